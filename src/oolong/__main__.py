@@ -1,0 +1,3 @@
+from oolong.cli import main
+
+main()

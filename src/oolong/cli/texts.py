@@ -1,0 +1,114 @@
+"""Commands that work on text, without a study."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import oolong
+from oolong.cli.app import AsJson, app, print_json
+from oolong.common.table import text_table
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="A table's text column, by name or by number from 0. Repeatable."),
+]
+Delimiter = Annotated[str | None, typer.Option(help="`,`, `;`, `|` or `tab`; worked out by default.")]
+Quoting = Annotated[bool | None, typer.Option(help="Whether quotes enclose fields; worked out by default.")]
+Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")]
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """List the shifts and tasks that a study can name."""
+    sections = oolong.catalogue()
+    if as_json:
+        return print_json(sections)
+    print("\n\n".join(text_table([section, ""], lines.items()) for section, lines in sections.items()))
+
+
+@app.command()
+def transform(
+    condition: Annotated[str, typer.Argument(help="As in a study: reverse, or '[reverse, word-swap]'.")],
+    source: Annotated[
+        str, typer.Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")
+    ],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Its name sets the format.")] = None,
+    seed: int = 42,
+    columns: Columns = None,
+    tokenizer: Annotated[str | None, typer.Option(help="For word-swap's `match: pieces`.")] = None,
+    delimiter: Delimiter = None,
+    quoting: Quoting = None,
+    header: Header = None,
+) -> None:
+    """Shift the text of a file."""
+    from oolong.common.options import at
+    from oolong.study.file import parse_yaml
+
+    with at(condition):
+        written = parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")
+    options = {"seed": seed, "columns": _columns(columns), "tokenizer": tokenizer}
+    counts = oolong.transform_file(written, source, out, **options, **_layout(delimiter, quoting, header))
+    for what, count in counts.items():
+        typer.echo(f"{what}: {count:,}", err=True)
+
+
+@app.command()
+def tokenizers(
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="bert, albert, a hub name or a folder.")
+    ],
+    text: Annotated[str, typer.Option(metavar="FILE", help="Lines of text, or a table.")],
+    columns: Columns = None,
+    max_length: int = 128,
+    as_json: AsJson = False,
+) -> None:
+    """Compare tokenizers: pieces per word, lengths, unknowns and truncation."""
+    found = oolong.compare_tokenizers(names, text, columns=_columns(columns), max_length=max_length)
+    if as_json:
+        return print_json(found)
+    formats = {
+        "vocabulary": ("vocabulary", ","),
+        "pieces_per_word": ("pieces a word", ".3f"),
+        "mean_length": ("mean length", ".2f"),
+        "median_length": ("median", "g"),
+        "longest": ("longest", ","),
+        "unknown_share": ("unknown", ".2%"),
+        "truncated_share": (f"over {max_length}", ".2%"),
+    }
+    rows = [
+        [name, *(format(row[key], spec) for key, (_, spec) in formats.items())] for name, row in found.items()
+    ]
+    print(text_table(["tokenizer", *(title for title, _ in formats.values())], rows))
+
+
+@app.command()
+def data(
+    file: Path,
+    delimiter: Delimiter = None,
+    quoting: Quoting = None,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how a file is read: format, columns, row count and the first rows."""
+    found = oolong.describe_file(file, **_layout(delimiter, quoting, header))
+    if as_json:
+        return print_json(found)
+    rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in found.pop("first_rows")]
+    for name, value in found.items():
+        if value != []:
+            print(f"{name}: {value!r}" if name == "delimiter" else f"{name}: {value}")
+    print(f"\n{text_table(list(dict.fromkeys(found['columns'])), rows)}")
+
+
+def _columns(columns: list[str] | None) -> list[str | int]:
+    return [int(column) if column.isdecimal() else column for column in columns or []]
+
+
+def _layout(delimiter: str | None, quoting: bool | None, header: bool | None) -> dict[str, Any]:
+    layout = {
+        "delimiter": "\t" if delimiter in ("tab", "\\t") else delimiter,
+        "quoting": quoting,
+        "header": header,
+    }
+    return {name: value for name, value in layout.items() if value is not None}

@@ -1,0 +1,32 @@
+"""Errors that the user can act on."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Bad input. The message names the place, the cause and the remedy."""
+
+
+class Unreachable(InputError):
+    """A model or data set is neither cached nor to be had from the hub."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """An error for a name that is not among `known`, suggesting the nearest one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names[:30])}"
+    return InputError(f"unknown {what} '{name}'; {hint}")
+
+
+def first_line(error: BaseException) -> str:
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
+
+
+def require(module: str, purpose: str) -> None:
+    """Stop with the install command if an optional dependency is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise InputError(f"{purpose} needs {module}; install it with: pip install {module}")

@@ -1,0 +1,57 @@
+"""Typed options whose mistakes read as one plain line each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from oolong.common.errors import InputError, unknown
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                if not cls.model_fields:
+                    raise ValueError(f"takes no options, but was given '{key}'")
+                raise ValueError(str(unknown("key", key, cls.model_fields)))
+        return values
+
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError("; ".join(_explain(problem) for problem in error.errors())) from None
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as against left at their defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+def _explain(problem: Any) -> str:
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    if problem["type"] == "value_error":
+        cause = problem["msg"].removeprefix("Value error, ")
+    elif problem["type"] == "missing":
+        cause = "this key is required"
+    elif problem["type"] == "model_type":
+        cause = f"expected keys and values, not {problem['input']!r:.60}"
+    else:
+        cause = problem["msg"].replace("Input should", "should").replace("tuple", "list")
+        cause += f" (got {problem['input']!r:.60})"
+    return f"{place.lstrip('.')}: {cause}" if place else str(cause)
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Put the place in front of any input error raised in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None

@@ -1,0 +1,14 @@
+"""Versions of the package and of the parts of it that decide results."""
+
+from importlib import metadata
+
+VERSION = metadata.version("oolong-transfer")
+
+# Raise a number when a fix changes what that part computes. The jobs that used it run
+# again, and their old records are marked stale. Each shift carries its own `version`.
+RESULT_VERSIONS = {"data": 1, "text": 1, "tokens": 1, "surgery": 1, "training": 1, "metrics": 1}
+
+
+def library_versions() -> dict[str, str]:
+    names = ("oolong-transfer", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "scipy")
+    return {name: metadata.version(name) for name in names}

@@ -1,0 +1,111 @@
+"""Running text for continued pretraining, cut to a word budget."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from oolong.common.cache import file_digest, remember
+from oolong.common.errors import InputError
+from oolong.common.hashing import digest
+from oolong.data.examples import Example, Reservoir, Survey
+from oolong.data.hub import hub_files
+from oolong.data.tables import format_of, open_table, open_text
+from oolong.data.text import existing
+from oolong.data.words import Word, lacks_spaces
+
+# Name: the hub's config, and the file under `data_dir`.
+CORPORA = {
+    "wikitext-103": ("wikitext-103-v1", "wiki.train.tokens"),
+    "wikitext-103-raw": ("wikitext-103-raw-v1", "wiki.train.raw"),
+}
+HELD_OUT_SHARE = 0.1
+HELD_OUT_WORDS = 20_000
+
+
+def count_words(text: str) -> int:
+    return len("".join(text.split())) if lacks_spaces(text) else len(text.split())
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The opening lines of a text, up to `words` words; the lines after them are held out."""
+
+    name: str
+    paths: tuple[Path, ...]
+    words: int
+
+    @property
+    def has_trees(self) -> bool:
+        return all(format_of(path) == "conllu" for path in self.paths)
+
+    def fingerprint(self) -> str:
+        return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words)
+
+    def survey(self) -> Survey:
+        return Survey(**remember(["corpus", self.name, self.fingerprint()], lambda: asdict(self._survey())))
+
+    def examples(self, split: str) -> Iterator[Example]:
+        cut, end, _ = self._cuts()
+        lines = itertools.islice(self._lines(), *((0, cut) if split == "train" else (cut, end)))
+        filled = ((text, tree) for text, tree in lines if text)
+        return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(filled))
+
+    def _lines(self) -> Iterator[tuple[str, list[Word] | None]]:
+        for path in self.paths:
+            table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
+            column = table.find("text")
+            for row in table.rows():
+                yield str(row.cells[column] or "").strip(), row.tree
+
+    def _cuts(self) -> tuple[int, int, int]:
+        """Where the training lines end, where the held-out lines end, and the words trained on."""
+
+        def held_out(words: int) -> int:
+            return max(1, min(HELD_OUT_WORDS, round(words * HELD_OUT_SHARE)))
+
+        def compute() -> tuple[int, int, int]:
+            totals, cut = [0], None
+            for text, _ in self._lines():
+                totals.append(totals[-1] + count_words(text))
+                if cut is None and totals[-1] >= self.words:
+                    cut = len(totals) - 1
+                if cut is not None and totals[-1] - totals[cut] >= held_out(self.words):
+                    break
+            else:  # the text ran out, so its end is held out
+                cut = sum(
+                    total <= totals[-1] - held_out(totals[-1])
+                    for total in totals[1 : (cut or len(totals)) + 1]
+                )
+            if totals[cut] == 0:
+                raise InputError(f"{self.paths[0]}: too little text to train on; give one passage a line")
+            return cut, len(totals) - 1, totals[cut]
+
+        cut, end, words = remember(["cuts", self.fingerprint()], compute)
+        return cut, end, words
+
+    def _survey(self) -> Survey:
+        lines, _, words = self._cuts()
+        samples = {"train": Reservoir(), "held_out": Reservoir()}
+        for split, sample in samples.items():
+            for example in self.examples(split):
+                sample.add(example)
+        short = (
+            f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
+        )
+        return Survey(
+            sizes={split: sample.seen for split, sample in samples.items()},
+            samples={split: sample.fields for split, sample in samples.items()},
+            lines=lines,
+            notes=[short] if words < self.words else [],
+        )
+
+
+def find_corpus(name: str, words: int, base: Path, data_dir: Path | None) -> Corpus:
+    if name not in CORPORA:
+        return Corpus(name, (existing(base / Path(name).expanduser()),), words)
+    config, file = CORPORA[name]
+    for folder in (name, "wikitext"):
+        if data_dir and (path := data_dir / folder / file).is_file():
+            return Corpus(name, (path,), words)
+    return Corpus(name, hub_files("Salesforce/wikitext", config, "train"), words)

@@ -1,0 +1,62 @@
+"""Examples, and what every source of them offers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from oolong.data.words import Word
+
+SAMPLE_SIZE = 400
+
+
+class Example(NamedTuple):
+    row: int  # position in its split, from 0
+    fields: tuple[str, ...]
+    label: str | float | None = None
+    tree: list[Word] | None = None  # of its one field, where the file gives it
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over a source found."""
+
+    sizes: dict[str, int]
+    samples: dict[str, list[list[str]]]  # the fields of some examples, for estimates
+    labels: list[str] = field(default_factory=list)
+    lines: int = 0  # of a corpus's training part, blank ones included
+    notes: list[str] = field(default_factory=list)
+
+
+class Source(Protocol):
+    """A task or a corpus. Its first split is `train`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def has_trees(self) -> bool: ...
+    def fingerprint(self) -> str: ...
+    def survey(self) -> Survey: ...
+    def examples(self, split: str) -> Iterator[Example]: ...
+
+
+def sample_rows(size: int, limit: int | None, seed: int) -> np.ndarray:
+    """A seeded sample of rows, in order. A smaller sample is part of every larger one."""
+    return np.sort(np.random.default_rng(seed).permutation(size)[:limit])
+
+
+class Reservoir:
+    """A fixed-size random sample of the fields of a stream of examples."""
+
+    def __init__(self) -> None:
+        self.fields: list[list[str]] = []
+        self.seen = 0
+        self._rng = np.random.default_rng(0)
+
+    def add(self, example: Example) -> None:
+        self.seen += 1
+        if self.seen <= SAMPLE_SIZE:
+            self.fields.append(list(example.fields))
+        elif (slot := int(self._rng.random() * self.seen)) < SAMPLE_SIZE:
+            self.fields[slot] = list(example.fields)

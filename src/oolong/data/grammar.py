@@ -1,0 +1,158 @@
+"""A small grammar of English that generates text with its dependency trees."""
+
+import functools
+import itertools
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from oolong.common.hashing import stream
+
+_WORDS = {
+    "person": "man woman boy girl teacher doctor farmer king queen nurse soldier student driver artist pilot "
+    "judge sailor lawyer baker priest singer writer dancer captain",
+    "animal": "dog cat horse bird cow bear wolf lion sheep mouse tiger rabbit monkey fox goat deer elephant "
+    "snake frog owl donkey camel eagle zebra squirrel leopard gorilla turtle panda beaver otter lizard",
+    "food": "bread cheese soup cake rice apple pizza salad pie sandwich pasta banana cookie butter potato "
+    "pudding tomato sausage carrot biscuit onion stew chocolate pancake peach noodle yogurt pastry pear "
+    "omelet cereal burger",
+    "place": "house garden river market school forest village bridge station church field kitchen road lake "
+    "castle hill",
+    "quality": "old young small big tall quiet happy tired clever angry brave gentle lazy proud shy strange",
+    "look": "little large nice lovely brown plain fine ordinary huge tiny perfect unusual",
+    "act": "followed watched chased helped heard pushed woke frightened surprised greeted avoided visited",
+    "notice": "saw found wanted liked bought noticed sold described remembered painted mentioned chose",
+    "eat": "ate cooked tasted shared served prepared",
+    "move": "walked ran slept waited stood arrived stayed played",
+    "adverb": "today yesterday again quickly slowly once quietly suddenly",
+    "preposition": "near in behind by outside beyond",
+    "determiner": "the this that every one",
+}
+_CLOSED = ("preposition", "determiner")
+
+
+@dataclass(frozen=True)
+class Node:
+    form: str
+    upos: str
+    deprel: str
+    left: tuple["Node", ...] = ()
+    right: tuple["Node", ...] = ()
+
+    def in_order(self, head: "Node | None" = None) -> Iterator[tuple["Node", "Node | None"]]:
+        for child in self.left:
+            yield from child.in_order(self)
+        yield self, head
+        for child in self.right:
+            yield from child.in_order(self)
+
+    @property
+    def text(self) -> str:
+        return " ".join(node.form for node, _ in self.in_order())
+
+
+Rows = list[tuple[Node, str]]
+
+
+@functools.cache
+def _choices(kind: str, head: str, half: int | None) -> tuple[list[str], list[float]]:
+    """Words follow Zipf's law, and each head favours dependents of its own."""
+    words = _WORDS[kind].split()
+    if half is not None:  # tasks draw evenly, so that no one word decides them
+        words = words if kind in _CLOSED else words[half::2]
+        return words, list(itertools.accumulate([1.0] * len(words)))
+    weights = (
+        random.Random(stream(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words)
+    )
+    return words, list(itertools.accumulate(weights))
+
+
+@dataclass
+class _Grammar:
+    rng: random.Random
+    half: int | None = None  # of each class of content words
+
+    def word(self, kind: str, head: str = "") -> str:
+        words, weights = _choices(kind, head, self.half)
+        return self.rng.choices(words, cum_weights=weights)[0]
+
+    def noun(self, kind: str, deprel: str, head: str) -> Node:
+        form, left = self.word(kind, head), []
+        if deprel == "obl":
+            left.append(Node(self.word("preposition", form), "ADP", "case"))
+        left.append(Node("the" if self.rng.random() < 0.6 else self.word("determiner", form), "DET", "det"))
+        if self.rng.random() < 0.35:
+            left.append(Node(self.word("quality" if kind == "person" else "look", form), "ADJ", "amod"))
+        return Node(form, "NOUN", deprel, tuple(left))
+
+    def clause(self, subject: str, verb: str, target: str | None) -> Node:
+        form = self.word(verb)
+        right = [self.noun(target, "obj", form)] if target else []
+        if self.rng.random() < (0.25 if target else 0.8):
+            right.append(self.noun("place", "obl", form))
+        if self.rng.random() < 0.2:
+            right.append(Node(self.word("adverb", form), "ADV", "advmod"))
+        return Node(
+            form, "VERB", "root", (self.noun(subject, "nsubj", form),), (*right, Node(".", "PUNCT", "punct"))
+        )
+
+
+def text(lines: int, seed: int = 0) -> Iterator[str]:
+    """Unlabelled sentences."""
+    grammar = _Grammar(random.Random(stream(seed, "text")))
+    frames = [
+        ("person", "notice", "food"),
+        ("person", "notice", "animal"),
+        ("person", "eat", "food"),
+        ("person", "act", "animal"),
+        ("animal", "act", "person"),
+        ("person", "act", "person"),
+        ("person", "move", None),
+        ("animal", "move", None),
+    ]
+    return (grammar.clause(*grammar.rng.choice(frames)).text for _ in range(lines))
+
+
+def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
+    """Is the object a food or an animal? The two splits share no content word."""
+
+    def rows(half: int, count: int) -> Rows:
+        grammar = _Grammar(random.Random(stream(0, "meaning", half)), half)
+        return _distinct(
+            lambda: [(grammar.clause("person", "notice", k), k) for k in ("food", "animal")], count
+        )
+
+    return rows(0, train), rows(1, test)
+
+
+def order_task(train: int, test: int) -> tuple[Rows, Rows]:
+    """Does the person or the animal act? Each sentence comes both ways round, so its words don't tell."""
+    grammar = _Grammar(random.Random(stream(0, "order")))
+
+    def both_ways() -> Rows:
+        clause = grammar.clause("person", "act", "animal")
+        (person,), (animal, *rest) = clause.left, clause.right
+        subject, target = replace(animal, deprel="nsubj"), replace(person, deprel="obj")
+        return [(clause, "person"), (replace(clause, left=(subject,), right=(target, *rest)), "animal")]
+
+    rows = _distinct(both_ways, train + test)
+    return rows[:train], rows[train:]
+
+
+def _distinct(draw: Callable[[], Rows], count: int) -> Rows:
+    rows: dict[str, tuple[Node, str]] = {}
+    while len(rows) < count:
+        drawn = {tree.text: (tree, label) for tree, label in draw()}
+        if rows.keys().isdisjoint(drawn):
+            rows |= drawn
+    return list(rows.values())[:count]
+
+
+def to_conllu(tree: Node, label: str) -> str:
+    arcs = list(tree.in_order())
+    number = {id(node): i for i, (node, _) in enumerate(arcs, 1)}
+    rows = (
+        f"{number[id(node)]}\t{node.form}\t_\t{node.upos}\t_\t_\t{number.get(id(head), 0)}\t{node.deprel}\t_\t_\n"
+        for node, head in arcs
+    )
+    return f"# text = {tree.text}\n# label = {label}\n{''.join(rows)}\n"

@@ -1,0 +1,92 @@
+"""Lines of a text file, however it was saved."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from oolong.common.errors import InputError
+
+MAX_LINE = 10_000_000  # characters
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# Under surrogateescape, a byte that is not UTF-8 becomes one of these.
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_DECODED = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
+
+
+def existing(path: Path) -> Path:
+    if not path.is_file():
+        cause = "is a folder, not a file" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {cause}; check the path")
+    return path
+
+
+def suffix(path: Path) -> str:
+    """The extension that tells the format, in lower case, under any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def _binary(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with existing(path).open("rb") as file:
+            compressed = file.peek(2)[:2] == b"\x1f\x8b"
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else file
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read ({error}); check that the file is whole") from None
+
+
+def detect_encoding(path: Path) -> str:
+    with _binary(path) as file:
+        start = file.read(4096)
+        for mark, name in _MARKS:
+            if start.startswith(mark):
+                return name
+        even, odd = start[0::2].count(0), start[1::2].count(0)
+        if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 8:
+            return "utf-16-be" if even > odd else "utf-16-le"
+        if even or odd:
+            raise InputError(f"{path}: this is not a text file; save it as UTF-8 text, CSV or Parquet")
+        file.seek(0)
+        stray = decoded = 0
+        with io.TextIOWrapper(file, "utf-8", "surrogateescape") as text:
+            while chunk := text.read(1 << 20):
+                if not chunk.isascii() and (found := len(_STRAY_BYTE.findall(chunk))):
+                    stray += found
+                    decoded += len(_DECODED.findall(chunk))
+                elif not chunk.isascii():
+                    decoded += 100
+    # Windows-1252 rarely forms UTF-8 by chance, so a mixture is damaged UTF-8, which reading reports.
+    return "cp1252" if stray > 20 * decoded else "utf-8"
+
+
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """Each line with its newline. Only LF, CRLF and CR end a line."""
+    encoding = encoding or detect_encoding(path)
+    errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    with _binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
+        number = 0
+        try:
+            while line := text.readline(MAX_LINE + 1):
+                number += 1
+                if len(line) > MAX_LINE:
+                    raise InputError(f"{path}, line {number}: over {MAX_LINE:,} characters; split the line")
+                if not line.isascii():
+                    if _STRAY_BYTE.search(line):
+                        raise InputError(f"{path}, line {number}: not valid {encoding}; save it as UTF-8")
+                    line = line.removeprefix("\ufeff")  # left by joining files
+                yield line
+        except UnicodeError:
+            raise InputError(f"{path}, after line {number}: not valid {encoding}; save it as UTF-8") from None

@@ -1,0 +1,89 @@
+"""Words that remember where they came from, and how text is cut into them."""
+
+from collections.abc import Iterable, Sequence
+
+import regex
+
+ROOT = -1
+
+_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_UNSPACED = regex.compile(f"[{_SCRIPTS}]")
+_GLUED = rf"{_SCRIPTS}\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"  # with their punctuation
+_PIECES = regex.compile(rf"([{_GLUED}]\p{{M}}*)|[^{_GLUED}]+")
+_SPACED_WORD = regex.compile(rf"[\p{{L}}--[{_SCRIPTS}]]+", regex.V1)
+_SENTENCE_END = regex.compile(r"[.!?…。！？][\"'”’)\]」』]*$")
+_CLOSING = regex.compile(r"[\"”’)\]」』]+$")
+_ABBREVIATION = regex.compile(r"(Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|No|(\p{L}\.)*\p{Lu}|(\p{L}\.)+\p{L})\.$")
+
+
+class Word(str):
+    """A string with its `position` in the unshifted text and, after parsing, its place in a tree.
+
+    `head` is the position of the word that this one depends on, or ROOT.
+    """
+
+    position = -1
+    sentence = -1
+    head = ROOT
+    upos = ""
+    deprel = ""
+    glued = False  # written with no space beside it, as in Chinese
+
+    def respell(self, form: str) -> "Word":
+        """The same word, with its labels and its place in the tree, written another way."""
+        word = Word(form)
+        word.__dict__.update(self.__dict__)
+        return word
+
+
+def tree_word(form: str, position: int, sentence: int, head: int, upos: str, deprel: str) -> Word:
+    word = Word(form)
+    word.position, word.sentence, word.head, word.upos, word.deprel = position, sentence, head, upos, deprel
+    return word
+
+
+def split_words(text: str) -> list[Word]:
+    words = [Word(form) for form in text.split()]
+    for position, word in enumerate(words):
+        word.position = position
+    return words
+
+
+def lacks_spaces(text: str) -> bool:
+    """Whether this is mostly Chinese, Japanese or the like, with its words not spaced out."""
+    if text.isascii():
+        return False
+    characters = len(_UNSPACED.findall(text))
+    if characters < 2 or characters <= len(_SPACED_WORD.findall(text)):
+        return False
+    runs = [count for chunk in text.split() if (count := len(_UNSPACED.findall(chunk)))]
+    return len(runs) == 1 or characters / len(runs) > 3.5
+
+
+def split_characters(words: Iterable[Word]) -> list[Word]:
+    """Make each character of a script without spaces a word. Other runs stay whole."""
+    pieces = []
+    for word in words:
+        for match in _PIECES.finditer(word):
+            pieces.append(word.respell(match[0]))
+            pieces[-1].glued = match[1] is not None
+    return pieces
+
+
+def join_words(words: Sequence[Word]) -> str:
+    if not any(word.glued for word in words):
+        return " ".join(words)
+    gaps = ("" if i == 0 or word.glued or words[i - 1].glued else " " for i, word in enumerate(words))
+    return "".join(gap + word for gap, word in zip(gaps, words, strict=True))
+
+
+def sentences(words: Sequence[Word]) -> list[list[Word]]:
+    """The parser's sentences where there are trees; otherwise cut after final punctuation."""
+    groups: dict[int, list[Word]] = {}
+    number, ended = 0, False
+    for word in words:
+        if ended and not _CLOSING.match(word):
+            number, ended = number + 1, False
+        groups.setdefault(word.sentence if word.sentence >= 0 else number, []).append(word)
+        ended = ended or bool(_SENTENCE_END.search(word) and not _ABBREVIATION.match(word))
+    return list(groups.values())

@@ -1,0 +1,1 @@
+"""Loading, vocabulary surgery and the fast forward pass: all that knows about architectures."""

@@ -1,0 +1,75 @@
+"""Where a model or tokenizer comes from, pinned to its exact content. Imports no torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.common.cache import file_digest, remember
+from oolong.common.errors import InputError, Unreachable, first_line
+from oolong.common.hashing import digest
+
+_READ_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm"}
+
+
+@dataclass(frozen=True)
+class Location:
+    name: str  # a hub name, or an absolute path
+    revision: str  # the hub's commit, or a hash of the folder's files
+    folder: Path
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    def arguments(self) -> dict[str, Any]:
+        """For `from_pretrained`."""
+        pinned = {} if self.is_local else {"revision": self.revision}
+        return {"trust_remote_code": False, **pinned}
+
+    def check_unchanged(self) -> None:
+        if self.is_local and _folder_digest(self.folder) != self.revision:
+            raise InputError(f"{self.name} changed after the study was planned; run the study again")
+
+    def remember(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Facts about this content. `compute` also downloads, so it runs again if files have gone."""
+        found = remember(
+            [what, self.revision],
+            lambda: {"facts": compute(), "files": [path.name for path in self.folder.iterdir()]},
+            valid=lambda found: all((self.folder / name).exists() for name in found["files"]),
+        )
+        return dict(found["facts"])
+
+
+def locate(name: str, base: Path, revision: str | None = None) -> Location:
+    """A folder relative to `base`, or else a hub name. A cached copy is used without asking the hub."""
+    folder = base / Path(name).expanduser()
+    if folder.is_dir():
+        return Location(str(folder.resolve()), _folder_digest(folder), folder.resolve())
+    if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
+        raise InputError(f"{folder}: no such folder; name a folder of model files, or a model on the hub")
+
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import HFValidationError
+
+    cause = ""
+    for cached in (True, False):
+        for file in ("config.json", "tokenizer_config.json"):
+            try:
+                snapshot = Path(
+                    hf_hub_download(name, file, revision=revision, local_files_only=cached)
+                ).parent
+                return Location(name, snapshot.name, snapshot)
+            except HFValidationError:
+                raise InputError(f"'{name}' is neither a folder nor a name on the hub") from None
+            except Exception as error:  # the hub client lets through errors of several HTTP libraries
+                cause = first_line(error)
+    raise Unreachable(
+        f"{name} is not a folder, and can't be reached on the hub ({cause[:100]}); "
+        "check the name and the connection to huggingface.co"
+    )
+
+
+def _folder_digest(folder: Path) -> str:
+    files = sorted(path for path in folder.iterdir() if path.suffix in _READ_SUFFIXES and path.is_file())
+    return digest([(path.name, file_digest(path)) for path in files])

@@ -1,0 +1,224 @@
+"""A pretrained encoder as plain data, from which trainable networks are built."""
+
+import copy
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+
+from oolong.common.errors import InputError, first_line
+from oolong.models.compact import CompactEmbedding
+from oolong.models.location import Location
+from oolong.models.packed import PACKED_TYPES
+from oolong.models.quiet import quietly
+from oolong.models.source import ModelFacts
+from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
+
+Network = Any  # a transformers PreTrainedModel
+Config = Any
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """Never changed in place: surgery returns a new one, and networks get copies of the tensors."""
+
+    config: Config
+    tokenizer: Tokenizer
+    tensors: dict[str, Tensor]  # encoder, pooler and masked-LM head; a tied tensor appears once
+    missing_lm_head: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, location: Location) -> "Pretrained":
+        location.check_unchanged()
+        encoder, missing = _from_pretrained(transformers.AutoModel, location)
+        config, prefix = encoder.config, encoder.base_model_prefix
+        tensors = {
+            f"{prefix}.{name}": value for name, value in _tensors(encoder).items() if name not in missing
+        }
+        # A pooler is drawn with the task's head if the checkpoint has none.
+        if lacking := sorted(name for name in missing if not name.startswith("pooler")):
+            raise InputError(
+                f"{location.name}: the checkpoint lacks {lacking[0]} and {len(lacking) - 1} more"
+            )
+        missing_head: list[str] = []
+        if _has_lm_class(config):
+            masked_lm, missing = _from_pretrained(transformers.AutoModelForMaskedLM, location)
+            head = {
+                name: value
+                for name, value in _tensors(masked_lm).items()
+                if not name.startswith(f"{prefix}.")
+            }
+            missing_head = sorted(name for name in head if name in missing)
+            tensors |= {name: value for name, value in head.items() if name not in missing}
+        pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
+        if (size := vocabulary_size(pretrained.tokenizer)) > len(pretrained.embeddings):
+            raise InputError(
+                f"{location.name}: the tokenizer has {size:,} ids and the model {len(pretrained.embeddings):,} "
+                "embeddings; save the model with its own tokenizer"
+            )
+        return pretrained
+
+    @property
+    def embedding_name(self) -> str:
+        model = skeleton(self.config)
+        return name_of(model, model.get_input_embeddings().weight)
+
+    @property
+    def embeddings(self) -> Tensor:
+        return self.tensors[self.embedding_name]
+
+    @property
+    def uses_segments(self) -> bool:
+        """Segment ids reach the model when it has a row for each."""
+        return 1 < segment_count(self.tokenizer) <= getattr(self.config, "type_vocab_size", 0)
+
+    def facts(self) -> ModelFacts:
+        model, config = skeleton(self.config), self.config
+        positions = getattr(config, "max_position_embeddings", None)
+        if table := positions_after_padding(model):
+            positions = table.num_embeddings - (table.padding_idx or 0) - 1
+        linear = sum(
+            layer.weight.numel() for layer in model.base_model.modules() if isinstance(layer, nn.Linear)
+        )
+        repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
+        return ModelFacts(
+            body_parameters=linear * repeats,  # ALBERT runs each layer several times
+            parameters=sum(tensor.numel() for tensor in self.tensors.values()),
+            layers=config.num_hidden_layers,
+            width=self.embeddings.shape[1],
+            vocabulary=self.embeddings.shape[0],
+            max_length=positions if positions and positions > 0 else None,
+            packs=config.model_type in PACKED_TYPES,
+            has_lm_class=_has_lm_class(config),
+            missing_lm_head=list(self.missing_lm_head),
+        )
+
+    def masked_lm(self, seed: int) -> Network:
+        return self._build(transformers.MODEL_FOR_MASKED_LM_MAPPING, copy.deepcopy(self.config), seed)
+
+    def classifier(self, labels: list[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
+        """A classifier, or with no labels a regressor. Given `used_ids`, it holds only their embeddings."""
+        config = copy.deepcopy(self.config)
+        config.id2label = dict(enumerate(labels or ["score"]))
+        config.label2id = {name: i for i, name in config.id2label.items()}
+        config.problem_type = "single_label_classification" if labels else "regression"
+        return self._build(transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, config, seed, used_ids)
+
+    def _build(self, classes: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
+        torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
+        with quietly():
+            model = classes[type(config)].from_pretrained(
+                None, config=config, state_dict=dict(self.tensors), dtype=torch.float32
+            )
+        table = model.get_input_embeddings()
+        if used_ids is not None and type(table) is nn.Embedding:
+            model.set_input_embeddings(CompactEmbedding(table, used_ids))
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()  # until now it shared memory with self.tensors
+        return model
+
+    def train_embeddings_only(self, model: Network) -> None:
+        """Freeze all but the tensors indexed by token, and any head that was drawn anew."""
+        by_token = sized_by(self.config, "vocab_size")
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name in by_token or name not in self.tensors)
+
+    def save(self, model: Network, folder: Path) -> None:
+        """Write a trained network as a folder that plain transformers loads."""
+        if isinstance(table := model.get_input_embeddings(), CompactEmbedding):
+            model.set_input_embeddings(table.expanded())
+        state = model.state_dict()
+        # A masked LM has no pooler, but a classifier made from it will want the pretrained one.
+        pooler = f"{model.base_model_prefix}.pooler"
+        state |= {
+            name: value
+            for name, value in self.tensors.items()
+            if name.startswith(pooler) and name not in state
+        }
+        with quietly():
+            model.save_pretrained(folder, state_dict=state)
+            self.tokenizer.save_pretrained(folder)
+        settings = folder / "tokenizer_config.json"
+        inputs = ["input_ids", *(["token_type_ids"] if self.uses_segments else []), "attention_mask"]
+        settings.write_text(
+            json.dumps(json.loads(settings.read_bytes()) | {"model_input_names": inputs}, indent=1)
+        )
+
+    def changed(self, tensors: dict[str, Tensor], **settings: object) -> "Pretrained":
+        """A copy with other tensors and config settings."""
+        config = copy.deepcopy(self.config)
+        for name, value in settings.items():
+            setattr(config, name, value)
+        return replace(self, config=config, tensors=self.tensors | tensors)
+
+
+def skeleton(config: Config) -> Network:
+    """The network's structure, with no weights."""
+    kind = "AutoModelForMaskedLM" if _has_lm_class(config) else "AutoModelForSequenceClassification"
+    with torch.device("meta"), quietly():
+        return getattr(transformers, kind).from_config(copy.deepcopy(config))
+
+
+def sized_by(config: Config, setting: str) -> list[str]:
+    """The tensors whose shape depends on a config setting, found by changing it."""
+    larger = copy.deepcopy(config)
+    setattr(larger, setting, getattr(config, setting) + 1)
+    shapes = {name: value.shape for name, value in skeleton(larger).named_parameters()}
+    return [name for name, value in skeleton(config).named_parameters() if value.shape != shapes[name]]
+
+
+def name_of(model: Network, parameter: Tensor) -> str:
+    return next(str(name) for name, value in model.named_parameters() if value is parameter)
+
+
+def positions_after_padding(model: Network) -> nn.Embedding | None:
+    """The position table, if positions are counted from the padding id, as in RoBERTa."""
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    return table if isinstance(table, nn.Embedding) and table.padding_idx is not None else None
+
+
+def _has_lm_class(config: Config) -> bool:
+    return type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+
+
+def _tensors(model: Network) -> dict[str, Tensor]:
+    stored = model.state_dict()
+    return {
+        name: stored[name]
+        for name, _ in (*model.named_parameters(), *model.named_buffers())
+        if name in stored
+    }
+
+
+def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[str]]:
+    if location.is_local and not any(location.folder.glob("*.safetensors")):
+        raise InputError(f"{location.name}: no safetensors weights here; write them with `save_pretrained`")
+    try:
+        with quietly():
+            config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
+            _require_encoder(config, location.name)
+            model, report = auto_class.from_pretrained(
+                location.name, dtype=torch.float32, output_loading_info=True, **location.arguments()
+            )
+    except InputError:
+        raise
+    except Exception as error:  # damaged weights, configs and downloads each fail in a way of their own
+        raise InputError(f"{location.name}: no model loads from here ({first_line(error)})") from None
+    return model, set(report["missing_keys"])
+
+
+def _require_encoder(config: Config, name: str) -> None:
+    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not _has_lm_class(config)
+    if causal or getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
+        raise InputError(
+            f"{name} is not an encoder ({config.model_type}); choose one such as RoBERTa or BERT"
+        )
+    if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+        raise InputError(
+            f"{name}: transformers has no text classifier for {config.model_type}; choose another"
+        )

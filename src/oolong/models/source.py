@@ -1,0 +1,47 @@
+"""What planning needs to know about a model. Once cached, it imports no torch."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from oolong.models.location import Location
+from oolong.models.tokenizer import TokenizerSource
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    body_parameters: int  # those that each token passes through
+    parameters: int
+    layers: int
+    width: int
+    vocabulary: int
+    max_length: int | None
+    packs: bool
+    has_lm_class: bool
+    missing_lm_head: list[str]
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    location: Location
+
+    @functools.cached_property
+    def tokenizer(self) -> TokenizerSource:
+        return TokenizerSource(self.location)
+
+    @functools.cached_property
+    def facts(self) -> ModelFacts:
+        return ModelFacts(**self.location.remember("model", lambda: vars(self.load().facts())))
+
+    def load(self) -> "Pretrained":
+        return _load(self.location)
+
+
+@functools.lru_cache(maxsize=3)  # the weights are memory-mapped, and jobs train copies
+def _load(location: Location) -> "Pretrained":
+    from oolong.models.pretrained import Pretrained
+
+    return Pretrained.load(location)

@@ -1,0 +1,116 @@
+"""Changes to a model's vocabulary. Each returns a new model and leaves the old one as it was."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oolong.common.errors import InputError
+from oolong.models.pretrained import Pretrained, name_of, positions_after_padding, sized_by, skeleton
+from oolong.models.tokenizer import Tokenizer, role_ids, vocabulary_size
+
+INITIAL_SD = 0.02
+
+
+def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
+    """The matrices with a row per token (the embeddings, then any untied output), and the biases."""
+    names = [name for name in sized_by(model.config, "vocab_size") if name in model.tensors]
+    if any(len(model.tensors[name]) != model.config.vocab_size for name in names):
+        raise InputError(f"{model.config.model_type} lays out its vocabulary in a way that Oolong can't edit")
+    first = model.embedding_name
+    names.sort(key=lambda name: name != first)
+    return [n for n in names if model.tensors[n].ndim > 1], [n for n in names if model.tensors[n].ndim == 1]
+
+
+def permute_rows(model: Pretrained, order: np.ndarray, bias: Literal["keep", "move", "reset"]) -> Pretrained:
+    """Token i gets the row that token order[i] had."""
+    matrices, biases = token_tensors(model)
+    index = torch.from_numpy(order)
+    tensors = {name: model.tensors[name][index] for name in matrices + (biases if bias == "move" else [])}
+    if bias == "reset":
+        tensors |= {name: torch.zeros_like(model.tensors[name]) for name in biases}
+    return model.changed(tensors)
+
+
+def redraw_rows(
+    model: Pretrained,
+    tokenizer: Tokenizer | None,
+    rng: np.random.Generator,
+    *,
+    matched: bool,
+    keep_special: bool,
+    reset_bias: bool,
+) -> Pretrained:
+    """Draw every token's row anew, for a new tokenizer if one is given."""
+    size = len(model.embeddings) if tokenizer is None else vocabulary_size(tokenizer)
+    if tokenizer is None:
+        special = {token: token for token in model.tokenizer.all_special_ids}
+    else:
+        old = role_ids(model.tokenizer)
+        special = {token: old[role] for role, token in role_ids(tokenizer).items() if role in old}
+    kept, source = (list(special), list(special.values())) if keep_special else ([], [])
+
+    matrices, biases = token_tensors(model)
+    tensors = {}
+    for name in matrices:
+        table = model.tensors[name]
+        rows = _normal(rng, size, table.shape[1])
+        real = table[: vocabulary_size(model.tokenizer)]  # rows past the last id were never trained
+        tensors[name] = rows.mul_(real.std(0)).add_(real.mean(0)) if matched else rows.mul_(INITIAL_SD)
+    for name in biases:
+        tensors[name] = torch.zeros(size)
+        if not reset_bias:
+            tensors[name][: len(model.tensors[name])] = model.tensors[name][:size]
+    for name, tensor in tensors.items():
+        tensor[kept] = model.tensors[name][source]
+    model = model.changed(tensors, vocab_size=size)
+    return model if tokenizer is None else _adopt_special_ids(model, tokenizer)
+
+
+def set_token_types(
+    model: Pretrained, rng: np.random.Generator | None, count: int | None = None
+) -> Pretrained:
+    """Redraw the token-type table if given `rng`, and resize it to `count` rows. Some models have none."""
+    if not getattr(model.config, "type_vocab_size", 0):
+        return model
+    count = count or model.config.type_vocab_size
+    tensors = {}
+    for name in sized_by(model.config, "type_vocab_size"):
+        table = model.tensors[name]
+        if rng is None:
+            tensors[name] = table[torch.arange(count).clamp(max=len(table) - 1)]
+        else:
+            tensors[name] = _normal(rng, count, table.shape[1]) * INITIAL_SD
+    return model.changed(tensors, type_vocab_size=count)
+
+
+def _adopt_special_ids(model: Pretrained, tokenizer: Tokenizer) -> Pretrained:
+    ids = role_ids(tokenizer)
+    ids |= {"bos": ids["cls"], "eos": ids["sep"]}
+    settings: dict[str, int] = {"pad_token_id": ids["pad"]}
+    for role, token in ids.items():
+        settings |= {
+            key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)
+        }
+
+    tensors = {}
+    network = skeleton(model.config)
+    if table := positions_after_padding(network):
+        # Slide the table with the padding id, so that the first word keeps its position vector.
+        name, offset = name_of(network, table.weight), ids["pad"] - (table.padding_idx or 0)
+        old = model.tensors[name]
+        tensors[name] = torch.cat([old.new_zeros(max(offset, 0), old.shape[1]), old[max(-offset, 0) :]])
+        settings["max_position_embeddings"] = len(tensors[name])
+    model = replace(model.changed(tensors, **settings), tokenizer=tokenizer)
+    if (table := positions_after_padding(skeleton(model.config))) and table.padding_idx != ids["pad"]:
+        raise InputError(
+            f"{model.config.model_type} fixes its padding id at {table.padding_idx}, and this tokenizer's is "
+            f"{ids['pad']}; borrow a tokenizer with the same padding id"
+        )
+    return model
+
+
+def _normal(rng: np.random.Generator, rows: int, width: int) -> Tensor:
+    return torch.from_numpy(rng.standard_normal((rows, width), dtype=np.float32))

@@ -1,0 +1,122 @@
+"""Loading tokenizers, a model's own or one borrowed from another model."""
+
+import functools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.common.errors import InputError, first_line
+from oolong.common.hashing import digest
+from oolong.models.location import Location, locate
+from oolong.models.quiet import quietly
+
+Tokenizer = Any  # transformers' PreTrainedTokenizerBase, which is slow to import
+
+SHORT_NAMES = {
+    "bert": "google-bert/bert-base-cased",
+    "albert": "albert/albert-base-v2",
+    "flaubert": "flaubert/flaubert_base_cased",
+    "dutchbert": "GroNLP/bert-base-dutch-cased",
+    "roberta": "FacebookAI/roberta-base",
+}
+ROLES = {
+    "pad": ("<pad>", "[PAD]"),
+    "mask": ("<mask>", "[MASK]"),
+    "cls": ("<s>", "[CLS]"),
+    "sep": ("</s>", "[SEP]"),
+    "unk": ("<unk>", "[UNK]"),
+}
+
+
+@dataclass(frozen=True)
+class TokenizerSource:
+    location: Location
+    borrowed: bool = False
+
+    @classmethod
+    def borrow(cls, name: str, base: Path) -> "TokenizerSource":
+        name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
+        return cls(locate(name, base), borrowed=True)
+
+    def load(self) -> Tokenizer:
+        return _load(self)
+
+    @functools.cached_property
+    def facts(self) -> dict[str, Any]:
+        """Its `fingerprint`, equal for models that share a tokenizer, and its `size`."""
+
+        def compute() -> dict[str, Any]:
+            tokenizer = self.load()
+            content = self.location.revision
+            if tokenizer.is_fast:
+                content = json.loads(tokenizer.backend_tokenizer.to_str()) | {
+                    "truncation": None,
+                    "padding": None,
+                }
+            fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
+            return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
+
+        return self.location.remember(f"tokenizer {self.borrowed}", compute)
+
+
+@functools.lru_cache(maxsize=4)
+def _load(source: TokenizerSource) -> Tokenizer:
+    from transformers import AutoTokenizer
+
+    location = source.location
+    location.check_unchanged()
+    try:
+        with quietly():
+            tokenizer = AutoTokenizer.from_pretrained(location.name, **location.arguments())
+    except Exception as error:  # each tokenizer format fails in a way of its own
+        raise InputError(f"{location.name}: no tokenizer loads from here ({first_line(error)})") from None
+    # Given a config and no vocabulary, transformers builds a tokenizer that knows no words.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
+        raise InputError(f"{location.name}: the tokenizer's files are missing; save the tokenizer there too")
+    tokenizer.truncation_side = "right"
+    return _fit_for_encoders(tokenizer, location.name) if source.borrowed else tokenizer
+
+
+def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    """Give a tokenizer such as GPT-2's the start, separator, padding and mask tokens that it lacks."""
+    ids = role_ids(tokenizer)
+    needed = [ids.get(role) for role in ("pad", "mask", "cls", "sep")]
+    if None not in needed and needed.count(ids["pad"]) == 1 and tokenizer.num_special_tokens_to_add() >= 2:
+        return tokenizer
+    if not tokenizer.is_fast:
+        raise InputError(f"{name}: this tokenizer lacks start, separator, padding or mask tokens; add them")
+
+    from tokenizers.processors import TemplateProcessing
+    from transformers import PreTrainedTokenizerFast
+
+    vocabulary = tokenizer.get_vocab()
+    tokens = {}
+    for role, spellings in ROLES.items():
+        present = [spelling for spelling in spellings if spelling in vocabulary]
+        if role in ids and list(ids.values()).count(ids[role]) == 1:
+            tokens[f"{role}_token"] = getattr(tokenizer, f"{role}_token")
+        elif present or role != "unk":
+            tokens[f"{role}_token"] = (present or spellings)[0]
+    fitted = PreTrainedTokenizerFast(tokenizer_object=tokenizer.backend_tokenizer, **tokens)
+    start, end = fitted.cls_token, fitted.sep_token
+    fitted.backend_tokenizer.post_processor = TemplateProcessing(
+        single=f"{start} $A {end}",
+        pair=f"{start} $A {end} $B:1 {end}:1",
+        special_tokens=[(start, fitted.cls_token_id), (end, fitted.sep_token_id)],
+    )
+    return fitted
+
+
+def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    ids = {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
+    return {role: token for role, token in ids.items() if token is not None}
+
+
+def vocabulary_size(tokenizer: Tokenizer) -> int:
+    """By the largest id, which `len` and `vocab_size` can both miss."""
+    return int(max(tokenizer.get_vocab().values())) + 1
+
+
+def segment_count(tokenizer: Tokenizer) -> int:
+    return int(max(tokenizer("a", "b", return_token_type_ids=True)["token_type_ids"])) + 1

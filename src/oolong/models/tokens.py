@@ -1,0 +1,83 @@
+"""Tokenised text as flat arrays, memory-mapped when read."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from oolong.common.iteration import batched
+from oolong.models.quiet import quietly
+from oolong.models.tokenizer import Tokenizer
+
+_DTYPES = {"I32": np.int32, "I64": np.int64, "U8": np.uint8}
+
+
+class Encoded(NamedTuple):
+    ids: np.ndarray
+    segments: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: np.ndarray
+    segments: np.ndarray
+    offsets: np.ndarray  # example i is [offsets[i], offsets[i + 1])
+    full_lengths: np.ndarray  # before truncation
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, i: int) -> Encoded:
+        span = slice(self.offsets[i], self.offsets[i + 1])
+        return Encoded(self.ids[span].astype(np.int64), self.segments[span].astype(np.int64))
+
+    def statistics(self, tokenizer: Tokenizer) -> dict[str, int]:
+        return {
+            "examples": len(self),
+            "tokens": len(self.ids),
+            "truncated_examples": int((self.full_lengths > np.diff(self.offsets)).sum()),
+            "truncated_tokens": int(self.full_lengths.sum()) - len(self.ids),
+            "unknown_tokens": int((self.ids == tokenizer.unk_token_id).sum()),
+        }
+
+    def save(self, path: Path) -> None:
+        save_file(vars(self), path)
+
+    @classmethod
+    def open(cls, path: Path) -> "Tokens":
+        # safetensors' own NumPy reader copies, so map the arrays by its header.
+        content = np.asarray(np.memmap(path, np.uint8, "r"))
+        start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+        arrays = {
+            name: content[start:][slice(*entry["data_offsets"])]
+            .view(_DTYPES[entry["dtype"]])
+            .reshape(entry["shape"])
+            for name, entry in json.loads(content[8:start].tobytes()).items()
+        }
+        return cls(**arrays)
+
+
+def tokenize(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
+    """Tokenise examples of one field or two, as transformers does with truncation on."""
+    ids, segments = [np.zeros(0, np.int32)], [np.zeros(0, np.uint8)]
+    lengths, full_lengths = [0], []
+    options = {"return_token_type_ids": True, "return_attention_mask": False}
+    for batch in batched(examples, 1000):
+        with quietly():
+            encoded = tokenizer(*map(list, zip(*batch, strict=True)), **options)
+            pairs = list(zip(encoded["input_ids"], encoded["token_type_ids"], strict=True))
+            full_lengths += [len(tokens) for tokens, _ in pairs]
+            if long := [i for i, (tokens, _) in enumerate(pairs) if len(tokens) > max_length]:
+                fields = map(list, zip(*(batch[i] for i in long), strict=True))
+                cut = tokenizer(*fields, truncation=True, max_length=max_length, **options)
+                for i, *pair in zip(long, cut["input_ids"], cut["token_type_ids"], strict=True):
+                    pairs[i] = tuple(pair)
+        lengths += [len(tokens) for tokens, _ in pairs]
+        ids.append(np.array([token for tokens, _ in pairs for token in tokens], np.int32))
+        segments.append(np.array([kind for _, kinds in pairs for kind in kinds], np.uint8))
+    offsets = np.cumsum(lengths, dtype=np.int64)
+    return Tokens(np.concatenate(ids), np.concatenate(segments), offsets, np.array(full_lengths, np.int32))

@@ -1,0 +1,1 @@
+"""Stored records to statistics, tables, figures and a page. Loads no model."""

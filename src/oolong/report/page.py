@@ -1,0 +1,92 @@
+"""Writing the report's folder: the page, its figures and results.csv."""
+
+import base64
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from oolong.common.files import write_text
+from oolong.report.figures import score_chart
+from oolong.report.results import COLUMNS, Results, read_results
+from oolong.report.summary import METHOD, Panel, legend, summarise
+from oolong.report.terminal import render
+from oolong.study.store import Store
+
+MAX_CHARTS = 4  # past this many tasks, only a model's mean is drawn
+
+
+@dataclass(frozen=True)
+class Report:
+    """A written report. `rows` are those of results.csv; printing it gives the tables."""
+
+    path: Path
+    rows: list[dict[str, Any]] = field(repr=False)
+    notes: list[str] = field(repr=False)
+    text: str = field(repr=False)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def write_report(store: Store) -> Report:
+    results = read_results(store)
+    panels, folder = summarise(results), store.root / "report"
+    write_text(folder / "results.csv", results.to_csv())
+
+    charts = {}
+    for model in dict.fromkeys(panel.model for panel in panels):
+        own = [panel for panel in panels if panel.model == model]
+        for panel in own if len(own) <= MAX_CHARTS else own[:1]:
+            charts[panel.title] = score_chart(panel)
+    for old in folder.glob("scores-*.svg"):
+        old.unlink()
+    for number, chart in enumerate(charts.values(), 1):
+        write_text(folder / f"scores-{number}.svg", chart.decode())
+
+    write_text(folder / "index.html", _page(results, panels, charts))
+    rows = [{column: row[column] for column in COLUMNS} for row in results.rows]
+    description = results.manifest["study"].get("description")
+    notes = ([description] if description else []) + results.notes
+    return Report(folder / "index.html", rows, notes, render(panels, notes))
+
+
+def _page(results: Results, panels: list[Panel], charts: dict[str, bytes]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("oolong.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    libraries = defaultdict(set)
+    for record in results.records.values():
+        for name, version in record["libraries"].items():
+            libraries[name].add(version)
+    return templates.get_template("page.html").render(
+        manifest=results.manifest,
+        notes=results.notes,
+        panels=panels,
+        charts={title: base64.b64encode(chart).decode() for title, chart in charts.items()},
+        method=METHOD,
+        legend=legend(panels),
+        pretraining=[record for record in results.records.values() if record["kind"] == "pretrain"],
+        lengths=_lengths(results),
+        libraries={name: sorted(versions) for name, versions in libraries.items()},
+    )
+
+
+def _lengths(results: Results) -> dict[tuple[str, str], dict[str, float]]:
+    """By model and condition, what tokenising did to the tasks' training text."""
+    texts = defaultdict(set)
+    for row in results.rows:
+        texts[row["model"], row["condition"]].add(results.records[row["key"]]["needs"][0])
+    lengths = {}
+    for name, keys in texts.items():
+        if found := [results.records[key]["splits"]["train"] for key in keys if key in results.records]:
+            total = {count: sum(each[count] for each in found) for count in found[0]}
+            lengths[name] = {
+                "tokens": total["tokens"] / total["examples"],
+                "truncated": total["truncated_examples"] / total["examples"],
+                "unknown": total["unknown_tokens"] / total["tokens"],
+            }
+    return lengths

@@ -1,0 +1,93 @@
+"""A store's finished runs as rows, and the notes that a reader of them needs."""
+
+import csv
+import io
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from oolong.common.versions import RESULT_VERSIONS
+from oolong.shifts.registry import BUILTIN
+from oolong.study.store import Store
+
+COLUMNS = (
+    *("model", "method", "task", "eval_set", "condition", "repair", "regime"),
+    *("train_size", "seed", "learning_rate", "metric", "score"),
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    manifest: dict[str, Any]
+    records: dict[str, dict[str, Any]]  # of finished jobs, by key
+    rows: list[dict[str, Any]]  # one for each finished run and evaluation set
+    notes: list[str]
+
+    def to_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(COLUMNS)
+        writer.writerows([_as_text(row[column]) for column in COLUMNS] for row in self.rows)
+        return text.getvalue()
+
+
+def read_results(store: Store) -> Results:
+    manifest = store.manifest()
+    records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
+    rows = []
+    for run in manifest["runs"]:
+        if record := records.get(run["key"]):
+            for i, (name, found) in enumerate(record["evaluations"].items()):
+                scores = {
+                    "score": found["scores"][run["metric"]],
+                    "baseline": found["baseline"][run["metric"]],
+                }
+                flags = {"main": i == 0, "constant": found["constant"], "stale": is_stale(record)}
+                rows.append(run | {"eval_set": name} | scores | flags)
+    return Results(manifest, records, rows, manifest["notes"] + _notes(manifest, records, rows))
+
+
+def is_stale(record: dict[str, Any]) -> bool:
+    """Whether a fix has since changed what some part of the code behind it computes."""
+    current = RESULT_VERSIONS | {f"shift {name}": shift.version for name, shift in BUILTIN.items()}
+    return any(current.get(part, version) != version for part, version in record["versions"].items())
+
+
+def _notes(
+    manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: list[dict[str, Any]]
+) -> list[str]:
+    notes = []
+    if missing := sum(run["key"] not in records for run in manifest["runs"]):
+        notes.append(f"{missing:,} of {len(manifest['runs']):,} runs have not finished; see `oolong status`.")
+    if stale := sum(row["stale"] and row["main"] for row in rows):
+        notes.append(
+            f"{stale:,} runs are stale: a fix has changed how they are computed. Run the study again."
+        )
+    if manifest["control"] is None:
+        notes.append("The study has no `original` condition, so no drop can be measured.")
+
+    # What shifting did, over the distinct texts of each condition.
+    texts: dict[str, set[str]] = {}
+    for row in rows:
+        texts.setdefault(row["condition"], set()).update(_upstream(row["key"], records))
+    for condition, keys in texts.items():
+        shifts = [records[key] for key in keys if records[key]["kind"] == "shift"]
+        counts = sum((Counter(record["counts"]) for record in shifts), Counter[str]())
+        notes += [f"{condition}: {what}: {count:,}." for what, count in sorted(counts.items())]
+        if any(record["settings"]["shifts"] and not record["changed_examples"] for record in shifts):
+            notes.append(f"{condition}: the text of at least one task came out unchanged.")
+    return notes
+
+
+def _upstream(key: str, records: dict[str, dict[str, Any]]) -> set[str]:
+    needs = [need for need in records[key]["needs"] if need in records]
+    return set(needs).union(*(_upstream(need, records) for need in needs))
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running a user's label as a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )

@@ -1,0 +1,23 @@
+"""The report as plain text."""
+
+import textwrap
+
+from oolong.common.table import text_table
+from oolong.report.summary import Panel, legend
+
+
+def render(panels: list[Panel], notes: list[str]) -> str:
+    blocks = [textwrap.fill(note, 100) for note in notes]
+    for panel in panels:
+        header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
+        rows = [
+            [name, *(text for cell in cells for text in cell.shown())]
+            for name, cells in panel.by_condition().items()
+        ]
+        table = text_table(header, [*rows, ["(constant baseline)", f"{panel.baseline:.3f}"]])
+        blocks.append(f"{panel.title}, {panel.metric}\n{table}")
+    if any(cell.score and cell.score.margin is not None for panel in panels for cell in panel.cells):
+        blocks.append("±: 95% interval over seeds" + (f"; {flags}" if (flags := legend(panels)) else ""))
+    elif panels:
+        blocks.append("One seed, so no intervals" + (f"; {flags}" if (flags := legend(panels)) else ""))
+    return "\n\n".join(blocks)

@@ -1,0 +1,1 @@
+"""Shifts, each of which changes one thing about a language, and their registry."""

@@ -1,0 +1,77 @@
+"""What a shift is."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from oolong.common.errors import InputError
+from oolong.common.options import Options
+from oolong.data.words import Word
+from oolong.models.tokenizer import TokenizerSource
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+Rewrite = Callable[[list[Word], random.Random], Sequence[str]]
+
+
+def _no_words() -> Mapping[str, int]:
+    raise InputError("this shift needs a word list")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a text shift may draw on besides the example at hand."""
+
+    seed: int
+    word_counts: Callable[[], Mapping[str, int]] = _no_words
+    tokenizer: TokenizerSource | None = None
+    counts: Counter[str] = field(default_factory=Counter)  # events worth reporting, by description
+
+
+class Shift(Options):
+    """A shift is its options. The first line of its docstring is its line in `oolong list`."""
+
+    name: ClassVar[str]
+    argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
+    version: ClassVar[int] = 1  # raise it when results change
+
+    @property
+    def kind(self) -> str:
+        return self.name
+
+    def located(self, base: Path) -> Self:
+        """This shift with its files found from `base`, and checked."""
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides its effect, with files given by their content."""
+        return {"shift": self.kind, "version": self.version, **self.model_dump(mode="json")}
+
+
+class TextShift(Shift):
+    changes_length: ClassVar[bool] = False  # by enough for time estimates to try it on a sample
+
+    @property
+    def needs(self) -> set[str]:
+        """Which of `seed`, `words`, `tokenizer` and `trees` its result depends on."""
+        return {"seed"}
+
+    def prepare(self, setting: Setting) -> Rewrite:
+        """The function that rewrites the words of one text field."""
+        raise NotImplementedError
+
+
+class ModelShift(Shift):
+    @property
+    def tokenizer(self) -> TokenizerSource | None:
+        """The tokenizer that it brings, if any."""
+        return None
+
+    def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
+        raise NotImplementedError

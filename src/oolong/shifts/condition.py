@@ -1,0 +1,101 @@
+"""A condition: a list of shifts, and how it is applied."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from oolong.common.errors import InputError
+from oolong.common.hashing import stream
+from oolong.data.words import Word, join_words, split_words
+from oolong.shifts.base import ModelShift, Setting, Shift, TextShift
+from oolong.shifts.registry import BUILTIN, ORIGINAL, make_shift
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+S = TypeVar("S", bound=Shift)
+
+
+@dataclass(frozen=True)
+class Condition:
+    label: str
+    shifts: tuple[Shift, ...] = ()
+
+    @classmethod
+    def parse(cls, written: object, registry: Mapping[str, type[Shift]] = BUILTIN) -> "Condition":
+        """From a name, `{shift: name, label: ..., option: ...}`, or a list of either."""
+        if isinstance(written, str):
+            written = {"shift": written}
+        elif isinstance(written, list | tuple):
+            written = {"shift": list(written)}
+        if not isinstance(written, dict) or not isinstance(written.get("shift"), str | list):
+            raise InputError(
+                f"{written!r:.60} is not a condition; write a name, a list, or {{shift: name, ...}}"
+            )
+        options = dict(written)
+        name, label = options.pop("shift"), options.pop("label", None)
+        if (isinstance(name, list) or name == ORIGINAL) and options:
+            raise InputError(f"'{next(iter(options))}' must stand with the one shift whose option it is")
+        if isinstance(name, list):
+            parts = [part for part in (cls.parse(each, registry) for each in name) if part.shifts]
+            shifts = tuple(shift for part in parts for shift in part.shifts)
+            default = "+".join(part.label for part in parts) or ORIGINAL
+        else:
+            shifts = () if name == ORIGINAL else (make_shift(name, options, registry),)
+            default = name + (
+                f"({','.join(f'{key}={value}' for key, value in options.items())})" if options else ""
+            )
+        if shifts and label == ORIGINAL:
+            raise InputError(
+                f"the label '{ORIGINAL}' is kept for the condition with no shift; choose another"
+            )
+        return cls(default if label is None else str(label), shifts)
+
+    @property
+    def text_shifts(self) -> tuple[TextShift, ...]:
+        return tuple(shift for shift in self.shifts if isinstance(shift, TextShift))
+
+    @property
+    def model_shifts(self) -> tuple[ModelShift, ...]:
+        return tuple(shift for shift in self.shifts if isinstance(shift, ModelShift))
+
+
+def needs_of(shifts: Sequence[TextShift]) -> set[str]:
+    return {need for shift in shifts for need in shift.needs}
+
+
+def seeded(shifts: Sequence[S], seed: int) -> Iterator[tuple[S, int]]:
+    """Each shift with its own seed, which other kinds of shift in the list don't disturb."""
+    for i, shift in enumerate(shifts):
+        yield (
+            shift,
+            stream(seed, "shift", shift.kind, sum(earlier.kind == shift.kind for earlier in shifts[:i])),
+        )
+
+
+def shift_model(model: "Pretrained", shifts: Sequence[ModelShift], seed: int) -> "Pretrained":
+    for shift, own_seed in seeded(shifts, seed):
+        model = shift.apply(model, np.random.default_rng(own_seed))
+    return model
+
+
+class Rewriter:
+    """Applies text shifts. The result depends on the seed and the example alone."""
+
+    def __init__(self, shifts: Sequence[TextShift], setting: Setting) -> None:
+        self.steps = [
+            (shift.prepare(replace(setting, seed=seed)), seed) for shift, seed in seeded(shifts, setting.seed)
+        ]
+
+    def words(self, fields: Sequence[str], trees: Sequence[list[Word]] | None = None) -> list[list[Word]]:
+        texts = [list(tree) for tree in trees] if trees else [split_words(text) for text in fields]
+        for rewrite, seed in self.steps:
+            rng = random.Random(stream(seed, list(fields)))
+            texts = [[w if isinstance(w, Word) else Word(w) for w in rewrite(words, rng)] for words in texts]
+        return texts
+
+    def fields(self, fields: Sequence[str], trees: Sequence[list[Word]] | None = None) -> list[str]:
+        return [join_words(words) for words in self.words(fields, trees)] if self.steps else list(fields)

@@ -1,0 +1,91 @@
+"""Shifts of the embeddings and the tokenizer."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import PrivateAttr
+
+from oolong.models.tokenizer import TokenizerSource, segment_count
+from oolong.shifts.base import ModelShift
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+
+class TokenSwap(ModelShift):
+    """Permute the rows of the word embeddings."""
+
+    name = "token-swap"
+    special: Literal["scramble", "keep"] = "scramble"
+    bias: Literal["keep", "move", "reset"] = "keep"
+
+    def permutation(self, model: "Pretrained", rng: np.random.Generator) -> np.ndarray:
+        """For each token, the token whose row it gets."""
+        order = np.arange(len(model.embeddings))
+        moved = (
+            np.setdiff1d(order, model.tokenizer.all_special_ids) if self.special == "keep" else order.copy()
+        )
+        order[moved] = rng.permutation(moved)
+        return order
+
+    def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
+        from oolong.models import surgery
+
+        return surgery.permute_rows(model, self.permutation(model, rng), self.bias)
+
+
+class Reinit(ModelShift):
+    """Draw the word embeddings anew."""
+
+    name = "reinit"
+    scale: Literal["initial", "matched"] = "initial"
+    special: Literal["scramble", "keep"] = "scramble"
+    bias: Literal["keep", "reset"] = "keep"
+    token_types: Literal["redraw", "keep"] = "redraw"
+
+    def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
+        from oolong.models import surgery
+
+        model = surgery.redraw_rows(
+            model,
+            self.tokenizer and self.tokenizer.load(),
+            rng,
+            matched=self.scale == "matched",
+            keep_special=self.special == "keep",
+            reset_bias=self.bias == "reset",
+        )
+        return surgery.set_token_types(
+            model, rng if self.token_types == "redraw" else None, self._segment_rows()
+        )
+
+    def _segment_rows(self) -> int | None:
+        return None
+
+
+class BorrowTokenizer(Reinit):
+    """Use another tokenizer, with new embeddings: bert, albert, flaubert, dutchbert, a hub name or a folder."""
+
+    name = "tokenizer"
+    argument = "source"
+    source: str
+    segments: Literal["tokenizer", "zeros"] = "tokenizer"
+    _tokenizer: TokenizerSource | None = PrivateAttr(None)
+
+    @property
+    def tokenizer(self) -> TokenizerSource | None:
+        return self._tokenizer
+
+    def located(self, base: Path) -> Self:
+        located = self.model_copy()
+        located._tokenizer = TokenizerSource.borrow(self.source, base)
+        return located
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | (
+            {"source": self.tokenizer.facts["fingerprint"]} if self.tokenizer else {}
+        )
+
+    def _segment_rows(self) -> int:
+        assert self.tokenizer, "the shift has not been located"
+        return 1 if self.segments == "zeros" else segment_count(self.tokenizer.load())

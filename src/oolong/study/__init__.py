@@ -1,0 +1,1 @@
+"""The study file, its plan, the store, and running jobs."""

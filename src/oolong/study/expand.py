@@ -1,0 +1,189 @@
+"""Expanding a study into runs, and the graph of jobs behind them."""
+
+import functools
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+from oolong.common.errors import InputError, Unreachable
+from oolong.models.source import ModelSource
+from oolong.shifts.condition import needs_of
+from oolong.study import spec
+from oolong.study.jobs.base import Blocked, Job
+from oolong.study.jobs.text import CountWords, Data, ShiftText, Tokenize
+from oolong.study.jobs.train import Finetune, Pretrain, ShiftedModel
+from oolong.study.resources import ReadyCondition, Resources
+from oolong.study.sources import main_metric, usual_epochs
+from oolong.training.schedule import Schedule, count_steps
+
+MAX_RUNS = 200_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """One cell of the grid: the labels that the report shows, and the job that gives its score."""
+
+    labels: dict[str, Any]
+    job: Job
+
+
+def check_size(study: spec.Study) -> None:
+    rates = sum(
+        len(study.finetune.overridden(model.finetune, task.finetune).learning_rates)
+        for model in study.models[:500]
+        for task in study.tasks[:500]
+    )
+    if rates * len(study.conditions) * len(study.regimes) * len(study.seeds) > MAX_RUNS:
+        raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
+
+
+class Expansion:
+    def __init__(self, resources: Resources, precision: str) -> None:
+        self.resources, self.study, self.precision = resources, resources.study, precision
+        # Runs that share a job share the object, so its key is computed once.
+        self._sample = functools.cache(self._make_sample)
+        self._tokens = functools.cache(self._make_tokens)
+        self._pretraining = functools.cache(self._make_pretraining)
+
+    def runs(self) -> list[Run]:
+        study, runs = self.study, []
+        for model, task in itertools.product(study.models, study.tasks):
+            settings = study.finetune.overridden(model.finetune, task.finetune)
+            grid = itertools.product(
+                study.regimes, self.resources.conditions, study.seeds, settings.learning_rates
+            )
+            for regime, condition, seed, rate in grid:
+                pretraining = None
+                if regime == "continued":
+                    pretraining = self._pretraining(
+                        model.title, condition, seed, study.continued.learning_rate or rate
+                    )
+                title = f"{model.title} {task.name} {condition} {regime} seed {seed} lr {rate:g}"
+                job: Job
+                try:
+                    job = self._finetuning(
+                        title, model.title, task, condition, settings, seed, rate, pretraining
+                    )
+                except Unreachable as error:
+                    job = Blocked(title, "finetune", str(error), (pretraining,) if pretraining else ())
+                labels = {
+                    "model": model.title,
+                    "method": model.method if settings.train == "all" else "embeddings",
+                    "task": task.name,
+                    "condition": condition,
+                    "repair": "none",
+                    "regime": regime,
+                    "train_size": job.tokens.text.data.sizes["train"] if isinstance(job, Finetune) else None,
+                    "seed": seed,
+                    "learning_rate": rate,
+                    "metric": main_metric(task),
+                }
+                runs.append(Run(labels, job))
+        return runs
+
+    def _finetuning(
+        self,
+        title: str,
+        model_name: str,
+        task: spec.TaskEntry,
+        condition_name: str,
+        settings: spec.Finetune,
+        seed: int,
+        rate: float,
+        pretraining: Pretrain | Blocked | None,
+    ) -> Finetune:
+        if isinstance(pretraining, Blocked):
+            raise Unreachable(pretraining.reason)
+        model, condition = (
+            self.resources.models[model_name].get(),
+            self.resources.conditions[condition_name].get(),
+        )
+        whole = self.resources.tasks[task.name].get()
+        sampled = (settings.max_train or whole.sizes["train"]) < whole.sizes["train"]
+        data = self._sample(whole, settings.max_train, settings.max_eval, seed if sampled else None)
+        tokens = self._tokens(
+            whole, data, model, condition, seed, self._max_length(model_name, "finetune", settings)
+        )
+        steps = count_steps(data.sizes["train"], settings.batch_size, settings.epochs or usual_epochs(task))
+        schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
+        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
+        return Finetune(
+            title,
+            shifted,
+            tokens,
+            schedule,
+            settings.train,
+            self.precision,
+            pretraining,
+            settings.keep_models,
+        )
+
+    def _make_pretraining(
+        self, model_name: str, condition_name: str, seed: int, rate: float
+    ) -> Pretrain | Blocked:
+        title, settings = (
+            f"{model_name} {condition_name} pretraining seed {seed} lr {rate:g}",
+            self.study.continued,
+        )
+        assert self.resources.corpus
+        try:
+            model, corpus = self.resources.models[model_name].get(), self.resources.corpus.get()
+            condition = self.resources.conditions[condition_name].get()
+        except Unreachable as error:
+            return Blocked(title, "pretrain", str(error))
+        tokens = self._tokens(
+            corpus, corpus, model, condition, seed, self._max_length(model_name, "continued", settings)
+        )
+        lines = corpus.sizes["train"] if settings.epochs else corpus.survey.lines
+        steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
+        schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
+        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
+        return Pretrain(title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate)
+
+    def _make_sample(
+        self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None
+    ) -> Data:
+        return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
+
+    def _make_tokens(
+        self,
+        whole: Data,
+        data: Data,
+        model: ModelSource,
+        condition: ReadyCondition,
+        seed: int,
+        max_length: int,
+    ) -> Tokenize:
+        shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
+        needs = needs_of(shifts)
+        title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
+        if "seed" in needs or data.seed is not None:
+            title += f" seed {seed}"
+        text = ShiftText(
+            f"shift {title}",
+            data,
+            shifts,
+            condition.text_identities,
+            seed=seed if "seed" in needs else None,
+            words=self._word_list(whole) if "words" in needs else None,
+            tokenizer=tokenizer if "tokenizer" in needs else None,
+        )
+        return Tokenize(f"tokenise {title} with {tokenizer.location.name}", text, tokenizer, max_length)
+
+    def _word_list(self, at_hand: Data) -> CountWords:
+        """One list serves both stages and all splits, whatever the sample."""
+        corpus = self.resources.corpus
+        data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
+        return CountWords(f"count the words of {data.source.name}", data, splits)
+
+    def _max_length(self, model_name: str, stage: str, settings: spec.Finetune | spec.Continued) -> int:
+        wanted = settings.max_length
+        limit = self.resources.models[model_name].get().facts.max_length
+        if limit is None or wanted <= limit:
+            return wanted
+        if "max_length" in settings.model_fields_set:
+            raise InputError(f"{stage}.max_length: {model_name} takes at most {limit} tokens, not {wanted}")
+        self.resources.notes.append(
+            f"{model_name} takes at most {limit} tokens, so {stage} texts are cut there."
+        )
+        return limit

@@ -1,0 +1,130 @@
+"""Reading a study file, with any `key=value` overrides."""
+
+import copy
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from oolong.common.errors import InputError
+from oolong.common.options import at
+from oolong.data.text import read_lines
+from oolong.study.spec import Study
+
+FORMAT = 1
+MAX_VALUES = 100_000  # with aliases expanded
+MAX_DEPTH = 20
+
+StudyLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    study: Study
+    base: Path  # paths in the study are relative to this
+    name: str
+    place: str
+
+    def store_folder(self, out: str | os.PathLike[str] | None) -> Path:
+        return Path(out) if out is not None else self.base / "runs" / self.name
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's scalars: `2e-5` is a number, while `no`, `010` and dates are not what YAML 1.1 makes them."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"'{key.value}' is set twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9_]{0,30})",
+    "float": r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
+
+
+def parse_yaml(text: str) -> Any:
+    loader = None
+    try:
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        _check_size(root)
+        return None if root is None else loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"{line}{error.problem}; check the YAML there") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"not valid YAML ({' '.join(str(error).split())})") from None
+    except RecursionError:
+        raise InputError(f"nested over {MAX_DEPTH} deep; flatten it") from None
+
+
+def _check_size(root: yaml.Node | None) -> None:
+    waiting, count = [(root, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        count += 1
+        if count > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(
+                f"over {MAX_VALUES:,} values or {MAX_DEPTH} levels, aliases expanded; simplify it"
+            )
+        if isinstance(node, yaml.MappingNode):
+            waiting += [(part, depth + 1) for pair in node.value for part in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += [(part, depth + 1) for part in node.value]
+
+
+def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) -> StudyFile:
+    if isinstance(source, Mapping):
+        values, base, name, place = _plain(source), Path.cwd(), "study", "study"
+    else:
+        path = Path(source)
+        text = "".join(read_lines(path))
+        base, name, place = path.parent.absolute(), path.stem, str(path)
+        with at(place):
+            values = parse_yaml(text)
+    with at(place):
+        if not isinstance(values, dict):
+            raise InputError(
+                "a study has `models`, `tasks` and `conditions`; `oolong init` writes an example"
+            )
+        if (version := values.pop("format", FORMAT)) != FORMAT:
+            raise InputError(f"format {version} is unknown to this Oolong, which reads {FORMAT}; upgrade it")
+        for key, value in (overrides or {}).items():
+            _override(values, key, _plain(value))
+        return StudyFile(Study.parse(values), base, name, place)
+
+
+def _plain(value: Any) -> Any:
+    """A copy in YAML's own types."""
+    if isinstance(value, Mapping):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(part) for part in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _override(values: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    for parent in parents:
+        values[parent] = copy.copy(values.get(parent, {}))  # an alias may share it
+        if not isinstance(values := values[parent], dict):
+            raise InputError(f"can't set {key}: {parent} has no keys; set all of {parent} instead")
+    values[last] = value

@@ -1,0 +1,116 @@
+"""What every job has, and how one is carried out."""
+
+import platform
+import time
+import traceback
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from oolong.common.errors import InputError, first_line
+from oolong.common.hashing import digest
+from oolong.common.versions import RESULT_VERSIONS, library_versions
+from oolong.study.store import Store
+from oolong.training.hardware import Hardware
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where and on what a job runs."""
+
+    store: Store
+    hardware: Hardware
+    checkpoint_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    kind: ClassVar[str]
+    parts: ClassVar[tuple[str, ...]] = ()  # of the code, as in RESULT_VERSIONS
+    trains: ClassVar[bool] = False
+
+    title: str
+
+    @property
+    def needs(self) -> tuple["Job", ...]:
+        return ()
+
+    def settings(self) -> dict[str, Any]:
+        """With the keys of the jobs that it needs, all that decides its result."""
+        raise NotImplementedError
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        """Write files to `out`, and return what the record should add."""
+        raise NotImplementedError
+
+    def shift_versions(self) -> dict[str, int]:
+        return {}
+
+    @cached_property
+    def versions(self) -> dict[str, int]:
+        inherited = {part: version for job in self.needs for part, version in job.versions.items()}
+        return inherited | {part: RESULT_VERSIONS[part] for part in self.parts} | self.shift_versions()
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.kind, self.settings(), self.versions, [job.key for job in self.needs])
+
+
+@dataclass(frozen=True, eq=False)
+class Blocked(Job):
+    """Stands in the plan for a job whose model or data can't be reached."""
+
+    stands_for: str
+    reason: str
+    upstream: tuple[Job, ...] = ()
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.stands_for
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return self.upstream
+
+    def settings(self) -> dict[str, Any]:
+        return {"blocked": self.title}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        raise InputError(self.reason)
+
+
+def carry_out(job: Job, context: Context) -> str | None:
+    """Run a job unless it is done. Returns None, or the cause of its failure, which is also logged."""
+    store = context.store
+    with store.claim(job.key):
+        if store.is_done(job.key):
+            return None
+        started, began = datetime.now(UTC), time.monotonic()
+        try:
+            if lacking := [need.title for need in job.needs if not store.is_done(need.key)]:
+                raise InputError(
+                    job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed"
+                )
+            results = job.run(context, store.begin(job.key))
+            record = {
+                "kind": job.kind,
+                "title": job.title,
+                "settings": job.settings(),
+                "needs": [need.key for need in job.needs],
+                "versions": job.versions,
+                "libraries": library_versions() | {"python": platform.python_version()},
+                "started": started.isoformat(timespec="seconds"),
+                "seconds": round(time.monotonic() - began, 3),
+            }
+            store.finish(job.key, record | results)
+        except Exception as error:  # one job's failure must not stop the others
+            cause = (
+                str(error)
+                if isinstance(error, InputError)
+                else f"{type(error).__name__}: {first_line(error)}"
+            )
+            store.fail(job.key, cause, traceback.format_exc())
+            return cause
+    return None

@@ -1,0 +1,45 @@
+"""What pretraining and fine-tuning share: setting up the loop, and recording how it went."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from oolong.models.forward import Forward
+from oolong.models.pretrained import Network, Pretrained
+from oolong.study.jobs.base import Context
+from oolong.study.jobs.train import TrainingJob
+from oolong.training.loop import Training
+from oolong.training.objectives import Objective
+from oolong.training.runner import Runner
+
+
+def make_runner(job: TrainingJob, context: Context, start: Pretrained, network: Network) -> Runner:
+    if job.train == "embeddings":
+        start.train_embeddings_only(network)
+    forward = Forward(network, segments=start.uses_segments, pad_id=start.tokenizer.pad_token_id)
+    return Runner(forward, context.hardware)
+
+
+def make_training(job: TrainingJob, context: Context, runner: Runner, objective: Objective) -> Training:
+    checkpoint = context.store.work(job.key) / "checkpoint.safetensors"
+    return Training(runner, objective, job.schedule, checkpoint, context.checkpoint_seconds)
+
+
+def account(job: TrainingJob, training: Training, out: Path) -> dict[str, Any]:
+    """Write the loss curve, and return what every training record holds."""
+    steps = range(len(training.losses))
+    curve = {"step": [step + 1 for step in steps], "loss": training.losses}
+    pq.write_table(
+        pa.table(curve | {"learning_rate": [*map(training.schedule.rate, steps)]}), out / "curve.parquet"
+    )
+    device = training.runner.hardware.device
+    return {
+        "model": job.location.name,
+        "device": torch.cuda.get_device_name() if device == "cuda" else device,
+        "threads": torch.get_num_threads(),
+        "steps": training.step,
+        "resumed_at_step": training.resumed_at,
+    }

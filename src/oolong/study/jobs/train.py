@@ -1,0 +1,105 @@
+"""Jobs that train: continued pretraining and fine-tuning. Running them loads torch; planning them doesn't."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oolong.models.location import Location, locate
+from oolong.models.source import ModelSource
+from oolong.shifts.base import ModelShift
+from oolong.shifts.condition import shift_model
+from oolong.study.jobs.base import Context, Job
+from oolong.study.jobs.text import Tokenize
+from oolong.study.store import Store
+from oolong.training.schedule import Schedule
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftedModel:
+    source: ModelSource
+    shifts: tuple[ModelShift, ...]
+    identities: list[dict[str, Any]]
+
+    def load(self, seed: int) -> "Pretrained":
+        return shift_model(self.source.load(), self.shifts, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingJob(Job):
+    trains = True
+
+    model: ShiftedModel
+    tokens: Tokenize
+    schedule: Schedule
+    train: str
+    precision: str
+
+    @property
+    def location(self) -> Location:
+        return self.model.source.location
+
+    def shift_versions(self) -> dict[str, int]:
+        return {f"shift {shift.kind}": shift.version for shift in self.model.shifts}
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "model_revision": self.location.revision,
+            "model_shifts": self.model.identities,
+            "text_shifts": self.tokens.text.identities,
+            **self.tokens.text.data.settings(),
+            **self.tokens.settings(),
+            **vars(self.schedule),
+            "train": self.train,
+            "precision": self.precision,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrain(TrainingJob):
+    kind = "pretrain"
+    parts = ("surgery", "training")
+
+    mask_rate: float
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (self.tokens,)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"mask_rate": self.mask_rate}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        from oolong.study.jobs.pretraining import pretrain
+
+        return pretrain(self, context, out)
+
+    def result(self, store: Store) -> "Pretrained":
+        return ModelSource(locate("model", store.folder(self.key))).load()
+
+
+@dataclass(frozen=True, eq=False)
+class Finetune(TrainingJob):
+    kind = "finetune"
+    parts = ("surgery", "training", "metrics")
+
+    pretraining: Pretrain | None
+    keep_model: bool
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (self.tokens, self.pretraining) if self.pretraining else (self.tokens,)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"keep_model": self.keep_model}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        from oolong.study.jobs.finetuning import finetune
+
+        return finetune(self, context, out)
+
+    def start(self, store: Store) -> "Pretrained":
+        # Weights are shifted once: a pretraining job has done it already.
+        return self.pretraining.result(store) if self.pretraining else self.model.load(self.schedule.seed)

@@ -1,0 +1,87 @@
+"""The plan: a checked study, its jobs in order, and what the store already has."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from oolong.common.options import at
+from oolong.common.versions import VERSION
+from oolong.study.expand import Expansion, Run, check_size
+from oolong.study.file import StudyFile
+from oolong.study.jobs.base import Context, Job
+from oolong.study.resources import Resources
+from oolong.study.store import Store
+from oolong.training.hardware import choose_hardware
+
+
+@dataclass(frozen=True)
+class Plan:
+    file: StudyFile
+    context: Context
+    runs: list[Run]
+    notes: list[str]
+    unreachable: dict[str, str]
+    sizes: dict[str, dict[str, int]]
+    controls: list[str]  # the conditions with no shift
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """Each distinct job, after those that it needs."""
+        return _in_order((run.job for run in self.runs), lambda _: False)
+
+    def pending(self) -> list[Job]:
+        """The jobs that unfinished runs still need. Text comes first, so that its faults show early."""
+        jobs = _in_order((run.job for run in self.runs), lambda job: self.context.store.is_done(job.key))
+        return sorted(jobs, key=lambda job: job.kind in ("pretrain", "finetune"))
+
+    def manifest(self) -> dict[str, Any]:
+        study = self.file.study
+        return {
+            "oolong": VERSION,
+            "title": study.title or self.file.name,
+            "study": study.model_dump(mode="json", exclude_unset=True),
+            "control": next(iter(self.controls), None),
+            "notes": self.notes,
+            "runs": [run.labels | {"key": run.job.key} for run in self.runs],
+            "jobs": [
+                {
+                    "key": job.key,
+                    "kind": job.kind,
+                    "title": job.title,
+                    "needs": [need.key for need in job.needs],
+                }
+                for job in self.jobs
+            ],
+        }
+
+
+def make_plan(file: StudyFile, out: Path) -> Plan:
+    study, store = file.study, Store(out.absolute())
+    store.check_usable()
+    with at(file.place):
+        check_size(study)
+        hardware = choose_hardware(study.device, study.precision)
+        resources = Resources(file)
+        runs = Expansion(resources, hardware.precision).runs()
+    context = Context(store, hardware, study.checkpoint_minutes * 60)
+    notes = list(dict.fromkeys(resources.notes))
+    return Plan(file, context, runs, notes, resources.unreachable, resources.sizes, resources.controls)
+
+
+def _in_order(goals: Iterable[Job], skip: Callable[[Job], bool]) -> list[Job]:
+    seen: set[str] = set()
+    ordered = []
+
+    def visit(job: Job) -> None:
+        if job.key not in seen:
+            seen.add(job.key)
+            if not skip(job):
+                for need in job.needs:
+                    visit(need)
+                ordered.append(job)
+
+    for goal in goals:
+        visit(goal)
+    return ordered

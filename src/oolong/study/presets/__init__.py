@@ -1,0 +1,23 @@
+"""Study files that ship with Oolong."""
+
+from importlib import resources
+from pathlib import Path
+
+from oolong.common.errors import InputError, unknown
+from oolong.common.files import write_text
+
+PRESETS = ("starter", "paper", "three-models", "xnli")
+
+
+def preset_text(name: str) -> str:
+    return (resources.files(__name__) / f"{name}.yaml").read_text(encoding="utf-8")
+
+
+def write_preset(name: str, path: Path | None) -> Path:
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    path = path or Path("study.yaml" if name == "starter" else f"{name}.yaml")
+    if path.exists():
+        raise InputError(f"{path} exists already; move it, or name another file with -o")
+    write_text(path, preset_text(name))
+    return path

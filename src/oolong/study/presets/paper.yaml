@@ -1,0 +1,29 @@
+# The study of Wu, Tamkin and Papadimitriou, "Oolong: Investigating What Makes Transfer Learning Hard
+# with Controlled Studies". It needs GPUs: see the cost with `oolong plan paper.yaml`.
+format: 1
+title: The Oolong study
+
+models: [FacebookAI/roberta-base]
+tasks: [glue]
+
+conditions:
+  - original
+  # word order
+  - random
+  - reverse
+  # word identity
+  - token-swap
+  - word-swap
+  - reinit
+  # tokenizer
+  - tokenizer:bert
+  - tokenizer:albert
+  - tokenizer:flaubert
+  - tokenizer:dutchbert
+
+regimes: [direct, continued]
+seeds: [42, 66, 88]
+
+# These are the defaults. Fine-tuning takes three epochs, or five for MRPC and WNLI.
+finetune: {learning_rates: [2e-5, 4e-5], batch_size: 32, max_length: 128}
+continued: {corpus: wikitext-103, words: 15000000}

@@ -1,0 +1,1 @@
+"""Task kinds, their data and their metrics."""

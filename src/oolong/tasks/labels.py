@@ -1,0 +1,53 @@
+"""Cells to class names and numbers."""
+
+import math
+import re
+
+from oolong.common.errors import InputError
+from oolong.data.delimited import fold
+
+_WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def _require(cell: object) -> None:
+    if cell is None or str(cell).strip() == "" or (isinstance(cell, float) and math.isnan(cell)):
+        raise InputError("the label is missing; label the row or remove it")
+    if isinstance(cell, list | dict):
+        raise InputError(f"the label {cell!r:.40} is not a single value; give each row one label")
+
+
+def class_name(cell: object) -> str:
+    """One spelling for `Positive` and `positive `, or for 1, "1" and 1.0."""
+    _require(cell)
+    name = fold(str(cell))
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
+
+
+def class_order(name: str) -> tuple[bool, int, str]:
+    return (False, int(name), name) if re.fullmatch(r"[+-]?\d{1,18}", name) else (True, 0, name)
+
+
+def is_ambiguous(cell: object) -> bool:
+    """Whether a comma here could mark either decimals or thousands."""
+    return isinstance(cell, str) and _THOUSANDS.fullmatch(cell.strip()) is not None
+
+
+def number(cell: object, decimal: str | None) -> float:
+    """A number. Unless `decimal` says otherwise, a lone comma marks decimals."""
+    _require(cell)
+    text = str(cell).strip().replace("−", "-")
+    if isinstance(cell, str) and decimal:
+        grouping = "," if decimal == "." else "."
+        if re.fullmatch(rf"[+-]?\d{{1,3}}(\{grouping}\d{{3}})+(\{decimal}\d*)?", text):
+            text = text.replace(grouping, "")
+        elif grouping in text:
+            raise InputError(f"'{cell}' does not use '{decimal}' for decimals; mend it, or change `decimal`")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or "_" in text:
+        remedy = "set `decimal` if it has thousands marks" if "," in text else "mend the row"
+        raise InputError(f"the label '{cell}' is not a number; {remedy}")
+    return value

@@ -1,0 +1,44 @@
+"""Choosing the device and the precision."""
+
+import sys
+from dataclasses import dataclass
+from importlib import metadata
+
+from oolong.common.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str  # cpu, cuda or mps
+    precision: str  # fp32, bf16 or fp16
+    gpus: int = 0
+
+    @property
+    def micro_batch_tokens(self) -> int:
+        return {"cpu": 2048, "mps": 4096, "cuda": 32768}[self.device]
+
+
+def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    """The best device here, with mixed precision on a GPU."""
+    # Importing torch takes seconds, and its CPU build has nothing to find.
+    cpu_build = metadata.version("torch").endswith("+cpu") and sys.platform != "darwin"
+    if device == "cpu" or (cpu_build and device == "auto"):
+        found = Hardware("cpu", "fp32")
+    else:
+        found = _detect(device)
+    if precision == "fp16" and found.device == "cpu":
+        raise InputError("precision: fp16 needs a GPU; use fp32 or bf16")
+    return found if precision == "auto" else Hardware(found.device, precision, found.gpus)
+
+
+def _detect(device: str) -> Hardware:
+    import torch
+
+    if device in ("auto", "cuda") and torch.cuda.is_available():
+        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return Hardware("cuda", "bf16" if native_bf16 else "fp16", torch.cuda.device_count())
+    if device in ("auto", "mps") and torch.backends.mps.is_available():
+        return Hardware("mps", "bf16" if torch.backends.mps.is_macos_or_newer(14, 0) else "fp32", 1)
+    if device != "auto":
+        raise InputError(f"device: torch finds no {device} device here; use `device: auto`")
+    return Hardware("cpu", "fp32")

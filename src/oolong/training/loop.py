@@ -1,0 +1,100 @@
+"""The training loop: AdamW, linear warm-up and decay, clipping at 1, as transformers' Trainer has them."""
+
+import math
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from oolong.common.hashing import stream
+from oolong.common.progress import bar
+from oolong.training.batching import batch_rows
+from oolong.training.checkpoint import load_checkpoint, save_checkpoint
+from oolong.training.objectives import Objective
+from oolong.training.runner import Runner, count_targets
+from oolong.training.schedule import Schedule
+
+MAX_GRADIENT_NORM = 1.0
+READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
+
+
+class Diverged(Exception):
+    """The loss or the outputs stopped being finite, so there is no score to give."""
+
+
+class Training:
+    """A run that can stop after any step and resume to the same result."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        objective: Objective,
+        schedule: Schedule,
+        checkpoint: Path | None = None,
+        checkpoint_seconds: float = math.inf,
+    ) -> None:
+        self.runner, self.objective, self.schedule = runner, objective, schedule
+        self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
+        self.parameters = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
+        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
+        self.losses: list[float] = []
+        self._unread: list[torch.Tensor] = []
+        self._saved_at = time.monotonic()
+        if checkpoint and (progress := load_checkpoint(checkpoint, self.optimizer)):
+            self.losses = progress["losses"]
+            runner.max_tokens = progress["max_tokens"]
+            runner.scaler.load_state_dict(progress["scaler"])
+        self.resumed_at = self.step
+
+    @property
+    def step(self) -> int:
+        return len(self.losses) + len(self._unread)
+
+    def run(self, until: int | None = None) -> None:
+        schedule = self.schedule
+        batches = batch_rows(len(self.objective), schedule.batch_size, schedule.seed, self.step)
+        with bar("training", schedule.steps, self.step) as advance:
+            while self.step < min(until or schedule.steps, schedule.steps):
+                self._unread.append(self._update(next(batches)))
+                advance(1)
+                if len(self._unread) >= READ_LOSS_EVERY:
+                    self._read_losses()
+                if time.monotonic() - self._saved_at > self.checkpoint_seconds:
+                    self.save()
+        self._read_losses()
+        self.optimizer.zero_grad()
+
+    def save(self) -> None:
+        self._read_losses()
+        if self.checkpoint:
+            runner = self.runner
+            progress = {
+                "losses": self.losses,
+                "max_tokens": runner.max_tokens,
+                "scaler": runner.scaler.state_dict(),
+            }
+            save_checkpoint(self.checkpoint, self.optimizer, progress)
+        self._saved_at = time.monotonic()
+
+    def _update(self, rows: np.ndarray) -> torch.Tensor:
+        # Each step has its own streams, so a checkpoint needs no random state.
+        seed, scaler = self.schedule.seed, self.runner.scaler
+        items = self.objective.items(rows, np.random.default_rng(stream(seed, "mask", self.step)))
+        torch.manual_seed(stream(seed, "dropout", self.step))
+        loss = self.runner.gradient(self.objective, items, count_targets(items))
+        if items:
+            self.optimizer.param_groups[0]["lr"] = self.schedule.rate(self.step)
+            scaler.unscale_(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
+            scaler.step(self.optimizer)
+            scaler.update()
+        return loss
+
+    def _read_losses(self) -> None:
+        losses = torch.stack(self._unread).tolist() if self._unread else []
+        self._unread = []
+        for loss in losses:
+            if not math.isfinite(loss):
+                raise Diverged(f"the loss became {loss} at step {self.step + 1}; lower the learning rate")
+            self.losses.append(loss)

@@ -1,0 +1,104 @@
+"""Running a network over a batch in passes that fit the device."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oolong.common.progress import bar, say
+from oolong.models.forward import Forward
+from oolong.training.batching import packed_passes, padded_passes
+from oolong.training.hardware import Hardware
+from oolong.training.objectives import Item, Labelling, Objective
+
+T = TypeVar("T")
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+# What one more pass costs, in tokens: a CPU sums the weight gradients again, a GPU launches every kernel.
+PASS_OVERHEAD = {"cpu": 48, "mps": 512, "cuda": 2048}
+EVALUATION_CHUNK = 1024
+
+
+class Runner:
+    def __init__(self, forward: Forward, hardware: Hardware, max_tokens: int | None = None) -> None:
+        self.forward, self.hardware = forward, hardware
+        self.model = forward.model.to(hardware.device)
+        self.max_tokens = max_tokens or hardware.micro_batch_tokens
+        self.scaler = torch.amp.GradScaler(hardware.device, enabled=hardware.precision == "fp16")
+
+    def gradient(self, objective: Objective, items: Sequence[Item], targets: int) -> Tensor:
+        """Set the gradients to those of the items' summed loss over `targets`, and return that loss."""
+
+        def backward(part: list[Item]) -> Tensor:
+            with self._autocast():
+                loss = objective.loss(self.forward, part) / targets
+            self.scaler.scale(loss).backward()
+            return loss.detach()
+
+        self.model.train()
+        losses = [loss for _, loss in self._in_passes(items, backward)]
+        return torch.stack(losses).sum() if losses else torch.zeros((), device=self.model.device)
+
+    def predict(self, objective: Labelling, rows: np.ndarray | None = None) -> np.ndarray:
+        """The logits of each example, or of `rows`, in order."""
+        items = objective.items(np.arange(len(objective)) if rows is None else rows, np.random.default_rng(0))
+        results = self._evaluate(
+            items, lambda part: self.forward.sequence_logits([item.inputs for item in part])
+        )
+        logits = torch.cat([logits for _, logits in results]).float().cpu().numpy()
+        return logits[np.argsort(np.concatenate([indices for indices, _ in results]))]
+
+    def mean_loss(self, objective: Objective) -> float | None:
+        """The loss per target, with the same masks on every call."""
+        items = objective.items(range(len(objective)), np.random.default_rng(0))
+        losses = self._evaluate(items, lambda part: objective.loss(self.forward, part))
+        return sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
+
+    def _evaluate(
+        self, items: list[Item], compute: Callable[[list[Item]], Tensor]
+    ) -> list[tuple[np.ndarray, Tensor]]:
+        self.model.eval()
+        order = np.argsort([len(item.inputs.ids) for item in items], kind="stable")
+        results = []
+        total = sum(len(item.inputs.ids) for item in items)
+        with torch.no_grad(), self._autocast(), bar("evaluating", total) as advance:
+            for start in range(0, len(order), EVALUATION_CHUNK):
+                chunk = order[start : start + EVALUATION_CHUNK]
+
+                def counted(part: list[Item]) -> Tensor:
+                    advance(sum(len(item.inputs.ids) for item in part))
+                    return compute(part)
+
+                results += [
+                    (chunk[part], value)
+                    for part, value in self._in_passes([items[i] for i in chunk], counted)
+                ]
+        return results
+
+    def _in_passes(
+        self, items: Sequence[Item], compute: Callable[[list[Item]], T]
+    ) -> list[tuple[np.ndarray, T]]:
+        """After running out of memory, start the batch again in smaller passes."""
+        lengths = [len(item.inputs.ids) for item in items]
+        while True:
+            if self.forward.packs:
+                passes = packed_passes(lengths, self.max_tokens)
+            else:
+                passes = padded_passes(lengths, self.max_tokens, PASS_OVERHEAD[self.hardware.device])
+            self.model.zero_grad()
+            try:
+                return [(part, compute([items[i] for i in part])) for part in passes]
+            except torch.OutOfMemoryError:
+                if len(passes) == len(items):
+                    raise
+            self.max_tokens = min(self.max_tokens, max(sum(lengths[i] for i in part) for part in passes)) // 2
+            say(f"Out of memory: going on with the same batches, in passes of {self.max_tokens:,} tokens.")
+
+    def _autocast(self) -> torch.autocast:
+        dtype = DTYPES.get(self.hardware.precision)
+        return torch.autocast(self.hardware.device, dtype, enabled=dtype is not None)
+
+
+def count_targets(items: Sequence[Item]) -> int:
+    return sum(len(item.targets) for item in items)

@@ -1,0 +1,24 @@
+"""How long, how fast and in what order a network is trained."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int
+    learning_rate: float
+    warmup: float
+    seed: int
+
+    def rate(self, step: int) -> float:
+        """Linear warm-up from zero, then linear decay to zero."""
+        warm = math.ceil(self.warmup * self.steps)
+        return self.learning_rate * (
+            step / warm if step < warm else (self.steps - step) / (self.steps - warm)
+        )
+
+
+def count_steps(examples: int, batch_size: int, epochs: float) -> int:
+    return math.ceil(round(epochs * math.ceil(examples / batch_size), 6))
