@@ -80,14 +80,10 @@ def catalogue() -> dict[str, dict[str, str]]:
     return {"shifts": summaries(BUILTIN), "tasks": {"glue": "all nine GLUE tasks"} | tasks}
 
 
-def transform(
-    condition: Any, texts: str | Iterable[str], *, seed: int = 42, tokenizer: str | None = None
-) -> Any:
+def transform(condition: Any, texts: str | Iterable[str], *, seed: int = 42, tokenizer: str | None = None) -> Any:
     """Shift one text, giving a string, or several, giving a list. The condition is written as in a study."""
     lines = [texts] if isinstance(texts, str) else list(texts)
-    table = Table(
-        Path("texts"), "text", ["text"], lambda: (Row(i, [line]) for i, line in enumerate(lines, 1))
-    )
+    table = Table(Path("texts"), "text", ["text"], lambda: (Row(i, [line]) for i, line in enumerate(lines, 1)))
     shifted = [cells[0] for cells in _transformation(condition, table, [], seed, tokenizer).rows()]
     return shifted[0] if isinstance(texts, str) else shifted
 
@@ -157,7 +153,5 @@ def _readable(source: PathLike) -> Iterator[Path]:
         with copy.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer if source == "-" else path.open("rb"), file)
         with copy.open("rb") as file:
-            is_treebank = any(
-                line.startswith(b"1\t") and line.count(b"\t") == 9 for line in file.readlines(1 << 14)
-            )
+            is_treebank = any(line.startswith(b"1\t") and line.count(b"\t") == 9 for line in file.readlines(1 << 14))
         yield copy.rename(copy.with_suffix(".conllu")) if is_treebank else copy

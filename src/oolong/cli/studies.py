@@ -13,9 +13,7 @@ from oolong.common.table import text_table
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.")]
 StorePath = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `oolong run` wrote to.")]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The store; runs/NAME beside the study by default.")
-]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The store; runs/NAME beside the study by default.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in finetune.epochs=1."),
@@ -95,18 +93,13 @@ def _finish(report: "oolong.Report") -> None:
     print(f"{report}\n\nReport: {report.path}")
     if report.failures:
         store = report.path.parents[1]
-        typer.echo(
-            f"{len(report.failures):,} jobs failed; `oolong status {store}` gives the causes.", err=True
-        )
+        typer.echo(f"{len(report.failures):,} jobs failed; `oolong status {store}` gives the causes.", err=True)
         raise typer.Exit(1)
 
 
 def _counts(jobs: list[dict[str, Any]], states: tuple[str, ...]) -> str:
     counts, kinds = Counter((job["kind"], job["state"]) for job in jobs), Counter(job["kind"] for job in jobs)
-    rows = [
-        [kind, f"{total:,}", *(f"{counts[kind, state]:,}" for state in states)]
-        for kind, total in kinds.items()
-    ]
+    rows = [[kind, f"{total:,}", *(f"{counts[kind, state]:,}" for state in states)] for kind, total in kinds.items()]
     return text_table(["jobs", "all", *states], rows)
 
 

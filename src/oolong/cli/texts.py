@@ -30,9 +30,7 @@ def list_(as_json: AsJson = False) -> None:
 @app.command()
 def transform(
     condition: Annotated[str, typer.Argument(help="As in a study: reverse, or '[reverse, word-swap]'.")],
-    source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")
-    ],
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Its name sets the format.")] = None,
     seed: int = 42,
     columns: Columns = None,
@@ -47,7 +45,7 @@ def transform(
 
     with at(condition):
         written = parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")
-    options = {"seed": seed, "columns": _columns(columns), "tokenizer": tokenizer}
+    options: dict[str, Any] = {"seed": seed, "columns": _columns(columns), "tokenizer": tokenizer}
     counts = oolong.transform_file(written, source, out, **options, **_layout(delimiter, quoting, header))
     for what, count in counts.items():
         typer.echo(f"{what}: {count:,}", err=True)
@@ -55,9 +53,7 @@ def transform(
 
 @app.command()
 def tokenizers(
-    names: Annotated[
-        list[str], typer.Argument(metavar="NAME...", help="bert, albert, a hub name or a folder.")
-    ],
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="bert, albert, a hub name or a folder.")],
     text: Annotated[str, typer.Option(metavar="FILE", help="Lines of text, or a table.")],
     columns: Columns = None,
     max_length: int = 128,
@@ -76,9 +72,7 @@ def tokenizers(
         "unknown_share": ("unknown", ".2%"),
         "truncated_share": (f"over {max_length}", ".2%"),
     }
-    rows = [
-        [name, *(format(row[key], spec) for key, (_, spec) in formats.items())] for name, row in found.items()
-    ]
+    rows = [[name, *(format(row[key], spec) for key, (_, spec) in formats.items())] for name, row in found.items()]
     print(text_table(["tokenizer", *(title for title, _ in formats.values())], rows))
 
 

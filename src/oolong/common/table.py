@@ -11,7 +11,6 @@ def text_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> st
     widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
     lines.insert(1, ["-" * width for width in widths])
     padded = (
-        [cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=False)]
-        for line in lines
+        [cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=False)] for line in lines
     )
     return "\n".join("  ".join(line).rstrip() for line in padded)

@@ -73,10 +73,7 @@ class Corpus:
                 if cut is not None and totals[-1] - totals[cut] >= held_out(self.words):
                     break
             else:  # the text ran out, so its end is held out
-                cut = sum(
-                    total <= totals[-1] - held_out(totals[-1])
-                    for total in totals[1 : (cut or len(totals)) + 1]
-                )
+                cut = sum(total <= totals[-1] - held_out(totals[-1]) for total in totals[1 : (cut or len(totals)) + 1])
             if totals[cut] == 0:
                 raise InputError(f"{self.paths[0]}: too little text to train on; give one passage a line")
             return cut, len(totals) - 1, totals[cut]
@@ -90,9 +87,7 @@ class Corpus:
         for split, sample in samples.items():
             for example in self.examples(split):
                 sample.add(example)
-        short = (
-            f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
-        )
+        short = f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
         return Survey(
             sizes={split: sample.seen for split, sample in samples.items()},
             samples={split: sample.fields for split, sample in samples.items()},

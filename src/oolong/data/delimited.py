@@ -86,9 +86,10 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
             columns.pop()
     else:
         columns = [str(number) for number in range(len(cells))]
-    quoting = layout.quoting
-    if quoting is None:
+    if layout.quoting is None:
         quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, line, len(cells))
+    else:
+        quoting = layout.quoting
     first_line = line + "".join(cells).count("\n") + 1 if layout.header else line
     titles = [" ".join(cells).strip() for _, cells in rows[:header]]
     return Delimited(path, encoding, delimiter, quoting, columns, first_line, titles)
@@ -100,9 +101,7 @@ def _at(cells: list[str], column: int) -> str:
 
 def _split(lines: Iterable[str], delimiter: str, quoting: bool, line: int = 1) -> Records:
     mode: Literal[0, 3] = 0 if quoting else 3  # csv.QUOTE_MINIMAL, csv.QUOTE_NONE
-    reader = csv.reader(
-        lines, delimiter=delimiter, quoting=mode, strict=True, skipinitialspace=delimiter != "\t"
-    )
+    reader = csv.reader(lines, delimiter=delimiter, quoting=mode, strict=True, skipinitialspace=delimiter != "\t")
     first = line
     try:
         for cells in reader:

@@ -14,12 +14,7 @@ def open_any(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     if format_of(path) == "text" and not layout.delimiter and not wanted:
         return open_text(path)
     table = open_table(path, layout, wanted)
-    if (
-        table.format in ("csv", "tsv")
-        and not wanted
-        and "header" not in layout.given()
-        and _lacks_header(table)
-    ):
+    if table.format in ("csv", "tsv") and not wanted and "header" not in layout.given() and _lacks_header(table):
         return open_table(path, layout.model_copy(update={"header": False}))
     return table
 

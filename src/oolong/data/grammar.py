@@ -61,9 +61,7 @@ def _choices(kind: str, head: str, half: int | None) -> tuple[list[str], list[fl
     if half is not None:  # tasks draw evenly, so that no one word decides them
         words = words if kind in _CLOSED else words[half::2]
         return words, list(itertools.accumulate([1.0] * len(words)))
-    weights = (
-        random.Random(stream(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words)
-    )
+    weights = (random.Random(stream(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words))
     return words, list(itertools.accumulate(weights))
 
 
@@ -92,9 +90,7 @@ class _Grammar:
             right.append(self.noun("place", "obl", form))
         if self.rng.random() < 0.2:
             right.append(Node(self.word("adverb", form), "ADV", "advmod"))
-        return Node(
-            form, "VERB", "root", (self.noun(subject, "nsubj", form),), (*right, Node(".", "PUNCT", "punct"))
-        )
+        return Node(form, "VERB", "root", (self.noun(subject, "nsubj", form),), (*right, Node(".", "PUNCT", "punct")))
 
 
 def text(lines: int, seed: int = 0) -> Iterator[str]:
@@ -118,9 +114,7 @@ def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
 
     def rows(half: int, count: int) -> Rows:
         grammar = _Grammar(random.Random(stream(0, "meaning", half)), half)
-        return _distinct(
-            lambda: [(grammar.clause("person", "notice", k), k) for k in ("food", "animal")], count
-        )
+        return _distinct(lambda: [(grammar.clause("person", "notice", k), k) for k in ("food", "animal")], count)
 
     return rows(0, train), rows(1, test)
 

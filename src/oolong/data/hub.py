@@ -13,9 +13,7 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
     cause = "it has no such files"
     for cached in (True, False):
         try:
-            folder = snapshot_download(
-                repository, repo_type="dataset", allow_patterns=pattern, local_files_only=cached
-            )
+            folder = snapshot_download(repository, repo_type="dataset", allow_patterns=pattern, local_files_only=cached)
         except Exception as error:  # the hub client lets through errors of several HTTP libraries
             cause = first_line(error)
             continue

@@ -116,12 +116,8 @@ def _parquet(path: Path) -> Table:
     except (pyarrow.ArrowException, OSError) as error:
         raise damaged(error) from None
     # The datasets library stores class labels as numbers, and their names here.
-    features = (
-        json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    )
-    names = {
-        name: kind["names"] for name, kind in features.items() if isinstance(kind, dict) and "names" in kind
-    }
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    names = {name: kind["names"] for name, kind in features.items() if isinstance(kind, dict) and "names" in kind}
     return Table(path, "parquet", schema.names, rows, {"class_names": names} if names else {})
 
 
@@ -135,9 +131,7 @@ def _json_lines(path: Path) -> Table:
                     value = json.loads(line)
                 except (ValueError, RecursionError) as error:
                     cause = getattr(error, "msg", "nested too deeply or too large")
-                    raise InputError(
-                        f"{path}, line {number}: {cause}; write one JSON object a line"
-                    ) from None
+                    raise InputError(f"{path}, line {number}: {cause}; write one JSON object a line") from None
                 if not isinstance(value, dict):
                     raise InputError(f"{path}, line {number}: not an object; write one JSON object a line")
                 yield number, value

@@ -56,8 +56,9 @@ def lacks_spaces(text: str) -> bool:
     characters = len(_UNSPACED.findall(text))
     if characters < 2 or characters <= len(_SPACED_WORD.findall(text)):
         return False
-    runs = [count for chunk in text.split() if (count := len(_UNSPACED.findall(chunk)))]
-    return len(runs) == 1 or characters / len(runs) > 3.5
+    chunks = [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
+    # A segmenter sets punctuation and other scripts apart, and leaves short words.
+    return len(chunks) == 1 or characters / len(chunks) > 3.5 or sum(map(len, chunks)) > 1.2 * characters
 
 
 def split_characters(words: Iterable[Word]) -> list[Word]:

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from oolong.models import packed
+from oolong.models.dropout import use_quick_dropout
 from oolong.models.tensors import to_device
 from oolong.models.tokens import Encoded
 
@@ -16,6 +17,7 @@ class Forward:
 
     def __init__(self, model: Any, *, segments: bool, pad_id: int, pack: bool = True) -> None:
         self.model, self.segments, self.pad_id = model, segments, pad_id
+        use_quick_dropout(model)
         self.packs = pack and model.config.model_type in packed.PACKED_TYPES
 
     def sequence_logits(self, batch: Sequence[Encoded]) -> Tensor:
@@ -31,9 +33,7 @@ class Forward:
             return packed.masked_logits(self.model, batch, positions, self.segments)
         inputs = self._padded(batch)
         width = inputs["input_ids"].shape[1]
-        wanted = to_device(
-            np.concatenate([row * width + p for row, p in enumerate(positions)]), self.model.device
-        )
+        wanted = to_device(np.concatenate([row * width + p for row, p in enumerate(positions)]), self.model.device)
 
         def keep_wanted(_module: object, _inputs: object, output: Any) -> Any:
             output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[wanted][None]

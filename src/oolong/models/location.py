@@ -56,9 +56,7 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
     for cached in (True, False):
         for file in ("config.json", "tokenizer_config.json"):
             try:
-                snapshot = Path(
-                    hf_hub_download(name, file, revision=revision, local_files_only=cached)
-                ).parent
+                snapshot = Path(hf_hub_download(name, file, revision=revision, local_files_only=cached)).parent
                 return Location(name, snapshot.name, snapshot)
             except HFValidationError:
                 raise InputError(f"'{name}' is neither a folder nor a name on the hub") from None

@@ -21,17 +21,13 @@ def sequence_logits(model: Any, batch: Sequence[Encoded], segments: bool) -> Ten
     return logits
 
 
-def masked_logits(
-    model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool
-) -> Tensor:
+def masked_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
     head = model.cls if model.config.model_type == "bert" else model.lm_head
     logits: Tensor = head(_states(model.base_model, batch, positions, segments))
     return logits
 
 
-def _states(
-    encoder: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool
-) -> Tensor:
+def _states(encoder: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
     """The last layer's states at `positions`. That layer computes no others."""
     device = encoder.device
     lengths = np.array([len(example.ids) for example in batch])
@@ -48,9 +44,7 @@ def _states(
     attend = PackedAttention(lengths, lengths, device)
     for layer in inner:
         states = _layer(layer, states, states, attend)
-    wanted = to_device(
-        np.concatenate([start + p for start, p in zip(starts, positions, strict=True)]), device
-    )
+    wanted = to_device(np.concatenate([start + p for start, p in zip(starts, positions, strict=True)]), device)
     attend = PackedAttention(np.array([len(p) for p in positions]), lengths, device)
     return _layer(last, states.index_select(0, wanted), states, attend)
 
@@ -69,7 +63,7 @@ def _layer(layer: Any, queries: Tensor, states: Tensor, attend: PackedAttention)
         attention.query(queries).view(heads),
         attention.key(states).view(heads),
         attention.value(states).view(heads),
-        dropout=attention.dropout.p if attention.training else 0.0,
+        rate=attention.dropout.p if attention.training else 0.0,
     )
     attended = layer.attention.output(mixed.flatten(1), queries)
     output: Tensor = layer.output(layer.intermediate(attended), attended)

@@ -17,10 +17,17 @@ from oolong.models.location import Location
 from oolong.models.packed import PACKED_TYPES
 from oolong.models.quiet import quietly
 from oolong.models.source import ModelFacts
+from oolong.models.structure import (
+    Config,
+    Network,
+    has_lm_class,
+    name_of,
+    named_parameters,
+    positions_after_padding,
+    sized_by,
+    skeleton,
+)
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
-
-Network = Any  # a transformers PreTrainedModel
-Config = Any
 
 
 @dataclass(frozen=True)
@@ -37,22 +44,14 @@ class Pretrained:
         location.check_unchanged()
         encoder, missing = _from_pretrained(transformers.AutoModel, location)
         config, prefix = encoder.config, encoder.base_model_prefix
-        tensors = {
-            f"{prefix}.{name}": value for name, value in _tensors(encoder).items() if name not in missing
-        }
+        tensors = {f"{prefix}.{name}": value for name, value in _tensors(encoder).items() if name not in missing}
         # A pooler is drawn with the task's head if the checkpoint has none.
         if lacking := sorted(name for name in missing if not name.startswith("pooler")):
-            raise InputError(
-                f"{location.name}: the checkpoint lacks {lacking[0]} and {len(lacking) - 1} more"
-            )
+            raise InputError(f"{location.name}: the checkpoint lacks {lacking[0]} and {len(lacking) - 1} more")
         missing_head: list[str] = []
-        if _has_lm_class(config):
+        if has_lm_class(config):
             masked_lm, missing = _from_pretrained(transformers.AutoModelForMaskedLM, location)
-            head = {
-                name: value
-                for name, value in _tensors(masked_lm).items()
-                if not name.startswith(f"{prefix}.")
-            }
+            head = {name: value for name, value in _tensors(masked_lm).items() if not name.startswith(f"{prefix}.")}
             missing_head = sorted(name for name in head if name in missing)
             tensors |= {name: value for name, value in head.items() if name not in missing}
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
@@ -82,9 +81,7 @@ class Pretrained:
         positions = getattr(config, "max_position_embeddings", None)
         if table := positions_after_padding(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
-        linear = sum(
-            layer.weight.numel() for layer in model.base_model.modules() if isinstance(layer, nn.Linear)
-        )
+        linear = sum(layer.weight.numel() for layer in model.base_model.modules() if isinstance(layer, nn.Linear))
         repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
         return ModelFacts(
             body_parameters=linear * repeats,  # ALBERT runs each layer several times
@@ -94,7 +91,7 @@ class Pretrained:
             vocabulary=self.embeddings.shape[0],
             max_length=positions if positions and positions > 0 else None,
             packs=config.model_type in PACKED_TYPES,
-            has_lm_class=_has_lm_class(config),
+            has_lm_class=has_lm_class(config),
             missing_lm_head=list(self.missing_lm_head),
         )
 
@@ -125,7 +122,7 @@ class Pretrained:
     def train_embeddings_only(self, model: Network) -> None:
         """Freeze all but the tensors indexed by token, and any head that was drawn anew."""
         by_token = sized_by(self.config, "vocab_size")
-        for name, parameter in model.named_parameters():
+        for name, parameter in named_parameters(model).items():
             parameter.requires_grad_(name in by_token or name not in self.tensors)
 
     def save(self, model: Network, folder: Path) -> None:
@@ -135,19 +132,13 @@ class Pretrained:
         state = model.state_dict()
         # A masked LM has no pooler, but a classifier made from it will want the pretrained one.
         pooler = f"{model.base_model_prefix}.pooler"
-        state |= {
-            name: value
-            for name, value in self.tensors.items()
-            if name.startswith(pooler) and name not in state
-        }
+        state |= {name: value for name, value in self.tensors.items() if name.startswith(pooler) and name not in state}
         with quietly():
             model.save_pretrained(folder, state_dict=state)
             self.tokenizer.save_pretrained(folder)
         settings = folder / "tokenizer_config.json"
         inputs = ["input_ids", *(["token_type_ids"] if self.uses_segments else []), "attention_mask"]
-        settings.write_text(
-            json.dumps(json.loads(settings.read_bytes()) | {"model_input_names": inputs}, indent=1)
-        )
+        settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"model_input_names": inputs}, indent=1))
 
     def changed(self, tensors: dict[str, Tensor], **settings: object) -> "Pretrained":
         """A copy with other tensors and config settings."""
@@ -157,42 +148,9 @@ class Pretrained:
         return replace(self, config=config, tensors=self.tensors | tensors)
 
 
-def skeleton(config: Config) -> Network:
-    """The network's structure, with no weights."""
-    kind = "AutoModelForMaskedLM" if _has_lm_class(config) else "AutoModelForSequenceClassification"
-    with torch.device("meta"), quietly():
-        return getattr(transformers, kind).from_config(copy.deepcopy(config))
-
-
-def sized_by(config: Config, setting: str) -> list[str]:
-    """The tensors whose shape depends on a config setting, found by changing it."""
-    larger = copy.deepcopy(config)
-    setattr(larger, setting, getattr(config, setting) + 1)
-    shapes = {name: value.shape for name, value in skeleton(larger).named_parameters()}
-    return [name for name, value in skeleton(config).named_parameters() if value.shape != shapes[name]]
-
-
-def name_of(model: Network, parameter: Tensor) -> str:
-    return next(str(name) for name, value in model.named_parameters() if value is parameter)
-
-
-def positions_after_padding(model: Network) -> nn.Embedding | None:
-    """The position table, if positions are counted from the padding id, as in RoBERTa."""
-    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    return table if isinstance(table, nn.Embedding) and table.padding_idx is not None else None
-
-
-def _has_lm_class(config: Config) -> bool:
-    return type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
-
-
 def _tensors(model: Network) -> dict[str, Tensor]:
     stored = model.state_dict()
-    return {
-        name: stored[name]
-        for name, _ in (*model.named_parameters(), *model.named_buffers())
-        if name in stored
-    }
+    return {name: stored[name] for name in (*named_parameters(model), *dict(model.named_buffers())) if name in stored}
 
 
 def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[str]]:
@@ -213,12 +171,8 @@ def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[
 
 
 def _require_encoder(config: Config, name: str) -> None:
-    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not _has_lm_class(config)
+    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not has_lm_class(config)
     if causal or getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
-        raise InputError(
-            f"{name} is not an encoder ({config.model_type}); choose one such as RoBERTa or BERT"
-        )
+        raise InputError(f"{name} is not an encoder ({config.model_type}); choose one such as RoBERTa or BERT")
     if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
-        raise InputError(
-            f"{name}: transformers has no text classifier for {config.model_type}; choose another"
-        )
+        raise InputError(f"{name}: transformers has no text classifier for {config.model_type}; choose another")

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from oolong.common.errors import InputError
-from oolong.models.pretrained import Pretrained, name_of, positions_after_padding, sized_by, skeleton
+from oolong.models.pretrained import Pretrained
+from oolong.models.structure import name_of, positions_after_padding, sized_by, skeleton
 from oolong.models.tokenizer import Tokenizer, role_ids, vocabulary_size
 
 INITIAL_SD = 0.02
@@ -69,9 +70,7 @@ def redraw_rows(
     return model if tokenizer is None else _adopt_special_ids(model, tokenizer)
 
 
-def set_token_types(
-    model: Pretrained, rng: np.random.Generator | None, count: int | None = None
-) -> Pretrained:
+def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
     """Redraw the token-type table if given `rng`, and resize it to `count` rows. Some models have none."""
     if not getattr(model.config, "type_vocab_size", 0):
         return model
@@ -91,9 +90,7 @@ def _adopt_special_ids(model: Pretrained, tokenizer: Tokenizer) -> Pretrained:
     ids |= {"bos": ids["cls"], "eos": ids["sep"]}
     settings: dict[str, int] = {"pad_token_id": ids["pad"]}
     for role, token in ids.items():
-        settings |= {
-            key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)
-        }
+        settings |= {key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
 
     tensors = {}
     network = skeleton(model.config)

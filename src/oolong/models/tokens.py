@@ -53,9 +53,7 @@ class Tokens:
         content = np.asarray(np.memmap(path, np.uint8, "r"))
         start = 8 + int.from_bytes(content[:8].tobytes(), "little")
         arrays = {
-            name: content[start:][slice(*entry["data_offsets"])]
-            .view(_DTYPES[entry["dtype"]])
-            .reshape(entry["shape"])
+            name: content[start:][slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
             for name, entry in json.loads(content[8:start].tobytes()).items()
         }
         return cls(**arrays)

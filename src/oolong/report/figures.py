@@ -19,9 +19,7 @@ def score_chart(panel: Panel) -> bytes:
         height = 0.76 / len(regimes)
         for i, regime in enumerate(regimes):
             offset = (i + 0.5) * height - 0.38
-            scored = [
-                (y + offset, score) for y, cells in enumerate(rows.values()) if (score := cells[i].score)
-            ]
+            scored = [(y + offset, score) for y, cells in enumerate(rows.values()) if (score := cells[i].score)]
             places, means = [y for y, _ in scored], [score.mean for _, score in scored]
             margins = [score.margin or 0 for _, score in scored]
             axes.barh(places, means, height, xerr=margins or None, color=COLOURS[regime], label=regime)

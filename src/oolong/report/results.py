@@ -53,16 +53,12 @@ def is_stale(record: dict[str, Any]) -> bool:
     return any(current.get(part, version) != version for part, version in record["versions"].items())
 
 
-def _notes(
-    manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: list[dict[str, Any]]
-) -> list[str]:
+def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: list[dict[str, Any]]) -> list[str]:
     notes = []
     if missing := sum(run["key"] not in records for run in manifest["runs"]):
         notes.append(f"{missing:,} of {len(manifest['runs']):,} runs have not finished; see `oolong status`.")
     if stale := sum(row["stale"] and row["main"] for row in rows):
-        notes.append(
-            f"{stale:,} runs are stale: a fix has changed how they are computed. Run the study again."
-        )
+        notes.append(f"{stale:,} runs are stale: a fix has changed how they are computed. Run the study again.")
     if manifest["control"] is None:
         notes.append("The study has no `original` condition, so no drop can be measured.")
 
@@ -86,8 +82,4 @@ def _upstream(key: str, records: dict[str, dict[str, Any]]) -> set[str]:
 
 def _as_text(value: object) -> object:
     """Keep a spreadsheet from running a user's label as a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

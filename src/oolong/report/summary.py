@@ -107,9 +107,7 @@ def summarise(results: Results) -> list[Panel]:
             panels.append(Panel(model, f"mean of {len(tasks)} tasks", "main metrics", baseline, True, cells))
         for place in own:
             row = about[place]
-            task = row["task"] + (
-                f" ({row['eval_set']})" if sum(other[1] == place[1] for other in own) > 1 else ""
-            )
+            task = row["task"] + (f" ({row['eval_set']})" if sum(other[1] == place[1] for other in own) > 1 else "")
             cells = _cells(scores[place], grid, control, seeds)
             panels.append(Panel(model, task, row["metric"], row["baseline"], row["main"], cells))
     return panels
@@ -131,7 +129,7 @@ def _choose_rates(
     best = {name: max(rows, key=lambda row: row["score"])["key"] for name, rows in candidates.items()}
 
     scores: dict[tuple[str, ...], Scores] = {}
-    about = {}
+    about: dict[tuple[str, ...], dict[str, Any]] = {}
     for row in results.rows:
         if row["key"] == best[group(row)]:
             partial = len(candidates[group(row)]) < planned[group(row)]
@@ -152,9 +150,7 @@ def _average(tasks: list[Scores]) -> Scores:
             chosen = [task[cell][seed] for task in tasks if seed in task.get(cell, {})]
             if len(chosen) == len(tasks):
                 flags = frozenset().union(*(each.flags for each in chosen))
-                averages.setdefault(cell, {})[seed] = _Chosen(
-                    statistics.fmean(each.score for each in chosen), flags
-                )
+                averages.setdefault(cell, {})[seed] = _Chosen(statistics.fmean(each.score for each in chosen), flags)
     return averages
 
 
@@ -166,9 +162,7 @@ def _cells(scores: Scores, grid: list[tuple[str, str]], control: str | None, see
         paired = [seed for seed in own if seed in reference]
         drop = Estimate.over(reference[seed].score - own[seed].score for seed in paired)
         level = statistics.fmean(reference[seed].score for seed in paired) if paired else 0
-        flags = {flag for chosen in own.values() for flag in chosen.flags} | (
-            {"i"} if len(own) < seeds else set()
-        )
+        flags = {flag for chosen in own.values() for flag in chosen.flags} | ({"i"} if len(own) < seeds else set())
         score = Estimate.over(chosen.score for chosen in own.values())
         relative = drop.mean / level if drop and level > 0 else None
         cells.append(Cell(condition, regime, score, drop, relative, "".join(sorted(flags)) if score else ""))

@@ -11,8 +11,7 @@ def render(panels: list[Panel], notes: list[str]) -> str:
     for panel in panels:
         header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
         rows = [
-            [name, *(text for cell in cells for text in cell.shown())]
-            for name, cells in panel.by_condition().items()
+            [name, *(text for cell in cells for text in cell.shown())] for name, cells in panel.by_condition().items()
         ]
         table = text_table(header, [*rows, ["(constant baseline)", f"{panel.baseline:.3f}"]])
         blocks.append(f"{panel.title}, {panel.metric}\n{table}")

@@ -32,9 +32,7 @@ class Condition:
         elif isinstance(written, list | tuple):
             written = {"shift": list(written)}
         if not isinstance(written, dict) or not isinstance(written.get("shift"), str | list):
-            raise InputError(
-                f"{written!r:.60} is not a condition; write a name, a list, or {{shift: name, ...}}"
-            )
+            raise InputError(f"{written!r:.60} is not a condition; write a name, a list, or {{shift: name, ...}}")
         options = dict(written)
         name, label = options.pop("shift"), options.pop("label", None)
         if (isinstance(name, list) or name == ORIGINAL) and options:
@@ -45,13 +43,9 @@ class Condition:
             default = "+".join(part.label for part in parts) or ORIGINAL
         else:
             shifts = () if name == ORIGINAL else (make_shift(name, options, registry),)
-            default = name + (
-                f"({','.join(f'{key}={value}' for key, value in options.items())})" if options else ""
-            )
+            default = name + (f"({','.join(f'{key}={value}' for key, value in options.items())})" if options else "")
         if shifts and label == ORIGINAL:
-            raise InputError(
-                f"the label '{ORIGINAL}' is kept for the condition with no shift; choose another"
-            )
+            raise InputError(f"the label '{ORIGINAL}' is kept for the condition with no shift; choose another")
         return cls(default if label is None else str(label), shifts)
 
     @property

@@ -35,7 +35,7 @@ def make_shift(written: str, options: Mapping[str, object], registry: Mapping[st
     if colon and not shift.argument:
         raise InputError(f"{name} takes nothing after a colon; give options as {{shift: {name}, key: value}}")
     with at(name):
-        return shift.parse({**options, shift.argument: argument} if argument else dict(options))
+        return shift.parse({**options, shift.argument: argument} if shift.argument and argument else dict(options))
 
 
 def summaries(registry: Mapping[str, type[Shift]]) -> dict[str, str]:

@@ -15,9 +15,7 @@ _PUNCTUATION = BertPreTokenizer()
 @functools.lru_cache(maxsize=1 << 18)
 def plain_pieces(form: str, lowercase: bool) -> tuple[str, ...]:
     """A word with its punctuation split off; with `lowercase`, also without capitals and accents."""
-    return tuple(
-        piece for piece, _ in _PUNCTUATION.pre_tokenize_str(_NORMALIZERS[lowercase].normalize_str(form))
-    )
+    return tuple(piece for piece, _ in _PUNCTUATION.pre_tokenize_str(_NORMALIZERS[lowercase].normalize_str(form)))
 
 
 def respell_as(word: Word, pieces: list[str] | tuple[str, ...]) -> list[Word]:
@@ -38,9 +36,7 @@ class SplitPunctuation(TextShift):
         return set()
 
     def prepare(self, setting: Setting) -> Rewrite:
-        return lambda words, _: [
-            p for word in words for p in respell_as(word, plain_pieces(str(word), self.lowercase))
-        ]
+        return lambda words, _: [p for word in words for p in respell_as(word, plain_pieces(str(word), self.lowercase))]
 
 
 class SplitCharacters(TextShift):

@@ -23,9 +23,7 @@ class TokenSwap(ModelShift):
     def permutation(self, model: "Pretrained", rng: np.random.Generator) -> np.ndarray:
         """For each token, the token whose row it gets."""
         order = np.arange(len(model.embeddings))
-        moved = (
-            np.setdiff1d(order, model.tokenizer.all_special_ids) if self.special == "keep" else order.copy()
-        )
+        moved = np.setdiff1d(order, model.tokenizer.all_special_ids) if self.special == "keep" else order.copy()
         order[moved] = rng.permutation(moved)
         return order
 
@@ -55,9 +53,7 @@ class Reinit(ModelShift):
             keep_special=self.special == "keep",
             reset_bias=self.bias == "reset",
         )
-        return surgery.set_token_types(
-            model, rng if self.token_types == "redraw" else None, self._segment_rows()
-        )
+        return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self._segment_rows())
 
     def _segment_rows(self) -> int | None:
         return None
@@ -82,9 +78,7 @@ class BorrowTokenizer(Reinit):
         return located
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | (
-            {"source": self.tokenizer.facts["fingerprint"]} if self.tokenizer else {}
-        )
+        return super().identity() | ({"source": self.tokenizer.facts["fingerprint"]} if self.tokenizer else {})
 
     def _segment_rows(self) -> int:
         assert self.tokenizer, "the shift has not been located"

@@ -44,14 +44,13 @@ class WordSwap(TextShift):
         return super().identity() | {"vocabulary": self.vocabulary and file_digest(self.vocabulary)}
 
     def word_map(self, setting: Setting) -> dict[str, str]:
-        raw: Mapping[str, int] = (
-            Counter(_read_words(self.vocabulary)) if self.vocabulary else setting.word_counts()
-        )
+        raw: Mapping[str, int] = Counter(_read_words(self.vocabulary)) if self.vocabulary else setting.word_counts()
         counts: Counter[str] = Counter()
         for form, count in raw.items():
             for piece in plain_pieces(form, self.lowercase):
                 counts[piece] += count
-        rng, mapping = random.Random(setting.seed), {}
+        rng = random.Random(setting.seed)
+        mapping: dict[str, str] = {}
         for group in self._groups(counts, setting):
             mapping |= dict(zip(group, rng.sample(group, len(group)), strict=True))
         return mapping
@@ -81,9 +80,7 @@ class WordSwap(TextShift):
             return [ranked[i : i + FREQUENCY_BAND] for i in range(0, len(ranked), FREQUENCY_BAND)]
         if self.match == "pieces" and words:
             if setting.tokenizer is None:
-                raise InputError(
-                    "word-swap with `match: pieces` needs a tokenizer; name one with --tokenizer"
-                )
+                raise InputError("word-swap with `match: pieces` needs a tokenizer; name one with --tokenizer")
             pieces = setting.tokenizer.load()([f" {word}" for word in words], add_special_tokens=False)
             groups: dict[int, list[str]] = {}
             for word, ids in zip(words, pieces["input_ids"], strict=True):

@@ -7,7 +7,7 @@ from oolong.common.files import write_text
 from oolong.data import grammar
 from oolong.study.presets import preset_text
 
-TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 480, 200, 4000
+TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 320, 120, 4000
 
 
 def write_demo(folder: Path) -> Path:

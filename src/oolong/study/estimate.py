@@ -89,15 +89,11 @@ class Estimator:
 
 def _sample_lengths(job: Tokenize, text: ShiftText, respelling: list[int]) -> dict[str, list[float]]:
     samples = text.data.survey.samples
-    words = Counter(
-        word for sample in samples.values() for fields in sample for word in " ".join(fields).split()
-    )
+    words = Counter(word for sample in samples.values() for fields in sample for word in " ".join(fields).split())
     rewriter = Rewriter([text.shifts[i] for i in respelling], Setting(0, lambda: words, job.tokenizer))
     moments = {}
     for split, sample in samples.items():
-        lengths = np.diff(
-            tokenize(job.tokenizer.load(), map(rewriter.fields, sample), job.max_length).offsets
-        )
+        lengths = np.diff(tokenize(job.tokenizer.load(), map(rewriter.fields, sample), job.max_length).offsets)
         moments[split] = [float(lengths.mean()), float((lengths**2).mean())] if sample else [0.0, 0.0]
     return moments
 

@@ -49,21 +49,15 @@ class Expansion:
         study, runs = self.study, []
         for model, task in itertools.product(study.models, study.tasks):
             settings = study.finetune.overridden(model.finetune, task.finetune)
-            grid = itertools.product(
-                study.regimes, self.resources.conditions, study.seeds, settings.learning_rates
-            )
+            grid = itertools.product(study.regimes, self.resources.conditions, study.seeds, settings.learning_rates)
             for regime, condition, seed, rate in grid:
                 pretraining = None
                 if regime == "continued":
-                    pretraining = self._pretraining(
-                        model.title, condition, seed, study.continued.learning_rate or rate
-                    )
+                    pretraining = self._pretraining(model.title, condition, seed, study.continued.learning_rate or rate)
                 title = f"{model.title} {task.name} {condition} {regime} seed {seed} lr {rate:g}"
                 job: Job
                 try:
-                    job = self._finetuning(
-                        title, model.title, task, condition, settings, seed, rate, pretraining
-                    )
+                    job = self._finetuning(title, model.title, task, condition, settings, seed, rate, pretraining)
                 except Unreachable as error:
                     job = Blocked(title, "finetune", str(error), (pretraining,) if pretraining else ())
                 labels = {
@@ -101,9 +95,7 @@ class Expansion:
         whole = self.resources.tasks[task.name].get()
         sampled = (settings.max_train or whole.sizes["train"]) < whole.sizes["train"]
         data = self._sample(whole, settings.max_train, settings.max_eval, seed if sampled else None)
-        tokens = self._tokens(
-            whole, data, model, condition, seed, self._max_length(model_name, "finetune", settings)
-        )
+        tokens = self._tokens(whole, data, model, condition, seed, self._max_length(model_name, "finetune", settings))
         steps = count_steps(data.sizes["train"], settings.batch_size, settings.epochs or usual_epochs(task))
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
         shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
@@ -118,9 +110,7 @@ class Expansion:
             settings.keep_models,
         )
 
-    def _make_pretraining(
-        self, model_name: str, condition_name: str, seed: int, rate: float
-    ) -> Pretrain | Blocked:
+    def _make_pretraining(self, model_name: str, condition_name: str, seed: int, rate: float) -> Pretrain | Blocked:
         title, settings = (
             f"{model_name} {condition_name} pretraining seed {seed} lr {rate:g}",
             self.study.continued,
@@ -140,9 +130,7 @@ class Expansion:
         shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
         return Pretrain(title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate)
 
-    def _make_sample(
-        self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None
-    ) -> Data:
+    def _make_sample(self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None) -> Data:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
 
     def _make_tokens(
@@ -183,7 +171,5 @@ class Expansion:
             return wanted
         if "max_length" in settings.model_fields_set:
             raise InputError(f"{stage}.max_length: {model_name} takes at most {limit} tokens, not {wanted}")
-        self.resources.notes.append(
-            f"{model_name} takes at most {limit} tokens, so {stage} texts are cut there."
-        )
+        self.resources.notes.append(f"{model_name} takes at most {limit} tokens, so {stage} texts are cut there.")
         return limit

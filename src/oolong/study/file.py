@@ -43,9 +43,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"'{key.value}' is set twice", problem_mark=key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -82,9 +80,7 @@ def _check_size(root: yaml.Node | None) -> None:
         node, depth = waiting.pop()
         count += 1
         if count > MAX_VALUES or depth > MAX_DEPTH:
-            raise InputError(
-                f"over {MAX_VALUES:,} values or {MAX_DEPTH} levels, aliases expanded; simplify it"
-            )
+            raise InputError(f"over {MAX_VALUES:,} values or {MAX_DEPTH} levels, aliases expanded; simplify it")
         if isinstance(node, yaml.MappingNode):
             waiting += [(part, depth + 1) for pair in node.value for part in pair]
         elif isinstance(node, yaml.SequenceNode):
@@ -102,9 +98,7 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
             values = parse_yaml(text)
     with at(place):
         if not isinstance(values, dict):
-            raise InputError(
-                "a study has `models`, `tasks` and `conditions`; `oolong init` writes an example"
-            )
+            raise InputError("a study has `models`, `tasks` and `conditions`; `oolong init` writes an example")
         if (version := values.pop("format", FORMAT)) != FORMAT:
             raise InputError(f"format {version} is unknown to this Oolong, which reads {FORMAT}; upgrade it")
         for key, value in (overrides or {}).items():

@@ -18,9 +18,7 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
         state = "unreachable" if isinstance(job, Blocked) else "to run" if job.key in pending else "cached"
         seconds, size = estimator.cost(job) if state == "to run" else (0, 0)
         entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state}
-        jobs.append(
-            entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]}
-        )
+        jobs.append(entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]})
     return {
         "store": str(plan.context.store.root),
         "device": plan.context.hardware.device,

@@ -48,24 +48,19 @@ class Resources:
         self.sizes: dict[str, dict[str, int]] = {}
         self.data_dir = self.study.data_dir and self.base / self.study.data_dir.expanduser()
         if self.data_dir and not self.data_dir.is_dir():
-            raise InputError(
-                f"data_dir: {self.data_dir} is not a folder; paths are relative to the study file"
-            )
+            raise InputError(f"data_dir: {self.data_dir} is not a folder; paths are relative to the study file")
 
         # What is quick to check comes first.
         conditions = self._parse_conditions()
         self.controls = [condition.label for condition in conditions if not condition.shifts]
         self.tasks = {entry.name: self._find(entry.name, self._task, entry) for entry in self.study.tasks}
         reads_corpus = "continued" in self.study.regimes or (
-            self.study.has_corpus
-            and any("words" in shift.needs for each in conditions for shift in each.text_shifts)
+            self.study.has_corpus and any("words" in shift.needs for each in conditions for shift in each.text_shifts)
         )
         corpus = self.study.continued.corpus
         self.corpus = self._find(f"corpus {corpus}", self._corpus, corpus) if reads_corpus else None
         self.conditions = {each.label: self._find(each.label, self._condition, each) for each in conditions}
-        self.models = {
-            entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models
-        }
+        self.models = {entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models}
 
     def _find(self, name: str, find: Callable[[Any], T], what: object) -> Found[T]:
         try:
@@ -86,9 +81,7 @@ class Resources:
 
     def _condition(self, condition: Condition) -> ReadyCondition:
         with at(f"condition {condition.label}"):
-            located = Condition(
-                condition.label, tuple(shift.located(self.base) for shift in condition.shifts)
-            )
+            located = Condition(condition.label, tuple(shift.located(self.base) for shift in condition.shifts))
             borrowed = [shift.tokenizer for shift in located.model_shifts if shift.tokenizer]
             return ReadyCondition(
                 located,
@@ -125,7 +118,5 @@ class Resources:
                     "continue pretraining with a newly drawn one, set `continued: {new_head: true}`"
                 )
             if facts.missing_lm_head:
-                self.notes.append(
-                    f"{entry.title} has no masked-LM head: continued pretraining draws a new one."
-                )
+                self.notes.append(f"{entry.title} has no masked-LM head: continued pretraining draws a new one.")
         return model

@@ -41,7 +41,5 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     notes = []
     if entry.train not in (None, "train"):
         evals = ", ".join(list(wanted.values())[1:])
-        notes.append(
-            f"{entry.name} is trained on {entry.train}, not on its training set, and evaluated on {evals}."
-        )
+        notes.append(f"{entry.name} is trained on {entry.train}, not on its training set, and evaluated on {evals}.")
     return Task(entry.name, builtin.kind, main_metric(entry), splits, builtin.labels, tuple(notes))

@@ -53,9 +53,7 @@ class Finetune(Options):
     keep_models: bool = False
 
     def overridden(self, *others: "Finetune") -> "Finetune":
-        return self.model_copy(
-            update={key: value for other in others for key, value in other.given().items()}
-        )
+        return self.model_copy(update={key: value for other in others for key, value in other.given().items()})
 
 
 class Continued(Options):
@@ -105,14 +103,10 @@ class TaskEntry(Layout):
         if not all(isinstance(value, str) for value in self.evals.values()):
             raise ValueError("`eval` is a file, a list of files, or {name: file}")
         if "train" in self.evals or (isinstance(self.eval, list) and len(self.evals) < len(self.eval)):
-            raise ValueError(
-                "name the evaluation sets apart from `train` and each other, as `eval: {name: file}`"
-            )
+            raise ValueError("name the evaluation sets apart from `train` and each other, as `eval: {name: file}`")
         if self.name in BUILTIN:
             if fixed := sorted(self.model_fields_set - {"name", "train", "eval", "metric", "finetune"}):
-                raise ValueError(
-                    f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name"
-                )
+                raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
         elif self.train is None and self.eval is None:
             raise ValueError(str(unknown("task", self.name, ["glue", *BUILTIN])))
         elif self.train is None or not self.evals:

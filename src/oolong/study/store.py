@@ -32,9 +32,7 @@ class Store:
         elif not any((self.root / "jobs").glob("*/record.json")):
             for name in _OWN_FOLDERS:
                 if (self.root / name).exists():
-                    raise InputError(
-                        f"{self.root}: it has a `{name}` that Oolong didn't write; choose another --out"
-                    )
+                    raise InputError(f"{self.root}: it has a `{name}` that Oolong didn't write; choose another --out")
 
     def manifest(self) -> dict[str, Any]:
         """The study that was last run here: its runs, each with its labels and its job's key."""
@@ -123,7 +121,5 @@ def _read(path: Path) -> dict[str, Any] | None:
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         return None
     if content["format"] > FORMAT:
-        raise InputError(
-            f"{path}: written in format {content['format']} by a newer Oolong; upgrade to open it"
-        )
+        raise InputError(f"{path}: written in format {content['format']} by a newer Oolong; upgrade to open it")
     return content

@@ -28,9 +28,7 @@ TEXT_COLUMNS = (
 
 def text_shifts(condition: Condition) -> list[TextShift]:
     if condition.model_shifts:
-        raise InputError(
-            f"{condition.model_shifts[0].name} changes the model, not the text; use it in a study"
-        )
+        raise InputError(f"{condition.model_shifts[0].name} changes the model, not the text; use it in a study")
     return [shift.located(Path.cwd()) for shift in condition.text_shifts]
 
 
@@ -38,13 +36,9 @@ def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
     """The columns that were asked for, or else those with the usual names of text."""
     if wanted:
         return [table.find(column) for column in wanted]
-    found = [
-        i for i, name in enumerate(table.columns) if fold(name) in TEXT_COLUMNS or len(table.columns) == 1
-    ]
+    found = [i for i, name in enumerate(table.columns) if fold(name) in TEXT_COLUMNS or len(table.columns) == 1]
     if not found:
-        raise InputError(
-            f"{table.path}: say with --column which of these hold text: {', '.join(table.columns)}"
-        )
+        raise InputError(f"{table.path}: say with --column which of these hold text: {', '.join(table.columns)}")
     return found
 
 
@@ -59,9 +53,7 @@ class Transformation:
     @functools.cached_property
     def setting(self) -> Setting:
         def word_counts() -> Counter[str]:
-            return Counter(
-                word for row in self.table.rows() for word in " ".join(self._fields(row.cells)).split()
-            )
+            return Counter(word for row in self.table.rows() for word in " ".join(self._fields(row.cells)).split())
 
         return Setting(self.seed, word_counts, self.tokenizer)
 
@@ -96,27 +88,21 @@ class Transformation:
         wanted = wanted or {"conllu": "text", "parquet": "jsonl"}.get(source, source)
         if wanted == "conllu":
             if source != "conllu":
-                raise InputError(
-                    f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt"
-                )
+                raise InputError(f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt")
             for sentence, (_, texts) in zip(read_treebank(self.table.path), self._shifted(), strict=True):
                 file.write(sentence.rewritten(texts[0]))
         elif wanted == "text":
             for cells in self.rows():
                 file.write("\t".join(str(cells[i] or "").replace("\n", " ") for i in self.columns) + "\n")
         elif wanted == "jsonl":
-            file.writelines(
-                json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in self._objects()
-            )
+            file.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in self._objects())
         else:
             self._write_delimited(file, wanted)
 
     def _write_delimited(self, file: TextIO, wanted: str) -> None:
         details = self.table.details if wanted == self.table.format else {}
         delimiter = details.get("delimiter", "\t" if wanted == "tsv" else ",")
-        quoting: dict[str, Any] = (
-            {} if details.get("quoting", True) else {"quoting": csv.QUOTE_NONE, "quotechar": None}
-        )
+        quoting: dict[str, Any] = {} if details.get("quoting", True) else {"quoting": csv.QUOTE_NONE, "quotechar": None}
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", **quoting)
         if self.table.details.get("header", True):
             writer.writerow(self.table.columns)

@@ -52,9 +52,7 @@ class Builtin:
     def read_as(self, *paths: Path) -> Split:
         """Files in this task's official layout or, if Parquet, in the hub's."""
         if format_of(paths[0]) == "parquet":
-            return Split(
-                paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)}
-            )
+            return Split(paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)})
         layout = Layout(delimiter="\t", quoting=False, header=self.header)
         return Split(paths, self.text, self.label, layout, _XNLI_SPELLING if self.labels == NLI else {})
 
@@ -84,9 +82,7 @@ def _glue(
     name = folder.lower().replace("-", "")
     hub = ("nyu-mll/glue", name)
     files = f"glue/{folder}/{{split}}.tsv"
-    return f"glue/{name}", Builtin(
-        summary, files, text, label, hub, hub_text or tuple(map(str, text)), **more
-    )
+    return f"glue/{name}", Builtin(summary, files, text, label, hub, hub_text or tuple(map(str, text)), **more)
 
 
 GLUE = dict(

@@ -44,9 +44,7 @@ class Task:
         return all(format_of(path) == "conllu" for split in self.splits.values() for path in split.paths)
 
     def fingerprint(self) -> str:
-        return digest(
-            self.kind, self.labels, [(name, split.identity()) for name, split in self.splits.items()]
-        )
+        return digest(self.kind, self.labels, [(name, split.identity()) for name, split in self.splits.items()])
 
     def survey(self) -> Survey:
         """Read every row once, so that mistakes surface before any training."""
@@ -77,9 +75,7 @@ class Task:
                     else:
                         name = class_name(row.cells[label])
                         if name == "-1" and names:
-                            raise InputError(
-                                "the label is -1, which marks unlabelled rows; use a labelled split"
-                            )
+                            raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
                         value = aliases.get(name, name)
                 except InputError as error:
                     raise InputError(f"{table.place(row)}: {error}") from None

@@ -22,10 +22,8 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     """The best device here, with mixed precision on a GPU."""
     # Importing torch takes seconds, and its CPU build has nothing to find.
     cpu_build = metadata.version("torch").endswith("+cpu") and sys.platform != "darwin"
-    if device == "cpu" or (cpu_build and device == "auto"):
-        found = Hardware("cpu", "fp32")
-    else:
-        found = _detect(device)
+    on_cpu = device == "cpu" or (cpu_build and device == "auto")
+    found = Hardware("cpu", "fp32") if on_cpu else _detect(device)
     if precision == "fp16" and found.device == "cpu":
         raise InputError("precision: fp16 needs a GPU; use fp32 or bf16")
     return found if precision == "auto" else Hardware(found.device, precision, found.gpus)

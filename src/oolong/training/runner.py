@@ -43,9 +43,7 @@ class Runner:
     def predict(self, objective: Labelling, rows: np.ndarray | None = None) -> np.ndarray:
         """The logits of each example, or of `rows`, in order."""
         items = objective.items(np.arange(len(objective)) if rows is None else rows, np.random.default_rng(0))
-        results = self._evaluate(
-            items, lambda part: self.forward.sequence_logits([item.inputs for item in part])
-        )
+        results = self._evaluate(items, lambda part: self.forward.sequence_logits([item.inputs for item in part]))
         logits = torch.cat([logits for _, logits in results]).float().cpu().numpy()
         return logits[np.argsort(np.concatenate([indices for indices, _ in results]))]
 
@@ -55,9 +53,7 @@ class Runner:
         losses = self._evaluate(items, lambda part: objective.loss(self.forward, part))
         return sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
 
-    def _evaluate(
-        self, items: list[Item], compute: Callable[[list[Item]], Tensor]
-    ) -> list[tuple[np.ndarray, Tensor]]:
+    def _evaluate(self, items: list[Item], compute: Callable[[list[Item]], Tensor]) -> list[tuple[np.ndarray, Tensor]]:
         self.model.eval()
         order = np.argsort([len(item.inputs.ids) for item in items], kind="stable")
         results = []
@@ -70,15 +66,10 @@ class Runner:
                     advance(sum(len(item.inputs.ids) for item in part))
                     return compute(part)
 
-                results += [
-                    (chunk[part], value)
-                    for part, value in self._in_passes([items[i] for i in chunk], counted)
-                ]
+                results += [(chunk[part], value) for part, value in self._in_passes([items[i] for i in chunk], counted)]
         return results
 
-    def _in_passes(
-        self, items: Sequence[Item], compute: Callable[[list[Item]], T]
-    ) -> list[tuple[np.ndarray, T]]:
+    def _in_passes(self, items: Sequence[Item], compute: Callable[[list[Item]], T]) -> list[tuple[np.ndarray, T]]:
         """After running out of memory, start the batch again in smaller passes."""
         lengths = [len(item.inputs.ids) for item in items]
         while True:

@@ -15,9 +15,7 @@ class Schedule:
     def rate(self, step: int) -> float:
         """Linear warm-up from zero, then linear decay to zero."""
         warm = math.ceil(self.warmup * self.steps)
-        return self.learning_rate * (
-            step / warm if step < warm else (self.steps - step) / (self.steps - warm)
-        )
+        return self.learning_rate * (step / warm if step < warm else (self.steps - step) / (self.steps - warm))
 
 
 def count_steps(examples: int, batch_size: int, epochs: float) -> int:

@@ -26,9 +26,7 @@ def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
     from oolong.training.runner import DTYPES
 
     size = 2048 if hardware.device == "cpu" else 8192
-    matrix = torch.rand(
-        size, size, device=hardware.device, dtype=DTYPES.get(hardware.precision, torch.float32)
-    )
+    matrix = torch.rand(size, size, device=hardware.device, dtype=DTYPES.get(hardware.precision, torch.float32))
     product, seconds = torch.empty_like(matrix), []
     for _ in range(repeats):
         began = time.perf_counter()

@@ -90,9 +90,7 @@ def carry_out(job: Job, context: Context) -> str | None:
         started, began = datetime.now(UTC), time.monotonic()
         try:
             if lacking := [need.title for need in job.needs if not store.is_done(need.key)]:
-                raise InputError(
-                    job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed"
-                )
+                raise InputError(job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed")
             results = job.run(context, store.begin(job.key))
             record = {
                 "kind": job.kind,
@@ -106,11 +104,7 @@ def carry_out(job: Job, context: Context) -> str | None:
             }
             store.finish(job.key, record | results)
         except Exception as error:  # one job's failure must not stop the others
-            cause = (
-                str(error)
-                if isinstance(error, InputError)
-                else f"{type(error).__name__}: {first_line(error)}"
-            )
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
             store.fail(job.key, cause, traceback.format_exc())
             return cause
     return None

@@ -24,9 +24,7 @@ def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
     used_ids = np.flatnonzero(np.bincount(np.concatenate([split.tokens.ids for split in splits.values()])))
 
     start = job.start(store)
-    runner = make_runner(
-        job, context, start, start.classifier(labels, stream(job.schedule.seed, "head"), used_ids)
-    )
+    runner = make_runner(job, context, start, start.classifier(labels, stream(job.schedule.seed, "head"), used_ids))
     training = make_training(job, context, runner, splits.pop("train"))
     training.run()
 
@@ -44,9 +42,7 @@ def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
             "constant": bool(np.ptp(predicted) == 0),
         }
         columns = {"eval_set": [name] * len(split), "row": list(text.column(store, name, "row"))}
-        tables.append(
-            pa.table(columns | {"gold": split.targets, "prediction": predicted, "logits": list(logits)})
-        )
+        tables.append(pa.table(columns | {"gold": split.targets, "prediction": predicted, "logits": list(logits)}))
     pq.write_table(pa.concat_tables(tables), out / "predictions.parquet")
     if job.keep_model:
         start.save(runner.model, out / "model")

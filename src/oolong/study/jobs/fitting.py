@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import torch
 
 from oolong.models.forward import Forward
-from oolong.models.pretrained import Network, Pretrained
+from oolong.models.pretrained import Pretrained
+from oolong.models.structure import Network
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.train import TrainingJob
 from oolong.training.loop import Training
@@ -32,9 +33,7 @@ def account(job: TrainingJob, training: Training, out: Path) -> dict[str, Any]:
     """Write the loss curve, and return what every training record holds."""
     steps = range(len(training.losses))
     curve = {"step": [step + 1 for step in steps], "loss": training.losses}
-    pq.write_table(
-        pa.table(curve | {"learning_rate": [*map(training.schedule.rate, steps)]}), out / "curve.parquet"
-    )
+    pq.write_table(pa.table(curve | {"learning_rate": [*map(training.schedule.rate, steps)]}), out / "curve.parquet")
     device = training.runner.hardware.device
     return {
         "model": job.location.name,

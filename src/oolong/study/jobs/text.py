@@ -110,9 +110,7 @@ class ShiftText(Job):
         if [shift.identity() for shift in self.shifts] != self.identities:
             raise InputError("a file that a shift reads changed after planning; run the study again")
         words = self.words
-        setting = Setting(
-            self.seed or 0, lambda: words.counts(context.store) if words else {}, self.tokenizer
-        )
+        setting = Setting(self.seed or 0, lambda: words.counts(context.store) if words else {}, self.tokenizer)
         rewriter = Rewriter(self.shifts, setting)
         label = pa.string() if self.data.survey.labels else pa.float64()
         schema = pa.schema({"row": pa.int64(), "text": pa.list_(pa.string()), "label": label})
@@ -121,11 +119,9 @@ class ShiftText(Job):
             with pq.ParquetWriter(out / f"{i}.parquet", schema, compression="zstd") as writer:
                 for batch in batched(self.data.examples(split, "shifting"), 2000):
                     texts = [
-                        rewriter.fields(example.fields, example.tree and [example.tree]) for example in batch
+                        rewriter.fields(example.fields, [example.tree] if example.tree else None) for example in batch
                     ]
-                    changed += sum(
-                        tuple(text) != example.fields for text, example in zip(texts, batch, strict=True)
-                    )
+                    changed += sum(tuple(text) != example.fields for text, example in zip(texts, batch, strict=True))
                     columns = [
                         [example.row for example in batch],
                         texts,

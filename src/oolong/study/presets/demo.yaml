@@ -21,4 +21,4 @@ conditions:
   - reinit
 
 seeds: [1, 2, 3]
-finetune: {learning_rates: [1e-4], epochs: 1, batch_size: 16, warmup: 0.1}
+finetune: {learning_rates: [1.5e-4], epochs: 1, batch_size: 16, warmup: 0.1}
