@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+import tiny
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["OOLONG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the real data sets in ../shared are not here")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    """Folders of tiny random models, built on first use."""
+    return tiny.Zoo(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def study(zoo, tmp_path):
+    """A study small enough to run in a second."""
+    tiny.write_task(tmp_path)
+    return {
+        "models": [str(zoo.folder("roberta"))],
+        "tasks": [{"name": "toy", "train": str(tmp_path / "train.csv"), "eval": str(tmp_path / "dev.csv")}],
+        "conditions": ["original", "reverse"],
+        "seeds": [1],
+        "finetune": {"learning_rates": [1e-3], "epochs": 1, "batch_size": 8},
+        "continued": {"corpus": str(tmp_path / "corpus.txt"), "words": 600, "batch_size": 16},
+    }

@@ -1,0 +1,124 @@
+"""Tiny models, tokenizers and data, made without the network."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+from oolong.data import grammar
+from oolong.models.forward import Forward
+from oolong.models.location import locate
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokens import tokenize
+from oolong.training.hardware import Hardware
+from oolong.training.runner import Runner
+
+SENTENCES = list(grammar.text(400))
+WORDS = sorted({word for line in SENTENCES for word in line.split()})
+SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
+RELATIVE = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["c2p", "p2c"]}
+V3 = RELATIVE | {"position_buckets": 16, "norm_rel_ebd": "layer_norm", "share_att_key": True}
+# Name: model type, tokenizer style, settings.
+ARCHITECTURES = {
+    "roberta": ("roberta", "roberta", SIZE | {"type_vocab_size": 1}),
+    "xlm-roberta": ("xlm-roberta", "roberta", SIZE | {"type_vocab_size": 1}),
+    "bert": ("bert", "bert", SIZE),
+    "bert-untied": ("bert", "bert", SIZE | {"tie_word_embeddings": False}),
+    "deberta": ("deberta", "bert", SIZE | RELATIVE),
+    "deberta-v3": ("deberta-v2", "bert", SIZE | V3),
+    "albert": ("albert", "bert", SIZE | {"embedding_size": 16}),
+    "distilbert": ("distilbert", "bert", {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 48}),
+}
+SPECIAL = {
+    "roberta": {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"},
+    "bert": {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"},
+    "late-pad": {"cls": "<s>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>", "pad": "<pad>"},
+    "bare": {"unk": "<|endoftext|>"},
+}
+
+
+def make_tokenizer(style, extra=0):
+    special = SPECIAL[style]
+    ids = {token: i for i, token in enumerate([*special.values(), *WORDS, *(f"w{i}" for i in range(extra))])}
+    backend = Tokenizer(models.WordLevel(ids, special["unk"]))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    if "cls" in special:
+        start, end = special["cls"], special["sep"]
+        second = f"{end} $B {end}" if style == "roberta" else f"$B:1 {end}:1"
+        backend.post_processor = processors.TemplateProcessing(
+            single=f"{start} $A {end}",
+            pair=f"{start} $A {end} {second}",
+            special_tokens=[(start, ids[start]), (end, ids[end])],
+        )
+    roles = {f"{role}_token": token for role, token in special.items()}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **roles)
+
+
+class Zoo:
+    def __init__(self, root):
+        self.root = root
+
+    def folder(self, name, dropout=True, head=True):
+        folder = self.root / f"{name}-{dropout}-{head}"
+        if not folder.exists():
+            kind, style, settings = ARCHITECTURES[name]
+            tokenizer = make_tokenizer(style)
+            sizes = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
+            config = transformers.AutoConfig.for_model(kind, max_position_embeddings=130, **sizes, **settings)
+            for key, value in config.to_dict().items():
+                if "dropout" in key and value and not dropout:
+                    setattr(config, key, 0.0)
+            torch.manual_seed(0)
+            model = (transformers.AutoModelForMaskedLM if head else transformers.AutoModel).from_config(config)
+            for parameter in model.parameters():  # zero biases and faint weights would hide mistakes
+                parameter.data += 0.1 * torch.randn_like(parameter)
+            model.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+        return folder
+
+    def load(self, name, **options):
+        return load(self.folder(name, **options))
+
+    def tokenizer(self, style, extra=7):
+        folder = self.root / f"tokenizer-{style}-{extra}"
+        if not folder.exists():
+            make_tokenizer(style, extra).save_pretrained(folder)
+        return folder
+
+
+def load(name):
+    return Pretrained.load(locate(str(name), Path.cwd()))
+
+
+def runner(pretrained, network, pack=True, max_tokens=None):
+    forward = Forward(network, segments=pretrained.uses_segments, pad_id=pretrained.tokenizer.pad_token_id, pack=pack)
+    return Runner(forward, Hardware("cpu", "fp32"), max_tokens)
+
+
+def pairs(count):
+    """Sentence pairs of very unequal length."""
+    rng = np.random.default_rng(0)
+    return [[" ".join(rng.choice(SENTENCES, rng.integers(1, 5))) for _ in range(2)] for _ in range(count)]
+
+
+def encode(pretrained, texts):
+    """Oolong's tokens, and the padded batch that plain transformers would use."""
+    fields = map(list, zip(*texts, strict=True))
+    options = {"return_tensors": "pt", "return_token_type_ids": pretrained.uses_segments}
+    return tokenize(pretrained.tokenizer, texts, 128), dict(pretrained.tokenizer(*fields, padding=True, **options))
+
+
+def write_task(folder):
+    for name, rows in zip(("train", "dev"), grammar.order_task(40, 20), strict=True):
+        with (folder / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("text", "label"), *((tree.text, label) for tree, label in rows)])
+    (folder / "corpus.txt").write_text("\n".join(SENTENCES))
+
+
+def records(store, kind):
+    found = (json.loads(path.read_text()) for path in sorted(Path(store).glob("jobs/*/record.json")))
+    return [record for record in found if record["kind"] == kind]
