@@ -85,6 +85,18 @@ def test_labels_are_matched_by_name_across_splits(tmp_path):
     assert found.survey().notes == ["t: 1 rows of dev also occur in the training set."]
 
 
+def test_a_first_row_of_data_is_not_a_header(tmp_path):
+    rows = [("a", "x"), ("b", "y"), ("c", "x")]
+    assert read(tmp_path, "a.csv", "a,x\nb,y\nc,x\n", text=0, label=1) == rows
+    assert read(tmp_path, "a.csv", "words,class\na,x\nb,y\nc,x\n", text=0, label=1) == rows
+    (tmp_path / "pandas.csv").write_text(",text\n0,a b\n1,c d\n")
+    assert oolong.describe_file(tmp_path / "pandas.csv")["rows"] == 2
+
+
+def test_one_label_in_two_unicode_forms(tmp_path):
+    assert task(tmp_path, "a.csv", "text,label\na,\u00e9\nb,e\u0301\nc,x\n").survey().labels == ["x", "\u00e9"]
+
+
 def test_decimal_commas(tmp_path):
     assert read(tmp_path, "a.csv", "text;label\na;1,5\nb;2,250\n", kind="regression") == [("a", 1.5), ("b", 2.25)]
     doubtful = "text;label\na;1,500\nb;2\n"
@@ -103,6 +115,11 @@ def test_decimal_commas(tmp_path):
         ("a.csv", "txt,label\na,x\n", {}, "did you mean 'txt'"),
         ("a.csv", "text,label\na,x\nb,y\n", {"dev": "text,label\na,z\n"}, "dev.csv, line 2: not among"),
         ("a.csv", "text,label\na,x\nb,x\n", {}, "same label"),
+        ("a.csv", "a,x\nb,y\ntext,label\nc,x\nd,y\n", {}, "line 1: a row comes before the header"),
+        ("a.csv", "text,label\na,x\ntext,label\nb,y\n", {}, "line 3: the header again"),
+        ("a.csv", "text,label\na,x\nb,#N/A\n", {}, "line 3: the label is missing"),
+        ("a.csv", "text;label\na;12,5\nb;1.250\n", {"kind": "regression"}, "set `decimal"),
+        ("a.jsonl", '{"text": "hi \\ud83d", "label": 1}', {}, "line 1: half of an emoji"),
         ("a.csv", "text,label\n", {}, "no rows"),
         ("a.csv", "", {}, "no rows"),
         ("a.csv", "text,label\na,nan\n", {"kind": "regression"}, "not a number"),

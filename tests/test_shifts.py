@@ -63,6 +63,7 @@ def test_sentences_as_the_unit():
     [
         ("他说，我回来了。", "。了来回我，说他"),
         ("我有 3 个iPhone手机", "机手iPhone个3有我"),
+        ("他比她大 27 岁。", "。岁27大她比他"),
         ("我们 喜欢 这个 电影 。", "。 电影 这个 喜欢 我们"),
         ("the game ( 戦場の ) sold very well", "well very sold ) 戦場の ( game the"),
     ],

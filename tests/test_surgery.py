@@ -108,6 +108,14 @@ def test_a_borrowed_tokenizer_survives_saving(zoo, tmp_path, name, style):
     torch.testing.assert_close(tiny.load(tmp_path).tensors, model.tensors)
 
 
+def test_a_vocabulary_may_end_before_the_old_padding_id(zoo):
+    model = zoo.load("roberta")
+    small = tiny.make_tokenizer("bert")
+    large = shifted(model, f"tokenizer:{zoo.tokenizer('bare', 90)}")
+    assert large.config.pad_token_id > len(small)
+    assert shifted(large, f"tokenizer:{zoo.tokenizer('bert', 0)}").masked_lm(0).config.pad_token_id == 0
+
+
 @pytest.mark.parametrize("style", ["bert", "late-pad"])
 def test_roberta_keeps_its_position_vectors_under_another_padding_id(zoo, style):
     model = zoo.load("roberta")

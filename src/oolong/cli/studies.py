@@ -51,7 +51,9 @@ def plan(study: StudyPath, out: Out = None, settings: Settings = None, as_json: 
         print(f"... and {len(rows) - LISTED_JOBS:,} more; --json lists them all")
     print(f"\n{_counts(found['jobs'], ('cached', 'to run', 'unreachable'))}\n")
     for name, sizes in found["rows"].items():
-        print(f"{name}: " + ", ".join(f"{size:,} {split} rows" for split, size in sizes.items()))
+        rows_read = ", ".join(f"{size:,} {split} rows" for split, size in sizes.items())
+        classes = found["classes"].get(name)
+        print(f"{name}: {rows_read}" + (f"; {len(classes)} classes: {', '.join(classes):.200}" if classes else ""))
     for note in found["notes"]:
         print(f"Note: {note}")
     for reason in found["unreachable"].values():

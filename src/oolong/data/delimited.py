@@ -2,6 +2,8 @@
 
 import csv
 import itertools
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from oolong.common.options import Options
 from oolong.data.text import MAX_LINE, detect_encoding, read_lines, suffix
 
 SNIFFED_LINES = 200
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 csv.field_size_limit(MAX_LINE)
 
 Records = Iterator[tuple[int, list[str]]]
@@ -23,7 +26,7 @@ class Layout(Options):
 
     delimiter: Literal[",", ";", "\t", "|"] | None = None
     quoting: bool | None = None
-    header: bool = True
+    header: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Delimited:
     encoding: str
     delimiter: str
     quoting: bool
+    has_header: bool
     columns: list[str]
     first_line: int  # rows start here
     titles: list[str]  # lines above the header
@@ -47,6 +51,8 @@ class Delimited:
                         f"{self.path}, line {line}: {len(cells)} fields where {width} are expected; mend "
                         "the row, quote text that holds the delimiter, or set `delimiter` or `quoting`"
                     )
+                if self.has_header and width > 1 and cells[0].strip() == self.columns[0]:
+                    self._refuse_second_header(line, cells)
                 yield line, cells[:width]
         except csv.Error as error:
             raise InputError(
@@ -54,10 +60,14 @@ class Delimited:
                 "or set `quoting: false` if quotes are plain text"
             ) from None
 
+    def _refuse_second_header(self, line: int, cells: list[str]) -> None:
+        if [cell.strip() for cell in cells[: len(self.columns)]] == self.columns:
+            raise InputError(f"{self.path}, line {line}: the header again, as when files are joined; delete this line")
+
 
 def fold(name: str) -> str:
     """A name without the differences that people don't mean: case and stray spaces."""
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Delimited:
@@ -74,13 +84,21 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     for delimiter in layout.delimiter or declared or usual:
         for quoting in (True, False) if layout.quoting is None else (layout.quoting,):
             if rows := _lenient(sample, delimiter, quoting):
-                header, fit = _find_header(rows, wanted, layout.header)
+                header, fit = _find_header(rows, wanted, layout.header is not False)
                 readings.append((fit, delimiter, rows, header))
     if not readings:
         raise InputError(f"{path}: the file has no rows")
     _, delimiter, rows, header = max(readings, key=lambda reading: reading[0])
     line, cells = rows[header]
-    if layout.header:
+    for number, row in rows[:header]:
+        if _looks_like_data(row, [cells for _, cells in rows[header + 1 :]]):
+            raise InputError(
+                f"{path}, line {number}: a row comes before the header on line {line}; move that to the top"
+            )
+    has_header = layout.header
+    if has_header is None:
+        has_header = bool(wanted or header) or not _looks_like_data(cells, [row for _, row in rows[1:]])
+    if has_header:
         columns = [cell.strip() for cell in cells]
         while len(columns) > 1 and not columns[-1] and not any(_at(row, len(columns) - 1) for _, row in rows):
             columns.pop()
@@ -90,9 +108,19 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
         quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, line, len(cells))
     else:
         quoting = layout.quoting
-    first_line = line + "".join(cells).count("\n") + 1 if layout.header else line
+    first_line = line + "".join(cells).count("\n") + 1 if has_header else line
     titles = [" ".join(cells).strip() for _, cells in rows[:header]]
-    return Delimited(path, encoding, delimiter, quoting, columns, first_line, titles)
+    return Delimited(path, encoding, delimiter, quoting, has_header, columns, first_line, titles)
+
+
+def _looks_like_data(row: list[str], others: list[list[str]]) -> bool:
+    """Whether a row has the others' shape, and shares a value or a column of numbers with them."""
+    others = [other for other in others if len(other) == len(row) and list(map(fold, other)) != list(map(fold, row))]
+    for i, cell in enumerate(row if len(row) > 1 and others else []):
+        column = {fold(other[i]) for other in others}
+        if cell.strip() and (fold(cell) in column or all(map(_NUMBER.fullmatch, [cell.strip(), *column]))):
+            return True
+    return False
 
 
 def _at(cells: list[str], column: int) -> str:
@@ -131,7 +159,8 @@ def _find_header(
     # A title, even one that a spreadsheet padded with delimiters, fills a single cell.
     full = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]
     wide = [i for i in full[:20] if len(rows[i][1]) == width]
-    header = (named or wide or [0])[0] if has_header else 0
+    unnamed_index = len(rows[0][1]) == width == 2 and not rows[0][1][0]  # as pandas writes
+    header = (named or wide or [0])[0] if has_header and (named or not unnamed_index) else 0
     regular = sum(len(cells) == len(rows[header][1]) for _, cells in rows[header:]) / len(rows)
     return header, (bool(named), regular * (1 if len(rows[header][1]) > 1 else 0.6))
 

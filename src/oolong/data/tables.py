@@ -1,6 +1,7 @@
 """One view of every file with rows and columns."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
 
 Column = str | int
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -78,7 +80,7 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
         "tsv" if file.delimiter == "\t" else "csv",
         file.columns,
         lambda: (Row(line, cells) for line, cells in file.records()),
-        details | {"header": layout.header, "titles": file.titles},
+        details | {"header": file.has_header, "titles": file.titles},
     )
 
 
@@ -134,6 +136,10 @@ def _json_lines(path: Path) -> Table:
                     raise InputError(f"{path}, line {number}: {cause}; write one JSON object a line") from None
                 if not isinstance(value, dict):
                     raise InputError(f"{path}, line {number}: not an object; write one JSON object a line")
+                if "\\ud" in line.lower() and _HALF_CHARACTER.search(json.dumps(value, ensure_ascii=False)):
+                    raise InputError(
+                        f"{path}, line {number}: half of an emoji or other character; remove its \\ud escape"
+                    )
                 yield number, value
 
     columns = list({key: None for _, value in objects() for key in value})

@@ -58,7 +58,8 @@ def lacks_spaces(text: str) -> bool:
         return False
     chunks = [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
     # A segmenter sets punctuation and other scripts apart, and leaves short words.
-    return len(chunks) == 1 or characters / len(chunks) > 3.5 or sum(map(len, chunks)) > 1.2 * characters
+    attached = sum(len(chunk) > len(_UNSPACED.findall(chunk)) for chunk in chunks)
+    return len(chunks) == 1 or characters / len(chunks) > 3.5 or attached >= len(chunks) / 3
 
 
 def split_characters(words: Iterable[Word]) -> list[Word]:

@@ -66,8 +66,7 @@ def redraw_rows(
             tensors[name][: len(model.tensors[name])] = model.tensors[name][:size]
     for name, tensor in tensors.items():
         tensor[kept] = model.tensors[name][source]
-    model = model.changed(tensors, vocab_size=size)
-    return model if tokenizer is None else _adopt_special_ids(model, tokenizer)
+    return model.changed(tensors) if tokenizer is None else _adopt(model, tokenizer, tensors)
 
 
 def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
@@ -85,14 +84,13 @@ def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: i
     return model.changed(tensors, type_vocab_size=count)
 
 
-def _adopt_special_ids(model: Pretrained, tokenizer: Tokenizer) -> Pretrained:
+def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
     ids = role_ids(tokenizer)
     ids |= {"bos": ids["cls"], "eos": ids["sep"]}
-    settings: dict[str, int] = {"pad_token_id": ids["pad"]}
+    settings: dict[str, int] = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids["pad"]}
     for role, token in ids.items():
         settings |= {key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
 
-    tensors = {}
     network = skeleton(model.config)
     if table := positions_after_padding(network):
         # Slide the table with the padding id, so that the first word keeps its position vector.

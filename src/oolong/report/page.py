@@ -75,11 +75,14 @@ def _page(results: Results, panels: list[Panel], charts: dict[str, bytes]) -> st
     )
 
 
-def _lengths(results: Results) -> dict[tuple[str, str], dict[str, float]]:
-    """By model and condition, what tokenising did to the tasks' training text."""
+def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float]]:
+    """By model, condition and text, what tokenising did to the training split."""
     texts = defaultdict(set)
     for row in results.rows:
-        texts[row["model"], row["condition"]].add(results.records[row["key"]]["needs"][0])
+        tokens, *pretraining = results.records[row["key"]]["needs"]
+        texts[row["model"], row["condition"], "tasks"].add(tokens)
+        for key in (key for key in pretraining if key in results.records):
+            texts[row["model"], row["condition"], "corpus"].add(results.records[key]["needs"][0])
     lengths = {}
     for name, keys in texts.items():
         if found := [results.records[key]["splits"]["train"] for key in keys if key in results.records]:
@@ -87,6 +90,7 @@ def _lengths(results: Results) -> dict[tuple[str, str], dict[str, float]]:
             lengths[name] = {
                 "tokens": total["tokens"] / total["examples"],
                 "truncated": total["truncated_examples"] / total["examples"],
+                "lost": total["truncated_tokens"] / (total["tokens"] + total["truncated_tokens"]),
                 "unknown": total["unknown_tokens"] / total["tokens"],
             }
     return lengths

@@ -14,6 +14,7 @@ COLUMNS = (
     *("model", "method", "task", "eval_set", "condition", "repair", "regime"),
     *("train_size", "seed", "learning_rate", "metric", "score"),
 )
+NOTED_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         notes += [f"{condition}: {what}: {count:,}." for what, count in sorted(counts.items())]
         if any(record["settings"]["shifts"] and not record["changed_examples"] for record in shifts):
             notes.append(f"{condition}: the text of at least one task came out unchanged.")
+        tokenised = (records[key]["splits"]["train"] for key in keys if records[key]["kind"] == "tokenize")
+        lost = max((n["truncated_tokens"] / (n["tokens"] + n["truncated_tokens"]) for n in tokenised), default=0)
+        if lost > NOTED_LOSS:
+            notes.append(f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`.")
     return notes
 
 

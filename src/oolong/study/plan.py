@@ -8,6 +8,7 @@ from typing import Any
 
 from oolong.common.options import at
 from oolong.common.versions import VERSION
+from oolong.data.examples import Survey
 from oolong.study.expand import Expansion, Run, check_size
 from oolong.study.file import StudyFile
 from oolong.study.jobs.base import Context, Job
@@ -23,7 +24,7 @@ class Plan:
     runs: list[Run]
     notes: list[str]
     unreachable: dict[str, str]
-    sizes: dict[str, dict[str, int]]
+    surveys: dict[str, Survey]
     controls: list[str]  # the conditions with no shift
 
     @cached_property
@@ -67,7 +68,7 @@ def make_plan(file: StudyFile, out: Path) -> Plan:
         runs = Expansion(resources, hardware.precision).runs()
     context = Context(store, hardware, study.checkpoint_minutes * 60)
     notes = list(dict.fromkeys(resources.notes))
-    return Plan(file, context, runs, notes, resources.unreachable, resources.sizes, resources.controls)
+    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, resources.controls)
 
 
 def _in_order(goals: Iterable[Job], skip: Callable[[Job], bool]) -> list[Job]:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from oolong.common.errors import InputError, Unreachable
 from oolong.common.options import at
 from oolong.data.corpus import find_corpus
-from oolong.data.examples import Source
+from oolong.data.examples import Source, Survey
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -45,7 +45,7 @@ class Resources:
         self.study, self.base = file.study, file.base
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
-        self.sizes: dict[str, dict[str, int]] = {}
+        self.surveys: dict[str, Survey] = {}
         self.data_dir = self.study.data_dir and self.base / self.study.data_dir.expanduser()
         if self.data_dir and not self.data_dir.is_dir():
             raise InputError(f"data_dir: {self.data_dir} is not a folder; paths are relative to the study file")
@@ -103,7 +103,7 @@ class Resources:
     def _survey(self, source: Source) -> Data:
         data = Data(source, source.fingerprint(), source.survey())
         self.notes += data.survey.notes
-        self.sizes[source.name] = data.sizes
+        self.surveys[source.name] = data.survey
         return data
 
     def _model(self, entry: ModelEntry) -> ModelSource:

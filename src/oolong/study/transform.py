@@ -78,7 +78,10 @@ class Transformation:
                 import pyarrow.parquet as pq
 
                 schema = pq.read_schema(self.table.path) if self.table.format == "parquet" else None
-                pq.write_table(pa.Table.from_pylist(list(self._objects()), schema), scratch)
+                try:
+                    pq.write_table(pa.Table.from_pylist(list(self._objects()), schema), scratch)
+                except pa.ArrowException as error:
+                    raise InputError(f"{path}: Parquet needs one type a column ({error}); write to .jsonl") from None
             else:
                 with scratch.open("w", encoding="utf-8", newline="") as file:
                     self.write_to(file, wanted)

@@ -6,12 +6,13 @@ import re
 from oolong.common.errors import InputError
 from oolong.data.delimited import fold
 
+_NO_VALUE = ("", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!")  # a spreadsheet's errors
 _WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def _require(cell: object) -> None:
-    if cell is None or str(cell).strip() == "" or (isinstance(cell, float) and math.isnan(cell)):
+    if cell is None or str(cell).strip() in _NO_VALUE or (isinstance(cell, float) and math.isnan(cell)):
         raise InputError("the label is missing; label the row or remove it")
     if isinstance(cell, list | dict):
         raise InputError(f"the label {cell!r:.40} is not a single value; give each row one label")

@@ -13,6 +13,7 @@ from oolong.data.tables import Column, Row, Table, format_of, open_table
 from oolong.tasks.labels import class_name, class_order, is_ambiguous, number
 
 MAX_CLASSES = 10_000
+_MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?"}
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Task:
                     labels.add(example.label)
                     if len(labels) > MAX_CLASSES:
                         raise InputError(f"{table.path}: over {MAX_CLASSES:,} classes; is this regression?")
+            for title in open_table(split.paths[0], split.layout, [*split.text, split.label]).details.get("titles", []):
+                notes.append(f"{self.name}: '{title:.60}', above the header of {name}, is taken as a title.")
             if not samples[name].seen:
                 raise InputError(f"{split.paths[0]}: the file has no rows")
             if empty:
@@ -109,6 +112,10 @@ class Task:
                 notes.append(f"{self.name}: {repeated:,} rows of {name} also occur in the training set.")
             if self.kind == "classification" and len(labels) < 2:
                 raise InputError(f"{split.paths[0]}: every row has the same label; check the `label` column")
+        if doubtful := sorted(labels & _MAY_MEAN_MISSING):
+            notes.append(
+                f"{self.name}: the label '{doubtful[0]}' is a class; if it means unlabelled, remove those rows."
+            )
         return Survey(
             sizes={name: sample.seen for name, sample in samples.items()},
             samples={name: sample.fields for name, sample in samples.items()},
@@ -132,16 +139,15 @@ def _text(cell: object) -> str:
 
 
 def _refuse_ambiguous_commas(table: Table, column: int) -> None:
-    """`1,250` is a decimal only if the column's other commas must be, and no point is used."""
-    doubtful, settled, points = None, False, False
+    """Commas mark decimals only if one of them must, and no number has a point."""
+    first, settled, points = None, False, False
     for row in table.rows():
-        cell = row.cells[column]
-        if is_ambiguous(cell):
-            doubtful = doubtful or row
-        elif isinstance(cell, str):
-            settled, points = settled or "," in cell, points or "." in cell
-    if doubtful and (points or not settled):
+        if isinstance(cell := row.cells[column], str):
+            points = points or "." in cell
+            if "," in cell:
+                first, settled = first or row, settled or not is_ambiguous(cell)
+    if first and (points or not settled):
         raise InputError(
-            f"{table.place(doubtful)}: the comma in '{doubtful.cells[column]}' may mark decimals or "
-            'thousands; set `decimal: ","` or `decimal: "."`'
+            f"{table.place(first)}: the comma in '{first.cells[column]}' may mark decimals or "
+            'thousands in this column; set `decimal: ","` or `decimal: "."`'
         )

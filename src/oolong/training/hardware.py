@@ -15,7 +15,7 @@ class Hardware:
 
     @property
     def micro_batch_tokens(self) -> int:
-        return {"cpu": 2048, "mps": 4096, "cuda": 32768}[self.device]
+        return {"cpu": 1024, "mps": 4096, "cuda": 32768}[self.device]
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:

@@ -14,7 +14,7 @@ class Schedule:
 
     def rate(self, step: int) -> float:
         """Linear warm-up from zero, then linear decay to zero."""
-        warm = math.ceil(self.warmup * self.steps)
+        warm = min(math.ceil(self.warmup * self.steps), self.steps - 1)  # a lone step must not have rate 0
         return self.learning_rate * (step / warm if step < warm else (self.steps - step) / (self.steps - warm))
 
 
