@@ -1,26 +1,28 @@
 """Everything that the command line does, as Python calls."""
 
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from oolong.common.errors import InputError
 from oolong.common.progress import say
 from oolong.data.delimited import Layout
-from oolong.data.describe import describe, open_any
+from oolong.data.describe import describe, open_any, readable
+from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column, Row, Table
 from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import TokenizerSource
 from oolong.report import page
+from oolong.report.order import OrderComparison, compare_directions
 from oolong.report.page import Report
-from oolong.shifts.condition import Condition
-from oolong.shifts.registry import BUILTIN, summaries
+from oolong.shifts.base import Paths
+from oolong.shifts.condition import Condition, needs_parse
+from oolong.shifts.galactic.model import describe_models, new_model_path, write_model
+from oolong.shifts.plugins import shift as shift
+from oolong.shifts.registry import Registry
 from oolong.study.demo import write_demo
 from oolong.study.file import StudyLike, load_study
 from oolong.study.local import run_locally
@@ -28,11 +30,19 @@ from oolong.study.overview import describe_plan, describe_store
 from oolong.study.plan import Plan, make_plan
 from oolong.study.presets import write_preset
 from oolong.study.store import Store
-from oolong.study.transform import Transformation, text_columns, text_shifts
+from oolong.study.transform import Transformation, text_columns
 from oolong.tasks import builtin
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
+
+
+class ShiftOptions(TypedDict, total=False):
+    seed: int  # 42
+    tokenizer: str | None  # for word-swap's `match: pieces`
+    parser: str  # as in a study
+    order_models: PathLike | None
+    plugins: Sequence[PathLike]
 
 
 def init(preset: str = "starter", out: PathLike | None = None) -> Path:
@@ -50,6 +60,8 @@ def run(study: StudyLike, out: PathLike | None = None, *, overrides: Overrides =
     planned = _plan(study, out, overrides)
     for note in planned.notes:
         say(f"Note: {note}")
+    for reason in planned.unreachable.values():
+        say(f"Jobs will fail: {reason}")
     store = planned.context.store
     store.write_manifest(planned.manifest())
     pending = planned.pending()
@@ -74,17 +86,21 @@ def write_report(store: PathLike) -> Report:
     return page.write_report(Store(Path(store).absolute()))
 
 
-def catalogue() -> dict[str, dict[str, str]]:
+def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
     """What a study can name, by section, with a line on each."""
     tasks = {name: f"{task.summary}; {task.metric}" for name, task in builtin.BUILTIN.items()}
-    return {"shifts": summaries(BUILTIN), "tasks": {"glue": "all nine GLUE tasks"} | tasks}
+    return {
+        "shifts": Registry(map(Path, plugins)).summaries(),
+        "tasks": {"glue": "all nine GLUE tasks"} | tasks,
+        "ordering models": describe_models(_optional(order_models)),
+    }
 
 
-def transform(condition: Any, texts: str | Iterable[str], *, seed: int = 42, tokenizer: str | None = None) -> Any:
+def transform(condition: Any, texts: str | Iterable[str], **options: Unpack[ShiftOptions]) -> Any:
     """Shift one text, giving a string, or several, giving a list. The condition is written as in a study."""
     lines = [texts] if isinstance(texts, str) else list(texts)
     table = Table(Path("texts"), "text", ["text"], lambda: (Row(i, [line]) for i, line in enumerate(lines, 1)))
-    shifted = [cells[0] for cells in _transformation(condition, table, [], seed, tokenizer).rows()]
+    shifted = [cells[0] for cells in _transformation(condition, table, [], **options).rows()]
     return shifted[0] if isinstance(texts, str) else shifted
 
 
@@ -93,15 +109,14 @@ def transform_file(
     source: PathLike,
     out: PathLike | None = None,
     *,
-    seed: int = 42,
     columns: Sequence[Column] = (),
-    tokenizer: str | None = None,
-    **layout: Any,
+    layout: Mapping[str, Any] | None = None,
+    **options: Unpack[ShiftOptions],
 ) -> dict[str, int]:
     """Shift a file, or `-` for standard input, to `out` or standard output. Returns the shifts' counts."""
-    with _readable(source) as path:
-        table = open_any(path, Layout.parse(layout), list(columns))
-        transformation = _transformation(condition, table, columns, seed, tokenizer)
+    with readable(source) as path:
+        table = open_any(path, Layout.parse(layout or {}), list(columns))
+        transformation = _transformation(condition, table, columns, **options)
         if out is None:
             transformation.write_to(sys.stdout)
         else:
@@ -109,11 +124,47 @@ def transform_file(
     return dict(transformation.setting.counts)
 
 
+def train_order_model(
+    treebank: PathLike,
+    out: PathLike = "order-models",
+    *,
+    name: str | None = None,
+    held_out: PathLike | None = None,
+    credit: str = "",
+) -> dict[str, Any]:
+    """Fit an ordering model to a UD treebank, and write it into the folder `out`. Returns its figures."""
+    from oolong.shifts.galactic.fit import train_model
+
+    path = new_model_path(Path(out), name, Path(treebank))
+    model = train_model(Path(treebank), _optional(held_out)) | {"credit": credit}
+    write_model(path, model)
+    return {"path": str(path), "sentences": model["sentences"], "classes": model["classes"]}
+
+
+def compare_orders(
+    condition: Any,
+    source: PathLike,
+    *,
+    targets: Sequence[PathLike] = (),
+    plot: PathLike | None = None,
+    columns: Sequence[Column] = (),
+    **options: Unpack[ShiftOptions],
+) -> OrderComparison:
+    """Head direction by relation in a text, in its shifted form, and in the target languages' treebanks."""
+    with readable(source) as path:
+        table = open_any(path, Layout(), list(columns))
+        transformation = _transformation(condition, table, columns, always_parse=True, **options)
+        comparison = compare_directions(transformation, [Path(target) for target in targets])
+    if plot is not None:
+        comparison.plot(Path(plot))
+    return comparison
+
+
 def compare_tokenizers(
     names: Sequence[str], text: PathLike, *, columns: Sequence[Column] = (), max_length: int = 128
 ) -> dict[str, dict[str, float]]:
     """Pieces per word, lengths, unknowns and truncation, by tokenizer, on the lines or text cells of a file."""
-    with _readable(text) as path:
+    with readable(text) as path:
         table = open_any(path, Layout(), list(columns))
         wanted = text_columns(table, columns)
         texts = [cell for row in table.rows() for i in wanted if (cell := str(row.cells[i] or "").strip())]
@@ -123,9 +174,9 @@ def compare_tokenizers(
     return {name: measure_lengths(source.load(), texts, max_length) for name, source in sources.items()}
 
 
-def describe_file(path: PathLike, **layout: Any) -> dict[str, Any]:
+def describe_file(path: PathLike, *, layout: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """How a file is read: its format, columns, row count and first rows."""
-    return describe(Path(path), Layout.parse(layout))
+    return describe(Path(path), Layout.parse(layout or {}))
 
 
 def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides) -> Plan:
@@ -133,25 +184,26 @@ def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides) -> Plan:
     return make_plan(file, file.store_folder(out))
 
 
+def _optional(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
 def _transformation(
-    condition: Any, table: Table, columns: Sequence[Column], seed: int, tokenizer: str | None
+    condition: Any,
+    table: Table,
+    columns: Sequence[Column],
+    *,
+    seed: int = 42,
+    tokenizer: str | None = None,
+    parser: str = DEFAULT_PARSER,
+    order_models: PathLike | None = None,
+    plugins: Sequence[PathLike] = (),
+    always_parse: bool = False,
 ) -> Transformation:
-    shifts = text_shifts(Condition.parse(condition))
-    borrowed = TokenizerSource.borrow(tokenizer, Path.cwd()) if tokenizer else None
-    return Transformation(table, text_columns(table, columns), shifts, seed, borrowed)
-
-
-@contextmanager
-def _readable(source: PathLike) -> Iterator[Path]:
-    """A file that can be read more than once: a pipe is first copied to one."""
-    path = Path(source)
-    if source != "-" and not path.is_fifo():
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "input"
-        with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer if source == "-" else path.open("rb"), file)
-        with copy.open("rb") as file:
-            is_treebank = any(line.startswith(b"1\t") and line.count(b"\t") == 9 for line in file.readlines(1 << 14))
-        yield copy.rename(copy.with_suffix(".conllu")) if is_treebank else copy
+    base, parsed = Path.cwd(), Condition.parse(condition, Registry(map(Path, plugins)))
+    if parsed.model_shifts:
+        raise InputError(f"{parsed.model_shifts[0].name} changes the model, not the text; use it in a study")
+    shifts, wanted = parsed.located(Paths(base, _optional(order_models))).text_shifts, text_columns(table, columns)
+    parses = (always_parse or needs_parse(shifts)) and not (table.format == "conllu" and wanted == [0])
+    borrowed = TokenizerSource.borrow(tokenizer, base) if tokenizer else None
+    return Transformation(table, wanted, shifts, seed, borrowed, find_parser(parser, base) if parses else None)

@@ -8,6 +8,7 @@ import typer
 
 import oolong
 from oolong.cli.app import AsJson, app, print_json
+from oolong.cli.texts import OrderModels
 from oolong.common.errors import InputError
 from oolong.common.table import text_table
 
@@ -37,11 +38,17 @@ def init(
 
 
 @app.command()
-def plan(study: StudyPath, out: Out = None, settings: Settings = None, as_json: AsJson = False) -> None:
+def plan(
+    study: StudyPath,
+    out: Out = None,
+    settings: Settings = None,
+    order_models: OrderModels = None,
+    as_json: AsJson = False,
+) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
     from oolong.common.progress import duration
 
-    found = oolong.plan(study, out, overrides=_overrides(settings))
+    found = oolong.plan(study, out, overrides=_overrides(settings, order_models))
     if as_json:
         return print_json(found)
     jobs = [job for job in found["jobs"] if job["kind"] in ("pretrain", "finetune")]
@@ -66,9 +73,9 @@ def plan(study: StudyPath, out: Out = None, settings: Settings = None, as_json: 
 
 
 @app.command()
-def run(study: StudyPath, out: Out = None, settings: Settings = None) -> None:
+def run(study: StudyPath, out: Out = None, settings: Settings = None, order_models: OrderModels = None) -> None:
     """Run what is missing, then report."""
-    _finish(oolong.run(study, out, overrides=_overrides(settings)))
+    _finish(oolong.run(study, out, overrides=_overrides(settings, order_models)))
 
 
 @app.command()
@@ -105,11 +112,11 @@ def _counts(jobs: list[dict[str, Any]], states: tuple[str, ...]) -> str:
     return text_table(["jobs", "all", *states], rows)
 
 
-def _overrides(settings: list[str] | None) -> dict[str, Any]:
+def _overrides(settings: list[str] | None, order_models: Path | None) -> dict[str, Any]:
     from oolong.common.options import at
     from oolong.study.file import parse_yaml
 
-    overrides = {}
+    overrides: dict[str, Any] = {"order_models": order_models.absolute()} if order_models else {}
     for setting in settings or []:
         key, equals, value = setting.partition("=")
         with at(f"--set {setting}"):

@@ -16,12 +16,20 @@ Columns = Annotated[
 Delimiter = Annotated[str | None, typer.Option(help="`,`, `;`, `|` or `tab`; worked out by default.")]
 Quoting = Annotated[bool | None, typer.Option(help="Whether quotes enclose fields; worked out by default.")]
 Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")]
+ConditionText = Annotated[
+    str, typer.Argument(metavar="CONDITION", help="As in a study: reverse, or '[reverse, word-swap]'.")
+]
+ParserName = Annotated[
+    str, typer.Option(help="For trees from raw text: stanza, stanza:LANGUAGE, spacy or spacy:MODEL.")
+]
+OrderModels = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of further ordering models.")]
+Plugins = Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A file of your own shifts.")]
 
 
 @app.command("list")
-def list_(as_json: AsJson = False) -> None:
-    """List the shifts and tasks that a study can name."""
-    sections = oolong.catalogue()
+def list_(plugins: Plugins = None, order_models: OrderModels = None, as_json: AsJson = False) -> None:
+    """List the shifts, tasks and ordering models that a study can name."""
+    sections = oolong.catalogue(plugins=plugins or (), order_models=order_models)
     if as_json:
         return print_json(sections)
     print("\n\n".join(text_table([section, ""], lines.items()) for section, lines in sections.items()))
@@ -29,26 +37,34 @@ def list_(as_json: AsJson = False) -> None:
 
 @app.command()
 def transform(
-    condition: Annotated[str, typer.Argument(help="As in a study: reverse, or '[reverse, word-swap]'.")],
+    condition: ConditionText,
     source: Annotated[str, typer.Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Its name sets the format.")] = None,
     seed: int = 42,
     columns: Columns = None,
     tokenizer: Annotated[str | None, typer.Option(help="For word-swap's `match: pieces`.")] = None,
+    parser: ParserName = "stanza",
+    order_models: OrderModels = None,
+    plugins: Plugins = None,
     delimiter: Delimiter = None,
     quoting: Quoting = None,
     header: Header = None,
 ) -> None:
     """Shift the text of a file."""
-    from oolong.common.options import at
-    from oolong.study.file import parse_yaml
-
-    with at(condition):
-        written = parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")
-    options: dict[str, Any] = {"seed": seed, "columns": _columns(columns), "tokenizer": tokenizer}
-    counts = oolong.transform_file(written, source, out, **options, **_layout(delimiter, quoting, header))
+    counts = oolong.transform_file(
+        parse_condition(condition),
+        source,
+        out,
+        columns=parse_columns(columns),
+        layout=_layout(delimiter, quoting, header),
+        seed=seed,
+        tokenizer=tokenizer,
+        parser=parser,
+        order_models=order_models,
+        plugins=plugins or (),
+    )
     for what, count in counts.items():
-        typer.echo(f"{what}: {count:,}", err=True)
+        typer.echo(f"{count:,} {what}", err=True)
 
 
 @app.command()
@@ -60,7 +76,7 @@ def tokenizers(
     as_json: AsJson = False,
 ) -> None:
     """Compare tokenizers: pieces per word, lengths, unknowns and truncation."""
-    found = oolong.compare_tokenizers(names, text, columns=_columns(columns), max_length=max_length)
+    found = oolong.compare_tokenizers(names, text, columns=parse_columns(columns), max_length=max_length)
     if as_json:
         return print_json(found)
     formats = {
@@ -85,7 +101,7 @@ def data(
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read: format, columns, row count and the first rows."""
-    found = oolong.describe_file(file, **_layout(delimiter, quoting, header))
+    found = oolong.describe_file(file, layout=_layout(delimiter, quoting, header))
     if as_json:
         return print_json(found)
     rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in found.pop("first_rows")]
@@ -95,7 +111,15 @@ def data(
     print(f"\n{text_table(list(dict.fromkeys(found['columns'])), rows)}")
 
 
-def _columns(columns: list[str] | None) -> list[str | int]:
+def parse_condition(condition: str) -> object:
+    from oolong.common.options import at
+    from oolong.study.file import parse_yaml
+
+    with at(condition):
+        return parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")
+
+
+def parse_columns(columns: list[str] | None) -> list[str | int]:
     return [int(column) if column.isdecimal() else column for column in columns or []]
 
 

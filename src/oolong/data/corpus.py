@@ -34,6 +34,7 @@ class Corpus:
     name: str
     paths: tuple[Path, ...]
     words: int
+    language: str | None = None
 
     @property
     def has_trees(self) -> bool:

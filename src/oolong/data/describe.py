@@ -1,5 +1,11 @@
 """How a file is read."""
 
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +30,19 @@ def describe(path: Path, layout: Layout) -> dict[str, Any]:
             first.append(dict(zip(table.columns, row.cells, strict=True)))
     summary = {"file": str(path), "format": table.format, "columns": table.columns, "rows": count}
     return summary | table.details | {"first_rows": first}
+
+
+@contextmanager
+def readable(source: str | os.PathLike[str]) -> Iterator[Path]:
+    """A file that can be read more than once: a pipe, or `-` for standard input, is first copied to one."""
+    path = Path(source)
+    if source != "-" and not path.is_fifo():
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "input"
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer if source == "-" else path.open("rb"), file)
+        with copy.open("rb") as file:
+            is_treebank = any(line.startswith(b"1\t") and line.count(b"\t") == 9 for line in file.readlines(1 << 14))
+        yield copy.rename(copy.with_suffix(".conllu")) if is_treebank else copy

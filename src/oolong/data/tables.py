@@ -41,6 +41,11 @@ class Table:
     rows: Callable[[], Iterator[Row]]
     details: dict[str, Any] = field(default_factory=dict)  # what was worked out about the file
 
+    def count_rows(self) -> int:
+        if self.format == "conllu":  # much quicker than parsing it
+            return sum(line.startswith("1\t") for line in read_lines(self.path))
+        return sum(1 for _ in self.rows())
+
     def place(self, row: Row) -> str:
         return f"{self.path}, {'row' if self.format == 'parquet' else 'line'} {row.number}"
 

@@ -29,10 +29,17 @@ class Word(str):
     deprel = ""
     glued = False  # written with no space beside it, as in Chinese
 
+    _unshifted: str | None = None
+
+    @property
+    def unshifted(self) -> str:
+        """How it was written before any shift."""
+        return self._unshifted or str(self)
+
     def respell(self, form: str) -> "Word":
         """The same word, with its labels and its place in the tree, written another way."""
         word = Word(form)
-        word.__dict__.update(self.__dict__)
+        word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
         return word
 
 

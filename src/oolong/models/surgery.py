@@ -84,6 +84,19 @@ def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: i
     return model.changed(tensors, type_vocab_size=count)
 
 
+def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random.Generator) -> Pretrained:
+    """Take about `share` of the tokens, and of the token types, from a changed copy of the model."""
+    tensors = {}
+    chosen: dict[int, Tensor] = {}  # by table height, so that a token's rows and bias go together
+    for name, old in model.tensors.items():
+        if (new := donor.tensors[name]) is not old:
+            if len(old) not in chosen:
+                chosen[len(old)] = torch.from_numpy(rng.random(len(old)) < share)
+            tensors[name] = old.clone()
+            tensors[name][chosen[len(old)]] = new[chosen[len(old)]]
+    return model.changed(tensors)
+
+
 def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
     ids = role_ids(tokenizer)
     ids |= {"bos": ids["cls"], "eos": ids["sep"]}

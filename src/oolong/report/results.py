@@ -69,8 +69,11 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         texts.setdefault(row["condition"], set()).update(_upstream(row["key"], records))
     for condition, keys in texts.items():
         shifts = [records[key] for key in keys if records[key]["kind"] == "shift"]
-        counts = sum((Counter(record["counts"]) for record in shifts), Counter[str]())
-        notes += [f"{condition}: {what}: {count:,}." for what, count in sorted(counts.items())]
+        counts: Counter[str] = Counter()
+        for record in shifts:
+            counts.update(record["counts"])
+        if counts:
+            notes.append(f"{condition}: " + "; ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
         if any(record["settings"]["shifts"] and not record["changed_examples"] for record in shifts):
             notes.append(f"{condition}: the text of at least one task came out unchanged.")
         tokenised = (records[key]["splits"]["train"] for key in keys if records[key]["kind"] == "tokenize")

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
+from pydantic import Field
 
 from oolong.common.errors import InputError
 from oolong.common.options import Options
@@ -18,6 +19,21 @@ if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
 
 Rewrite = Callable[[list[Word], random.Random], Sequence[str]]
+
+
+Strength = Annotated[float, Field(ge=0, le=1)]
+
+
+def takes_part(rng: random.Random, strength: float) -> bool:
+    return strength == 1 or rng.random() < strength
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Where a shift looks for the files that it names."""
+
+    base: Path
+    order_models: Path | None = None
 
 
 def _no_words() -> Mapping[str, int]:
@@ -41,17 +57,14 @@ class Shift(Options):
     argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
     version: ClassVar[int] = 1  # raise it when results change
 
-    @property
-    def kind(self) -> str:
-        return self.name
-
-    def located(self, base: Path) -> Self:
-        """This shift with its files found from `base`, and checked."""
+    def located(self, paths: Paths) -> Self:
+        """This shift with its files found and checked."""
         return self
 
     def identity(self) -> dict[str, Any]:
         """All that decides its effect, with files given by their content."""
-        return {"shift": self.kind, "version": self.version, **self.model_dump(mode="json")}
+        # Defaults are left out, so that adding an option leaves stored results valid.
+        return {"shift": self.name, "version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
 
 
 class TextShift(Shift):
@@ -59,7 +72,7 @@ class TextShift(Shift):
 
     @property
     def needs(self) -> set[str]:
-        """Which of `seed`, `words`, `tokenizer` and `trees` its result depends on."""
+        """Which of `seed`, `words`, `tokenizer`, `trees` and `tags` (a parse, less its arcs) it depends on."""
         return {"seed"}
 
     def prepare(self, setting: Setting) -> Rewrite:

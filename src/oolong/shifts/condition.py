@@ -1,7 +1,7 @@
 """A condition: a list of shifts, and how it is applied."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,8 +10,8 @@ import numpy as np
 from oolong.common.errors import InputError
 from oolong.common.hashing import stream
 from oolong.data.words import Word, join_words, split_words
-from oolong.shifts.base import ModelShift, Setting, Shift, TextShift
-from oolong.shifts.registry import BUILTIN, ORIGINAL, make_shift
+from oolong.shifts.base import ModelShift, Paths, Setting, Shift, TextShift
+from oolong.shifts.registry import ORIGINAL, Registry
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
@@ -25,7 +25,7 @@ class Condition:
     shifts: tuple[Shift, ...] = ()
 
     @classmethod
-    def parse(cls, written: object, registry: Mapping[str, type[Shift]] = BUILTIN) -> "Condition":
+    def parse(cls, written: object, registry: Registry | None = None) -> "Condition":
         """From a name, `{shift: name, label: ..., option: ...}`, or a list of either."""
         if isinstance(written, str):
             written = {"shift": written}
@@ -42,11 +42,14 @@ class Condition:
             shifts = tuple(shift for part in parts for shift in part.shifts)
             default = "+".join(part.label for part in parts) or ORIGINAL
         else:
-            shifts = () if name == ORIGINAL else (make_shift(name, options, registry),)
+            shifts = () if name == ORIGINAL else ((registry or Registry()).make(name, options),)
             default = name + (f"({','.join(f'{key}={value}' for key, value in options.items())})" if options else "")
         if shifts and label == ORIGINAL:
             raise InputError(f"the label '{ORIGINAL}' is kept for the condition with no shift; choose another")
         return cls(default if label is None else str(label), shifts)
+
+    def located(self, paths: Paths) -> "Condition":
+        return Condition(self.label, tuple(shift.located(paths) for shift in self.shifts))
 
     @property
     def text_shifts(self) -> tuple[TextShift, ...]:
@@ -61,12 +64,16 @@ def needs_of(shifts: Sequence[TextShift]) -> set[str]:
     return {need for shift in shifts for need in shift.needs}
 
 
+def needs_parse(shifts: Sequence[TextShift]) -> bool:
+    return not needs_of(shifts).isdisjoint({"trees", "tags"})
+
+
 def seeded(shifts: Sequence[S], seed: int) -> Iterator[tuple[S, int]]:
     """Each shift with its own seed, which other kinds of shift in the list don't disturb."""
     for i, shift in enumerate(shifts):
         yield (
             shift,
-            stream(seed, "shift", shift.kind, sum(earlier.kind == shift.kind for earlier in shifts[:i])),
+            stream(seed, "shift", shift.name, sum(earlier.name == shift.name for earlier in shifts[:i])),
         )
 
 

@@ -1,16 +1,23 @@
 """Word orders that need no syntax."""
 
+import functools
+import itertools
 import random
 from typing import Literal
 
+from pydantic import PositiveInt
+
+from oolong.common.hashing import stream
+from oolong.common.iteration import batched
 from oolong.data.words import Word, join_words, lacks_spaces, sentences, split_characters
-from oolong.shifts.base import Rewrite, Setting, TextShift
+from oolong.shifts.base import Rewrite, Setting, Strength, TextShift, takes_part
 
 
 class Reordering(TextShift):
     """Reorders each text field, or each sentence of it."""
 
     unit: Literal["field", "sentence"] = "field"
+    strength: Strength = 1.0
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
         raise NotImplementedError
@@ -21,7 +28,13 @@ class Reordering(TextShift):
                 setting.counts["texts without spaces, reordered by character"] += 1
                 words = split_characters(words)
             units = sentences(words) if self.unit == "sentence" else [words]
-            return [word for unit in units for word in self.reorder(unit, rng, setting.seed)]
+            return [word for unit in units for word in partly(unit, rng)]
+
+        def partly(words: list[Word], rng: random.Random) -> list[Word]:
+            """The words that take part are reordered among their own places."""
+            taking = [takes_part(rng, self.strength) for _ in words]
+            moved = iter(self.reorder(list(itertools.compress(words, taking)), rng, setting.seed))
+            return [next(moved) if takes else word for word, takes in zip(words, taking, strict=True)]
 
         return rewrite
 
@@ -33,7 +46,7 @@ class Reverse(Reordering):
 
     @property
     def needs(self) -> set[str]:
-        return set()
+        return {"seed"} if self.strength < 1 else set()
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
         return words[::-1]
@@ -46,3 +59,40 @@ class Random(Reordering):
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
         return rng.sample(words, len(words))
+
+
+class WindowShuffle(Reordering):
+    """Shuffle the words within each window of SIZE words."""
+
+    name = "window-shuffle"
+    argument = "size"
+    size: PositiveInt = 3
+
+    def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
+        return [word for window in batched(words, self.size) for word in rng.sample(window, len(window))]
+
+
+class NgramShuffle(Reordering):
+    """Shuffle runs of SIZE words, keeping each run whole."""
+
+    name = "ngram-shuffle"
+    argument = "size"
+    size: PositiveInt = 2
+
+    def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
+        runs = list(batched(words, self.size))
+        return [word for run in rng.sample(runs, len(runs)) for word in run]
+
+
+class FixedPermutation(Reordering):
+    """Apply one permutation to all texts of the same length."""
+
+    name = "fixed-permutation"
+
+    def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
+        return [words[i] for i in _permutation(len(words), seed)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _permutation(length: int, seed: int) -> list[int]:
+    return random.Random(stream(seed, length)).sample(range(length), length)

@@ -1,13 +1,12 @@
 """Shifts of the embeddings and the tokenizer."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import PrivateAttr
 
 from oolong.models.tokenizer import TokenizerSource, segment_count
-from oolong.shifts.base import ModelShift
+from oolong.shifts.base import ModelShift, Paths, Strength
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
@@ -19,11 +18,14 @@ class TokenSwap(ModelShift):
     name = "token-swap"
     special: Literal["scramble", "keep"] = "scramble"
     bias: Literal["keep", "move", "reset"] = "keep"
+    strength: Strength = 1.0
 
     def permutation(self, model: "Pretrained", rng: np.random.Generator) -> np.ndarray:
         """For each token, the token whose row it gets."""
         order = np.arange(len(model.embeddings))
         moved = np.setdiff1d(order, model.tokenizer.all_special_ids) if self.special == "keep" else order.copy()
+        if self.strength < 1:
+            moved = moved[rng.random(len(moved)) < self.strength]
         order[moved] = rng.permutation(moved)
         return order
 
@@ -33,10 +35,7 @@ class TokenSwap(ModelShift):
         return surgery.permute_rows(model, self.permutation(model, rng), self.bias)
 
 
-class Reinit(ModelShift):
-    """Draw the word embeddings anew."""
-
-    name = "reinit"
+class Redraw(ModelShift):
     scale: Literal["initial", "matched"] = "initial"
     special: Literal["scramble", "keep"] = "scramble"
     bias: Literal["keep", "reset"] = "keep"
@@ -59,7 +58,20 @@ class Reinit(ModelShift):
         return None
 
 
-class BorrowTokenizer(Reinit):
+class Reinit(Redraw):
+    """Draw the word embeddings anew."""
+
+    name = "reinit"
+    strength: Strength = 1.0
+
+    def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
+        from oolong.models import surgery
+
+        redrawn = super().apply(model, rng)
+        return redrawn if self.strength == 1 else surgery.take_rows(model, redrawn, self.strength, rng)
+
+
+class BorrowTokenizer(Redraw):
     """Use another tokenizer, with new embeddings: bert, albert, flaubert, dutchbert, a hub name or a folder."""
 
     name = "tokenizer"
@@ -72,9 +84,9 @@ class BorrowTokenizer(Reinit):
     def tokenizer(self) -> TokenizerSource | None:
         return self._tokenizer
 
-    def located(self, base: Path) -> Self:
+    def located(self, paths: Paths) -> Self:
         located = self.model_copy()
-        located._tokenizer = TokenizerSource.borrow(self.source, base)
+        located._tokenizer = TokenizerSource.borrow(self.source, paths.base)
         return located
 
     def identity(self) -> dict[str, Any]:

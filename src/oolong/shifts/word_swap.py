@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
+from oolong.common.hashing import stream
 from oolong.data.text import existing, read_lines
 from oolong.data.words import Word
-from oolong.shifts.base import Rewrite, Setting, TextShift
+from oolong.shifts.base import Paths, Rewrite, Setting, Strength, TextShift, takes_part
 from oolong.shifts.spacing import plain_pieces, respell_as
 
 FREQUENCY_BAND = 10  # words of neighbouring rank that swap among themselves
@@ -26,16 +27,17 @@ class WordSwap(TextShift):
     lowercase: bool = True
     match: Literal["none", "frequency", "pieces"] = "none"
     unseen: Literal["keep", "scramble"] = "keep"
+    strength: Strength = 1.0
 
     @property
     def needs(self) -> set[str]:
         words = set() if self.vocabulary else {"words"}
         return {"seed"} | words | ({"tokenizer"} if self.match == "pieces" else set())
 
-    def located(self, base: Path) -> Self:
+    def located(self, paths: Paths) -> Self:
         if self.vocabulary is None:
             return self
-        path = existing(base / self.vocabulary.expanduser()).resolve()
+        path = existing(paths.base / self.vocabulary.expanduser()).resolve()
         if len(set(_read_words(path))) < 2:
             raise InputError(f"{path}: a word list needs at least two words")
         return self.model_copy(update={"vocabulary": path})
@@ -49,11 +51,12 @@ class WordSwap(TextShift):
         for form, count in raw.items():
             for piece in plain_pieces(form, self.lowercase):
                 counts[piece] += count
-        rng = random.Random(setting.seed)
+        rng, choice = random.Random(setting.seed), random.Random(stream(setting.seed, "strength"))
         mapping: dict[str, str] = {}
         for group in self._groups(counts, setting):
-            mapping |= dict(zip(group, rng.sample(group, len(group)), strict=True))
-        return mapping
+            moved = [word for word in group if takes_part(choice, self.strength)]
+            mapping |= dict(zip(moved, rng.sample(moved, len(moved)), strict=True))
+        return {word: word for word in counts} | mapping
 
     def prepare(self, setting: Setting) -> Rewrite:
         mapping, cipher = self.word_map(setting), _letter_cipher(setting.seed)

@@ -10,9 +10,9 @@ import numpy as np
 from oolong.common.cache import remember
 from oolong.models.tokens import tokenize
 from oolong.shifts.base import Setting
-from oolong.shifts.condition import Rewriter
+from oolong.shifts.condition import Rewriter, needs_parse
 from oolong.study.jobs.base import Context, Job
-from oolong.study.jobs.text import Data, ShiftText, Tokenize
+from oolong.study.jobs.text import Data, Parse, ShiftText, Tokenize
 from oolong.study.jobs.train import Finetune, Pretrain, TrainingJob
 from oolong.training.speed import matmul_rate
 
@@ -22,7 +22,7 @@ GPU_EFFICIENCY = 0.25
 UPDATE_FLOPS = 200  # an optimiser step takes as long as this many operations per parameter, on a CPU
 GPU_SECONDS_PER_LAYER = 0.002  # the least a step takes, spent launching kernels
 LOADING_SECONDS = 1.0
-WORDS_PER_SECOND = {"count": 2e6, "shift": 4e5, "tokenize": 3e5}
+WORDS_PER_SECOND = {"count": 2e6, "spacy": 6e3, "stanza": 4e2, "galactic": 1.2e4, "shift": 4e5, "tokenize": 3e5}
 
 
 class Cost(NamedTuple):
@@ -43,8 +43,11 @@ class Estimator:
             return self._training(job)
         if data := getattr(job.text if isinstance(job, Tokenize) else job, "data", None):
             words = self._words(data)
-            per_word = {"shift": 2.5, "tokenize": 7}.get(job.kind, 0)
-            return Cost(0.05 + words / WORDS_PER_SECOND[job.kind], per_word * words + 4000)
+            activity = job.parser.library if isinstance(job, Parse) else job.kind
+            if isinstance(job, ShiftText) and any(shift.name == "galactic" for shift in job.shifts):
+                activity = "galactic"
+            per_word = {"shift": 2.5, "tokenize": 7, "parse": 32}.get(job.kind, 0)
+            return Cost(0.05 + words / WORDS_PER_SECOND[activity], per_word * words + 4000)
         return Cost(0, 0)
 
     def _training(self, job: TrainingJob) -> Cost:
@@ -80,7 +83,7 @@ class Estimator:
     def _measure_lengths(self, job: Tokenize) -> dict[str, list[float]]:
         """By split, the mean number of tokens and the mean of its square, from a sample."""
         text = job.text
-        respelling = [i for i, shift in enumerate(text.shifts) if shift.changes_length]
+        respelling = [i for i, shift in enumerate(text.shifts) if shift.changes_length and not needs_parse([shift])]
         key = repr([text.data.fingerprint, job.settings(), [text.identities[i] for i in respelling]])
         if key not in self._guesses:
             self._guesses[key] = remember(["lengths", key], lambda: _sample_lengths(job, text, respelling))

@@ -10,7 +10,7 @@ from oolong.models.source import ModelSource
 from oolong.shifts.condition import needs_of
 from oolong.study import spec
 from oolong.study.jobs.base import Blocked, Job
-from oolong.study.jobs.text import CountWords, Data, ShiftText, Tokenize
+from oolong.study.jobs.text import CountWords, Data, Parse, ShiftText, Tokenize
 from oolong.study.jobs.train import Finetune, Pretrain, ShiftedModel
 from oolong.study.resources import ReadyCondition, Resources
 from oolong.study.sources import main_metric, usual_epochs
@@ -119,11 +119,10 @@ class Expansion:
         try:
             model, corpus = self.resources.models[model_name].get(), self.resources.corpus.get()
             condition = self.resources.conditions[condition_name].get()
+            length = self._max_length(model_name, "continued", settings)
+            tokens = self._tokens(corpus, corpus, model, condition, seed, length)
         except Unreachable as error:
             return Blocked(title, "pretrain", str(error))
-        tokens = self._tokens(
-            corpus, corpus, model, condition, seed, self._max_length(model_name, "continued", settings)
-        )
         lines = corpus.sizes["train"] if settings.epochs else corpus.survey.lines
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
@@ -143,7 +142,8 @@ class Expansion:
         max_length: int,
     ) -> Tokenize:
         shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
-        needs = needs_of(shifts)
+        needs, parser = needs_of(shifts), self.resources.parser_for(whole, shifts)
+        sample = "" if data.seed is None else f" seed {seed}"
         title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
         if "seed" in needs or data.seed is not None:
             title += f" seed {seed}"
@@ -153,6 +153,7 @@ class Expansion:
             shifts,
             condition.text_identities,
             seed=seed if "seed" in needs else None,
+            parse=Parse(f"parse {data.source.name}{sample}", data, parser) if parser else None,
             words=self._word_list(whole) if "words" in needs else None,
             tokenizer=tokenizer if "tokenizer" in needs else None,
         )

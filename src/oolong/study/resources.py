@@ -1,17 +1,23 @@
 """Finding and checking all that a study names: models, tasks, the corpus, and the files of shifts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.common.options import at
 from oolong.data.corpus import find_corpus
 from oolong.data.examples import Source, Survey
+from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
+from oolong.data.parsing.trees import BATCH, check_trees
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
-from oolong.shifts.condition import Condition
+from oolong.shifts.base import Paths, TextShift
+from oolong.shifts.condition import Condition, needs_of, needs_parse
+from oolong.shifts.registry import Registry
 from oolong.study.file import StudyFile
 from oolong.study.jobs.text import Data
 from oolong.study.sources import find_task
@@ -46,9 +52,11 @@ class Resources:
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
         self.surveys: dict[str, Survey] = {}
-        self.data_dir = self.study.data_dir and self.base / self.study.data_dir.expanduser()
-        if self.data_dir and not self.data_dir.is_dir():
-            raise InputError(f"data_dir: {self.data_dir} is not a folder; paths are relative to the study file")
+        self.data_dir = self._folder("data_dir", self.study.data_dir)
+        self.paths = Paths(self.base, self._folder("order_models", self.study.order_models))
+        self._parsers: dict[str | None, Found[Parser]] = {}
+        self._checked: set[str] = set()
+        check_parser_name(self.study.parser)
 
         # What is quick to check comes first.
         conditions = self._parse_conditions()
@@ -62,6 +70,30 @@ class Resources:
         self.conditions = {each.label: self._find(each.label, self._condition, each) for each in conditions}
         self.models = {entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models}
 
+    def parser_for(self, data: Data, shifts: Sequence[TextShift]) -> Parser | None:
+        """The parser that these shifts need for this text, unless it has trees, which are then checked."""
+        if not needs_parse(shifts):
+            return None
+        if data.source.has_trees:
+            if "trees" in needs_of(shifts) and data.fingerprint not in self._checked:
+                self._checked.add(data.fingerprint)
+                for split in data.sizes:
+                    with at(f"{data.source.name}, {split}"):
+                        check_trees(example.tree or [] for example in islice(data.source.examples(split), BATCH))
+            return None
+        if (language := data.source.language) not in self._parsers:
+            name = f"parser {self.study.parser}" + (f" for {language}" if language else "")
+            self._parsers[language] = self._find(
+                name, lambda name: find_parser(name, self.base, language), self.study.parser
+            )
+        return self._parsers[language].get()
+
+    def _folder(self, key: str, path: Path | None) -> Path | None:
+        folder = path and self.base / path.expanduser()
+        if folder and not folder.is_dir():
+            raise InputError(f"{key}: {folder} is not a folder; paths are relative to the study file")
+        return folder
+
     def _find(self, name: str, find: Callable[[Any], T], what: object) -> Found[T]:
         try:
             return Found(find(what))
@@ -71,9 +103,10 @@ class Resources:
 
     def _parse_conditions(self) -> list[Condition]:
         conditions: dict[str, Condition] = {}
+        registry = Registry(self.base / path.expanduser() for path in self.study.plugins)
         for i, written in enumerate(self.study.conditions):
             with at(f"conditions[{i}]"):
-                condition = Condition.parse(written)
+                condition = Condition.parse(written, registry)
                 if condition.label in conditions:
                     raise InputError(f"{condition.label} is listed twice; give each its own `label`")
             conditions[condition.label] = condition
@@ -81,7 +114,7 @@ class Resources:
 
     def _condition(self, condition: Condition) -> ReadyCondition:
         with at(f"condition {condition.label}"):
-            located = Condition(condition.label, tuple(shift.located(self.base) for shift in condition.shifts))
+            located = condition.located(self.paths)
             borrowed = [shift.tokenizer for shift in located.model_shifts if shift.tokenizer]
             return ReadyCondition(
                 located,

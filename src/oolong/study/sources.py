@@ -42,4 +42,5 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     if entry.train not in (None, "train"):
         evals = ", ".join(list(wanted.values())[1:])
         notes.append(f"{entry.name} is trained on {entry.train}, not on its training set, and evaluated on {evals}.")
-    return Task(entry.name, builtin.kind, main_metric(entry), splits, builtin.labels, tuple(notes))
+    language = builtin.hub[1] if entry.name.startswith("xnli/") and entry.name != "xnli/en" else None
+    return Task(entry.name, builtin.kind, main_metric(entry), splits, builtin.labels, tuple(notes), language)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from oolong.common.errors import unknown
 from oolong.common.options import Options
 from oolong.data.delimited import Layout
+from oolong.data.parsing.parsers import DEFAULT_PARSER
 from oolong.tasks.builtin import BUILTIN, GLUE
 from oolong.tasks.metrics import METRICS
 
@@ -128,6 +129,9 @@ class Study(Options):
     regimes: Annotated[tuple[Literal["direct", "continued"], ...], OneOrMore, Distinct] = ("direct",)
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     data_dir: Path | None = None
+    plugins: Annotated[tuple[Path, ...], OneOrMore] = ()
+    parser: str = DEFAULT_PARSER
+    order_models: Path | None = None
     finetune: Finetune = Finetune()
     continued: Continued = Continued()
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,23 +14,20 @@ from oolong.common.errors import InputError
 from oolong.common.files import replacing
 from oolong.common.progress import track
 from oolong.data.delimited import fold
+from oolong.data.examples import Example
+from oolong.data.parsing.parsers import Parser
+from oolong.data.parsing.trees import with_trees
 from oolong.data.tables import Column, Table, format_of
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, join_words
 from oolong.models.tokenizer import TokenizerSource
 from oolong.shifts.base import Setting, TextShift
-from oolong.shifts.condition import Condition, Rewriter
+from oolong.shifts.condition import Rewriter, needs_of
 
 TEXT_COLUMNS = (
     *("text", "sentence", "sentence1", "sentence2", "question", "question1", "question2"),
     *("premise", "hypothesis", "#1 string", "#2 string"),
 )
-
-
-def text_shifts(condition: Condition) -> list[TextShift]:
-    if condition.model_shifts:
-        raise InputError(f"{condition.model_shifts[0].name} changes the model, not the text; use it in a study")
-    return [shift.located(Path.cwd()) for shift in condition.text_shifts]
 
 
 def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
@@ -46,9 +44,10 @@ def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
 class Transformation:
     table: Table
     columns: list[int]
-    shifts: list[TextShift]
+    shifts: Sequence[TextShift]
     seed: int
     tokenizer: TokenizerSource | None = None
+    parser: Parser | None = None
 
     @functools.cached_property
     def setting(self) -> Setting:
@@ -122,7 +121,16 @@ class Transformation:
         return ["" if cells[i] is None else str(cells[i]).strip() for i in self.columns]
 
     def _shifted(self) -> Iterator[tuple[list[Any], list[list[Word]]]]:
+        return ((cells, texts) for cells, _, texts in self.before_and_after())
+
+    def before_and_after(self) -> Iterator[tuple[list[Any], list[list[Word]], list[list[Word]]]]:
+        """For each row: its cells, its fields' trees if it has any, and its fields' shifted words."""
         rewriter = Rewriter(self.shifts, self.setting)
-        for row in track(self.table.rows(), "shifting", sum(1 for _ in self.table.rows())):
-            trees = [row.tree] if row.tree and self.columns == [0] else None
-            yield list(row.cells), rewriter.words(self._fields(row.cells), trees)
+        rows, copies = itertools.tee(track(self.table.rows(), "shifting", self.table.count_rows()))
+        examples = (
+            Example(r.number, tuple(self._fields(r.cells)), tree=r.tree if self.columns == [0] else None)
+            for r in copies
+        )
+        parsed = with_trees(examples, self.parser, check="trees" in needs_of(self.shifts), place=self.table.path)
+        for row, (example, trees) in zip(rows, parsed, strict=True):
+            yield list(row.cells), trees or [], rewriter.words(example.fields, trees)

@@ -39,10 +39,15 @@ class Task:
     splits: dict[str, Split]  # `train`, then the evaluation sets, the main one first
     labels: tuple[str, ...] = ()  # if not given, those of the training set, sorted
     notes: tuple[str, ...] = ()
+    language: str | None = None  # where it is known not to be English
 
     @property
     def has_trees(self) -> bool:
-        return all(format_of(path) == "conllu" for split in self.splits.values() for path in split.paths)
+        return all(
+            format_of(path) == "conllu" and split.text in (("text",), (0,))
+            for split in self.splits.values()
+            for path in split.paths
+        )
 
     def fingerprint(self) -> str:
         return digest(self.kind, self.labels, [(name, split.identity()) for name, split in self.splits.items()])

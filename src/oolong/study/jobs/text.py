@@ -6,20 +6,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oolong.common.errors import InputError
 from oolong.common.files import write_json
-from oolong.common.hashing import stream
+from oolong.common.hashing import digest, stream
 from oolong.common.iteration import batched
 from oolong.common.progress import track
 from oolong.data.examples import Example, Source, Survey, sample_rows
+from oolong.data.parsing.parsers import Parser
+from oolong.data.parsing.trees import BATCH, with_trees
 from oolong.models.tokenizer import TokenizerSource
 from oolong.models.tokens import Tokens, tokenize
 from oolong.shifts.base import Setting, TextShift
-from oolong.shifts.condition import Rewriter
+from oolong.shifts.condition import Rewriter, needs_of
 from oolong.study.jobs.base import Context, Job
 from oolong.study.store import Store
+
+if TYPE_CHECKING:
+    from oolong.data.parsing.cache import TreeCache
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +85,32 @@ class CountWords(Job):
 
 
 @dataclass(frozen=True, eq=False)
+class Parse(Job):
+    """Fills the store's cache of trees, which all conditions, seeds and models share."""
+
+    kind = "parse"
+    parts = ("data", "parsing")
+
+    data: Data
+    parser: Parser
+
+    def settings(self) -> dict[str, Any]:
+        return self.data.settings() | {"parser": self.parser.identity()}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        cache = self.cache(context.store)
+        for split in self.data.sizes:
+            for batch in batched(self.data.examples(split, "parsing"), BATCH):
+                cache.fill([text for example in batch if not example.tree for text in example.fields])
+        return {"parser": f"{self.parser.library}:{self.parser.model}", "newly_parsed": cache.parsed}
+
+    def cache(self, store: Store) -> "TreeCache":
+        from oolong.data.parsing.cache import TreeCache
+
+        return TreeCache(store.root / "parses" / digest(self.parser.identity()), self.parser)
+
+
+@dataclass(frozen=True, eq=False)
 class ShiftText(Job):
     kind = "shift"
     parts = ("data", "text")
@@ -89,15 +120,16 @@ class ShiftText(Job):
     identities: list[dict[str, Any]]
     # Each of these is None unless a shift needs it, so that more runs can share the job.
     seed: int | None
+    parse: Parse | None
     words: CountWords | None
     tokenizer: TokenizerSource | None
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (self.words,) if self.words else ()
+        return tuple(job for job in (self.parse, self.words) if job)
 
     def shift_versions(self) -> dict[str, int]:
-        return {f"shift {shift.kind}": shift.version for shift in self.shifts}
+        return {f"shift {shift.name}": shift.version for shift in self.shifts}
 
     def settings(self) -> dict[str, Any]:
         tokenizer = self.tokenizer and self.tokenizer.facts["fingerprint"]
@@ -114,20 +146,16 @@ class ShiftText(Job):
         rewriter = Rewriter(self.shifts, setting)
         label = pa.string() if self.data.survey.labels else pa.float64()
         schema = pa.schema({"row": pa.int64(), "text": pa.list_(pa.string()), "label": label})
-        changed = 0
+        parse, changed = self.parse.cache(context.store) if self.parse else None, 0
         for i, split in enumerate(self.data.sizes):
+            examples, place = self.data.examples(split, "shifting"), f"{self.data.source.name}, {split}"
+            parsed = with_trees(examples, parse, check="trees" in needs_of(self.shifts), place=place)
+            shifted = ((example, rewriter.fields(example.fields, trees)) for example, trees in parsed)
             with pq.ParquetWriter(out / f"{i}.parquet", schema, compression="zstd") as writer:
-                for batch in batched(self.data.examples(split, "shifting"), 2000):
-                    texts = [
-                        rewriter.fields(example.fields, [example.tree] if example.tree else None) for example in batch
-                    ]
-                    changed += sum(tuple(text) != example.fields for text, example in zip(texts, batch, strict=True))
-                    columns = [
-                        [example.row for example in batch],
-                        texts,
-                        [example.label for example in batch],
-                    ]
-                    writer.write_table(pa.table(columns, schema=schema))
+                for batch in batched(shifted, 2000):
+                    changed += sum(tuple(text) != example.fields for example, text in batch)
+                    rows = [{"row": example.row, "text": text, "label": example.label} for example, text in batch]
+                    writer.write_table(pa.Table.from_pylist(rows, schema))
         return {"splits": list(self.data.sizes), "changed_examples": changed, "counts": dict(setting.counts)}
 
     def column(self, store: Store, split: str, name: str) -> Iterator[Any]:

@@ -42,7 +42,7 @@ class TrainingJob(Job):
         return self.model.source.location
 
     def shift_versions(self) -> dict[str, int]:
-        return {f"shift {shift.kind}": shift.version for shift in self.model.shifts}
+        return {f"shift {shift.name}": shift.version for shift in self.model.shifts}
 
     def settings(self) -> dict[str, Any]:
         return {

@@ -14,6 +14,7 @@ tasks:
 
 conditions:
   - original
+  - galactic:ja@N+ja@V
   - reverse
   - random
   - token-swap

@@ -11,6 +11,9 @@ conditions:
   # word order
   - random
   - reverse
+  - galactic:fr@N+fr@V
+  - galactic:ja@N+ja@V
+  - galactic:fr@N+ja@V
   # word identity
   - token-swap
   - word-swap
@@ -20,6 +23,10 @@ conditions:
   - tokenizer:albert
   - tokenizer:flaubert
   - tokenizer:dutchbert
+
+# The Galactic conditions use real parses. The published ones had word chains: to compare, add
+# {shift: galactic:ja@N+ja@V, trees: chain}, and name the released weights with `order_models`.
+parser: stanza
 
 regimes: [direct, continued]
 seeds: [42, 66, 88]

@@ -1,0 +1,1 @@
+"""Dependency trees for raw text."""

@@ -1,0 +1,52 @@
+"""Giving examples their trees, and refusing trees that only look like parses."""
+
+from collections.abc import Iterable, Iterator
+
+from oolong.common.errors import InputError
+from oolong.common.iteration import batched
+from oolong.common.options import at
+from oolong.data.examples import Example
+from oolong.data.parsing.parsers import Parse
+from oolong.data.words import ROOT, Word, sentences
+
+BATCH = 500  # examples
+
+
+def with_trees(
+    examples: Iterable[Example], parse: Parse | None, *, check: bool, place: object
+) -> Iterator[tuple[Example, list[list[Word]] | None]]:
+    """Each example with a tree for each field: its file's own, or else the parser's, if there is one."""
+    for number, batch in enumerate(batched(examples, BATCH)):
+        texts = [text for example in batch if not example.tree for text in example.fields]
+        parsed = iter(parse(texts) if parse and texts else [])
+        trees = [[e.tree] if e.tree else [next(parsed) for _ in e.fields] if parse else None for e in batch]
+        if check:
+            with at(place):  # a short last batch may hold a real chain or two by chance
+                check_trees([words for fields in trees for words in fields or []], evidence=100 if number else 4)
+        yield from zip(batch, trees, strict=True)
+
+
+def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
+    """`evidence` is how many words of chains it takes to convict."""
+    trees = [tree for words in fields for tree in sentences(words) if len(tree) > 1]
+    remedy = "run a dependency parser on the text, or give Oolong the raw text"
+    long = [tree for tree in trees if len(tree) > 2]
+    for step, neighbour, needed in ((-1, "before", evidence), (1, "after", 2 * evidence)):
+        chains = [tree for tree in long if all(word.head in (word.position + step, ROOT) for word in tree)]
+        chains = [tree for tree in chains if sum(word.head == ROOT for word in tree) == 1]
+        if sum(map(len, chains)) >= max(needed, 0.9 * sum(map(len, long))):
+            raise InputError(
+                f"the trees are mere chains, each word depending on the one {neighbour}, as when no parser ran; "
+                f"{remedy}. To use chains on purpose, set galactic's `trees: chain`"
+            )
+    for tree in trees:
+        quoted = f"'{' '.join(tree[:8])}'"
+        if all(word.deprel in ("_", "") or word.head == ROOT for word in tree):
+            raise InputError(f"the tree of {quoted} has no relations; {remedy}")
+        if all(word.upos in ("_", "") for word in tree):
+            raise InputError(f"the tree of {quoted} has no UPOS tags; {remedy}")
+        if any(word.deprel == "pobj" for word in tree):
+            raise InputError(f"the tree of {quoted} is not in Universal Dependencies (it has `pobj`); {remedy}")
+    words = [word for tree in trees for word in tree if word.head != ROOT]
+    if len(words) >= evidence and all(word.deprel == "dep" for word in words):
+        raise InputError(f"the trees have no relations other than `dep`; {remedy}")

@@ -1,0 +1,1 @@
+"""Galactic Dependencies (Wang and Eisner, 2016): one language in the word order of another."""

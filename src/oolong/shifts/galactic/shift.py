@@ -1,0 +1,122 @@
+"""The `galactic` shift."""
+
+import functools
+import random
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from oolong.common.cache import file_digest
+from oolong.common.errors import InputError
+from oolong.data.words import ROOT, Word
+from oolong.shifts.base import Paths, Setting
+from oolong.shifts.galactic.features import CLASSES, HEAD, Member
+from oolong.shifts.galactic.labels import back_off, known_relations, raise_conjunctions, v1_labels
+from oolong.shifts.galactic.model import ModelFile, find_model, mix
+from oolong.shifts.galactic.sampler import Metropolis, Sampler
+from oolong.shifts.syntax import Arrange, TreeShift
+
+FAMILIES = "families reordered"
+FALL_BACKS = "families too large for an exact draw, drawn by a Metropolis chain"
+
+
+class Blend(NamedTuple):
+    superstrate: ModelFile
+    substrate: ModelFile | None
+    share: float
+
+
+class Galactic(TreeShift):
+    """Order each noun's and verb's dependents as another language does: galactic:fr@N+ja@V."""
+
+    name = "galactic"
+    argument = "orders"
+    orders: str
+    substrate: str = "en"
+    substrate_weight: Annotated[float, Field(ge=0, le=1)] = 0.05
+    backoff: bool = True
+    trees: Literal["parsed", "chain"] = "parsed"
+    _blends: dict[str, Blend] = PrivateAttr(default_factory=dict)
+
+    @field_validator("orders")
+    @classmethod
+    def _check_orders(cls, orders: str) -> str:
+        parts = [re.fullmatch(r"[\w.-]+@([NV])", part.strip()) for part in orders.split("+")]
+        classes = [part[1] for part in parts if part]
+        if len(set(classes)) != len(parts):
+            raise ValueError(f"write a language for N, for V or for each, as in fr@N+ja@V, not '{orders}'")
+        return orders
+
+    @property
+    def needs(self) -> set[str]:
+        return {"seed", "trees" if self.trees == "parsed" else "tags"}
+
+    @property
+    def models(self) -> list[ModelFile]:
+        return [blend.superstrate for blend in self._blends.values()]
+
+    def located(self, paths: Paths) -> Self:
+        located = self.model_copy()
+        located._blends = {}
+        for language, node_class in (part.strip().split("@") for part in self.orders.split("+")):
+            model, substrate = find_model(language, node_class, paths.order_models), None
+            if self.substrate_weight:
+                substrate = find_model(self.substrate, node_class, paths.order_models, model.is_released)
+            located._blends[node_class] = Blend(model, substrate, self.substrate_weight)
+            if model.is_released:
+                model.weights()  # a damaged file should stop the plan
+        return located
+
+    def identity(self) -> dict[str, Any]:
+        models = {
+            node_class: [[file.language, file_digest(file.path)] for file in blend[:2] if isinstance(file, ModelFile)]
+            for node_class, blend in self._blends.items()
+        }
+        return super().identity() | {"orders": models}
+
+    def arranger(self, sentence: list[Word], rng: random.Random, setting: Setting) -> tuple[list[Word], Arrange]:
+        blends = self._blends
+
+        def arrange(head: Word, family: list[Word]) -> list[Word]:
+            if (blend := blends.get(CLASSES.get(head.upos, ""))) is None:
+                return family
+            sampler, known = _load(blend)
+            members = [
+                Member.of(head.upos, HEAD) if word is head else self._member(word, blend.superstrate, known)
+                for word in family
+            ]
+            distribution = sampler.distribution(members)
+            setting.counts[FAMILIES] += 1
+            setting.counts[FALL_BACKS] += isinstance(distribution, Metropolis)
+            return [family[i] for i in distribution.draw(members, rng)]
+
+        def uses_v1(*heads: Word) -> bool:
+            return all(blend.superstrate.is_released for h in heads if (blend := blends.get(CLASSES.get(h.upos, ""))))
+
+        if self.trees == "chain":
+            return _chain(sentence), arrange
+        if any(blend.superstrate.is_released for blend in blends.values()):
+            return raise_conjunctions(sentence, uses_v1), arrange
+        return sentence, arrange
+
+    def _member(self, word: Word, model: ModelFile, known: frozenset[str]) -> Member:
+        upos, deprel = v1_labels(word, model.language) if model.is_released else (word.upos, word.deprel)
+        return Member.of(upos, back_off(deprel, known) if self.backoff else deprel)
+
+
+@functools.lru_cache(maxsize=4)
+def _load(blend: Blend) -> tuple[Sampler, frozenset[str]]:
+    weights = blend.superstrate.weights()
+    if not weights:
+        raise InputError(f"{blend.superstrate.path}: it has no weights for class {blend.superstrate.node_class}")
+    mixed = mix(weights, blend.substrate.weights(), blend.share) if blend.substrate else weights
+    return Sampler(mixed), known_relations(weights)
+
+
+def _chain(sentence: list[Word]) -> list[Word]:
+    """The published study's trees: each word depends on the one before, with no relation."""
+    chain = [word.respell(word) for word in sentence]
+    for i, word in enumerate(chain):
+        word.head, word.deprel = chain[i - 1].position if i else ROOT, "_"
+    return chain

@@ -1,0 +1,209 @@
+"""Users' own shifts: functions in a file that the study names, or registered by entry point."""
+
+import ast
+import inspect
+import random
+import sys
+import types
+import typing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pydantic
+
+from oolong.common.cache import file_digest
+from oolong.common.errors import InputError, first_line
+from oolong.common.hashing import digest
+from oolong.data.text import existing, read_lines
+from oolong.data.words import Word, tree_word
+from oolong.shifts.base import Paths, Rewrite, Setting, TextShift
+
+ENTRY_POINTS = "oolong.shifts"
+Function = Callable[..., Any]
+
+
+def shift(function: Function | None = None, *, trees: bool = False) -> Any:
+    """Mark `function(words, rng, **options)`, which returns the new words, as a shift named after it.
+
+    With `trees=True` the text is parsed, and each word has `position`, `head`, `upos` and `deprel`.
+    """
+
+    def mark(function: Function) -> Function:
+        vars(function)["oolong_shift"] = {"trees": trees}
+        return function
+
+    return mark(function) if function else mark
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Enough to find a function again in another process."""
+
+    name: str
+    file: Path | None  # None for an entry point
+    source: str  # a hash of the code that it depends on
+
+
+class UserShift(TextShift):
+    changes_length = True
+    origin: ClassVar[Origin]
+    function: ClassVar[Function]
+    reads_trees: ClassVar[bool]
+
+    @property
+    def needs(self) -> set[str]:
+        return {"seed"} | ({"trees"} if self.reads_trees else set())
+
+    def located(self, paths: Paths) -> Self:
+        files = {name: existing(paths.base / path).resolve() for name, path in self._files().items()}
+        located = self.model_copy(update=files)
+        if located._try_out() != located._try_out():
+            raise InputError(f"{self.name} gave two results for one text and seed; draw only from its `rng`")
+        return located
+
+    def identity(self) -> dict[str, Any]:
+        options = self.model_dump(mode="json") | {name: file_digest(path) for name, path in self._files().items()}
+        return {"shift": self.name, "source": self.origin.source, "options": options}
+
+    def prepare(self, setting: Setting) -> Rewrite:
+        function, options = type(self).function, dict(self)
+        takes_rng = "rng" in inspect.signature(function).parameters
+
+        def rewrite(words: list[Word], rng: random.Random) -> list[str]:
+            if not words:
+                return []
+            with _blaming(f"the shift {self.name}, given '{' '.join(words[:10])}'"):
+                result = function(list(words), **options, **({"rng": rng} if takes_rng else {}))
+                result = result if result is None or isinstance(result, str) else list(result)
+            if not isinstance(result, list) or not all(isinstance(word, str) for word in result):
+                raise InputError(f"the shift {self.name} returned {result!r:.60}; return a list of words")
+            return result
+
+        return rewrite
+
+    def _files(self) -> dict[str, Path]:
+        return {name: value for name, value in self if isinstance(value, Path)}
+
+    def _try_out(self) -> list[list[str]]:
+        arcs = "The DET 2 det, old ADJ 2 amod, cat NOUN 3 nsubj, saw VERB -1 root, a DET 5 det, bird NOUN 3 obj"
+        rows = [arc.split() for arc in arcs.split(", ")]
+        words = [tree_word(form, i, 0, int(head), upos, deprel) for i, (form, upos, head, deprel) in enumerate(rows)]
+        return [list(self.prepare(Setting(0))(words, random.Random(seed))) for seed in range(8)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.origin, dict(self))
+
+
+def load_file(path: Path) -> dict[str, type[UserShift]]:
+    """The shifts that a file marks with `@oolong.shift`."""
+    source, path = "".join(read_lines(path)), path.resolve()
+    module = types.ModuleType(f"oolong_plugin_{digest(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    with _blaming(str(path)), _importing_beside(path):
+        exec(compile(source, str(path), "exec"), vars(module))
+    functions = [value for value in vars(module).values() if inspect.isfunction(value) and _is_marked(value)]
+    if not functions:
+        raise InputError(f"{path}: it defines no shift; put @oolong.shift above a function")
+    names = (function.__name__.replace("_", "-") for function in functions)
+    return {name: _shift_class(name, function, path) for name, function in zip(names, functions, strict=True)}
+
+
+def entry_points() -> dict[str, metadata.EntryPoint]:
+    return {point.name: point for point in metadata.entry_points(group=ENTRY_POINTS)}
+
+
+def load_entry_point(name: str) -> type[UserShift]:
+    with _blaming(f"the installed shift {name}"):
+        return _shift_class(name, entry_points()[name].load(), None)
+
+
+def _restore(origin: Origin, options: dict[str, Any]) -> UserShift:
+    shift_class = load_file(origin.file)[origin.name] if origin.file else load_entry_point(origin.name)
+    return shift_class.model_construct(**options)  # its job notices if the source has changed
+
+
+def _is_marked(function: object) -> bool:
+    return hasattr(function, "oolong_shift")
+
+
+def _shift_class(name: str, function: Function, file: Path | None) -> type[UserShift]:
+    hints, fields = typing.get_type_hints(inspect.unwrap(function)), {}
+    for parameter in list(inspect.signature(function).parameters.values())[1:]:
+        if parameter.name in ("shift", "label") or hasattr(UserShift, parameter.name):
+            raise InputError(f"the shift {name} can't have an option called '{parameter.name}'; rename it")
+        if parameter.name != "rng":
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[parameter.name] = (hints.get(parameter.name, Any), default)
+    create: Any = pydantic.create_model
+    shift_class: type[UserShift] = create("UserShift", __base__=UserShift, __doc__=function.__doc__ or "", **fields)
+    shift_class.name, shift_class.function = name, function
+    shift_class.origin = Origin(name, file, _source_digest(function))
+    shift_class.reads_trees = getattr(function, "oolong_shift", {}).get("trees", False)
+    return shift_class
+
+
+def _source_digest(function: Function) -> str:
+    """Of its module, less comments and the other shifts that it doesn't use, and of local modules imported."""
+    function = inspect.unwrap(function)
+    path, namespace = Path(function.__code__.co_filename), function.__globals__
+    body = ast.parse(path.read_bytes()).body
+    others = {
+        node.name: node
+        for node in body
+        if isinstance(node, ast.FunctionDef) and node.name != function.__name__ and _is_marked(namespace.get(node.name))
+    }
+    kept = [node for node in body if node not in others.values()]
+    for node in kept:
+        kept += [others.pop(name.id) for name in ast.walk(node) if isinstance(name, ast.Name) and name.id in others]
+    imported = sorted(_local_imports(path, path.parent, set()) - {path})
+    return digest(function.__name__, [ast.unparse(node) for node in kept], [file_digest(file) for file in imported])
+
+
+def _local_imports(path: Path, folder: Path, found: set[Path]) -> set[Path]:
+    """The files in `folder` that the module at `path` may import, directly or not."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
+            for part in {part for name in names for part in name.split(".") if part.isidentifier()}:
+                package = (folder / part).rglob("*.py") if (folder / part).is_dir() else []
+                for file in (folder / f"{part}.py", *package):
+                    if file.is_file() and file not in found:
+                        found.add(file)
+                        _local_imports(file, folder, found)
+    return found
+
+
+@contextmanager
+def _importing_beside(path: Path) -> Iterator[None]:
+    """Let a plug-in import its neighbours, afresh each time, so that an edit to one takes effect."""
+    before, writes = set(sys.modules), sys.dont_write_bytecode
+    neighbours = {str(file) for file in _local_imports(path, path.parent, set())}
+    sys.path.insert(0, str(path.parent))
+    sys.dont_write_bytecode = True
+    try:
+        yield
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.dont_write_bytecode = writes
+        for name in set(sys.modules) - before:
+            if getattr(sys.modules[name], "__file__", None) in neighbours:
+                del sys.modules[name]
+
+
+@contextmanager
+def _blaming(culprit: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        trace = error.__traceback__
+        while trace and trace.tb_next:
+            trace = trace.tb_next
+        line = "" if isinstance(error, SyntaxError) or not trace else f" at line {trace.tb_lineno}"
+        raise InputError(f"{culprit}: {type(error).__name__}{line}: {first_line(error)}") from error
