@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test setup
+.PHONY: demo test test-system setup
 
 demo: .venv/.core
 	$(BIN)/oolong demo
@@ -13,6 +13,11 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# Tests that need more than Python packages.
+test-system: .venv/.dev
+	scripts/install_spacy_model.sh $(BIN)/python
+	$(BIN)/pytest -m system
 
 setup: .venv/.dev
 

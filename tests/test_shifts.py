@@ -1,6 +1,7 @@
 """Shifts of text."""
 
 import os
+import string
 import subprocess
 import sys
 from collections import Counter
@@ -138,3 +139,50 @@ def test_labels(written, label):
 def test_bad_conditions(written, message):
     with pytest.raises(oolong.InputError, match=message):
         oolong.transform(written, "text")
+
+
+NUMBERS = " ".join(map(str, range(600)))
+
+
+def numbers(condition, text=NUMBERS, **options):
+    return [int(word) for word in oolong.transform(condition, text, **options).split()]
+
+
+def test_windows_and_ngrams():
+    windowed = numbers("window-shuffle:4")
+    assert windowed != sorted(windowed) == list(range(600))
+    assert [number // 4 for number in windowed] == [i // 4 for i in range(600)]
+    runs = numbers("ngram-shuffle:3")
+    assert runs != sorted(runs) and runs == [first + i for first in runs[::3] for i in range(3)]
+
+
+def test_one_permutation_for_each_length():
+    order = numbers("fixed-permutation", "0 1 2 3 4 5 6 7")
+    assert numbers("fixed-permutation", "10 11 12 13 14 15 16 17") == [10 + i for i in order]
+    assert order != numbers("fixed-permutation", "0 1 2 3 4 5 6 7", seed=1)
+
+
+@pytest.mark.parametrize("name", ["random", "reverse", "fixed-permutation", "ngram-shuffle", "word-swap"])
+@pytest.mark.parametrize("strength", [0, 0.3, 1])
+def test_strength_is_the_share_of_words_that_move(name, strength):
+    shifted = numbers({"shift": name, "strength": strength})
+    assert sorted(shifted) == list(range(600))
+    assert sum(number != i for i, number in enumerate(shifted)) / 600 == pytest.approx(
+        strength, abs=0.06 * bool(strength)
+    )
+
+
+@pytest.mark.parametrize("alphabet", ["cyrillic", "greek", "armenian", "georgian"])
+def test_a_change_of_script_loses_nothing(alphabet):
+    written = oolong.transform(f"script:{alphabet}", string.ascii_letters)
+    assert len(set(written)) == 52 and not any(letter.isascii() for letter in written)
+    words = [f"a{i}" for i in range(300)]
+    half = oolong.transform({"shift": f"script:{alphabet}", "strength": 0.5}, " ".join(words * 2)).split()
+    assert half[:300] == half[300:] and 120 < len(set(half) & set(words)) < 180
+
+
+@pytest.mark.parametrize("name", ["random", "window-shuffle", "ngram-shuffle", "fixed-permutation"])
+def test_chinese_and_japanese_are_reordered(name):
+    for text in ("校车把他放下后，他立即给他妈妈打了电话。", "私は昨日コーヒーを飲みました。"):
+        shifted = oolong.transform(name, text)
+        assert shifted != text and sorted(shifted) == sorted(text)

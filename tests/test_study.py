@@ -188,7 +188,7 @@ def offline(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("preset", "runs", "pretraining"),
-    [("paper", 1080, 60), ("three-models", 3240, 180), ("xnli", 12, 0), ("starter", 4, 0)],
+    [("paper", 1404, 78), ("three-models", 4212, 234), ("xnli", 12, 0), ("starter", 4, 0)],
 )
 def test_presets_plan_even_with_no_hub(offline, tmp_path, preset, runs, pretraining):
     found = oolong.plan(oolong.init(preset, tmp_path / "study.yaml"))

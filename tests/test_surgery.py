@@ -10,12 +10,13 @@ import transformers
 
 from oolong import InputError
 from oolong.models.surgery import permute_rows, token_tensors
+from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, shift_model
 from oolong.training.objectives import Labelling
 
 
 def shifted(model, written, seed=1):
-    return shift_model(model, [shift.located(Path.cwd()) for shift in Condition.parse(written).shifts], seed)
+    return shift_model(model, Condition.parse(written).located(Paths(Path.cwd())).shifts, seed)
 
 
 def permutation_between(before, after):
@@ -197,3 +198,13 @@ def test_unusable_folders_are_refused(zoo, tmp_path):
     )
     with pytest.raises(InputError, match="not an encoder"):
         tiny.load(tmp_path / "gpt")
+
+
+@pytest.mark.parametrize("name", ["token-swap", "reinit"])
+@pytest.mark.parametrize("strength", [0, 0.5])
+def test_strength_is_the_share_of_rows_that_change(zoo, name, strength):
+    model = zoo.load("bert-untied")
+    weaker = shifted(model, {"shift": name, "strength": strength})
+    changed = [(weaker.tensors[key] != model.tensors[key]).any(1) for key in token_tensors(model)[0]]
+    assert torch.equal(*changed)
+    assert changed[0].float().mean() == pytest.approx(strength, abs=0.2 * strength)
