@@ -164,7 +164,7 @@ def _conllu(path: Path) -> Table:
 
     def rows() -> Iterator[Row]:
         for sentence in read_treebank(path):
-            cells = [" ".join(sentence.words), *map(sentence.source.metadata.get, keys)]
+            cells = [" ".join(sentence.words), *map(sentence.metadata.get, keys)]
             yield Row(sentence.line, cells, sentence.words)
 
     return Table(path, "conllu", ["text", *keys], rows)

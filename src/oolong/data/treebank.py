@@ -1,26 +1,31 @@
 """CoNLL-U files as sentences of words with their trees."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import conllu
-from conllu.exceptions import ParseException
+from conllu.parser import parse_comment_line
 
 from oolong.common.errors import InputError
 from oolong.data.text import read_lines
 from oolong.data.words import ROOT, Word, tree_word
 
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-# These pass through as written.
-_VERBATIM = {name: (lambda line, i: line[i]) for name in ("xpos", "feats", "deps", "misc")}
+_OTHER_ID = re.compile(r"\d+[-.]\d+")  # of a multiword token or an empty node
 
 
 @dataclass(frozen=True)
 class Sentence:
     line: int
     words: list[Word]  # syntactic words: no multiword tokens, no empty nodes
-    source: conllu.TokenList
+    rows: list[list[str]]  # theirs, as written
+    comments: list[str]
+
+    @property
+    def metadata(self) -> dict[str, str | None]:
+        return dict(pair for line in self.comments for pair in parse_comment_line(line))
 
     def rewritten(self, words: Sequence[Word]) -> str:
         """CoNLL-U for the same words in another order or spelling.
@@ -29,15 +34,14 @@ class Sentence:
         """
         if sorted(word.position for word in words) != list(range(len(self.words))):
             raise InputError("this condition adds or removes words, so no tree fits; write to a .txt file")
-        tokens = [token for token in self.source if isinstance(token["id"], int)]
-        new_id = {word.position + 1: number for number, word in enumerate(words, 1)} | {0: 0}
+        new_id = {str(word.position + 1): number for number, word in enumerate(words, 1)} | {"0": 0}
         rows = []
         for number, word in enumerate(words, 1):
-            token = tokens[word.position]
+            token = dict(zip(_FIELDS, self.rows[word.position], strict=True))
             misc = "|".join(part for part in token["misc"].split("|") if not part.startswith("Space"))
             changes = {"id": number, "form": str(word), "head": new_id.get(token["head"]), "deps": "_"}
             rows.append(conllu.Token({**token, **changes, "misc": misc or "_"}))
-        metadata = conllu.Metadata({**self.source.metadata, "text": " ".join(words)})
+        metadata = conllu.Metadata({**self.metadata, "text": " ".join(words)})
         return conllu.TokenList(rows, metadata).serialize()
 
 
@@ -59,22 +63,19 @@ def read_treebank(path: Path) -> Iterator[Sentence]:
 
 def _sentence(path: Path, line: int, block: list[str]) -> Sentence:
     place = f"{path}, sentence at line {line}"
-    try:
-        source = conllu.parse_token_and_metadata("".join(block), _FIELDS, dict(_VERBATIM))
-    except ParseException as error:
-        raise InputError(f"{place}: {error}") from None
-    tokens = [token for token in source if isinstance(token["id"], int)]
-    if not tokens or [token["id"] for token in tokens] != list(range(1, len(tokens) + 1)):
+    # Splitting at tabs is much faster than the conllu parser, which also splits at double spaces.
+    rows = [text.rstrip().split("\t") for text in block if not text.startswith("#")]
+    rows = [row for row in rows if not _OTHER_ID.fullmatch(row[0])]
+    if not rows or any(row[0] != str(number) for number, row in enumerate(rows, 1)):
         raise InputError(f"{place}: words must be numbered 1, 2, 3...; is a blank line missing?")
-    if any(len(token) != len(_FIELDS) for token in tokens):
-        raise InputError(f"{place}: a field holds two spaces in a row; use one")
-    words = [
-        tree_word(token["form"], i, 0, (token["head"] or 0) - 1, token["upos"], token["deprel"])
-        for i, token in enumerate(tokens)
-    ]
+    try:
+        heads = [ROOT if row[6] == "_" else int(row[6]) - 1 for row in rows]
+    except ValueError:
+        raise InputError(f"{place}: a head is not a number; repair the HEAD column") from None
+    words = [tree_word(row[1], i, 0, heads[i], row[3], row[7]) for i, row in enumerate(rows)]
     if not _is_forest(words):
         raise InputError(f"{place}: its heads form a cycle or point outside it; repair the HEAD column")
-    return Sentence(line, words, source)
+    return Sentence(line, words, rows, [text for text in block if text.startswith("#")])
 
 
 def _is_forest(words: Sequence[Word]) -> bool:

@@ -89,10 +89,14 @@ def join_words(words: Sequence[Word]) -> str:
 def sentences(words: Sequence[Word]) -> list[list[Word]]:
     """The parser's sentences where there are trees; otherwise cut after final punctuation."""
     groups: dict[int, list[Word]] = {}
+    if all(word.sentence >= 0 for word in words):
+        for word in words:
+            groups.setdefault(word.sentence, []).append(word)
+        return list(groups.values())
     number, ended = 0, False
     for word in words:
         if ended and not _CLOSING.match(word):
             number, ended = number + 1, False
-        groups.setdefault(word.sentence if word.sentence >= 0 else number, []).append(word)
+        groups.setdefault(number, []).append(word)
         ended = ended or bool(_SENTENCE_END.search(word) and not _ABBREVIATION.match(word))
     return list(groups.values())

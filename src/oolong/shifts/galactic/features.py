@@ -1,5 +1,6 @@
 """Families, and the features that an order of one fires."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -19,10 +20,11 @@ class Member(NamedTuple):
     tag: str
     relation: str
 
-    @classmethod
-    def of(cls, upos: str, deprel: str) -> "Member":
+    @staticmethod
+    @functools.lru_cache(maxsize=4096)
+    def of(upos: str, deprel: str) -> "Member":
         tag = HEAD + upos if deprel == HEAD else upos
-        return cls(f"{tag}&{deprel}", tag, deprel)
+        return Member(f"{tag}&{deprel}", tag, deprel)
 
 
 BOS, EOS = Member("BOS", "BOS", "BOS"), Member("EOS", "EOS", "EOS")

@@ -15,7 +15,7 @@ import numpy as np
 from oolong.shifts.galactic.features import Member
 from oolong.shifts.galactic.scorer import Family, Scorer
 
-MAX_WORK = 6_000_000  # states x contexts; past this, a Metropolis chain draws the order
+MAX_WORK = 1_500_000  # states x contexts; past this, a Metropolis chain draws the order
 CACHED_FAMILIES, CACHED_SIZE = 3072, 5
 
 
@@ -49,6 +49,7 @@ class Exact:
         gain += np.log(unplaced, out=np.full(gain.shape, -np.inf), where=unplaced > 0)
 
         # The summed weight of all ways to finish is exp(scale[state]) * rest[state, context].
+        # Each layer divides by its row sums, which keeps `rest` in range however large the family.
         scale, rest = np.zeros(len(placed)), np.zeros((len(placed), len(self._step)))
         rest[-1] = np.exp(family.closing)
         # A context can only be entered by placing its last member, so each layer is one matrix product.
@@ -62,8 +63,8 @@ class Exact:
             top = logits.max(1)
             gain[states] = chances = np.exp(logits - top[:, None])
             sums = (rest.take(successors.take(last, 1) * len(contexts) + contexts) * chances.take(last, 1)) @ moves
-            largest = sums.max(1)
-            rest[states], scale[states] = sums / largest[:, None], top + np.log(largest)
+            totals = sums.sum(1)
+            rest[states], scale[states] = sums / totals[:, None], top + np.log(totals)
         self._gain, self._rest = gain, rest
 
     def _next(self, state: int, context: int) -> list[float]:

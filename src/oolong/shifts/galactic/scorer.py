@@ -68,26 +68,27 @@ class Family:
     def _find_contexts(self, root: _Window, adjacent: list[list[float]]) -> None:
         symbols = [kind.joint for kind in self.kinds]
         kind_of, self.start = {symbol: i for i, symbol in enumerate(symbols)}, len(symbols)
-        # Each context: its node, its members, and its longest proper suffix, whose rows it inherits.
-        contexts: list[tuple[_Window, tuple[int, ...], int | None]] = [
-            (root.longer.get(symbol) or _Window(), (i,), None) for i, symbol in enumerate([*symbols, BOS.joint])
+        # Each context: its node, how many of each member it leaves, and its longest proper suffix.
+        everyone = dict(zip(symbols, self.counts, strict=True))
+        contexts: list[tuple[_Window, dict[str, int], int | None]] = [
+            (root.longer.get(symbol) or _Window(), _without(everyone, symbol), None) for symbol in [*symbols, BOS.joint]
         ]
         following: list[list[int]] = []
         weights: list[list[float]] = []  # the last column closes the order
-        for number, (node, path, suffix) in enumerate(contexts):
+        for number, (node, left, suffix) in enumerate(contexts):
             next_of = list(range(len(symbols))) if suffix is None else following[suffix].copy()
             weight_of = adjacent[number] if suffix is None else weights[suffix].copy()
             weight_of[-1] += node.closing
-            for symbol in symbols:
+            for symbol in left:
                 if longer := node.longer.get(symbol):
                     kind = kind_of[symbol]
                     weight_of[kind] += longer.weight
-                    if (longer.closing or longer.longer) and path.count(kind) < self.counts[kind]:
-                        contexts.append((longer, (*path, kind), next_of[kind]))
+                    if longer.closing or not longer.longer.keys().isdisjoint(left):
+                        contexts.append((longer, _without(left, symbol), next_of[kind]))
                         next_of[kind] = len(contexts) - 1
             if number == self.start and (longer := node.longer.get(BOS.joint)):
                 self.start = len(contexts)
-                contexts.append((longer, path, number))
+                contexts.append((longer, left, number))
             following.append(next_of)
             weights.append(weight_of)
         table = np.array(weights)
@@ -105,3 +106,10 @@ class Family:
         pairs += self.between * np.outer(left, here[head:].sum(0))
         pairs += self.after * ((earlier[head:] - left).T @ here[head:])
         return float(total + self.closing[context] + pairs.sum())
+
+
+def _without(counts: dict[str, int], symbol: str) -> dict[str, int]:
+    fewer = counts.copy()
+    if (count := fewer.pop(symbol, 0)) > 1:
+        fewer[symbol] = count - 1
+    return fewer
