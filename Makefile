@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system setup
+.PHONY: demo test test-system bench setup
 
 demo: .venv/.core
 	$(BIN)/oolong demo
@@ -18,6 +18,11 @@ test: .venv/.dev
 test-system: .venv/.dev
 	scripts/install_spacy_model.sh $(BIN)/python
 	$(BIN)/pytest -m system
+
+# DATA holds glue/ and wikitext/; what it lacks comes from the hub.
+DATA ?= $(wildcard ../shared/data)
+bench: .venv/.core
+	$(BIN)/python benchmarks/training.py $(if $(DATA),--data-dir $(DATA))
 
 setup: .venv/.dev
 

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -122,3 +123,9 @@ def write_task(folder):
 def records(store, kind):
     found = (json.loads(path.read_text()) for path in sorted(Path(store).glob("jobs/*/record.json")))
     return [record for record in found if record["kind"] == kind]
+
+
+def outputs(store):
+    """Every logit of every fine-tuning job, by its key."""
+    paths = sorted(Path(store).glob("jobs/*/predictions.parquet"))
+    return {path.parent.name: pq.read_table(path)["logits"].to_pylist() for path in paths}

@@ -29,6 +29,7 @@ from oolong.study.local import run_locally
 from oolong.study.overview import describe_plan, describe_store
 from oolong.study.plan import Plan, make_plan
 from oolong.study.presets import write_preset
+from oolong.study.slurm.submit import submit
 from oolong.study.store import Store
 from oolong.study.transform import Transformation, text_columns
 from oolong.tasks import builtin
@@ -50,24 +51,48 @@ def init(preset: str = "starter", out: PathLike | None = None) -> Path:
     return write_preset(preset, None if out is None else Path(out))
 
 
-def plan(study: StudyLike, out: PathLike | None = None, *, overrides: Overrides = None) -> dict[str, Any]:
+def plan(
+    study: StudyLike, out: PathLike | None = None, *, overrides: Overrides = None, executor: str = "local"
+) -> dict[str, Any]:
     """Check a study (a file, or its keys as a mapping), and list its jobs with their state and cost."""
-    return describe_plan(_plan(study, out, overrides))
+    return describe_plan(_plan(study, out, overrides, executor))
 
 
-def run(study: StudyLike, out: PathLike | None = None, *, overrides: Overrides = None) -> Report:
-    """Run what the store at `out` lacks, then write the report. Failed jobs are in its `failures`."""
-    planned = _plan(study, out, overrides)
-    for note in planned.notes:
-        say(f"Note: {note}")
-    for reason in planned.unreachable.values():
-        say(f"Jobs will fail: {reason}")
-    store = planned.context.store
-    store.write_manifest(planned.manifest())
-    pending = planned.pending()
-    say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {store.root}")
-    failures = run_locally(pending, planned.context)
-    return replace(page.write_report(store), failures=failures)
+def prepare(
+    study: StudyLike,
+    out: PathLike | None = None,
+    *,
+    overrides: Overrides = None,
+    executor: str = "local",
+    workers: int | None = None,
+) -> dict[str, str]:
+    """Fetch models and data and prepare all text, so that training needs no network. Returns any failures."""
+    planned = _begin(study, out, overrides, executor)
+    return _prepare_text(planned, workers) | planned.unreachable
+
+
+def run(
+    study: StudyLike,
+    out: PathLike | None = None,
+    *,
+    overrides: Overrides = None,
+    executor: str = "local",
+    workers: int | None = None,
+) -> Report:
+    """Run what the store at `out` lacks, then write the report. Failed jobs are in its `failures`.
+
+    With `executor="slurm"` it prepares the text here, submits the training, and returns at once.
+    """
+    planned, submitted = _begin(study, out, overrides, executor), 0
+    if executor == "slurm":
+        failures = _prepare_text(planned, workers)
+        submitted, unsent = submit(planned)
+        failures |= unsent
+    else:
+        pending = planned.pending()
+        say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {planned.context.store.root}")
+        failures = run_locally(pending, planned.context, workers)
+    return replace(page.write_report(planned.context.store), failures=failures, submitted=submitted)
 
 
 def demo(out: PathLike = "oolong-demo") -> Report:
@@ -179,9 +204,24 @@ def describe_file(path: PathLike, *, layout: Mapping[str, Any] | None = None) ->
     return describe(Path(path), Layout.parse(layout or {}))
 
 
-def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides) -> Plan:
+def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
     file = load_study(study, overrides)
-    return make_plan(file, file.store_folder(out))
+    return make_plan(file, file.store_folder(out), executor)
+
+
+def _begin(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
+    planned = _plan(study, out, overrides, executor)
+    for note in planned.notes:
+        say(f"Note: {note}")
+    for reason in planned.unreachable.values():
+        say(f"Jobs will fail: {reason}")
+    planned.context.store.write_manifest(planned.manifest())
+    return planned
+
+
+def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:
+    jobs = [job for job in planned.pending() if job.kind not in ("pretrain", "finetune")]
+    return run_locally(jobs, planned.context, workers)
 
 
 def _optional(path: PathLike | None) -> Path | None:

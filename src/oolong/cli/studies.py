@@ -19,6 +19,8 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in finetune.epochs=1."),
 ]
+Executor = Annotated[str, typer.Option(metavar="local|slurm", help="Where training runs.")]
+Workers = Annotated[int | None, typer.Option(help="Jobs at once on this machine; by default one for each GPU.")]
 LISTED_JOBS = 40
 
 
@@ -43,12 +45,13 @@ def plan(
     out: Out = None,
     settings: Settings = None,
     order_models: OrderModels = None,
+    executor: Executor = "local",
     as_json: AsJson = False,
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
     from oolong.common.progress import duration
 
-    found = oolong.plan(study, out, overrides=_overrides(settings, order_models))
+    found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
     jobs = [job for job in found["jobs"] if job["kind"] in ("pretrain", "finetune")]
@@ -73,9 +76,31 @@ def plan(
 
 
 @app.command()
-def run(study: StudyPath, out: Out = None, settings: Settings = None, order_models: OrderModels = None) -> None:
+def prepare(
+    study: StudyPath,
+    out: Out = None,
+    settings: Settings = None,
+    order_models: OrderModels = None,
+    executor: Executor = "local",
+    workers: Workers = None,
+) -> None:
+    """Fetch models and data and prepare all text, so that training needs no network."""
+    if oolong.prepare(study, out, overrides=_overrides(settings, order_models), executor=executor, workers=workers):
+        raise typer.Exit(1)
+    print("Prepared: training now needs no network.")
+
+
+@app.command()
+def run(
+    study: StudyPath,
+    out: Out = None,
+    settings: Settings = None,
+    order_models: OrderModels = None,
+    executor: Executor = "local",
+    workers: Workers = None,
+) -> None:
     """Run what is missing, then report."""
-    _finish(oolong.run(study, out, overrides=_overrides(settings, order_models)))
+    _finish(oolong.run(study, out, overrides=_overrides(settings, order_models), executor=executor, workers=workers))
 
 
 @app.command()
@@ -89,7 +114,7 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
         if job["state"] == "running":
             print(f"running: {job['title']}")
         elif job["state"] == "failed":
-            print(f"failed: {job['title']}: {job['cause']}\n  log: {job['log']}")
+            print(f"failed: {job['title']}: {job['cause']}" + (f"\n  log: {job['log']}" if job["log"] else ""))
 
 
 @app.command()
@@ -99,9 +124,12 @@ def report(store: StorePath) -> None:
 
 
 def _finish(report: "oolong.Report") -> None:
-    print(f"{report}\n\nReport: {report.path}")
+    store = report.path.parents[1]
+    if report.submitted:
+        print(f"Submitted {report.submitted:,} jobs. Follow them with `oolong status {store}`; then `oolong report`.")
+    else:
+        print(f"{report}\n\nReport: {report.path}")
     if report.failures:
-        store = report.path.parents[1]
         typer.echo(f"{len(report.failures):,} jobs failed; `oolong status {store}` gives the causes.", err=True)
         raise typer.Exit(1)
 

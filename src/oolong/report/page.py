@@ -27,6 +27,7 @@ class Report:
     notes: list[str] = field(repr=False)
     text: str = field(repr=False)
     failures: dict[str, str] = field(default_factory=dict)
+    submitted: int = 0  # jobs sent to Slurm
 
     def __str__(self) -> str:
         return self.text

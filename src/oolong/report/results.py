@@ -44,7 +44,8 @@ def read_results(store: Store) -> Results:
                     "baseline": found["baseline"][run["metric"]],
                 }
                 flags = {"main": i == 0, "constant": found["constant"], "stale": is_stale(record)}
-                rows.append(run | {"eval_set": name} | scores | flags)
+                rate = run["learning_rate"] or record["learning_rate"]  # a race decides it
+                rows.append(run | {"eval_set": name, "learning_rate": rate} | scores | flags)
     return Results(manifest, records, rows, manifest["notes"] + _notes(manifest, records, rows))
 
 

@@ -13,9 +13,9 @@ from oolong.report.results import Results
 
 METHOD = (
     "For each seed, the learning rate with the better score on the task's main evaluation set is kept, as "
-    "published. A score is the mean over seeds; ± is half of a 95% Student-t interval over seeds, and needs two. "
-    "A drop is the control's score minus the condition's, paired by seed within the regime. "
-    "The baseline is the best that one constant answer can score."
+    "published, unless a note says otherwise. A score is the mean over seeds; ± is half of a 95% Student-t "
+    "interval over seeds, and needs two. A drop is the control's score minus the condition's, paired by seed "
+    "within the regime. The baseline is the best that one constant answer can score."
 )
 FLAGS = {"c": "a run gave one answer to every example", "i": "some runs are unfinished", "s": "stale"}
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +30,9 @@ class Cost(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, context: Context, rate: Callable[[], float] | None = None) -> None:
+    def __init__(self, context: Context) -> None:
         self.context = context
-        self._rate = functools.cache(rate or (lambda: matmul_rate(context.hardware)))
+        self._rate = functools.cache(lambda: matmul_rate(context.hardware))
         self._lengths = functools.cache(self._measure_lengths)
         self._words = functools.cache(_count_words)
         self._guesses: dict[str, dict[str, list[float]]] = {}
@@ -64,7 +63,10 @@ class Estimator:
         for split, (length, squared) in self._lengths(job.tokens).items():
             attention = 4 * facts.layers * facts.width * squared
             flops[split] = data.sizes[split] * (per_token * length + 3 * attention)  # attention runs slower
-        passes = schedule.steps / -(-data.sizes["train"] // schedule.batch_size)
+        steps = schedule.steps
+        if isinstance(job, Finetune) and job.savings:  # early stopping can't be foreseen
+            steps += len(job.rivals) * (job.savings.drop_rates_at or 0)
+        passes = steps / -(-data.sizes["train"] // schedule.batch_size)
         work = (3 if job.train == "all" else 2) * passes * flops.pop("train")
         work += sum(flops.values()) * (2 if isinstance(job, Pretrain) else 1)
 
@@ -72,9 +74,9 @@ class Estimator:
         seconds = work / (self._rate() * EFFICIENCY.get((device, facts.packs), GPU_EFFICIENCY))
         if device == "cpu":
             updated = body * (job.train == "all") + table * (1 if isinstance(job, Pretrain) else 0.2)
-            seconds += schedule.steps * updated * UPDATE_FLOPS / self._rate()
+            seconds += steps * updated * UPDATE_FLOPS / self._rate()
         else:
-            seconds = max(seconds, schedule.steps * facts.layers * GPU_SECONDS_PER_LAYER)
+            seconds = max(seconds / job.processes, steps * facts.layers * GPU_SECONDS_PER_LAYER)
         kept = not isinstance(job, Finetune) or job.keep_model
         weights = 4 * (facts.parameters + (vocabulary - facts.vocabulary) * facts.width) * kept
         evaluated = sum(data.sizes.values()) - data.sizes["train"]

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
+import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.models.source import ModelSource
@@ -11,12 +12,13 @@ from oolong.shifts.condition import needs_of
 from oolong.study import spec
 from oolong.study.jobs.base import Blocked, Job
 from oolong.study.jobs.text import CountWords, Data, Parse, ShiftText, Tokenize
-from oolong.study.jobs.train import Finetune, Pretrain, ShiftedModel
+from oolong.study.jobs.train import Finetune, Pretrain, Savings, ShiftedModel
 from oolong.study.resources import ReadyCondition, Resources
 from oolong.study.sources import main_metric, usual_epochs
 from oolong.training.schedule import Schedule, count_steps
 
 MAX_RUNS = 200_000
+MAX_HELD_OUT = 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,25 @@ class Run:
 
     labels: dict[str, Any]
     job: Job
+
+
+class _Cell(NamedTuple):
+    model: str
+    task: spec.TaskEntry
+    condition: str
+    regime: str
+    seed: int
+    settings: spec.Finetune
+
+
+def _savings_notes(settings: spec.Finetune) -> list[str]:
+    basis = f"the loss on held-out training rows ({settings.held_out:.0%}, at most {MAX_HELD_OUT:,})"
+    notes = []
+    if settings.races:
+        notes.append(f"after {settings.drop_rates_after:.0%} of the steps, only the best learning rate went on")
+    if settings.stop_early:
+        notes.append(f"training stopped after {settings.stop_early} checks in a row with no gain")
+    return [f"Not the published protocol: {note}, by {basis}." for note in notes]
 
 
 def check_size(study: spec.Study) -> None:
@@ -49,17 +70,13 @@ class Expansion:
         study, runs = self.study, []
         for model, task in itertools.product(study.models, study.tasks):
             settings = study.finetune.overridden(model.finetune, task.finetune)
-            grid = itertools.product(study.regimes, self.resources.conditions, study.seeds, settings.learning_rates)
-            for regime, condition, seed, rate in grid:
-                pretraining = None
-                if regime == "continued":
-                    pretraining = self._pretraining(model.title, condition, seed, study.continued.learning_rate or rate)
-                title = f"{model.title} {task.name} {condition} {regime} seed {seed} lr {rate:g}"
-                job: Job
-                try:
-                    job = self._finetuning(title, model.title, task, condition, settings, seed, rate, pretraining)
-                except Unreachable as error:
-                    job = Blocked(title, "finetune", str(error), (pretraining,) if pretraining else ())
+            self.resources.notes += _savings_notes(settings)
+            # A race is one run over all the rates.
+            rate_groups = [settings.learning_rates] if settings.races else [(r,) for r in settings.learning_rates]
+            grid = itertools.product(study.regimes, self.resources.conditions, study.seeds, rate_groups)
+            for regime, condition, seed, rates in grid:
+                cell = _Cell(model.title, task, condition, regime, seed, settings)
+                job = self._run(cell, rates)
                 labels = {
                     "model": model.title,
                     "method": model.method if settings.train == "all" else "embeddings",
@@ -67,47 +84,50 @@ class Expansion:
                     "condition": condition,
                     "repair": "none",
                     "regime": regime,
-                    "train_size": job.tokens.text.data.sizes["train"] if isinstance(job, Finetune) else None,
+                    "train_size": job.train_size if isinstance(job, Finetune) else None,
                     "seed": seed,
-                    "learning_rate": rate,
+                    "learning_rate": None if settings.races else rates[0],
                     "metric": main_metric(task),
                 }
                 runs.append(Run(labels, job))
         return runs
 
-    def _finetuning(
-        self,
-        title: str,
-        model_name: str,
-        task: spec.TaskEntry,
-        condition_name: str,
-        settings: spec.Finetune,
-        seed: int,
-        rate: float,
-        pretraining: Pretrain | Blocked | None,
-    ) -> Finetune:
+    def _run(self, cell: _Cell, rates: tuple[float, ...]) -> Job:
+        title = f"{cell.model} {cell.task.name} {cell.condition} {cell.regime} seed {cell.seed} lr "
+        title += " or ".join(f"{rate:g}" for rate in rates)
+        starts: list[Pretrain | Blocked | None] = [None] * len(rates)
+        if cell.regime == "continued":
+            own = self.study.continued.learning_rate
+            starts = [self._pretraining(cell.model, cell.condition, cell.seed, own or rate) for rate in rates]
+        try:
+            job, *rivals = (self._finetuning(title, cell, *each) for each in zip(rates, starts, strict=True))
+        except Unreachable as error:
+            return Blocked(title, "finetune", str(error), tuple(start for start in starts if start))
+        return replace(job, rivals=tuple(rivals)) if rivals else job
+
+    def _finetuning(self, title: str, cell: _Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
         if isinstance(pretraining, Blocked):
             raise Unreachable(pretraining.reason)
-        model, condition = (
-            self.resources.models[model_name].get(),
-            self.resources.conditions[condition_name].get(),
-        )
-        whole = self.resources.tasks[task.name].get()
+        settings, seed = cell.settings, cell.seed
+        model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
+        whole = self.resources.tasks[cell.task.name].get()
         sampled = (settings.max_train or whole.sizes["train"]) < whole.sizes["train"]
         data = self._sample(whole, settings.max_train, settings.max_eval, seed if sampled else None)
-        tokens = self._tokens(whole, data, model, condition, seed, self._max_length(model_name, "finetune", settings))
-        steps = count_steps(data.sizes["train"], settings.batch_size, settings.epochs or usual_epochs(task))
+        tokens = self._tokens(whole, data, model, condition, seed, self._max_length(cell.model, "finetune", settings))
+
+        size, held_out, savings = data.sizes["train"], 0, None
+        if settings.races or settings.stop_early:
+            held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
+            if held_out < 1:
+                raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out for savings")
+        steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
+        if held_out:
+            drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
+            savings = Savings(held_out, drop_at, settings.stop_early)
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
         shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
         return Finetune(
-            title,
-            shifted,
-            tokens,
-            schedule,
-            settings.train,
-            self.precision,
-            pretraining,
-            settings.keep_models,
+            title, shifted, tokens, schedule, settings.train, self.precision, pretraining, settings.keep_models, savings
         )
 
     def _make_pretraining(self, model_name: str, condition_name: str, seed: int, rate: float) -> Pretrain | Blocked:
@@ -127,7 +147,9 @@ class Expansion:
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
         shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
-        return Pretrain(title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate)
+        return Pretrain(
+            title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate, settings.gpus
+        )
 
     def _make_sample(self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None) -> Data:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)

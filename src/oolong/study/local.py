@@ -1,23 +1,85 @@
-"""Running jobs on this machine."""
+"""Running jobs on this machine: in this process, or in a worker for each GPU."""
 
+import queue
 import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
+from oolong.common import progress
+from oolong.common.errors import InputError
 from oolong.common.progress import bar, duration, say
 from oolong.study.estimate import Estimator
 from oolong.study.jobs.base import Context, Job, carry_out
+from oolong.study.worker import Worker
+from oolong.training.hardware import available_cores, visible_gpus
+
+Outcome = tuple[Job, str | None, float]  # the job, the cause of its failure, and the seconds it took
 
 
-def run_locally(jobs: list[Job], context: Context) -> dict[str, str]:
-    """Run jobs in order. Returns the cause of each failure, by the job's title."""
+def run_locally(jobs: list[Job], context: Context, workers: int | None = None) -> dict[str, str]:
+    """Run jobs that are in a workable order. Returns the cause of each failure, by the job's title."""
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be 1 or more, not {workers}")
+    gpus = visible_gpus(context.hardware)
+    if gpus and (wanted := max((job.processes for job in jobs), default=0)) > len(gpus):
+        raise InputError(f"continued.gpus is {wanted}, and this machine has {len(gpus)}; lower it")
+    workers = workers or max(len(gpus), 1)
     estimator, failures = Estimator(context), {}
-    costs = [estimator.cost(job).seconds for job in jobs]
-    with bar("study", sum(costs)) as advance:
-        for number, (job, cost) in enumerate(zip(jobs, costs, strict=True), 1):
-            began = time.monotonic()
-            if cause := carry_out(job, context):
+    costs = {job.key: estimator.cost(job).seconds for job in jobs}
+    outcomes = _in_turn(jobs, context) if workers == 1 else _in_parallel(jobs, context, workers, gpus)
+    with bar("study", sum(costs.values())) as advance:
+        for number, (job, cause, seconds) in enumerate(outcomes, 1):
+            if cause:
                 failures[job.title] = cause
                 say(f"[{number}/{len(jobs)}] failed: {job.title}: {cause}")
-            elif job.trains or time.monotonic() - began > 5:
-                say(f"[{number}/{len(jobs)}] {job.title} ({duration(time.monotonic() - began)})")
-            advance(cost)
+            elif job.trains or seconds > 5:
+                say(f"[{number}/{len(jobs)}] {job.title} ({duration(seconds)})")
+            advance(costs[job.key])
     return failures
+
+
+def _in_turn(jobs: list[Job], context: Context) -> Iterator[Outcome]:
+    for job in jobs:
+        began = time.monotonic()
+        yield job, carry_out(job, context), time.monotonic() - began
+
+
+def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str]) -> Iterator[Outcome]:
+    threads = context.threads or max(available_cores() // count, 1)
+    messages: queue.Queue[tuple[Worker, Any]] = queue.Queue()
+    idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
+    workers, waiting, unfinished = list(idle), list(jobs), {job.key for job in jobs}
+    busy: dict[Worker, tuple[Job, list[Worker], float]] = {}
+    try:
+        while unfinished:
+            while job := next((j for j in waiting if unfinished.isdisjoint(need.key for need in j.needs)), None):
+                # A job on several GPUs also holds their workers. Later jobs wait, or it might never start.
+                team = list({worker.gpu or worker: worker for worker in idle}.values())[: job.processes]
+                if len(team) < job.processes and busy:
+                    break
+                waiting.remove(job)
+                idle = [worker for worker in idle if worker not in team]
+                devices = [worker.gpu for worker in team if worker.gpu]
+                devices += [gpu for gpu in gpus if gpu not in devices][: job.processes - len(devices)]
+                team[0].submit(job, replace(context, threads=threads, gpus=tuple(devices)))
+                busy[team[0]] = job, team, time.monotonic()
+
+            worker, (kind, *details) = messages.get()
+            if kind == "show":
+                progress.display.show((worker, details[0]), *details[1:])
+            elif kind == "close":
+                progress.display.close((worker, details[0]))
+            elif worker in busy:
+                job, team, began = busy.pop(worker)
+                (cause,) = details
+                if kind == "died" and context.store.is_done(job.key):
+                    cause = None
+                elif kind == "died":
+                    context.store.fail(job.key, cause)
+                unfinished.remove(job.key)
+                idle += team
+                yield job, cause, time.monotonic() - began
+    finally:
+        for worker in workers:
+            worker.stop()

@@ -1,11 +1,13 @@
 """What `plan` and `status` tell the user, as plain data."""
 
+import shutil
 from collections import Counter
 from typing import Any
 
 from oolong.study.estimate import Estimator
 from oolong.study.jobs.base import Blocked
 from oolong.study.plan import Plan
+from oolong.study.slurm.cluster import Submission, submissions
 from oolong.study.store import Store
 
 STATES = ("done", "running", "queued", "failed", "waiting")
@@ -37,20 +39,31 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
 
 
 def describe_store(store: Store) -> dict[str, Any]:
-    jobs = []
-    for job in store.manifest()["jobs"]:
-        key, extra = job["key"], {}
-        if store.is_done(key):
-            state = "done"
-        elif store.is_running(key):
-            state = "running"
-        elif (log := store.failure(key)).exists():
-            state, extra = (
-                "failed",
-                {"cause": log.read_text(encoding="utf-8").partition("\n")[0], "log": str(log)},
-            )
-        else:
-            state = "waiting"
-        jobs.append({"key": key, "kind": job["kind"], "title": job["title"], "state": state} | extra)
+    manifest = store.manifest()
+    # The queue is read before the store, so a job that finishes in between is seen as done.
+    submitted = submissions(store) if shutil.which("squeue") else {}
+    jobs = [
+        {"key": job["key"], "kind": job["kind"], "title": job["title"]} | _state(store, job, submitted.get(job["key"]))
+        for job in manifest["jobs"]
+    ]
     counts = Counter(job["state"] for job in jobs)
     return {"store": str(store.root), "counts": {state: counts[state] for state in STATES}, "jobs": jobs}
+
+
+def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[str, str]:
+    key, slurm = job["key"], {"slurm_id": sent.id} if sent else {}
+    if store.is_done(key):
+        return {"state": "done"}
+    # Some shared file systems keep a lock to its own node, so a running bundle's work folder counts too.
+    if store.is_running(key) or (sent and sent.state == "RUNNING" and store.is_begun(key)):
+        return {"state": "running"} | slurm
+    if (log := store.failure(key)).exists():
+        return {"state": "failed", "cause": log.read_text("utf-8").partition("\n")[0], "log": str(log)} | slurm
+    if sent is None:
+        return {"state": "waiting"}
+    if sent.state:
+        return {"state": "queued"} | slurm
+    if not all(map(store.is_done, job["needs"])):
+        return {"state": "failed", "cause": "its pretraining job did not finish", "log": ""} | slurm
+    cause = "it left Slurm's queue unfinished: cancelled, or out of memory or time"
+    return {"state": "failed", "cause": cause, "log": str(sent.log) if sent.log.exists() else ""} | slurm

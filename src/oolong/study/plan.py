@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from oolong.common.errors import require, unknown
 from oolong.common.options import at
 from oolong.common.versions import VERSION
 from oolong.data.examples import Survey
@@ -13,8 +14,10 @@ from oolong.study.expand import Expansion, Run, check_size
 from oolong.study.file import StudyFile
 from oolong.study.jobs.base import Context, Job
 from oolong.study.resources import Resources
+from oolong.study.slurm.cluster import has_gpus
+from oolong.study.spec import Study
 from oolong.study.store import Store
-from oolong.training.hardware import choose_hardware
+from oolong.training.hardware import Hardware, choose_hardware
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,29 @@ class Plan:
         }
 
 
-def make_plan(file: StudyFile, out: Path) -> Plan:
+def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
     study, store = file.study, Store(out.absolute())
     store.check_usable()
     with at(file.place):
         check_size(study)
-        hardware = choose_hardware(study.device, study.precision)
+        hardware = _hardware(study, executor)
         resources = Resources(file)
         runs = Expansion(resources, hardware.precision).runs()
-    context = Context(store, hardware, study.checkpoint_minutes * 60)
+    context = Context(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
     return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, resources.controls)
+
+
+def _hardware(study: Study, executor: str) -> Hardware:
+    if executor == "local":
+        return choose_hardware(study.device, study.precision)
+    if executor != "slurm":
+        raise unknown("executor", executor, ["local", "slurm"])
+    require("submitit", "the Slurm executor")
+    gpus = study.slurm.gpus
+    if study.device == "cpu" or not (has_gpus(study.slurm.partition) if gpus is None else gpus):
+        return choose_hardware("cpu", study.precision)
+    return Hardware("cuda", "bf16" if study.precision == "auto" else study.precision)
 
 
 def _in_order(goals: Iterable[Job], skip: Callable[[Job], bool]) -> list[Job]:

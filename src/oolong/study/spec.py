@@ -52,6 +52,14 @@ class Finetune(Options):
     warmup: Share = 0.0
     train: Literal["all", "embeddings"] = "all"
     keep_models: bool = False
+    # Savings that change the protocol.
+    drop_rates_after: Annotated[float, Field(gt=0, lt=1)] | None = None
+    stop_early: PositiveInt | None = None
+    held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+
+    @property
+    def races(self) -> bool:
+        return self.drop_rates_after is not None and len(self.learning_rates) > 1
 
     def overridden(self, *others: "Finetune") -> "Finetune":
         return self.model_copy(update={key: value for other in others for key, value in other.given().items()})
@@ -68,6 +76,30 @@ class Continued(Options):
     mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.15
     train: Literal["all", "embeddings"] = "all"
     new_head: bool = False
+    gpus: PositiveInt = 1  # for one job; on a CPU, processes
+
+
+OneLine = Annotated[str, Field(pattern=r"^[^\r\n]+$")]  # it goes into a batch script
+
+
+class Slurm(Options):
+    """What one job asks for. A job on several GPUs asks for as many times the cores and memory."""
+
+    partition: OneLine | None = None
+    account: OneLine | None = None
+    qos: OneLine | None = None
+    constraint: OneLine | None = None
+    gpus: Literal[0, 1] | None = None  # 1 if the partition has any
+    cpus: PositiveInt = 2
+    memory_gb: PositiveFloat | None = None
+    minutes: PositiveInt = 240
+    bundle_minutes: Annotated[float, Field(ge=0)] = 30
+    parallel: PositiveInt = 256
+    max_array_size: PositiveInt | None = None
+    setup: Annotated[tuple[str, ...], OneOrMore] = ()
+    options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")], Literal[True] | int | OneLine] = Field(
+        default_factory=dict
+    )
 
 
 class ModelEntry(Options):
@@ -137,6 +169,8 @@ class Study(Options):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     checkpoint_minutes: PositiveFloat = 10
+    threads: PositiveInt | None = None
+    slurm: Slurm = Slurm()
 
     @property
     def has_corpus(self) -> bool:

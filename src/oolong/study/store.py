@@ -66,6 +66,9 @@ class Store:
     def fail(self, key: str, cause: str, details: str = "") -> None:
         write_text(self.failure(key), f"{' '.join(cause.split())}\n\n{details}")
 
+    def is_begun(self, key: str) -> bool:
+        return self.work(key).exists() and not self.failure(key).exists()
+
     def is_running(self, key: str) -> bool:
         if not self.work(key).exists():
             return False

@@ -1,5 +1,6 @@
 """Choosing the device and the precision."""
 
+import os
 import sys
 from dataclasses import dataclass
 from importlib import metadata
@@ -11,7 +12,7 @@ from oolong.common.errors import InputError
 class Hardware:
     device: str  # cpu, cuda or mps
     precision: str  # fp32, bf16 or fp16
-    gpus: int = 0
+    gpus: int = 0  # on this machine: 0 when planning for a cluster
 
     @property
     def micro_batch_tokens(self) -> int:
@@ -40,3 +41,21 @@ def _detect(device: str) -> Hardware:
     if device != "auto":
         raise InputError(f"device: torch finds no {device} device here; use `device: auto`")
     return Hardware("cpu", "fp32")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def visible_gpus(hardware: Hardware) -> list[str]:
+    """Each CUDA device, as CUDA_VISIBLE_DEVICES would name it."""
+    if hardware.device != "cuda":
+        return []
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (named.split(",") if named else [str(i) for i in range(hardware.gpus)])[: hardware.gpus]
+
+
+def confirm(hardware: Hardware) -> None:
+    """Check, where a job runs, that the machine has what was planned for."""
+    if hardware.device == "cuda" and _detect("cuda").precision == "fp16" and hardware.precision == "bf16":
+        raise InputError("this GPU has no bf16; set `precision: fp16`")

@@ -11,9 +11,11 @@ from oolong.common.hashing import stream
 from oolong.common.progress import bar
 from oolong.training.batching import batch_rows
 from oolong.training.checkpoint import load_checkpoint, save_checkpoint
+from oolong.training.interruption import Interrupted, stop_requested
 from oolong.training.objectives import Objective
 from oolong.training.runner import Runner, count_targets
 from oolong.training.schedule import Schedule
+from oolong.training.team import Team
 
 MAX_GRADIENT_NORM = 1.0
 READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
@@ -33,16 +35,19 @@ class Training:
         schedule: Schedule,
         checkpoint: Path | None = None,
         checkpoint_seconds: float = math.inf,
+        team: Team | None = None,
     ) -> None:
         self.runner, self.objective, self.schedule = runner, objective, schedule
         self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
+        self.team = team
         self.parameters = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         self.losses: list[float] = []
+        self.checks: dict[str, float] = {}  # held-out losses, by step
         self._unread: list[torch.Tensor] = []
         self._saved_at = time.monotonic()
         if checkpoint and (progress := load_checkpoint(checkpoint, self.optimizer)):
-            self.losses = progress["losses"]
+            self.losses, self.checks = progress["losses"], progress["checks"]
             runner.max_tokens = progress["max_tokens"]
             runner.scaler.load_state_dict(progress["scaler"])
         self.resumed_at = self.step
@@ -51,15 +56,23 @@ class Training:
     def step(self) -> int:
         return len(self.losses) + len(self._unread)
 
+    @property
+    def leads(self) -> bool:
+        """Of a team's processes, only the first writes files."""
+        return self.team is None or self.team.rank == 0
+
     def run(self, until: int | None = None) -> None:
         schedule = self.schedule
         batches = batch_rows(len(self.objective), schedule.batch_size, schedule.seed, self.step)
         with bar("training", schedule.steps, self.step) as advance:
             while self.step < min(until or schedule.steps, schedule.steps):
-                self._unread.append(self._update(next(batches)))
+                self.update(next(batches))
                 advance(1)
                 if len(self._unread) >= READ_LOSS_EVERY:
                     self._read_losses()
+                if stop_requested.is_set() and self.leads:
+                    self.save()
+                    raise Interrupted
                 if time.monotonic() - self._saved_at > self.checkpoint_seconds:
                     self.save()
         self._read_losses()
@@ -67,29 +80,33 @@ class Training:
 
     def save(self) -> None:
         self._read_losses()
-        if self.checkpoint:
+        if self.checkpoint and self.leads:
             runner = self.runner
             progress = {
                 "losses": self.losses,
+                "checks": self.checks,
                 "max_tokens": runner.max_tokens,
                 "scaler": runner.scaler.state_dict(),
             }
             save_checkpoint(self.checkpoint, self.optimizer, progress)
         self._saved_at = time.monotonic()
 
-    def _update(self, rows: np.ndarray) -> torch.Tensor:
+    def update(self, rows: np.ndarray) -> None:
+        """One step on these examples. Nothing in it waits for the device."""
         # Each step has its own streams, so a checkpoint needs no random state.
-        seed, scaler = self.schedule.seed, self.runner.scaler
+        seed, scaler, team = self.schedule.seed, self.runner.scaler, self.team
         items = self.objective.items(rows, np.random.default_rng(stream(seed, "mask", self.step)))
-        torch.manual_seed(stream(seed, "dropout", self.step))
-        loss = self.runner.gradient(self.objective, items, count_targets(items))
+        torch.manual_seed(stream(seed, "dropout", self.step) + (team.rank if team else 0))
+        loss = self.runner.gradient(self.objective, team.share(items) if team else items, count_targets(items))
+        if team:
+            loss = team.add_up(self.parameters, loss)
         if items:
             self.optimizer.param_groups[0]["lr"] = self.schedule.rate(self.step)
             scaler.unscale_(self.optimizer)
-            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
             scaler.step(self.optimizer)
             scaler.update()
-        return loss
+        self._unread.append(loss)
 
     def _read_losses(self) -> None:
         losses = torch.stack(self._unread).tolist() if self._unread else []

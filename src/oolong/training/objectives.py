@@ -32,12 +32,14 @@ class Labelling:
 
     tokens: Tokens
     targets: np.ndarray
+    subset: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return len(self.tokens)
+        return len(self.tokens if self.subset is None else self.subset)
 
     def items(self, rows: Sequence[int] | np.ndarray, rng: np.random.Generator) -> list[Item]:
-        return [Item(self.tokens[row], self.targets[row : row + 1]) for row in rows]
+        chosen = rows if self.subset is None else self.subset[rows]
+        return [Item(self.tokens[row], self.targets[row : row + 1]) for row in chosen]
 
     def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
         logits = forward.sequence_logits([item.inputs for item in items]).float()

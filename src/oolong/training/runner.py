@@ -26,6 +26,7 @@ class Runner:
         self.model = forward.model.to(hardware.device)
         self.max_tokens = max_tokens or hardware.micro_batch_tokens
         self.scaler = torch.amp.GradScaler(hardware.device, enabled=hardware.precision == "fp16")
+        self.scaler.scale(torch.zeros((), device=hardware.device))  # sets it up, even if no item ever comes here
 
     def gradient(self, objective: Objective, items: Sequence[Item], targets: int) -> Tensor:
         """Set the gradients to those of the items' summed loss over `targets`, and return that loss."""
@@ -40,9 +41,9 @@ class Runner:
         losses = [loss for _, loss in self._in_passes(items, backward)]
         return torch.stack(losses).sum() if losses else torch.zeros((), device=self.model.device)
 
-    def predict(self, objective: Labelling, rows: np.ndarray | None = None) -> np.ndarray:
-        """The logits of each example, or of `rows`, in order."""
-        items = objective.items(np.arange(len(objective)) if rows is None else rows, np.random.default_rng(0))
+    def predict(self, objective: Labelling) -> np.ndarray:
+        """The logits of each example, in order."""
+        items = objective.items(range(len(objective)), np.random.default_rng(0))
         results = self._evaluate(items, lambda part: self.forward.sequence_logits([item.inputs for item in part]))
         logits = torch.cat([logits for _, logits in results]).float().cpu().numpy()
         return logits[np.argsort(np.concatenate([indices for indices, _ in results]))]

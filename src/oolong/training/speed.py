@@ -6,14 +6,19 @@ import time
 from datetime import date
 
 from oolong.common.cache import remember
-from oolong.training.hardware import Hardware
+from oolong.training.hardware import Hardware, available_cores
+
+# For a cluster's GPUs, which a login node can't measure.
+ASSUMED_GPU_RATE = {"bf16": 2e14, "fp16": 1e14, "fp32": 1.5e13}
 
 
 def matmul_rate(hardware: Hardware) -> float:
     """Floating-point operations a second, measured once a week."""
+    if hardware.device == "cuda" and not hardware.gpus:
+        return ASSUMED_GPU_RATE[hardware.precision]
     machine = [
         platform.node(),
-        os.cpu_count(),
+        available_cores(),
         os.environ.get("OMP_NUM_THREADS"),
         date.today().isocalendar()[:2],
     ]

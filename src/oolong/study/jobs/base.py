@@ -23,6 +23,8 @@ class Context:
     store: Store
     hardware: Hardware
     checkpoint_seconds: float
+    threads: int | None = None
+    gpus: tuple[str, ...] = ()  # those set aside for a job that spans several
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,10 @@ class Job:
     @property
     def needs(self) -> tuple["Job", ...]:
         return ()
+
+    @property
+    def processes(self) -> int:
+        return 1
 
     def settings(self) -> dict[str, Any]:
         """With the keys of the jobs that it needs, all that decides its result."""

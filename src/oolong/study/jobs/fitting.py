@@ -12,21 +12,28 @@ from oolong.models.pretrained import Pretrained
 from oolong.models.structure import Network
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.train import TrainingJob
+from oolong.training.hardware import confirm
 from oolong.training.loop import Training
 from oolong.training.objectives import Objective
 from oolong.training.runner import Runner
+from oolong.training.team import Team
 
 
 def make_runner(job: TrainingJob, context: Context, start: Pretrained, network: Network) -> Runner:
+    confirm(context.hardware)
+    if context.threads:
+        torch.set_num_threads(context.threads)
     if job.train == "embeddings":
         start.train_embeddings_only(network)
     forward = Forward(network, segments=start.uses_segments, pad_id=start.tokenizer.pad_token_id)
     return Runner(forward, context.hardware)
 
 
-def make_training(job: TrainingJob, context: Context, runner: Runner, objective: Objective) -> Training:
-    checkpoint = context.store.work(job.key) / "checkpoint.safetensors"
-    return Training(runner, objective, job.schedule, checkpoint, context.checkpoint_seconds)
+def make_training(
+    job: TrainingJob, context: Context, runner: Runner, objective: Objective, work: Path, team: Team | None = None
+) -> Training:
+    checkpoint = work / f"checkpoint-{job.schedule.learning_rate}.safetensors"
+    return Training(runner, objective, job.schedule, checkpoint, context.checkpoint_seconds, team)
 
 
 def account(job: TrainingJob, training: Training, out: Path) -> dict[str, Any]:
@@ -39,6 +46,8 @@ def account(job: TrainingJob, training: Training, out: Path) -> dict[str, Any]:
         "model": job.location.name,
         "device": torch.cuda.get_device_name() if device == "cuda" else device,
         "threads": torch.get_num_threads(),
+        "processes": job.processes,
+        "learning_rate": training.schedule.learning_rate,
         "steps": training.step,
         "resumed_at_step": training.resumed_at,
     }

@@ -10,9 +10,10 @@ from oolong.study.jobs.fitting import account, make_runner, make_training
 from oolong.study.jobs.train import Pretrain
 from oolong.training.loop import Diverged
 from oolong.training.objectives import MaskedLM
+from oolong.training.team import Team
 
 
-def pretrain(job: Pretrain, context: Context, out: Path) -> dict[str, Any]:
+def pretrain(job: Pretrain, context: Context, out: Path, team: Team | None = None) -> dict[str, Any]:
     start = job.model.load(job.schedule.seed)
     runner = make_runner(job, context, start, start.masked_lm(stream(job.schedule.seed, "lm head")))
     corpus, held_out = (
@@ -20,8 +21,10 @@ def pretrain(job: Pretrain, context: Context, out: Path) -> dict[str, Any]:
         for split in ("train", "held_out")
     )
     before = runner.mean_loss(held_out)
-    training = make_training(job, context, runner, corpus)
+    training = make_training(job, context, runner, corpus, context.store.work(job.key), team)
     training.run()
+    if not training.leads:
+        return {}
     after = runner.mean_loss(held_out)
     if after is not None and not math.isfinite(after):
         raise Diverged(f"the held-out loss is {after}; lower the learning rate")

@@ -63,6 +63,11 @@ class Pretrain(TrainingJob):
     parts = ("surgery", "training")
 
     mask_rate: float
+    gpus: int  # like the thread count, it changes only rounding and dropout draws
+
+    @property
+    def processes(self) -> int:
+        return self.gpus
 
     @property
     def needs(self) -> tuple[Job, ...]:
@@ -72,12 +77,24 @@ class Pretrain(TrainingJob):
         return super().settings() | {"mask_rate": self.mask_rate}
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:
+        if self.gpus > 1:
+            from oolong.study.jobs.spanning import pretrain_across
+
+            return pretrain_across(self, context, out)
+
         from oolong.study.jobs.pretraining import pretrain
 
         return pretrain(self, context, out)
 
     def result(self, store: Store) -> "Pretrained":
         return ModelSource(locate("model", store.folder(self.key))).load()
+
+
+@dataclass(frozen=True)
+class Savings:
+    held_out_rows: int
+    drop_rates_at: int | None  # a step
+    stop_early: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,18 +104,29 @@ class Finetune(TrainingJob):
 
     pretraining: Pretrain | None
     keep_model: bool
+    savings: Savings | None = None
+    rivals: tuple["Finetune", ...] = ()  # at other learning rates; only the early leader is trained to the end
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (self.tokens, self.pretraining) if self.pretraining else (self.tokens,)
+        starts = {job.pretraining.key: job.pretraining for job in (self, *self.rivals) if job.pretraining}
+        return (self.tokens, *starts.values())
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"keep_model": self.keep_model}
+        settings = super().settings() | {"keep_model": self.keep_model}
+        if self.savings:
+            rates = [job.schedule.learning_rate for job in self.rivals]
+            settings |= {"savings": vars(self.savings), "rival_learning_rates": rates}
+        return settings
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:
         from oolong.study.jobs.finetuning import finetune
 
         return finetune(self, context, out)
+
+    @property
+    def train_size(self) -> int:
+        return self.tokens.text.data.sizes["train"] - (self.savings.held_out_rows if self.savings else 0)
 
     def start(self, store: Store) -> "Pretrained":
         # Weights are shifted once: a pretraining job has done it already.

@@ -1,0 +1,228 @@
+"""Oolong's loop beside transformers' Trainer: python benchmarks/training.py [--data-dir DIR] [CASE...]
+
+Contestants take turns, each in a fresh process, on batches from one pool of training examples, with fused AdamW,
+clipping and dropout. A step on two examples comes first and is not timed.
+"""
+
+import argparse
+import itertools
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from transformers.trainer_pt_utils import get_length_grouped_indices
+
+from oolong.common.table import text_table
+from oolong.data.corpus import find_corpus
+from oolong.models.forward import Forward
+from oolong.models.location import locate
+from oolong.models.source import ModelSource
+from oolong.models.tokens import Tokens, tokenize
+from oolong.study.sources import find_task
+from oolong.study.spec import TaskEntry
+from oolong.training.hardware import Hardware, choose_hardware
+from oolong.training.loop import Training
+from oolong.training.objectives import Labelling, MaskedLM
+from oolong.training.runner import Runner
+from oolong.training.schedule import Schedule
+from oolong.training.speed import measure_matmul_rate
+
+POOL_BATCHES = 50  # Trainer sorts by length within this many batches
+CONTESTANTS = ("oolong", "padded to 128", "padded per batch", "grouped by length")
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    task: str | None  # None for the masked LM
+    batch_size: int
+    steps: int  # in a round, on a CPU
+
+
+CASES = {
+    "sst2": Case("FacebookAI/roberta-base", "glue/sst2", 32, 4),
+    "mnli": Case("FacebookAI/roberta-base", "glue/mnli", 32, 2),
+    "sst2-xlmr": Case("FacebookAI/xlm-roberta-base", "glue/sst2", 32, 3),
+    "mlm": Case("FacebookAI/roberta-base", None, 12, 2),  # 48 padded lines would not fit in 24 GB
+}
+
+
+def prepare(case: Case, data_dir: Path | None, folder: Path) -> None:
+    if case.task:
+        source = find_task(TaskEntry(name=case.task), Path.cwd(), data_dir)
+    else:
+        source = find_corpus("wikitext-103", 500_000, Path.cwd(), data_dir)
+    examples, labels = list(source.examples("train")), source.survey().labels
+    tokenizer = ModelSource(locate(case.model, Path.cwd())).tokenizer.load()
+    tokenize(tokenizer, (example.fields for example in examples), 128 if case.task else 512).save(folder / "tokens")
+    np.save(folder / "targets.npy", [labels.index(example.label) if labels else 0 for example in examples])
+
+
+def choose_batches(tokens: Tokens, case: Case, grouped: bool, steps: int, number: int, rounds: int) -> np.ndarray:
+    """Random batches, the same for all; or batches spread evenly over those that Trainer's grouping makes."""
+    size, total = case.batch_size, steps * rounds
+    pool = np.random.default_rng(0).permutation(len(tokens))[: size * POOL_BATCHES]
+    picks = np.arange(total) % POOL_BATCHES
+    if grouped:
+        lengths = np.diff(tokens.offsets)[pool].tolist()
+        pool = pool[get_length_grouped_indices(lengths, size, POOL_BATCHES, torch.Generator().manual_seed(0))]
+        picks = ((np.arange(total) + 0.5) * POOL_BATCHES / total).astype(int)
+    return pool.reshape(-1, size)[picks[number::rounds]]
+
+
+def clock(hardware: Hardware) -> float:
+    if hardware.device != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def time_oolong(case: Case, tokens: Tokens, targets: np.ndarray, batches: list, hardware: Hardware) -> float:
+    start = ModelSource(locate(case.model, Path.cwd())).load()
+    if case.task:
+        network = start.classifier([str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
+        objective = Labelling(tokens, targets)
+    else:
+        network, objective = start.masked_lm(0), MaskedLM(tokens, start.tokenizer)
+    runner = Runner(Forward(network, segments=False, pad_id=start.tokenizer.pad_token_id), hardware)
+    training = Training(runner, objective, Schedule(len(batches), case.batch_size, 2e-5, 0, 0))
+    training.update(batches[0])
+    began = clock(hardware)
+    for rows in batches[1:]:
+        training.update(rows)
+    return clock(hardware) - began
+
+
+def time_trainer(
+    case: Case, tokens: Tokens, targets: np.ndarray, batches: list, hardware: Hardware, fixed: bool
+) -> float:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(case.model)
+    if case.task:
+        classes = int(targets.max()) + 1
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(case.model, num_labels=classes)
+        collate = transformers.DataCollatorWithPadding(
+            tokenizer, "max_length" if fixed else True, 128 if fixed else None
+        )
+    else:
+        model = transformers.AutoModelForMaskedLM.from_pretrained(case.model)
+        collate = transformers.DataCollatorForLanguageModeling(tokenizer)
+
+    def example(row: int) -> dict:
+        return {"input_ids": tokens[row].ids.tolist()} | ({"label": int(targets[row])} if case.task else {})
+
+    examples, ends = [[example(row) for row in rows] for rows in batches], []
+
+    class Trainer(transformers.Trainer):
+        def get_train_dataloader(self):
+            return torch.utils.data.DataLoader(examples, batch_size=None, collate_fn=collate)
+
+    class Timer(transformers.TrainerCallback):
+        def on_step_end(self, *_, **__):
+            ends.append(clock(hardware))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        precision = {name: hardware.precision == name for name in ("bf16", "fp16")}
+        arguments = transformers.TrainingArguments(
+            scratch,
+            learning_rate=2e-5,
+            max_steps=len(batches),
+            optim="adamw_torch_fused",
+            save_strategy="no",
+            **precision,
+        )
+        Trainer(model, arguments, train_dataset=examples, callbacks=[Timer()]).train()
+    return ends[-1] - ends[0]
+
+
+def needed_operations(case: Case, lengths: np.ndarray) -> float:
+    """Those of the matrix products that the result needs: none on padding, none on states that nothing reads."""
+    config = transformers.AutoConfig.from_pretrained(case.model)
+    width, layers, tokens = config.hidden_size, config.num_hidden_layers, int(lengths.sum())
+    read = len(lengths) if case.task else 0.15 * (tokens - 2 * len(lengths))
+    layer, keys_and_values = 4 * width**2 + 2 * width * config.intermediate_size, 2 * width**2
+    products = tokens * ((layers - 1) * layer + keys_and_values) + read * (layer - keys_and_values + width**2)
+    products += 2 * width * (layers - 1) * int((lengths**2).sum()) + (
+        0 if case.task else read * width * config.vocab_size
+    )
+    return 6 * products
+
+
+def take_turn(name: str, contestant: str, folder: Path, number: int, rounds: int) -> dict[str, float]:
+    case, hardware = CASES[name], choose_hardware()
+    tokens, targets = Tokens.open(folder / "tokens"), np.load(folder / "targets.npy")
+    steps = case.steps if hardware.device == "cpu" else POOL_BATCHES // rounds
+    batches = choose_batches(tokens, case, contestant == "grouped by length", steps, number, rounds)
+    # With fixed padding every step costs the same, so one stands for all.
+    timed = batches[:1] if contestant == "padded to 128" and hardware.device == "cpu" else batches
+    run = (case, tokens, targets, [batches[0][:2], *timed], hardware)
+    seconds = time_oolong(*run) if contestant == "oolong" else time_trainer(*run, contestant == "padded to 128")
+    lengths = np.diff(tokens.offsets)[batches.ravel()]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "seconds": seconds * len(batches) / len(timed),
+        "tokens": int(lengths.sum()),
+        "operations": needed_operations(case, lengths),
+        "peak": torch.cuda.max_memory_allocated() if hardware.device == "cuda" else peak,
+    }
+
+
+def compare(name: str, data_dir: Path | None, rounds: int, contestants: list[str]) -> list[list[str]]:
+    turns, rates = defaultdict(list), []
+    with tempfile.TemporaryDirectory() as folder:
+        # In a child, since a process inherits its parent's peak memory.
+        child = [sys.executable, __file__, name, "--folder", folder, "--rounds", str(rounds)]
+        subprocess.run([*child, *(["--data-dir", str(data_dir)] if data_dir else [])], check=True)
+        for number, contestant in itertools.product(range(rounds), contestants):
+            if CASES[name].task or contestant != "padded to 128":  # the published masked LM was padded per batch
+                done = subprocess.run([*child, "--turn", contestant, str(number)], capture_output=True, text=True)
+                if done.returncode:
+                    sys.exit(done.stderr)
+                turns[contestant].append(json.loads(done.stdout.splitlines()[-1]))
+                rates.append(measure_matmul_rate(choose_hardware()))
+                print(f"{name}, round {number + 1}, {contestant}: {turns[contestant][-1]}", file=sys.stderr)
+
+    def per_second(contestant: str, count: str) -> float:
+        return sum(turn[count] for turn in turns[contestant]) / sum(turn["seconds"] for turn in turns[contestant])
+
+    rate = float(np.median(rates))
+    return [
+        [
+            *(name, contestant, f"{per_second(contestant, 'tokens'):.0f}"),
+            f"{per_second('oolong', 'tokens') / per_second(contestant, 'tokens'):.2f}",
+            f"{max(turn['peak'] for turn in turns[contestant]) / 1e9:.1f}",
+            f"{per_second(contestant, 'operations') / rate:.0%} of {rate / 1e9:.0f} GFLOP/s",
+        ]
+        for contestant in turns
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--oolong-only", action="store_true", help="for tuning")
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--turn", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.turn:
+        contestant, number = options.turn
+        print(f"\n{json.dumps(take_turn(options.cases[0], contestant, options.folder, int(number), options.rounds))}")
+    elif options.folder:
+        prepare(CASES[options.cases[0]], options.data_dir, options.folder)
+    else:
+        contestants = list(CONTESTANTS[:1] if options.oolong_only else CONTESTANTS)
+        rows = [row for name in options.cases for row in compare(name, options.data_dir, options.rounds, contestants)]
+        print(text_table(["case", "loop", "tokens/s", "Oolong's speed-up", "peak GB", "matrix-product rate"], rows))
+
+
+if __name__ == "__main__":
+    main()
