@@ -11,12 +11,16 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oolong.models import attention
+from oolong.models.attention import PackedAttention
 from oolong.models.dropout import dropout
+from oolong.models.forward import Forward
 from oolong.models.tokens import Tokens, tokenize
 from oolong.training.batching import batch_rows, packed_passes, padded_passes
+from oolong.training.hardware import Hardware
 from oolong.training.loop import Diverged, Training
 from oolong.training.objectives import Labelling, MaskedLM
-from oolong.training.runner import count_targets
+from oolong.training.runner import Runner, count_targets
 from oolong.training.schedule import Schedule
 
 RNG = np.random.default_rng
@@ -203,8 +207,6 @@ def test_dropout_drops_at_its_rate_and_follows_the_seed():
 
 
 def test_attention_with_dropout_is_unbiased(zoo):
-    from oolong.models.attention import PackedAttention
-
     torch.manual_seed(0)
     lengths = np.array([3, 5, 70])
     attend, (q, k, v) = PackedAttention(lengths, lengths, torch.device("cpu")), torch.randn(3, 78, 2, 4)
@@ -239,3 +241,45 @@ def test_tokens_match_transformers_and_survive_the_disk(zoo, tmp_path):
         assert [part.tolist() for part in tokens[i]] == [expected["input_ids"], expected["token_type_ids"]]
     cut = sum(len(tokenizer(*pair)["input_ids"]) > 40 for pair in texts)
     assert 0 < cut == tokens.statistics(tokenizer)["truncated_examples"]
+
+
+@pytest.mark.parametrize("name", ["roberta", "bert"])
+def test_a_packed_pass_never_reads_from_the_device(zoo, name):
+    """Tensors on the meta device have no values, so any read would raise."""
+    model = zoo.load(name)
+    tokens = tokenize(model.tokenizer, tiny.pairs(6), 128)
+    for network, objective in (
+        (model.masked_lm(0), MaskedLM(tokens, model.tokenizer)),
+        (model.classifier(["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
+    ):
+        forward = Forward(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
+        objective.loss(forward, objective.items(range(6), RNG(0))).backward()
+        assert network.get_input_embeddings().weight.grad.is_meta
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_full_precision(zoo, precision):
+    model = zoo.load("roberta", dropout=False)
+    objective, curves = MaskedLM(tokenize(model.tokenizer, tiny.pairs(16), 128), model.tokenizer), []
+    for each in ("fp32", precision):
+        runner = Runner(Forward(model.masked_lm(0), segments=False, pad_id=1), Hardware("cpu", each))
+        training = Training(runner, objective, Schedule(8, 8, 1e-2, 0, 1))
+        training.run()
+        curves.append(training.losses)
+    assert curves[1] != curves[0] and curves[1] == pytest.approx(curves[0], rel=0.02)
+
+
+def test_the_variable_length_kernel_is_used_only_if_it_agrees(monkeypatch):
+    def reference(query, key, value, query_bounds, key_bounds, *_):
+        spans = zip(itertools.pairwise(query_bounds), itertools.pairwise(key_bounds), strict=True)
+        parts = ([t.transpose(0, 1) for t in (query[a:b], key[c:d], value[c:d])] for (a, b), (c, d) in spans)
+        return torch.cat([torch.nn.functional.scaled_dot_product_attention(*p).transpose(0, 1) for p in parts])
+
+    def usable():
+        return attention._has_varlen.__wrapped__(torch.device("cpu"), torch.float32, 8)
+
+    assert not usable()  # a CPU has no such kernel
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", reference)
+    assert usable()
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", lambda query, *_: query)
+    assert not usable()

@@ -13,6 +13,7 @@ class CompactEmbedding(nn.Module):
     """
 
     rows: Tensor
+    sparse = False
 
     def __init__(self, full: nn.Embedding, used_ids: np.ndarray) -> None:
         super().__init__()
@@ -26,7 +27,7 @@ class CompactEmbedding(nn.Module):
         self.padding_idx = int(rows[padding[0]]) if padding else None
 
     def forward(self, ids: Tensor) -> Tensor:
-        return nn.functional.embedding(self.rows[ids], self.weight, self.padding_idx)
+        return nn.functional.embedding(self.rows[ids], self.weight, self.padding_idx, sparse=self.sparse)
 
     def expanded(self) -> nn.Embedding:
         weight = self._full.index_copy(0, self._ids, self.weight.detach().cpu())

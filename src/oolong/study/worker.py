@@ -84,8 +84,9 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the study stops its workers
     pipe = progress.display = _Pipe(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # whatever a job prints must stay out of the pipe
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        pipe.send("finished", carry_out(*pickle.load(sys.stdin.buffer)))
+    with contextlib.suppress(EOFError):
+        while True:
+            pipe.send("finished", carry_out(*pickle.load(sys.stdin.buffer)))
 
 
 if __name__ == "__main__":

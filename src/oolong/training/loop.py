@@ -76,7 +76,6 @@ class Training:
                 if time.monotonic() - self._saved_at > self.checkpoint_seconds:
                     self.save()
         self._read_losses()
-        self.optimizer.zero_grad()
 
     def save(self) -> None:
         self._read_losses()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oolong.common.progress import bar, say
 from oolong.models.forward import Forward
+from oolong.models.gradients import add_gradients_in_place
 from oolong.training.batching import packed_passes, padded_passes
 from oolong.training.hardware import Hardware
 from oolong.training.objectives import Item, Labelling, Objective
@@ -25,6 +26,9 @@ class Runner:
         self.forward, self.hardware = forward, hardware
         self.model = forward.model.to(hardware.device)
         self.max_tokens = max_tokens or hardware.micro_batch_tokens
+        self._keeps_gradients = (hardware.device, hardware.precision) == ("cpu", "fp32")
+        if self._keeps_gradients:
+            add_gradients_in_place(self.model)
         self.scaler = torch.amp.GradScaler(hardware.device, enabled=hardware.precision == "fp16")
         self.scaler.scale(torch.zeros((), device=hardware.device))  # sets it up, even if no item ever comes here
 
@@ -78,7 +82,8 @@ class Runner:
                 passes = packed_passes(lengths, self.max_tokens)
             else:
                 passes = padded_passes(lengths, self.max_tokens, PASS_OVERHEAD[self.hardware.device])
-            self.model.zero_grad()
+            if torch.is_grad_enabled():
+                self.model.zero_grad(set_to_none=not self._keeps_gradients)
             try:
                 return [(part, compute([items[i] for i in part])) for part in passes]
             except torch.OutOfMemoryError:
