@@ -212,6 +212,7 @@ def test_chains_on_purpose_only_let_a_word_jump_behind_the_rest():
         ("a/DET/2/_ b/NOUN/0/root c/VERB/2/_", "no relations"),
         ("a/_/2/det b/_/0/root c/_/2/acl", "no UPOS"),
         ("a/VERB/0/ROOT b/ADP/1/prep c/NOUN/2/pobj d/PUNCT/1/punct", "not in Universal"),
+        ("a/DET/2/nk b/NOUN/3/sb c/VERB/0/ROOT d/DET/5/nk e/NOUN/3/oa", "not in Universal"),
         ("a/DET/2/det b/NOUN/1/obj", "cycle"),
     ],
 )
@@ -308,3 +309,9 @@ def test_shipped_models_are_small_credited_and_better_than_chance():
     for model in map(read_model, paths):
         assert "CC BY-SA" in model["credit"]
         assert all(c["held_out"]["log_likelihood"] > c["held_out"]["uniform"] / 2 for c in model["classes"].values())
+
+
+def test_a_users_model_hides_only_its_own_name(tmp_path):
+    (tmp_path / "fr_spoken.order.json.gz").write_bytes((SHIPPED / "nl.order.json.gz").read_bytes())
+    assert find_model("fr", "N", tmp_path).path.parent == SHIPPED
+    assert find_model("fr_spoken", "N", tmp_path).path.parent == tmp_path

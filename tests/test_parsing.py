@@ -118,3 +118,12 @@ def test_the_conversion_reaches_its_attachment_score(shared, monkeypatch):
     from attachment import attachment
 
     assert attachment(shared / "data/ud/UD_English-EWT/en_ewt-ud-dev.conllu")["unlabelled"] >= 0.82
+
+
+@pytest.mark.system
+def test_chinese_is_not_left_whole_by_an_english_parser(study, tmp_path):
+    with pytest.raises(oolong.InputError, match="stanza:zh"):
+        oolong.transform("head-final", "校车把他放下后，他立即给他妈妈打了电话。", parser="spacy")
+    study["tasks"][0]["language"] = "zh"
+    with pytest.raises(oolong.InputError, match="not for the language 'zh'"):
+        oolong.plan(study | {"conditions": ["head-final"], "parser": "spacy"}, tmp_path / "store")

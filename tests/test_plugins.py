@@ -1,7 +1,9 @@
 """Users' own shifts."""
 
+import importlib
 import pickle
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -92,3 +94,11 @@ def test_faulty_shifts_are_explained(tmp_path, body, message):
     (tmp_path / "bad.py").write_text(f"import oolong, random\n@oolong.shift\ndef bad(words, rng):\n    {body}\n")
     with pytest.raises(oolong.InputError, match=message):
         oolong.transform("bad", "a b", plugins=[tmp_path / "bad.py"])
+
+
+def test_a_neighbour_that_was_imported_earlier_is_read_afresh(plugin, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    earlier = importlib.import_module("helper")
+    (tmp_path / "helper.py").write_text("MARK = '???'")
+    assert oolong.transform("marked", "a", plugins=[plugin]) == "a???"
+    assert sys.modules.pop("helper") is earlier

@@ -7,8 +7,10 @@ import pytest
 import tiny
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from oolong import InputError
+from oolong.models.mapped import release_pages
 from oolong.models.surgery import permute_rows, token_tensors
 from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, shift_model
@@ -208,3 +210,18 @@ def test_strength_is_the_share_of_rows_that_change(zoo, name, strength):
     changed = [(weaker.tensors[key] != model.tensors[key]).any(1) for key in token_tensors(model)[0]]
     assert torch.equal(*changed)
     assert changed[0].float().mean() == pytest.approx(strength, abs=0.2 * strength)
+
+
+def test_no_kernel_is_fetched_from_the_hub(zoo):
+    assert not zoo.load("roberta").classifier(["a", "b"], 0).use_kernels
+
+
+def test_releasing_mapped_pages_changes_no_tensor(tmp_path):
+    values = torch.randn(3, 100_000)
+    for i, row in enumerate(values[:2]):
+        save_file({"row": row.clone()}, tmp_path / str(i))
+    mapped, edited = (load_file(tmp_path / str(i))["row"] for i in range(2))
+    edited += 1
+    tensors = [mapped, edited, values[2].clone()]
+    release_pages(tensors)
+    assert torch.equal(torch.stack(tensors), values + torch.tensor([[0], [1], [0]]))

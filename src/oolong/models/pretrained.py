@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from oolong.common.errors import InputError, first_line
 from oolong.models.compact import CompactEmbedding
 from oolong.models.location import Location
+from oolong.models.mapped import release_pages
 from oolong.models.packed import PACKED_TYPES
 from oolong.models.quiet import quietly
 from oolong.models.source import ModelFacts
@@ -28,6 +29,9 @@ from oolong.models.structure import (
     skeleton,
 )
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
+
+# By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
+_PLAIN = {"dtype": torch.float32, "use_kernels": False}
 
 
 @dataclass(frozen=True)
@@ -109,14 +113,13 @@ class Pretrained:
     def _build(self, classes: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
         torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
         with quietly():
-            model = classes[type(config)].from_pretrained(
-                None, config=config, state_dict=dict(self.tensors), dtype=torch.float32
-            )
+            model = classes[type(config)].from_pretrained(None, config=config, state_dict=dict(self.tensors), **_PLAIN)
         table = model.get_input_embeddings()
         if used_ids is not None and type(table) is nn.Embedding:
             model.set_input_embeddings(CompactEmbedding(table, used_ids))
         for parameter in model.parameters():
             parameter.data = parameter.data.clone()  # until now it shared memory with self.tensors
+        release_pages(self.tensors.values())
         return model
 
     def train_embeddings_only(self, model: Network) -> None:
@@ -161,7 +164,7 @@ def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[
             config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
             _require_encoder(config, location.name)
             model, report = auto_class.from_pretrained(
-                location.name, dtype=torch.float32, output_loading_info=True, **location.arguments()
+                location.name, output_loading_info=True, **_PLAIN, **location.arguments()
             )
     except InputError:
         raise

@@ -181,8 +181,14 @@ def _local_imports(path: Path, folder: Path, found: set[Path]) -> set[Path]:
 @contextmanager
 def _importing_beside(path: Path) -> Iterator[None]:
     """Let a plug-in import its neighbours, afresh each time, so that an edit to one takes effect."""
-    before, writes = set(sys.modules), sys.dont_write_bytecode
-    neighbours = {str(file) for file in _local_imports(path, path.parent, set())}
+    files, writes = {str(file) for file in _local_imports(path, path.parent, set())}, sys.dont_write_bytecode
+
+    def take_neighbours() -> dict[str, types.ModuleType]:
+        modules = list(sys.modules.items())
+        names = [name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") in files]
+        return {name: sys.modules.pop(name) for name in names if name.partition(".")[0] != "oolong"}
+
+    earlier = take_neighbours()
     sys.path.insert(0, str(path.parent))
     sys.dont_write_bytecode = True
     try:
@@ -190,9 +196,8 @@ def _importing_beside(path: Path) -> Iterator[None]:
     finally:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = writes
-        for name in set(sys.modules) - before:
-            if getattr(sys.modules[name], "__file__", None) in neighbours:
-                del sys.modules[name]
+        take_neighbours()
+        sys.modules.update(earlier)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Finding and checking all that a study names: models, tasks, the corpus, and the files of shifts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -86,7 +86,9 @@ class Resources:
             self._parsers[language] = self._find(
                 name, lambda name: find_parser(name, self.base, language), self.study.parser
             )
-        return self._parsers[language].get()
+        parser = self._parsers[language].get()
+        self.notes.append(f"{data.source.name} is parsed by {parser.library}:{parser.model}.")
+        return parser
 
     def _folder(self, key: str, path: Path | None) -> Path | None:
         folder = path and self.base / path.expanduser()
@@ -131,7 +133,8 @@ class Resources:
 
     def _corpus(self, name: str) -> Data:
         with at("continued.corpus"):
-            return self._survey(find_corpus(name, self.study.continued.words, self.base, self.data_dir))
+            corpus = find_corpus(name, self.study.continued.words, self.base, self.data_dir)
+            return self._survey(replace(corpus, language=self.study.continued.language))
 
     def _survey(self, source: Source) -> Data:
         data = Data(source, source.fingerprint(), source.survey())

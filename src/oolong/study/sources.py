@@ -30,7 +30,7 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
             name: Split((file(path),), entry.text, entry.label, layout, decimal=entry.decimal)
             for name, path in ({"train": str(entry.train)} | entry.evals).items()
         }
-        return Task(entry.name, entry.kind, main_metric(entry), splits)
+        return Task(entry.name, entry.kind, main_metric(entry), splits, language=entry.language)
 
     builtin = BUILTIN[entry.name]
     wanted = {"train": entry.train or "train"} | (entry.evals or {name: name for name in builtin.evals})

@@ -67,6 +67,7 @@ class Finetune(Options):
 
 class Continued(Options):
     corpus: str = "wikitext-103"
+    language: str | None = None  # for the parser
     words: PositiveInt = 15_000_000
     learning_rate: PositiveFloat | None = None  # the fine-tuning run's own
     epochs: PositiveFloat | None = None  # as published: a step for each batch of lines, blank ones counted
@@ -122,6 +123,7 @@ class TaskEntry(Layout):
     text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] = ("text",)
     label: str | int = "label"
     metric: str | None = None
+    language: str | None = None  # for the parser
     decimal: Literal[".", ","] | None = None
     finetune: Finetune = Finetune()
 

@@ -39,7 +39,7 @@ class Task:
     splits: dict[str, Split]  # `train`, then the evaluation sets, the main one first
     labels: tuple[str, ...] = ()  # if not given, those of the training set, sorted
     notes: tuple[str, ...] = ()
-    language: str | None = None  # where it is known not to be English
+    language: str | None = None  # for the parser, if not the parser's own
 
     @property
     def has_trees(self) -> bool:

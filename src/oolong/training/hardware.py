@@ -1,5 +1,6 @@
 """Choosing the device and the precision."""
 
+import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -59,3 +60,10 @@ def confirm(hardware: Hardware) -> None:
     """Check, where a job runs, that the machine has what was planned for."""
     if hardware.device == "cuda" and _detect("cuda").precision == "fp16" and hardware.precision == "bf16":
         raise InputError("this GPU has no bf16; set `precision: fp16`")
+
+
+def release_memory() -> None:
+    """Give back what a finished job held, for the next one or for another process on this GPU."""
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

@@ -1,5 +1,6 @@
 """Processes that train one model together, each on its share of every batch."""
 
+import os
 from collections.abc import Sequence
 
 import torch
@@ -13,7 +14,10 @@ class Team:
 
     def __init__(self, device: str) -> None:
         from accelerate import PartialState
+        from accelerate.utils import check_cuda_p2p_ib_support
 
+        if device == "cuda" and not check_cuda_p2p_ib_support():  # as `accelerate launch` would
+            os.environ.update(NCCL_P2P_DISABLE="1", NCCL_IB_DISABLE="1")
         state = PartialState(cpu=device == "cpu")
         self.rank: int = state.process_index
         self.size: int = state.num_processes

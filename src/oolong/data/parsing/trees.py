@@ -7,9 +7,15 @@ from oolong.common.iteration import batched
 from oolong.common.options import at
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parse
-from oolong.data.words import ROOT, Word, sentences
+from oolong.data.words import ROOT, Word, lacks_spaces, sentences
 
 BATCH = 500  # examples
+_V2 = (
+    "acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse dislocated expl "
+    "fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum vocative xcomp"
+)
+_V1 = "auxpass csubjpass dobj foreign mwe name neg nsubjpass remnant"
+_UD_RELATIONS = frozenset(f"{_V2} {_V1}".split())
 
 
 def with_trees(
@@ -18,12 +24,22 @@ def with_trees(
     """Each example with a tree for each field: its file's own, or else the parser's, if there is one."""
     for number, batch in enumerate(batched(examples, BATCH)):
         texts = [text for example in batch if not example.tree for text in example.fields]
-        parsed = iter(parse(texts) if parse and texts else [])
+        found = parse(texts) if parse and texts else []
+        with at(place):
+            _check_segmented(texts, found)
+        parsed = iter(found)
         trees = [[e.tree] if e.tree else [next(parsed) for _ in e.fields] if parse else None for e in batch]
         if check:
             with at(place):  # a short last batch may hold a real chain or two by chance
                 check_trees([words for fields in trees for words in fields or []], evidence=100 if number else 4)
         yield from zip(batch, trees, strict=True)
+
+
+def _check_segmented(texts: list[str], trees: list[list[Word]]) -> None:
+    """A parser for English takes a clause of Chinese for one word."""
+    unspaced = [(text, tree) for text, tree in zip(texts, trees, strict=False) if lacks_spaces(text)]
+    if len(unspaced) > len(texts) / 2 and sum(len(text) - 3.5 * len(tree) for text, tree in unspaced) > 0:
+        raise InputError("the text has no spaces, and the parser did not split it; use its language's, as in stanza:zh")
 
 
 def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
@@ -48,5 +64,8 @@ def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
         if any(word.deprel == "pobj" for word in tree):
             raise InputError(f"the tree of {quoted} is not in Universal Dependencies (it has `pobj`); {remedy}")
     words = [word for tree in trees for word in tree if word.head != ROOT]
+    foreign = [word.deprel for word in words if word.deprel.partition(":")[0] not in _UD_RELATIONS]
+    if len(words) >= evidence and len(foreign) > len(words) / 2:
+        raise InputError(f"the trees are not in Universal Dependencies (they have `{foreign[0]}`); {remedy}")
     if len(words) >= evidence and all(word.deprel == "dep" for word in words):
         raise InputError(f"the trees have no relations other than `dep`; {remedy}")

@@ -46,8 +46,10 @@ def available(folder: Path | None, node_class: str, released: bool | None = None
     for place, ending in ((SHIPPED, SUFFIX), (folder, f"@{node_class}.orm"), (folder, SUFFIX)):
         if place and released in (None, ending != SUFFIX):
             here = {path.name.removesuffix(ending): path for path in sorted(place.glob(f"[!.]*{ending}"))}
-            # `ja` finds `ja_ktc`.
-            found |= {name.partition("_")[0]: path for name, path in reversed(here.items())} | here
+            if ending != SUFFIX:  # `ja` finds the released `ja_ktc`, if that is the only one
+                short = [name.partition("_")[0] for name in here]
+                found |= {name: path for name, path in zip(short, here.values(), strict=True) if short.count(name) == 1}
+            found |= here
     return found
 
 

@@ -13,7 +13,7 @@ from oolong.common.errors import InputError, first_line
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.study.store import Store
-from oolong.training.hardware import Hardware
+from oolong.training.hardware import Hardware, release_memory
 
 
 @dataclass(frozen=True)
@@ -113,4 +113,7 @@ def carry_out(job: Job, context: Context) -> str | None:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
             store.fail(job.key, cause, traceback.format_exc())
             return cause
+        finally:
+            if job.trains:
+                release_memory()
     return None

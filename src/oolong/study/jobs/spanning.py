@@ -64,7 +64,9 @@ def pretrain_across(job: Pretrain, context: Context, out: Path) -> dict[str, Any
 
 
 def _take_part() -> None:
-    signal.signal(signal.SIGTERM, lambda *_: stop_requested.set())
+    for name in ("SIGTERM", "SIGUSR2"):  # Slurm's warning may reach every process of the job
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: stop_requested.set())
     job, context, out = pickle.load(sys.stdin.buffer)
     # Input ends when the job's own process dies, and these must not outlive it.
     threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()

@@ -1,0 +1,6 @@
+# The figures on savings in docs/speed.md. Add --set finetune.drop_rates_after=0.2 or --set finetune.stop_early=2.
+models: [sentence-transformers/all-MiniLM-L6-v2]
+tasks: [glue/sst2]
+conditions: [original]
+seeds: [42]
+finetune: {learning_rates: [2e-5, 4e-5], max_train: 2000}
