@@ -91,7 +91,7 @@ def time_oolong(case: Case, tokens: Tokens, targets: np.ndarray, batches: list, 
         network = start.classifier([str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
         objective = Labelling(tokens, targets)
     else:
-        network, objective = start.masked_lm(0), MaskedLM(tokens, start.tokenizer)
+        network, objective = start.language_model(0), MaskedLM(tokens, start.tokenizer)
     runner = Runner(Forward(network, segments=False, pad_id=start.tokenizer.pad_token_id), hardware)
     training = Training(runner, objective, Schedule(len(batches), case.batch_size, 2e-5, 0, 0))
     training.update(batches[0])

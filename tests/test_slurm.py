@@ -114,7 +114,15 @@ def test_a_failed_pretraining_job_frees_the_queue_and_shows_its_log(study, tmp_p
     oolong.run(study, tmp_path / "store", executor="slurm", overrides={"continued.learning_rate": 1e20})
     pretraining, finetuning = settle(tmp_path / "store")
     assert "lower the learning rate" in Path(pretraining["log"]).read_text()
-    assert (finetuning["state"], finetuning["cause"]) == ("failed", "its pretraining job did not finish")
+    assert (finetuning["state"], finetuning["cause"]) == ("failed", "a job that it waits for did not finish")
+
+
+def test_fine_tuning_waits_for_its_repair(study, tmp_path):
+    study |= {"conditions": ["token-swap", "word-swap"], "repairs": "oracle", "regimes": ["direct", "continued"]}
+    assert not oolong.run(study, tmp_path / "store", executor="slurm").failures
+    assert {job["state"] for job in settle(tmp_path / "store")} == {"done"}
+    oolong.run(study, tmp_path / "local")
+    assert tiny.outputs(tmp_path / "store") == tiny.outputs(tmp_path / "local")
 
 
 def test_a_refusal_is_explained(study, tmp_path):

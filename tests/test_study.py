@@ -144,7 +144,7 @@ def test_what_decides_a_result_is_in_its_key(study, out, change):
 
 def test_changed_files_are_never_served_from_the_store(study, zoo, out, tmp_path):
     model = zoo.load("roberta")
-    network = model.masked_lm(0)
+    network = model.language_model(0)
     model.save(network, tmp_path / "model")
     study |= {"models": [tmp_path / "model"], "conditions": ["original"]}
     oolong.run(study, out)

@@ -40,7 +40,7 @@ def test_token_swap_moves_every_row_and_nothing_else(zoo, name):
     assert len(matrices) == (2 if name == "bert-untied" else 1) and biases
     for key, value in model.tensors.items():
         assert torch.equal(swapped.tensors[key], value[order] if key in matrices else value)
-    for network in (swapped.classifier(["a", "b"], 0), swapped.masked_lm(0)):
+    for network in (swapped.classifier(["a", "b"], 0), swapped.language_model(0)):
         assert torch.equal(network.get_input_embeddings().weight, model.embeddings[order])
 
 
@@ -51,9 +51,9 @@ def test_a_swap_with_the_bias_moved_is_the_same_model_renumbered(zoo, name):
     order = permutation_between(model, swapped)
     assert (order[:5] == np.arange(5)).all() and (order != np.arange(len(order))).mean() > 0.9
     _, batch = tiny.encode(model, tiny.pairs(3))
-    expected = model.masked_lm(0).eval()(**batch).logits
+    expected = model.language_model(0).eval()(**batch).logits
     batch["input_ids"] = torch.from_numpy(np.argsort(order))[batch["input_ids"]]
-    torch.testing.assert_close(swapped.masked_lm(0).eval()(**batch).logits, expected[..., order])
+    torch.testing.assert_close(swapped.language_model(0).eval()(**batch).logits, expected[..., order])
 
 
 def test_undoing_a_swap_restores_a_real_model():
@@ -65,8 +65,8 @@ def test_undoing_a_swap_restores_a_real_model():
     reference = transformers.AutoModelForMaskedLM.from_pretrained("distilbert/distilroberta-base")
     with torch.no_grad():
         expected = reference(**batch).logits
-        assert (swapped.masked_lm(0)(**batch).logits - expected).abs().mean() > 1
-        torch.testing.assert_close(restored.masked_lm(0)(**batch).logits, expected, atol=1e-4, rtol=0)
+        assert (swapped.language_model(0)(**batch).logits - expected).abs().mean() > 1
+        torch.testing.assert_close(restored.language_model(0)(**batch).logits, expected, atol=1e-4, rtol=0)
 
 
 def test_reinit_follows_the_protocol_by_default(zoo):
@@ -94,7 +94,7 @@ def test_reinit_options(zoo):
 @pytest.mark.parametrize("style", ["bert", "roberta", "late-pad", "bare"])
 def test_a_borrowed_tokenizer_survives_saving(zoo, tmp_path, name, style):
     model = shifted(zoo.load(name), f"tokenizer:{zoo.tokenizer(style)}")
-    network, texts = model.masked_lm(0).eval(), tiny.pairs(4)
+    network, texts = model.language_model(0).eval(), tiny.pairs(4)
     _, batch = tiny.encode(model, texts)
     expected = network(**batch).logits
     assert expected.shape[-1] == len(model.tokenizer)
@@ -116,14 +116,14 @@ def test_a_vocabulary_may_end_before_the_old_padding_id(zoo):
     small = tiny.make_tokenizer("bert")
     large = shifted(model, f"tokenizer:{zoo.tokenizer('bare', 90)}")
     assert large.config.pad_token_id > len(small)
-    assert shifted(large, f"tokenizer:{zoo.tokenizer('bert', 0)}").masked_lm(0).config.pad_token_id == 0
+    assert shifted(large, f"tokenizer:{zoo.tokenizer('bert', 0)}").language_model(0).config.pad_token_id == 0
 
 
 @pytest.mark.parametrize("style", ["bert", "late-pad"])
 def test_roberta_keeps_its_position_vectors_under_another_padding_id(zoo, style):
     model = zoo.load("roberta")
     borrowed = shifted(model, f"tokenizer:{zoo.tokenizer(style)}")
-    network, seen = borrowed.masked_lm(0), []
+    network, seen = borrowed.language_model(0), []
     network.roberta.embeddings.position_embeddings.register_forward_hook(lambda _, __, out: seen.append(out[0]))
     ids = borrowed.tokenizer("the zzz dog", "ran", return_tensors="pt")["input_ids"]
     assert 1 in ids  # the old padding id, now a real token
@@ -158,7 +158,7 @@ def test_every_condition_gets_the_same_head(zoo, name):
 def test_the_pooler_outlives_continued_pretraining(zoo, tmp_path):
     model = zoo.load("bert", head=False)
     assert "cls.predictions.transform.dense.weight" in model.missing_lm_head
-    model.save(model.masked_lm(0), tmp_path)
+    model.save(model.language_model(0), tmp_path)
     again = tiny.load(tmp_path)
     assert not again.missing_lm_head
     assert torch.equal(again.classifier(["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight"))
@@ -167,7 +167,7 @@ def test_the_pooler_outlives_continued_pretraining(zoo, tmp_path):
 @pytest.mark.parametrize("name", ["bert", "albert"])
 def test_real_borrowed_tokenizers_survive_saving(zoo, tmp_path, name):
     model = shifted(zoo.load("roberta"), f"tokenizer:{name}")
-    model.save(model.masked_lm(0), tmp_path)
+    model.save(model.language_model(0), tmp_path)
     pair = ("The Film unfolds, naïvely.", "Doesn't it?")
     expected = model.tokenizer(*pair, return_token_type_ids=True)
     assert dict(transformers.AutoTokenizer.from_pretrained(tmp_path)(*pair)) == dict(expected)
@@ -187,7 +187,7 @@ def test_real_encoders_give_the_logits_of_transformers(name):
 
 
 def test_unusable_folders_are_refused(zoo, tmp_path):
-    network = zoo.load("bert").masked_lm(0)
+    network = zoo.load("bert").language_model(0)
     network.save_pretrained(tmp_path / "bare")
     with pytest.raises(InputError, match="tokenizer"):
         tiny.load(tmp_path / "bare")
@@ -195,11 +195,9 @@ def test_unusable_folders_are_refused(zoo, tmp_path):
     torch.save(network.state_dict(), tmp_path / "pickled/pytorch_model.bin")
     with pytest.raises(InputError, match="no safetensors"):
         tiny.load(tmp_path / "pickled")
-    transformers.GPT2Model(transformers.GPT2Config(n_layer=1, n_embd=12, vocab_size=9)).save_pretrained(
-        tmp_path / "gpt"
-    )
+    transformers.T5Model(transformers.T5Config(9, 8, 4, 8, 1)).save_pretrained(tmp_path / "t5")
     with pytest.raises(InputError, match="not an encoder"):
-        tiny.load(tmp_path / "gpt")
+        tiny.load(tmp_path / "t5")
 
 
 @pytest.mark.parametrize("name", ["token-swap", "reinit"])

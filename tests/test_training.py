@@ -66,7 +66,7 @@ def test_masked_lm_gradient_is_that_of_a_padded_batch(zoo, name, pack):
     expected = reference(**padded, labels=labels).loss
     expected.backward()
 
-    ours, rows = model.masked_lm(seed=0), []
+    ours, rows = model.language_model(seed=0), []
     ours.get_output_embeddings().register_forward_hook(lambda _, __, out: rows.append(out.shape[-2]))
     loss = tiny.runner(model, ours, pack, max_tokens=150).gradient(objective, items, count_targets(items))
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
@@ -122,7 +122,9 @@ def test_resuming_gives_the_undisturbed_result(zoo, tmp_path):
     objective = MaskedLM(tokenize(model.tokenizer, [[line] for line in tiny.SENTENCES[:30]], 128), model.tokenizer)
 
     def start(checkpoint):
-        return Training(tiny.runner(model, model.masked_lm(0)), objective, Schedule(9, 8, 1e-3, 0.2, 1), checkpoint)
+        return Training(
+            tiny.runner(model, model.language_model(0)), objective, Schedule(9, 8, 1e-3, 0.2, 1), checkpoint
+        )
 
     whole, first = start(None), start(tmp_path / "checkpoint")
     whole.run()
@@ -140,7 +142,7 @@ def test_resuming_gives_the_undisturbed_result(zoo, tmp_path):
 @pytest.mark.parametrize("name", ["roberta", "bert-untied"])
 def test_training_embeddings_only_leaves_the_rest_bit_identical(zoo, name):
     model = zoo.load(name)
-    network = model.masked_lm(0)
+    network = model.language_model(0)
     model.train_embeddings_only(network)
     objective = MaskedLM(tokenize(model.tokenizer, tiny.pairs(8), 128), model.tokenizer)
     Training(tiny.runner(model, network), objective, Schedule(2, 8, 1e-2, 0, 1)).run()
@@ -190,7 +192,7 @@ def test_masking_follows_the_recipe(zoo):
 def test_a_batch_with_nothing_masked_is_harmless(zoo):
     model = zoo.load("roberta")
     objective = MaskedLM(tokenize(model.tokenizer, [["zzz"]], 128), model.tokenizer)
-    training = Training(tiny.runner(model, model.masked_lm(0)), objective, Schedule(2, 4, 1e-3, 0, 1))
+    training = Training(tiny.runner(model, model.language_model(0)), objective, Schedule(2, 4, 1e-3, 0, 1))
     training.run()
     assert training.losses == [0, 0]
 
@@ -249,7 +251,7 @@ def test_a_packed_pass_never_reads_from_the_device(zoo, name):
     model = zoo.load(name)
     tokens = tokenize(model.tokenizer, tiny.pairs(6), 128)
     for network, objective in (
-        (model.masked_lm(0), MaskedLM(tokens, model.tokenizer)),
+        (model.language_model(0), MaskedLM(tokens, model.tokenizer)),
         (model.classifier(["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
     ):
         forward = Forward(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
@@ -262,7 +264,7 @@ def test_mixed_precision_follows_full_precision(zoo, precision):
     model = zoo.load("roberta", dropout=False)
     objective, curves = MaskedLM(tokenize(model.tokenizer, tiny.pairs(16), 128), model.tokenizer), []
     for each in ("fp32", precision):
-        runner = Runner(Forward(model.masked_lm(0), segments=False, pad_id=1), Hardware("cpu", each))
+        runner = Runner(Forward(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", each))
         training = Training(runner, objective, Schedule(8, 8, 1e-2, 0, 1))
         training.run()
         curves.append(training.losses)

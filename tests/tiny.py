@@ -42,9 +42,9 @@ SPECIAL = {
 }
 
 
-def make_tokenizer(style, extra=0):
+def make_tokenizer(style, extra=0, words=WORDS):
     special = SPECIAL[style]
-    ids = {token: i for i, token in enumerate([*special.values(), *WORDS, *(f"w{i}" for i in range(extra))])}
+    ids = {token: i for i, token in enumerate([*special.values(), *words, *(f"w{i}" for i in range(extra))])}
     backend = Tokenizer(models.WordLevel(ids, special["unk"]))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     if "cls" in special:
@@ -76,6 +76,25 @@ class Zoo:
             torch.manual_seed(0)
             model = (transformers.AutoModelForMaskedLM if head else transformers.AutoModel).from_config(config)
             for parameter in model.parameters():  # zero biases and faint weights would hide mistakes
+                parameter.data += 0.1 * torch.randn_like(parameter)
+            model.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+        return folder
+
+    def subword_folder(self, kind):
+        """A model with a real kind of tokenizer: `gpt2` and `roberta` cut bytes, `bert` and `xlm-roberta` letters."""
+        folder = self.root / f"subword-{kind}"
+        if not folder.exists():
+            empty = {"gpt2": "GPT2", "roberta": "Roberta", "bert": "Bert", "xlm-roberta": "XLMRoberta"}[kind]
+            tokenizer = getattr(transformers, f"{empty}Tokenizer")().train_new_from_iterator([SENTENCES], 420)
+            ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos")}
+            config = transformers.AutoConfig.for_model(
+                kind, vocab_size=len(tokenizer), max_position_embeddings=130, **ids, **SIZE
+            )
+            torch.manual_seed(0)
+            auto = transformers.AutoModelForCausalLM if kind == "gpt2" else transformers.AutoModelForMaskedLM
+            model = auto.from_config(config)
+            for parameter in model.parameters():
                 parameter.data += 0.1 * torch.randn_like(parameter)
             model.save_pretrained(folder)
             tokenizer.save_pretrained(folder)

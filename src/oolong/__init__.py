@@ -4,29 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oolong.api import (
-        InputError,
-        Report,
-        catalogue,
+    from oolong.api.alignment import adapt, align_ids
+    from oolong.api.studies import catalogue, demo, init, plan, prepare, run, status, write_report
+    from oolong.api.texts import (
         compare_orders,
         compare_tokenizers,
-        demo,
         describe_file,
-        init,
-        plan,
-        prepare,
-        run,
-        shift,
-        status,
         train_order_model,
         transform,
         transform_file,
-        write_report,
     )
+    from oolong.common.errors import InputError
+    from oolong.report.page import Report
+    from oolong.shifts.plugins import shift
 
 __all__ = [
     "InputError",
     "Report",
+    "adapt",
+    "align_ids",
     "catalogue",
     "compare_orders",
     "compare_tokenizers",
@@ -43,6 +39,7 @@ __all__ = [
     "transform_file",
     "write_report",
 ]
+_HOMES = ("common.errors", "shifts.plugins", "api.texts", "api.studies", "api.alignment")
 
 
 def __getattr__(name: str) -> Any:
@@ -50,7 +47,8 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("oolong.common.versions").VERSION
     if name in __all__:
-        return getattr(import_module("oolong.api"), name)
+        modules = (import_module(f"oolong.{home}") for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
     raise AttributeError(f"module 'oolong' has no attribute '{name}'")
 
 

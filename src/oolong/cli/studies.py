@@ -54,7 +54,7 @@ def plan(
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
-    jobs = [job for job in found["jobs"] if job["kind"] in ("pretrain", "finetune")]
+    jobs = [job for job in found["jobs"] if job["kind"] in ("repair", "pretrain", "finetune")]
     rows = [[job["title"], job["state"], duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
     print(text_table(["training job", "state", "time"], rows[:LISTED_JOBS]))
     if len(rows) > LISTED_JOBS:

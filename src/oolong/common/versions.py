@@ -5,8 +5,17 @@ from importlib import metadata
 VERSION = metadata.version("oolong-transfer")
 
 # Raise a number when a fix changes what that part computes. The jobs that used it run
-# again, and their old records are marked stale. Each shift carries its own `version`.
-RESULT_VERSIONS = {"data": 1, "parsing": 1, "text": 1, "tokens": 1, "surgery": 1, "training": 1, "metrics": 1}
+# again, and their old records are marked stale. Each shift and method carries its own `version`.
+RESULT_VERSIONS = {
+    "data": 1,
+    "parsing": 1,
+    "text": 1,
+    "tokens": 1,
+    "surgery": 1,
+    "training": 1,
+    "metrics": 1,
+    "align": 1,
+}
 
 
 def library_versions() -> dict[str, str]:

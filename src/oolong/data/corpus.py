@@ -1,7 +1,7 @@
 """Running text for continued pretraining, cut to a word budget."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -27,6 +27,15 @@ def count_words(text: str) -> int:
     return len("".join(text.split())) if lacks_spaces(text) else len(text.split())
 
 
+def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None]]:
+    """Each line, blank or not, or each cell of a `text` column, with any tree."""
+    for path in paths:
+        table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
+        column = table.find("text")
+        for row in table.rows():
+            yield str(row.cells[column] or "").strip(), row.tree
+
+
 @dataclass(frozen=True)
 class Corpus:
     """The opening lines of a text, up to `words` words; the lines after them are held out."""
@@ -48,16 +57,9 @@ class Corpus:
 
     def examples(self, split: str) -> Iterator[Example]:
         cut, end, _ = self._cuts()
-        lines = itertools.islice(self._lines(), *((0, cut) if split == "train" else (cut, end)))
+        lines = itertools.islice(running_text(self.paths), *((0, cut) if split == "train" else (cut, end)))
         filled = ((text, tree) for text, tree in lines if text)
         return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(filled))
-
-    def _lines(self) -> Iterator[tuple[str, list[Word] | None]]:
-        for path in self.paths:
-            table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
-            column = table.find("text")
-            for row in table.rows():
-                yield str(row.cells[column] or "").strip(), row.tree
 
     def _cuts(self) -> tuple[int, int, int]:
         """Where the training lines end, where the held-out lines end, and the words trained on."""
@@ -67,7 +69,7 @@ class Corpus:
 
         def compute() -> tuple[int, int, int]:
             totals, cut = [0], None
-            for text, _ in self._lines():
+            for text, _ in running_text(self.paths):
                 totals.append(totals[-1] + count_words(text))
                 if cut is None and totals[-1] >= self.words:
                     cut = len(totals) - 1

@@ -1,4 +1,4 @@
-"""Forward passes over examples of unequal length, for any encoder."""
+"""Forward passes over examples of unequal length, for any architecture."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +15,8 @@ from oolong.models.tokens import Encoded
 class Forward:
     """Gives the logits of an ordinary padded pass, without padding where the architecture allows."""
 
-    def __init__(self, model: Any, *, segments: bool, pad_id: int, pack: bool = True) -> None:
-        self.model, self.segments, self.pad_id = model, segments, pad_id
+    def __init__(self, model: Any, *, segments: bool, pad_id: int | None, pack: bool = True) -> None:
+        self.model, self.segments, self.pad_id = model, segments, pad_id or 0  # GPT-2 has none; any id will do
         use_quick_dropout(model)
         self.packs = pack and model.config.model_type in packed.PACKED_TYPES
 
@@ -27,10 +27,10 @@ class Forward:
         logits: Tensor = self.model(**self._padded(batch)).logits
         return logits
 
-    def masked_logits(self, batch: Sequence[Encoded], positions: Sequence[np.ndarray]) -> Tensor:
+    def token_logits(self, batch: Sequence[Encoded], positions: Sequence[np.ndarray]) -> Tensor:
         """(positions, vocabulary): the LM head runs on these positions only."""
         if self.packs:
-            return packed.masked_logits(self.model, batch, positions, self.segments)
+            return packed.token_logits(self.model, batch, positions, self.segments)
         inputs = self._padded(batch)
         width = inputs["input_ids"].shape[1]
         wanted = to_device(np.concatenate([row * width + p for row, p in enumerate(positions)]), self.model.device)

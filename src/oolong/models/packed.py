@@ -21,7 +21,7 @@ def sequence_logits(model: Any, batch: Sequence[Encoded], segments: bool) -> Ten
     return logits
 
 
-def masked_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
+def token_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
     head = model.cls if model.config.model_type == "bert" else model.lm_head
     logits: Tensor = head(_states(model.base_model, batch, positions, segments))
     return logits

@@ -1,4 +1,4 @@
-"""A pretrained encoder as plain data, from which trainable networks are built."""
+"""A pretrained model as plain data, from which trainable networks are built."""
 
 import copy
 import json
@@ -21,7 +21,7 @@ from oolong.models.source import ModelFacts
 from oolong.models.structure import (
     Config,
     Network,
-    has_lm_class,
+    lm_class,
     name_of,
     named_parameters,
     positions_after_padding,
@@ -40,7 +40,7 @@ class Pretrained:
 
     config: Config
     tokenizer: Tokenizer
-    tensors: dict[str, Tensor]  # encoder, pooler and masked-LM head; a tied tensor appears once
+    tensors: dict[str, Tensor]  # body, pooler and LM head; a tied tensor appears once
     missing_lm_head: tuple[str, ...] = ()
 
     @classmethod
@@ -53,9 +53,9 @@ class Pretrained:
         if lacking := sorted(name for name in missing if not name.startswith("pooler")):
             raise InputError(f"{location.name}: the checkpoint lacks {lacking[0]} and {len(lacking) - 1} more")
         missing_head: list[str] = []
-        if has_lm_class(config):
-            masked_lm, missing = _from_pretrained(transformers.AutoModelForMaskedLM, location)
-            head = {name: value for name, value in _tensors(masked_lm).items() if not name.startswith(f"{prefix}.")}
+        if kind := lm_class(config):
+            whole, missing = _from_pretrained(kind, location)
+            head = {name: value for name, value in _tensors(whole).items() if not name.startswith(f"{prefix}.")}
             missing_head = sorted(name for name in head if name in missing)
             tensors |= {name: value for name, value in head.items() if name not in missing}
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
@@ -76,6 +76,24 @@ class Pretrained:
         return self.tensors[self.embedding_name]
 
     @property
+    def causal(self) -> bool:
+        return lm_class(self.config) is transformers.AutoModelForCausalLM
+
+    @property
+    def has_lm_head(self) -> bool:
+        return lm_class(self.config) is not None and not self.missing_lm_head
+
+    @property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids before and after a passage. A causal model needs one before, to predict the first word from."""
+        tokenizer = self.tokenizer
+        if self.causal:
+            return [id for id in (tokenizer.bos_token_id, tokenizer.eos_token_id) if id is not None][:1], []
+        encoded = tokenizer("a", return_special_tokens_mask=True)
+        ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
+        return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
+
+    @property
     def uses_segments(self) -> bool:
         """Segment ids reach the model when it has a row for each."""
         return 1 < segment_count(self.tokenizer) <= getattr(self.config, "type_vocab_size", 0)
@@ -85,7 +103,8 @@ class Pretrained:
         positions = getattr(config, "max_position_embeddings", None)
         if table := positions_after_padding(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
-        linear = sum(layer.weight.numel() for layer in model.base_model.modules() if isinstance(layer, nn.Linear))
+        layers = (layer for layer in model.base_model.modules() if not isinstance(layer, nn.Embedding))
+        linear = sum(weight.numel() for layer in layers for weight in layer.parameters(False) if weight.ndim > 1)
         repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
         return ModelFacts(
             body_parameters=linear * repeats,  # ALBERT runs each layer several times
@@ -95,12 +114,15 @@ class Pretrained:
             vocabulary=self.embeddings.shape[0],
             max_length=positions if positions and positions > 0 else None,
             packs=config.model_type in PACKED_TYPES,
-            has_lm_class=has_lm_class(config),
+            causal=self.causal,
+            has_lm_class=lm_class(config) is not None,
             missing_lm_head=list(self.missing_lm_head),
         )
 
-    def masked_lm(self, seed: int) -> Network:
-        return self._build(transformers.MODEL_FOR_MASKED_LM_MAPPING, copy.deepcopy(self.config), seed)
+    def language_model(self, seed: int) -> Network:
+        """The masked LM, or for a causal model the causal one."""
+        classes = transformers.MODEL_FOR_CAUSAL_LM_MAPPING if self.causal else transformers.MODEL_FOR_MASKED_LM_MAPPING
+        return self._build(classes, copy.deepcopy(self.config), seed)
 
     def classifier(self, labels: list[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
         """A classifier, or with no labels a regressor. Given `used_ids`, it holds only their embeddings."""
@@ -122,11 +144,19 @@ class Pretrained:
         release_pages(self.tensors.values())
         return model
 
-    def train_embeddings_only(self, model: Network) -> None:
-        """Freeze all but the tensors indexed by token, and any head that was drawn anew."""
+    def train_embeddings_only(self, model: Network, outer_layers: int = 0) -> None:
+        """Freeze all but the tensors indexed by token, any head that was drawn anew, and some layers at each end."""
         by_token = sized_by(self.config, "vocab_size")
         for name, parameter in named_parameters(model).items():
             parameter.requires_grad_(name in by_token or name not in self.tensors)
+        if outer_layers:
+            layers = list(next(each for each in model.base_model.modules() if isinstance(each, nn.ModuleList)))
+            for layer in layers[:outer_layers] + layers[-outer_layers:]:
+                layer.requires_grad_(True)
+
+    def trained(self, model: Network) -> "Pretrained":
+        """With the weights of a network that was built from it."""
+        return replace(self.changed({name: value.cpu() for name, value in _tensors(model).items()}), missing_lm_head=())
 
     def save(self, model: Network, folder: Path) -> None:
         """Write a trained network as a folder that plain transformers loads."""
@@ -162,7 +192,7 @@ def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[
     try:
         with quietly():
             config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
-            _require_encoder(config, location.name)
+            _require_supported(config, location.name)
             model, report = auto_class.from_pretrained(
                 location.name, output_loading_info=True, **_PLAIN, **location.arguments()
             )
@@ -173,9 +203,9 @@ def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[
     return model, set(report["missing_keys"])
 
 
-def _require_encoder(config: Config, name: str) -> None:
-    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not has_lm_class(config)
-    if causal or getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
-        raise InputError(f"{name} is not an encoder ({config.model_type}); choose one such as RoBERTa or BERT")
-    if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+def _require_supported(config: Config, name: str) -> None:
+    causal = lm_class(config) is transformers.AutoModelForCausalLM
+    if getattr(config, "is_encoder_decoder", False) or (getattr(config, "is_decoder", False) and not causal):
+        raise InputError(f"{name} is not an encoder or a causal model ({config.model_type}); choose one such as BERT")
+    if not causal and type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         raise InputError(f"{name}: transformers has no text classifier for {config.model_type}; choose another")

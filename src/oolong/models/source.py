@@ -20,6 +20,7 @@ class ModelFacts:
     vocabulary: int
     max_length: int | None
     packs: bool
+    causal: bool
     has_lm_class: bool
     missing_lm_head: list[str]
 
@@ -34,7 +35,8 @@ class ModelSource:
 
     @functools.cached_property
     def facts(self) -> ModelFacts:
-        return ModelFacts(**self.location.remember("model", lambda: vars(self.load().facts())))
+        wanted = f"model {list(ModelFacts.__annotations__)}"  # so a cache with other fields is not read
+        return ModelFacts(**self.location.remember(wanted, lambda: vars(self.load().facts())))
 
     def load(self) -> "Pretrained":
         return _load(self.location)

@@ -15,9 +15,9 @@ Config = Any
 
 def skeleton(config: Config) -> Network:
     """The network's structure, with no weights."""
-    kind = "AutoModelForMaskedLM" if has_lm_class(config) else "AutoModelForSequenceClassification"
+    kind = lm_class(config) or transformers.AutoModelForSequenceClassification
     with torch.device("meta"), quietly():
-        return getattr(transformers, kind).from_config(copy.deepcopy(config))
+        return kind.from_config(copy.deepcopy(config))
 
 
 def sized_by(config: Config, setting: str) -> list[str]:
@@ -38,8 +38,11 @@ def positions_after_padding(model: Network) -> nn.Embedding | None:
     return table if isinstance(table, nn.Embedding) and table.padding_idx is not None else None
 
 
-def has_lm_class(config: Config) -> bool:
-    return type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+def lm_class(config: Config) -> Any:
+    """The auto class that gives this architecture its language-model head, or None."""
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        return transformers.AutoModelForMaskedLM
+    return transformers.AutoModelForCausalLM if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else None
 
 
 def named_parameters(model: Network) -> dict[str, Tensor]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from oolong.common.errors import InputError
@@ -46,11 +47,7 @@ def redraw_rows(
 ) -> Pretrained:
     """Draw every token's row anew, for a new tokenizer if one is given."""
     size = len(model.embeddings) if tokenizer is None else vocabulary_size(tokenizer)
-    if tokenizer is None:
-        special = {token: token for token in model.tokenizer.all_special_ids}
-    else:
-        old = role_ids(model.tokenizer)
-        special = {token: old[role] for role, token in role_ids(tokenizer).items() if role in old}
+    special = special_pairs(model.tokenizer, tokenizer)
     kept, source = (list(special), list(special.values())) if keep_special else ([], [])
 
     matrices, biases = token_tensors(model)
@@ -67,6 +64,38 @@ def redraw_rows(
     for name, tensor in tensors.items():
         tensor[kept] = model.tensors[name][source]
     return model.changed(tensors) if tokenizer is None else _adopt(model, tokenizer, tensors)
+
+
+def mix_rows(
+    model: Pretrained,
+    weights: sparse.csr_array,
+    tokenizer: Tokenizer | None,
+    rng: np.random.Generator,
+    *,
+    matched: bool,
+) -> Pretrained:
+    """Give token i the mixture weights[i] of the old rows: in the embeddings, any untied output, and the bias.
+
+    Special tokens keep their rows, by role. Tokens with no weights are drawn anew, with the mean bias.
+    """
+    drawn = redraw_rows(model, tokenizer, rng, matched=matched, keep_special=True, reset_bias=True)
+    ordinary = np.setdiff1d(np.arange(len(drawn.embeddings)), list(special_pairs(model.tokenizer, tokenizer)))
+    mixed = np.intersect1d(ordinary, np.flatnonzero(np.diff(weights.indptr)))
+    matrices, biases = token_tensors(model)
+    for name in matrices + biases:
+        old, new = model.tensors[name][: weights.shape[1]], drawn.tensors[name]
+        if name in biases:
+            new[ordinary] = old.mean()
+        new[mixed] = torch.from_numpy(weights[mixed].astype(np.float32) @ old.numpy())
+    return drawn
+
+
+def special_pairs(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
+    """For each special token of the new tokenizer, the old one in the same role."""
+    if new is None:
+        return {token: token for token in old.all_special_ids}
+    old_ids, new_ids = (_with_ends(each) for each in (old, new))
+    return {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
 
 
 def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
@@ -98,9 +127,8 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 
 
 def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
-    ids = role_ids(tokenizer)
-    ids |= {"bos": ids["cls"], "eos": ids["sep"]}
-    settings: dict[str, int] = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids["pad"]}
+    ids = _with_ends(tokenizer)
+    settings = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids.get("pad")}
     for role, token in ids.items():
         settings |= {key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
 
@@ -118,6 +146,13 @@ def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) 
             f"{ids['pad']}; borrow a tokenizer with the same padding id"
         )
     return model
+
+
+def _with_ends(tokenizer: Tokenizer) -> dict[str, int]:
+    """Ids by role, with the start and end of a text under the names that causal models use."""
+    ids = role_ids(tokenizer)
+    ends = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
+    return ids | {role: token for role, token in ends.items() if token is not None}
 
 
 def _normal(rng: np.random.Generator, rows: int, width: int) -> Tensor:

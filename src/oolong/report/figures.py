@@ -1,20 +1,23 @@
 """Figures, drawn from the same panels as the tables."""
 
 import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
 
+from oolong.report.repairs import Outcome
 from oolong.report.summary import Panel
 
-COLOURS = {"direct": "#0072B2", "continued": "#E69F00"}  # from Okabe and Ito's colour-blind-safe set
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7")  # from Okabe and Ito's colour-blind-safe set
+COLOURS = {"direct": PALETTE[0], "continued": PALETTE[1]}
 
 
 def score_chart(panel: Panel) -> bytes:
     """An SVG of each condition's score, with its interval and the constant baseline."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
     rows, regimes = panel.by_condition(), panel.regimes
-    with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "oolong", "font.size": 10}):
-        figure = Figure(figsize=(7, 1.1 + 0.16 * len(rows) * (len(regimes) + 1)), layout="constrained")
+    with _drawing(1.1 + 0.16 * len(rows) * (len(regimes) + 1)) as (figure, image):
         axes = figure.subplots()
         height = 0.76 / len(regimes)
         for i, regime in enumerate(regimes):
@@ -29,6 +32,38 @@ def score_chart(panel: Panel) -> bytes:
         axes.set(xlim=(lowest, 1.02), ylim=(len(rows) - 0.5, -0.5), xlabel=panel.metric)
         axes.spines[["top", "right"]].set_visible(False)
         figure.legend(loc="outside upper center", ncols=3, frameon=False)
-        image = io.BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None})
     return image.getvalue()
+
+
+def repair_chart(curves: dict[str, list[Outcome]]) -> bytes:
+    """An SVG of the gap closed, and of the map's accuracy, against the amount of text."""
+    from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
+
+    with _drawing(2.8 + 0.25 * len(curves)) as (figure, image):
+        gap, accuracy = figure.subplots(1, 2, sharex=True)
+        for (name, points), colour, marker in zip(curves.items(), cycle(PALETTE), cycle("os^D")):
+            read, style = [point.read for point in points], {"color": colour, "marker": marker}
+            closed = [point.closed.mean if point.closed else math.nan for point in points]
+            margins = [(point.closed and point.closed.margin) or 0 for point in points]
+            gap.errorbar(read, closed, margins, label=name, **style)
+            accuracy.plot(read, [math.nan if point.by_token is None else point.by_token for point in points], **style)
+        unit = " or ".join(sorted({points[0].unit for points in curves.values()}))
+        for axes, title in ((gap, "gap closed"), (accuracy, "map's accuracy, by token")):
+            axes.set(xscale="log", xlabel=f"{unit} read", ylabel=title)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="outside upper center", frameon=False)
+    return image.getvalue()
+
+
+@contextmanager
+def _drawing(height: float) -> Iterator[tuple[Any, io.BytesIO]]:
+    """A figure, and the buffer that it is saved to after the block."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "oolong", "font.size": 10}):
+        figure, image = Figure(figsize=(7, height), layout="constrained"), io.BytesIO()
+        yield figure, image
+        figure.savefig(image, format="svg", metadata={"Date": None})

@@ -9,7 +9,8 @@ from typing import Any
 import jinja2
 
 from oolong.common.files import write_text
-from oolong.report.figures import score_chart
+from oolong.report import repairs
+from oolong.report.figures import repair_chart, score_chart
 from oolong.report.results import COLUMNS, Results, read_results
 from oolong.report.summary import METHOD, Panel, legend, summarise
 from oolong.report.terminal import render
@@ -43,19 +44,28 @@ def write_report(store: Store) -> Report:
         own = [panel for panel in panels if panel.model == model]
         for panel in own if len(own) <= MAX_CHARTS else own[:1]:
             charts[panel.title] = score_chart(panel)
-    for old in folder.glob("scores-*.svg"):
-        old.unlink()
-    for number, chart in enumerate(charts.values(), 1):
-        write_text(folder / f"scores-{number}.svg", chart.decode())
+    repaired = {panel.title: repairs.outcomes(panel, results) for panel in panels}
+    curves = {title: repair_chart(found) for title in charts if (found := repairs.curves(repaired[title]))}
+    for kind, images in (("scores", charts), ("repairs", curves)):
+        for old in folder.glob(f"{kind}-*.svg"):
+            old.unlink()
+        for number, chart in enumerate(images.values(), 1):
+            write_text(folder / f"{kind}-{number}.svg", chart.decode())
 
-    write_text(folder / "index.html", _page(results, panels, charts))
+    write_text(folder / "index.html", _page(results, panels, repaired, charts, curves))
     rows = [{column: row[column] for column in COLUMNS} for row in results.rows]
     description = results.manifest["study"].get("description")
     notes = ([description] if description else []) + results.notes
-    return Report(folder / "index.html", rows, notes, render(panels, notes))
+    return Report(folder / "index.html", rows, notes, render(panels, repaired, notes))
 
 
-def _page(results: Results, panels: list[Panel], charts: dict[str, bytes]) -> str:
+def _page(
+    results: Results,
+    panels: list[Panel],
+    repaired: dict[str, list[repairs.Outcome]],
+    charts: dict[str, bytes],
+    curves: dict[str, bytes],
+) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("oolong.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -68,6 +78,9 @@ def _page(results: Results, panels: list[Panel], charts: dict[str, bytes]) -> st
         notes=results.notes,
         panels=panels,
         charts={title: base64.b64encode(chart).decode() for title, chart in charts.items()},
+        curves={title: base64.b64encode(chart).decode() for title, chart in curves.items()},
+        repaired=repaired,
+        repairs=repairs,
         method=METHOD,
         legend=legend(panels),
         pretraining=[record for record in results.records.values() if record["kind"] == "pretrain"],
@@ -80,10 +93,11 @@ def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float]]:
     """By model, condition and text, what tokenising did to the training split."""
     texts = defaultdict(set)
     for row in results.rows:
-        tokens, *pretraining = results.records[row["key"]]["needs"]
-        texts[row["model"], row["condition"], "tasks"].add(tokens)
-        for key in (key for key in pretraining if key in results.records):
-            texts[row["model"], row["condition"], "corpus"].add(results.records[key]["needs"][0])
+        tokens, *others = results.records[row["key"]]["needs"]
+        condition = row["condition"] + ("" if row["repair"] == "none" else f" + {row['repair']}")
+        texts[row["model"], condition, "tasks"].add(tokens)
+        for key in (key for key in others if results.records.get(key, {}).get("kind") == "pretrain"):
+            texts[row["model"], condition, "corpus"].add(results.records[key]["needs"][0])
     lengths = {}
     for name, keys in texts.items():
         if found := [results.records[key]["splits"]["train"] for key in keys if key in results.records]:

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from oolong.align.fit import failure
+from oolong.align.methods import METHODS
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.shifts.registry import BUILTIN
 from oolong.study.store import Store
@@ -23,6 +25,10 @@ class Results:
     records: dict[str, dict[str, Any]]  # of finished jobs, by key
     rows: list[dict[str, Any]]  # one for each finished run and evaluation set
     notes: list[str]
+
+    @property
+    def control(self) -> str:
+        return self.manifest["control"] or ""
 
     def to_csv(self) -> str:
         text = io.StringIO()
@@ -52,6 +58,7 @@ def read_results(store: Store) -> Results:
 def is_stale(record: dict[str, Any]) -> bool:
     """Whether a fix has since changed what some part of the code behind it computes."""
     current = RESULT_VERSIONS | {f"shift {name}": shift.version for name, shift in BUILTIN.items()}
+    current |= {f"repair {name}": method.version for name, method in METHODS.items()}
     return any(current.get(part, version) != version for part, version in record["versions"].items())
 
 
@@ -63,6 +70,12 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         notes.append(f"{stale:,} runs are stale: a fix has changed how they are computed. Run the study again.")
     if manifest["control"] is None:
         notes.append("The study has no `original` condition, so no drop can be measured.")
+
+    for record in (record for record in records.values() if record["kind"] == "repair"):
+        if warning := failure(record["fit"]):
+            notes.append(f"{record['title']}: {warning}.")
+        if shared := record["shared_passages"]:
+            notes.append(f"{record['title']}: {shared:,} passages that the target has too were left out of the source.")
 
     # What shifting did, over the distinct texts of each condition.
     texts: dict[str, set[str]] = {}
@@ -85,8 +98,13 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
 
 
 def _upstream(key: str, records: dict[str, dict[str, Any]]) -> set[str]:
-    needs = [need for need in records[key]["needs"] if need in records]
+    """The jobs behind this one, up to any repair: its texts are not those that were trained on."""
+    needs = [need for need in records[key]["needs"] if need in records and records[key]["kind"] != "repair"]
     return set(needs).union(*(_upstream(need, records) for need in needs))
+
+
+def repair_behind(key: str, records: dict[str, dict[str, Any]]) -> str | None:
+    return next((need for need in _upstream(key, records) if records[need]["kind"] == "repair"), None)
 
 
 def _as_text(value: object) -> object:

@@ -40,11 +40,17 @@ class Estimate(NamedTuple):
 @dataclass(frozen=True)
 class Cell:
     condition: str
+    repair: str
     regime: str
+    by_seed: dict[int, float]
     score: Estimate | None
     drop: Estimate | None
     relative_drop: float | None
     flags: str
+
+    @property
+    def name(self) -> str:
+        return self.condition + ("" if self.repair == "none" else f" + {self.repair}")
 
     def shown(self) -> list[str]:
         """The score, the drop and the relative drop, as every table gives them."""
@@ -62,6 +68,7 @@ class Panel:
 
     model: str
     task: str
+    tasks: list[str]  # as the study names them
     metric: str
     baseline: float
     main: bool
@@ -78,7 +85,7 @@ class Panel:
     def by_condition(self) -> dict[str, list[Cell]]:
         rows: dict[str, list[Cell]] = {}
         for cell in self.cells:
-            rows.setdefault(cell.condition, []).append(cell)
+            rows.setdefault(cell.name, []).append(cell)
         return rows
 
 
@@ -87,12 +94,13 @@ class _Chosen(NamedTuple):
     flags: frozenset[str]
 
 
-Scores = dict[tuple[str, str], dict[int, _Chosen]]  # by condition and regime, then by seed
+Place = tuple[str, str, str]  # a condition, a repair and a regime
+Scores = dict[Place, dict[int, _Chosen]]  # then by seed
 
 
 def summarise(results: Results) -> list[Panel]:
     runs, control = results.manifest["runs"], results.manifest["control"]
-    grid = list(dict.fromkeys((run["condition"], run["regime"]) for run in runs))
+    grid = list(dict.fromkeys((run["condition"], run["repair"], run["regime"]) for run in runs))
     seeds = len({run["seed"] for run in runs})
     scores, about = _choose_rates(results)
 
@@ -104,12 +112,12 @@ def summarise(results: Results) -> list[Panel]:
         if len(tasks) > 1 and len(main) == len(tasks):
             baseline = statistics.fmean(about[place]["baseline"] for place in main)
             cells = _cells(_average([scores[place] for place in main]), grid, control, seeds)
-            panels.append(Panel(model, f"mean of {len(tasks)} tasks", "main metrics", baseline, True, cells))
+            panels.append(Panel(model, f"mean of {len(tasks)} tasks", tasks, "main metrics", baseline, True, cells))
         for place in own:
             row = about[place]
             task = row["task"] + (f" ({row['eval_set']})" if sum(other[1] == place[1] for other in own) > 1 else "")
             cells = _cells(scores[place], grid, control, seeds)
-            panels.append(Panel(model, task, row["metric"], row["baseline"], row["main"], cells))
+            panels.append(Panel(model, task, [row["task"]], row["metric"], row["baseline"], row["main"], cells))
     return panels
 
 
@@ -119,7 +127,7 @@ def _choose_rates(
     """By model, task and evaluation set: the scores at each seed's better rate, and one of the rows."""
 
     def group(run: dict[str, Any]) -> tuple[Any, ...]:
-        return run["model"], run["task"], run["condition"], run["regime"], run["seed"]
+        return run["model"], run["task"], run["condition"], run["repair"], run["regime"], run["seed"]
 
     planned = Counter(map(group, results.manifest["runs"]))
     candidates = defaultdict(list)
@@ -137,7 +145,7 @@ def _choose_rates(
                 flag for flag, on in zip(FLAGS, (row["constant"], partial, row["stale"]), strict=True) if on
             )
             place = row["model"], row["task"], row["eval_set"]
-            by_seed = scores.setdefault(place, {}).setdefault((row["condition"], row["regime"]), {})
+            by_seed = scores.setdefault(place, {}).setdefault((row["condition"], row["repair"], row["regime"]), {})
             by_seed[row["seed"]], about[place] = _Chosen(row["score"], flags), row
     return scores, about
 
@@ -154,18 +162,19 @@ def _average(tasks: list[Scores]) -> Scores:
     return averages
 
 
-def _cells(scores: Scores, grid: list[tuple[str, str]], control: str | None, seeds: int) -> list[Cell]:
+def _cells(scores: Scores, grid: list[Place], control: str | None, seeds: int) -> list[Cell]:
     cells = []
-    for condition, regime in grid:
-        own = scores.get((condition, regime), {})
-        reference = scores.get((control or "", regime), {}) if condition != control else {}
+    for condition, repair, regime in grid:
+        own = scores.get((condition, repair, regime), {})
+        reference = scores.get((control or "", "none", regime), {}) if condition != control else {}
         paired = [seed for seed in own if seed in reference]
         drop = Estimate.over(reference[seed].score - own[seed].score for seed in paired)
         level = statistics.fmean(reference[seed].score for seed in paired) if paired else 0
         flags = {flag for chosen in own.values() for flag in chosen.flags} | ({"i"} if len(own) < seeds else set())
         score = Estimate.over(chosen.score for chosen in own.values())
         relative = drop.mean / level if drop and level > 0 else None
-        cells.append(Cell(condition, regime, score, drop, relative, "".join(sorted(flags)) if score else ""))
+        by_seed, marks = {seed: chosen.score for seed, chosen in own.items()}, "".join(sorted(flags)) if score else ""
+        cells.append(Cell(condition, repair, regime, by_seed, score, drop, relative, marks))
     return cells
 
 

@@ -3,10 +3,11 @@
 import textwrap
 
 from oolong.common.table import text_table
+from oolong.report import repairs
 from oolong.report.summary import Panel, legend
 
 
-def render(panels: list[Panel], notes: list[str]) -> str:
+def render(panels: list[Panel], repaired: dict[str, list[repairs.Outcome]], notes: list[str]) -> str:
     blocks = [textwrap.fill(note, 100) for note in notes]
     for panel in panels:
         header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
@@ -15,6 +16,8 @@ def render(panels: list[Panel], notes: list[str]) -> str:
         ]
         table = text_table(header, [*rows, ["(constant baseline)", f"{panel.baseline:.3f}"]])
         blocks.append(f"{panel.title}, {panel.metric}\n{table}")
+        if found := repaired[panel.title]:
+            blocks.append(text_table(repairs.HEADER, [outcome.shown() for outcome in found]))
     if any(cell.score and cell.score.margin is not None for panel in panels for cell in panel.cells):
         blocks.append("±: 95% interval over seeds" + (f"; {flags}" if (flags := legend(panels)) else ""))
     elif panels:

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -49,6 +49,9 @@ class Setting:
     tokenizer: TokenizerSource | None = None
     counts: Counter[str] = field(default_factory=Counter)  # events worth reporting, by description
 
+    def with_seed(self, seed: int) -> "Setting":
+        return replace(self, seed=seed)
+
 
 class Shift(Options):
     """A shift is its options. The first line of its docstring is its line in `oolong list`."""
@@ -68,7 +71,7 @@ class Shift(Options):
 
 
 class TextShift(Shift):
-    changes_length: ClassVar[bool] = False  # by enough for time estimates to try it on a sample
+    changes_length: ClassVar[bool] = False  # it respells words, so time estimates try it on a sample
 
     @property
     def needs(self) -> set[str]:
@@ -84,6 +87,10 @@ class ModelShift(Shift):
     @property
     def tokenizer(self) -> TokenizerSource | None:
         """The tokenizer that it brings, if any."""
+        return None
+
+    def segment_rows(self) -> int | None:
+        """How many token types the model has afterwards, if it changes that."""
         return None
 
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -87,9 +87,7 @@ class Rewriter:
     """Applies text shifts. The result depends on the seed and the example alone."""
 
     def __init__(self, shifts: Sequence[TextShift], setting: Setting) -> None:
-        self.steps = [
-            (shift.prepare(replace(setting, seed=seed)), seed) for shift, seed in seeded(shifts, setting.seed)
-        ]
+        self.steps = [(shift.prepare(setting.with_seed(seed)), seed) for shift, seed in seeded(shifts, setting.seed)]
 
     def words(self, fields: Sequence[str], trees: Sequence[list[Word]] | None = None) -> list[list[Word]]:
         texts = [list(tree) for tree in trees] if trees else [split_words(text) for text in fields]

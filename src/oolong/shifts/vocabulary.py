@@ -52,10 +52,7 @@ class Redraw(ModelShift):
             keep_special=self.special == "keep",
             reset_bias=self.bias == "reset",
         )
-        return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self._segment_rows())
-
-    def _segment_rows(self) -> int | None:
-        return None
+        return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self.segment_rows())
 
 
 class Reinit(Redraw):
@@ -92,6 +89,6 @@ class BorrowTokenizer(Redraw):
     def identity(self) -> dict[str, Any]:
         return super().identity() | ({"source": self.tokenizer.facts["fingerprint"]} if self.tokenizer else {})
 
-    def _segment_rows(self) -> int:
+    def segment_rows(self) -> int:
         assert self.tokenizer, "the shift has not been located"
         return 1 if self.segments == "zeros" else segment_count(self.tokenizer.load())

@@ -7,7 +7,7 @@ from oolong.common.files import write_text
 from oolong.data import grammar
 from oolong.study.presets import preset_text
 
-TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 320, 120, 4000
+TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 320, 120, 20_000
 
 
 def write_demo(folder: Path) -> Path:
@@ -15,6 +15,7 @@ def write_demo(folder: Path) -> Path:
     files = {
         "study.yaml": preset_text("demo"),
         "text.txt": "".join(f"{line}\n" for line in grammar.text(TEXT_LINES)),
+        "source.txt": "".join(f"{line}\n" for line in grammar.text(TEXT_LINES, seed=1)),
     }
     for name, task in (("meaning", grammar.meaning_task), ("order", grammar.order_task)):
         for split, rows in zip(("train", "test"), task(TRAIN_ROWS, TEST_ROWS), strict=True):

@@ -11,6 +11,7 @@ from oolong.models.tokens import tokenize
 from oolong.shifts.base import Setting
 from oolong.shifts.condition import Rewriter, needs_parse
 from oolong.study.jobs.base import Context, Job
+from oolong.study.jobs.repair import Repair, RepairRows
 from oolong.study.jobs.text import Data, Parse, ShiftText, Tokenize
 from oolong.study.jobs.train import Finetune, Pretrain, TrainingJob
 from oolong.training.speed import matmul_rate
@@ -19,8 +20,10 @@ from oolong.training.speed import matmul_rate
 EFFICIENCY = {("cpu", True): 0.8, ("cpu", False): 0.6}
 GPU_EFFICIENCY = 0.25
 UPDATE_FLOPS = 200  # an optimiser step takes as long as this many operations per parameter, on a CPU
+LAYER_FLOPS = 2.5e6  # what a layer spends on a token beside its matrix products, which shows in narrow models
 GPU_SECONDS_PER_LAYER = 0.002  # the least a step takes, spent launching kernels
 LOADING_SECONDS = 1.0
+USUAL_REPAIR_WORDS = 300_000
 WORDS_PER_SECOND = {"count": 2e6, "spacy": 6e3, "stanza": 4e2, "galactic": 1.2e4, "shift": 4e5, "tokenize": 3e5}
 
 
@@ -40,6 +43,8 @@ class Estimator:
     def cost(self, job: Job) -> Cost:
         if isinstance(job, TrainingJob):
             return self._training(job)
+        if isinstance(job, Repair):
+            return self._repair(job)
         if data := getattr(job.text if isinstance(job, Tokenize) else job, "data", None):
             words = self._words(data)
             activity = job.parser.library if isinstance(job, Parse) else job.kind
@@ -48,6 +53,17 @@ class Estimator:
             per_word = {"shift": 2.5, "tokenize": 7, "parse": 32}.get(job.kind, 0)
             return Cost(0.05 + words / WORDS_PER_SECOND[activity], per_word * words + 4000)
         return Cost(0, 0)
+
+    def _repair(self, job: Repair) -> Cost:
+        """Rough: a method's work grows with the text, up to its usual cost."""
+        words = sum(min(self._words(text.data), job.words) for text in job.targets)
+        work, facts = job.method.operations * min(words / USUAL_REPAIR_WORDS, 1), job.model.facts
+        steps = sum(job.stages.steps.values()) if isinstance(job, RepairRows) else 0
+        if steps and isinstance(job, RepairRows):
+            work += steps * job.stages.batch_size * job.stages.max_length / 2 * 6 * facts.body_parameters
+        seconds = work / (self._rate() * EFFICIENCY.get((self.context.hardware.device, True), GPU_EFFICIENCY))
+        reading = (words + (self._words(job.source) if job.source else 0)) / WORDS_PER_SECOND["tokenize"]
+        return Cost(LOADING_SECONDS + reading + seconds, 100 * facts.vocabulary + 4 * facts.parameters * bool(steps))
 
     def _training(self, job: TrainingJob) -> Cost:
         facts, data, schedule = job.model.source.facts, job.tokens.text.data, job.schedule
@@ -58,6 +74,8 @@ class Estimator:
         # A packed pass skips five sixths of the last layer for the tokens that nothing reads.
         skipped = 5 / 6 * (1 - share_wanted) / facts.layers if facts.packs else 0
         per_token = 2 * (body * (1 - skipped) + table * share_wanted)
+        device = self.context.hardware.device
+        per_token += facts.layers * LAYER_FLOPS * (device == "cpu")
 
         flops = {}
         for split, (length, squared) in self._lengths(job.tokens).items():
@@ -70,7 +88,6 @@ class Estimator:
         work = (3 if job.train == "all" else 2) * passes * flops.pop("train")
         work += sum(flops.values()) * (2 if isinstance(job, Pretrain) else 1)
 
-        device = self.context.hardware.device
         seconds = work / (self._rate() * EFFICIENCY.get((device, facts.packs), GPU_EFFICIENCY))
         if device == "cpu":
             updated = body * (job.train == "all") + table * (1 if isinstance(job, Pretrain) else 0.2)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, Unreachable
-from oolong.models.source import ModelSource
-from oolong.shifts.condition import needs_of
 from oolong.study import spec
 from oolong.study.jobs.base import Blocked, Job
-from oolong.study.jobs.text import CountWords, Data, Parse, ShiftText, Tokenize
+from oolong.study.jobs.repair import RepairRows
+from oolong.study.jobs.text import Data, Tokenize
 from oolong.study.jobs.train import Finetune, Pretrain, Savings, ShiftedModel
-from oolong.study.resources import ReadyCondition, Resources
+from oolong.study.preparation import Preparation
+from oolong.study.repairs import NONE
+from oolong.study.resources import Resources
 from oolong.study.sources import main_metric, usual_epochs
 from oolong.training.schedule import Schedule, count_steps
 
@@ -29,12 +30,22 @@ class Run:
     job: Job
 
 
-class _Cell(NamedTuple):
+class _Treatment(NamedTuple):
     model: str
-    task: spec.TaskEntry
     condition: str
-    regime: str
+    repair: str
     seed: int
+    task: str | None  # whose training text the repair reads
+
+    @property
+    def title(self) -> str:
+        return self.condition + ("" if self.repair == NONE else f" + {self.repair}")
+
+
+class _Cell(NamedTuple):
+    treatment: _Treatment
+    task: spec.TaskEntry
+    regime: str
     settings: spec.Finetune
 
 
@@ -54,7 +65,7 @@ def check_size(study: spec.Study) -> None:
         for model in study.models[:500]
         for task in study.tasks[:500]
     )
-    if rates * len(study.conditions) * len(study.regimes) * len(study.seeds) > MAX_RUNS:
+    if rates * len(study.conditions) * max(len(study.repairs), 1) * len(study.regimes) * len(study.seeds) > MAX_RUNS:
         raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
 
 
@@ -63,7 +74,7 @@ class Expansion:
         self.resources, self.study, self.precision = resources, resources.study, precision
         # Runs that share a job share the object, so its key is computed once.
         self._sample = functools.cache(self._make_sample)
-        self._tokens = functools.cache(self._make_tokens)
+        self.texts = Preparation(resources, precision)
         self._pretraining = functools.cache(self._make_pretraining)
 
     def runs(self) -> list[Run]:
@@ -73,16 +84,17 @@ class Expansion:
             self.resources.notes += _savings_notes(settings)
             # A race is one run over all the rates.
             rate_groups = [settings.learning_rates] if settings.races else [(r,) for r in settings.learning_rates]
-            grid = itertools.product(study.regimes, self.resources.conditions, study.seeds, rate_groups)
-            for regime, condition, seed, rates in grid:
-                cell = _Cell(model.title, task, condition, regime, seed, settings)
+            grid = itertools.product(study.regimes, self.resources.treatments, study.seeds, rate_groups)
+            for regime, (condition, repair), seed, rates in grid:
+                read = task.name if self.texts.reads_task(condition, repair) else None
+                cell = _Cell(_Treatment(model.title, condition, repair, seed, read), task, regime, settings)
                 job = self._run(cell, rates)
                 labels = {
                     "model": model.title,
                     "method": model.method if settings.train == "all" else "embeddings",
                     "task": task.name,
                     "condition": condition,
-                    "repair": "none",
+                    "repair": repair,
                     "regime": regime,
                     "train_size": job.train_size if isinstance(job, Finetune) else None,
                     "seed": seed,
@@ -93,12 +105,13 @@ class Expansion:
         return runs
 
     def _run(self, cell: _Cell, rates: tuple[float, ...]) -> Job:
-        title = f"{cell.model} {cell.task.name} {cell.condition} {cell.regime} seed {cell.seed} lr "
+        treatment = cell.treatment
+        title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime} seed {treatment.seed} lr "
         title += " or ".join(f"{rate:g}" for rate in rates)
         starts: list[Pretrain | Blocked | None] = [None] * len(rates)
         if cell.regime == "continued":
             own = self.study.continued.learning_rate
-            starts = [self._pretraining(cell.model, cell.condition, cell.seed, own or rate) for rate in rates]
+            starts = [self._pretraining(treatment, own or rate) for rate in rates]
         try:
             job, *rivals = (self._finetuning(title, cell, *each) for each in zip(rates, starts, strict=True))
         except Unreachable as error:
@@ -108,12 +121,11 @@ class Expansion:
     def _finetuning(self, title: str, cell: _Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
         if isinstance(pretraining, Blocked):
             raise Unreachable(pretraining.reason)
-        settings, seed = cell.settings, cell.seed
-        model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
+        settings, treatment, seed = cell.settings, cell.treatment, cell.treatment.seed
         whole = self.resources.tasks[cell.task.name].get()
         sampled = (settings.max_train or whole.sizes["train"]) < whole.sizes["train"]
         data = self._sample(whole, settings.max_train, settings.max_eval, seed if sampled else None)
-        tokens = self._tokens(whole, data, model, condition, seed, self._max_length(cell.model, "finetune", settings))
+        shifted, tokens = self._prepare(whole, data, treatment, self._max_length(treatment.model, "finetune", settings))
 
         size, held_out, savings = data.sizes["train"], 0, None
         if settings.races or settings.stop_early:
@@ -125,28 +137,23 @@ class Expansion:
             drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
             savings = Savings(held_out, drop_at, settings.stop_early)
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
-        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
         return Finetune(
             title, shifted, tokens, schedule, settings.train, self.precision, pretraining, settings.keep_models, savings
         )
 
-    def _make_pretraining(self, model_name: str, condition_name: str, seed: int, rate: float) -> Pretrain | Blocked:
-        title, settings = (
-            f"{model_name} {condition_name} pretraining seed {seed} lr {rate:g}",
-            self.study.continued,
-        )
+    def _make_pretraining(self, treatment: _Treatment, rate: float) -> Pretrain | Blocked:
+        settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
+        title = f"{treatment.model} {treatment.title} pretraining{task} seed {seed} lr {rate:g}"
         assert self.resources.corpus
         try:
-            model, corpus = self.resources.models[model_name].get(), self.resources.corpus.get()
-            condition = self.resources.conditions[condition_name].get()
-            length = self._max_length(model_name, "continued", settings)
-            tokens = self._tokens(corpus, corpus, model, condition, seed, length)
+            length = self._max_length(treatment.model, "continued", settings)
+            corpus = self.resources.corpus.get()
+            shifted, tokens = self._prepare(corpus, corpus, treatment, length)
         except Unreachable as error:
             return Blocked(title, "pretrain", str(error))
         lines = corpus.sizes["train"] if settings.epochs else corpus.survey.lines
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
         schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
-        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities)
         return Pretrain(
             title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate, settings.gpus
         )
@@ -154,38 +161,16 @@ class Expansion:
     def _make_sample(self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None) -> Data:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
 
-    def _make_tokens(
-        self,
-        whole: Data,
-        data: Data,
-        model: ModelSource,
-        condition: ReadyCondition,
-        seed: int,
-        max_length: int,
-    ) -> Tokenize:
-        shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
-        needs, parser = needs_of(shifts), self.resources.parser_for(whole, shifts)
-        sample = "" if data.seed is None else f" seed {seed}"
-        title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
-        if "seed" in needs or data.seed is not None:
-            title += f" seed {seed}"
-        text = ShiftText(
-            f"shift {title}",
-            data,
-            shifts,
-            condition.text_identities,
-            seed=seed if "seed" in needs else None,
-            parse=Parse(f"parse {data.source.name}{sample}", data, parser) if parser else None,
-            words=self._word_list(whole) if "words" in needs else None,
-            tokenizer=tokenizer if "tokenizer" in needs else None,
-        )
-        return Tokenize(f"tokenise {title} with {tokenizer.location.name}", text, tokenizer, max_length)
-
-    def _word_list(self, at_hand: Data) -> CountWords:
-        """One list serves both stages and all splits, whatever the sample."""
-        corpus = self.resources.corpus
-        data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
-        return CountWords(f"count the words of {data.source.name}", data, splits)
+    def _prepare(self, whole: Data, data: Data, cell: _Treatment, max_length: int) -> tuple[ShiftedModel, Tokenize]:
+        """The model and the text as a training job gets them: shifted, and repaired."""
+        model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
+        repair = None
+        if ready := self.resources.repairs.get(cell.repair):
+            task = self.resources.tasks[cell.task].get() if cell.task else None
+            repair = self.texts.repair(cell.model, condition, ready, task, cell.seed)
+        rows, words = (repair, None) if isinstance(repair, RepairRows) else (None, repair)
+        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities, rows)
+        return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, words)
 
     def _max_length(self, model_name: str, stage: str, settings: spec.Finetune | spec.Continued) -> int:
         wanted = settings.max_length

@@ -64,6 +64,6 @@ def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[s
     if sent.state:
         return {"state": "queued"} | slurm
     if not all(map(store.is_done, job["needs"])):
-        return {"state": "failed", "cause": "its pretraining job did not finish", "log": ""} | slurm
+        return {"state": "failed", "cause": "a job that it waits for did not finish", "log": ""} | slurm
     cause = "it left Slurm's queue unfinished: cancelled, or out of memory or time"
     return {"state": "failed", "cause": cause, "log": str(sent.log) if sent.log.exists() else ""} | slurm

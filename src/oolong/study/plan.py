@@ -13,6 +13,7 @@ from oolong.data.examples import Survey
 from oolong.study.expand import Expansion, Run, check_size
 from oolong.study.file import StudyFile
 from oolong.study.jobs.base import Context, Job
+from oolong.study.repairs import ReadyRepair
 from oolong.study.resources import Resources
 from oolong.study.slurm.cluster import has_gpus
 from oolong.study.spec import Study
@@ -29,6 +30,7 @@ class Plan:
     unreachable: dict[str, str]
     surveys: dict[str, Survey]
     controls: list[str]  # the conditions with no shift
+    repairs: list[ReadyRepair]
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -38,7 +40,7 @@ class Plan:
     def pending(self) -> list[Job]:
         """The jobs that unfinished runs still need. Text comes first, so that its faults show early."""
         jobs = _in_order((run.job for run in self.runs), lambda job: self.context.store.is_done(job.key))
-        return sorted(jobs, key=lambda job: job.kind in ("pretrain", "finetune"))
+        return sorted(jobs, key=lambda job: job.stage > 0)
 
     def manifest(self) -> dict[str, Any]:
         study = self.file.study
@@ -47,6 +49,7 @@ class Plan:
             "title": study.title or self.file.name,
             "study": study.model_dump(mode="json", exclude_unset=True),
             "control": next(iter(self.controls), None),
+            "repairs": {each.label: {"series": each.series, "blind": each.method.blind} for each in self.repairs},
             "notes": self.notes,
             "runs": [run.labels | {"key": run.job.key} for run in self.runs],
             "jobs": [
@@ -71,7 +74,8 @@ def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
         runs = Expansion(resources, hardware.precision).runs()
     context = Context(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
-    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, resources.controls)
+    repairs = [repair for repair in resources.repairs.values() if repair]
+    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, resources.controls, repairs)
 
 
 def _hardware(study: Study, executor: str) -> Hardware:

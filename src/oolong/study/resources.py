@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, Unreachable
 from oolong.common.options import at
 from oolong.data.corpus import find_corpus
@@ -20,6 +21,7 @@ from oolong.shifts.condition import Condition, needs_of, needs_parse
 from oolong.shifts.registry import Registry
 from oolong.study.file import StudyFile
 from oolong.study.jobs.text import Data
+from oolong.study.repairs import NONE, find_text, parse_repairs, shifts_vocabulary
 from oolong.study.sources import find_task
 from oolong.study.spec import ModelEntry, TaskEntry
 
@@ -31,6 +33,10 @@ class Found(Generic[T]):
     """Something that was looked for once. If it was out of reach, every use says so."""
 
     outcome: T | Unreachable
+
+    @property
+    def is_reachable(self) -> bool:
+        return not isinstance(self.outcome, Unreachable)
 
     def get(self) -> T:
         if isinstance(self.outcome, Unreachable):
@@ -45,6 +51,10 @@ class ReadyCondition:
     model_identities: list[dict[str, Any]]
     tokenizer: TokenizerSource | None
 
+    @property
+    def swaps_rows(self) -> bool:
+        return bool(self.condition.model_shifts)
+
 
 class Resources:
     def __init__(self, file: StudyFile) -> None:
@@ -56,10 +66,14 @@ class Resources:
         self.paths = Paths(self.base, self._folder("order_models", self.study.order_models))
         self._parsers: dict[str | None, Found[Parser]] = {}
         self._checked: set[str] = set()
+        self._repair_texts: dict[str, Found[Data | None]] = {}
+        self._evaluation_files: set[str] = set()
         check_parser_name(self.study.parser)
 
         # What is quick to check comes first.
         conditions = self._parse_conditions()
+        self.repairs = parse_repairs(self.study, self.base)
+        self.treatments = self._pair(conditions)
         self.controls = [condition.label for condition in conditions if not condition.shifts]
         self.tasks = {entry.name: self._find(entry.name, self._task, entry) for entry in self.study.tasks}
         reads_corpus = "continued" in self.study.regimes or (
@@ -69,6 +83,12 @@ class Resources:
         self.corpus = self._find(f"corpus {corpus}", self._corpus, corpus) if reads_corpus else None
         self.conditions = {each.label: self._find(each.label, self._condition, each) for each in conditions}
         self.models = {entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models}
+
+    def repair_text(self, side: str) -> Data | None:
+        """The repairs' `target` or `source` text, found when first wanted."""
+        if side not in self._repair_texts:
+            self._repair_texts[side] = self._find(f"the repair's {side}", self._repair_text, side)
+        return self._repair_texts[side].get()
 
     def parser_for(self, data: Data, shifts: Sequence[TextShift]) -> Parser | None:
         """The parser that these shifts need for this text, unless it has trees, which are then checked."""
@@ -114,6 +134,31 @@ class Resources:
             conditions[condition.label] = condition
         return list(conditions.values())
 
+    def _pair(self, conditions: list[Condition]) -> list[tuple[str, str]]:
+        """Each condition with each repair that fits it. One that leaves the vocabulary alone is run unrepaired."""
+        pairs = []
+        for condition in conditions:
+            if not shifts_vocabulary(condition):
+                pairs.append((condition.label, NONE))
+                continue
+            for label, repair in self.repairs.items():
+                if reason := repair and repair.misfit(condition):
+                    self.notes.append(f"{condition.label} is not repaired by {label}: {reason}.")
+                else:
+                    pairs.append((condition.label, label))
+        for label in self.repairs.keys() - {NONE, *(repair for _, repair in pairs)}:
+            raise InputError(f"repairs: {label} fits none of the conditions; add one such as token-swap, or remove it")
+        return pairs
+
+    def _repair_text(self, side: str) -> Data | None:
+        with at(f"repair.{side}"):
+            words = max(self.study.repair.words, *(repair.words for repair in self.repairs.values() if repair))
+            if (text := find_text(side, self.study, words, self.base, self.data_dir)) is None:
+                return None
+            for path in (path for path in text.paths if file_digest(path) in self._evaluation_files):
+                raise InputError(f"{path} is a task's evaluation file, which no repair may read; name other text")
+            return self._survey(text)
+
     def _condition(self, condition: Condition) -> ReadyCondition:
         with at(f"condition {condition.label}"):
             located = condition.located(self.paths)
@@ -129,6 +174,8 @@ class Resources:
         with at(f"task {entry.name}"):
             task = find_task(entry, self.base, self.data_dir)
             self.notes += task.notes
+            evaluated = (split for name, split in task.splits.items() if name != "train")
+            self._evaluation_files |= {file_digest(path) for split in evaluated for path in split.paths}
             return self._survey(task)
 
     def _corpus(self, name: str) -> Data:
@@ -145,6 +192,8 @@ class Resources:
     def _model(self, entry: ModelEntry) -> ModelSource:
         model = ModelSource(locate(entry.name, self.base, entry.revision))
         facts = model.facts
+        if facts.causal:
+            raise InputError(f"{entry.name} is not an encoder; a study needs one, such as RoBERTa or BERT")
         if "continued" in self.study.regimes:
             if not facts.has_lm_class:
                 raise InputError(f"{entry.name}: transformers has no masked LM for it; use the direct regime")
@@ -155,4 +204,8 @@ class Resources:
                 )
             if facts.missing_lm_head:
                 self.notes.append(f"{entry.title} has no masked-LM head: continued pretraining draws a new one.")
+        if any(repair and repair.stages.steps for repair in self.repairs.values()) and (
+            facts.missing_lm_head or not facts.has_lm_class
+        ):
+            raise InputError(f"{entry.name} has no masked-LM head for a repair to train with; leave out `train`")
         return model

@@ -80,6 +80,18 @@ class Continued(Options):
     gpus: PositiveInt = 1  # for one job; on a CPU, processes
 
 
+Amounts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]
+Texts = Annotated[tuple[str, ...], OneOrMore]
+
+
+class RepairTexts(Options):
+    target: Texts | None = None  # shifted like the task; by default the corpus's first documents
+    source: Texts | None = None  # never shifted; by default the documents after those
+    task_text: bool = True
+    words: PositiveInt = 1_000_000
+    source_words: PositiveInt = 2_000_000
+
+
 OneLine = Annotated[str, Field(pattern=r"^[^\r\n]+$")]  # it goes into a batch script
 
 
@@ -160,6 +172,7 @@ class Study(Options):
     models: Annotated[tuple[ModelEntry, ...], BeforeValidator(_named)]
     tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_tasks)]
     conditions: Annotated[tuple[Any, ...], OneOrMore]
+    repairs: Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)] = ("none",)
     regimes: Annotated[tuple[Literal["direct", "continued"], ...], OneOrMore, Distinct] = ("direct",)
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     data_dir: Path | None = None
@@ -168,6 +181,7 @@ class Study(Options):
     order_models: Path | None = None
     finetune: Finetune = Finetune()
     continued: Continued = Continued()
+    repair: RepairTexts = RepairTexts()
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     checkpoint_minutes: PositiveFloat = 10

@@ -51,19 +51,36 @@ class Labelling:
         return functional.cross_entropy(logits, to_device(targets, logits.device), reduction="sum")
 
 
-class MaskedLM:
+class TokenPrediction:
+    """Items name the tokens to predict, and the positions that predict them."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def items(self, rows: Sequence[int] | np.ndarray, rng: np.random.Generator) -> list[Item]:
+        raise NotImplementedError
+
+    @staticmethod
+    def loss(forward: Forward, items: Sequence[Item]) -> Tensor:
+        logits = forward.token_logits([item.inputs for item in items], [item.positions for item in items])
+        targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
+        return functional.cross_entropy(logits.float(), targets, reduction="sum")
+
+
+class MaskedLM(TokenPrediction):
     """Of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay."""
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, rate: float = 0.15) -> None:
-        self.tokens, self.rate, self.mask_id = tokens, rate, tokenizer.mask_token_id
+        super().__init__(tokens)
+        self.rate, self.mask_id = rate, tokenizer.mask_token_id
         ids = np.unique(list(tokenizer.get_vocab().values()))
         self.special = np.zeros(ids[-1] + 1, bool)
         self.special[tokenizer.all_special_ids] = True
         # A padding id in mid-sentence would move RoBERTa's positions.
         self.replacements = ids[~self.special[ids]]
-
-    def __len__(self) -> int:
-        return len(self.tokens)
 
     def items(self, rows: Sequence[int] | np.ndarray, rng: np.random.Generator) -> list[Item]:
         items = []
@@ -77,7 +94,12 @@ class MaskedLM:
                 items.append(Item(Encoded(ids, segments), targets, positions))
         return items
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
-        logits = forward.masked_logits([item.inputs for item in items], [item.positions for item in items])
-        targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
-        return functional.cross_entropy(logits.float(), targets, reduction="sum")
+
+class CausalLM(TokenPrediction):
+    """Each token but the first, from those before it."""
+
+    def items(self, rows: Sequence[int] | np.ndarray, rng: np.random.Generator) -> list[Item]:
+        examples = (self.tokens[row] for row in rows)
+        return [
+            Item(Encoded(ids[:-1], s[:-1]), ids[1:], np.arange(len(ids) - 1)) for ids, s in examples if len(ids) > 1
+        ]

@@ -48,17 +48,18 @@ class Runner:
     def predict(self, objective: Labelling) -> np.ndarray:
         """The logits of each example, in order."""
         items = objective.items(range(len(objective)), np.random.default_rng(0))
-        results = self._evaluate(items, lambda part: self.forward.sequence_logits([item.inputs for item in part]))
+        results = self.evaluate(items, lambda part: self.forward.sequence_logits([item.inputs for item in part]))
         logits = torch.cat([logits for _, logits in results]).float().cpu().numpy()
         return logits[np.argsort(np.concatenate([indices for indices, _ in results]))]
 
     def mean_loss(self, objective: Objective) -> float | None:
         """The loss per target, with the same masks on every call."""
         items = objective.items(range(len(objective)), np.random.default_rng(0))
-        losses = self._evaluate(items, lambda part: objective.loss(self.forward, part))
+        losses = self.evaluate(items, lambda part: objective.loss(self.forward, part))
         return sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
 
-    def _evaluate(self, items: list[Item], compute: Callable[[list[Item]], Tensor]) -> list[tuple[np.ndarray, Tensor]]:
+    def evaluate(self, items: list[Item], compute: Callable[[list[Item]], Tensor]) -> list[tuple[np.ndarray, Tensor]]:
+        """For each pass, which items it held and what `compute` made of them."""
         self.model.eval()
         order = np.argsort([len(item.inputs.ids) for item in items], kind="stable")
         results = []

@@ -15,6 +15,8 @@ from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.study.store import Store
 from oolong.training.hardware import Hardware, release_memory
 
+TRAINING_KINDS = ("repair", "pretrain", "finetune")
+
 
 @dataclass(frozen=True)
 class Context:
@@ -53,6 +55,12 @@ class Job:
 
     def shift_versions(self) -> dict[str, int]:
         return {}
+
+    @cached_property
+    def stage(self) -> int:
+        """0 for text that a login node can prepare. Other jobs come after all those of lower stages that they need."""
+        after = max((job.stage for job in self.needs), default=0)
+        return after + 1 if after or self.kind in TRAINING_KINDS else 0
 
     @cached_property
     def versions(self) -> dict[str, int]:

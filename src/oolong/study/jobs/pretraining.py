@@ -14,8 +14,8 @@ from oolong.training.team import Team
 
 
 def pretrain(job: Pretrain, context: Context, out: Path, team: Team | None = None) -> dict[str, Any]:
-    start = job.model.load(job.schedule.seed)
-    runner = make_runner(job, context, start, start.masked_lm(stream(job.schedule.seed, "lm head")))
+    start = job.model.load(context.store, job.schedule.seed)
+    runner = make_runner(job, context, start, start.language_model(stream(job.schedule.seed, "lm head")))
     corpus, held_out = (
         MaskedLM(job.tokens.tokens(context.store, split), start.tokenizer, job.mask_rate)
         for split in ("train", "held_out")

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,6 +45,11 @@ class Data:
 
     def settings(self) -> dict[str, Any]:
         return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
+
+    def training_part(self) -> "Data":
+        """All the training rows, and no evaluation set."""
+        sizes, samples = {"train": self.survey.sizes["train"]}, {"train": self.survey.samples["train"]}
+        return Data(self.source, self.fingerprint, replace(self.survey, sizes=sizes, samples=samples))
 
     def examples(self, split: str, activity: str) -> Iterator[Example]:
         self._check_unchanged()
@@ -141,8 +146,7 @@ class ShiftText(Job):
 
         if [shift.identity() for shift in self.shifts] != self.identities:
             raise InputError("a file that a shift reads changed after planning; run the study again")
-        words = self.words
-        setting = Setting(self.seed or 0, lambda: words.counts(context.store) if words else {}, self.tokenizer)
+        setting = self.setting(context.store)
         rewriter = Rewriter(self.shifts, setting)
         label = pa.string() if self.data.survey.labels else pa.float64()
         schema = pa.schema({"row": pa.int64(), "text": pa.list_(pa.string()), "label": label})
@@ -157,6 +161,10 @@ class ShiftText(Job):
                     rows = [{"row": example.row, "text": text, "label": example.label} for example, text in batch]
                     writer.write_table(pa.Table.from_pylist(rows, schema))
         return {"splits": list(self.data.sizes), "changed_examples": changed, "counts": dict(setting.counts)}
+
+    def setting(self, store: Store) -> Setting:
+        words = self.words
+        return Setting(self.seed or 0, lambda: words.counts(store) if words else {}, self.tokenizer)
 
     def column(self, store: Store, split: str, name: str) -> Iterator[Any]:
         import pyarrow.parquet as pq
@@ -185,11 +193,14 @@ class Tokenize(Job):
     def run(self, context: Context, out: Path) -> dict[str, Any]:
         tokenizer, statistics = self.tokenizer.load(), {}
         for i, (split, size) in enumerate(self.text.data.sizes.items()):
-            texts = track(self.text.column(context.store, split, "text"), f"tokenising {split}", size)
+            texts = track(self.texts(context.store, split), f"tokenising {split}", size)
             tokens = tokenize(tokenizer, texts, self.max_length)
             tokens.save(out / f"{i}.safetensors")
             statistics[split] = tokens.statistics(tokenizer)
         return {"splits": statistics}
+
+    def texts(self, store: Store, split: str) -> Iterator[list[str]]:
+        return self.text.column(store, split, "text")
 
     def tokens(self, store: Store, split: str) -> Tokens:
         return Tokens.open(store.folder(self.key) / f"{list(self.text.data.sizes).index(split)}.safetensors")

@@ -9,6 +9,7 @@ from oolong.models.source import ModelSource
 from oolong.shifts.base import ModelShift
 from oolong.shifts.condition import shift_model
 from oolong.study.jobs.base import Context, Job
+from oolong.study.jobs.repair import RepairRows
 from oolong.study.jobs.text import Tokenize
 from oolong.study.store import Store
 from oolong.training.schedule import Schedule
@@ -22,9 +23,15 @@ class ShiftedModel:
     source: ModelSource
     shifts: tuple[ModelShift, ...]
     identities: list[dict[str, Any]]
+    repair: RepairRows | None = None
 
-    def load(self, seed: int) -> "Pretrained":
-        return shift_model(self.source.load(), self.shifts, seed)
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (self.repair,) if self.repair else ()
+
+    def load(self, store: Store, seed: int) -> "Pretrained":
+        # A repair replaces every row, so the shifted ones are never made.
+        return self.repair.result(store, seed) if self.repair else shift_model(self.source.load(), self.shifts, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +78,7 @@ class Pretrain(TrainingJob):
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (self.tokens,)
+        return (self.tokens, *self.model.needs)
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"mask_rate": self.mask_rate}
@@ -110,7 +117,7 @@ class Finetune(TrainingJob):
     @property
     def needs(self) -> tuple[Job, ...]:
         starts = {job.pretraining.key: job.pretraining for job in (self, *self.rivals) if job.pretraining}
-        return (self.tokens, *starts.values())
+        return (self.tokens, *(starts.values() or self.model.needs))
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings() | {"keep_model": self.keep_model}
@@ -130,4 +137,4 @@ class Finetune(TrainingJob):
 
     def start(self, store: Store) -> "Pretrained":
         # Weights are shifted once: a pretraining job has done it already.
-        return self.pretraining.result(store) if self.pretraining else self.model.load(self.schedule.seed)
+        return self.pretraining.result(store) if self.pretraining else self.model.load(store, self.schedule.seed)

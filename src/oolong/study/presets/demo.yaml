@@ -15,11 +15,13 @@ tasks:
 conditions:
   - original
   - galactic:ja@N+ja@V
-  - reverse
   - random
   - token-swap
   - {shift: word-swap, vocabulary: text.txt, label: word-swap}
-  - reinit
+
+repairs: [none, decipher]
+# The repair reads the shifted text.txt as opaque ids, and other sentences, source.txt, as they are.
+repair: {target: text.txt, source: source.txt, task_text: false}
 
 seeds: [1, 2, 3]
 finetune: {learning_rates: [1.5e-4], epochs: 1, batch_size: 16, warmup: 0.1}

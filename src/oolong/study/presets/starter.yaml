@@ -16,6 +16,8 @@ conditions:
   # - [reverse, token-swap]               # two shifts at once
   # - {shift: reinit, scale: matched, label: reinit-matched}
 
+# repairs: [none, decipher]               # also repair token-swap and reinit, blind
+
 regimes: [direct]                         # add `continued` to pretrain on shifted text first
 seeds: [42]                               # intervals need two or more
 

@@ -10,7 +10,7 @@ from filelock import FileLock
 from oolong.common.errors import InputError
 from oolong.common.iteration import batched
 from oolong.study.estimate import Estimator
-from oolong.study.jobs.base import Context, Job, carry_out
+from oolong.study.jobs.base import Blocked, Context, Job, carry_out
 from oolong.study.plan import Plan
 from oolong.study.slurm import cluster
 from oolong.study.slurm.bundle import WARNING_SECONDS, Bundle
@@ -26,18 +26,18 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
     with FileLock(store.root / "locks" / "submit.lock"):
         # The queue is read before the store, so a job that finishes in between is seen as done.
         ids = {key: found.id for key, found in cluster.submissions(store).items() if found.state}
-        jobs = [job for job in plan.pending() if job.key not in ids and job.kind in ("pretrain", "finetune")]
-        for kind in ("pretrain", "finetune"):
-            groups: dict[tuple[str, ...], list[Job]] = defaultdict(list)
-            for job in (job for job in jobs if job.kind == kind):
+        jobs = [job for job in plan.pending() if job.key not in ids and job.stage]
+        for stage in sorted({job.stage for job in jobs}):
+            groups: dict[tuple[str, tuple[str, ...]], list[Job]] = defaultdict(list)
+            for job in (job for job in jobs if job.stage == stage):
                 awaited = [need.key for need in job.needs if not store.is_done(need.key)]
-                if job.trains and all(key in ids for key in awaited):
-                    groups[tuple(ids[key] for key in awaited)].append(job)
+                if not isinstance(job, Blocked) and all(key in ids for key in awaited):
+                    groups[job.kind, tuple(ids[key] for key in awaited)].append(job)
                 elif cause := carry_out(job, context):  # it can't start, and this records why
                     failures[job.title] = cause
-            for awaited_ids, group in groups.items():
-                # A pretraining job goes alone, so that what waits for it waits for nothing else.
-                seconds = 0 if kind == "pretrain" else 60 * min(settings.bundle_minutes, settings.minutes / 2)
+            for (kind, awaited_ids), group in groups.items():
+                # Any other job goes alone, so that what waits for it waits for nothing else.
+                seconds = 60 * min(settings.bundle_minutes, settings.minutes / 2) if kind == "finetune" else 0
                 for array in batched(bundles(group, estimator, seconds), limit):
                     ids |= _submit_array(array, awaited_ids, settings, context)
                 sent += len(group)

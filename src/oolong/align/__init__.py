@@ -1,0 +1,1 @@
+"""Methods that map a new vocabulary onto a model's embeddings."""

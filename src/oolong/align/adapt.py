@@ -1,0 +1,148 @@
+"""Moving a model to a new language: a tokenizer, the best map onto it, and some pretraining."""
+
+import itertools
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oolong.align.base import Method
+from oolong.align.bits import bits_per_byte
+from oolong.align.fit import failure
+from oolong.align.passages import Passages
+from oolong.align.problem import Problem
+from oolong.align.relearn import objective_for, relearn, runner_for
+from oolong.align.stages import Stages
+from oolong.common.errors import InputError
+from oolong.common.files import write_json
+from oolong.common.hashing import stream
+from oolong.common.progress import say
+from oolong.common.versions import library_versions
+from oolong.data.corpus import count_words
+from oolong.models.lengths import measure_lengths
+from oolong.models.pretrained import Pretrained
+from oolong.models.quiet import quietly
+from oolong.models.tokenizer import Tokenizer, vocabulary_size
+from oolong.training.hardware import Hardware
+from oolong.training.loop import Training
+from oolong.training.schedule import Schedule
+
+FORMAT = 1
+RECORD = "oolong.json"
+MIN_WORDS = 1000
+HELD_OUT_SHARE, HELD_OUT_WORDS = 0.05, 2500  # for each of the two held-out parts
+BLOCKS = 200  # held-out text comes in runs, so that few documents are on both sides
+WORDS_PER_TOKEN = 15  # of training text, for each entry of a trained vocabulary
+EMBEDDING_SHARE = 0.25  # of the steps
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    model: Pretrained
+    texts: Sequence[str]
+    source_text: Sequence[str]
+    methods: Sequence[Method]
+    hardware: Hardware
+    seed: int
+
+    def run(
+        self, tokenizer: Tokenizer | None, size: int | None, steps: int, minutes: float | None
+    ) -> tuple[Pretrained, dict[str, Any]]:
+        """The adapted model, and the record of how it was made."""
+        parts = divide(self.texts, self.seed)
+        train, old = parts["train"], self.model.tokenizer
+        tokenizer = tokenizer or train_tokenizer(old, train, size)
+        lengths = {"original": old, "new": tokenizer}
+        record: dict[str, Any] = {
+            "words": {name: sum(map(count_words, texts)) for name, texts in parts.items()},
+            "tokenizers": {name: measure_lengths(each, parts["test"], 128) for name, each in lengths.items()},
+        }
+
+        def measure(model: Pretrained) -> dict[str, Any]:
+            return {name: bits_per_byte(model, parts[name], self.hardware) for name in ("selection", "test")}
+
+        scores: dict[str, dict[str, Any]] = {}
+        target, maps = Passages.encode(tokenizer, train), {}
+        shared = (target, self.source_text, self.hardware, self.seed, tokenizer, train)
+        problem, draws = Problem(self.model, vocabulary_size(tokenizer), *shared), stream(self.seed, "rows")
+        record["unadapted"] = measure(self.model)
+        for method in self.methods:
+            began = time.monotonic()
+            maps[method.name] = found = method.align(problem)
+            about = {"seconds": round(time.monotonic() - began, 1), "warning": failure(found.fit)}
+            scores[method.name] = measure(found.apply(self.model, tokenizer, draws)) | about | method.identity()
+            scores[method.name]["rows"] = found.origins()
+            say(f"{method.name}: {scores[method.name]['selection']:.3f} bits per byte")
+        chosen = min(scores, key=lambda name: scores[name]["selection"])
+        model = maps[chosen].apply(self.model, tokenizer, draws)
+        record |= {"methods": scores, "chosen": chosen, "training": None}
+
+        if minutes is not None:
+            steps = int(60 * minutes / self._step_seconds(model, target))
+        if steps:
+            first = int(EMBEDDING_SHARE * steps)
+            stages = Stages(embeddings=first, all=steps - first)
+            trained, losses = relearn(model, target, stages, self.hardware, self.seed)
+            after = measure(trained)
+            after["kept"] = after["selection"] < scores[chosen]["selection"]
+            record["training"] = after | {"stages": stages.model_dump(), "losses": losses}
+            model = trained if after["kept"] else model
+        return model, record
+
+    def _step_seconds(self, model: Pretrained, target: Passages) -> float:
+        stages, seconds = Stages(), []
+        objective = objective_for(model, target, stages.max_length)
+        training = Training(runner_for(model, self.hardware), objective, Schedule(4, stages.batch_size, 1e-5, 0, 0))
+        for step in range(1, 5):
+            began = time.monotonic()
+            training.run(until=step)
+            seconds.append(time.monotonic() - began)
+        return float(np.mean(seconds[1:]))
+
+
+def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
+    """Into text to train on, text to choose a method by, and text to report on. No passage is in two."""
+    texts = list(dict.fromkeys(texts))
+    total = sum(map(count_words, texts))
+    if total < MIN_WORDS or len(texts) < 10:
+        raise InputError(f"the text has {total:,} words in {len(texts):,} lines; give {MIN_WORDS:,} in 10, or more")
+    wanted = min(HELD_OUT_SHARE * total, HELD_OUT_WORDS)
+    blocks = np.array_split(np.arange(len(texts)), min(len(texts), max(BLOCKS, int(total / wanted * 10))))
+    remaining = (blocks[i] for i in np.random.default_rng(stream(seed, "held out")).permutation(len(blocks)))
+    parts: dict[str, list[str]] = {"selection": [], "test": []}
+    for part in parts.values():
+        while sum(map(count_words, part)) < wanted and (block := next(remaining, None)) is not None:
+            part += [texts[i] for i in block]
+    parts["train"] = [texts[i] for i in sorted(itertools.chain(*remaining))]
+    if sum(map(count_words, parts["train"])) < total / 2:
+        raise InputError("a few lines hold most of the text; put each paragraph on a line of its own")
+    return parts
+
+
+def train_tokenizer(old: Tokenizer, texts: Sequence[str], size: int | None) -> Tokenizer:
+    """Of the same kind as the model's, with its special tokens. By default as large as the text can fill."""
+    size = size or int(np.clip(sum(map(count_words, texts)) // WORDS_PER_TOKEN, 1000, max(vocabulary_size(old), 1000)))
+    with quietly():
+        return old.train_new_from_iterator([texts], size, show_progress=False)
+
+
+def check_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already; move it, or choose another --out")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryDirectory(dir=out.parent).cleanup()  # fail now if it can't be written
+
+
+def write(model: Pretrained, record: dict[str, Any], out: Path) -> dict[str, Any]:
+    """The folder appears whole or not at all."""
+    record = {"format": FORMAT, **record, "libraries": library_versions()}
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as scratch:
+        folder = Path(scratch) / "model"
+        model.save(model.language_model(0), folder)
+        write_json(folder / RECORD, record)
+        folder.replace(out)
+    return record

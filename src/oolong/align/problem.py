@@ -1,0 +1,46 @@
+"""What a method is given."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from oolong.align.passages import Passages
+from oolong.models.tokenizer import Tokenizer, vocabulary_size
+from oolong.training.hardware import Hardware
+
+if TYPE_CHECKING:
+    from oolong.models.pretrained import Pretrained
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: "Pretrained"  # the original, never a shifted copy: comparing their rows would undo a token swap
+    size: int  # of the new vocabulary
+    target: Passages
+    source_text: Sequence[str]  # in the language that the model knows
+    hardware: Hardware
+    seed: int = 0
+    tokenizer: Tokenizer | None = None  # the new one
+    target_text: Sequence[str] = ()
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, int]:
+        """Of a map. Rows past the last id were never trained, and are no use."""
+        return self.size, vocabulary_size(self.model.tokenizer)
+
+    @functools.cached_property
+    def source(self) -> Passages:
+        return Passages.encode(self.model.tokenizer, self.source_text)
+
+
+@dataclass(frozen=True)
+class Cipher:
+    """All that a blind method receives. The target's ids say nothing: they are renumbered in secret."""
+
+    model: "Pretrained"
+    shape: tuple[int, int]
+    target: Passages
+    source: Passages
+    hardware: Hardware
+    seed: int

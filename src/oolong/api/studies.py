@@ -1,0 +1,121 @@
+"""Calls that work on studies and stores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oolong.align.methods import summaries
+from oolong.api.paths import PathLike, optional
+from oolong.common.progress import say
+from oolong.report import page
+from oolong.report.page import Report
+from oolong.shifts.galactic.model import describe_models
+from oolong.shifts.registry import Registry
+from oolong.study.demo import write_demo
+from oolong.study.file import StudyLike, load_study
+from oolong.study.local import run_locally
+from oolong.study.overview import describe_plan, describe_store
+from oolong.study.plan import Plan, make_plan
+from oolong.study.presets import write_preset
+from oolong.study.slurm.submit import submit
+from oolong.study.store import Store
+from oolong.tasks import builtin
+
+Overrides = Mapping[str, Any] | None
+
+
+def init(preset: str = "starter", out: PathLike | None = None) -> Path:
+    """Write a commented study file, and return its path. An existing file is never replaced."""
+    return write_preset(preset, None if out is None else Path(out))
+
+
+def plan(
+    study: StudyLike, out: PathLike | None = None, *, overrides: Overrides = None, executor: str = "local"
+) -> dict[str, Any]:
+    """Check a study (a file, or its keys as a mapping), and list its jobs with their state and cost."""
+    return describe_plan(_plan(study, out, overrides, executor))
+
+
+def prepare(
+    study: StudyLike,
+    out: PathLike | None = None,
+    *,
+    overrides: Overrides = None,
+    executor: str = "local",
+    workers: int | None = None,
+) -> dict[str, str]:
+    """Fetch models and data and prepare all text, so that training needs no network. Returns any failures."""
+    planned = _begin(study, out, overrides, executor)
+    return _prepare_text(planned, workers) | planned.unreachable
+
+
+def run(
+    study: StudyLike,
+    out: PathLike | None = None,
+    *,
+    overrides: Overrides = None,
+    executor: str = "local",
+    workers: int | None = None,
+) -> Report:
+    """Run what the store at `out` lacks, then write the report. Failed jobs are in its `failures`.
+
+    With `executor="slurm"` it prepares the text here, submits the training, and returns at once.
+    """
+    planned, submitted = _begin(study, out, overrides, executor), 0
+    if executor == "slurm":
+        failures = _prepare_text(planned, workers)
+        submitted, unsent = submit(planned)
+        failures |= unsent
+    else:
+        pending = planned.pending()
+        say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {planned.context.store.root}")
+        failures = run_locally(pending, planned.context, workers)
+    return replace(page.write_report(planned.context.store), failures=failures, submitted=submitted)
+
+
+def demo(out: PathLike = "oolong-demo") -> Report:
+    """Run the built-in study on generated text."""
+    Store(Path(out)).check_usable()
+    return run(write_demo(Path(out)), out)
+
+
+def status(store: PathLike) -> dict[str, Any]:
+    """The state of each job of the study last run in a store, with the cause and log of each failure."""
+    return describe_store(Store(Path(store)))
+
+
+def write_report(store: PathLike) -> Report:
+    """Write the report from whatever has finished."""
+    return page.write_report(Store(Path(store).absolute()))
+
+
+def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
+    """What a study can name, by section, with a line on each."""
+    tasks = {name: f"{task.summary}; {task.metric}" for name, task in builtin.BUILTIN.items()}
+    return {
+        "shifts": Registry(map(Path, plugins)).summaries(),
+        "tasks": {"glue": "all nine GLUE tasks"} | tasks,
+        "alignment methods": summaries(),
+        "ordering models": describe_models(optional(order_models)),
+    }
+
+
+def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
+    file = load_study(study, overrides)
+    return make_plan(file, file.store_folder(out), executor)
+
+
+def _begin(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
+    planned = _plan(study, out, overrides, executor)
+    for note in planned.notes:
+        say(f"Note: {note}")
+    for reason in planned.unreachable.values():
+        say(f"Jobs will fail: {reason}")
+    planned.context.store.write_manifest(planned.manifest())
+    return planned
+
+
+def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:
+    jobs = [job for job in planned.pending() if job.stage == 0]
+    return run_locally(jobs, planned.context, workers)

@@ -1,0 +1,94 @@
+"""The jobs that come before training: shifting, repairing and tokenising."""
+
+import functools
+
+from oolong.common.errors import InputError
+from oolong.models.source import ModelSource
+from oolong.shifts.condition import needs_of
+from oolong.study.jobs.repair import RepairRows, RepairWords, TokenizeRepaired
+from oolong.study.jobs.text import CountWords, Data, Parse, ShiftText, Tokenize
+from oolong.study.repairs import ReadyRepair
+from oolong.study.resources import ReadyCondition, Resources
+
+
+class Preparation:
+    def __init__(self, resources: Resources, precision: str) -> None:
+        self.resources, self.precision = resources, precision
+        # Runs that share a job share the object, so its key is computed once.
+        self.tokens = functools.cache(self._tokens)
+        self.repair = functools.cache(self._repair)
+
+    def reads_task(self, condition: str, repair: str) -> bool:
+        """Whether a repair depends on the task. If not, all tasks share it, and its pretraining."""
+        if (ready := self.resources.repairs.get(repair)) is None:
+            return False
+        found = self.resources.conditions[condition]
+        if not found.is_reachable or found.get().swaps_rows:
+            return ready.reads_target and self.resources.study.repair.task_text
+        return self.resources.study.repair.task_text or self.resources.corpus is None  # its words are the swap's list
+
+    def _tokens(
+        self,
+        whole: Data,
+        data: Data,
+        model: ModelSource,
+        condition: ReadyCondition,
+        seed: int,
+        max_length: int,
+        repair: RepairWords | None,
+    ) -> Tokenize:
+        text, tokenizer = self._shifted(whole, data, model, condition, seed), condition.tokenizer or model.tokenizer
+        title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name}"
+        if repair:
+            return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, repair)
+        return Tokenize(title, text, tokenizer, max_length)
+
+    def _shifted(self, whole: Data, data: Data, model: ModelSource, condition: ReadyCondition, seed: int) -> ShiftText:
+        """`whole` gives a word swap its list, if the study has no corpus."""
+        shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
+        needs, parser = needs_of(shifts), self.resources.parser_for(data, shifts)
+        sample = "" if data.seed is None else f" seed {seed}"
+        title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
+        if "seed" in needs or data.seed is not None:
+            title += f" seed {seed}"
+        return ShiftText(
+            f"shift {title}",
+            data,
+            shifts,
+            condition.text_identities,
+            seed=seed if "seed" in needs else None,
+            parse=Parse(f"parse {data.source.name}{sample}", data, parser) if parser else None,
+            words=self._word_list(whole) if "words" in needs else None,
+            tokenizer=tokenizer if "tokenizer" in needs else None,
+        )
+
+    def _word_list(self, at_hand: Data) -> CountWords:
+        """One list serves both stages and all splits, whatever the sample."""
+        corpus = self.resources.corpus
+        data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
+        return CountWords(f"count the words of {data.source.name}", data, splits)
+
+    def _repair(
+        self, model_name: str, condition: ReadyCondition, repair: ReadyRepair, task: Data | None, seed: int
+    ) -> RepairRows | RepairWords:
+        resources, method = self.resources, repair.method
+        model = resources.models[model_name].get()
+        texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
+        if repair.reads_target or not (texts or condition.swaps_rows):
+            texts += filter(None, [resources.repair_text("target")])
+            if not texts:
+                raise InputError(f"{repair.label} has no text to read; set `repair.target` or `repair.task_text`")
+        source = resources.repair_text("source") if "source" in method.reads else None
+        if "source" in method.reads and source is None:
+            raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
+
+        targets = tuple(self._shifted(task or text, text, model, condition, seed) for text in texts)
+        own_seed = seed if method.seeded or repair.stages.steps else None
+        title = f"{model_name} repair of {condition.condition.label} by {repair.label}"
+        title += f" for {task.source.name}" if task else ""
+        title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
+        shared = (title, model, method, repair.identity, targets, source, repair.words, own_seed, self.precision)
+        if not condition.swaps_rows:
+            return RepairWords(*shared)
+        counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
+        return RepairRows(*shared, condition.tokenizer, next(filter(None, reversed(counts)), None), repair.stages)

@@ -1,0 +1,127 @@
+"""Repairs as an axis of a study."""
+
+import itertools
+import json
+
+import pytest
+import tiny
+from scipy import stats
+
+import oolong
+from oolong.align.base import BlindMethod
+from oolong.data import grammar
+from oolong.data.excerpt import dividing_line
+from oolong.report.repairs import gap_closed
+
+
+@pytest.fixture
+def repairing(study, zoo, tmp_path):
+    for name, seed in (("target", 1), ("source", 2)):
+        (tmp_path / f"{name}.txt").write_text("\n".join(grammar.text(3000, seed)))
+    texts = {side: str(tmp_path / f"{side}.txt") for side in ("target", "source")}
+    return study | {"conditions": ["original", "token-swap"], "repair": texts}
+
+
+def logits(store):
+    runs, outputs = json.loads((store / "store.json").read_text())["runs"], tiny.outputs(store)
+    return {(run["condition"], run["repair"], run["regime"]): outputs[run["key"]] for run in runs}
+
+
+def test_the_true_map_restores_the_control_in_both_regimes(repairing, tmp_path):
+    repairing |= {"repairs": ["none", "oracle"], "regimes": ["direct", "continued"]}
+    repairing["conditions"] += ["reinit", "word-swap", "reverse"]
+    report = oolong.run(repairing, tmp_path / "store")
+    found = logits(tmp_path / "store")
+    assert not report.failures and len(found) == 2 * (2 + 3 * 2)
+    for condition, regime in itertools.product(("token-swap", "reinit", "word-swap"), ("direct", "continued")):
+        control = found["original", "none", regime]
+        assert found[condition, "oracle", regime] == control != found[condition, "none", regime]
+    assert {row["repair"] for row in report.rows} == {"none", "oracle"}
+
+
+def test_a_blind_repair_is_scored_shared_by_seeds_and_drawn_over_the_amount_of_text(repairing, tmp_path):
+    repairing["conditions"] += ["word-swap"]
+    repairing |= {"repairs": ["none", {"method": "decipher", "effort": 0, "words": [200, 30000]}], "seeds": [1, 2]}
+    report = oolong.run(repairing, tmp_path / "store")
+    records = tiny.records(tmp_path / "store", "repair")
+    assert not report.failures and len(records) == 2 + 2 * 2  # a word swap's text differs by seed
+    for record in records:
+        ample = record["settings"]["words"] == 30000
+        assert (record["accuracy"]["by_token"] > 0.85) == ample and (record["read"] > 20000) == ample
+    (record,) = (record for record in records if record["unit"] == "tokens" and record["read"] > 20000)
+    row = next(
+        line for line in str(report).splitlines() if line.split()[:2] == ["token-swap", "decipher(effort=0)@30000"]
+    )
+    assert " yes " in row and f"{record['accuracy']['by_token']:.1%}" in row
+    assert (report.path.parent / "repairs-1.svg").exists() and "gap closed" in report.path.read_text()
+
+
+def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repairing, tmp_path, monkeypatch):
+    seen, align = [], BlindMethod.align
+    monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
+    repairing["finetune"] |= {"max_train": 8}
+    repairing["repair"]["target"] = []
+    assert not oolong.run(repairing | {"repairs": "frequency"}, tmp_path / "store").failures
+    train, _ = grammar.order_task(40, 20)
+    (problem,) = seen
+    expected = problem.tokenizer([tree.text for tree, _ in train], add_special_tokens=False)["input_ids"]
+    assert [ids.tolist() for ids in problem.target] == expected
+    assert problem.model.embeddings.equal(tiny.load(repairing["models"][0]).embeddings)
+    with pytest.raises(oolong.InputError, match="evaluation file"):
+        oolong.plan(
+            repairing | {"repairs": "decipher", "repair": {"source": str(tmp_path / "dev.csv")}}, tmp_path / "store"
+        )
+
+
+def test_the_corpus_is_divided_between_documents_and_shared_text_is_refused(study, tmp_path, monkeypatch):
+    articles = [
+        [f" = Article {i} = ", "", " = = Part = = ", *[" ".join(tiny.SENTENCES[i * 40 + j :][:3]) for j in range(30)]]
+        for i in range(5)
+    ]
+    (corpus := tmp_path / "corpus.txt").write_text("\n".join(line for article in articles for line in article))
+    assert dividing_line((corpus,), 10**6) in (66, 99) and dividing_line((corpus,), 700) == 33
+    seen, align = [], BlindMethod.align
+    monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
+    study |= {"conditions": "reinit", "repairs": "frequency"}
+    assert not oolong.run(study, tmp_path / "store").failures
+    titles = [line for text in (seen[0].target_text, seen[0].source_text) for line in text if "Article" in line]
+    assert len(titles) == 5 and "Article" in seen[0].source_text[0]
+    (cause, _) = oolong.run(study | {"repair": {"source": str(corpus)}}, tmp_path / "store").failures.values()
+    assert "give the map away" in cause
+
+
+def test_a_repair_trains_a_borrowed_tokenizers_rows_and_workers_agree(repairing, zoo, tmp_path):
+    borrowed = f"tokenizer:{zoo.tokenizer('bert')}"
+    repairing |= {"conditions": borrowed, "repairs": ["fvt", {"method": "focus", "train": {"embeddings": 20}}]}
+    repairing["threads"] = 1
+    report = oolong.run(repairing, tmp_path / "store")
+    assert not report.failures and " no " in str(report)
+    (trained,) = (record for record in tiny.records(tmp_path / "store", "repair") if "losses" in record)
+    assert len(trained["losses"]["embeddings"]) == 20 and "accuracy" not in trained
+    oolong.run(repairing, tmp_path / "workers", workers=2)
+    assert tiny.outputs(tmp_path / "store") == tiny.outputs(tmp_path / "workers")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"repairs": "decypher"}, "did you mean 'decipher'"),
+        ({"repairs": "wechsel"}, "dictionary"),
+        ({"repairs": ["fvt", "fvt"]}, "its own `label`"),
+        ({"repairs": {"method": "fvt", "words": 10}}, "reads no text"),
+        ({"repairs": "fvt", "conditions": ["reverse", "word-swap"]}, "fits none"),
+        ({"repairs": "decipher", "repair": {"target": [], "task_text": False}}, "no text to read"),
+    ],
+)
+def test_mistakes_are_found_by_the_plan(repairing, tmp_path, changes, message):
+    with pytest.raises(oolong.InputError, match=message):
+        oolong.plan(repairing | changes, tmp_path / "store")
+
+
+def test_the_share_of_the_gap_and_its_interval():
+    repaired = {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1}
+    found = gap_closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), repaired)
+    shares = [0.75, 0.5, 0.7]
+    assert found == pytest.approx((0.65, stats.ttest_1samp(shares, 0).confidence_interval().high - 0.65, 3))
+    assert gap_closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
+    assert gap_closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and gap_closed({1: 0.9}, {}, {1: 0.7}) is None
