@@ -1,8 +1,8 @@
-"""Refit decipher's weights on the development texts: python scripts/fit_decipher.py DATA_DIR [CASE...]
+"""Try decipher on the development texts: python scripts/fit_decipher.py DATA_DIR [CASE...]
 
 Each case is deciphered with the present weights and the true map in view. A conditional logit over each type's
-candidates then gives new ones, which are printed for align/decipher/weights.py. No case reads WikiText's validation or
-test articles, on which figures are reported.
+candidates then proposes new ones for align/decipher/weights.py. No case reads WikiText's validation or test
+articles, on which figures are reported.
 """
 
 import sys
@@ -27,7 +27,7 @@ from oolong.training.hardware import choose_hardware
 
 # A model, a target text and an effort. distilroberta has GPT-2's tokens.
 CASES = {
-    "albert": ("albert/albert-base-v2", "web", 0.5),
+    "albert": ("albert/albert-base-v2", "web", 0),
     "gpt2": ("distilbert/distilgpt2", "wiki", 0.5),
     "roberta": ("distilbert/distilroberta-base", "wiki", 1.0),
 }

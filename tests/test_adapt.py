@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -10,7 +11,11 @@ import transformers
 
 import oolong
 from oolong.align import adapt, bits
+from oolong.align.new_tokenizer import quality, train_tokenizer
 from oolong.data import grammar
+from oolong.models.forward import Forward
+from oolong.models.spelling import spellings
+from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
 
 CPU = Hardware("cpu", "fp32")
@@ -101,3 +106,32 @@ def test_held_out_text_is_apart_and_nothing_is_overwritten(zoo, text, tmp_path):
         with pytest.raises(oolong.InputError, match=message):
             oolong.adapt(**arguments | changes)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_byte_fall_back_survives_training_and_is_never_preferred(tmp_path):
+    characters = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁,abc"]
+    old = transformers.LlamaTokenizer(vocab={token: id for id, token in enumerate(characters)}, merges=[])
+    assert {spelling: id for id, spelling in spellings(old).items()}[b","] == characters.index(",")
+    train_tokenizer(old, FOREIGN, 400).save_pretrained(tmp_path)
+    new = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert quality(new, ["đé 猫 fox"])["altered_share"] == 0 and len(new.tokenize("đé")) == 1
+    assert not any("▁" in token[1:] for token in new.get_vocab())
+
+
+def test_a_tokenizer_written_in_python_can_be_taken(zoo, text, tmp_path):
+    letters = sorted(set("".join(FOREIGN)) - {" "})
+    tokens = ["<s>", "</s>", "<pad>", "<unk>", *(f"<special{i}>" for i in range(10)), *letters]
+    tokens += [f"{letter}</w>" for letter in letters]
+    (tmp_path / "vocab.json").write_text(json.dumps({token: id for id, token in enumerate(tokens)}))
+    (tmp_path / "merges.txt").write_text("")
+    transformers.FlaubertTokenizer(tmp_path / "vocab.json", tmp_path / "merges.txt").save_pretrained(tmp_path / "taken")
+    adapted = oolong.adapt(zoo.subword_folder("roberta"), text, tmp_path / "out", tokenizer=tmp_path / "taken", steps=2)
+    assert adapted.record["methods"]["overlap"]["rows"]["copied"] >= len(letters) - 2
+
+
+def test_a_head_that_bypasses_its_base_model_gets_the_right_logits():
+    sizes = {"hidden_size": 8, "word_embed_proj_dim": 8, "ffn_dim": 8, "num_attention_heads": 2}
+    network = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=20, num_hidden_layers=1, **sizes)).eval()
+    batch = [Encoded(ids, 0 * ids) for ids in (np.arange(3, 9), np.arange(9, 12))]
+    found = Forward(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
+    torch.testing.assert_close(found[1], network(torch.arange(9, 12)[None]).logits[0, 2])

@@ -185,7 +185,7 @@ def test_self_learning_undoes_a_rotation_with_no_seed_pairs():
 
 
 def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
-    task = problem(zoo.load("roberta", head=False))
+    task = problem(zoo.load("roberta"))  # its random predictions must not be trusted
     found, floor = (make_method(name, {}).align(task) for name in ("decipher", "frequency"))
     assert share_right(found, task) > 0.9 > share_right(floor, task) and failure(found.fit) is None
     assert found.confidence[task.target.ids].mean() > 0.8
@@ -198,7 +198,8 @@ def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
 
 @pytest.mark.parametrize("name", ["frequency", "vecmap", "decipher"])
 @pytest.mark.parametrize("kind", ["roberta", "gpt2"])
-def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind):
+def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind, monkeypatch):
+    monkeypatch.setattr(Listener, "is_informed", lambda *_: True)
     model = tiny.load(zoo.subword_folder(kind))
     target, method = (
         Passages.encode(model.tokenizer, TARGET[:150]),

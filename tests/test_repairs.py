@@ -53,6 +53,7 @@ def test_a_blind_repair_is_scored_shared_by_seeds_and_drawn_over_the_amount_of_t
         line for line in str(report).splitlines() if line.split()[:2] == ["token-swap", "decipher(effort=0)@30000"]
     )
     assert " yes " in row and f"{record['accuracy']['by_token']:.1%}" in row
+    assert f",{record['accuracy']['by_token']}," in (report.path.parent / "repairs.csv").read_text()
     assert (report.path.parent / "repairs-1.svg").exists() and "gap closed" in report.path.read_text()
 
 
@@ -60,9 +61,9 @@ def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repairing, 
     seen, align = [], BlindMethod.align
     monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
     repairing["finetune"] |= {"max_train": 8}
-    repairing["repair"]["target"] = []
+    train, dev = grammar.order_task(40, 20)
+    (tmp_path / "target.txt").write_text("\n".join(tree.text.upper() for tree, _ in dev))  # all of it is left out
     assert not oolong.run(repairing | {"repairs": "frequency"}, tmp_path / "store").failures
-    train, _ = grammar.order_task(40, 20)
     (problem,) = seen
     expected = problem.tokenizer([tree.text for tree, _ in train], add_special_tokens=False)["input_ids"]
     assert [ids.tolist() for ids in problem.target] == expected
@@ -86,7 +87,10 @@ def test_the_corpus_is_divided_between_documents_and_shared_text_is_refused(stud
     assert not oolong.run(study, tmp_path / "store").failures
     titles = [line for text in (seen[0].target_text, seen[0].source_text) for line in text if "Article" in line]
     assert len(titles) == 5 and "Article" in seen[0].source_text[0]
-    (cause, _) = oolong.run(study | {"repair": {"source": str(corpus)}}, tmp_path / "store").failures.values()
+    (tmp_path / "copy.txt").write_text(corpus.read_text().upper().replace(" . ", ".\n"))
+    (cause, _) = oolong.run(
+        study | {"repair": {"source": str(tmp_path / "copy.txt")}}, tmp_path / "store"
+    ).failures.values()
     assert "give the map away" in cause
 
 

@@ -4,7 +4,7 @@ import itertools
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from oolong.align.base import Method
 from oolong.align.bits import bits_per_byte
 from oolong.align.fit import failure
+from oolong.align.new_tokenizer import quality, train_tokenizer
 from oolong.align.passages import Passages
 from oolong.align.problem import Problem
 from oolong.align.relearn import objective_for, relearn, runner_for
@@ -23,9 +24,7 @@ from oolong.common.hashing import stream
 from oolong.common.progress import say
 from oolong.common.versions import library_versions
 from oolong.data.corpus import count_words
-from oolong.models.lengths import measure_lengths
 from oolong.models.pretrained import Pretrained
-from oolong.models.quiet import quietly
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
 from oolong.training.hardware import Hardware
 from oolong.training.loop import Training
@@ -36,7 +35,6 @@ RECORD = "oolong.json"
 MIN_WORDS = 1000
 HELD_OUT_SHARE, HELD_OUT_WORDS = 0.05, 2500  # for each of the two held-out parts
 BLOCKS = 200  # held-out text comes in runs, so that few documents are on both sides
-WORDS_PER_TOKEN = 15  # of training text, for each entry of a trained vocabulary
 EMBEDDING_SHARE = 0.25  # of the steps
 
 
@@ -59,7 +57,7 @@ class Adaptation:
         lengths = {"original": old, "new": tokenizer}
         record: dict[str, Any] = {
             "words": {name: sum(map(count_words, texts)) for name, texts in parts.items()},
-            "tokenizers": {name: measure_lengths(each, parts["test"], 128) for name, each in lengths.items()},
+            "tokenizers": {name: quality(each, parts["test"] + parts["selection"]) for name, each in lengths.items()},
         }
 
         def measure(model: Pretrained) -> dict[str, Any]:
@@ -69,11 +67,23 @@ class Adaptation:
         target, maps = Passages.encode(tokenizer, train), {}
         shared = (target, self.source_text, self.hardware, self.seed, tokenizer, train)
         problem, draws = Problem(self.model, vocabulary_size(tokenizer), *shared), stream(self.seed, "rows")
-        record["unadapted"] = measure(self.model)
+        if not replace(self.model, tokenizer=tokenizer).frame[0] and self.model.causal:
+            raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
+        record |= {"unadapted": measure(self.model), "failed": {}}
         for method in self.methods:
             began = time.monotonic()
-            maps[method.name] = found = method.align(problem)
-            about = {"seconds": round(time.monotonic() - began, 1), "warning": failure(found.fit)}
+            try:
+                maps[method.name] = found = method.align(problem)
+            except InputError as error:
+                if len(record["failed"]) == len(self.methods) - 1:
+                    raise
+                record["failed"][method.name] = str(error)
+                continue
+            about = {
+                "blind": method.blind,
+                "seconds": round(time.monotonic() - began, 1),
+                "warning": failure(found.fit),
+            }
             scores[method.name] = measure(found.apply(self.model, tokenizer, draws)) | about | method.identity()
             scores[method.name]["rows"] = found.origins()
             say(f"{method.name}: {scores[method.name]['selection']:.3f} bits per byte")
@@ -121,13 +131,6 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
     if sum(map(count_words, parts["train"])) < total / 2:
         raise InputError("a few lines hold most of the text; put each paragraph on a line of its own")
     return parts
-
-
-def train_tokenizer(old: Tokenizer, texts: Sequence[str], size: int | None) -> Tokenizer:
-    """Of the same kind as the model's, with its special tokens. By default as large as the text can fill."""
-    size = size or int(np.clip(sum(map(count_words, texts)) // WORDS_PER_TOKEN, 1000, max(vocabulary_size(old), 1000)))
-    with quietly():
-        return old.train_new_from_iterator([texts], size, show_progress=False)
 
 
 def check_empty(out: Path) -> None:

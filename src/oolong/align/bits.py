@@ -9,6 +9,7 @@ import numpy as np
 from oolong.align.relearn import runner_for
 from oolong.common.hashing import stream
 from oolong.models.pretrained import Pretrained
+from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
 from oolong.training.objectives import Item, TokenPrediction
@@ -54,15 +55,23 @@ def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) 
     words = list(_WORD.finditer(window))
     draws = np.random.default_rng(stream(0, window)).permutation(len(words))
     chosen = np.flatnonzero(draws < math.ceil(MASKED_SHARE * len(words)))
-    encoded = model.tokenizer(window, add_special_tokens=False, return_offsets_mapping=True)
-    # A token that is a bare space may have no width; it belongs to the word after it.
-    last = [max(start, end - 1) for start, end in encoded["offset_mapping"]]
-    word_of = np.searchsorted([word.end() for word in words], last, "right")
+    tokens, word_of = _tokens_by_word(model.tokenizer, words)
     piece = np.where(np.isin(word_of, chosen), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)
-    ids = np.array(frame[0] + encoded["input_ids"] + frame[1])
+    ids = np.array(frame[0] + tokens + frame[1])
     piece = np.pad(piece, (len(frame[0]), len(frame[1])), constant_values=-1)
     items = [
         _item(np.where(piece >= i, model.tokenizer.mask_token_id, ids), ids[piece == i], np.flatnonzero(piece == i))
         for i in range(piece.max() + 1)
     ]
     return items, sum(len(words[i][0].encode()) for i in chosen)
+
+
+def _tokens_by_word(tokenizer: Tokenizer, words: list[re.Match[str]]) -> tuple[list[int], np.ndarray]:
+    """The ids, and the word that each belongs to."""
+    if not tokenizer.is_fast:
+        cut = tokenizer([word[0] for word in words], add_special_tokens=False)["input_ids"]
+        return [id for ids in cut for id in ids], np.repeat(np.arange(len(cut)), [*map(len, cut)])
+    encoded = tokenizer(words[0].string, add_special_tokens=False, return_offsets_mapping=True)
+    # A token that is a bare space may have no width; it belongs to the word after it.
+    last = [max(start, end - 1) for start, end in encoded["offset_mapping"]]
+    return encoded["input_ids"], np.searchsorted([word.end() for word in words], last, "right")

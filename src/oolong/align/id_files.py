@@ -29,6 +29,7 @@ class Alignment:
 
     pairs: dict[int, tuple[int, float]] = field(repr=False)
     expected_accuracy: float  # the mean confidence over running tokens
+    blind: bool
     fit: float | None
     warning: str | None
 
@@ -68,7 +69,11 @@ def align_ids(
     pairs = {new: (special[new], 1.0) if new in special else (old, sure) for new, old, sure in matched}
     expected = float(np.average([sure for _, sure in pairs.values()], weights=counts))
     return Alignment(
-        {new: pair for new, pair in pairs.items() if pair[0] != NONE}, expected, found.fit, failure(found.fit)
+        {new: pair for new, pair in pairs.items() if pair[0] != NONE},
+        expected,
+        method.blind,
+        found.fit,
+        failure(found.fit),
     )
 
 

@@ -55,6 +55,8 @@ def runner_for(model: Pretrained, hardware: Hardware, seed: int = 0) -> Runner:
 
 def objective_for(model: Pretrained, text: Passages, max_length: int) -> TokenPrediction:
     before, after = model.frame
+    if model.causal and (end := model.tokenizer.eos_token_id) is not None:  # or it would learn never to stop
+        text = Passages.of(np.append(ids, end) for ids in text)
     room = min(max_length, model.facts().max_length or max_length) - len(before) - len(after)
     framed = Passages.of(np.concatenate([before, ids, after]) for ids in text.cut(room))
     tokens = Tokens(framed.ids, np.zeros(len(framed.ids), np.uint8), framed.offsets, np.diff(framed.offsets))

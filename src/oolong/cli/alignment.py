@@ -39,7 +39,7 @@ def align(
         model, target_ids, out, source=source or (), method=method, tokenizer=tokenizer, seed=seed, **options
     )
     fit = "" if found.fit is None else f"; fit {found.fit:.2f}; about {found.expected_accuracy:.0%} of tokens right"
-    print(f"Mapped {len(found.pairs):,} ids{fit}.\nMap: {out}")
+    print(f"Mapped {len(found.pairs):,} ids, {'blind' if found.blind else 'not blind'}{fit}.\nMap: {out}")
     if found.warning:
         typer.echo(f"warning: {found.warning}.", err=True)
 

@@ -35,13 +35,17 @@ class Forward:
         width = inputs["input_ids"].shape[1]
         wanted = to_device(np.concatenate([row * width + p for row, p in enumerate(positions)]), self.model.device)
 
+        kept = False
+
         def keep_wanted(_module: object, _inputs: object, output: Any) -> Any:
+            nonlocal kept
+            kept = True
             output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[wanted][None]
             return output
 
         with self.model.base_model.register_forward_hook(keep_wanted):
-            logits: Tensor = self.model(**inputs, return_dict=True).logits[0]
-        return logits
+            logits: Tensor = self.model(**inputs, return_dict=True).logits.flatten(0, 1)
+        return logits if kept else logits[wanted]  # OPT's head bypasses its base model
 
     def _padded(self, batch: Sequence[Encoded]) -> dict[str, Tensor]:
         lengths = np.array([len(example.ids) for example in batch])

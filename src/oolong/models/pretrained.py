@@ -88,7 +88,8 @@ class Pretrained:
         """The ids before and after a passage. A causal model needs one before, to predict the first word from."""
         tokenizer = self.tokenizer
         if self.causal:
-            return [id for id in (tokenizer.bos_token_id, tokenizer.eos_token_id) if id is not None][:1], []
+            starts = tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id
+            return [id for id in starts if id is not None][:1], []
         encoded = tokenizer("a", return_special_tokens_mask=True)
         ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
         return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]

@@ -4,7 +4,6 @@ import json
 import re
 import unicodedata
 
-from oolong.common.errors import InputError
 from oolong.models.tokenizer import Tokenizer
 
 # Byte-level BPE writes printable bytes as themselves, and the others as the characters from 256 on.
@@ -15,13 +14,16 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 def spellings(tokenizer: Tokenizer) -> dict[int, bytes]:
-    """By id, for every ordinary token."""
-    if not tokenizer.is_fast:
-        raise InputError(f"{tokenizer.name_or_path}: its tokens' spelling can't be read; use a blind method")
-    layout = json.loads(tokenizer.backend_tokenizer.to_str())
-    model, special = layout["model"], set(tokenizer.all_special_ids)
-    steps = json.dumps([layout[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
-    prefix, suffix = model.get("continuing_subword_prefix"), model.get("end_of_word_suffix")
+    """By id, for every ordinary token. Byte fall-backs come first: where two are spelt alike, the later is in use."""
+    vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
+    if tokenizer.is_fast:
+        layout = json.loads(tokenizer.backend_tokenizer.to_str())
+        steps = json.dumps([layout[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
+        prefix, suffix = (layout["model"].get(key) for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    else:  # as FlauBERT's: only its tokens tell its marks
+        marks = [mark for mark in ("Ġ", "▁", "##", "</w>") if sum(mark in t for t in vocabulary) > len(vocabulary) / 20]
+        steps = "ByteLevel" if "Ġ" in marks else "".join(marks)
+        prefix, suffix = (mark if mark in marks else None for mark in ("##", "</w>"))
     added = set(tokenizer.get_added_vocab())
 
     def spell(token: str) -> bytes:
@@ -39,4 +41,5 @@ def spellings(tokenizer: Tokenizer) -> dict[int, bytes]:
         # These tokenizers drop all spaces, and most marks are written without one.
         return (token if unicodedata.category(token[:1] or " ") in ("Po", "Pe", "Pd") else f" {token}").encode()
 
-    return {id: spell(token) for token, id in sorted(tokenizer.get_vocab().items()) if id not in special}
+    tokens = sorted(vocabulary, key=lambda token: (not _BYTE_TOKEN.fullmatch(token), token))
+    return {vocabulary[token]: spell(token) for token in tokens if vocabulary[token] not in special}

@@ -91,11 +91,16 @@ def mix_rows(
 
 
 def special_pairs(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
-    """For each special token of the new tokenizer, the old one in the same role."""
+    """For each special token of the new tokenizer, the old one in the same role, or else of the same spelling."""
     if new is None:
         return {token: token for token in old.all_special_ids}
     old_ids, new_ids = (_with_ends(each) for each in (old, new))
-    return {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
+    alike = {
+        new.convert_tokens_to_ids(t): old.convert_tokens_to_ids(t)
+        for t in new.all_special_tokens
+        if t in old.all_special_tokens
+    }
+    return alike | {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
 
 
 def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
@@ -129,8 +134,8 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
     ids = _with_ends(tokenizer)
     settings = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids.get("pad")}
-    for role, token in ids.items():
-        settings |= {key: token for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
+    for role in {*ids, "bos", "eos"}:
+        settings |= {key: ids.get(role) for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
 
     network = skeleton(model.config)
     if table := positions_after_padding(network):

@@ -46,6 +46,9 @@ def write_report(store: Store) -> Report:
             charts[panel.title] = score_chart(panel)
     repaired = {panel.title: repairs.outcomes(panel, results) for panel in panels}
     curves = {title: repair_chart(found) for title in charts if (found := repairs.curves(repaired[title]))}
+    (folder / "repairs.csv").unlink(missing_ok=True)
+    if any(repaired.values()):
+        write_text(folder / "repairs.csv", repairs.to_csv(panels, repaired))
     for kind, images in (("scores", charts), ("repairs", curves)):
         for old in folder.glob(f"{kind}-*.svg"):
             old.unlink()

@@ -4,13 +4,14 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
-from oolong.report.results import Results, repair_behind
+from oolong.report.results import Results, csv_text, repair_behind
 from oolong.report.summary import Cell, Estimate, Panel
 
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map, by token", "by type", "text read"]
 EXPLANATION = (
     "Gap closed: the gain over no repair, as a share of the distance from no repair to the control, on the seeds "
-    "that have all three; it needs a control that scores higher. A blind repair sees only renumbered ids."
+    "that have all three; it needs a control that scores higher. A blind repair sees only renumbered ids. Every "
+    "repair gets the special tokens' rows and the token types back."
 )
 
 
@@ -66,6 +67,20 @@ def gap_closed(control: dict[int, float], broken: dict[int, float], repaired: di
         return None
     share, mean_gap = sum(gains) / sum(gaps), statistics.fmean(gaps)
     return Estimate.over(share + (gain - share * gap) / mean_gap for gain, gap in zip(gains, gaps, strict=True))
+
+
+def to_csv(panels: list[Panel], found: dict[str, list[Outcome]]) -> str:
+    header = "model task condition repair regime blind score gap_closed by_token by_type read unit"
+    rows = (
+        [
+            *(panel.model, panel.task, each.cell.condition, each.cell.repair, each.cell.regime, each.blind),
+            *(estimate and estimate.mean for estimate in (each.cell.score, each.closed)),
+            *(each.by_token, each.by_type, each.read, each.unit),
+        ]
+        for panel in panels
+        for each in found[panel.title]
+    )
+    return csv_text(header.split(), rows)
 
 
 def curves(found: list[Outcome]) -> dict[str, list[Outcome]]:

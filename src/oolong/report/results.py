@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,11 +32,13 @@ class Results:
         return self.manifest["control"] or ""
 
     def to_csv(self) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(COLUMNS)
-        writer.writerows([_as_text(row[column]) for column in COLUMNS] for row in self.rows)
-        return text.getvalue()
+        return csv_text(COLUMNS, ([row[column] for column in COLUMNS] for row in self.rows))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([*map(_as_text, row)] for row in (header, *rows))
+    return text.getvalue()
 
 
 def read_results(store: Store) -> Results:

@@ -2,7 +2,9 @@
 
 import functools
 
+from oolong.common.cache import remember
 from oolong.common.errors import InputError
+from oolong.data.overlap import plain_words
 from oolong.models.source import ModelSource
 from oolong.shifts.condition import needs_of
 from oolong.study.jobs.repair import RepairRows, RepairWords, TokenizeRepaired
@@ -83,12 +85,41 @@ class Preparation:
             raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
 
         targets = tuple(self._shifted(task or text, text, model, condition, seed) for text in texts)
+        judges = [task] if task else [found.get() for found in resources.tasks.values() if found.is_reachable]
+        if repair.stages.steps and "continued" in resources.study.regimes and resources.corpus:
+            judges.append(resources.corpus.get())  # its held-out loss is reported
+        unread = tuple(_evaluated_rows(text, judges) for text in (*texts, *filter(None, [source])))
         own_seed = seed if method.seeded or repair.stages.steps else None
         title = f"{model_name} repair of {condition.condition.label} by {repair.label}"
         title += f" for {task.source.name}" if task else ""
         title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
-        shared = (title, model, method, repair.identity, targets, source, repair.words, own_seed, self.precision)
+        shared = (
+            title,
+            model,
+            method,
+            repair.identity,
+            targets,
+            source,
+            unread,
+            repair.words,
+            own_seed,
+            self.precision,
+        )
         if not condition.swaps_rows:
             return RepairWords(*shared)
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
         return RepairRows(*shared, condition.tokenizer, next(filter(None, reversed(counts)), None), repair.stages)
+
+
+def _evaluated_rows(text: Data, judges: list[Data]) -> tuple[int, ...]:
+    """The rows of a text that also stand in an evaluation set."""
+
+    def compute() -> list[int]:
+        sets = (data.examples(split, "reading") for data in judges for split in data.sizes if split != "train")
+        evaluated = {tuple(plain_words(field)) for examples in sets for each in examples for field in each.fields} - {
+            ()
+        }
+        examples = text.examples("train", "checking")
+        return [each.row for each in examples if any(tuple(plain_words(field)) in evaluated for field in each.fields)]
+
+    return tuple(remember(["evaluated rows", text.settings(), [data.settings() for data in judges]], compute))

@@ -144,8 +144,10 @@ class Resources:
             for label, repair in self.repairs.items():
                 if reason := repair and repair.misfit(condition):
                     self.notes.append(f"{condition.label} is not repaired by {label}: {reason}.")
-                else:
-                    pairs.append((condition.label, label))
+                    continue
+                pairs.append((condition.label, label))
+                if repair and any(getattr(shift, "strength", 1) < 1 for shift in condition.model_shifts):
+                    self.notes.append(f"{condition.label}: a repair replaces every row, those left unshifted too.")
         for label in self.repairs.keys() - {NONE, *(repair for _, repair in pairs)}:
             raise InputError(f"repairs: {label} fits none of the conditions; add one such as token-swap, or remove it")
         return pairs

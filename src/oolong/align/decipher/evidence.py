@@ -8,7 +8,9 @@ from torch import Tensor
 from oolong.align.decipher.company import Company
 from oolong.align.decipher.listening import Listener
 from oolong.align.decipher.neighbours import Neighbours, grow
+from oolong.align.passages import Passages
 from oolong.align.problem import Cipher
+from oolong.common.progress import say
 from oolong.models.expectations import Expectations
 
 CONTEXTS = 6000  # the most frequent types with a likely match describe all others
@@ -28,9 +30,7 @@ class Evidence:
         self.grown = sparse.csr_array((trust, (np.arange(len(matches)), self.source_ids[matches])), self.shape)
         self.company = Company(cipher.model.embeddings[: self.shape[1]], source, self.source, self.source_ids)
 
-        self.listener = None
-        if listens and cipher.model.has_lm_head and (model := Expectations(cipher.model, self.shape[0])).usable:
-            self.listener = Listener(cipher.model, model, self.text, cipher.hardware)
+        self.listener = _listener(cipher, self.text) if listens else None
 
         counts = np.zeros(self.shape[1], np.float32)
         counts[self.source_ids] = self.source.counts
@@ -94,6 +94,15 @@ class Evidence:
         cosines.addmm_(self._dense[0][rows], self._dense[1].T)
         tokens = torch.from_numpy(self.source_ids[: cosines.shape[1]])
         return torch.zeros(len(cosines), self.shape[1]).index_copy_(1, tokens, cosines)
+
+
+def _listener(cipher: Cipher, text: Passages) -> Listener | None:
+    if cipher.model.has_lm_head and (expectations := Expectations(cipher.model, text.ids.max() + 1)).usable:
+        listener = Listener(cipher.model, expectations, text, cipher.hardware)
+        if listener.is_informed(cipher.source):
+            return listener
+    say("The model's predictions are no help here, so decipher goes by counts and embeddings alone.")
+    return None
 
 
 def _hubness(cosines: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ WINDOW = 24  # tokens
 MASKS = 5  # in a window
 MAX_WINDOWS = 50_000  # to choose from
 WINDOWS_AT_ONCE = 100
+AUDITED_WINDOWS = 60
 SAMPLE_EVERY, SAMPLE = 10, 1500  # answers, for the model's mean prediction
 
 
@@ -50,14 +51,30 @@ class Listener:
             items += chosen
             tokens -= sum(len(item.inputs.ids) for item in chosen)
 
-        def states(part: list[Item]) -> Tensor:
-            found = self.expectations.states([item.inputs for item in part], [item.positions for item in part])
-            types = torch.from_numpy(np.concatenate([item.targets for item in part]))
-            self.sums.index_add_(0, types, found.float().cpu())
-            self._sample.append(found[::SAMPLE_EVERY].float().cpu().clone())
-            return types
+        types, states = self._ask(items)
+        self.sums.index_add_(0, types, states)
+        self._sample.append(states[::SAMPLE_EVERY].clone())
 
-        self.runner.evaluate(items, states)
+    def is_informed(self, source: Passages) -> bool:
+        """Whether, asked like this, the model predicts the source better than its word counts do.
+
+        ALBERT doesn't: given several masks, it answers the same at all of them.
+        """
+        windows = list(source.cut(WINDOW))
+        chosen = windows[:: max(len(windows) // AUDITED_WINDOWS, 1)]
+        tokens, states = self._ask([self._item(ids, np.arange(len(ids))[::-MASKS][::-1], 0) for ids in chosen])
+        loss = torch.nn.functional.cross_entropy(self.logits(states), tokens)
+        return bool(loss < -np.log(source.counts()[tokens] / len(source.ids)).mean())
+
+    def _ask(self, items: list[Item]) -> tuple[Tensor, Tensor]:
+        """What stands in each place asked about, and the model's state there."""
+
+        def states(part: list[Item]) -> Tensor:
+            return self.expectations.states([item.inputs for item in part], [item.positions for item in part]).cpu()
+
+        passes = self.runner.evaluate(items, states)
+        asked = np.concatenate([np.zeros(0, int), *(items[i].targets for indices, _ in passes for i in indices)])
+        return torch.from_numpy(asked), torch.cat([self.sums[:0], *(found.float() for _, found in passes)])
 
     def logits(self, states: Tensor) -> Tensor:
         return torch.addmm(self.bias, states, self.output_rows.T)
@@ -84,11 +101,12 @@ class Listener:
         best = [i for i in np.argsort(-value)[:WINDOWS_AT_ONCE] if value[i] > 0]
         self.unasked[best] &= ~asked[best]
         np.add.at(self.heard, self.windows[best][asked[best]], 1)
-        return [self._item(self.windows[i, self.real[i]], np.flatnonzero(asked[i])) for i in best]
+        first = self.expectations.first_extra
+        return [self._item(self.windows[i, self.real[i]], np.flatnonzero(asked[i]), first) for i in best]
 
-    def _item(self, types: np.ndarray, places: np.ndarray) -> Item:
+    def _item(self, types: np.ndarray, places: np.ndarray, first_id: int) -> Item:
         before, after = self.expectations.frame
-        ids = np.concatenate([before, types + self.expectations.first_extra, after]).astype(np.int64)
+        ids = np.concatenate([before, types + first_id, after]).astype(np.int64)
         positions = places + len(before)
         if self.model.causal:
             positions = np.maximum(positions - 1, 0)

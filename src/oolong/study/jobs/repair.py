@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from oolong.align.base import Method
 from oolong.align.mapping import VocabularyMap
 from oolong.align.stages import Stages
-from oolong.common.hashing import stream
+from oolong.common.hashing import digest, stream
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -32,6 +32,7 @@ class Repair(Job):
     identity: dict[str, Any]
     targets: tuple[ShiftText, ...]  # each has a training split alone
     source: Data | None
+    unread: tuple[tuple[int, ...], ...]  # for each target and the source: rows that are evaluated on elsewhere
     words: int  # read from each target
     seed: int | None  # None if nothing is drawn, so that all seeds share the job
     precision: str
@@ -49,6 +50,7 @@ class Repair(Job):
             **self.identity,
             "blind": self.method.blind,
             "source": self.source and self.source.settings(),
+            "unread": digest(self.unread),
             "words": self.words if self.targets else None,
             "seed": self.seed,
             "precision": self.precision,

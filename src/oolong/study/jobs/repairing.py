@@ -17,6 +17,7 @@ from oolong.align.words import align_words
 from oolong.common.errors import InputError
 from oolong.common.files import write_json
 from oolong.data.corpus import count_words
+from oolong.data.overlap import quoted
 from oolong.models.tokenizer import vocabulary_size
 from oolong.shifts.condition import seeded
 from oolong.shifts.spacing import plain_pieces
@@ -25,7 +26,6 @@ from oolong.study.jobs.base import Context
 from oolong.study.jobs.repair import Repair, RepairRows, RepairWords
 from oolong.training.hardware import confirm
 
-TELLING_WORDS = 12  # shorter passages recur by chance
 MOST_SHARED = 0.05  # of the target's or the source's words
 
 
@@ -89,8 +89,9 @@ def _begin(job: Repair, context: Context) -> _Texts:
     if job.method.identity() != job.identity:
         raise InputError(f"a file that {job.method.name} reads changed after planning; run the study again")
     read, scored = [], []
-    for target in job.targets:
-        passages = [text for fields in target.column(context.store, "train", "text") for text in fields]
+    for target, unread in zip(job.targets, map(set, job.unread), strict=False):
+        rows = enumerate(target.column(context.store, "train", "text"))
+        passages = [text for row, fields in rows if row not in unread for text in fields]
         totals = itertools.accumulate(map(count_words, passages), initial=0)
         read += [text for text, before in zip(passages, totals, strict=False) if before < job.words]
         scored += passages
@@ -101,17 +102,18 @@ def _source_apart(job: Repair) -> tuple[list[str], int]:
     """The source text, less any passage that the target has too: on the same text, counts alone give the map."""
     if job.source is None:
         return [], 0
-    source = [example.fields[0] for example in job.source.examples("train", "reading")]
+    unread = set(job.unread[-1])
+    source = [example.fields[0] for example in job.source.examples("train", "reading") if example.row not in unread]
     examples = (example for target in job.targets for example in target.data.examples("train", "reading"))
-    unshifted = {" ".join(text.split()) for example in examples for text in example.fields}
-    long = [{text for text in side if count_words(text) >= TELLING_WORDS} for side in (unshifted, source)]
-    shared = {text for text in long[1] if " ".join(text.split()) in long[0]}
-    if sum(map(count_words, shared)) > MOST_SHARED * min(sum(map(count_words, side)) for side in long):
+    unshifted = [text for example in examples for text in example.fields]
+    shared = quoted(source, unshifted)
+    sizes = [sum(map(count_words, side)) for side in (itertools.compress(source, shared), source, unshifted)]
+    if sizes[0] > MOST_SHARED * min(sizes[1:]):
         raise InputError(
-            f"the repair's source and target texts share {len(shared):,} passages, which would give the map away; "
+            f"the repair's source and target texts share {shared.sum():,} passages, which would give the map away; "
             "set `repair.source` to other documents"
         )
-    return [text for text in source if text not in shared], len(shared)
+    return list(itertools.compress(source, ~shared)), int(shared.sum())
 
 
 def _account(job: Repair, context: Context, texts: _Texts) -> dict[str, Any]:
@@ -120,5 +122,6 @@ def _account(job: Repair, context: Context, texts: _Texts) -> dict[str, Any]:
         "device": context.hardware.device,
         "threads": torch.get_num_threads(),
         "source_words": sum(map(count_words, texts.source)),
+        "unread_passages": sum(map(len, job.unread)),
         "shared_passages": texts.shared,
     }
