@@ -142,7 +142,7 @@ class Decipher(BlindMethod):
     """Match tokens by their neighbours in the two texts, then by what the frozen model expects."""
 
     name = "decipher"
-    operations = 2.2e13
+    operations = 2.8e13
     effort: Annotated[float, Field(ge=0, le=1000)] = 1.0
 
     def solve(self, cipher: Cipher) -> VocabularyMap:

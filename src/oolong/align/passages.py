@@ -85,8 +85,9 @@ class Passages:
 
     def cut(self, length: int) -> "Passages":
         """Each passage in even pieces of at most `length` tokens."""
-        bounds = (
-            np.linspace(start, end, -((start - end) // length), endpoint=False).astype(np.int64)
-            for start, end in itertools.pairwise(self.offsets)
-        )
-        return Passages(self.ids, np.concatenate([*bounds, self.offsets[-1:]]))
+        lengths = np.diff(self.offsets)
+        pieces = -(-lengths // length)
+        owners = np.repeat(np.arange(len(self)), pieces)
+        numbers = np.arange(len(owners)) - (np.cumsum(pieces) - pieces)[owners]
+        starts = self.offsets[owners] + numbers * lengths[owners] // pieces[owners]
+        return Passages(self.ids, np.append(starts, self.offsets[-1]))

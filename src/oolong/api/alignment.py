@@ -10,7 +10,7 @@ from oolong.align.methods import METHODS, make_method
 from oolong.api.paths import PathLike
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown
-from oolong.data.corpus import running_text
+from oolong.data.corpus import as_written
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -144,7 +144,7 @@ def _paths(texts: Texts) -> list[Path]:
 def _read(texts: Texts) -> list[str]:
     lines = []
     for path in _paths(texts):
-        if not (own := [text for text, _ in running_text([path]) if text]):
+        if not (own := [text for text in as_written(path) if text]):
             raise InputError(f"{path}: the file has no text")
         lines += own
     return lines

@@ -12,6 +12,7 @@ from oolong.data.examples import Example, Reservoir, Survey
 from oolong.data.hub import hub_files
 from oolong.data.tables import format_of, open_table, open_text
 from oolong.data.text import existing
+from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, lacks_spaces
 
 # Name: the hub's config, and the file under `data_dir`.
@@ -34,6 +35,13 @@ def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None
         column = table.find("text")
         for row in table.rows():
             yield str(row.cells[column] or "").strip(), row.tree
+
+
+def as_written(path: Path) -> Iterator[str]:
+    """Running text in its own spelling: a treebank's words have `de le` where its sentences have `du`."""
+    if format_of(path) == "conllu":
+        return (sentence.metadata.get("text") or " ".join(sentence.words) for sentence in read_treebank(path))
+    return (text for text, _ in running_text([path]))
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         if warning := failure(record["fit"]):
             notes.append(f"{record['title']}: {warning}.")
         if shared := record["shared_passages"]:
-            notes.append(f"{record['title']}: {shared:,} passages that the target has too were left out of the source.")
+            notes.append(f"{record['title']}: source passages left out, as the target has them too: {shared:,}.")
 
     # What shifting did, over the distinct texts of each condition.
     texts: dict[str, set[str]] = {}

@@ -13,10 +13,9 @@ from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import Cipher
 from oolong.common.progress import bar
 
-COUNTING_ROUNDS = (3000, 6000)  # how many types each round matches
-LISTENING_ROUNDS = (6000, 8000, 10_000)
-LAST_ROUND = 20_000
-OPERATIONS = 2e13  # that the model spends at an effort of 1
+COUNTING_ROUNDS = (2500, 5000)  # how many types each round matches
+# At an effort of 1: the rounds with the model, the types that the last matches, and what the model spends in all.
+LISTENING_ROUNDS, LAST_ROUND, OPERATIONS = 3, 14_000, 1.2e13
 CANDIDATES = 32
 FIRST_BAND, CHUNK = 64, 128  # types
 LIGHTEST = 0.005  # weight in a mixture
@@ -26,20 +25,23 @@ Observer = Callable[[str, slice, dict[str, Tensor], Tensor, Tensor], None]
 
 def decipher(cipher: Cipher, effort: float, observe: Observer | None = None) -> VocabularyMap:
     """`observe` is for fitting the weights: it gets their table's name, types, features, amounts and candidates."""
-    with bar("deciphering", 3 + 4 * (len(LISTENING_ROUNDS) + 1)) as advance:
+    growth = min(max(effort, 1) ** 0.5, 4)
+    steps = np.linspace(0, 1, round(LISTENING_ROUNDS * growth)) ** 2
+    rounds = (COUNTING_ROUNDS[-1] + steps * (LAST_ROUND * growth - COUNTING_ROUNDS[-1])).astype(int).tolist()
+    with bar("deciphering", 1 + len(rounds)) as advance:
         evidence = Evidence(cipher, listens=effort > 0)
         beliefs = evidence.grown
         for count in COUNTING_ROUNDS:
             beliefs = _weigh(cipher, evidence, beliefs, count, observe)
-        advance(3)
-        affordable = effort * OPERATIONS / (2 * cipher.model.facts().body_parameters) / (len(LISTENING_ROUNDS) + 1)
-        tokens = int(min(affordable, effort * len(evidence.text.ids)))
-        for count in (*LISTENING_ROUNDS, LAST_ROUND):
+        advance(1)
+        affordable = OPERATIONS / (2 * cipher.model.facts().body_parameters)
+        tokens = int(effort * min(affordable, 4 * len(evidence.text.ids)) / len(rounds))
+        for count in rounds:
             if evidence.listener:
                 evidence.listener.listen(_mixtures(beliefs), beliefs.max(axis=1).toarray(), tokens)
-            if evidence.listener or count == LAST_ROUND:
+            if evidence.listener or count == rounds[-1]:
                 beliefs = _weigh(cipher, evidence, beliefs, count, observe)
-            advance(4)
+            advance(1)
 
     # The row after the last serves the ids that the text lacks.
     rows = np.full(cipher.shape[0], evidence.shape[0])
@@ -71,7 +73,9 @@ def _weigh(
         best, candidates = scores.topk(min(CANDIDATES, scores.shape[1]))
         if observe:
             observe(table, rows, features, amounts[rows], candidates)
-        return candidates, best, scores.scatter_(1, candidates, -1e4).logsumexp(1)
+        # The floor keeps the sum out of subnormal numbers, which are slow.
+        rest = scores.scatter_(1, candidates, -1e4).sub_(best[:, -1:]).clamp_(min=-30).exp_().sum(1)
+        return candidates, best, best[:, -1] + rest.log()
 
     start = 0
     while start < count:
