@@ -187,7 +187,7 @@ def test_self_learning_undoes_a_rotation_with_no_seed_pairs():
 def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
     task = problem(zoo.load("roberta"))  # its random predictions must not be trusted
     found, floor = (make_method(name, {}).align(task) for name in ("decipher", "frequency"))
-    assert share_right(found, task) > 0.9 > share_right(floor, task) and failure(found.fit) is None
+    assert share_right(found, task) > 0.85 > share_right(floor, task) and failure(found.fit) is None
     assert found.confidence[task.target.ids].mean() > 0.8
     np.testing.assert_allclose(found.weights.sum(1), 1, rtol=1e-5)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oolong.align.fit import FAILS_BELOW, measure_fit
+from oolong.align.fit import DOUBTFUL, measure_fit
 from oolong.align.mapping import VocabularyMap
 from oolong.align.passages import Passages
 from oolong.align.problem import Cipher, Problem
@@ -70,5 +70,5 @@ class BlindMethod(Method):
         found = self.solve(cipher).rows(secret)
         fit = measure_fit(problem.target, problem.source, found.best())
         # Whatever a method believes of single tokens, it holds only if the whole text came out right.
-        trust = np.clip((fit - FAILS_BELOW + 0.2) / 0.3, 0, 1)
+        trust = np.interp(fit, DOUBTFUL, (0, 1))
         return replace(found, confidence=(found.certainty() * trust).astype(np.float32), fit=fit)

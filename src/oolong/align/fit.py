@@ -6,7 +6,9 @@ from scipy import sparse
 from oolong.align.passages import Passages
 
 JUDGED_TYPES = 100  # few and frequent, so that a search can't fit them to noise
-FAILS_BELOW = 0.7
+# On development text, true maps of other genres fit by 0.67 or more, and other languages and code by 0.41 at most.
+FAILS_BELOW = 0.58
+DOUBTFUL = (0.5, 0.65)  # over this range of fits, confidences rise from nothing to their full value
 
 
 def measure_fit(target: Passages, source: Passages, best: np.ndarray) -> float:
