@@ -135,3 +135,8 @@ def test_a_head_that_bypasses_its_base_model_gets_the_right_logits():
     batch = [Encoded(ids, 0 * ids) for ids in (np.arange(3, 9), np.arange(9, 12))]
     found = Forward(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
     torch.testing.assert_close(found[1], network(torch.arange(9, 12)[None]).logits[0, 2])
+
+
+def test_a_study_refuses_a_causal_model(zoo, study, tmp_path):
+    with pytest.raises(oolong.InputError, match="not an encoder"):
+        oolong.plan(study | {"models": str(zoo.subword_folder("gpt2"))}, tmp_path / "store")

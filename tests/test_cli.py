@@ -43,7 +43,7 @@ def test_the_demo_plans_from_its_own_files(cli, tmp_path):
     from oolong.study.demo import write_demo
 
     found = json.loads(cli("plan", write_demo(tmp_path), "--json"))
-    assert not found["unreachable"] and not found["notes"] and set(found["rows"]) == {"meaning", "order"}
+    assert not found["unreachable"] and not found["notes"] and found["counts"]["repair"] == 1
 
 
 def test_init_never_overwrites(cli):

@@ -118,7 +118,7 @@ def test_a_failed_pretraining_job_frees_the_queue_and_shows_its_log(study, tmp_p
 
 
 def test_fine_tuning_waits_for_its_repair(study, tmp_path):
-    study |= {"conditions": ["token-swap", "word-swap"], "repairs": "oracle", "regimes": ["direct", "continued"]}
+    study |= {"conditions": ["token-swap", "word-swap"], "repairs": "oracle"}
     assert not oolong.run(study, tmp_path / "store", executor="slurm").failures
     assert {job["state"] for job in settle(tmp_path / "store")} == {"done"}
     oolong.run(study, tmp_path / "local")

@@ -195,7 +195,9 @@ def test_unusable_folders_are_refused(zoo, tmp_path):
     torch.save(network.state_dict(), tmp_path / "pickled/pytorch_model.bin")
     with pytest.raises(InputError, match="no safetensors"):
         tiny.load(tmp_path / "pickled")
-    transformers.T5Model(transformers.T5Config(9, 8, 4, 8, 1)).save_pretrained(tmp_path / "t5")
+    transformers.T5Model(transformers.T5Config(vocab_size=9, d_model=8, d_ff=8, num_layers=1)).save_pretrained(
+        tmp_path / "t5"
+    )
     with pytest.raises(InputError, match="not an encoder"):
         tiny.load(tmp_path / "t5")
 

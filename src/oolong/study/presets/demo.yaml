@@ -15,9 +15,9 @@ tasks:
 conditions:
   - original
   - galactic:ja@N+ja@V
+  - reverse
   - random
   - token-swap
-  - {shift: word-swap, vocabulary: text.txt, label: word-swap}
 
 repairs: [none, decipher]
 # The repair reads the shifted text.txt as opaque ids, and other sentences, source.txt, as they are.
