@@ -27,8 +27,8 @@ from oolong.models.forward import Forward
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokens import Tokens, tokenize
+from oolong.study.entries import TaskEntry
 from oolong.study.sources import find_task
-from oolong.study.spec import TaskEntry
 from oolong.training.hardware import Hardware, choose_hardware
 from oolong.training.loop import Training
 from oolong.training.objectives import Labelling, MaskedLM
@@ -88,7 +88,7 @@ def clock(hardware: Hardware) -> float:
 def time_oolong(case: Case, tokens: Tokens, targets: np.ndarray, batches: list, hardware: Hardware) -> float:
     start = ModelSource(locate(case.model, Path.cwd())).load()
     if case.task:
-        network = start.classifier([str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
+        network = start.task_model("sequence", [str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
         objective = Labelling(tokens, targets)
     else:
         network, objective = start.language_model(0), MaskedLM(tokens, start.tokenizer)

@@ -25,7 +25,8 @@ from oolong.align.problem import Problem
 from oolong.align.relearn import objective_for, relearn, runner_for
 from oolong.align.stages import Stages
 from oolong.data import grammar
-from oolong.data.lexicons import read_dictionary, read_vectors
+from oolong.data.lexicons import read_dictionary
+from oolong.data.vectors import read_vectors
 from oolong.models.expectations import Expectations
 from oolong.models.spelling import spellings
 from oolong.models.tokenizer import vocabulary_size

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import oolong
 from oolong.data import grammar
 from oolong.data.corpus import Corpus
+from oolong.study.entries import TaskEntry
 from oolong.study.sources import find_task
-from oolong.study.spec import TaskEntry
 
 ROWS = [("NA", "pos"), ('a "café", at last; yes', "neg"), ("null", "pos"), ("two\nlines", "neg")]
 

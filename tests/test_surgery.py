@@ -40,7 +40,7 @@ def test_token_swap_moves_every_row_and_nothing_else(zoo, name):
     assert len(matrices) == (2 if name == "bert-untied" else 1) and biases
     for key, value in model.tensors.items():
         assert torch.equal(swapped.tensors[key], value[order] if key in matrices else value)
-    for network in (swapped.classifier(["a", "b"], 0), swapped.language_model(0)):
+    for network in (swapped.task_model("sequence", ["a", "b"], 0), swapped.language_model(0)):
         assert torch.equal(network.get_input_embeddings().weight, model.embeddings[order])
 
 
@@ -149,7 +149,11 @@ def test_every_condition_gets_the_same_head(zoo, name):
     model = zoo.load(name)
 
     def head(start, seed):
-        return {k: v for k, v in start.classifier(["a", "b"], seed).state_dict().items() if k not in start.tensors}
+        return {
+            k: v
+            for k, v in start.task_model("sequence", ["a", "b"], seed).state_dict().items()
+            if k not in start.tensors
+        }
 
     torch.testing.assert_close(head(shifted(model, f"tokenizer:{zoo.tokenizer('bert', 50)}"), 5), head(model, 5))
     assert any(not torch.equal(value, head(model, 6)[key]) for key, value in head(model, 5).items())
@@ -161,7 +165,9 @@ def test_the_pooler_outlives_continued_pretraining(zoo, tmp_path):
     model.save(model.language_model(0), tmp_path)
     again = tiny.load(tmp_path)
     assert not again.missing_lm_head
-    assert torch.equal(again.classifier(["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight"))
+    assert torch.equal(
+        again.task_model("sequence", ["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight")
+    )
 
 
 @pytest.mark.parametrize("name", ["bert", "albert"])
@@ -180,9 +186,9 @@ def test_real_encoders_give_the_logits_of_transformers(name):
     tokens, padded = tiny.encode(model, tiny.pairs(3))
     torch.manual_seed(4)
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
-    ours = tiny.runner(model, model.classifier(["a", "b"], 4, np.unique(tokens.ids)))
+    ours = tiny.runner(model, model.task_model("sequence", ["a", "b"], 4, np.unique(tokens.ids)))
     np.testing.assert_allclose(
-        ours.predict(Labelling(tokens, np.zeros(3))), reference(**padded).logits.detach(), atol=1e-5
+        Labelling(tokens, np.zeros(3)).predict(ours), reference(**padded).logits.detach(), atol=1e-5
     )
 
 
@@ -213,7 +219,7 @@ def test_strength_is_the_share_of_rows_that_change(zoo, name, strength):
 
 
 def test_no_kernel_is_fetched_from_the_hub(zoo):
-    assert not zoo.load("roberta").classifier(["a", "b"], 0).use_kernels
+    assert not zoo.load("roberta").task_model("sequence", ["a", "b"], 0).use_kernels
 
 
 def test_releasing_mapped_pages_changes_no_tensor(tmp_path):

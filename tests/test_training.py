@@ -18,8 +18,8 @@ from oolong.models.forward import Forward
 from oolong.models.tokens import Tokens, tokenize
 from oolong.training.batching import batch_rows, packed_passes, padded_passes
 from oolong.training.hardware import Hardware
-from oolong.training.loop import Diverged, Training
-from oolong.training.objectives import Labelling, MaskedLM
+from oolong.training.loop import Training
+from oolong.training.objectives import Diverged, Labelling, MaskedLM
 from oolong.training.runner import Runner, count_targets
 from oolong.training.schedule import Schedule
 
@@ -40,7 +40,7 @@ def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels)
     model = zoo.load(name, dropout=False)
     tokens, padded = tiny.encode(model, tiny.pairs(11))
     targets = RNG(0).integers(3, size=11) if labels else RNG(0).random(11)
-    ours = model.classifier(labels, seed=0)
+    ours = model.task_model("sequence", labels, seed=0)
     reference = copy.deepcopy(ours).train()
     expected = reference(**padded, labels=torch.tensor(targets, dtype=torch.long if labels else torch.float))
     expected.loss.backward()
@@ -49,7 +49,7 @@ def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels)
     loss = runner.gradient(objective, objective.items(range(11), RNG(0)), 11)
     assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
     assert_same_gradients(ours, reference)
-    np.testing.assert_allclose(runner.predict(objective), expected.logits.detach(), atol=1e-5)
+    np.testing.assert_allclose(objective.predict(runner), expected.logits.detach(), atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "pack"), PATHS)
@@ -77,9 +77,9 @@ def test_masked_lm_gradient_is_that_of_a_padded_batch(zoo, name, pack):
 def test_a_padding_token_in_the_text_is_treated_as_transformers_treats_it(zoo):
     model = zoo.load("roberta")
     tokens, padded = tiny.encode(model, [["the <pad> dog ran"], ["the cat"]])
-    network = model.classifier(["a", "b"], 0).eval()
+    network = model.task_model("sequence", ["a", "b"], 0).eval()
     expected = network(**padded).logits.detach()
-    np.testing.assert_allclose(tiny.runner(model, network).predict(Labelling(tokens, np.zeros(2))), expected, atol=1e-5)
+    np.testing.assert_allclose(Labelling(tokens, np.zeros(2)).predict(tiny.runner(model, network)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["roberta", "deberta-v3"])
@@ -100,14 +100,14 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
         def _get_train_sampler(self, *_):
             return Epochs()
 
-    reference = model.classifier(["a", "b"], 0)
+    reference = model.task_model("sequence", ["a", "b"], 0)
     arguments = transformers.TrainingArguments(
         tmp_path, per_device_train_batch_size=8, learning_rate=1e-3, warmup_steps=2, use_cpu=True, save_strategy="no"
     )
     rows = [{"input_ids": tokens[i].ids.tolist(), "label": int(targets[i])} for i in range(20)]
     Trainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
 
-    ours = model.classifier(["a", "b"], 0, used_ids=np.unique(tokens.ids))
+    ours = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
     Training(tiny.runner(model, ours), Labelling(tokens, targets), schedule).run()
     model.save(ours, tmp_path / "kept")
     kept = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "kept")
@@ -155,7 +155,7 @@ def test_running_out_of_memory_keeps_the_batch(zoo):
     model = zoo.load("bert", dropout=False)
     objective = Labelling(tokenize(model.tokenizer, tiny.pairs(12), 128), np.arange(12) % 2)
     items = objective.items(range(12), RNG(0))
-    roomy, cramped = (tiny.runner(model, model.classifier(["a", "b"], 0)) for _ in range(2))
+    roomy, cramped = (tiny.runner(model, model.task_model("sequence", ["a", "b"], 0)) for _ in range(2))
     calls = []
 
     def small_device(_, __, states):
@@ -173,7 +173,7 @@ def test_a_nan_loss_is_an_error_not_a_score(zoo):
     model = zoo.load("bert")
     objective = Labelling(tokenize(model.tokenizer, tiny.pairs(4), 128), np.full(4, 1e30))
     with pytest.raises(Diverged, match="step 1"):
-        Training(tiny.runner(model, model.classifier([], 0)), objective, Schedule(2, 4, 1e-3, 0, 1)).run()
+        Training(tiny.runner(model, model.task_model("sequence", [], 0)), objective, Schedule(2, 4, 1e-3, 0, 1)).run()
 
 
 def test_masking_follows_the_recipe(zoo):
@@ -252,7 +252,7 @@ def test_a_packed_pass_never_reads_from_the_device(zoo, name):
     tokens = tokenize(model.tokenizer, tiny.pairs(6), 128)
     for network, objective in (
         (model.language_model(0), MaskedLM(tokens, model.tokenizer)),
-        (model.classifier(["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
+        (model.task_model("sequence", ["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
     ):
         forward = Forward(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
         objective.loss(forward, objective.items(range(6), RNG(0))).backward()

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oolong.api.alignment import adapt, align_ids
+    from oolong.api.predicting import predict
+    from oolong.api.pretraining import pretrain
     from oolong.api.studies import catalogue, demo, init, plan, prepare, run, status, write_report
     from oolong.api.texts import (
         compare_orders,
@@ -30,7 +32,9 @@ __all__ = [
     "describe_file",
     "init",
     "plan",
+    "predict",
     "prepare",
+    "pretrain",
     "run",
     "shift",
     "status",
@@ -39,7 +43,15 @@ __all__ = [
     "transform_file",
     "write_report",
 ]
-_HOMES = ("common.errors", "shifts.plugins", "api.texts", "api.studies", "api.alignment")
+_HOMES = (
+    "common.errors",
+    "shifts.plugins",
+    "api.texts",
+    "api.studies",
+    "api.alignment",
+    "api.pretraining",
+    "api.predicting",
+)
 
 
 def __getattr__(name: str) -> Any:

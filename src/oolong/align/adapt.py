@@ -1,7 +1,6 @@
 """Moving a model to a new language: a tokenizer, the best map onto it, and some pretraining."""
 
 import itertools
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from oolong.align.problem import Problem
 from oolong.align.relearn import objective_for, relearn, runner_for
 from oolong.align.stages import Stages
 from oolong.common.errors import InputError
-from oolong.common.files import write_json
+from oolong.common.files import new_folder, write_json
 from oolong.common.hashing import stream
 from oolong.common.progress import say
 from oolong.common.versions import library_versions
@@ -133,19 +132,10 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
     return parts
 
 
-def check_empty(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists already; move it, or choose another --out")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryDirectory(dir=out.parent).cleanup()  # fail now if it can't be written
-
-
 def write(model: Pretrained, record: dict[str, Any], out: Path) -> dict[str, Any]:
     """The folder appears whole or not at all."""
     record = {"format": FORMAT, **record, "libraries": library_versions()}
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as scratch:
-        folder = Path(scratch) / "model"
+    with new_folder(out) as folder:
         model.save(model.language_model(0), folder)
         write_json(folder / RECORD, record)
-        folder.replace(out)
     return record

@@ -12,13 +12,14 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from oolong.align.passages import Passages
-from oolong.data.lexicons import read_vectors
+from oolong.data.vectors import read_vectors
 from oolong.models.tokenizer import Tokenizer
 
 DIMENSIONS = 100
 WINDOW = 2
 CONTEXTS = 10_000  # the most frequent types
 MIN_COUNT = 3
+MAX_WORDS = 200_000  # of a file
 CHUNK = 512  # rows of a similarity matrix held at once
 _WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+|\S")
 
@@ -65,7 +66,7 @@ def from_text(text: Passages) -> Vectors:
 def of_words(texts: Sequence[str], file: Path | None) -> dict[str, np.ndarray]:
     """By word in lower case: from the file if there is one, else from the text."""
     if file:
-        words, rows = read_vectors(file)
+        words, rows = read_vectors(file, MAX_WORDS)
         return dict(reversed(list(zip(map(str.lower, words), centred(rows), strict=True))))
     index: dict[str, int] = {}
     vectors = from_text(Passages.of([index.setdefault(w, len(index)) for w in _WORD.findall(t.lower())] for t in texts))

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from oolong.align.base import Method
 from oolong.align.methods import METHODS, make_method
-from oolong.api.paths import PathLike
+from oolong.api.paths import PathLike, Texts, paths_of
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown
+from oolong.common.files import check_empty
 from oolong.data.corpus import as_written
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
@@ -20,7 +21,6 @@ from oolong.training.hardware import choose_hardware
 if TYPE_CHECKING:
     from oolong.align.id_files import Alignment
 
-Texts = PathLike | Sequence[PathLike]
 ADAPTING_STEPS = 200
 
 
@@ -42,7 +42,7 @@ def align_ids(
     if not chosen.blind and tokenizer is None:
         raise InputError(f"{method} reads the tokens' spelling; name their tokenizer with --tokenizer")
     if out is not None:
-        inputs = [Path(target_ids), *_paths(source)]
+        inputs = [Path(target_ids), *paths_of(source)]
         if Path(out).is_dir() or any(Path(out).resolve() == path.resolve() for path in inputs):
             raise InputError(f"{out}: this is a folder or an input; give --map a new file")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ def adapt(
     from oolong.align import adapt as adapting
 
     folder, texts, source_text = Path(out).absolute(), _read(text), _read(source)
-    adapting.check_empty(folder)
+    check_empty(folder)
     origin = _source(model)
     start, taken = origin.load(), None
     if not start.has_lm_head:
@@ -95,8 +95,8 @@ def adapt(
         "model": os.fspath(model),
         "revision": origin.location.revision,
         "tokenizer": "trained" if tokenizer is None else os.fspath(tokenizer),
-        "text": [[path.name, file_digest(path)] for path in _paths(text)],
-        "source": [[path.name, file_digest(path)] for path in _paths(source)],
+        "text": [[path.name, file_digest(path)] for path in paths_of(text)],
+        "source": [[path.name, file_digest(path)] for path in paths_of(source)],
         "seed": seed,
         "hardware": vars(adaptation.hardware),
     }
@@ -130,20 +130,19 @@ def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool)
 
 
 def _source(model: PathLike) -> ModelSource:
-    return ModelSource(locate(os.fspath(model), Path.cwd()))
+    source = ModelSource(locate(os.fspath(model), Path.cwd()))
+    if source.facts.family == "seq2seq":
+        raise InputError(f"{model} is an encoder-decoder; this needs an encoder or a causal model")
+    return source
 
 
 def _borrowed(tokenizer: PathLike) -> TokenizerSource:
     return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd())
 
 
-def _paths(texts: Texts) -> list[Path]:
-    return [Path(texts)] if isinstance(texts, str | os.PathLike) else [*map(Path, texts)]
-
-
 def _read(texts: Texts) -> list[str]:
     lines = []
-    for path in _paths(texts):
+    for path in paths_of(texts):
         if not (own := [text for text in as_written(path) if text]):
             raise InputError(f"{path}: the file has no text")
         lines += own

@@ -1,10 +1,16 @@
 """Paths as callers give them."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+Texts = PathLike | Sequence[PathLike]
 
 
 def optional(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def paths_of(texts: Texts) -> list[Path]:
+    return [Path(texts)] if isinstance(texts, str | os.PathLike) else [*map(Path, texts)]

@@ -8,6 +8,7 @@ from typing import Any
 from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional
 from oolong.common.progress import say
+from oolong.models.use import METHODS
 from oolong.report import page
 from oolong.report.page import Report
 from oolong.shifts.galactic.model import describe_models
@@ -96,6 +97,7 @@ def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None
     return {
         "shifts": Registry(map(Path, plugins)).summaries(),
         "tasks": {"glue": "all nine GLUE tasks"} | tasks,
+        "transfer methods": dict(METHODS),
         "alignment methods": summaries(),
         "ordering models": describe_models(optional(order_models)),
     }

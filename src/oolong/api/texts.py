@@ -33,7 +33,7 @@ def transform(condition: Any, texts: str | Iterable[str], **options: Unpack[Shif
     """Shift one text, giving a string, or several, giving a list. The condition is written as in a study."""
     lines = [texts] if isinstance(texts, str) else list(texts)
     table = Table(Path("texts"), "text", ["text"], lambda: (Row(i, [line]) for i, line in enumerate(lines, 1)))
-    shifted = [cells[0] for cells in _transformation(condition, table, [], **options).rows()]
+    shifted = [cells[0] for cells in make_transformation(condition, table, [], **options).rows()]
     return shifted[0] if isinstance(texts, str) else shifted
 
 
@@ -49,7 +49,7 @@ def transform_file(
     """Shift a file, or `-` for standard input, to `out` or standard output. Returns the shifts' counts."""
     with readable(source) as path:
         table = open_any(path, Layout.parse(layout or {}), list(columns))
-        transformation = _transformation(condition, table, columns, **options)
+        transformation = make_transformation(condition, table, columns, **options)
         if out is None:
             transformation.write_to(sys.stdout)
         else:
@@ -86,7 +86,7 @@ def compare_orders(
     """Head direction by relation in a text, in its shifted form, and in the target languages' treebanks."""
     with readable(source) as path:
         table = open_any(path, Layout(), list(columns))
-        transformation = _transformation(condition, table, columns, always_parse=True, **options)
+        transformation = make_transformation(condition, table, columns, always_parse=True, **options)
         comparison = compare_directions(transformation, [Path(target) for target in targets])
     if plot is not None:
         comparison.plot(Path(plot))
@@ -112,7 +112,7 @@ def describe_file(path: PathLike, *, layout: Mapping[str, Any] | None = None) ->
     return describe(Path(path), Layout.parse(layout or {}))
 
 
-def _transformation(
+def make_transformation(
     condition: Any,
     table: Table,
     columns: Sequence[Column],

@@ -1,12 +1,12 @@
 """Commands that map a new vocabulary onto a model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import oolong
-from oolong.cli.app import AsJson, app, print_json
+from oolong.cli.app import AsJson, app, given, print_json
 
 Source = Annotated[
     list[Path] | None, typer.Option(metavar="TEXT", help="Text in the model's own language. Repeatable.")
@@ -34,7 +34,7 @@ def align(
     seed: int = 42,
 ) -> None:
     """Map the ids of an unknown vocabulary to a model's."""
-    options = _given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
+    options = given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     found = oolong.align_ids(
         model, target_ids, out, source=source or (), method=method, tokenizer=tokenizer, seed=seed, **options
     )
@@ -74,12 +74,8 @@ def adapt(
         steps=steps,
         minutes=minutes,
         seed=seed,
-        **_given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort),
+        **given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort),
     )
     if as_json:
         return print_json(adapted.record)
     print(f"{adapted}\n\nModel: {adapted.path}")
-
-
-def _given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

@@ -1,7 +1,7 @@
 """The application object, and what its commands share."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=1, ensure_ascii=False, default=str))
+
+
+def given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _print_version(wanted: bool) -> None:

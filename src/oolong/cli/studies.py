@@ -32,7 +32,7 @@ def demo(out: Annotated[Path, typer.Option(metavar="DIR")] = Path("oolong-demo")
 
 @app.command()
 def init(
-    name: Annotated[str, typer.Argument(help="starter, paper, three-models or xnli.")] = "starter",
+    name: Annotated[str, typer.Argument(help="starter, paper, three-models, xnli or ladder.")] = "starter",
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE")] = None,
 ) -> None:
     """Write a commented study file."""
@@ -54,7 +54,7 @@ def plan(
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
-    jobs = [job for job in found["jobs"] if job["kind"] in ("repair", "pretrain", "finetune")]
+    jobs = [job for job in found["jobs"] if job["kind"] in ("repair", "pretrain", "pretrain-words", "finetune")]
     rows = [[job["title"], job["state"], duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
     print(text_table(["training job", "state", "time"], rows[:LISTED_JOBS]))
     if len(rows) > LISTED_JOBS:

@@ -28,7 +28,7 @@ Plugins = Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", 
 
 @app.command("list")
 def list_(plugins: Plugins = None, order_models: OrderModels = None, as_json: AsJson = False) -> None:
-    """List the shifts, tasks, alignment methods and ordering models that a study can name."""
+    """List the shifts, tasks, transfer and alignment methods and ordering models that a study can name."""
     sections = oolong.catalogue(plugins=plugins or (), order_models=order_models)
     if as_json:
         return print_json(sections)

@@ -17,10 +17,13 @@ from oolong.common.versions import RESULT_VERSIONS, VERSION
 LARGE_FILE = 8 << 20
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("OOLONG_CACHE") or platformdirs.user_cache_dir("oolong"))
+
+
 def remember(key: object, compute: Callable[[], Any], valid: Callable[[Any], bool] = lambda _: True) -> Any:
     """The JSON value of `compute()`, which `key` must determine."""
-    folder = Path(os.environ.get("OOLONG_CACHE") or platformdirs.user_cache_dir("oolong"))
-    path = folder / f"{digest(key, VERSION, RESULT_VERSIONS)}.json"
+    path = cache_folder() / f"{digest(key, VERSION, RESULT_VERSIONS)}.json"
     with contextlib.suppress(OSError, ValueError):
         if valid(value := json.loads(path.read_bytes())):
             return value

@@ -29,4 +29,4 @@ def first_line(error: BaseException) -> str:
 def require(module: str, purpose: str) -> None:
     """Stop with the install command if an optional dependency is missing."""
     if importlib.util.find_spec(module) is None:
-        raise InputError(f"{purpose} needs {module}; install it with: pip install {module}")
+        raise InputError(f"{purpose} needs {module}; install it with: pip install {module.replace('_', '-')}")

@@ -2,10 +2,13 @@
 
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from oolong.common.errors import InputError
 
 
 @contextmanager
@@ -19,6 +22,24 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_empty(out: Path) -> None:
+    """Refuse, before any work is done, a folder that has files or can't be written."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already; move it, or choose another --out")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryDirectory(dir=out.parent).cleanup()
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `out` once the block has succeeded."""
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as scratch:
+        folder = Path(scratch) / "model"
+        folder.mkdir()
+        yield folder
+        folder.replace(out)
 
 
 def flush_to_disk(path: Path) -> None:

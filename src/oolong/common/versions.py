@@ -15,6 +15,7 @@ RESULT_VERSIONS = {
     "training": 1,
     "metrics": 1,
     "align": 1,
+    "words": 1,
 }
 
 

@@ -1,20 +1,37 @@
 """Examples, and what every source of them offers."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from oolong.data.words import Word
+from oolong.data.words import Span, Word
 
 SAMPLE_SIZE = 400
+
+
+class Tagged(NamedTuple):
+    words: list[str]
+    tags: list[str]
+
+    @property
+    def spans(self) -> list[Span]:
+        """Of the words, once they are joined by spaces."""
+        ends = itertools.accumulate(len(word) + 1 for word in self.words)
+        return [(end - 1 - len(word), end - 1) for word, end in zip(self.words, ends, strict=True)]
+
+
+class Answers(NamedTuple):
+    texts: list[str]  # none, if the passage doesn't answer the question
+    span: Span | None  # of the first, in the passage
 
 
 class Example(NamedTuple):
     row: int  # position in its split, from 0
     fields: tuple[str, ...]
-    label: str | float | None = None
+    label: Any = None  # a class's name, a number, Tagged, Answers, or a list of references
     tree: list[Word] | None = None  # of its one field, where the file gives it
 
 
@@ -27,6 +44,8 @@ class Survey:
     labels: list[str] = field(default_factory=list)
     lines: int = 0  # of a corpus's training part, blank ones included
     notes: list[str] = field(default_factory=list)
+    unanswerable: bool = False  # some training questions have no answer
+    answer_words: float = 0  # in a text to generate, on average
 
 
 class Source(Protocol):

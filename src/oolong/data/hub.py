@@ -1,8 +1,11 @@
-"""Data sets on the Hugging Face hub, as the Parquet files that it serves."""
+"""Data sets on the Hugging Face hub, as Parquet files."""
 
 from pathlib import Path
 
-from oolong.common.errors import Unreachable, first_line
+from oolong.common.cache import cache_folder
+from oolong.common.errors import InputError, Unreachable, first_line, require
+from oolong.common.files import replacing
+from oolong.common.hashing import digest
 
 
 def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
@@ -24,3 +27,26 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
         f"data set {repository} ({config}) can't be reached ({cause[:100]}); "
         "connect to huggingface.co, or put its files under `data_dir`"
     )
+
+
+def hub_data_set(repository: str, config: str | None, split: str, revision: str | None) -> Path:
+    """Any data set that the datasets library loads, as one Parquet file. It is fetched once."""
+    path = cache_folder() / "data" / f"{digest(repository, config, split, revision)}.parquet"
+    if Path(repository).exists():  # datasets would read it, and the copy would outlive its changes
+        raise InputError(f"{repository} is a path here, not a name on the hub; give its files as `file`")
+    if not path.is_file():
+        require("datasets", "a data set from the hub")
+        import datasets
+
+        try:
+            rows = datasets.load_dataset(repository, config, split=split, revision=revision)
+        except ValueError as error:
+            raise InputError(f"data set {repository}: {' '.join(str(error).split()):.400}") from None
+        except Exception as error:  # the hub client lets through errors of several HTTP libraries
+            raise Unreachable(
+                f"data set {repository} can't be reached ({first_line(error):.100}); "
+                "check the name and the connection to huggingface.co"
+            ) from None
+        with replacing(path) as scratch:
+            rows.to_parquet(scratch)
+    return path

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, first_line, unknown
+from oolong.data.conll import read_columns
 from oolong.data.delimited import Layout, fold, open_delimited
+from oolong.data.squad import COLUMNS as SQUAD_COLUMNS
+from oolong.data.squad import is_squad, read_squad
 from oolong.data.text import detect_encoding, existing, read_lines, suffix
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
@@ -24,11 +27,15 @@ _FORMATS = {
     ".json": "jsonl",
     ".parquet": "parquet",
     ".conllu": "conllu",
+    ".conll": "conll",
+    ".iob": "conll",
+    ".bio": "conll",
 }
+_COUNTED = {"parquet": "row", "squad": "question"}
 
 
 class Row(NamedTuple):
-    number: int  # the line, or for Parquet the row, from 1
+    number: int  # the line, row or question, from 1
     cells: Sequence[Any]
     tree: list[Word] | None = None
 
@@ -40,14 +47,17 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
     details: dict[str, Any] = field(default_factory=dict)  # what was worked out about the file
+    count: int | None = None  # of rows, if it is known
 
     def count_rows(self) -> int:
+        if self.count is not None:
+            return self.count
         if self.format == "conllu":  # much quicker than parsing it
             return sum(line.startswith("1\t") for line in read_lines(self.path))
         return sum(1 for _ in self.rows())
 
     def place(self, row: Row) -> str:
-        return f"{self.path}, {'row' if self.format == 'parquet' else 'line'} {row.number}"
+        return f"{self.path}, {_COUNTED.get(self.format, 'line')} {row.number}"
 
     def find(self, column: Column) -> int:
         """The position of a column given by name, or by number from 0 (from -1 at the end)."""
@@ -64,6 +74,22 @@ class Table:
         return matches[0]
 
 
+def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
+    """A column's cell, or with a name such as `translation.fr` a part of it."""
+    name, dot, key = str(column).partition(".")
+    if not dot or fold(str(column)) in map(fold, table.columns) or name not in table.columns:
+        position = table.find(column)
+        return lambda row: row.cells[position]
+    whole = cell_reader(table, name)
+
+    def part(row: Row) -> Any:
+        if not isinstance(cell := whole(row), dict) or key not in cell:
+            raise InputError(f"'{name}' has no part '{key}'; check the column's name")
+        return cell[key]
+
+    return part
+
+
 def format_of(path: Path) -> str:
     return _FORMATS.get(suffix(path), "text")
 
@@ -74,7 +100,9 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
         case "parquet":
             return _parquet(path)
         case "jsonl":
-            return _json_lines(path)
+            return _squad(path) if is_squad(path) else _json_lines(path)
+        case "conll":
+            return open_columns(path)
         case "conllu":
             return _conllu(path)
     layout = layout or Layout()
@@ -98,6 +126,19 @@ def open_text(path: Path) -> Table:
             yield Row(number, [line.removesuffix("\n")])
 
     return Table(path, "text", ["text"], rows, {"encoding": encoding})
+
+
+def open_columns(path: Path) -> Table:
+    """CoNLL columns: a row for each sentence, with a list in each cell."""
+    if (first := next(read_columns(path), None)) is None:
+        raise InputError(f"{path}: the file has no rows")
+    names = [str(number) for number in range(len(first[1]))]
+    return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path)))
+
+
+def _squad(path: Path) -> Table:
+    rows = [Row(*question) for question in enumerate(read_squad(path), 1)]
+    return Table(path, "squad", SQUAD_COLUMNS, lambda: iter(rows))
 
 
 def _parquet(path: Path) -> Table:
@@ -124,7 +165,8 @@ def _parquet(path: Path) -> Table:
         raise damaged(error) from None
     # The datasets library stores class labels as numbers, and their names here.
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    names = {name: kind["names"] for name, kind in features.items() if isinstance(kind, dict) and "names" in kind}
+    kinds = {name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features.items()}
+    names = {name: kind["names"] for name, kind in kinds.items() if "names" in kind}
     return Table(path, "parquet", schema.names, rows, {"class_names": names} if names else {})
 
 

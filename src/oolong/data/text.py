@@ -39,7 +39,7 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def _binary(path: Path) -> Iterator[IO[bytes]]:
+def binary(path: Path) -> Iterator[IO[bytes]]:
     try:
         with existing(path).open("rb") as file:
             compressed = file.peek(2)[:2] == b"\x1f\x8b"
@@ -49,7 +49,7 @@ def _binary(path: Path) -> Iterator[IO[bytes]]:
 
 
 def detect_encoding(path: Path) -> str:
-    with _binary(path) as file:
+    with binary(path) as file:
         start = file.read(4096)
         for mark, name in _MARKS:
             if start.startswith(mark):
@@ -76,7 +76,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Each line with its newline. Only LF, CRLF and CR end a line."""
     encoding = encoding or detect_encoding(path)
     errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
-    with _binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
+    with binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
         number = 0
         try:
             while line := text.readline(MAX_LINE + 1):

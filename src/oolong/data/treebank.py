@@ -12,7 +12,7 @@ from oolong.common.errors import InputError
 from oolong.data.text import read_lines
 from oolong.data.words import ROOT, Word, tree_word
 
-_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _OTHER_ID = re.compile(r"\d+[-.]\d+")  # of a multiword token or an empty node
 
 
@@ -37,7 +37,7 @@ class Sentence:
         new_id = {str(word.position + 1): number for number, word in enumerate(words, 1)} | {"0": 0}
         rows = []
         for number, word in enumerate(words, 1):
-            token = dict(zip(_FIELDS, self.rows[word.position], strict=True))
+            token = dict(zip(FIELDS, self.rows[word.position], strict=True))
             misc = "|".join(part for part in token["misc"].split("|") if not part.startswith("Space"))
             changes = {"id": number, "form": str(word), "head": new_id.get(token["head"]), "deps": "_"}
             rows.append(conllu.Token({**token, **changes, "misc": misc or "_"}))
@@ -51,7 +51,7 @@ def read_treebank(path: Path) -> Iterator[Sentence]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             start = start if block else number
-            if not line.startswith("#") and (width := line.rstrip().count("\t") + 1) != len(_FIELDS):
+            if not line.startswith("#") and (width := line.rstrip().count("\t") + 1) != len(FIELDS):
                 raise InputError(f"{path}, line {number}: {width} columns; CoNLL-U has 10, split by tabs")
             block.append(line)
         elif any(not line.startswith("#") for line in block):

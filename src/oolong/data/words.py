@@ -5,12 +5,17 @@ from collections.abc import Iterable, Sequence
 import regex
 
 ROOT = -1
+Span = tuple[int, int]  # of characters; the end is the first one after it
+NOWHERE = (-1, -1)
 
 _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
 _GLUED = rf"{_SCRIPTS}\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"  # with their punctuation
 _PIECES = regex.compile(rf"([{_GLUED}]\p{{M}}*)|[^{_GLUED}]+")
 _SPACED_WORD = regex.compile(rf"[\p{{L}}--[{_SCRIPTS}]]+", regex.V1)
+_SEGMENT = regex.compile(
+    rf"[[\p{{L}}\p{{N}}]--[{_SCRIPTS}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_SCRIPTS}]]*|.\p{{M}}*", regex.V1 | regex.S
+)
 _SENTENCE_END = regex.compile(r"[.!?…。！？][\"'”’)\]」』]*$")
 _CLOSING = regex.compile(r"[\"”’)\]」』]+$")
 _ABBREVIATION = regex.compile(r"(Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|No|(\p{L}\.)*\p{Lu}|(\p{L}\.)+\p{L})\.$")
@@ -28,6 +33,7 @@ class Word(str):
     upos = ""
     deprel = ""
     glued = False  # written with no space beside it, as in Chinese
+    origins: list[Span] | None = None  # of each character in the unshifted text, if labels have to follow it
 
     _unshifted: str | None = None
 
@@ -40,7 +46,29 @@ class Word(str):
         """The same word, with its labels and its place in the tree, written another way."""
         word = Word(form)
         word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
+        if self.origins and len(form) != len(self):
+            old, new = ([match.span() for match in _SEGMENT.finditer(text)] for text in (self, form))
+            if len(old) != len(new):
+                old, new = [(0, len(self))], [(0, len(form))]
+            pairs = zip(old, new, strict=True)
+            word.origins = [_extent(self.origins[i:j]) for (i, j), (start, end) in pairs for _ in range(start, end)]
         return word
+
+    def part(self, start: int, end: int) -> "Word":
+        """Some of its characters, as a word."""
+        word = Word(self[start:end])
+        word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
+        word.origins = self.origins and self.origins[start:end]
+        return word
+
+    @property
+    def extent(self) -> Span:
+        return _extent(self.origins or [])
+
+
+def _extent(origins: list[Span]) -> Span:
+    real = [origin for origin in origins if origin != NOWHERE] or [NOWHERE]
+    return min(real)[0], max(end for _, end in real)
 
 
 def tree_word(form: str, position: int, sentence: int, head: int, upos: str, deprel: str) -> Word:
@@ -74,16 +102,20 @@ def split_characters(words: Iterable[Word]) -> list[Word]:
     pieces = []
     for word in words:
         for match in _PIECES.finditer(word):
-            pieces.append(word.respell(match[0]))
+            pieces.append(word.part(*match.span()))
             pieces[-1].glued = match[1] is not None
     return pieces
+
+
+def gaps(words: Sequence[Word]) -> list[str]:
+    """What is written before each word."""
+    return ["" if i == 0 or word.glued or words[i - 1].glued else " " for i, word in enumerate(words)]
 
 
 def join_words(words: Sequence[Word]) -> str:
     if not any(word.glued for word in words):
         return " ".join(words)
-    gaps = ("" if i == 0 or word.glued or words[i - 1].glued else " " for i, word in enumerate(words))
-    return "".join(gap + word for gap, word in zip(gaps, words, strict=True))
+    return "".join(gap + word for gap, word in zip(gaps(words), words, strict=True))
 
 
 def sentences(words: Sequence[Word]) -> list[list[Word]]:

@@ -21,6 +21,14 @@ def sequence_logits(model: Any, batch: Sequence[Encoded], segments: bool) -> Ten
     return logits
 
 
+def position_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
+    states = _states(model.base_model, batch, positions, segments)
+    logits: Tensor = (
+        model.qa_outputs(states) if hasattr(model, "qa_outputs") else model.classifier(model.dropout(states))
+    )
+    return logits
+
+
 def token_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
     head = model.cls if model.config.model_type == "bert" else model.lm_head
     logits: Tensor = head(_states(model.base_model, batch, positions, segments))

@@ -2,6 +2,8 @@
 
 import copy
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ from oolong.models.source import ModelFacts
 from oolong.models.structure import (
     Config,
     Network,
+    family_of,
+    head_class,
     lm_class,
     name_of,
     named_parameters,
@@ -32,6 +36,7 @@ from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, v
 
 # By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
 _PLAIN = {"dtype": torch.float32, "use_kernels": False}
+ANSWER_HEAD = "qa_outputs."
 
 
 @dataclass(frozen=True)
@@ -40,24 +45,14 @@ class Pretrained:
 
     config: Config
     tokenizer: Tokenizer
-    tensors: dict[str, Tensor]  # body, pooler and LM head; a tied tensor appears once
+    tensors: dict[str, Tensor]  # body, pooler, LM head and any answer head; a tied tensor appears once
     missing_lm_head: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, location: Location) -> "Pretrained":
         location.check_unchanged()
-        encoder, missing = _from_pretrained(transformers.AutoModel, location)
-        config, prefix = encoder.config, encoder.base_model_prefix
-        tensors = {f"{prefix}.{name}": value for name, value in _tensors(encoder).items() if name not in missing}
-        # A pooler is drawn with the task's head if the checkpoint has none.
-        if lacking := sorted(name for name in missing if not name.startswith("pooler")):
-            raise InputError(f"{location.name}: the checkpoint lacks {lacking[0]} and {len(lacking) - 1} more")
-        missing_head: list[str] = []
-        if kind := lm_class(config):
-            whole, missing = _from_pretrained(kind, location)
-            head = {name: value for name, value in _tensors(whole).items() if not name.startswith(f"{prefix}.")}
-            missing_head = sorted(name for name in head if name in missing)
-            tensors |= {name: value for name, value in head.items() if name not in missing}
+        config = _config(location)
+        tensors, missing_head = (_whole if family_of(config) == "seq2seq" else _body_and_heads)(location, config)
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
         if (size := vocabulary_size(pretrained.tokenizer)) > len(pretrained.embeddings):
             raise InputError(
@@ -76,8 +71,21 @@ class Pretrained:
         return self.tensors[self.embedding_name]
 
     @property
+    def family(self) -> str:
+        return family_of(self.config)
+
+    @property
     def causal(self) -> bool:
-        return lm_class(self.config) is transformers.AutoModelForCausalLM
+        return self.family == "causal"
+
+    @property
+    def pad_id(self) -> int | None:
+        padding: int | None = self.tokenizer.pad_token_id
+        return self.tokenizer.eos_token_id if padding is None else padding
+
+    @property
+    def answer_head(self) -> set[str]:
+        return {name for name in self.tensors if name.startswith(ANSWER_HEAD)}
 
     @property
     def has_lm_head(self) -> bool:
@@ -104,7 +112,10 @@ class Pretrained:
         positions = getattr(config, "max_position_embeddings", None)
         if table := positions_after_padding(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
-        layers = (layer for layer in model.base_model.modules() if not isinstance(layer, nn.Embedding))
+        tables = [model.get_output_embeddings()]
+        layers = (
+            each for each in model.base_model.modules() if not isinstance(each, nn.Embedding) and each not in tables
+        )
         linear = sum(weight.numel() for layer in layers for weight in layer.parameters(False) if weight.ndim > 1)
         repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
         return ModelFacts(
@@ -115,28 +126,48 @@ class Pretrained:
             vocabulary=self.embeddings.shape[0],
             max_length=positions if positions and positions > 0 else None,
             packs=config.model_type in PACKED_TYPES,
-            causal=self.causal,
+            family=self.family,
+            heads=[head for head in ("sequence", "word", "span", "text") if head_class(config, head)],
+            answers_questions=bool(self.answer_head),
             has_lm_class=lm_class(config) is not None,
             missing_lm_head=list(self.missing_lm_head),
         )
 
     def language_model(self, seed: int) -> Network:
-        """The masked LM, or for a causal model the causal one."""
-        classes = transformers.MODEL_FOR_CAUSAL_LM_MAPPING if self.causal else transformers.MODEL_FOR_MASKED_LM_MAPPING
-        return self._build(classes, copy.deepcopy(self.config), seed)
+        """With the head that it was pretrained with."""
+        return self._build(lm_class(self.config), copy.deepcopy(self.config), seed)
 
-    def classifier(self, labels: list[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
-        """A classifier, or with no labels a regressor. Given `used_ids`, it holds only their embeddings."""
+    def body(self) -> Network:
+        return self._build(transformers.AutoModel, copy.deepcopy(self.config), 0)
+
+    def task_model(self, head: str, labels: Sequence[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
+        """With no labels, a `sequence` head gives a number. Given `used_ids`, it holds only their embeddings."""
         config = copy.deepcopy(self.config)
-        config.id2label = dict(enumerate(labels or ["score"]))
-        config.label2id = {name: i for i, name in config.id2label.items()}
-        config.problem_type = "single_label_classification" if labels else "regression"
-        return self._build(transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, config, seed, used_ids)
+        if head != "text":
+            config.id2label = dict(enumerate(["start", "end"] if head == "span" else labels or ["score"]))
+            config.label2id = {name: i for i, name in config.id2label.items()}
+        if head == "sequence":
+            config.problem_type = "single_label_classification" if labels else "regression"
+        if self.causal:  # its head reads the last token that is not padding
+            config.pad_token_id = self.pad_id
+        used_ids = None if used_ids is None else np.union1d(used_ids, [self.pad_id or 0])
+        return self._build(head_class(config, head), config, seed, used_ids)
 
-    def _build(self, classes: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
+    def randomised(self, seed: int) -> "Pretrained":
+        """As it was before pretraining."""
+        torch.manual_seed(seed)
+        with quietly():
+            drawn = _tensors((lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config)))
+        prefix = "" if lm_class(self.config) else f"{skeleton(self.config).base_model_prefix}."
+        return replace(
+            self, tensors={prefix + name: value.float() for name, value in drawn.items()}, missing_lm_head=()
+        )
+
+    def _build(self, auto_class: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
         torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
         with quietly():
-            model = classes[type(config)].from_pretrained(None, config=config, state_dict=dict(self.tensors), **_PLAIN)
+            kind = auto_class._model_mapping[type(config)]
+            model = kind.from_pretrained(None, config=config, state_dict=dict(self.tensors), **_PLAIN)
         table = model.get_input_embeddings()
         if used_ids is not None and type(table) is nn.Embedding:
             model.set_input_embeddings(CompactEmbedding(table, used_ids))
@@ -187,26 +218,68 @@ def _tensors(model: Network) -> dict[str, Tensor]:
     return {name: stored[name] for name in (*named_parameters(model), *dict(model.named_buffers())) if name in stored}
 
 
-def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[str]]:
+def load_task_model(location: Location, head: str) -> Network:
+    """A fine-tuned network, with its head."""
+    network, missing = _from_pretrained(head_class(_config(location), head), location)
+    _require_whole(location, missing)
+    return network
+
+
+def _whole(location: Location, config: Config) -> tuple[dict[str, Tensor], list[str]]:
+    network, missing = _from_pretrained(lm_class(config), location)
+    _require_whole(location, missing)
+    return _tensors(network), []
+
+
+def _body_and_heads(location: Location, config: Config) -> tuple[dict[str, Tensor], list[str]]:
+    """The tensors, and the names of those that the LM head lacks."""
+    body, missing = _from_pretrained(transformers.AutoModel, location)
+    prefix, missing_head = f"{body.base_model_prefix}.", []
+    tensors = {prefix + name: value for name, value in _tensors(body).items() if name not in missing}
+    # A pooler is drawn with the task's head if the checkpoint has none.
+    _require_whole(location, {name for name in missing if not name.startswith("pooler")})
+    if kind := lm_class(config):
+        whole, missing = _from_pretrained(kind, location)
+        head = {name: value for name, value in _tensors(whole).items() if not name.startswith(prefix)}
+        missing_head = sorted(name for name in head if name in missing)
+        tensors |= {name: value for name, value in head.items() if name not in missing}
+    # Unlike a classifier's, this head means the same in every task.
+    if any(name.endswith("ForQuestionAnswering") for name in config.architectures or ()):
+        reader, missing = _from_pretrained(transformers.AutoModelForQuestionAnswering, location)
+        tensors |= {n: value for n, value in _tensors(reader).items() if n.startswith(ANSWER_HEAD) and n not in missing}
+    return tensors, missing_head
+
+
+def _require_whole(location: Location, missing: set[str]) -> None:
+    if missing:
+        raise InputError(f"{location.name}: the checkpoint lacks {min(missing)} and {len(missing) - 1} more")
+
+
+@contextmanager
+def _loading(location: Location) -> Iterator[None]:
     if location.is_local and not any(location.folder.glob("*.safetensors")):
         raise InputError(f"{location.name}: no safetensors weights here; write them with `save_pretrained`")
     try:
         with quietly():
-            config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
-            _require_supported(config, location.name)
-            model, report = auto_class.from_pretrained(
-                location.name, output_loading_info=True, **_PLAIN, **location.arguments()
-            )
-    except InputError:
-        raise
+            yield
     except Exception as error:  # damaged weights, configs and downloads each fail in a way of their own
         raise InputError(f"{location.name}: no model loads from here ({first_line(error)})") from None
+
+
+def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[str]]:
+    with _loading(location):
+        options = _PLAIN | location.arguments()
+        model, report = auto_class.from_pretrained(location.name, output_loading_info=True, **options)
     return model, set(report["missing_keys"])
 
 
-def _require_supported(config: Config, name: str) -> None:
-    causal = lm_class(config) is transformers.AutoModelForCausalLM
-    if getattr(config, "is_encoder_decoder", False) or (getattr(config, "is_decoder", False) and not causal):
-        raise InputError(f"{name} is not an encoder or a causal model ({config.model_type}); choose one such as BERT")
-    if not causal and type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
-        raise InputError(f"{name}: transformers has no text classifier for {config.model_type}; choose another")
+def _config(location: Location) -> Config:
+    with _loading(location):
+        config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
+    if family_of(config) == "encoder":
+        if getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
+            raise InputError(f"{location.name} is a {config.model_type} with a decoder that Oolong can't use")
+        if head_class(config, "sequence") is None:
+            raise InputError(f"{location.name}: transformers has no text classifier for {config.model_type}")
+    config.dtype = torch.float32
+    return config

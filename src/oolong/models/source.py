@@ -20,7 +20,9 @@ class ModelFacts:
     vocabulary: int
     max_length: int | None
     packs: bool
-    causal: bool
+    family: str  # encoder, causal or seq2seq
+    heads: list[str]  # those that transformers has for it
+    answers_questions: bool  # the checkpoint has a trained head for spans
     has_lm_class: bool
     missing_lm_head: list[str]
 
@@ -31,12 +33,25 @@ class ModelSource:
 
     @functools.cached_property
     def tokenizer(self) -> TokenizerSource:
-        return TokenizerSource(self.location)
+        return TokenizerSource(self.location, causal=self.facts.family == "causal")
 
     @functools.cached_property
     def facts(self) -> ModelFacts:
         wanted = f"model {list(ModelFacts.__annotations__)}"  # so a cache with other fields is not read
         return ModelFacts(**self.location.remember(wanted, lambda: vars(self.load().facts())))
+
+    @property
+    def name(self) -> str:
+        return self.location.name
+
+    @property
+    def revision(self) -> str:
+        return self.location.revision
+
+    @property
+    def is_from_scratch(self) -> bool:
+        """Whether `oolong pretrain` made it."""
+        return (self.location.folder / "pretraining.json").is_file()
 
     def load(self) -> "Pretrained":
         return _load(self.location)

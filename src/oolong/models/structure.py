@@ -24,8 +24,9 @@ def sized_by(config: Config, setting: str) -> list[str]:
     """The tensors whose shape depends on a config setting, found by changing it."""
     larger = copy.deepcopy(config)
     setattr(larger, setting, getattr(config, setting) + 1)
-    shapes = {name: value.shape for name, value in named_parameters(skeleton(larger)).items()}
-    return [name for name, value in named_parameters(skeleton(config)).items() if value.shape != shapes[name]]
+    # A tied tensor is listed under each name: Flan-T5's config ties an output layer that its checkpoint doesn't.
+    old, new = (dict(skeleton(each).named_parameters(remove_duplicate=False)) for each in (config, larger))
+    return [name for name, value in old.items() if value.shape != new[name].shape]
 
 
 def name_of(model: Network, parameter: Tensor) -> str:
@@ -40,9 +41,26 @@ def positions_after_padding(model: Network) -> nn.Embedding | None:
 
 def lm_class(config: Config) -> Any:
     """The auto class that gives this architecture its language-model head, or None."""
+    if getattr(config, "is_encoder_decoder", False):
+        is_known = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+        return transformers.AutoModelForSeq2SeqLM if is_known else None
     if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
         return transformers.AutoModelForMaskedLM
     return transformers.AutoModelForCausalLM if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else None
+
+
+def family_of(config: Config) -> str:
+    families = {transformers.AutoModelForCausalLM: "causal", transformers.AutoModelForSeq2SeqLM: "seq2seq"}
+    return families.get(lm_class(config), "encoder")
+
+
+def head_class(config: Config, head: str) -> Any:
+    """The auto class that gives this architecture a head of a task, or None."""
+    if head == "text":
+        return None if family_of(config) == "encoder" else lm_class(config)
+    kind = {"sequence": "SequenceClassification", "word": "TokenClassification", "span": "QuestionAnswering"}[head]
+    auto = getattr(transformers, f"AutoModelFor{kind}")
+    return auto if type(config) in auto._model_mapping else None
 
 
 def named_parameters(model: Network) -> dict[str, Tensor]:

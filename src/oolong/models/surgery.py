@@ -11,7 +11,7 @@ from torch import Tensor
 from oolong.common.errors import InputError
 from oolong.models.pretrained import Pretrained
 from oolong.models.structure import name_of, positions_after_padding, sized_by, skeleton
-from oolong.models.tokenizer import Tokenizer, role_ids, vocabulary_size
+from oolong.models.tokenizer import Tokenizer, end_ids, vocabulary_size
 
 INITIAL_SD = 0.02
 
@@ -94,7 +94,7 @@ def special_pairs(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
     """For each special token of the new tokenizer, the old one in the same role, or else of the same spelling."""
     if new is None:
         return {token: token for token in old.all_special_ids}
-    old_ids, new_ids = (_with_ends(each) for each in (old, new))
+    old_ids, new_ids = (end_ids(each) for each in (old, new))
     alike = {
         new.convert_tokens_to_ids(t): old.convert_tokens_to_ids(t)
         for t in new.all_special_tokens
@@ -132,10 +132,12 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 
 
 def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
-    ids = _with_ends(tokenizer)
+    ids = end_ids(tokenizer)
     settings = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids.get("pad")}
     for role in {*ids, "bos", "eos"}:
         settings |= {key: ids.get(role) for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
+    if model.family == "seq2seq":
+        settings["decoder_start_token_id"] = ids.get("pad")
 
     network = skeleton(model.config)
     if table := positions_after_padding(network):
@@ -151,13 +153,6 @@ def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) 
             f"{ids['pad']}; borrow a tokenizer with the same padding id"
         )
     return model
-
-
-def _with_ends(tokenizer: Tokenizer) -> dict[str, int]:
-    """Ids by role, with the start and end of a text under the names that causal models use."""
-    ids = role_ids(tokenizer)
-    ends = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
-    return ids | {role: token for role, token in ends.items() if token is not None}
 
 
 def _normal(rng: np.random.Generator, rows: int, width: int) -> Tensor:

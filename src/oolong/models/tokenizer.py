@@ -1,5 +1,6 @@
 """Loading tokenizers, a model's own or one borrowed from another model."""
 
+import copy
 import functools
 import json
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ ROLES = {
 class TokenizerSource:
     location: Location
     borrowed: bool = False
+    causal: bool = False  # it serves a causal model on a task
 
     @classmethod
     def borrow(cls, name: str, base: Path) -> "TokenizerSource":
@@ -57,7 +59,7 @@ class TokenizerSource:
             fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
-        return self.location.remember(f"tokenizer {self.borrowed}", compute)
+        return self.location.remember(f"tokenizer {self.borrowed} {self.causal}", compute)
 
 
 @functools.lru_cache(maxsize=4)
@@ -75,7 +77,29 @@ def _load(source: TokenizerSource) -> Tokenizer:
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
         raise InputError(f"{location.name}: the tokenizer's files are missing; save the tokenizer there too")
     tokenizer.truncation_side = "right"
-    return _fit_for_encoders(tokenizer, location.name) if source.borrowed else tokenizer
+    if source.borrowed:
+        return _fit_for_encoders(tokenizer, location.name)
+    return framed(tokenizer, location.name) if source.causal else tokenizer
+
+
+def framed(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    """A causal model's tokenizer that opens each text with a start token, separates a pair, and can pad."""
+    ends = end_ids(tokenizer)
+    if "eos" not in ends:
+        raise InputError(f"{name}: the tokenizer has no end token; save it with one")
+    tokenizer, ids = copy.deepcopy(tokenizer), [ends.get("bos", ends["eos"]), ends["eos"]]
+    start, end = tokenizer.convert_ids_to_tokens(ids)
+    tokenizer.pad_token = tokenizer.pad_token or end
+    if tokenizer.cls_token is not None and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder
+        return tokenizer
+    if not tokenizer.is_fast:
+        raise InputError(f"{name}: a causal model needs a tokenizer with a tokenizer.json; save it with one")
+
+    from tokenizers.processors import TemplateProcessing
+
+    special = list(dict(zip((start, end), ids, strict=True)).items())
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing([start, "$A"], [start, "$A", end, "$B:1"], special)
+    return tokenizer
 
 
 def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
@@ -111,6 +135,13 @@ def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
 def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
     ids = {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
     return {role: token for role, token in ids.items() if token is not None}
+
+
+def end_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    """Ids by role, with the start and end of a text under the names that causal models use."""
+    ids = role_ids(tokenizer)
+    ends = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
+    return ids | {role: token for role, token in ends.items() if token is not None}
 
 
 def vocabulary_size(tokenizer: Tokenizer) -> int:

@@ -10,10 +10,12 @@ import jinja2
 
 from oolong.common.files import write_text
 from oolong.report import repairs
-from oolong.report.figures import repair_chart, score_chart
+from oolong.report.comparison import compare, detailed, learning_curves
+from oolong.report.figures import ladder_chart, learning_chart, repair_chart, score_chart
 from oolong.report.results import COLUMNS, Results, read_results
 from oolong.report.summary import METHOD, Panel, legend, summarise
 from oolong.report.terminal import render
+from oolong.study.repairs import treatment_name
 from oolong.study.store import Store
 
 MAX_CHARTS = 4  # past this many tasks, only a model's mean is drawn
@@ -39,23 +41,27 @@ def write_report(store: Store) -> Report:
     panels, folder = summarise(results), store.root / "report"
     write_text(folder / "results.csv", results.to_csv())
 
-    charts = {}
-    for model in dict.fromkeys(panel.model for panel in panels):
-        own = [panel for panel in panels if panel.model == model]
+    charts, shown = {}, detailed(panels)
+    for group in dict.fromkeys((panel.model, panel.size) for panel in shown):
+        own = [panel for panel in shown if (panel.model, panel.size) == group]
         for panel in own if len(own) <= MAX_CHARTS else own[:1]:
             charts[panel.title] = score_chart(panel)
+    compared = [each for each in compare(panels) if len(each.tasks) <= MAX_CHARTS and len(each.rows) > 1]
+    ladders = {each.title: ladder_chart(each) for each in compared}
+    learning = {title: learning_chart(*found) for title, found in learning_curves(panels).items()}
     repaired = {panel.title: repairs.outcomes(panel, results) for panel in panels}
     curves = {title: repair_chart(found) for title in charts if (found := repairs.curves(repaired[title]))}
     (folder / "repairs.csv").unlink(missing_ok=True)
     if any(repaired.values()):
         write_text(folder / "repairs.csv", repairs.to_csv(panels, repaired))
-    for kind, images in (("scores", charts), ("repairs", curves)):
+    figures = {"scores": charts, "repairs": curves, "models": ladders, "learning": learning}
+    for kind, images in figures.items():
         for old in folder.glob(f"{kind}-*.svg"):
             old.unlink()
         for number, chart in enumerate(images.values(), 1):
             write_text(folder / f"{kind}-{number}.svg", chart.decode())
 
-    write_text(folder / "index.html", _page(results, panels, repaired, charts, curves))
+    write_text(folder / "index.html", _page(results, panels, repaired, figures))
     rows = [{column: row[column] for column in COLUMNS} for row in results.rows]
     description = results.manifest["study"].get("description")
     notes = ([description] if description else []) + results.notes
@@ -66,8 +72,7 @@ def _page(
     results: Results,
     panels: list[Panel],
     repaired: dict[str, list[repairs.Outcome]],
-    charts: dict[str, bytes],
-    curves: dict[str, bytes],
+    figures: dict[str, dict[str, bytes]],
 ) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("oolong.report"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -79,9 +84,12 @@ def _page(
     return templates.get_template("page.html").render(
         manifest=results.manifest,
         notes=results.notes,
-        panels=panels,
-        charts={title: base64.b64encode(chart).decode() for title, chart in charts.items()},
-        curves={title: base64.b64encode(chart).decode() for title, chart in curves.items()},
+        panels=detailed(panels),
+        comparisons=compare(panels),
+        figures={
+            kind: {title: base64.b64encode(image).decode() for title, image in images.items()}
+            for kind, images in figures.items()
+        },
         repaired=repaired,
         repairs=repairs,
         method=METHOD,
@@ -97,10 +105,10 @@ def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float]]:
     texts = defaultdict(set)
     for row in results.rows:
         tokens, *others = results.records[row["key"]]["needs"]
-        condition = row["condition"] + ("" if row["repair"] == "none" else f" + {row['repair']}")
-        texts[row["model"], condition, "tasks"].add(tokens)
+        condition = treatment_name(row["condition"], row["repair"])
+        texts[row["title"], condition, "tasks"].add(tokens)
         for key in (key for key in others if results.records.get(key, {}).get("kind") == "pretrain"):
-            texts[row["model"], condition, "corpus"].add(results.records[key]["needs"][0])
+            texts[row["title"], condition, "corpus"].add(results.records[key]["needs"][0])
     lengths = {}
     for name, keys in texts.items():
         if found := [results.records[key]["splits"]["train"] for key in keys if key in results.records]:

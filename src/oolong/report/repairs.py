@@ -6,6 +6,7 @@ from typing import Any
 
 from oolong.report.results import Results, csv_text, repair_behind
 from oolong.report.summary import Cell, Estimate, Panel
+from oolong.study.repairs import NONE
 
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map, by token", "by type", "text read"]
 EXPLANATION = (
@@ -37,12 +38,12 @@ class Outcome:
 def outcomes(panel: Panel, results: Results) -> list[Outcome]:
     scores = {(cell.condition, cell.repair, cell.regime): cell.by_seed for cell in panel.cells}
     found = []
-    for cell in (cell for cell in panel.cells if cell.repair != "none"):
-        control, broken = (scores.get((name, "none", cell.regime), {}) for name in (results.control, cell.condition))
+    for cell in (cell for cell in panel.cells if cell.repair != NONE):
+        control, broken = (scores.get((name, NONE, cell.regime), {}) for name in (results.control, cell.condition))
         keys = {
             repair_behind(row["key"], results.records)
             for row in results.rows
-            if (row["model"], row["condition"], row["repair"]) == (panel.model, cell.condition, cell.repair)
+            if (row["title"], row["condition"], row["repair"]) == (panel.model, cell.condition, cell.repair)
             and row["task"] in panel.tasks
         }
         records = [results.records[key] for key in sorted(filter(None, keys))]
@@ -70,10 +71,10 @@ def gap_closed(control: dict[int, float], broken: dict[int, float], repaired: di
 
 
 def to_csv(panels: list[Panel], found: dict[str, list[Outcome]]) -> str:
-    header = "model task condition repair regime blind score gap_closed by_token by_type read unit"
+    header = "model task size condition repair regime blind score gap_closed by_token by_type read unit"
     rows = (
         [
-            *(panel.model, panel.task, each.cell.condition, each.cell.repair, each.cell.regime, each.blind),
+            *(panel.model, panel.task, panel.size, each.cell.condition, each.cell.repair, each.cell.regime, each.blind),
             *(estimate and estimate.mean for estimate in (each.cell.score, each.closed)),
             *(each.by_token, each.by_type, each.read, each.unit),
         ]

@@ -80,17 +80,26 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         if shared := record["shared_passages"]:
             notes.append(f"{record['title']}: source passages left out, as the target has them too: {shared:,}.")
 
+    cut: dict[tuple[str, str], Counter[str]] = {}
+    for row in rows:
+        most = cut.setdefault((row["title"], row["task"]), Counter())
+        most |= Counter(records[row["key"]]["counts"])
+    for (model, task), counts in cut.items():
+        notes += [f"{model}, {task}: up to {count:,} {what} in a run." for what, count in counts.items()]
+
     # What shifting did, over the distinct texts of each condition.
     texts: dict[str, set[str]] = {}
     for row in rows:
         texts.setdefault(row["condition"], set()).update(_upstream(row["key"], records))
     for condition, keys in texts.items():
         shifts = [records[key] for key in keys if records[key]["kind"] == "shift"]
-        counts: Counter[str] = Counter()
-        for record in shifts:
-            counts.update(record["counts"])
-        if counts:
-            notes.append(f"{condition}: " + "; ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
+        for source in sorted({record["source"] for record in shifts}):
+            own, counts = [record["counts"] for record in shifts if record["source"] == source], Counter[str]()
+            for each in own:
+                counts.update(each)
+            if counts:
+                place = f"{condition} on {source}" + (f", over {len(own)} samples or seeds" if len(own) > 1 else "")
+                notes.append(f"{place}: " + "; ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
         if any(record["settings"]["shifts"] and not record["changed_examples"] for record in shifts):
             notes.append(f"{condition}: the text of at least one task came out unchanged.")
         tokenised = (records[key]["splits"]["train"] for key in keys if records[key]["kind"] == "tokenize")

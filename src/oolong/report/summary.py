@@ -1,5 +1,6 @@
 """Scores by condition and regime, with drops and intervals over seeds."""
 
+import itertools
 import math
 import statistics
 from collections import Counter, defaultdict
@@ -10,12 +11,14 @@ from typing import Any, NamedTuple
 from scipy.special import stdtrit
 
 from oolong.report.results import Results
+from oolong.study.repairs import NONE, treatment_name
+from oolong.tasks.metrics import baseline_name
 
 METHOD = (
     "For each seed, the learning rate with the better score on the task's main evaluation set is kept, as "
     "published, unless a note says otherwise. A score is the mean over seeds; ± is half of a 95% Student-t "
     "interval over seeds, and needs two. A drop is the control's score minus the condition's, paired by seed "
-    "within the regime. The baseline is the best that one constant answer can score."
+    "within the regime. A baseline needs no model; the constant one is the best that one answer can score."
 )
 FLAGS = {"c": "a run gave one answer to every example", "i": "some runs are unfinished", "s": "stale"}
 
@@ -50,7 +53,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return self.condition + ("" if self.repair == "none" else f" + {self.repair}")
+        return treatment_name(self.condition, self.repair)
 
     def shown(self) -> list[str]:
         """The score, the drop and the relative drop, as every table gives them."""
@@ -64,19 +67,22 @@ class Cell:
 
 @dataclass(frozen=True)
 class Panel:
-    """One model on one evaluation set, or on the mean of its tasks."""
+    """One model at one training size, on one evaluation set or on the mean of its tasks."""
 
     model: str
+    size: str  # empty if the study has no such axis
+    examples: int  # trained on, or in the prompt
     task: str
     tasks: list[str]  # as the study names them
     metric: str
     baseline: float
+    baseline_name: str
     main: bool
     cells: list[Cell]
 
     @property
     def title(self) -> str:
-        return f"{self.model}: {self.task}"
+        return f"{self.model}: {self.task}" + (f", {self.size}" if self.size else "")
 
     @property
     def regimes(self) -> list[str]:
@@ -98,36 +104,52 @@ Place = tuple[str, str, str]  # a condition, a repair and a regime
 Scores = dict[Place, dict[int, _Chosen]]  # then by seed
 
 
+def size_name(run: dict[str, Any]) -> str:
+    size = run["size"]
+    if run["regime"] == "in-context":
+        return f"{size} in the prompt"
+    return "" if size is None else "all examples" if size == "all" else f"{size:,} examples"
+
+
 def summarise(results: Results) -> list[Panel]:
     runs, control = results.manifest["runs"], results.manifest["control"]
-    grid = list(dict.fromkeys((run["condition"], run["repair"], run["regime"]) for run in runs))
-    seeds = len({run["seed"] for run in runs})
-    scores, about = _choose_rates(results)
+    seeds, chosen = len({run["seed"] for run in runs}), _choose_rates(results)
+    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for run in runs:
+        groups.setdefault((run["title"], size_name(run)), []).append(run)
 
     panels = []
-    for model in dict.fromkeys(run["model"] for run in runs):
-        own = [place for place in scores if place[0] == model]
-        tasks = list(dict.fromkeys(run["task"] for run in runs if run["model"] == model))
-        main = [place for place in own if about[place]["main"]]
-        if len(tasks) > 1 and len(main) == len(tasks):
-            baseline = statistics.fmean(about[place]["baseline"] for place in main)
-            cells = _cells(_average([scores[place] for place in main]), grid, control, seeds)
-            panels.append(Panel(model, f"mean of {len(tasks)} tasks", tasks, "main metrics", baseline, True, cells))
-        for place in own:
-            row = about[place]
-            task = row["task"] + (f" ({row['eval_set']})" if sum(other[1] == place[1] for other in own) > 1 else "")
-            cells = _cells(scores[place], grid, control, seeds)
-            panels.append(Panel(model, task, [row["task"]], row["metric"], row["baseline"], row["main"], cells))
+    for (model, size), planned in groups.items():
+        grid = list(dict.fromkeys((run["condition"], run["repair"], run["regime"]) for run in planned))
+        tasks, sets, own = list(dict.fromkeys(run["task"] for run in planned)), chosen[model, size], []
+        for (task, name), rows in sets.items():
+            # Only a task whose references are shifted has a baseline that differs by condition.
+            baseline = statistics.fmean(
+                row["baseline"] for row in [r for r in rows if r["condition"] == control] or rows
+            )
+            row, title = rows[0], task + (f" ({name})" if sum(other == task for other, _ in sets) > 1 else "")
+            about = (row["metric"], baseline, baseline_name(row["kind"], row["metric"]), row["main"])
+            cells = _cells(_scores(rows), grid, control, seeds)
+            own.append(Panel(model, size, row["train_size"], title, [task], *about, cells))
+        if len(tasks) > 1 and len(main := [panel for panel in own if panel.main]) == len(tasks):
+            names = {panel.baseline_name for panel in main}
+            about = (
+                "main metrics",
+                statistics.fmean(p.baseline for p in main),
+                min(names) if len(names) == 1 else "baselines",
+                True,
+            )
+            cells = _cells(_average([_scores(rows) for rows in sets.values() if rows[0]["main"]]), grid, control, seeds)
+            own.insert(0, Panel(model, size, 0, f"mean of {len(tasks)} tasks", tasks, *about, cells))
+        panels += own
     return panels
 
 
-def _choose_rates(
-    results: Results,
-) -> tuple[dict[tuple[str, ...], Scores], dict[tuple[str, ...], dict[str, Any]]]:
-    """By model, task and evaluation set: the scores at each seed's better rate, and one of the rows."""
+def _choose_rates(results: Results) -> dict[tuple[str, str], dict[tuple[str, str], list[dict[str, Any]]]]:
+    """By model and size, then by task and evaluation set: the rows at each seed's better rate."""
 
     def group(run: dict[str, Any]) -> tuple[Any, ...]:
-        return run["model"], run["task"], run["condition"], run["repair"], run["regime"], run["seed"]
+        return tuple(run[label] for label in ("title", "task", "condition", "repair", "regime", "size", "seed"))
 
     planned = Counter(map(group, results.manifest["runs"]))
     candidates = defaultdict(list)
@@ -136,18 +158,21 @@ def _choose_rates(
             candidates[group(row)].append(row)
     best = {name: max(rows, key=lambda row: row["score"])["key"] for name, rows in candidates.items()}
 
-    scores: dict[tuple[str, ...], Scores] = {}
-    about: dict[tuple[str, ...], dict[str, Any]] = {}
+    chosen: dict[tuple[str, str], dict[tuple[str, str], list[dict[str, Any]]]] = defaultdict(dict)
     for row in results.rows:
         if row["key"] == best[group(row)]:
-            partial = len(candidates[group(row)]) < planned[group(row)]
-            flags = frozenset(
-                flag for flag, on in zip(FLAGS, (row["constant"], partial, row["stale"]), strict=True) if on
-            )
-            place = row["model"], row["task"], row["eval_set"]
-            by_seed = scores.setdefault(place, {}).setdefault((row["condition"], row["repair"], row["regime"]), {})
-            by_seed[row["seed"]], about[place] = _Chosen(row["score"], flags), row
-    return scores, about
+            rows = chosen[row["title"], size_name(row)].setdefault((row["task"], row["eval_set"]), [])
+            rows.append(row | {"partial": len(candidates[group(row)]) < planned[group(row)]})
+    return chosen
+
+
+def _scores(rows: list[dict[str, Any]]) -> Scores:
+    scores: Scores = {}
+    for row in rows:
+        flags = frozenset(itertools.compress(FLAGS, (row["constant"], row["partial"], row["stale"])))
+        by_seed = scores.setdefault((row["condition"], row["repair"], row["regime"]), {})
+        by_seed[row["seed"]] = _Chosen(row["score"], flags)
+    return scores
 
 
 def _average(tasks: list[Scores]) -> Scores:
@@ -166,7 +191,7 @@ def _cells(scores: Scores, grid: list[Place], control: str | None, seeds: int) -
     cells = []
     for condition, repair, regime in grid:
         own = scores.get((condition, repair, regime), {})
-        reference = scores.get((control or "", "none", regime), {}) if condition != control else {}
+        reference = scores.get((control or "", NONE, regime), {}) if condition != control else {}
         paired = [seed for seed in own if seed in reference]
         drop = Estimate.over(reference[seed].score - own[seed].score for seed in paired)
         level = statistics.fmean(reference[seed].score for seed in paired) if paired else 0

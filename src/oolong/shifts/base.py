@@ -95,3 +95,7 @@ class ModelShift(Shift):
 
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         raise NotImplementedError
+
+    def apply_to_table(self, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The same for a word-level model, whose table has no special tokens and was drawn from N(0, 1)."""
+        raise NotImplementedError

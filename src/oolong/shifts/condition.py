@@ -3,20 +3,23 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import stream
-from oolong.data.words import Word, join_words, split_words
+from oolong.data.tracing import Traced, gather, trace
+from oolong.data.words import Span, Word, join_words, split_words
 from oolong.shifts.base import ModelShift, Paths, Setting, Shift, TextShift
 from oolong.shifts.registry import ORIGINAL, Registry
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
+    from oolong.models.wordlevel.model import WordModel
 
 S = TypeVar("S", bound=Shift)
+Trees = Sequence[list[Word]] | None
 
 
 @dataclass(frozen=True)
@@ -83,18 +86,46 @@ def shift_model(model: "Pretrained", shifts: Sequence[ModelShift], seed: int) ->
     return model
 
 
+def shift_word_model(model: "WordModel", shifts: Sequence[ModelShift], seed: int) -> "WordModel":
+    for shift, own_seed in seeded(shifts, seed):
+        model = model.with_table(shift.apply_to_table(model.table.numpy(), np.random.default_rng(own_seed)))
+    return model
+
+
+class Followed(NamedTuple):
+    fields: list[str]
+    last: Traced
+    gathered: int  # units that the shifts alone would have torn or reordered
+
+
 class Rewriter:
     """Applies text shifts. The result depends on the seed and the example alone."""
 
     def __init__(self, shifts: Sequence[TextShift], setting: Setting) -> None:
         self.steps = [(shift.prepare(setting.with_seed(seed)), seed) for shift, seed in seeded(shifts, setting.seed)]
 
-    def words(self, fields: Sequence[str], trees: Sequence[list[Word]] | None = None) -> list[list[Word]]:
+    def words(self, fields: Sequence[str], trees: Trees = None, traced: bool = False) -> list[list[Word]]:
         texts = [list(tree) for tree in trees] if trees else [split_words(text) for text in fields]
+        if traced:
+            texts[-1] = trace(texts[-1], fields[-1])
         for rewrite, seed in self.steps:
             rng = random.Random(stream(seed, list(fields)))
             texts = [[w if isinstance(w, Word) else Word(w) for w in rewrite(words, rng)] for words in texts]
         return texts
 
-    def fields(self, fields: Sequence[str], trees: Sequence[list[Word]] | None = None) -> list[str]:
+    def follow(self, fields: Sequence[str], trees: Trees = None, units: Sequence[Span] = ()) -> Followed:
+        """As `fields`, keeping track of the last field's characters. Its spans in `units` move as one word."""
+        if not self.steps:
+            return Followed(list(fields), Traced.unshifted(fields[-1]), 0)
+        *others, last = self.words(fields, trees, traced=True)
+        last, gathered = gather(last, units)
+        traced = Traced.of(last, fields[-1])
+        if (new := next((word for word in last if word.origins is None), None)) and traced.has_lost_letters():
+            raise InputError(
+                f"a shift wrote '{new}' as a plain string, so no label can follow it; "
+                "in the shift, change a word with `word.respell(...)`"
+            )
+        return Followed([*map(join_words, others), traced.text], traced, gathered)
+
+    def fields(self, fields: Sequence[str], trees: Trees = None) -> list[str]:
         return [join_words(words) for words in self.words(fields, trees)] if self.steps else list(fields)

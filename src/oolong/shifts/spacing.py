@@ -1,11 +1,13 @@
 """Controls that only cut words apart, as other shifts do on the way."""
 
 import functools
+from collections.abc import Callable
 
+from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from oolong.data.words import Word, split_characters
+from oolong.data.words import NOWHERE, Span, Word, split_characters
 from oolong.shifts.base import Rewrite, Setting, TextShift
 
 _NORMALIZERS = {lower: BertNormalizer(lowercase=lower, strip_accents=lower) for lower in (True, False)}
@@ -13,16 +15,28 @@ _PUNCTUATION = BertPreTokenizer()
 
 
 @functools.lru_cache(maxsize=1 << 18)
+def _cut(form: str, lowercase: bool) -> tuple[tuple[str, Span], ...]:
+    text = PreTokenizedString(form)
+    text.normalize(_NORMALIZERS[lowercase].normalize)
+    _PUNCTUATION.pre_tokenize(text)
+    return tuple((piece, span) for piece, span, _ in text.get_splits("original", "char"))
+
+
 def plain_pieces(form: str, lowercase: bool) -> tuple[str, ...]:
     """A word with its punctuation split off; with `lowercase`, also without capitals and accents."""
-    return tuple(piece for piece, _ in _PUNCTUATION.pre_tokenize_str(_NORMALIZERS[lowercase].normalize_str(form)))
+    return tuple(piece for piece, _ in _cut(form, lowercase))
 
 
-def respell_as(word: Word, pieces: list[str] | tuple[str, ...]) -> list[Word]:
-    """A node of a tree stays one word, so that a later shift can still move it."""
-    if word.sentence >= 0:
-        return [word.respell(" ".join(pieces) or word)]
-    return [word.respell(piece) for piece in pieces]
+def respell_pieces(word: Word, lowercase: bool, spell: Callable[[str], str] = str) -> list[Word]:
+    """Its plain pieces, each spelt anew. A node of a tree stays one word, so that a later shift can still move it."""
+    pieces = [word.part(*span).respell(spell(piece)) for piece, span in _cut(str(word), lowercase)]
+    if not pieces and (word.sentence >= 0 or word.origins):
+        return [word]
+    if word.sentence < 0:
+        return pieces
+    joined = word.respell(" ".join(pieces))
+    joined.origins = word.origins and [origin for piece in pieces for origin in (NOWHERE, *(piece.origins or ()))][1:]
+    return [joined]
 
 
 class SplitPunctuation(TextShift):
@@ -36,7 +50,7 @@ class SplitPunctuation(TextShift):
         return set()
 
     def prepare(self, setting: Setting) -> Rewrite:
-        return lambda words, _: [p for word in words for p in respell_as(word, plain_pieces(str(word), self.lowercase))]
+        return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase)]
 
 
 class SplitCharacters(TextShift):

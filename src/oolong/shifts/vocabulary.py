@@ -22,12 +22,18 @@ class TokenSwap(ModelShift):
 
     def permutation(self, model: "Pretrained", rng: np.random.Generator) -> np.ndarray:
         """For each token, the token whose row it gets."""
-        order = np.arange(len(model.embeddings))
-        moved = np.setdiff1d(order, model.tokenizer.all_special_ids) if self.special == "keep" else order.copy()
+        return self._order(len(model.embeddings), model.tokenizer.all_special_ids, rng)
+
+    def _order(self, size: int, special: list[int], rng: np.random.Generator) -> np.ndarray:
+        order = np.arange(size)
+        moved = np.setdiff1d(order, special) if self.special == "keep" else order.copy()
         if self.strength < 1:
             moved = moved[rng.random(len(moved)) < self.strength]
         order[moved] = rng.permutation(moved)
         return order
+
+    def apply_to_table(self, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.asarray(table[self._order(len(table), [], rng)])
 
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         from oolong.models import surgery
@@ -66,6 +72,12 @@ class Reinit(Redraw):
 
         redrawn = super().apply(model, rng)
         return redrawn if self.strength == 1 else surgery.take_rows(model, redrawn, self.strength, rng)
+
+    def apply_to_table(self, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        rows = rng.standard_normal(table.shape, np.float32)
+        if self.scale == "matched" and len(table):
+            rows = rows * table.std(0) + table.mean(0)
+        return np.where(rng.random((len(table), 1)) < self.strength, rows, table)
 
 
 class BorrowTokenizer(Redraw):

@@ -11,9 +11,8 @@ from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import stream
 from oolong.data.text import existing, read_lines
-from oolong.data.words import Word
 from oolong.shifts.base import Paths, Rewrite, Setting, Strength, TextShift, takes_part
-from oolong.shifts.spacing import plain_pieces, respell_as
+from oolong.shifts.spacing import plain_pieces, respell_pieces
 
 FREQUENCY_BAND = 10  # words of neighbouring rank that swap among themselves
 
@@ -68,11 +67,7 @@ class WordSwap(TextShift):
             setting.counts[unseen] += 1
             return piece if self.unseen == "keep" else piece.translate(cipher)
 
-        def rewrite(words: list[Word], _: random.Random) -> list[Word]:
-            swapped = ((word, [*map(swap, plain_pieces(str(word), self.lowercase))]) for word in words)
-            return [piece for word, pieces in swapped for piece in respell_as(word, pieces)]
-
-        return rewrite
+        return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase, swap)]
 
     def _groups(self, counts: Counter[str], setting: Setting) -> list[list[str]]:
         """Words swap only within their group. All is sorted, so no hash seed shows."""

@@ -3,23 +3,31 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, Unreachable
-from oolong.study import spec
+from oolong.study import keys, pairing, spec
+from oolong.study.data import Data
+from oolong.study.defaults import full_training_rates, rate_warning, settings_for, usual_settings
+from oolong.study.entries import ModelEntry, TaskEntry
 from oolong.study.jobs.base import Blocked, Job
 from oolong.study.jobs.repair import RepairRows
-from oolong.study.jobs.text import Data, Tokenize
+from oolong.study.jobs.tokens import Tokenize
 from oolong.study.jobs.train import Finetune, Pretrain, Savings, ShiftedModel
+from oolong.study.models import ReadyModel
 from oolong.study.preparation import Preparation
-from oolong.study.repairs import NONE
+from oolong.study.repairs import treatment_name
 from oolong.study.resources import Resources
-from oolong.study.sources import main_metric, usual_epochs
+from oolong.study.sources import label_words, stated_metric, usual_epochs
+from oolong.tasks.form import Form
+from oolong.tasks.metrics import METRICS
 from oolong.training.schedule import Schedule, count_steps
 
 MAX_RUNS = 200_000
 MAX_HELD_OUT = 1000
+PROMPT_POOL = 1000  # training rows, from which a prompt's examples are drawn
 
 
 @dataclass(frozen=True)
@@ -39,17 +47,22 @@ class _Treatment(NamedTuple):
 
     @property
     def title(self) -> str:
-        return self.condition + ("" if self.repair == NONE else f" + {self.repair}")
+        return treatment_name(self.condition, self.repair)
 
 
 class _Cell(NamedTuple):
     treatment: _Treatment
-    task: spec.TaskEntry
+    task: TaskEntry
     regime: str
-    settings: spec.Finetune
+    size: int | str | None  # on the axis of training sizes, or of examples in the prompt
+    settings: keys.Finetune
+
+    @property
+    def trains(self) -> bool:
+        return self.regime != "in-context" and self.settings.epochs != 0
 
 
-def _savings_notes(settings: spec.Finetune) -> list[str]:
+def _savings_notes(settings: keys.Finetune) -> list[str]:
     basis = f"the loss on held-out training rows ({settings.held_out:.0%}, at most {MAX_HELD_OUT:,})"
     notes = []
     if settings.races:
@@ -61,11 +74,13 @@ def _savings_notes(settings: spec.Finetune) -> list[str]:
 
 def check_size(study: spec.Study) -> None:
     rates = sum(
-        len(study.finetune.overridden(model.finetune, task.finetune).learning_rates)
+        len(study.finetune.overridden(model.finetune, task.finetune).learning_rates) * len(study.regimes_of(model))
         for model in study.models[:500]
         for task in study.tasks[:500]
     )
-    if rates * len(study.conditions) * max(len(study.repairs), 1) * len(study.regimes) * len(study.seeds) > MAX_RUNS:
+    repairs = sum(len(keys.listed(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
+    sizes = max(len(study.train_sizes or ()), len(study.in_context.examples))
+    if rates * len(study.conditions) * repairs * sizes * len(study.seeds) > MAX_RUNS:
         raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
 
 
@@ -78,77 +93,126 @@ class Expansion:
         self._pretraining = functools.cache(self._make_pretraining)
 
     def runs(self) -> list[Run]:
-        study, runs = self.study, []
-        for model, task in itertools.product(study.models, study.tasks):
-            settings = study.finetune.overridden(model.finetune, task.finetune)
-            self.resources.notes += _savings_notes(settings)
-            # A race is one run over all the rates.
-            rate_groups = [settings.learning_rates] if settings.races else [(r,) for r in settings.learning_rates]
-            grid = itertools.product(study.regimes, self.resources.treatments, study.seeds, rate_groups)
-            for regime, (condition, repair), seed, rates in grid:
+        pairs = itertools.product(self.study.models, self.study.tasks)
+        return [run for entry, task in pairs if self.study.takes(entry, task) for run in self._runs(entry, task)]
+
+    def _runs(self, entry: ModelEntry, task: TaskEntry) -> Iterator[Run]:
+        study, model, data = self.study, self.resources.models[entry.title].found, self.resources.tasks[task.name].found
+        usual = usual_settings(model, task.task_kind)
+        settings = settings_for(usual, study.finetune, entry.finetune, task.finetune)
+        if model:
+            self._check(entry, model, task, settings)
+            self.resources.notes += filter(None, [rate_warning(model, usual, settings)])
+        self.resources.notes += _savings_notes(settings)
+        method = model.use.method if model else entry.method or "finetune"
+        metric = data.main_metric if data else stated_metric(task) or METRICS[task.task_kind][0]
+        for regime in study.regimes_of(entry):
+            grid = itertools.product(self._sizes(task, regime, settings), self.resources.treatments, study.seeds)
+            for size, (condition, repair), seed in grid:
                 read = task.name if self.texts.reads_task(condition, repair) else None
-                cell = _Cell(_Treatment(model.title, condition, repair, seed, read), task, regime, settings)
-                job = self._run(cell, rates)
-                labels = {
-                    "model": model.title,
-                    "method": model.method if settings.train == "all" else "embeddings",
-                    "task": task.name,
-                    "condition": condition,
-                    "repair": repair,
-                    "regime": regime,
-                    "train_size": job.train_size if isinstance(job, Finetune) else None,
-                    "seed": seed,
-                    "learning_rate": None if settings.races else rates[0],
-                    "metric": main_metric(task),
-                }
-                runs.append(Run(labels, job))
-        return runs
+                cell = _Cell(_Treatment(entry.title, condition, repair, seed, read), task, regime, size, settings)
+                # A race is one run over all the rates.
+                together = settings.races or not cell.trains
+                for rates in [settings.learning_rates] if together else zip(settings.learning_rates):
+                    job = self._run(cell, rates)
+                    labels = {
+                        "model": entry.model,
+                        "method": method if settings.train == "all" else "embeddings",
+                        "title": entry.title,
+                        "task": task.name,
+                        "kind": task.task_kind,
+                        "condition": condition,
+                        "repair": repair,
+                        "regime": regime,
+                        "size": size,
+                        "train_size": job.train_size if isinstance(job, Finetune) else None,
+                        "seed": seed,
+                        "learning_rate": None if together else rates[0],
+                        "metric": metric,
+                    }
+                    yield Run(labels, job)
+
+    def _check(self, entry: ModelEntry, model: ReadyModel, task: TaskEntry, settings: keys.Finetune) -> None:
+        for regime in self.study.regimes_of(entry):
+            if regime == "continued" and (reason := pairing.continuing_misfit(model, self.study.continued)):
+                raise InputError(f"{entry.title} can't take the continued regime: {reason}")
+            if reason := pairing.task_misfit(model, task, regime, settings):
+                raise InputError(
+                    f"{entry.title} can't do {task.name}{' in context' if regime == 'in-context' else ''}: {reason}. "
+                    "A model's entry can list its own `tasks` and `regimes`"
+                )
+        for label, repair in self.resources.treatments:
+            condition, ready = self.resources.written[label], self.resources.repairs.get(repair)
+            if reason := pairing.condition_misfit(model, task, condition, ready):
+                raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
+
+    def _sizes(self, task: TaskEntry, regime: str, settings: keys.Finetune) -> list[int | str | None]:
+        if regime == "in-context":
+            return list(self.study.in_context.examples)
+        if self.study.train_sizes is None or settings.epochs == 0:
+            return [None]
+        if settings.max_train:
+            raise InputError(f"{task.name}: `train_sizes` and `max_train` both set the training size; keep one")
+        data = self.resources.tasks[task.name].found
+        sizes = [
+            "all" if isinstance(size, int) and data and size > data.sizes["train"] else size
+            for size in self.study.train_sizes
+        ]
+        if data and sizes != list(self.study.train_sizes):
+            self.resources.notes.append(
+                f"{task.name} has {data.sizes['train']:,} rows; larger sizes run once, as `all`."
+            )
+        return list(dict.fromkeys(sizes))
 
     def _run(self, cell: _Cell, rates: tuple[float, ...]) -> Job:
-        treatment = cell.treatment
-        title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime} seed {treatment.seed} lr "
-        title += " or ".join(f"{rate:g}" for rate in rates)
+        treatment, size = cell.treatment, "" if cell.size is None else f" {cell.size} examples"
+        title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime}{size} seed {treatment.seed}"
+        if cell.trains:
+            title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
+        else:
+            rates = rates[:1]
         starts: list[Pretrain | Blocked | None] = [None] * len(rates)
         if cell.regime == "continued":
-            own = self.study.continued.learning_rate
-            starts = [self._pretraining(treatment, own or rate) for rate in rates]
+            starts = [self._pretraining(treatment, self._continuing_rate(cell, rate)) for rate in rates]
         try:
             job, *rivals = (self._finetuning(title, cell, *each) for each in zip(rates, starts, strict=True))
         except Unreachable as error:
             return Blocked(title, "finetune", str(error), tuple(start for start in starts if start))
         return replace(job, rivals=tuple(rivals)) if rivals else job
 
+    def _continuing_rate(self, cell: _Cell, rate: float) -> float:
+        """The run's own, as published, unless that is meant for LoRA or a task network."""
+        model = self.resources.models[cell.treatment.model].found
+        partial = model and model.use.method in ("lora", "frozen")
+        return self.study.continued.learning_rate or (full_training_rates(model)[0] if partial else rate)
+
     def _finetuning(self, title: str, cell: _Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
         if isinstance(pretraining, Blocked):
             raise Unreachable(pretraining.reason)
-        settings, treatment, seed = cell.settings, cell.treatment, cell.treatment.seed
-        whole = self.resources.tasks[cell.task.name].get()
-        sampled = (settings.max_train or whole.sizes["train"]) < whole.sizes["train"]
-        data = self._sample(whole, settings.max_train, settings.max_eval, seed if sampled else None)
-        shifted, tokens = self._prepare(whole, data, treatment, self._max_length(treatment.model, "finetune", settings))
-
-        size, held_out, savings = data.sizes["train"], 0, None
-        if settings.races or settings.stop_early:
-            held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
-            if held_out < 1:
-                raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out for savings")
-        steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
-        if held_out:
-            drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
-            savings = Savings(held_out, drop_at, settings.stop_early)
-        schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
-        return Finetune(
-            title, shifted, tokens, schedule, settings.train, self.precision, pretraining, settings.keep_models, savings
-        )
+        settings, treatment = cell.settings, cell.treatment
+        model, whole = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
+        form, rows = _form(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
+        if form.shots is not None:
+            rows = max(form.shots, settings.max_train or PROMPT_POOL)
+            if form.shots > whole.sizes["train"]:
+                raise InputError(f"in_context.examples: {cell.task.name} has only {whole.sizes['train']:,} rows")
+        sampled = (rows or whole.sizes["train"]) < whole.sizes["train"]
+        data = self._sample(whole, rows, settings.max_eval, treatment.seed if sampled else None)
+        length = self._max_length(model, "finetune", settings)
+        shifted, tokens = self._prepare(whole, data, treatment, length, form.head)
+        schedule, savings = _schedule(cell, data.sizes["train"], rate)
+        keeping = self.resources.how_shifted(treatment.condition) if settings.keep_models and cell.trains else None
+        arguments = (shifted, tokens, schedule, settings.train, self.precision, form, model.use)
+        return Finetune(title, *arguments, pretraining, keeping, savings)
 
     def _make_pretraining(self, treatment: _Treatment, rate: float) -> Pretrain | Blocked:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {treatment.title} pretraining{task} seed {seed} lr {rate:g}"
         assert self.resources.corpus
         try:
-            length = self._max_length(treatment.model, "continued", settings)
+            length = self._max_length(self.resources.models[treatment.model].get(), "continued", settings)
             corpus = self.resources.corpus.get()
-            shifted, tokens = self._prepare(corpus, corpus, treatment, length)
+            shifted, tokens = self._prepare(corpus, corpus, treatment, length, "sequence")
         except Unreachable as error:
             return Blocked(title, "pretrain", str(error))
         lines = corpus.sizes["train"] if settings.epochs else corpus.survey.lines
@@ -161,23 +225,58 @@ class Expansion:
     def _make_sample(self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None) -> Data:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
 
-    def _prepare(self, whole: Data, data: Data, cell: _Treatment, max_length: int) -> tuple[ShiftedModel, Tokenize]:
+    def _prepare(
+        self, whole: Data, data: Data, cell: _Treatment, max_length: int, head: str
+    ) -> tuple[ShiftedModel, Tokenize]:
         """The model and the text as a training job gets them: shifted, and repaired."""
         model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
         repair = None
         if ready := self.resources.repairs.get(cell.repair):
             task = self.resources.tasks[cell.task].get() if cell.task else None
-            repair = self.texts.repair(cell.model, condition, ready, task, cell.seed)
+            repair = self.texts.repair(model, condition, ready, task, cell.seed)
         rows, words = (repair, None) if isinstance(repair, RepairRows) else (None, repair)
-        shifted = ShiftedModel(model, condition.condition.model_shifts, condition.model_identities, rows)
-        return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, words)
+        shifts, drawn = condition.condition.model_shifts, model.use.method == "random"
+        shifted = ShiftedModel(model.source, shifts, condition.model_identities, rows, drawn)
+        return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, head, words)
 
-    def _max_length(self, model_name: str, stage: str, settings: spec.Finetune | spec.Continued) -> int:
-        wanted = settings.max_length
-        limit = self.resources.models[model_name].get().facts.max_length
+    def _max_length(self, model: ReadyModel, stage: str, settings: keys.Finetune | spec.Continued) -> int:
+        wanted, limit = settings.max_length, model.max_length
         if limit is None or wanted <= limit:
             return wanted
         if "max_length" in settings.model_fields_set:
-            raise InputError(f"{stage}.max_length: {model_name} takes at most {limit} tokens, not {wanted}")
-        self.resources.notes.append(f"{model_name} takes at most {limit} tokens, so {stage} texts are cut there.")
+            raise InputError(f"{stage}.max_length: {model.title} takes at most {limit} tokens, not {wanted}")
+        self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are cut there.")
         return limit
+
+
+def _form(model: ReadyModel, cell: _Cell, data: Data) -> Form:
+    """Only what matters to this run is set, so that runs which differ in nothing else share their job."""
+    task, settings, labels = cell.task, cell.settings, data.survey.labels
+    form = Form(task.task_kind, tuple(labels))
+    if form.kind == "qa":
+        return replace(form, max_answer_length=settings.max_answer_length, unanswerable=data.survey.unanswerable)
+    if not pairing.answers_in_text(model, form.kind, cell.regime, settings):
+        return form
+    shots = int(cell.size or 0) if cell.regime == "in-context" else None
+    form = replace(form, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots)
+    if labels:
+        return replace(form, label_words=label_words(task, labels))
+    if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
+        raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
+    return replace(form, max_answer_length=settings.max_answer_length, beams=settings.beams)
+
+
+def _schedule(cell: _Cell, size: int, rate: float) -> tuple[Schedule, Savings | None]:
+    settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
+    if not cell.trains:
+        return Schedule(0, 1, 0.0, 0.0, seed), None
+    if settings.races or settings.stop_early:
+        held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
+        if held_out < 1:
+            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out for savings")
+    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
+    steps = max(steps, settings.min_steps or 0)
+    if held_out:
+        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
+        savings = Savings(held_out, drop_at, settings.stop_early)
+    return Schedule(steps, settings.batch_size, rate, settings.warmup, seed), savings

@@ -1,14 +1,17 @@
 """The jobs that come before training: shifting, repairing and tokenising."""
 
 import functools
+from typing import Any
 
 from oolong.common.cache import remember
 from oolong.common.errors import InputError
 from oolong.data.overlap import plain_words
-from oolong.models.source import ModelSource
 from oolong.shifts.condition import needs_of
+from oolong.study.data import Data
 from oolong.study.jobs.repair import RepairRows, RepairWords, TokenizeRepaired
-from oolong.study.jobs.text import CountWords, Data, Parse, ShiftText, Tokenize
+from oolong.study.jobs.text import CountWords, Parse, ShiftText
+from oolong.study.jobs.tokens import Tokenize
+from oolong.study.models import ReadyModel
 from oolong.study.repairs import ReadyRepair
 from oolong.study.resources import ReadyCondition, Resources
 
@@ -24,8 +27,8 @@ class Preparation:
         """Whether a repair depends on the task. If not, all tasks share it, and its pretraining."""
         if (ready := self.resources.repairs.get(repair)) is None:
             return False
-        found = self.resources.conditions[condition]
-        if not found.is_reachable or found.get().swaps_rows:
+        found = self.resources.conditions[condition].found
+        if found is None or found.swaps_rows:
             return ready.reads_target and self.resources.study.repair.task_text
         return self.resources.study.repair.task_text or self.resources.corpus is None  # its words are the swap's list
 
@@ -33,33 +36,39 @@ class Preparation:
         self,
         whole: Data,
         data: Data,
-        model: ModelSource,
+        model: ReadyModel,
         condition: ReadyCondition,
         seed: int,
         max_length: int,
+        head: str,
         repair: RepairWords | None,
     ) -> Tokenize:
         text, tokenizer = self._shifted(whole, data, model, condition, seed), condition.tokenizer or model.tokenizer
-        title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name}"
+        title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name if tokenizer else 'words'}"
         if repair:
-            return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, repair)
-        return Tokenize(title, text, tokenizer, max_length)
+            return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, head, repair)
+        return Tokenize(title, text, tokenizer, max_length, head)
 
-    def _shifted(self, whole: Data, data: Data, model: ModelSource, condition: ReadyCondition, seed: int) -> ShiftText:
+    def _shifted(self, whole: Data, data: Data, model: ReadyModel, condition: ReadyCondition, seed: int) -> ShiftText:
         """`whole` gives a word swap its list, if the study has no corpus."""
         shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
-        needs, parser = needs_of(shifts), self.resources.parser_for(data, shifts)
+        needs, parsers = needs_of(shifts), self.resources.parsers_for(data, shifts)
         sample = "" if data.seed is None else f" seed {seed}"
         title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
         if "seed" in needs or data.seed is not None:
             title += f" seed {seed}"
+        by_parser = {id(parser): parser for parser in parsers.values()}.values()
+        parses = tuple(
+            Parse(f"parse {data.source.name}{sample}", data, parser, tuple(s for s in parsers if parsers[s] is parser))
+            for parser in by_parser
+        )
         return ShiftText(
             f"shift {title}",
             data,
             shifts,
             condition.text_identities,
             seed=seed if "seed" in needs else None,
-            parse=Parse(f"parse {data.source.name}{sample}", data, parser) if parser else None,
+            parses=parses,
             words=self._word_list(whole) if "words" in needs else None,
             tokenizer=tokenizer if "tokenizer" in needs else None,
         )
@@ -71,10 +80,10 @@ class Preparation:
         return CountWords(f"count the words of {data.source.name}", data, splits)
 
     def _repair(
-        self, model_name: str, condition: ReadyCondition, repair: ReadyRepair, task: Data | None, seed: int
+        self, model: ReadyModel, condition: ReadyCondition, repair: ReadyRepair, task: Data | None, seed: int
     ) -> RepairRows | RepairWords:
         resources, method = self.resources, repair.method
-        model = resources.models[model_name].get()
+        assert model.transformer
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
         if repair.reads_target or not (texts or condition.swaps_rows):
             texts += filter(None, [resources.repair_text("target")])
@@ -85,30 +94,31 @@ class Preparation:
             raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
 
         targets = tuple(self._shifted(task or text, text, model, condition, seed) for text in texts)
-        judges = [task] if task else [found.get() for found in resources.tasks.values() if found.is_reachable]
-        if repair.stages.steps and "continued" in resources.study.regimes and resources.corpus:
+        judges = [task] if task else [each.found for each in resources.tasks.values() if each.found]
+        if repair.stages.steps and resources.study.continues and resources.corpus:
             judges.append(resources.corpus.get())  # its held-out loss is reported
         unread = tuple(_evaluated_rows(text, judges) for text in (*texts, *filter(None, [source])))
         own_seed = seed if method.seeded or repair.stages.steps else None
-        title = f"{model_name} repair of {condition.condition.label} by {repair.label}"
+        title = f"{model.title} repair of {condition.condition.label} by {repair.label}"
         title += f" for {task.source.name}" if task else ""
         title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
-        shared = (
-            title,
-            model,
-            method,
-            repair.identity,
-            targets,
-            source,
-            unread,
-            repair.words,
-            own_seed,
-            self.precision,
-        )
+        shared: dict[str, Any] = {
+            "title": title,
+            "model": model.transformer,
+            "method": method,
+            "identity": repair.identity,
+            "targets": targets,
+            "source": source,
+            "unread": unread,
+            "words": repair.words,
+            "seed": own_seed,
+            "precision": self.precision,
+        }
         if not condition.swaps_rows:
-            return RepairWords(*shared)
+            return RepairWords(**shared)
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
-        return RepairRows(*shared, condition.tokenizer, next(filter(None, reversed(counts)), None), repair.stages)
+        segment_rows = next(filter(None, reversed(counts)), None)
+        return RepairRows(**shared, borrowed=condition.tokenizer, segment_rows=segment_rows, stages=repair.stages)
 
 
 def _evaluated_rows(text: Data, judges: list[Data]) -> tuple[int, ...]:

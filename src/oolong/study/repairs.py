@@ -14,7 +14,8 @@ from oolong.data.corpus import find_corpus
 from oolong.data.excerpt import Excerpt, dividing_line
 from oolong.shifts.condition import Condition
 from oolong.shifts.word_swap import WordSwap
-from oolong.study.spec import Amounts, Study
+from oolong.study.keys import Amounts
+from oolong.study.spec import Study
 
 NONE = "none"
 
@@ -55,6 +56,10 @@ class ReadyRepair:
         elif "truth" in self.method.reads and any(shift.tokenizer for shift in condition.model_shifts):
             return "there is no true map between two tokenizers"
         return None
+
+
+def treatment_name(condition: str, repair: str) -> str:
+    return condition if repair == NONE else f"{condition} + {repair}"
 
 
 def shifts_vocabulary(condition: Condition) -> bool:

@@ -13,17 +13,16 @@ from oolong.data.corpus import find_corpus
 from oolong.data.examples import Source, Survey
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import BATCH, check_trees
-from oolong.models.location import locate
-from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
 from oolong.shifts.base import Paths, TextShift
 from oolong.shifts.condition import Condition, needs_of, needs_parse
 from oolong.shifts.registry import Registry
+from oolong.study.data import Data
+from oolong.study.entries import ModelEntry, TaskEntry
 from oolong.study.file import StudyFile
-from oolong.study.jobs.text import Data
+from oolong.study.models import ModelFinder, ReadyModel
 from oolong.study.repairs import NONE, find_text, parse_repairs, shifts_vocabulary
 from oolong.study.sources import find_task
-from oolong.study.spec import ModelEntry, TaskEntry
 
 T = TypeVar("T")
 
@@ -35,8 +34,8 @@ class Found(Generic[T]):
     outcome: T | Unreachable
 
     @property
-    def is_reachable(self) -> bool:
-        return not isinstance(self.outcome, Unreachable)
+    def found(self) -> T | None:
+        return None if isinstance(self.outcome, Unreachable) else self.outcome
 
     def get(self) -> T:
         if isinstance(self.outcome, Unreachable):
@@ -72,17 +71,29 @@ class Resources:
 
         # What is quick to check comes first.
         conditions = self._parse_conditions()
+        self.written = {condition.label: condition for condition in conditions}
         self.repairs = parse_repairs(self.study, self.base)
         self.treatments = self._pair(conditions)
         self.controls = [condition.label for condition in conditions if not condition.shifts]
         self.tasks = {entry.name: self._find(entry.name, self._task, entry) for entry in self.study.tasks}
-        reads_corpus = "continued" in self.study.regimes or (
+        reads_corpus = self.study.continues or (
             self.study.has_corpus and any("words" in shift.needs for each in conditions for shift in each.text_shifts)
         )
         corpus = self.study.continued.corpus
         self.corpus = self._find(f"corpus {corpus}", self._corpus, corpus) if reads_corpus else None
         self.conditions = {each.label: self._find(each.label, self._condition, each) for each in conditions}
         self.models = {entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models}
+        self._note_spans(conditions)
+
+    def how_shifted(self, condition: str) -> dict[str, Any]:
+        """What it takes to make a condition again, away from the study."""
+        return {
+            "condition": self.study.conditions[list(self.written).index(condition)],
+            "base": str(self.base),
+            "plugins": [str(self.base / path.expanduser()) for path in self.study.plugins],
+            "order_models": self.paths.order_models and str(self.paths.order_models),
+            "parser": self.study.parser,
+        }
 
     def repair_text(self, side: str) -> Data | None:
         """The repairs' `target` or `source` text, found when first wanted."""
@@ -90,25 +101,43 @@ class Resources:
             self._repair_texts[side] = self._find(f"the repair's {side}", self._repair_text, side)
         return self._repair_texts[side].get()
 
-    def parser_for(self, data: Data, shifts: Sequence[TextShift]) -> Parser | None:
-        """The parser that these shifts need for this text, unless it has trees, which are then checked."""
+    def parsers_for(self, data: Data, shifts: Sequence[TextShift]) -> dict[str, Parser]:
+        """By split, the parser that these shifts need, unless the text has trees, which are then checked."""
         if not needs_parse(shifts):
-            return None
+            return {}
         if data.source.has_trees:
             if "trees" in needs_of(shifts) and data.fingerprint not in self._checked:
                 self._checked.add(data.fingerprint)
                 for split in data.sizes:
                     with at(f"{data.source.name}, {split}"):
                         check_trees(example.tree or [] for example in islice(data.source.examples(split), BATCH))
-            return None
-        if (language := data.source.language) not in self._parsers:
+            return {}
+        parsers = {split: self._parser(data.language(split)) for split in data.sizes}
+        names = {split: f"{parser.library}:{parser.model}" for split, parser in parsers.items()}
+        for split, name in names.items():
+            which = f"{data.source.name}, {split}," if len(set(names.values())) > 1 else data.source.name
+            self.notes.append(f"{which} is parsed by {name}.")
+        return parsers
+
+    def _parser(self, language: str | None) -> Parser:
+        if language not in self._parsers:
             name = f"parser {self.study.parser}" + (f" for {language}" if language else "")
             self._parsers[language] = self._find(
                 name, lambda name: find_parser(name, self.base, language), self.study.parser
             )
-        parser = self._parsers[language].get()
-        self.notes.append(f"{data.source.name} is parsed by {parser.library}:{parser.model}.")
-        return parser
+        return self._parsers[language].get()
+
+    def _note_spans(self, conditions: list[Condition]) -> None:
+        shifts_text = any(condition.text_shifts for condition in conditions)
+        for data in (each.found for each in self.tasks.values() if shifts_text):
+            if data and data.task and data.has_spans:
+                span = "an answer" if data.task.kind == "qa" else "an entity"
+                how = (
+                    f"{span} moves as one unit (`spans: whole`), so its intact order may give it away"
+                    if data.task.whole_spans
+                    else f"the words of {span} move one by one (`spans: words`), and are scored in their old order"
+                )
+                self.notes.append(f"{data.source.name}: {how}.")
 
     def _folder(self, key: str, path: Path | None) -> Path | None:
         folder = path and self.base / path.expanduser()
@@ -177,7 +206,9 @@ class Resources:
             task = find_task(entry, self.base, self.data_dir)
             self.notes += task.notes
             evaluated = (split for name, split in task.splits.items() if name != "train")
-            self._evaluation_files |= {file_digest(path) for split in evaluated for path in split.paths}
+            self._evaluation_files |= {
+                file_digest(path) for split in evaluated for path in (*split.paths, *split.targets)
+            }
             return self._survey(task)
 
     def _corpus(self, name: str) -> Data:
@@ -191,23 +222,11 @@ class Resources:
         self.surveys[source.name] = data.survey
         return data
 
-    def _model(self, entry: ModelEntry) -> ModelSource:
-        model = ModelSource(locate(entry.name, self.base, entry.revision))
-        facts = model.facts
-        if facts.causal:
-            raise InputError(f"{entry.name} is not an encoder; a study needs one, such as RoBERTa or BERT")
-        if "continued" in self.study.regimes:
-            if not facts.has_lm_class:
-                raise InputError(f"{entry.name}: transformers has no masked LM for it; use the direct regime")
-            if facts.missing_lm_head and not self.study.continued.new_head:
-                raise InputError(
-                    f"{entry.name}: its checkpoint lacks a masked-LM head ({facts.missing_lm_head[0]}); to "
-                    "continue pretraining with a newly drawn one, set `continued: {new_head: true}`"
-                )
-            if facts.missing_lm_head:
+    def _model(self, entry: ModelEntry) -> ReadyModel:
+        model = ModelFinder(self.study, self.base, self.data_dir, self.notes).find(entry)
+        if (source := model.transformer) and model.use.method != "random":
+            if source.facts.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no masked-LM head: continued pretraining draws a new one.")
-        if any(repair and repair.stages.steps for repair in self.repairs.values()) and (
-            facts.missing_lm_head or not facts.has_lm_class
-        ):
-            raise InputError(f"{entry.name} has no masked-LM head for a repair to train with; leave out `train`")
+            if source.facts.answers_questions and any(task.kind == "qa" for task in self.study.tasks):
+                self.notes.append(f"{entry.title} has been trained to answer questions already.")
         return model

@@ -3,30 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from oolong.common.errors import unknown
 from oolong.common.options import Options
-from oolong.data.delimited import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER
-from oolong.tasks.builtin import BUILTIN, GLUE
-from oolong.tasks.metrics import METRICS
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if not values:
-        raise ValueError("give at least one")
-    if len(set(values)) < len(values):
-        raise ValueError(f"{next(value for value in values if values.count(value) > 1)} is listed twice")
-    return values
+from oolong.study.entries import ModelEntry, TaskEntry
+from oolong.study.keys import Distinct, Finetune, Length, OneOrMore, Regimes, Share, Texts, listed
+from oolong.tasks.builtin import GLUE
 
 
 def _named(entries: Any) -> Any:
-    return [{"name": entry} if isinstance(entry, str) else entry for entry in _listed(entries)]
+    return [{"name": entry} if isinstance(entry, str) else entry for entry in listed(entries)]
 
 
 def _tasks(entries: Any) -> Any:
@@ -35,34 +23,6 @@ def _tasks(entries: Any) -> Any:
         is_glue = isinstance(entry, dict) and entry.get("name") == "glue"
         expanded += [entry | {"name": name} for name in GLUE] if is_glue else [entry]
     return expanded
-
-
-OneOrMore, Distinct = BeforeValidator(_listed), AfterValidator(_distinct)
-Share = Annotated[float, Field(ge=0, lt=1)]
-Length = Annotated[int, Field(ge=8)]
-
-
-class Finetune(Options):
-    learning_rates: Annotated[tuple[PositiveFloat, ...], OneOrMore, Distinct] = (2e-5, 4e-5)
-    epochs: PositiveFloat | None = None  # the task's own: 3, or 5 for MRPC and WNLI
-    batch_size: PositiveInt = 32
-    max_length: Length = 128
-    max_train: PositiveInt | None = None
-    max_eval: PositiveInt | None = None
-    warmup: Share = 0.0
-    train: Literal["all", "embeddings"] = "all"
-    keep_models: bool = False
-    # Savings that change the protocol.
-    drop_rates_after: Annotated[float, Field(gt=0, lt=1)] | None = None
-    stop_early: PositiveInt | None = None
-    held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
-
-    @property
-    def races(self) -> bool:
-        return self.drop_rates_after is not None and len(self.learning_rates) > 1
-
-    def overridden(self, *others: "Finetune") -> "Finetune":
-        return self.model_copy(update={key: value for other in others for key, value in other.given().items()})
 
 
 class Continued(Options):
@@ -80,8 +40,8 @@ class Continued(Options):
     gpus: PositiveInt = 1  # for one job; on a CPU, processes
 
 
-Amounts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]
-Texts = Annotated[tuple[str, ...], OneOrMore]
+class InContext(Options):
+    examples: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] = (4,)
 
 
 class RepairTexts(Options):
@@ -115,57 +75,6 @@ class Slurm(Options):
     )
 
 
-class ModelEntry(Options):
-    name: str
-    label: str | None = None
-    revision: str | None = None
-    method: Literal["finetune"] = "finetune"
-    finetune: Finetune = Finetune()
-
-    @property
-    def title(self) -> str:
-        return self.label or self.name
-
-
-class TaskEntry(Layout):
-    name: str
-    kind: Literal["classification", "regression"] = "classification"
-    train: str | None = None
-    eval: Any = None  # a file or split, a list of them, or names for them
-    text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] = ("text",)
-    label: str | int = "label"
-    metric: str | None = None
-    language: str | None = None  # for the parser
-    decimal: Literal[".", ","] | None = None
-    finetune: Finetune = Finetune()
-
-    @property
-    def evals(self) -> dict[str, str]:
-        if self.eval is None or isinstance(self.eval, dict):
-            return {str(name): value for name, value in (self.eval or {}).items()}
-        return {Path(str(value).removesuffix(".gz")).stem: value for value in _listed(self.eval)}
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not all(isinstance(value, str) for value in self.evals.values()):
-            raise ValueError("`eval` is a file, a list of files, or {name: file}")
-        if "train" in self.evals or (isinstance(self.eval, list) and len(self.evals) < len(self.eval)):
-            raise ValueError("name the evaluation sets apart from `train` and each other, as `eval: {name: file}`")
-        if self.name in BUILTIN:
-            if fixed := sorted(self.model_fields_set - {"name", "train", "eval", "metric", "finetune"}):
-                raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
-        elif self.train is None and self.eval is None:
-            raise ValueError(str(unknown("task", self.name, ["glue", *BUILTIN])))
-        elif self.train is None or not self.evals:
-            raise ValueError(f"{self.name} needs both a `train` and an `eval` file")
-        if len(self.text) > 2:
-            raise ValueError("`text` names one column or a pair; join the others in the file")
-        metrics = METRICS[BUILTIN[self.name].kind if self.name in BUILTIN else self.kind]
-        if self.metric is not None and self.metric not in metrics:
-            raise ValueError(str(unknown("metric", self.metric, metrics)))
-        return self
-
-
 class Study(Options):
     title: str | None = None
     description: str | None = None
@@ -173,7 +82,8 @@ class Study(Options):
     tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_tasks)]
     conditions: Annotated[tuple[Any, ...], OneOrMore]
     repairs: Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)] = ("none",)
-    regimes: Annotated[tuple[Literal["direct", "continued"], ...], OneOrMore, Distinct] = ("direct",)
+    regimes: Regimes = ("direct",)
+    train_sizes: Annotated[tuple[PositiveInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     data_dir: Path | None = None
     plugins: Annotated[tuple[Path, ...], OneOrMore] = ()
@@ -181,6 +91,7 @@ class Study(Options):
     order_models: Path | None = None
     finetune: Finetune = Finetune()
     continued: Continued = Continued()
+    in_context: InContext = InContext()
     repair: RepairTexts = RepairTexts()
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -189,8 +100,18 @@ class Study(Options):
     slurm: Slurm = Slurm()
 
     @property
+    def continues(self) -> bool:
+        return any("continued" in self.regimes_of(model) for model in self.models)
+
+    @property
     def has_corpus(self) -> bool:
-        return "continued" in self.regimes or "continued" in self.model_fields_set
+        return self.continues or "continued" in self.model_fields_set
+
+    def regimes_of(self, model: ModelEntry) -> tuple[str, ...]:
+        return model.regimes or self.regimes
+
+    def takes(self, model: ModelEntry, task: TaskEntry) -> bool:
+        return model.tasks is None or task.name in model.tasks or ("glue" in model.tasks and task.name in GLUE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -202,6 +123,12 @@ class Study(Options):
                 raise ValueError(f"{key}: give at least one")
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"{key}: {twice[0]} is listed twice; give each its own {remedy}")
+        names = [task.name for task in self.tasks]
+        for model in self.models:
+            for name in set(model.tasks or ()) - {*names, *(["glue"] if GLUE.keys() & names else [])}:
+                raise ValueError(f"models: {model.title}: {unknown('task', name, names)}")
+        for task in (task for task in self.tasks if not any(self.takes(model, task) for model in self.models)):
+            raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if not self.conditions:
             raise ValueError("conditions: give at least one")
         return self

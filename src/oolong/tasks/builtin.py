@@ -7,11 +7,13 @@ from typing import Any
 from oolong.data.delimited import Layout
 from oolong.data.hub import hub_files
 from oolong.data.tables import Column, format_of
-from oolong.tasks.task import Split
+from oolong.tasks.split import Split
 
 BINARY = ("0", "1")
 ENTAILMENT = ("entailment", "not_entailment")
 NLI = ("entailment", "neutral", "contradiction")
+NLI_WORDS = ("yes", "maybe", "no")
+GRAMMAR = ("unacceptable", "acceptable")
 PAIR = ("sentence1", "sentence2")
 XNLI_LANGUAGES = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "th", "tr", "ur", "vi", "zh")
 
@@ -25,6 +27,7 @@ class Builtin:
     hub: tuple[str, str]  # repository and config
     hub_text: tuple[str, ...]
     labels: tuple[str, ...] = BINARY  # in the hub's order; none for regression
+    words: tuple[str, ...] = ("no", "yes")  # the labels, as a model writes them
     metric: str = "accuracy"
     epochs: int = 3
     header: bool = True
@@ -87,17 +90,17 @@ def _glue(
 
 GLUE = dict(
     [
-        _glue("CoLA", "acceptability", (3,), 1, ("sentence",), metric="matthews", header=False),
-        _glue("SST-2", "sentiment", ("sentence",), "label"),
+        _glue("CoLA", "acceptability", (3,), 1, ("sentence",), metric="matthews", header=False, words=GRAMMAR),
+        _glue("SST-2", "sentiment", ("sentence",), "label", words=("negative", "positive")),
         _glue("MRPC", "paraphrase", ("#1 String", "#2 String"), "Quality", PAIR, epochs=5),
-        _glue("STS-B", "similarity", PAIR, "score", labels=(), metric="pearson"),
+        _glue("STS-B", "similarity", PAIR, "score", labels=(), words=(), metric="pearson"),
         _glue("QQP", "duplicate questions", ("question1", "question2"), "is_duplicate"),
         _glue(
             "MNLI", "inference", PAIR, "gold_label", ("premise", "hypothesis"),
-            labels=NLI, evals=("dev_matched", "dev_mismatched"),
+            labels=NLI, words=NLI_WORDS, evals=("dev_matched", "dev_mismatched"),
         ),
-        _glue("QNLI", "answerability", ("question", "sentence"), "label", labels=ENTAILMENT),
-        _glue("RTE", "entailment", PAIR, "label", labels=ENTAILMENT),
+        _glue("QNLI", "answerability", ("question", "sentence"), "label", labels=ENTAILMENT, words=("yes", "no")),
+        _glue("RTE", "entailment", PAIR, "label", labels=ENTAILMENT, words=("yes", "no")),
         _glue("WNLI", "coreference as entailment", PAIR, "label", epochs=5),
     ]
 )  # fmt: skip
@@ -111,6 +114,7 @@ BUILTIN = GLUE | {
         hub=("facebook/xnli", language),
         hub_text=("premise", "hypothesis"),
         labels=NLI,
+        words=NLI_WORDS,
         header=False,
         other_splits=("test",),
     )

@@ -11,7 +11,7 @@ _WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def _require(cell: object) -> None:
+def require_label(cell: object) -> None:
     if cell is None or str(cell).strip() in _NO_VALUE or (isinstance(cell, float) and math.isnan(cell)):
         raise InputError("the label is missing; label the row or remove it")
     if isinstance(cell, list | dict):
@@ -20,7 +20,7 @@ def _require(cell: object) -> None:
 
 def class_name(cell: object) -> str:
     """One spelling for `Positive` and `positive `, or for 1, "1" and 1.0."""
-    _require(cell)
+    require_label(cell)
     name = fold(str(cell))
     return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
@@ -36,7 +36,7 @@ def is_ambiguous(cell: object) -> bool:
 
 def number(cell: object, decimal: str | None) -> float:
     """A number. Unless `decimal` says otherwise, a lone comma marks decimals."""
-    _require(cell)
+    require_label(cell)
     text = str(cell).strip().replace("−", "-")
     if isinstance(cell, str) and decimal:
         grouping = "," if decimal == "." else "."

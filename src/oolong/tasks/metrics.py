@@ -1,4 +1,4 @@
-"""Metrics, from scikit-learn and SciPy. Higher is better for all of them."""
+"""The metrics of each kind of task, all fractions where higher is better, and scores for a label or a number."""
 
 import warnings
 
@@ -7,11 +7,21 @@ import numpy as np
 METRICS = {
     "classification": ("accuracy", "matthews", "macro_f1", "f1"),
     "regression": ("pearson", "spearman"),
+    "tagging": ("accuracy", "entity_f1", "word_f1"),
+    "qa": ("f1", "exact_match"),
+    "generation": ("rougeL", "rouge1", "rouge2", "chrf", "bleu"),
 }
 
 
+def baseline_name(kind: str, metric: str) -> str:
+    """What the score is shown beside: an answer that needs no model."""
+    if kind == "generation":
+        return "the first sentence" if metric.startswith("rouge") else "the source copied"
+    return {"tagging": "each word's most frequent tag", "qa": "best word overlap"}.get(kind, "constant baseline")
+
+
 def score(kind: str, gold: np.ndarray, predicted: np.ndarray, classes: int) -> dict[str, float]:
-    """Every metric of a kind. `f1` is that of class 1, and exists for two classes only.
+    """Every metric, from scikit-learn and SciPy. `f1` is that of class 1, and exists for two classes only.
 
     A correlation with a constant is undefined, and is given as 0, as Matthews' is by convention.
     """

@@ -12,17 +12,13 @@ from oolong.common.progress import bar
 from oolong.training.batching import batch_rows
 from oolong.training.checkpoint import load_checkpoint, save_checkpoint
 from oolong.training.interruption import Interrupted, stop_requested
-from oolong.training.objectives import Objective
+from oolong.training.objectives import Diverged, Objective
 from oolong.training.runner import Runner, count_targets
 from oolong.training.schedule import Schedule
 from oolong.training.team import Team
 
 MAX_GRADIENT_NORM = 1.0
 READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
-
-
-class Diverged(Exception):
-    """The loss or the outputs stopped being finite, so there is no score to give."""
 
 
 class Training:

@@ -12,13 +12,15 @@ from oolong.models.forward import Forward
 from oolong.models.gradients import add_gradients_in_place
 from oolong.training.batching import packed_passes, padded_passes
 from oolong.training.hardware import Hardware
-from oolong.training.objectives import Item, Labelling, Objective
+from oolong.training.objectives import Item, Objective, all_items, finite
 
 T = TypeVar("T")
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # What one more pass costs, in tokens: a CPU sums the weight gradients again, a GPU launches every kernel.
 PASS_OVERHEAD = {"cpu": 48, "mps": 512, "cuda": 2048}
 EVALUATION_CHUNK = 1024
+# Work that goes token by token, in an LSTM or in generating, needs more examples at once and less memory for each.
+STEPWISE = 8
 
 
 class Runner:
@@ -45,20 +47,32 @@ class Runner:
         losses = [loss for _, loss in self._in_passes(items, backward)]
         return torch.stack(losses).sum() if losses else torch.zeros((), device=self.model.device)
 
-    def predict(self, objective: Labelling) -> np.ndarray:
-        """The logits of each example, in order."""
-        items = objective.items(range(len(objective)), np.random.default_rng(0))
-        results = self.evaluate(items, lambda part: self.forward.sequence_logits([item.inputs for item in part]))
-        logits = torch.cat([logits for _, logits in results]).float().cpu().numpy()
-        return logits[np.argsort(np.concatenate([indices for indices, _ in results]))]
+    def each(self, items: list[Item], compute: Callable[[list[Item]], Sequence[T]], stepwise: bool = False) -> list[T]:
+        """What `compute` makes of each item, in order."""
+        found: dict[int, T] = {}
+        for indices, values in self.evaluate(items, compute, stepwise):
+            found.update(zip(indices.tolist(), values, strict=True))
+        return [found[i] for i in range(len(items))]
+
+    def position_logits(self, items: list[Item]) -> list[np.ndarray]:
+        """For each item, a tagger's or a reader's logits at its positions."""
+
+        def compute(part: list[Item]) -> list[np.ndarray]:
+            positions = [item.positions for item in part]
+            logits = self.forward.position_logits([item.inputs for item in part], positions).float().cpu().numpy()
+            return np.split(finite(logits), np.cumsum([*map(len, positions)])[:-1])
+
+        return self.each(items, compute)
 
     def mean_loss(self, objective: Objective) -> float | None:
         """The loss per target, with the same masks on every call."""
-        items = objective.items(range(len(objective)), np.random.default_rng(0))
+        items = all_items(objective)
         losses = self.evaluate(items, lambda part: objective.loss(self.forward, part))
         return sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
 
-    def evaluate(self, items: list[Item], compute: Callable[[list[Item]], Tensor]) -> list[tuple[np.ndarray, Tensor]]:
+    def evaluate(
+        self, items: list[Item], compute: Callable[[list[Item]], T], stepwise: bool = False
+    ) -> list[tuple[np.ndarray, T]]:
         """For each pass, which items it held and what `compute` made of them."""
         self.model.eval()
         order = np.argsort([len(item.inputs.ids) for item in items], kind="stable")
@@ -68,21 +82,25 @@ class Runner:
             for start in range(0, len(order), EVALUATION_CHUNK):
                 chunk = order[start : start + EVALUATION_CHUNK]
 
-                def counted(part: list[Item]) -> Tensor:
+                def counted(part: list[Item]) -> T:
                     advance(sum(len(item.inputs.ids) for item in part))
                     return compute(part)
 
-                results += [(chunk[part], value) for part, value in self._in_passes([items[i] for i in chunk], counted)]
+                passes = self._in_passes([items[i] for i in chunk], counted, stepwise)
+                results += [(chunk[part], value) for part, value in passes]
         return results
 
-    def _in_passes(self, items: Sequence[Item], compute: Callable[[list[Item]], T]) -> list[tuple[np.ndarray, T]]:
+    def _in_passes(
+        self, items: Sequence[Item], compute: Callable[[list[Item]], T], stepwise: bool = False
+    ) -> list[tuple[np.ndarray, T]]:
         """After running out of memory, start the batch again in smaller passes."""
         lengths = [len(item.inputs.ids) for item in items]
+        wider = STEPWISE if stepwise or self.forward.recurrent else 1
         while True:
             if self.forward.packs:
                 passes = packed_passes(lengths, self.max_tokens)
             else:
-                passes = padded_passes(lengths, self.max_tokens, PASS_OVERHEAD[self.hardware.device])
+                passes = padded_passes(lengths, wider * self.max_tokens, wider * PASS_OVERHEAD[self.hardware.device])
             if torch.is_grad_enabled():
                 self.model.zero_grad(set_to_none=not self._keeps_gradients)
             try:
@@ -90,8 +108,9 @@ class Runner:
             except torch.OutOfMemoryError:
                 if len(passes) == len(items):
                     raise
-            self.max_tokens = min(self.max_tokens, max(sum(lengths[i] for i in part) for part in passes)) // 2
-            say(f"Out of memory: going on with the same batches, in passes of {self.max_tokens:,} tokens.")
+            largest = max(sum(lengths[i] for i in part) for part in passes)
+            self.max_tokens = min(self.max_tokens, largest // wider) // 2
+            say(f"Out of memory: going on with the same batches, in passes of {wider * self.max_tokens:,} tokens.")
 
     def _autocast(self) -> torch.autocast:
         dtype = DTYPES.get(self.hardware.precision)

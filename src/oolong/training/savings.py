@@ -1,10 +1,11 @@
 """Optional savings that change the protocol. Both judge by the loss on held-out training rows."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 
-from oolong.training.loop import Diverged, Training
-from oolong.training.objectives import Objective
+from oolong.training.loop import Training
+from oolong.training.objectives import Diverged, Objective
 
 CHECKS = 10  # in a whole run, when stopping early
 
@@ -20,10 +21,10 @@ def held_out_loss(training: Training, held_out: Objective, step: int) -> float:
     return training.checks[str(step)]
 
 
-def race(starts: Sequence[Callable[[], Training]], held_out: Objective, step: int) -> list[float | None]:
-    """Each run's loss after `step` steps, or None if it diverged. Each leaves a checkpoint to go on from."""
+def race(runs: Iterable[tuple[Training, Objective]], step: int) -> list[float | None]:
+    """Each run's held-out loss after `step` steps, or None if it diverged. Each leaves a checkpoint to go on from."""
 
-    def attempt(training: Training) -> float | None:
+    def attempt(training: Training, held_out: Objective) -> float | None:
         try:
             loss = held_out_loss(training, held_out, step)
         except Diverged:
@@ -31,7 +32,7 @@ def race(starts: Sequence[Callable[[], Training]], held_out: Objective, step: in
         training.save()
         return loss
 
-    losses = [attempt(start()) for start in starts]  # one at a time, for memory's sake
+    losses = list(itertools.starmap(attempt, runs))  # one at a time, for memory's sake
     if all(loss is None for loss in losses):
         raise Diverged("the loss became infinite or NaN at every learning rate; lower them")
     return losses

@@ -13,9 +13,9 @@ from oolong.common.errors import InputError, first_line
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.study.store import Store
-from oolong.training.hardware import Hardware, release_memory
+from oolong.training.hardware import Hardware, confirm, release_memory
 
-TRAINING_KINDS = ("repair", "pretrain", "finetune")
+TRAINING_KINDS = ("repair", "pretrain", "pretrain-words", "finetune")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Context:
     checkpoint_seconds: float
     threads: int | None = None
     gpus: tuple[str, ...] = ()  # those set aside for a job that spans several
+
+    def set_up(self) -> None:
+        """Before a job that trains."""
+        import torch
+
+        confirm(self.hardware)
+        if self.threads:
+            torch.set_num_threads(self.threads)
 
 
 @dataclass(frozen=True, eq=False)

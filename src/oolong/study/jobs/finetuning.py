@@ -1,7 +1,8 @@
-"""Carrying out fine-tuning, and scoring the last checkpoint."""
+"""Carrying out a run on a task: any training, then scoring the last checkpoint."""
 
-from dataclasses import replace
+from collections import Counter
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,77 +12,108 @@ import pyarrow.parquet as pq
 
 from oolong.common.hashing import stream
 from oolong.data.examples import sample_rows
+from oolong.models.learner import Learner, Lexicon, make_learner
+from oolong.models.pretrained import Pretrained
+from oolong.models.prompts import Ids
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.fitting import account, make_runner, make_training
+from oolong.study.jobs.keeping import describe_kept
+from oolong.study.jobs.scoring import judge
 from oolong.study.jobs.train import Finetune
 from oolong.study.store import Store
-from oolong.tasks.metrics import constant_baseline, score
-from oolong.training.loop import Diverged, Training
-from oolong.training.objectives import Labelling
+from oolong.training.loop import Training
+from oolong.training.objectives import Objective, Subset, all_items
+from oolong.training.posing import Shifted, answer, pose, written_answers
+from oolong.training.runner import Runner
 from oolong.training.savings import race, train_until_no_better
+from oolong.training.writing import Writing
+
+
+class _Run:
+    def __init__(self, job: Finetune, context: Context) -> None:
+        self.job, self.context, text = job, context, job.tokens.text
+        self.splits = {
+            split: Shifted(job.tokens.tokens(context.store, split), partial(text.column, context.store, split))
+            for split in text.data.sizes
+        }
+        self.lexicon = _lexicon(job, context.store, self.splits)
+        self.counts: Counter[str] = Counter()
+
+    def begin(self, candidate: Finetune) -> tuple[Learner, Training, Objective]:
+        """The network, its training, and the held-out rows that judge any savings."""
+        job, form, seed = self.job, self.job.form, self.job.schedule.seed
+        start = candidate.start(self.context.store)
+        learner = make_learner(start, job.use, form.head, form.labels, self.lexicon, stream(seed, "head"))
+        if job.train == "embeddings" and isinstance(start, Pretrained):
+            start.train_embeddings_only(learner.forward.model)
+        runner = make_runner(self.context, learner.forward)
+        posed = pose(form, self.splits["train"], self.lexicon.tokenizer, learner.forward, to_train=True)
+        self.counts = Counter(posed.cuts() if isinstance(posed, Writing) and job.schedule.steps else {})
+        if (frozen := learner.frozen) and job.schedule.steps * job.schedule.batch_size > len(posed):
+            runner.evaluate(
+                all_items(posed), lambda part: frozen.remember(**runner.forward.padded([i.inputs for i in part]))
+            )
+        held = sample_rows(len(posed), job.savings.held_out_rows if job.savings else 0, stream(seed, "held out"))
+        train = Subset(posed, np.setdiff1d(np.arange(len(posed)), held))
+        work = self.context.store.work(job.key)
+        return learner, make_training(candidate, self.context, runner, train, work), Subset(posed, held)
+
+    def evaluate(self, runner: Runner, out: Path) -> dict[str, Any]:
+        form, training = self.job.form, self.splits["train"]
+        shown = _worked_examples(self.job, training)
+        evaluations, columns = {}, []
+        for name, split in list(self.splits.items())[1:]:
+            posed = pose(form, split, self.lexicon.tokenizer, runner.forward, to_train=False, shown=shown)
+            self.counts.update(posed.cuts() if isinstance(posed, Writing) else {})
+            evaluations[name], found = judge(form, split, answer(form, split, posed, runner), training)
+            columns.append(pa.table({"eval_set": [name] * len(found["row"])} | found))
+        pq.write_table(pa.concat_tables(columns, promote_options="permissive"), out / "predictions.parquet")
+        return {"labels": form.labels, "evaluations": evaluations, "counts": dict(+self.counts)}
 
 
 def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
-    store, text = context.store, job.tokens.text
-    labels = text.data.survey.labels
-    splits = {split: _labelling(job, store, split) for split in text.data.sizes}
-    used_ids = np.flatnonzero(np.bincount(np.concatenate([split.tokens.ids for split in splits.values()])))
-
-    train, held_out = _hold_out(splits.pop("train"), job)
-
-    def begin(candidate: Finetune) -> Training:
-        start = candidate.start(store)
-        runner = make_runner(job, context, start, start.classifier(labels, stream(job.schedule.seed, "head"), used_ids))
-        return make_training(candidate, context, runner, train, store.work(job.key))
-
-    chosen, extra, savings = job, {}, job.savings
+    run, chosen, savings = _Run(job, context), job, job.savings
+    extra: dict[str, Any] = {}
     if savings and savings.drop_rates_at:
         candidates = (job, *job.rivals)
-        losses = race([partial(begin, each) for each in candidates], held_out, savings.drop_rates_at)
+        losses = race((run.begin(each)[1:] for each in candidates), savings.drop_rates_at)
         chosen = candidates[losses.index(min(loss for loss in losses if loss is not None))]
-        extra["held_out_loss_by_rate"] = [
-            [c.schedule.learning_rate, x] for c, x in zip(candidates, losses, strict=True)
-        ]
-    training = begin(chosen)
+        rates = (each.schedule.learning_rate for each in candidates)
+        extra["held_out_loss_by_rate"] = [*map(list, zip(rates, losses, strict=True))]
+    learner, training, held_out = run.begin(chosen)
     if savings and savings.stop_early:
         train_until_no_better(training, held_out, savings.stop_early, after=savings.drop_rates_at or 0)
     else:
         training.run()
-    runner = training.runner
 
-    kind = "classification" if labels else "regression"
-    evaluations, tables = {}, []
-    for name, split in splits.items():
-        logits = runner.predict(split)
-        if not np.isfinite(logits).all():
-            raise Diverged("the model's outputs are not finite; lower the learning rate")
-        predicted = logits.argmax(1) if labels else logits[:, 0].astype(np.float64)
-        evaluations[name] = {
-            "examples": len(split),
-            "scores": score(kind, split.targets, predicted, len(labels)),
-            "baseline": constant_baseline(kind, split.targets, len(labels)),
-            "constant": bool(np.ptp(predicted) == 0),
-        }
-        columns = {"eval_set": [name] * len(split), "row": list(text.column(store, name, "row"))}
-        tables.append(pa.table(columns | {"gold": split.targets, "prediction": predicted, "logits": list(logits)}))
-    pq.write_table(pa.concat_tables(tables), out / "predictions.parquet")
-    if job.keep_model:
-        chosen.start(store).save(runner.model, out / "model")
-    return account(job, training, out) | extra | {"labels": labels, "evaluations": evaluations}
+    extra |= run.evaluate(training.runner, out)
+    extra["trained_parameters"] = sum(parameter.numel() for parameter in training.parameters) * bool(training.step)
+    if learner.frozen:
+        extra["layer_weights"] = learner.frozen.weights.softmax(0).tolist()
+    if job.keeping:
+        learner.save(out / "model")
+        describe_kept(job, context.store, run.lexicon.trained_words, out / "model")
+    return account(job, training, out) | extra
 
 
-def _hold_out(train: Labelling, job: Finetune) -> tuple[Labelling, Labelling]:
-    """The rows to train on and those to judge savings by, the same in every condition."""
-    count = job.savings.held_out_rows if job.savings else 0
-    held = sample_rows(len(train), count, stream(job.schedule.seed, "held out"))
-    return replace(train, subset=np.setdiff1d(np.arange(len(train)), held)), replace(train, subset=held)
+def _lexicon(job: Finetune, store: Store, splits: dict[str, Shifted]) -> Lexicon:
+    tokenizer = job.tokens.load_tokenizer(store)
+    if job.tokens.tokenizer:
+        return Lexicon(tokenizer, np.flatnonzero(np.bincount(np.concatenate([s.tokens.ids for s in splits.values()]))))
+    counts = np.bincount(splits["train"].tokens.ids, minlength=len(tokenizer))
+    return Lexicon(tokenizer, None, {word: int(counts[id]) for word, id in tokenizer.get_vocab().items() if counts[id]})
 
 
-def _labelling(job: Finetune, store: Store, split: str) -> Labelling:
-    text = job.tokens.text
-    values = text.column(store, split, "label")
-    if index := {name: i for i, name in enumerate(text.data.survey.labels)}:
-        targets = np.fromiter((index[value] for value in values), np.int64)
-    else:
-        targets = np.fromiter(values, np.float64)
-    return Labelling(job.tokens.tokens(store, split), targets)
+def _worked_examples(job: Finetune, training: Shifted) -> list[tuple[Ids, str]]:
+    """Those for the prompt: the classes in turn, then shuffled. They are the same rows in every condition."""
+    if not job.form.shots:
+        return []
+    rng, answers = (
+        np.random.default_rng(stream(job.schedule.seed, "prompt")),
+        written_answers(job.form, training.column("label")),
+    )
+    by_class: dict[str | None, list[int]] = {}
+    for row in rng.permutation(len(answers)).tolist():
+        by_class.setdefault(answers[row] if job.form.labels else None, []).append(row)
+    rows = [row for turn in zip_longest(*by_class.values()) for row in turn if row is not None][: job.form.shots]
+    return [(training.tokens[row].ids.tolist(), " ".join(answers[row].split())) for row in rng.permutation(rows)]

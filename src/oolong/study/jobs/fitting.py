@@ -8,24 +8,16 @@ import pyarrow.parquet as pq
 import torch
 
 from oolong.models.forward import Forward
-from oolong.models.pretrained import Pretrained
-from oolong.models.structure import Network
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.train import TrainingJob
-from oolong.training.hardware import confirm
 from oolong.training.loop import Training
 from oolong.training.objectives import Objective
 from oolong.training.runner import Runner
 from oolong.training.team import Team
 
 
-def make_runner(job: TrainingJob, context: Context, start: Pretrained, network: Network) -> Runner:
-    confirm(context.hardware)
-    if context.threads:
-        torch.set_num_threads(context.threads)
-    if job.train == "embeddings":
-        start.train_embeddings_only(network)
-    forward = Forward(network, segments=start.uses_segments, pad_id=start.tokenizer.pad_token_id)
+def make_runner(context: Context, forward: Forward) -> Runner:
+    context.set_up()
     return Runner(forward, context.hardware)
 
 
@@ -43,11 +35,11 @@ def account(job: TrainingJob, training: Training, out: Path) -> dict[str, Any]:
     pq.write_table(pa.table(curve | {"learning_rate": [*map(training.schedule.rate, steps)]}), out / "curve.parquet")
     device = training.runner.hardware.device
     return {
-        "model": job.location.name,
+        "model": job.model.source.name,
         "device": torch.cuda.get_device_name() if device == "cuda" else device,
         "threads": torch.get_num_threads(),
         "processes": job.processes,
-        "learning_rate": training.schedule.learning_rate,
+        "learning_rate": training.schedule.learning_rate or None,
         "steps": training.step,
         "resumed_at_step": training.resumed_at,
     }

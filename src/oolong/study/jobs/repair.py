@@ -13,8 +13,10 @@ from oolong.common.hashing import digest, stream
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
+from oolong.study.data import Data
 from oolong.study.jobs.base import Context, Job
-from oolong.study.jobs.text import Data, ShiftText, Tokenize
+from oolong.study.jobs.text import ShiftText
+from oolong.study.jobs.tokens import Tokenize
 from oolong.study.store import Store
 
 if TYPE_CHECKING:
@@ -110,5 +112,8 @@ class TokenizeRepaired(Tokenize):
 
     def texts(self, store: Store, split: str) -> Iterator[list[str]]:
         words = json.loads((store.folder(self.repair.key) / "words.json").read_bytes())
-        for fields in super().texts(store, split):
-            yield [" ".join(words.get(word, word) for word in text.split()) for text in fields]
+        return (repaired_fields(fields, words) for fields in super().texts(store, split))
+
+
+def repaired_fields(fields: list[str], words: dict[str, str]) -> list[str]:
+    return [" ".join(words.get(word, word) for word in text.split()) for text in fields]

@@ -24,7 +24,6 @@ from oolong.shifts.spacing import plain_pieces
 from oolong.shifts.word_swap import WordSwap
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.repair import Repair, RepairRows, RepairWords
-from oolong.training.hardware import confirm
 
 MOST_SHARED = 0.05  # of the target's or the source's words
 
@@ -83,9 +82,7 @@ def repair_words(job: RepairWords, context: Context, out: Path) -> dict[str, Any
 
 
 def _begin(job: Repair, context: Context) -> _Texts:
-    confirm(context.hardware)
-    if context.threads:
-        torch.set_num_threads(context.threads)
+    context.set_up()
     if job.method.identity() != job.identity:
         raise InputError(f"a file that {job.method.name} reads changed after planning; run the study again")
     read, scored = [], []

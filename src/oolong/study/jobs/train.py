@@ -4,34 +4,45 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.models.location import Location, locate
+from oolong.common.hashing import stream
+from oolong.common.versions import RESULT_VERSIONS
+from oolong.models.location import locate
 from oolong.models.source import ModelSource
+from oolong.models.use import Use
 from oolong.shifts.base import ModelShift
-from oolong.shifts.condition import shift_model
+from oolong.shifts.condition import shift_model, shift_word_model
 from oolong.study.jobs.base import Context, Job
 from oolong.study.jobs.repair import RepairRows
-from oolong.study.jobs.text import Tokenize
+from oolong.study.jobs.tokens import Tokenize
+from oolong.study.jobs.words import WordStart
 from oolong.study.store import Store
+from oolong.tasks.form import Form
 from oolong.training.schedule import Schedule
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
+    from oolong.models.wordlevel.model import WordModel
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftedModel:
-    source: ModelSource
+    source: ModelSource | WordStart
     shifts: tuple[ModelShift, ...]
     identities: list[dict[str, Any]]
     repair: RepairRows | None = None
+    drawn: bool = False  # its weights are random
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (self.repair,) if self.repair else ()
+        return self.source.needs if isinstance(self.source, WordStart) else (self.repair,) if self.repair else ()
 
-    def load(self, store: Store, seed: int) -> "Pretrained":
-        # A repair replaces every row, so the shifted ones are never made.
-        return self.repair.result(store, seed) if self.repair else shift_model(self.source.load(), self.shifts, seed)
+    def load(self, store: Store, seed: int) -> "Pretrained | WordModel":
+        if isinstance(self.source, WordStart):
+            return shift_word_model(self.source.load(store), self.shifts, seed)
+        if self.repair:  # it replaces every row, so the shifted ones are never made
+            return self.repair.result(store, seed)
+        model = self.source.load()
+        return shift_model(model.randomised(stream(seed, "weights")) if self.drawn else model, self.shifts, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +55,14 @@ class TrainingJob(Job):
     train: str
     precision: str
 
-    @property
-    def location(self) -> Location:
-        return self.model.source.location
-
     def shift_versions(self) -> dict[str, int]:
-        return {f"shift {shift.name}": shift.version for shift in self.model.shifts}
+        words = {"words": RESULT_VERSIONS["words"]} if isinstance(self.model.source, WordStart) else {}
+        return words | {f"shift {shift.name}": shift.version for shift in self.model.shifts}
 
     def settings(self) -> dict[str, Any]:
         return {
-            "model_revision": self.location.revision,
+            "model_revision": self.model.source.revision,
+            "random_weights": self.model.drawn,
             "model_shifts": self.model.identities,
             "text_shifts": self.tokens.text.identities,
             **self.tokens.text.data.settings(),
@@ -109,8 +118,10 @@ class Finetune(TrainingJob):
     kind = "finetune"
     parts = ("surgery", "training", "metrics")
 
+    form: Form
+    use: Use
     pretraining: Pretrain | None
-    keep_model: bool
+    keeping: dict[str, Any] | None  # if the model is kept: how to make its condition again
     savings: Savings | None = None
     rivals: tuple["Finetune", ...] = ()  # at other learning rates; only the early leader is trained to the end
 
@@ -120,7 +131,11 @@ class Finetune(TrainingJob):
         return (self.tokens, *(starts.values() or self.model.needs))
 
     def settings(self) -> dict[str, Any]:
-        settings = super().settings() | {"keep_model": self.keep_model}
+        settings = super().settings() | {
+            "form": vars(self.form),
+            "use": vars(self.use),
+            "keep_model": bool(self.keeping),
+        }
         if self.savings:
             rates = [job.schedule.learning_rate for job in self.rivals]
             settings |= {"savings": vars(self.savings), "rival_learning_rates": rates}
@@ -133,8 +148,10 @@ class Finetune(TrainingJob):
 
     @property
     def train_size(self) -> int:
+        if not self.schedule.steps:
+            return self.form.shots or 0
         return self.tokens.text.data.sizes["train"] - (self.savings.held_out_rows if self.savings else 0)
 
-    def start(self, store: Store) -> "Pretrained":
+    def start(self, store: Store) -> "Pretrained | WordModel":
         # Weights are shifted once: a pretraining job has done it already.
         return self.pretraining.result(store) if self.pretraining else self.model.load(store, self.schedule.seed)

@@ -1,0 +1,152 @@
+"""The call that applies a model to new text."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from oolong.api.paths import PathLike, optional
+from oolong.common.errors import InputError, unknown
+from oolong.data.delimited import Layout
+from oolong.data.describe import open_any, readable
+from oolong.data.examples import Example
+from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
+from oolong.data.tables import Column, cell_reader
+from oolong.models.location import locate
+from oolong.models.source import ModelSource
+from oolong.report.predictions import Predictions
+from oolong.report.results import COLUMNS, read_results
+from oolong.shifts.base import Paths
+from oolong.shifts.condition import Condition, needs_parse
+from oolong.shifts.registry import ORIGINAL, Registry
+from oolong.study.jobs.keeping import DESCRIPTION
+from oolong.study.store import MANIFEST, Store
+from oolong.study.transform import text_columns
+from oolong.tasks.reading import USUAL_COLUMNS, join_texts
+
+Text = str | Sequence[str]  # a pair, such as a question and its passage; or for a tagger, the words
+_PICKING = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]
+
+
+def predict(
+    model: PathLike,
+    texts: str | Sequence[Text] | None = None,
+    *,
+    file: PathLike | None = None,
+    columns: Sequence[Column] = (),
+    where: Mapping[str, object] | None = None,
+    condition: Any = None,
+    top: int | None = None,
+    seed: int | None = None,
+    parser: str | None = None,
+    order_models: PathLike | None = None,
+    plugins: Sequence[PathLike] | None = None,
+) -> Predictions:
+    """Apply a kept model to `texts` or to a `file`, or fill in their blanks with a masked language model.
+
+    A kept model is given by its folder, or by its store and `where`, which picks a run by the columns of results.csv.
+    A masked model fills in each text as it is, and again under `condition`; with no text, Oolong's own sentences.
+    """
+    if texts is not None and file is not None:
+        raise InputError("give texts or a file, not both")
+    folder = Path(model).expanduser()
+    if (folder / MANIFEST).is_file():
+        folder = _kept_in(Store(folder), where or {})
+    elif where:
+        raise InputError(f"{model} is not a store, so --where has nothing to pick from")
+    if not (folder / DESCRIPTION).is_file():
+        lines = None if texts is None and file is None else [each.fields[0] for each in _read(texts, file, columns)]
+        shifting = (condition, 42 if seed is None else seed, parser or DEFAULT_PARSER, order_models, plugins or ())
+        return _fill(os.fspath(model), lines, 5 if top is None else top, *shifting)
+    if any(option is not None for option in (condition, top, seed)):
+        raise InputError("a kept model has its own condition and seed; --condition, --seed and --top are for blanks")
+
+    from oolong.study.kept import Kept
+
+    moved = {"parser": parser, "order_models": order_models, "plugins": plugins}
+    kept = Kept.open(folder, {name: value for name, value in moved.items() if value is not None})
+    return Predictions(kept.predict(_read(texts, file, columns, kept.form.kind, kept.about["fields"])))
+
+
+def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
+    def matches(value: object, wanted: object) -> bool:
+        try:
+            return str(value) == str(wanted) or float(str(value)) == float(str(wanted))
+        except ValueError:
+            return False
+
+    for column in where.keys() - set(_PICKING):
+        raise unknown("column", column, _PICKING)
+    kept = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
+    if not kept:
+        raise InputError(f"{store.root}: no model was kept; run the study with `finetune: {{keep_models: true}}`")
+    found = [row for row in kept if all(matches(row[column], wanted) for column, wanted in where.items())]
+    if len(keys := {row["key"] for row in found}) != 1:
+        values = {column: list(dict.fromkeys(str(row[column]) for row in found or kept)) for column in _PICKING}
+        choices = (f"{column}={'|'.join(own)}" for column, own in values.items() if len(own) > 1 or column in where)
+        raise InputError(f"{store.root}: {len(keys)} kept models match; pick one with --where {' '.join(choices)}")
+    return store.folder(keys.pop()) / "model"
+
+
+def _read(
+    texts: str | Sequence[Text] | None,
+    file: PathLike | None,
+    columns: Sequence[Column],
+    kind: str = "",
+    fields: int = 1,
+) -> list[Example]:
+    if file is not None:
+        with readable(file) as path:
+            table = open_any(path, Layout(), list(columns))
+            usual = USUAL_COLUMNS[kind][0] if kind and set(USUAL_COLUMNS[kind][0]) <= set(table.columns) else ()
+            wanted = columns or usual or ([0] if table.format == "conll" else text_columns(table, ()))
+            readers = [cell_reader(table, column) for column in wanted]
+            rows = [([read(row) for read in readers], row.tree if wanted == [0] else None) for row in table.rows()]
+        if table.format == "text" and fields == 2:
+            rows = [(cells[0].split("\t") if cells[0].strip() else ["", ""], None) for cells, _ in rows]
+    else:
+        listed = [texts] if isinstance(texts, str) else texts or []
+        rows = [
+            ([text] if isinstance(text, str) else [list(text)] if fields == 1 else list(text), None) for text in listed
+        ]
+    if not rows:
+        raise InputError("there is no text to predict on; give some")
+    examples = []
+    for row, (cells, tree) in enumerate(rows):
+        if len(cells) != fields and kind != "generation":
+            remedy = "name them with --column, or split a line's two by a tab"
+            raise InputError(f"text {row + 1} has {len(cells)} fields, and the model reads {fields}; {remedy}")
+        words = tree or (cells[0] if isinstance(cells[0], list) else None)
+        own = (join_texts(cells),) if kind == "generation" else tuple(join_texts([cell]) for cell in cells)
+        examples.append(Example(row, own, words and [text for word in words if (text := str(word).strip())], tree))
+    return examples
+
+
+def _fill(
+    name: str,
+    lines: list[str] | None,
+    top: int,
+    written: Any,
+    seed: int,
+    parser: str,
+    order_models: PathLike | None,
+    plugins: Sequence[PathLike],
+) -> Predictions:
+    base = Path.cwd()
+    if top < 1:
+        raise InputError(f"--top must be 1 or more, not {top}")
+    condition = Condition.parse(written or ORIGINAL, Registry(map(Path, plugins)))
+    condition, source = condition.located(Paths(base, optional(order_models))), ModelSource(locate(name, base))
+    if source.facts.family != "encoder" or source.facts.missing_lm_head or not source.facts.has_lm_class:
+        raise InputError(f"{name} is neither a model that a study kept nor a masked language model with its head")
+
+    from oolong.study.cloze import PROBES, fill_blanks
+
+    takes = {text: kind for kind, texts in PROBES.items() for text in texts} if lines is None else {}
+    texts = [text for text in lines or takes if text]
+    found = [fill_blanks(source, texts, Condition(ORIGINAL), seed, top, None)]
+    if condition.shifts:
+        trees = find_parser(parser, base) if needs_parse(condition.text_shifts) else None
+        found.append(fill_blanks(source, texts, condition, seed, top, trees))
+    rows = (row for pair in zip(*found, strict=True) for row in pair)
+    return Predictions([row | ({"takes": takes[row["text"]]} if takes else {}) for row in rows])

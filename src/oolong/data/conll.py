@@ -1,0 +1,33 @@
+"""CoNLL columns: a word and its tags on each line, and a blank line after each sentence."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from oolong.common.errors import InputError
+from oolong.data.text import read_lines
+
+_COMMENT = re.compile(r"# ?\w[\w .-]+ = [^\t]*")  # a hashtag is a word
+
+
+def read_columns(path: Path) -> Iterator[tuple[int, list[list[str]]]]:
+    """Each sentence's first line number, and its columns."""
+    rows: list[list[str]] = []
+    start = width = 0
+    for number, line in enumerate(read_lines(path), 1):
+        text = line.rstrip()
+        if not text or text.startswith("-DOCSTART-"):
+            if rows:
+                yield start, [*map(list, zip(*rows, strict=True))]
+            rows = []
+        elif rows or not _COMMENT.fullmatch(text):
+            cells = [cell.strip() for cell in (text.split("\t") if "\t" in text else re.split(" +", text.strip()))]
+            start, width = start if rows else number, width or len(cells)
+            if len(cells) != width or width < 2 or not all(cells):
+                raise InputError(
+                    f"{path}, line {number}: {sum(map(bool, cells))} columns where {max(width, 2)} are expected; "
+                    "give each word its tag, split by a tab or spaces"
+                )
+            rows.append(cells)
+    if rows:
+        yield start, [*map(list, zip(*rows, strict=True))]

@@ -1,0 +1,34 @@
+"""The small network that learns a task from word vectors, or from a frozen model's states."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from oolong.models.wordlevel.layers import BiLSTM, Recurrent
+
+WIDTH = 128  # of each direction
+DROPOUT = 0.3
+
+
+class TaskNetwork(Recurrent):
+    """One biLSTM layer. A label for the whole text is read from its max-pooled states, through a hidden layer."""
+
+    def __init__(self, features: Any, outputs: int, pooled: bool) -> None:
+        super().__init__()
+        self.features, self.pooled, self.dropout = features, pooled, nn.Dropout(DROPOUT)
+        self.lstm = BiLSTM(features.width + 1, WIDTH)  # the last input tells a pair's second text from its first
+        hidden = [nn.Linear(2 * WIDTH, 2 * WIDTH), nn.ReLU()] if pooled else []
+        self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * WIDTH, outputs))
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> SimpleNamespace:
+        with self.full_precision():
+            features = self.dropout(self.features(input_ids, attention_mask, token_type_ids))
+            states = self.lstm(torch.cat([features, token_type_ids[..., None]], -1), attention_mask)
+            if self.pooled:
+                states = states.masked_fill(attention_mask[..., None] == 0, -torch.inf).amax(1)
+            return SimpleNamespace(logits=self.head(states))
+
+    def learnt(self) -> dict[str, Tensor]:
+        return {name: value.detach().cpu() for name, value in self.named_parameters() if value.requires_grad}

@@ -1,0 +1,71 @@
+"""What planning needs to know about a word-level model. It imports no torch."""
+
+import functools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oolong.common.cache import file_digest, remember
+from oolong.common.errors import InputError
+from oolong.common.hashing import digest
+from oolong.data.vectors import read_vectors, vector_files
+
+if TYPE_CHECKING:
+    from oolong.models.wordlevel.model import WordModel
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "word-model.json", "word-model.safetensors"
+
+
+@dataclass(frozen=True)
+class WordSource:
+    """A file of vectors, or a folder that Oolong wrote."""
+
+    path: Path
+    revision: str
+
+    @classmethod
+    def at(cls, path: Path) -> "WordSource | None":
+        """None if the path holds no word-level model."""
+        path = path.resolve()
+        return cls(path, _content(path)) if path.is_file() or (path / DESCRIPTION).is_file() else None
+
+    @functools.cached_property
+    def kind(self) -> str:
+        def read() -> str:
+            if self.path.is_dir():
+                return str(read_description(self.path)["kind"])
+            read_vectors(self.path)  # a damaged file should stop the plan
+            return "vectors"
+
+        return str(remember(["word model", self.revision], read))
+
+    def load(self) -> "WordModel":
+        if _content(self.path) != self.revision:
+            raise InputError(f"{self.path} changed after the study was planned; run the study again")
+        return _load(self)
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    try:
+        description = dict(json.loads((folder / DESCRIPTION).read_bytes()))
+        version = int(description["format"])
+    except (ValueError, TypeError, KeyError):
+        raise InputError(f"{folder / DESCRIPTION}: damaged; pretrain the model again") from None
+    if version > FORMAT:
+        raise InputError(f"{folder}: written in format {version} by a newer Oolong; upgrade to open it")
+    return description
+
+
+def _content(path: Path) -> str:
+    if path.is_dir() and not (path / WEIGHTS).is_file():
+        raise InputError(f"{path}: {WEIGHTS} is missing; copy the whole folder")
+    return digest([*map(file_digest, [path / DESCRIPTION, path / WEIGHTS] if path.is_dir() else vector_files(path))])
+
+
+@functools.lru_cache(maxsize=2)
+def _load(source: WordSource) -> "WordModel":
+    from oolong.models.wordlevel.model import WordModel
+
+    return WordModel.open(source.path) if source.path.is_dir() else WordModel.of_vectors(*read_vectors(source.path))

@@ -1,0 +1,1 @@
+"""Pretraining from scratch: word vectors, ELMo, CoVe, and a small BERT or GPT."""

@@ -1,0 +1,50 @@
+"""Pretraining any kind of model into a folder."""
+
+from pathlib import Path
+from typing import Any
+
+from oolong.common.files import write_json
+from oolong.common.versions import library_versions
+from oolong.data.corpus import count_words
+from oolong.models.wordlevel.model import WordModel
+from oolong.pretraining.recipe import Recipe, Sizes
+from oolong.pretraining.recurrent import train_cove, train_elmo
+from oolong.pretraining.texts import Line
+from oolong.pretraining.trainer import Trainer
+from oolong.pretraining.word2vec import train_vectors
+
+FORMAT = 1
+RECORD = "pretraining.json"
+
+
+def pretrain_model(
+    trainer: Trainer, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
+) -> dict[str, Any]:
+    """Write the model and its record, and return the record. Without `vectors`, CoVe trains its own first."""
+    recipe = trainer.recipe
+    folder.mkdir(exist_ok=True)
+    if recipe.kind in ("bert", "gpt"):
+        from oolong.pretraining.transformer import train_transformer
+
+        found = train_transformer(trainer, lines, folder)
+    else:
+        if recipe.kind == "vectors":
+            model = train_vectors(recipe, lines, folder / "vectors.txt")
+            found = {"vocabulary": len(model.words)}
+        elif recipe.kind == "elmo":
+            model, found = train_elmo(trainer, lines)
+        else:
+            vectors = vectors or train_vectors(Recipe.of("vectors", Sizes(seed=recipe.seed)), lines)
+            model, found = train_cove(trainer, lines, vectors)
+        model.save(folder)
+    read = {"lines": len(lines), "words": sum(count_words(line[0]) for line in lines)}
+    record = {
+        "format": FORMAT,
+        "recipe": recipe.model_dump(),
+        **inputs,
+        **read,
+        **found,
+        "libraries": library_versions(),
+    }
+    write_json(folder / RECORD, record)
+    return record

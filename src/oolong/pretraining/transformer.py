@@ -1,0 +1,53 @@
+"""Pretraining a small BERT or GPT, with a byte-level tokenizer of its own."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from oolong.common.hashing import stream
+from oolong.models.quiet import quietly
+from oolong.models.tokenizer import framed
+from oolong.models.windows import windows
+from oolong.pretraining.texts import Line, hold_out
+from oolong.pretraining.trainer import Trainer
+from oolong.training.objectives import CausalLM, MaskedLM, Objective
+
+MAX_LENGTH = 256  # longer lines are trained on in parts
+HEAD_WIDTH = 32
+
+
+def train_transformer(trainer: Trainer, lines: list[Line], folder: Path) -> dict[str, Any]:
+    """BERT is in RoBERTa's form, which has no next-sentence task; GPT is in GPT-2's."""
+    recipe, causal = trainer.recipe, trainer.recipe.kind == "gpt"
+    empty = transformers.GPT2Tokenizer() if causal else transformers.RobertaTokenizer()
+    with quietly():
+        texts = [text for (text,) in hold_out(lines)[0]]
+        tokenizer = empty.train_new_from_iterator([texts], recipe.vocabulary_size, show_progress=False)
+    reading = framed(tokenizer, "the new tokenizer") if causal else tokenizer
+    settings = {
+        "vocab_size": len(tokenizer),
+        "hidden_size": recipe.width,
+        "num_hidden_layers": recipe.layers,
+        "num_attention_heads": math.gcd(recipe.width // 8, max(recipe.width // HEAD_WIDTH, 1)),
+        **{f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos")},
+    }
+    torch.manual_seed(stream(recipe.seed, "weights"))
+    if causal:
+        network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_positions=MAX_LENGTH, **settings))
+    else:
+        sizes = {"max_position_embeddings": MAX_LENGTH + tokenizer.pad_token_id + 1, "type_vocab_size": 1}
+        config = transformers.RobertaConfig(intermediate_size=4 * recipe.width, **sizes, **settings)
+        network = transformers.RobertaForMaskedLM(config)
+
+    def objective(part: list[Line]) -> Objective:
+        tokens = windows(reading, part, MAX_LENGTH, overlap=0)
+        return CausalLM(tokens) if causal else MaskedLM(tokens, tokenizer)
+
+    record = trainer.train(network, reading.pad_token_id, objective, lines)
+    with quietly():
+        network.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    return record

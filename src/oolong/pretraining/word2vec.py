@@ -1,0 +1,44 @@
+"""Word vectors by skip-gram with negative sampling, through gensim."""
+
+from pathlib import Path
+
+from oolong.common.errors import InputError, require
+from oolong.common.iteration import batched
+from oolong.common.progress import bar
+from oolong.models.wordlevel.model import WordModel
+from oolong.models.wordlevel.words import cut_words
+from oolong.pretraining.recipe import Recipe
+from oolong.pretraining.texts import Line
+
+MIN_COUNT = 2
+WINDOW = 5
+
+
+def train_vectors(recipe: Recipe, lines: list[Line], export: Path | None = None) -> WordModel:
+    """Of the text in lower case. `export` gets them in word2vec's text format."""
+    require("gensim", "training word vectors")
+    from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+    from gensim.models.word2vec import MAX_WORDS_IN_BATCH
+
+    passages = [part for line in lines for part in batched(cut_words(line[0].lower()), MAX_WORDS_IN_BATCH)]
+    model = Word2Vec(
+        vector_size=recipe.width,
+        sg=1,
+        window=WINDOW,
+        min_count=MIN_COUNT,
+        max_final_vocab=recipe.vocabulary_size,
+        alpha=recipe.learning_rate,
+        seed=recipe.seed % 2**32,
+        workers=1,  # with more, no two runs agree
+    )
+    model.build_vocab(passages)
+    if not len(model.wv):
+        raise InputError(f"no word occurs {MIN_COUNT} times; give more text")
+    with bar("training word vectors", recipe.epochs) as advance:
+        progress = CallbackAny2Vec()
+        progress.on_epoch_end = lambda _: advance(1)
+        model.train(passages, total_examples=len(passages), epochs=int(recipe.epochs), callbacks=[progress])
+    if export:
+        model.wv.save_word2vec_format(str(export))
+    return WordModel.of_vectors(list(model.wv.index_to_key), model.wv.vectors)

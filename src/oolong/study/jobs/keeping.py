@@ -1,0 +1,36 @@
+"""What a kept model needs beside its weights, to read new text as it read its task's."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from oolong.common.files import write_json
+from oolong.study.jobs.repair import TokenizeRepaired
+from oolong.study.jobs.train import Finetune
+from oolong.study.store import Store
+
+FORMAT = 1
+DESCRIPTION, WORD_COUNTS, REPAIR = "task.json", "word-counts.json", "word-repair.json"
+
+
+def describe_kept(job: Finetune, store: Store, trained_words: Mapping[str, int], folder: Path) -> None:
+    text = job.tokens.text
+    description = {
+        "format": FORMAT,
+        "form": asdict(job.form),
+        "use": asdict(job.use),
+        "fields": len(text.data.survey.samples["train"][0]),
+        "max_length": job.tokens.max_length,
+        "causal": bool(job.tokens.tokenizer and job.tokens.tokenizer.causal),
+        "seed": job.schedule.seed,
+        "text_shifts": text.identities,
+        "language": text.data.language("train"),
+        **(job.keeping or {}),
+        "trained_words": trained_words,
+    }
+    write_json(folder / DESCRIPTION, description)
+    if text.words:
+        shutil.copyfile(store.folder(text.words.key) / "words.json", folder / WORD_COUNTS)
+    if isinstance(job.tokens, TokenizeRepaired):
+        shutil.copyfile(store.folder(job.tokens.repair.key) / "words.json", folder / REPAIR)

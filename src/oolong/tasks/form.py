@@ -1,0 +1,24 @@
+"""How a task is put to a model."""
+
+from dataclasses import dataclass
+
+HEADS = {"classification": "sequence", "regression": "sequence", "tagging": "word", "qa": "span", "generation": "text"}
+
+
+@dataclass(frozen=True)
+class Form:
+    kind: str
+    labels: tuple[str, ...] = ()
+    max_answer_length: int = 0  # in tokens, of a span or of a generated text
+    unanswerable: bool = False
+    # For text to text:
+    label_words: tuple[str, ...] = ()
+    prefix: str = ""  # before the text
+    cue: str = ""  # between the text and its answer
+    beams: int = 1
+    shots: int | None = None  # examples in the prompt; None for a model that is trained instead
+
+    @property
+    def head(self) -> str:
+        """What the model gives: a label for the `sequence`, one for each `word`, a `span` or a `text`."""
+        return "text" if self.label_words else HEADS[self.kind]

@@ -1,0 +1,55 @@
+"""Scoring tags: by word, and as entities."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+Tags = Sequence[str]
+MISSING = ""  # the tag of a word that a shift dropped
+_ENTITY_TAG = re.compile(r"[BIESLU](-.+)?|O")
+
+
+def are_entities(labels: Collection[str]) -> bool:
+    """Whether these are tags of the IOB, BIO, BIOES or BILOU scheme."""
+    return all(map(_ENTITY_TAG.fullmatch, labels)) and any(label[0] in "BI" for label in labels)
+
+
+def entities(tags: Tags) -> list[tuple[str, int, int]]:
+    """Each entity's type, first word and end, as conlleval reads them: an I after an O starts one too."""
+    found: list[tuple[str, int, int]] = []
+    is_open = False
+    for i, tag in enumerate(tags):
+        if tag in ("O", MISSING):
+            is_open = False
+            continue
+        if is_open and tag[0] in "IEL" and found[-1][0] == tag[2:]:
+            found[-1] = (tag[2:], found[-1][1], i + 1)
+        else:
+            found.append((tag[2:], i, i + 1))
+        is_open = tag[0] in "BI"
+    return found
+
+
+def score_tags(gold: Sequence[Tags], predicted: Sequence[Tags], as_entities: bool) -> dict[str, float]:
+    """`word_f1` is over the words of entities, by type alone."""
+    pairs = [pair for rows in zip(gold, predicted, strict=True) for pair in zip(*rows, strict=True)]
+    scores = {"accuracy": sum(tag == guess for tag, guess in pairs) / len(pairs)}
+    if as_entities:
+        spans = [
+            {(row, *span) for row, tags in enumerate(side) for span in entities(tags)} for side in (gold, predicted)
+        ]
+        words = [{(row, kind, i) for row, kind, start, end in side for i in range(start, end)} for side in spans]
+        for name, (true, found) in (("entity_f1", spans), ("word_f1", words)):
+            scores[name] = 2 * len(true & found) / max(len(true) + len(found), 1)
+    return scores
+
+
+def most_frequent_tags(training: Iterable[tuple[Tags, Tags]], sentences: Iterable[Tags]) -> list[list[str]]:
+    """The baseline: each word's most frequent training tag, and for a new word the most frequent of all."""
+    by_word: dict[str, Counter[str]] = defaultdict(Counter)
+    overall: Counter[str] = Counter()
+    for words, tags in training:
+        overall.update(tags)
+        for word, tag in zip(words, tags, strict=True):
+            by_word[word][tag] += 1
+    return [[by_word.get(word, overall).most_common(1)[0][0] for word in words] for words in sentences]
