@@ -1,8 +1,12 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
 import tiny
+
+from oolong.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -10,6 +14,12 @@ SHARED = Path(__file__).parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["OOLONG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def quick_collection():
+    """Every training job ends by collecting garbage, and going through all that is imported takes longer than a job."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +47,24 @@ def study(zoo, tmp_path):
         "finetune": {"learning_rates": [1e-3], "epochs": 1, "batch_size": 8},
         "continued": {"corpus": str(tmp_path / "corpus.txt"), "words": 600, "batch_size": 16},
     }
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, code=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["oolong", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        captured = capsys.readouterr()
+        assert stop.value.code == code, captured.err
+        return captured.err if code else captured.out
+
+    return call
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "store"

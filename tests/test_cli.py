@@ -8,24 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from oolong.cli import main
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, code=0):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["oolong", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        captured = capsys.readouterr()
-        assert stop.value.code == code, captured.err
-        return captured.err if code else captured.out
-
-    return call
-
 
 def test_plan_run_status_report(cli, study, tmp_path):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(study))

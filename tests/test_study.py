@@ -18,11 +18,6 @@ from oolong.study.file import load_study
 from oolong.study.plan import make_plan
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "store"
-
-
 def to_run(study, out):
     return [job["title"] for job in oolong.plan(study, out)["jobs"] if job["state"] == "to run"]
 

@@ -20,6 +20,7 @@ from oolong.training.runner import Runner
 
 SENTENCES = list(grammar.text(400))
 WORDS = sorted({word for line in SENTENCES for word in line.split()})
+LABELS = [label for _, label in grammar.order_task(40, 20)[0]]
 SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
 RELATIVE = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["c2p", "p2c"]}
 V3 = RELATIVE | {"position_buckets": 16, "norm_rel_ebd": "layer_norm", "share_att_key": True}
@@ -100,6 +101,24 @@ class Zoo:
             tokenizer.save_pretrained(folder)
         return folder
 
+    def t5_folder(self, tied=True):
+        """Untied, it is saved as Flan-T5 is."""
+        folder = self.root / f"t5-{tied}"
+        if not folder.exists():
+            tokenizer = transformers.T5Tokenizer(extra_ids=20).train_new_from_iterator([SENTENCES], 300)
+            sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}
+            config = transformers.T5Config(vocab_size=len(tokenizer) + 3, decoder_start_token_id=0, **sizes)
+            torch.manual_seed(0)
+            model = transformers.T5ForConditionalGeneration(config)
+            if not tied:
+                model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight))
+            model.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+        return folder
+
+    def writer(self, name):
+        return self.subword_folder("gpt2") if name == "gpt2" else self.t5_folder(tied=name == "t5")
+
     def load(self, name, **options):
         return load(self.folder(name, **options))
 
@@ -137,6 +156,32 @@ def write_task(folder):
         with (folder / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *((tree.text, label) for tree, label in rows)])
     (folder / "corpus.txt").write_text("\n".join(SENTENCES))
+
+
+def write_tasks(folder):
+    """An entry for each further kind of task. Each is scored on the 12 rows that it is trained on."""
+    trees = [tree for tree, _ in grammar.order_task(12, 2)[0]]
+    words = [[node for node, _ in tree.in_order()] for tree in trees]
+    (folder / "pos.conllu").write_text("".join(grammar.to_conllu(tree, "x") for tree in trees))
+    tags = {"DET": "B-NP", "ADJ": "I-NP", "NOUN": "I-NP"}
+    blocks = ("".join(f"{word.form} {tags.get(word.upos, 'O')}\n" for word in each) for each in words)
+    (folder / "chunks.conll").write_text("\n".join(blocks))
+    verbs = [next(word.form for word in each if word.upos == "VERB") for each in words]
+    rows = [
+        {"question": "the king", "context": tree.text, "answers": verb, "source": tree.text, "target": f"the {verb}"}
+        for tree, verb in zip(trees, verbs, strict=True)
+    ]
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    files = {"pos": "pos.conllu", "chunks": "chunks.conll", "qa": "rows.jsonl", "generation": "rows.jsonl"}
+    return {
+        name: {"name": name, "kind": name if file == "rows.jsonl" else "tagging"}
+        | dict.fromkeys(("train", "eval"), str(folder / file))
+        for name, file in files.items()
+    }
+
+
+def predictions(store, record):
+    return pq.read_table(Path(store) / "jobs" / record["key"] / "predictions.parquet").to_pydict()
 
 
 def records(store, kind):

@@ -1,5 +1,6 @@
 """Versions of the package and of the parts of it that decide results."""
 
+import functools
 from importlib import metadata
 
 VERSION = metadata.version("oolong-transfer")
@@ -19,6 +20,7 @@ RESULT_VERSIONS = {
 }
 
 
+@functools.cache
 def library_versions() -> dict[str, str]:
     names = ("oolong-transfer", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "scipy")
     return {name: metadata.version(name) for name in names}
