@@ -16,10 +16,11 @@ from oolong.models.tokenizer import framed
 from oolong.models.tokens import tokenize
 from oolong.models.use import Use
 from oolong.models.windows import windows
+from oolong.shifts.vocabulary import Reinit
 from oolong.tasks.form import Form
 from oolong.training.answering import Answering
 from oolong.training.hardware import Hardware
-from oolong.training.objectives import Labelling, SpanCorruption, all_items
+from oolong.training.objectives import Diverged, Labelling, SpanCorruption, all_items
 from oolong.training.runner import Runner
 from oolong.training.tagging import Tagging
 from oolong.training.writing import Choosing, Writing
@@ -233,3 +234,19 @@ def test_a_frozen_model_feeds_a_mix_of_its_layers_remembered_or_not(zoo):
         torch.testing.assert_close(frozen(*inputs.values())[real], expected[real], atol=5e-3, rtol=0)
         frozen.remember(**inputs)
     assert not any("network" in name for name in learner.forward.model.learnt())
+
+
+def test_t5s_new_rows_have_its_own_scale_and_an_untied_output_stays_untied(zoo):
+    model = tiny.load(zoo.writer("flan"))
+    for drawn in (model.randomised(0), Reinit().apply(model, RNG(0))):
+        network = drawn.language_model(0)
+        deviations = [each.weight.std().item() for each in (network.decoder.embed_tokens, network.lm_head)]
+        assert deviations == pytest.approx([1, 32**-0.5], rel=0.05)
+
+
+def test_a_writer_that_overflows_on_one_text_gives_no_score(zoo):
+    runner, tokenizer, _ = ready(zoo.writer("flan"), "text")
+    texts = cut_for("text", tokenizer, [["the dog"], ["a cat"]], 20)
+    runner.model.shared.weight.data[np.setdiff1d(texts[1].ids, texts[0].ids)] = torch.inf
+    with pytest.raises(Diverged):
+        Writing(texts, Prompter(tokenizer, 0, None, "", ""), Form("generation", max_answer_length=2)).predict(runner)

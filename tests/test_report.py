@@ -19,13 +19,12 @@ def make_store(folder, scores):
     store, runs = Store(folder), []
     for i, ((task, condition, seed, rate), value) in enumerate(scores.items()):
         labels = {"model": "m", "method": "finetune", "repair": "none", "regime": "direct", "train_size": 9}
-        labels |= {"title": "m", "kind": "classification", "size": None}
         runs.append(labels | {"task": task, "condition": condition, "seed": seed, "learning_rate": rate})
         runs[-1] |= {"metric": "accuracy", "key": str(i)}
         if value is not None:
             store.begin(str(i))
             dev = {"scores": {"accuracy": value}, "baseline": {"accuracy": 0.5}, "constant": False}
-            record = {"kind": "finetune", "versions": {}, "libraries": {}, "needs": ["tokens"], "counts": {}}
+            record = {"kind": "finetune", "versions": {}, "libraries": {}, "needs": ["tokens"]}
             store.finish(str(i), record | {"evaluations": {"dev": dev}})
     store.write_manifest({"title": "t", "study": {}, "control": "original", "notes": [], "runs": runs, "jobs": runs})
     return store

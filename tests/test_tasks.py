@@ -77,7 +77,8 @@ def test_conll_columns_as_people_save_them(tmp_path):
     expected = [Tagged(["#1", "New", "York"], ["O", "B-LOC", "I-LOC"]), Tagged(["#"], ["O"])]
     for text in (
         "#1\tO\nNew\tB-LOC\nYork\tI-LOC\n\t\n#\tO",
-        "\ufeff-DOCSTART- -X- O\r\n\r\n# sent_id = 1\r\n#1 CD O\r\nNew  NNP B-LOC \r\nYork NNP I-LOC\r\n\r\n\r\n# SYM O\r\n",
+        "\ufeff-DOCSTART- -X- O\r\n\r\n# newdoc\r\n# sent_id = 1\r\n"
+        "#1 CD O\r\nNew  NNP B-LOC \r\nYork NNP I-LOC\r\n\r\n\r\n# SYM O\r\n",
     ):
         (tmp_path / "tags.txt").write_bytes(text.encode())
         assert labels(task(tmp_path, "tagging", "tags.txt")) == expected
@@ -87,6 +88,7 @@ def test_conll_columns_as_people_save_them(tmp_path):
     ("kind", "name", "content", "complaint"),
     [
         ("tagging", "a.conll", "a O\nb\n", "line 2: 1 columns"),
+        ("tagging", "a.conll", "1 a X\n2 b Y\n", "numbers the words"),
         ("tagging", "a.conll", "a O\nb O\n", "same label"),
         ("tagging", "a.jsonl", '{"tokens": ["a", "b"], "tags": ["O"]}', "2 words and 1 tags"),
         ("qa", "a.jsonl", '{"question": "q", "context": "a b", "answers": "c"}', "not in the passage"),
@@ -224,3 +226,6 @@ def test_vectors_in_every_usual_file(tmp_path):
         (tmp_path / name).write_bytes(content[: content.rindex(b"\n1 ")] if name == "a.vec" else content[:-8])
         with pytest.raises(InputError, match=name):
             read_vectors(tmp_path / name)
+    (tmp_path / "wide.vec").write_text("2 2\nthe 0.1 0.2 0.3\ncat 0.4 0.5 0.6\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_vectors(tmp_path / "wide.vec")

@@ -148,3 +148,10 @@ def test_a_users_shift_may_add_drop_and_respell_words_but_not_lose_them(tmp_path
     assert shifted("short") == ("cat", [-1, 0]) and counts == {LOST: 1}
     with pytest.raises(InputError, match=r"word\.respell"):
         shifted("loud")
+
+
+def test_tagged_words_stay_whole_in_a_script_without_spaces():
+    words = ["นายกรัฐมนตรี", "เดินทาง", "ไป", "กรุงเทพ"]
+    example = Example(0, (" ".join(words),), Tagged(words, ["N", "V", "V", "N"]))
+    row = Carrier("tagging", rewriter(shifts_of("reverse"), 0), Counter()).row(example, None)
+    assert row["text"] == [" ".join(reversed(words))]

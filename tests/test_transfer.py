@@ -229,3 +229,39 @@ def test_blanks_are_filled_as_transformers_fills_them_before_and_after_a_shift(z
     assert printed.count("  original: ") == printed.count("  token-swap+script: ") == 14 and "(arithmetic)" in printed
     with pytest.raises(InputError, match="no blank"):
         oolong.predict(folder, "the dog")
+
+
+def test_the_report_says_what_no_model_could_have_scored(study, models, tasks, tmp_path, out):
+    rows = [{"question": "who", "context": "a b c d e f", "answers": "b c d", "source": "a", "target": "the 猫"}] * 2
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    study["models"] = [
+        {"label": "V", "name": models["vectors"], "tasks": "qa"},
+        {"label": "T5", "name": models["t5"], "tasks": "generation"},
+    ]
+    study |= {
+        "tasks": [tasks["qa"], tasks["generation"]],
+        "conditions": ["interleave"],
+        "plugins": tmp_path / "mine.py",
+    }
+    study["plugins"].write_text(
+        "import oolong\n@oolong.shift\ndef interleave(words): return words[::2] + words[1::2]\n"
+    )
+    notes = " ".join(oolong.run(study, out, overrides={"finetune.max_answer_length": 8}).notes)
+    # The stretch `b d` has two of the answer's three words; T5 can write one of the reference's two.
+    assert "100% of the running words have no vector; a flawless model would score 0.800" in notes
+    assert "would score 0.667 on rows, as it can't write" in notes and "4 spans torn apart" in notes
+
+
+def test_predict_reads_a_pair_in_its_tasks_order(study, tmp_path, out):
+    (tmp_path / "pairs.csv").write_text("premise,hypothesis,label\nthe dog,a cat,x\nthe cat,a dog,y\n")
+    task = {"name": "t", "text": ["premise", "hypothesis"]} | dict.fromkeys(("train", "eval"), tmp_path / "pairs.csv")
+    oolong.run(
+        study | {"models": "scratch", "tasks": [task], "conditions": "original"},
+        out,
+        overrides={"finetune.keep_models": True},
+    )
+    (tmp_path / "new.jsonl").write_text('{"hypothesis": "H", "premise": "P"}')
+    assert oolong.predict(out, file=tmp_path / "new.jsonl").rows[0]["read"] == ["P", "H"]
+    (tmp_path / "new.jsonl").write_text('{"sentence1": "P", "sentence2": "H"}')
+    with pytest.raises(InputError, match="--column"):
+        oolong.predict(out, file=tmp_path / "new.jsonl")

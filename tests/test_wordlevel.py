@@ -160,3 +160,11 @@ def test_pretraining_refuses_bad_input(text, tmp_path, cli):
         assert complaint in cli("pretrain", *arguments, "--out", "m", code=2)
     with pytest.raises(InputError, match="exists already"):
         oolong.pretrain("vectors", text, tmp_path)
+
+
+def test_a_study_says_when_its_word_swap_is_not_the_one_pretrained_on(study, text, tmp_path, out):
+    swap = {"shift": "word-swap", "vocabulary": str(text)}
+    oolong.pretrain("vectors", text, tmp_path / "v", condition=swap, seed=1, epochs=1)
+    study |= {"models": [tmp_path / "v"], "conditions": [swap]}
+    for change, differs in (({}, False), ({"seeds": [1, 2]}, True), ({"conditions": "word-swap"}, True)):
+        assert any("another language" in note for note in oolong.plan(study | change, out)["notes"]) == differs

@@ -11,7 +11,7 @@ from oolong.data.delimited import Layout
 from oolong.data.describe import open_any, readable
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
-from oolong.data.tables import Column, cell_reader
+from oolong.data.tables import Column
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.report.predictions import Predictions
@@ -20,11 +20,9 @@ from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.study.jobs.keeping import DESCRIPTION
+from oolong.study.new_text import Expected, Text
 from oolong.study.store import MANIFEST, Store
-from oolong.study.transform import text_columns
-from oolong.tasks.reading import USUAL_COLUMNS, join_texts
 
-Text = str | Sequence[str]  # a pair, such as a question and its passage; or for a tagger, the words
 _PICKING = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]
 
 
@@ -55,7 +53,11 @@ def predict(
     elif where:
         raise InputError(f"{model} is not a store, so --where has nothing to pick from")
     if not (folder / DESCRIPTION).is_file():
-        lines = None if texts is None and file is None else [each.fields[0] for each in _read(texts, file, columns)]
+        lines = (
+            None
+            if texts is None and file is None
+            else [each.fields[0] for each in _read(Expected(), texts, file, columns)]
+        )
         shifting = (condition, 42 if seed is None else seed, parser or DEFAULT_PARSER, order_models, plugins or ())
         return _fill(os.fspath(model), lines, 5 if top is None else top, *shifting)
     if any(option is not None for option in (condition, top, seed)):
@@ -65,7 +67,8 @@ def predict(
 
     moved = {"parser": parser, "order_models": order_models, "plugins": plugins}
     kept = Kept.open(folder, {name: value for name, value in moved.items() if value is not None})
-    return Predictions(kept.predict(_read(texts, file, columns, kept.form.kind, kept.about["fields"])))
+    expected = Expected(kept.form.kind, kept.about["fields"], kept.about["columns"])
+    return Predictions(kept.predict(_read(expected, texts, file, columns)))
 
 
 def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
@@ -89,36 +92,15 @@ def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
 
 
 def _read(
-    texts: str | Sequence[Text] | None,
-    file: PathLike | None,
-    columns: Sequence[Column],
-    kind: str = "",
-    fields: int = 1,
+    expected: Expected, texts: str | Sequence[Text] | None, file: PathLike | None, columns: Sequence[Column]
 ) -> list[Example]:
-    if file is not None:
-        with readable(file) as path:
-            table = open_any(path, Layout(), list(columns))
-            usual = USUAL_COLUMNS[kind][0] if kind and set(USUAL_COLUMNS[kind][0]) <= set(table.columns) else ()
-            wanted = columns or usual or ([0] if table.format == "conll" else text_columns(table, ()))
-            readers = [cell_reader(table, column) for column in wanted]
-            rows = [([read(row) for read in readers], row.tree if wanted == [0] else None) for row in table.rows()]
-        if table.format == "text" and fields == 2:
-            rows = [(cells[0].split("\t") if cells[0].strip() else ["", ""], None) for cells, _ in rows]
+    if file is None:
+        examples = expected.from_texts(texts or [])
     else:
-        listed = [texts] if isinstance(texts, str) else texts or []
-        rows = [
-            ([text] if isinstance(text, str) else [list(text)] if fields == 1 else list(text), None) for text in listed
-        ]
-    if not rows:
+        with readable(file) as path:
+            examples = expected.from_table(open_any(path, Layout(), list(columns)), columns)
+    if not examples:
         raise InputError("there is no text to predict on; give some")
-    examples = []
-    for row, (cells, tree) in enumerate(rows):
-        if len(cells) != fields and kind != "generation":
-            remedy = "name them with --column, or split a line's two by a tab"
-            raise InputError(f"text {row + 1} has {len(cells)} fields, and the model reads {fields}; {remedy}")
-        words = tree or (cells[0] if isinstance(cells[0], list) else None)
-        own = (join_texts(cells),) if kind == "generation" else tuple(join_texts([cell]) for cell in cells)
-        examples.append(Example(row, own, words and [text for word in words if (text := str(word).strip())], tree))
     return examples
 
 

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from oolong.common.errors import InputError
 
@@ -54,3 +55,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object, *, indent: int | None = 1) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON object whose `format` this Oolong can read."""
+    try:
+        content = dict(json.loads(path.read_bytes()))
+        version = int(content["format"])
+    except (ValueError, TypeError, KeyError):
+        raise InputError(f"{path}: damaged; copy it again") from None
+    if version > newest:
+        raise InputError(f"{path}: written in format {version} by a newer Oolong; upgrade to open it")
+    return content

@@ -7,7 +7,7 @@ from pathlib import Path
 from oolong.common.errors import InputError
 from oolong.data.text import read_lines
 
-_COMMENT = re.compile(r"# ?\w[\w .-]+ = [^\t]*")  # a hashtag is a word
+_COMMENT = re.compile(r"# ?\w[\w .-]+ = [^\t]*|# new(doc|par)")  # a hashtag is a word
 
 
 def read_columns(path: Path) -> Iterator[tuple[int, list[list[str]]]]:

@@ -38,7 +38,7 @@ def gather(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word], int]:
         ordered = sorted(inside, key=lambda i: words[i].extent)
         if inside and ordered != list(range(inside[0], inside[0] + len(inside))):
             positions, members = {words[i].position for i in inside}, set(inside)
-            head = next(i for i in [*ordered, ordered[0]] if words[i].head not in positions)
+            head = next((i for i in ordered if words[i].head not in positions), ordered[0])
             kept = ([j for j in part if j not in members] for part in (range(head), range(head, len(words))))
             words, moved = [words[i] for i in (*next(kept), *ordered, *next(kept))], moved + 1
     return words, moved

@@ -1,6 +1,7 @@
 """Word vectors, in the text and binary files of word2vec, GloVe and fastText."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from oolong.common.errors import InputError
 from oolong.data.text import binary, existing, read_lines, suffix
 
 MAX_WIDTH = 100_000
+_SPARE_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
 _FASTTEXT_MARK = (793712314).to_bytes(4, "little")
 
 Entries = Iterator[tuple[str, np.ndarray]]
@@ -71,7 +73,7 @@ def _text(path: Path) -> Entries:
             vector = np.array(numbers, np.float32)
         except ValueError:
             vector = np.zeros(0, np.float32)
-        if not width or len(vector) != width or not np.isfinite(vector).all():
+        if not width or len(vector) != width or not np.isfinite(vector).all() or _SPARE_NUMBER.search(word):
             raise InputError(f"{path}, line {number}: expected a word and {width or 'its'} numbers, split by spaces")
         found += 1
         yield word, vector

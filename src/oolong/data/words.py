@@ -33,6 +33,7 @@ class Word(str):
     upos = ""
     deprel = ""
     glued = False  # written with no space beside it, as in Chinese
+    given = False  # a word of the task's own, as a tagged one is
     origins: list[Span] | None = None  # of each character in the unshifted text, if labels have to follow it
 
     _unshifted: str | None = None

@@ -1,6 +1,6 @@
 """Forward passes over examples of unequal length, for any architecture."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,8 +67,13 @@ class Forward:
             logits: Tensor = self.model(**inputs, return_dict=True).logits.flatten(0, 1)
         return logits if kept else logits[wanted]  # OPT's head bypasses its base model
 
-    def generate(self, prompts: Sequence[Encoded], most: int, stops: list[int], beams: int) -> list[list[int]]:
-        """What the model writes after each prompt, up to a token in `stops`. Nothing is sampled."""
+    def generate(
+        self, prompts: Sequence[Encoded], most: int, stops: list[int], beams: int, check: Callable[[np.ndarray], object]
+    ) -> list[list[int]]:
+        """What the model writes after each prompt, up to a token in `stops`. Nothing is sampled.
+
+        `check` gets the highest logits of every step, since NaN would otherwise come out as text.
+        """
         from transformers import GenerationConfig
 
         # The checkpoint's own settings, such as a repetition penalty, would differ from model to model.
@@ -78,8 +83,16 @@ class Forward:
             decoder_start_token_id=self.decoder_start,
         )
         inputs = self.padded(prompts, left=not self.seq2seq)
+        highest = []
+
+        def watch(_ids: Tensor, scores: Tensor) -> Tensor:
+            highest.append(scores.amax())
+            return scores
+
         with quietly():
-            written = self.model.generate(**inputs, max_new_tokens=most, num_beams=beams, use_cache=True)
+            options = {"max_new_tokens": most, "num_beams": beams, "use_cache": True, "logits_processor": [watch]}
+            written = self.model.generate(**inputs, **options)
+        check(torch.stack(highest).float().cpu().numpy())
         rows = written[:, 1 if self.seq2seq else inputs["input_ids"].shape[1] :].tolist()
         return [row[: next((i + 1 for i, token in enumerate(row) if token in stops), None)] for row in rows]
 

@@ -47,9 +47,9 @@ class Frozen(nn.Module):
         return torch.stack([share * layer.float() for share, layer in zip(shares, layers, strict=True)]).sum(0)
 
     def _compute(self, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
             layers = self._layers(self.network, ids, mask, segments)[self.chosen].float()
-            # Always in half precision, so that a result doesn't depend on what was remembered.
+            # Always computed in full precision and kept in half, so no result depends on what was remembered.
             return nn.functional.layer_norm(layers, layers.shape[-1:]).half()
 
 

@@ -25,6 +25,7 @@ from oolong.models.structure import (
     Network,
     family_of,
     head_class,
+    initial_deviation,
     lm_class,
     name_of,
     named_parameters,
@@ -159,9 +160,11 @@ class Pretrained:
         with quietly():
             drawn = _tensors((lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config)))
         prefix = "" if lm_class(self.config) else f"{skeleton(self.config).base_model_prefix}."
-        return replace(
-            self, tensors={prefix + name: value.float() for name, value in drawn.items()}, missing_lm_head=()
-        )
+        tensors = {prefix + name: value.float() for name, value in drawn.items()}
+        if "lm_head.weight" in self.tensors.keys() - tensors.keys():  # Flan-T5's, which only its checkpoint unties
+            deviation = initial_deviation(self.config, of_output=True)
+            tensors["lm_head.weight"] = deviation * torch.randn_like(self.embeddings)
+        return replace(self, tensors=tensors, missing_lm_head=())
 
     def _build(self, auto_class: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
         torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
@@ -278,7 +281,9 @@ def _config(location: Location) -> Config:
         config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
     if family_of(config) == "encoder":
         if getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
-            raise InputError(f"{location.name} is a {config.model_type} with a decoder that Oolong can't use")
+            raise InputError(
+                f"{location.name} is a {config.model_type}; of the models with an encoder and a decoder, use T5"
+            )
         if head_class(config, "sequence") is None:
             raise InputError(f"{location.name}: transformers has no text classifier for {config.model_type}")
     config.dtype = torch.float32

@@ -73,7 +73,9 @@ class Prompter:
         self.opening, self.closing = ([ends.get("bos", self.end)], []) if decoder_start is None else ([], [self.end])
         self.texts = [text for text, _ in shown]
         answers = inner_ids(tokenizer, [answer for _, answer in shown])
-        self.answers = [answer + (2 * self.line or [self.end] * (decoder_start is None)) for answer in answers]
+        # Not every tokenizer has new lines, and an encoder's end token would close its input.
+        gap = 2 * self.line or ([self.end] if decoder_start is None else [])
+        self.answers = [answer + gap for answer in answers]
 
     def prompt(self, text: Ids, answer_length: int) -> tuple[Ids, bool]:
         """With room left for the answer, and whether any text was cut to make it."""

@@ -48,11 +48,6 @@ class ModelSource:
     def revision(self) -> str:
         return self.location.revision
 
-    @property
-    def is_from_scratch(self) -> bool:
-        """Whether `oolong pretrain` made it."""
-        return (self.location.folder / "pretraining.json").is_file()
-
     def load(self) -> "Pretrained":
         return _load(self.location)
 

@@ -11,6 +11,7 @@ from oolong.models.quiet import quietly
 
 Network = Any  # a transformers PreTrainedModel
 Config = Any
+T5_TYPES = ("t5", "mt5", "umt5")  # other encoder-decoders frame their targets in ways of their own
 
 
 def skeleton(config: Config) -> Network:
@@ -42,8 +43,7 @@ def positions_after_padding(model: Network) -> nn.Embedding | None:
 def lm_class(config: Config) -> Any:
     """The auto class that gives this architecture its language-model head, or None."""
     if getattr(config, "is_encoder_decoder", False):
-        is_known = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-        return transformers.AutoModelForSeq2SeqLM if is_known else None
+        return transformers.AutoModelForSeq2SeqLM if config.model_type in T5_TYPES else None
     if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
         return transformers.AutoModelForMaskedLM
     return transformers.AutoModelForCausalLM if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else None
@@ -52,6 +52,13 @@ def lm_class(config: Config) -> Any:
 def family_of(config: Config) -> str:
     families = {transformers.AutoModelForCausalLM: "causal", transformers.AutoModelForSeq2SeqLM: "seq2seq"}
     return families.get(lm_class(config), "encoder")
+
+
+def initial_deviation(config: Config, of_output: bool = False) -> float:
+    """That of a new embedding table, or of an output layer that is not tied to it."""
+    if family_of(config) == "seq2seq":  # T5 has no norm after its embeddings
+        return float(config.initializer_factor * (config.d_model**-0.5 if of_output else 1))
+    return float(getattr(config, "initializer_range", 0.02))
 
 
 def head_class(config: Config, head: str) -> Any:

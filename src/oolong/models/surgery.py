@@ -10,10 +10,8 @@ from torch import Tensor
 
 from oolong.common.errors import InputError
 from oolong.models.pretrained import Pretrained
-from oolong.models.structure import name_of, positions_after_padding, sized_by, skeleton
+from oolong.models.structure import initial_deviation, name_of, positions_after_padding, sized_by, skeleton
 from oolong.models.tokenizer import Tokenizer, end_ids, vocabulary_size
-
-INITIAL_SD = 0.02
 
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
@@ -56,7 +54,8 @@ def redraw_rows(
         table = model.tensors[name]
         rows = _normal(rng, size, table.shape[1])
         real = table[: vocabulary_size(model.tokenizer)]  # rows past the last id were never trained
-        tensors[name] = rows.mul_(real.std(0)).add_(real.mean(0)) if matched else rows.mul_(INITIAL_SD)
+        initial = initial_deviation(model.config, of_output=name != matrices[0])
+        tensors[name] = rows.mul_(real.std(0)).add_(real.mean(0)) if matched else rows.mul_(initial)
     for name in biases:
         tensors[name] = torch.zeros(size)
         if not reset_bias:
@@ -114,7 +113,7 @@ def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: i
         if rng is None:
             tensors[name] = table[torch.arange(count).clamp(max=len(table) - 1)]
         else:
-            tensors[name] = _normal(rng, count, table.shape[1]) * INITIAL_SD
+            tensors[name] = _normal(rng, count, table.shape[1]) * initial_deviation(model.config)
     return model.changed(tensors, type_vocab_size=count)
 
 

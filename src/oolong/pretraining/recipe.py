@@ -6,6 +6,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oolong.common.options import Options
 
+FORMAT = 1  # of the record
+RECORD = "pretraining.json"
 KINDS = ("vectors", "elmo", "cove", "bert", "gpt")
 _TRANSFORMER = {
     "width": 256,

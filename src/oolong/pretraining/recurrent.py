@@ -61,8 +61,8 @@ class Translation:
 def train_elmo(trainer: Trainer, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
     recipe = trainer.recipe
     # Words that only the held-out lines have come last, so they are rare ones.
-    words = list(dict.fromkeys(word for part in hold_out(lines) for word in list_words(text for (text,) in part)))
-    known = min(recipe.vocabulary_size, len(list_words(text for (text,) in hold_out(lines)[0])))
+    trained, held_out = (list_words(text for (text,) in part) for part in hold_out(lines))
+    words, known = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
     tokenizer = word_tokenizer(words)
 
     def objective(part: list[Line]) -> BothWays:

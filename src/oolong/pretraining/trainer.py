@@ -1,6 +1,5 @@
 """Running the training loop on a new network."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
 from oolong.training.hardware import Hardware
 from oolong.training.loop import Training
-from oolong.training.objectives import Diverged, Objective
+from oolong.training.objectives import Objective
 from oolong.training.runner import Runner
 from oolong.training.schedule import Schedule, count_steps
 
@@ -39,8 +38,6 @@ class Trainer:
         )
         training.run()
         after = runner.mean_loss(held_out)
-        if after is not None and not math.isfinite(after):
-            raise Diverged(f"the held-out loss is {after}; lower the learning rate")
         network.cpu()
         return {
             "parameters": sum(parameter.numel() for parameter in network.parameters()),

@@ -41,8 +41,12 @@ class Comparison:
             for name, row in self.rows.items()
         ]
 
+    def baseline(self, column: Column) -> float:
+        own = (row[column].baseline for row in self.rows.values() if column in row)
+        return next((baseline for baseline in own if baseline is not None), self.columns[column].baseline)
+
     def baselines(self) -> list[str]:
-        return ["(baseline)", *(f"{panel.baseline:.3f}" for panel in self.columns.values())]
+        return ["(baseline)", *(f"{self.baseline(column):.3f}" for column in self.columns)]
 
 
 def compare(panels: list[Panel]) -> list[Comparison]:

@@ -72,7 +72,7 @@ def ladder_chart(comparison: Comparison) -> bytes:
                     means, margins = [score.mean for score, _ in points], [score.margin or 0 for score, _ in points]
                     places, look = [y for _, y in points], {"color": colour, "marker": marker, "linestyle": ""}
                     legend[size or "score"] = axes.errorbar(means, places, xerr=margins, **look)
-                    axes.axvline(comparison.columns[task, size].baseline, color=colour, linestyle="--", linewidth=1)
+                    axes.axvline(comparison.baseline((task, size)), color=colour, linestyle="--", linewidth=1)
             metric = next(panel.metric for (own, _), panel in comparison.columns.items() if own == task)
             axes.set(title=_short(task), xlabel=metric, ylim=(len(comparison.rows) - 0.5, -0.5))
             axes.grid(axis="y", color="#e5e5e5")

@@ -100,7 +100,7 @@ def _page(
     )
 
 
-def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float]]:
+def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float | None]]:
     """By model, condition and text, what tokenising did to the training split."""
     texts = defaultdict(set)
     for row in results.rows:
@@ -109,14 +109,16 @@ def _lengths(results: Results) -> dict[tuple[str, str, str], dict[str, float]]:
         texts[row["title"], condition, "tasks"].add(tokens)
         for key in (key for key in others if results.records.get(key, {}).get("kind") == "pretrain"):
             texts[row["title"], condition, "corpus"].add(results.records[key]["needs"][0])
-    lengths = {}
+    lengths: dict[tuple[str, str, str], dict[str, float | None]] = {}
+    records = results.records
     for name, keys in texts.items():
         if found := [results.records[key]["splits"]["train"] for key in keys if key in results.records]:
+            whole_words = any(records[key]["settings"]["tokenizer"] == "words" for key in keys if key in records)
             total = {count: sum(each[count] for each in found) for count in found[0]}
             lengths[name] = {
                 "tokens": total["tokens"] / total["examples"],
                 "truncated": total["truncated_examples"] / total["examples"],
                 "lost": total["truncated_tokens"] / (total["tokens"] + total["truncated_tokens"]),
-                "unknown": total["unknown_tokens"] / total["tokens"],
+                "unknown": None if whole_words else total["unknown_tokens"] / total["tokens"],
             }
     return lengths

@@ -18,6 +18,7 @@ COLUMNS = (
     *("train_size", "seed", "learning_rate", "metric", "score"),
 )
 NOTED_LOSS = 0.1
+NOTED_CEILING = 0.98
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def read_results(store: Store) -> Results:
     manifest = store.manifest()
+    manifest["runs"] = [{"title": run["model"], "kind": "", "size": None} | run for run in manifest["runs"]]
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
     rows = []
     for run in manifest["runs"]:
@@ -51,6 +53,7 @@ def read_results(store: Store) -> Results:
                 scores = {
                     "score": found["scores"][run["metric"]],
                     "baseline": found["baseline"][run["metric"]],
+                    "ceiling": found["ceiling"][run["metric"]] if "ceiling" in found else 1.0,
                 }
                 flags = {"main": i == 0, "constant": found["constant"], "stale": is_stale(record)}
                 rate = run["learning_rate"] or record["learning_rate"]  # a race decides it
@@ -80,12 +83,7 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         if shared := record["shared_passages"]:
             notes.append(f"{record['title']}: source passages left out, as the target has them too: {shared:,}.")
 
-    cut: dict[tuple[str, str], Counter[str]] = {}
-    for row in rows:
-        most = cut.setdefault((row["title"], row["task"]), Counter())
-        most |= Counter(records[row["key"]]["counts"])
-    for (model, task), counts in cut.items():
-        notes += [f"{model}, {task}: up to {count:,} {what} in a run." for what, count in counts.items()]
+    notes += _shortfalls(records, rows)
 
     # What shifting did, over the distinct texts of each condition.
     texts: dict[str, set[str]] = {}
@@ -93,8 +91,8 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         texts.setdefault(row["condition"], set()).update(_upstream(row["key"], records))
     for condition, keys in texts.items():
         shifts = [records[key] for key in keys if records[key]["kind"] == "shift"]
-        for source in sorted({record["source"] for record in shifts}):
-            own, counts = [record["counts"] for record in shifts if record["source"] == source], Counter[str]()
+        for source in sorted({record["source"] for record in shifts if "source" in record}):
+            own, counts = [record["counts"] for record in shifts if record.get("source") == source], Counter[str]()
             for each in own:
                 counts.update(each)
             if counts:
@@ -106,6 +104,26 @@ def _notes(manifest: dict[str, Any], records: dict[str, dict[str, Any]], rows: l
         lost = max((n["truncated_tokens"] / (n["tokens"] + n["truncated_tokens"]) for n in tokenised), default=0)
         if lost > NOTED_LOSS:
             notes.append(f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`.")
+    return notes
+
+
+def _shortfalls(records: dict[str, dict[str, Any]], rows: list[dict[str, Any]]) -> list[str]:
+    """What lowers a score, or raises a drop, without being the model's failure."""
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault(f"{row['title']}, {row['task']}, {row['condition']}", []).append(row)
+    notes = []
+    for name, own in groups.items():
+        most: Counter[str] = Counter()
+        for row in own:
+            most |= Counter(records[row["key"]].get("counts", {}))
+        found = [f"up to {count:,} {what}" for what, count in most.items()]
+        if (share := max(records[row["key"]].get("without_vector") or 0 for row in own)) > NOTED_LOSS:
+            found.append(f"{share:.0%} of the running words have no vector")
+        if (low := min(own, key=lambda row: row["ceiling"]))["ceiling"] < NOTED_CEILING:
+            cause = "a reader can't join a torn answer" if low["kind"] == "qa" else "it can't write all of a reference"
+            found.append(f"a flawless model would score {low['ceiling']:.3f} on {low['eval_set']}, as {cause}")
+        notes += [f"{name}: {'; '.join(found)}."] if found else []
     return notes
 
 

@@ -50,6 +50,7 @@ class Cell:
     drop: Estimate | None
     relative_drop: float | None
     flags: str
+    baseline: float | None  # on its own text: shifted references have another
 
     @property
     def name(self) -> str:
@@ -98,6 +99,7 @@ class Panel:
 class _Chosen(NamedTuple):
     score: float
     flags: frozenset[str]
+    baseline: float
 
 
 Place = tuple[str, str, str]  # a condition, a repair and a regime
@@ -171,7 +173,7 @@ def _scores(rows: list[dict[str, Any]]) -> Scores:
     for row in rows:
         flags = frozenset(itertools.compress(FLAGS, (row["constant"], row["partial"], row["stale"])))
         by_seed = scores.setdefault((row["condition"], row["repair"], row["regime"]), {})
-        by_seed[row["seed"]] = _Chosen(row["score"], flags)
+        by_seed[row["seed"]] = _Chosen(row["score"], flags, row["baseline"])
     return scores
 
 
@@ -183,7 +185,10 @@ def _average(tasks: list[Scores]) -> Scores:
             chosen = [task[cell][seed] for task in tasks if seed in task.get(cell, {})]
             if len(chosen) == len(tasks):
                 flags = frozenset().union(*(each.flags for each in chosen))
-                averages.setdefault(cell, {})[seed] = _Chosen(statistics.fmean(each.score for each in chosen), flags)
+                score, baseline = (
+                    statistics.fmean(getattr(each, key) for each in chosen) for key in ("score", "baseline")
+                )
+                averages.setdefault(cell, {})[seed] = _Chosen(score, flags, baseline)
     return averages
 
 
@@ -199,7 +204,8 @@ def _cells(scores: Scores, grid: list[Place], control: str | None, seeds: int) -
         score = Estimate.over(chosen.score for chosen in own.values())
         relative = drop.mean / level if drop and level > 0 else None
         by_seed, marks = {seed: chosen.score for seed, chosen in own.items()}, "".join(sorted(flags)) if score else ""
-        cells.append(Cell(condition, repair, regime, by_seed, score, drop, relative, marks))
+        baseline = statistics.fmean(chosen.baseline for chosen in own.values()) if own else None
+        cells.append(Cell(condition, repair, regime, by_seed, score, drop, relative, marks, baseline))
     return cells
 
 

@@ -104,20 +104,29 @@ class Rewriter:
     def __init__(self, shifts: Sequence[TextShift], setting: Setting) -> None:
         self.steps = [(shift.prepare(setting.with_seed(seed)), seed) for shift, seed in seeded(shifts, setting.seed)]
 
-    def words(self, fields: Sequence[str], trees: Trees = None, traced: bool = False) -> list[list[Word]]:
-        texts = [list(tree) for tree in trees] if trees else [split_words(text) for text in fields]
-        if traced:
-            texts[-1] = trace(texts[-1], fields[-1])
+    def words(self, fields: Sequence[str], trees: Trees = None) -> list[list[Word]]:
+        return self._rewritten(fields, _words_of(fields, trees))
+
+    def _rewritten(self, fields: Sequence[str], texts: list[list[Word]]) -> list[list[Word]]:
         for rewrite, seed in self.steps:
             rng = random.Random(stream(seed, list(fields)))
             texts = [[w if isinstance(w, Word) else Word(w) for w in rewrite(words, rng)] for words in texts]
         return texts
 
-    def follow(self, fields: Sequence[str], trees: Trees = None, units: Sequence[Span] = ()) -> Followed:
-        """As `fields`, keeping track of the last field's characters. Its spans in `units` move as one word."""
+    def follow(
+        self, fields: Sequence[str], trees: Trees = None, units: Sequence[Span] = (), segmented: bool = False
+    ) -> Followed:
+        """As `fields`, keeping track of the last field's characters. Its spans in `units` move as one word.
+
+        In `segmented` text the spaces mark the words, whatever the script.
+        """
         if not self.steps:
             return Followed(list(fields), Traced.unshifted(fields[-1]), 0)
-        *others, last = self.words(fields, trees, traced=True)
+        texts = _words_of(fields, trees)
+        texts[-1] = trace(texts[-1], fields[-1])
+        for word in texts[-1]:
+            word.given = segmented
+        *others, last = self._rewritten(fields, texts)
         last, gathered = gather(last, units)
         traced = Traced.of(last, fields[-1])
         if (new := next((word for word in last if word.origins is None), None)) and traced.has_lost_letters():
@@ -129,3 +138,7 @@ class Rewriter:
 
     def fields(self, fields: Sequence[str], trees: Trees = None) -> list[str]:
         return [join_words(words) for words in self.words(fields, trees)] if self.steps else list(fields)
+
+
+def _words_of(fields: Sequence[str], trees: Trees) -> list[list[Word]]:
+    return [list(tree) for tree in trees] if trees else [split_words(text) for text in fields]

@@ -24,7 +24,7 @@ class Reordering(TextShift):
 
     def prepare(self, setting: Setting) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
-            if words and words[0].sentence < 0 and lacks_spaces(join_words(words)):
+            if words and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words)):
                 setting.counts["texts without spaces, reordered by character"] += 1
                 words = split_characters(words)
             units = sentences(words) if self.unit == "sentence" else [words]

@@ -62,7 +62,8 @@ class Carrier:
         return {"text": text, "label": example.label.texts, "original": example.fields, "span": moved} | origins
 
     def _follow(self, example: Example, trees: Trees, spans: list[tuple[int, int]]) -> tuple[list[str], Any]:
-        text, traced, gathered = self.rewriter.follow(example.fields, trees, spans if self.whole_spans else ())
+        units = spans if self.whole_spans else ()
+        text, traced, gathered = self.rewriter.follow(example.fields, trees, units, segmented=self.kind == "tagging")
         if self.rewriter.steps and spans:
             self.counts[SPANS] += len(spans)
             torn = sum(len(traced.stretches(span)) > 1 for span in spans)

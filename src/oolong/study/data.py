@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import stream
@@ -11,9 +11,6 @@ from oolong.common.progress import track
 from oolong.data.examples import Example, Source, Survey, sample_rows
 from oolong.tasks.tagging import are_entities
 from oolong.tasks.task import Task
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ def full_training_rates(model: ReadyModel | None) -> tuple[float, ...]:
     """For training all of a pretrained transformer."""
     if model is None or model.transformer is None:
         return Finetune().learning_rates
-    if model.transformer.is_from_scratch:  # so small that it hardly moves at BERT's rates
+    if model.pretraining:  # so small that it hardly moves at BERT's rates
         return (1e-4, 3e-4)
     return _BY_FAMILY.get(model.family, Finetune().learning_rates)
 

@@ -145,6 +145,8 @@ class Expansion:
             condition, ready = self.resources.written[label], self.resources.repairs.get(repair)
             if reason := pairing.condition_misfit(model, task, condition, ready):
                 raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
+            if located := self.resources.conditions[label].found:
+                self.resources.notes += pairing.warnings(model, located.condition, self.study.seeds)
 
     def _sizes(self, task: TaskEntry, regime: str, settings: keys.Finetune) -> list[int | str | None]:
         if regime == "in-context":

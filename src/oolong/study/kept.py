@@ -11,7 +11,9 @@ import numpy as np
 from scipy.special import softmax
 
 from oolong.common.errors import InputError
-from oolong.data.examples import Answers, Example, Tagged
+from oolong.common.files import read_versioned
+from oolong.common.progress import say
+from oolong.data.examples import Example
 from oolong.data.parsing.parsers import find_parser
 from oolong.data.parsing.trees import with_trees
 from oolong.models.cutting import cut_for
@@ -40,14 +42,7 @@ class Kept:
     @classmethod
     def open(cls, folder: Path, moved: Mapping[str, Any]) -> "Kept":
         """`moved` gives the `plugins`, `order_models` or `parser`, if they are not where the study had them."""
-        try:
-            about = dict(json.loads((folder / DESCRIPTION).read_bytes()))
-            version = int(about["format"])
-        except (ValueError, TypeError, KeyError):
-            raise InputError(f"{folder / DESCRIPTION}: damaged; copy the folder again") from None
-        if version > FORMAT:
-            raise InputError(f"{folder}: written in format {version} by a newer Oolong; upgrade to open it")
-        return cls(folder.resolve(), about | dict(moved))
+        return cls(folder.resolve(), read_versioned(folder / DESCRIPTION, FORMAT) | dict(moved))
 
     @property
     def form(self) -> Form:
@@ -58,6 +53,8 @@ class Kept:
         """For each example: its text, what the model read if that differs, and the prediction."""
         form, use = self.form, Use(**self.about["use"])
         source = None
+        if self.about["whole_spans"] and self.about["text_shifts"]:
+            say("Note: in training, each labelled span moved as one unit. New text has none, so its words move freely.")
         if use.method not in WORD_METHODS:
             folder = self.folder / BASE if use.has_task_network else self.folder
             source = TokenizerSource(locate(str(folder), folder), causal=self.about["causal"])
@@ -85,8 +82,7 @@ class Kept:
         carrier, parser = Carrier(kind, Rewriter(shifts, setting), Counter()), None
         if needs_parse(shifts) and not all(example.tree for example in examples):
             parser = find_parser(about["parser"], Path(about["base"]), about["language"])
-        blank = (example._replace(label=_no_label(kind, example)) for example in examples)
-        parsed = with_trees(blank, parser, check="trees" in needs_of(shifts), place="the text")
+        parsed = with_trees(examples, parser, check="trees" in needs_of(shifts), place="the text")
         return [carrier.row(example, trees) for example, trees in parsed]
 
     def _shifts(self) -> tuple[TextShift, ...]:
@@ -102,13 +98,6 @@ class Kept:
                 "has changed; restore that, or run the study again"
             )
         return shifts
-
-
-def _no_label(kind: str, example: Example) -> Any:
-    if kind == "tagging":
-        words = example.label or example.fields[0].split()
-        return Tagged(words, [""] * len(words))
-    return Answers([], None) if kind == "qa" else []
 
 
 def _conclusion(form: Form, row: dict[str, Any], found: Any) -> dict[str, Any]:

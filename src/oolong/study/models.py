@@ -1,9 +1,12 @@
 """A study's model entries as models that were found, each with its way of being used."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from oolong.common.errors import InputError, require
+from oolong.common.files import read_versioned
 from oolong.common.options import at
 from oolong.data.corpus import find_corpus
 from oolong.data.hub import hub_files
@@ -13,7 +16,7 @@ from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
 from oolong.models.use import WORD_METHODS, Use
 from oolong.models.wordlevel.source import WordSource, read_description
-from oolong.pretraining.recipe import Recipe
+from oolong.pretraining.recipe import FORMAT, RECORD, Recipe
 from oolong.study.entries import ModelEntry, Pretraining
 from oolong.study.jobs.words import PretrainWords, WordStart
 from oolong.study.spec import Study
@@ -32,6 +35,15 @@ class ReadyModel:
     @property
     def transformer(self) -> ModelSource | None:
         return self.source if isinstance(self.source, ModelSource) else None
+
+    @functools.cached_property
+    def pretraining(self) -> dict[str, Any] | None:
+        """Its record, if `oolong pretrain` made it."""
+        origin = self.source.location.folder if isinstance(self.source, ModelSource) else self.source.origin
+        folder = origin.path if isinstance(origin, WordSource) else origin
+        return (
+            read_versioned(folder / RECORD, FORMAT) if isinstance(folder, Path) and (folder / RECORD).exists() else None
+        )
 
     @property
     def family(self) -> str:

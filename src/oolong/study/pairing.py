@@ -1,7 +1,11 @@
-"""Which models can take which tasks, regimes, shifts and repairs. Each function gives the reason why not, or None."""
+"""Which models can take which tasks, regimes, shifts and repairs. A misfit is the reason why not, or None."""
+
+from collections.abc import Iterator, Sequence
 
 from oolong.shifts.condition import Condition, needs_of
+from oolong.shifts.order import FixedPermutation
 from oolong.shifts.vocabulary import BorrowTokenizer
+from oolong.shifts.word_swap import WordSwap
 from oolong.study.entries import TaskEntry
 from oolong.study.keys import Finetune
 from oolong.study.models import ReadyModel
@@ -80,3 +84,19 @@ def condition_misfit(
     if not condition.model_shifts and (task.task_kind in ("tagging", "qa") or task.shift_target):
         return "a word swap is repaired on the text alone, and this task's labels are tied to the swapped text"
     return None
+
+
+def warnings(model: ReadyModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
+    """Pairings that run, but don't measure what they seem to."""
+    if model.use.method == "scratch" and condition.model_shifts:
+        yield f"{model.title} has no pretrained embeddings, so {condition.model_shifts[0].name} changes nothing for it."
+    record = model.pretraining or {}
+    for shift in (each for each in condition.text_shifts if isinstance(each, WordSwap | FixedPermutation)):
+        if earlier := [each for each in record.get("shifts", []) if each["shift"] == shift.name]:
+            seed, has_list = record["recipe"]["seed"], not isinstance(shift, WordSwap) or shift.vocabulary
+            if not has_list or shift.identity() not in earlier or list(seeds) != [seed]:
+                yield (
+                    f"{model.title} was pretrained under another {shift.name} than that of {condition.label}, so on "
+                    f"another language. For the same one, set `seeds: [{seed}]`, and give both the same options"
+                    + (", with a `vocabulary` file." if isinstance(shift, WordSwap) else ".")
+                )

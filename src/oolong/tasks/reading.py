@@ -63,7 +63,11 @@ def _read(kind: str, split: Split, path: Path) -> Iterator[Record]:
 def _open(kind: str, split: Split, path: Path) -> tuple[Table, tuple[Column, ...], Column]:
     by_name = any(isinstance(column, str) for column in (*split.text, split.label))
     if kind == "tagging" and format_of(path) in ("conll", "text", "tsv") and not by_name:
-        return open_columns(path), split.text or (0,), -1 if split.label is None else split.label
+        table = open_columns(path)
+        firsts = [row.cells[0] for row in itertools.islice(table.rows(), 20)]
+        if not split.text and all(cells[:2] in (["1"], ["1", "2"], ["0"], ["0", "1"]) for cells in firsts):
+            raise InputError(f"{path}: its first column numbers the words; name the words' own, as in `text: 1`")
+        return table, split.text or (0,), -1 if split.label is None else split.label
     text, label = split.text or USUAL_COLUMNS[kind][0], USUAL_COLUMNS[kind][1] if split.label is None else split.label
     return open_table(path, split.layout, [*text, label]), text, label
 

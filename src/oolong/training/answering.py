@@ -37,6 +37,13 @@ class Answering:
         targets = to_device(np.stack([item.targets for item in items]), logits.device)
         return functional.cross_entropy(padded, targets, reduction="sum")
 
+    def cuts(self) -> dict[str, int]:
+        rows = (row for row, span in enumerate(self.spans) if span)
+        lost = sum(
+            not any(self._item(w, self.spans[row]).targets[0] for w in self.windows.of_example(row)) for row in rows
+        )
+        return {"training answers that fit in no window": lost}
+
     def predict(self, runner: Runner) -> list[tuple[int, int]]:
         """Each answer's characters in the shifted passage: the span with the highest sum of its two logits."""
         logits = runner.position_logits([self._item(window, None) for window in range(len(self.windows))])

@@ -45,7 +45,9 @@ def all_items(objective: Objective) -> list[Item]:
 
 def finite(logits: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
-        raise Diverged("the model's outputs are not finite; lower the learning rate")
+        raise Diverged(
+            "the model's outputs are not finite; lower the learning rate, or under fp16 set `precision: fp32`"
+        )
     return logits
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oolong.data.tracing import Traced
 from oolong.models.forward import Forward
-from oolong.models.prompts import Ids, Prompter
+from oolong.models.prompts import Ids, Prompter, inner_ids
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
 from oolong.models.windows import Windows
@@ -73,9 +73,26 @@ def answer(form: Form, examples: Shifted, posed: Posed, runner: Runner) -> Any:
         names = [*form.labels, MISSING]
         return [[names[tag] for tag in tags] for tags in posed.predict(runner)]
     if isinstance(posed, Answering):
-        rows = zip(*map(examples.column, ("text", "original", "starts", "ends")), posed.predict(runner), strict=True)
-        return [
-            Traced(text[-1], original[-1], np.array(starts), np.array(ends)).unshift(*span)
-            for text, original, starts, ends, span in rows
-        ]
+        return _unshifted(examples, posed.predict(runner))
     return posed.predict(runner)
+
+
+def flawless_answers(form: Form, examples: Shifted, posed: Posed) -> list[str] | None:
+    """What a model would answer if it gave each training target exactly, where that may fall short of the label.
+
+    A reader can't join a torn answer, and a writer can't write what its tokenizer lacks.
+    """
+    if isinstance(posed, Answering):
+        return _unshifted(examples, (span or (0, 0) for span in examples.column("span")))
+    if isinstance(posed, Writing) and not form.labels:
+        targets = inner_ids(posed.prompter.tokenizer, written_answers(form, examples.column("label")))
+        return [posed.prompter.decode(ids[: form.max_answer_length]).strip() for ids in targets]
+    return None
+
+
+def _unshifted(examples: Shifted, spans: Iterable[Sequence[int]]) -> list[str]:
+    rows = zip(*map(examples.column, ("text", "original", "starts", "ends")), spans, strict=True)
+    return [
+        Traced(text[-1], original[-1], np.array(starts), np.array(ends)).unshift(*span)
+        for text, original, starts, ends, span in rows
+    ]

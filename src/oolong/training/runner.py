@@ -1,5 +1,6 @@
 """Running a network over a batch in passes that fit the device."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from oolong.models.forward import Forward
 from oolong.models.gradients import add_gradients_in_place
 from oolong.training.batching import packed_passes, padded_passes
 from oolong.training.hardware import Hardware
-from oolong.training.objectives import Item, Objective, all_items, finite
+from oolong.training.objectives import Diverged, Item, Objective, all_items, finite
 
 T = TypeVar("T")
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
@@ -68,7 +69,10 @@ class Runner:
         """The loss per target, with the same masks on every call."""
         items = all_items(objective)
         losses = self.evaluate(items, lambda part: objective.loss(self.forward, part))
-        return sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
+        mean = sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
+        if mean is not None and not math.isfinite(mean):
+            raise Diverged(f"the held-out loss is {mean}; lower the learning rate")
+        return mean
 
     def evaluate(
         self, items: list[Item], compute: Callable[[list[Item]], T], stepwise: bool = False

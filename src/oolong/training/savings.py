@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 
+from oolong.common.errors import InputError
 from oolong.training.loop import Training
 from oolong.training.objectives import Diverged, Objective
 
@@ -15,8 +16,8 @@ def held_out_loss(training: Training, held_out: Objective, step: int) -> float:
     if str(step) not in training.checks:
         training.run(until=step)
         loss = training.runner.mean_loss(held_out)
-        if loss is None or not math.isfinite(loss):
-            raise Diverged(f"the held-out loss is {loss} at step {step}; lower the learning rate")
+        if loss is None:
+            raise InputError("the held-out rows have nothing to predict; raise `held_out`")
         training.checks[str(step)] = loss
     return training.checks[str(step)]
 

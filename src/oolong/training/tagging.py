@@ -49,6 +49,7 @@ class Tagging:
             # A word that the tokenizer erases is read at its neighbour.
             first = np.searchsorted(spans[:, 1], anchors, side="right")
             places.append(positions[first.clip(max=len(positions) - 1)] if len(positions) else 0 * first)
+            # Tokens on each side of the word. The sentence's own ends count as far, and past the window is below 0.
             before = first + (window == windows[0]) * len(positions)
             after = len(positions) - first + (window == windows[-1]) * (len(positions) + 1) - 0.5
             margins.append(np.minimum(before, after))

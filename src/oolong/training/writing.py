@@ -19,7 +19,7 @@ class Writing(TokenPrediction):
     def __init__(self, texts: Tokens, prompter: Prompter, form: Form, answers: Sequence[str] = ()) -> None:
         super().__init__(texts)
         self.prompter, self.form, self.answers = prompter, form, inner_ids(prompter.tokenizer, answers)
-        self.longest = form.max_answer_length
+        self.longest, self._unfinished = form.max_answer_length, 0
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
         return [self._item(row, [*self.answers[row][: self.longest], self.prompter.end]) for row in rows]
@@ -29,6 +29,7 @@ class Writing(TokenPrediction):
         return {
             "prompts cut to fit the model": sum(self._prompt(row)[1] for row in range(len(self))),
             "training targets cut at `max_answer_length`": sum(len(ids) > self.longest for ids in self.answers),
+            "answers stopped by `max_answer_length`": self._unfinished,
         }
 
     def predict(self, runner: Runner) -> Sequence[str] | np.ndarray:
@@ -38,13 +39,13 @@ class Writing(TokenPrediction):
         prompts = (np.array(self._prompt(row)[0]) for row in range(len(self)))
 
         def write(part: list[Item]) -> list[str]:
-            written = runner.forward.generate([item.inputs for item in part], self.longest, stops, self.form.beams)
+            inputs = [item.inputs for item in part]
+            written = runner.forward.generate(inputs, self.longest, stops, self.form.beams, check=finite)
+            self._unfinished += sum(ids[-1] not in stops for ids in written)
             texts = map(prompter.decode, written)
             return [(text.partition("\n")[0] if in_context else text).strip() for text in texts]
 
         items = [Item(Encoded(ids, 0 * ids), ids[:0]) for ids in prompts]
-        # Generating would turn NaN into text.
-        finite(self._log_probabilities(runner, [self._item(0, [prompter.end])], [[prompter.end]]))
         return runner.each(items, write, stepwise=True)
 
     def _prompt(self, row: int) -> tuple[Ids, bool]:
@@ -53,16 +54,6 @@ class Writing(TokenPrediction):
     def _item(self, row: int, answer: Ids) -> Item:
         inputs, positions = with_answer(self._prompt(row)[0], answer, self.prompter.decoder_start)
         return Item(inputs, np.array(answer), positions)
-
-    def _log_probabilities(self, runner: Runner, items: list[Item], answers: list[Ids]) -> np.ndarray:
-        """(items, answers), for answers that differ in their last token alone, and so share an input."""
-
-        def compute(part: list[Item]) -> list[np.ndarray]:
-            logits = runner.forward.token_logits([item.inputs for item in part], [item.positions for item in part])
-            steps = logits.float().log_softmax(-1).unflatten(0, (len(part), -1))
-            return list(steps[:, np.arange(steps.shape[1]), np.array(answers)].sum(-1).cpu().numpy())
-
-        return np.stack(runner.each(items, compute))
 
 
 class Choosing(Writing):
@@ -87,3 +78,13 @@ class Choosing(Writing):
             items = [self._item(row, self.choices[labels[0]]) for row in range(len(self))]
             scores[:, labels] = self._log_probabilities(runner, items, [self.choices[i] for i in labels])
         return finite(scores)
+
+    def _log_probabilities(self, runner: Runner, items: list[Item], answers: list[Ids]) -> np.ndarray:
+        """(items, answers), for answers that differ in their last token alone, and so share an input."""
+
+        def compute(part: list[Item]) -> list[np.ndarray]:
+            logits = runner.forward.token_logits([item.inputs for item in part], [item.positions for item in part])
+            steps = logits.float().log_softmax(-1).unflatten(0, (len(part), -1))
+            return list(steps[:, np.arange(steps.shape[1]), np.array(answers)].sum(-1).cpu().numpy())
+
+        return np.stack(runner.each(items, compute))

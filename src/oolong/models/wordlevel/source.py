@@ -1,13 +1,13 @@
 """What planning needs to know about a word-level model. It imports no torch."""
 
 import functools
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oolong.common.cache import file_digest, remember
 from oolong.common.errors import InputError
+from oolong.common.files import read_versioned
 from oolong.common.hashing import digest
 from oolong.data.vectors import read_vectors, vector_files
 
@@ -48,14 +48,7 @@ class WordSource:
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    try:
-        description = dict(json.loads((folder / DESCRIPTION).read_bytes()))
-        version = int(description["format"])
-    except (ValueError, TypeError, KeyError):
-        raise InputError(f"{folder / DESCRIPTION}: damaged; pretrain the model again") from None
-    if version > FORMAT:
-        raise InputError(f"{folder}: written in format {version} by a newer Oolong; upgrade to open it")
-    return description
+    return read_versioned(folder / DESCRIPTION, FORMAT)
 
 
 def _content(path: Path) -> str:

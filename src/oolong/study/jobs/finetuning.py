@@ -15,15 +15,18 @@ from oolong.data.examples import sample_rows
 from oolong.models.learner import Learner, Lexicon, make_learner
 from oolong.models.pretrained import Pretrained
 from oolong.models.prompts import Ids
+from oolong.models.wordlevel.model import WordModel
+from oolong.models.wordlevel.words import SPECIAL
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.fitting import account, make_runner, make_training
 from oolong.study.jobs.keeping import describe_kept
 from oolong.study.jobs.scoring import judge
 from oolong.study.jobs.train import Finetune
 from oolong.study.store import Store
+from oolong.training.answering import Answering
 from oolong.training.loop import Training
 from oolong.training.objectives import Objective, Subset, all_items
-from oolong.training.posing import Shifted, answer, pose, written_answers
+from oolong.training.posing import Shifted, answer, flawless_answers, pose, written_answers
 from oolong.training.runner import Runner
 from oolong.training.savings import race, train_until_no_better
 from oolong.training.writing import Writing
@@ -38,6 +41,7 @@ class _Run:
         }
         self.lexicon = _lexicon(job, context.store, self.splits)
         self.counts: Counter[str] = Counter()
+        self.without_vector: float | None = None
 
     def begin(self, candidate: Finetune) -> tuple[Learner, Training, Objective]:
         """The network, its training, and the held-out rows that judge any savings."""
@@ -46,9 +50,11 @@ class _Run:
         learner = make_learner(start, job.use, form.head, form.labels, self.lexicon, stream(seed, "head"))
         if job.train == "embeddings" and isinstance(start, Pretrained):
             start.train_embeddings_only(learner.forward.model)
+        if isinstance(start, WordModel) and start.words:
+            self.without_vector = _share_without_vector(start, self.lexicon, self.splits)
         runner = make_runner(self.context, learner.forward)
         posed = pose(form, self.splits["train"], self.lexicon.tokenizer, learner.forward, to_train=True)
-        self.counts = Counter(posed.cuts() if isinstance(posed, Writing) and job.schedule.steps else {})
+        self.counts = Counter(posed.cuts() if isinstance(posed, Writing | Answering) and job.schedule.steps else {})
         if (frozen := learner.frozen) and job.schedule.steps * job.schedule.batch_size > len(posed):
             runner.evaluate(
                 all_items(posed), lambda part: frozen.remember(**runner.forward.padded([i.inputs for i in part]))
@@ -64,11 +70,13 @@ class _Run:
         evaluations, columns = {}, []
         for name, split in list(self.splits.items())[1:]:
             posed = pose(form, split, self.lexicon.tokenizer, runner.forward, to_train=False, shown=shown)
+            answers, flawless = answer(form, split, posed, runner), flawless_answers(form, split, posed)
+            evaluations[name], found = judge(form, split, answers, training, flawless)
             self.counts.update(posed.cuts() if isinstance(posed, Writing) else {})
-            evaluations[name], found = judge(form, split, answer(form, split, posed, runner), training)
             columns.append(pa.table({"eval_set": [name] * len(found["row"])} | found))
         pq.write_table(pa.concat_tables(columns, promote_options="permissive"), out / "predictions.parquet")
-        return {"labels": form.labels, "evaluations": evaluations, "counts": dict(+self.counts)}
+        shortfalls = {"counts": dict(+self.counts), "without_vector": self.without_vector}
+        return {"labels": form.labels, "evaluations": evaluations} | shortfalls
 
 
 def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
@@ -102,6 +110,13 @@ def _lexicon(job: Finetune, store: Store, splits: dict[str, Shifted]) -> Lexicon
         return Lexicon(tokenizer, np.flatnonzero(np.bincount(np.concatenate([s.tokens.ids for s in splits.values()]))))
     counts = np.bincount(splits["train"].tokens.ids, minlength=len(tokenizer))
     return Lexicon(tokenizer, None, {word: int(counts[id]) for word, id in tokenizer.get_vocab().items() if counts[id]})
+
+
+def _share_without_vector(model: WordModel, lexicon: Lexicon, splits: dict[str, Shifted]) -> float:
+    """Of the running words of all splits."""
+    counts = np.bincount(np.concatenate([split.tokens.ids for split in splits.values()]))
+    found = [(counts[id], word) for word, id in lexicon.tokenizer.get_vocab().items() if word not in SPECIAL]
+    return float(sum(n for n, word in found if model.entry(word) not in model.rows) / max(sum(n for n, _ in found), 1))
 
 
 def _worked_examples(job: Finetune, training: Shifted) -> list[tuple[Ids, str]]:

@@ -9,18 +9,24 @@ from oolong.common.files import write_json
 from oolong.study.jobs.repair import TokenizeRepaired
 from oolong.study.jobs.train import Finetune
 from oolong.study.store import Store
+from oolong.tasks.builtin import BUILTIN
+from oolong.tasks.reading import USUAL_COLUMNS
+from oolong.tasks.task import Task
 
 FORMAT = 1
 DESCRIPTION, WORD_COUNTS, REPAIR = "task.json", "word-counts.json", "word-repair.json"
 
 
 def describe_kept(job: Finetune, store: Store, trained_words: Mapping[str, int], folder: Path) -> None:
-    text = job.tokens.text
+    text, task = job.tokens.text, job.tokens.text.data.task
+    assert task
     description = {
         "format": FORMAT,
         "form": asdict(job.form),
         "use": asdict(job.use),
         "fields": len(text.data.survey.samples["train"][0]),
+        "columns": _column_names(task),
+        "whole_spans": text.data.has_spans and task.whole_spans,
         "max_length": job.tokens.max_length,
         "causal": bool(job.tokens.tokenizer and job.tokens.tokenizer.causal),
         "seed": job.schedule.seed,
@@ -34,3 +40,12 @@ def describe_kept(job: Finetune, store: Store, trained_words: Mapping[str, int],
         shutil.copyfile(store.folder(text.words.key) / "words.json", folder / WORD_COUNTS)
     if isinstance(job.tokens, TokenizeRepaired):
         shutil.copyfile(store.folder(job.tokens.repair.key) / "words.json", folder / REPAIR)
+
+
+def _column_names(task: Task) -> list[list[str]]:
+    """The ways in which its text columns are named, each in the order in which the model reads them."""
+    ways = [
+        task.splits["train"].text or USUAL_COLUMNS[task.kind][0],
+        *(each.hub_text for each in [BUILTIN.get(task.name)] if each),
+    ]
+    return [[*map(str, names)] for names in ways if all(isinstance(name, str) for name in names)]

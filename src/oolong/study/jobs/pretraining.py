@@ -1,6 +1,5 @@
 """Carrying out continued pretraining, with the model's own objective."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from oolong.models.tokens import Tokens
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.fitting import account, make_runner, make_training
 from oolong.study.jobs.train import Pretrain
-from oolong.training.objectives import CausalLM, Diverged, MaskedLM, Objective, SpanCorruption
+from oolong.training.objectives import CausalLM, MaskedLM, Objective, SpanCorruption
 from oolong.training.team import Team
 
 
@@ -31,8 +30,6 @@ def pretrain(job: Pretrain, context: Context, out: Path, team: Team | None = Non
     if not training.leads:
         return {}
     after = runner.mean_loss(held_out)
-    if after is not None and not math.isfinite(after):
-        raise Diverged(f"the held-out loss is {after}; lower the learning rate")
     start.save(runner.model, out / "model")
     return account(job, training, out) | {
         "held_out_loss": {"before": before, "after": after},

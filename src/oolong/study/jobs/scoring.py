@@ -12,10 +12,12 @@ from oolong.tasks.tagging import are_entities, most_frequent_tags, score_tags
 from oolong.training.posing import Shifted, targets_of
 
 
-def judge(form: Form, examples: Shifted, answers: Any, training: Shifted) -> tuple[dict[str, Any], dict[str, Any]]:
+def judge(
+    form: Form, examples: Shifted, answers: Any, training: Shifted, flawless: list[str] | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the record says of this set, and the columns of its predictions."""
     gold: Any = list(examples.column("label"))
-    predicted, more = answers, {}
+    predicted, more, ceiling = answers, {}, None
     if form.kind in ("classification", "regression"):
         gold, classes, more = targets_of(form, gold), len(form.labels), {"logits": list(answers)}
         predicted = answers.argmax(1) if classes else answers[:, 0].astype(np.float64)
@@ -27,10 +29,13 @@ def judge(form: Form, examples: Shifted, answers: Any, training: Shifted) -> tup
     elif form.kind == "qa":
         asked = list(examples.column("original"))
         passages, guesses = [passage for _, passage in asked], [best_overlap(*each) for each in asked]
-        scores, baseline = (score_answers(gold, texts, passages) for texts in (predicted, guesses))
+        scores, baseline, ceiling = (
+            score_answers(gold, each, passages) for each in (predicted, guesses, flawless or [])
+        )
     else:
-        scores = score_texts(gold, predicted)
+        scores, ceiling = score_texts(gold, predicted), score_texts(gold, flawless or [])
         baseline = copying_baseline(gold, [source for (source,) in examples.column("original")])
     distinct = {tag for tags in predicted for tag in tags} if form.kind == "tagging" else set(predicted)
     found = {"examples": len(gold), "scores": scores, "baseline": baseline, "constant": len(distinct) == 1}
+    found |= {"ceiling": ceiling} if ceiling else {}
     return found, {"row": list(examples.column("row")), "gold": gold, "prediction": predicted} | more

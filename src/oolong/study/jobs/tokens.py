@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oolong.common.files import write_json
 from oolong.common.progress import track
@@ -16,9 +16,6 @@ from oolong.models.wordlevel.words import list_words, word_tokenizer
 from oolong.study.jobs.base import Context, Job
 from oolong.study.jobs.text import ShiftText
 from oolong.study.store import Store
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)

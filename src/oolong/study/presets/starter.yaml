@@ -2,7 +2,7 @@
 # Paths are relative to this file.
 format: 1
 
-models: [distilbert/distilroberta-base]   # any encoder, by hub name or folder
+models: [distilbert/distilroberta-base]   # by hub name or folder
 
 tasks:
   - glue/sst2                             # `glue` gives all nine; see `oolong list`
