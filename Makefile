@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system bench setup
+.PHONY: demo test test-system system-packages bench setup
 
 demo: .venv/.core
 	$(BIN)/oolong demo
@@ -15,9 +15,12 @@ test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 # Tests that need more than Python packages.
-test-system: .venv/.dev
+test-system: system-packages .venv/.dev
 	scripts/install_spacy_model.sh $(BIN)/python
-	$(BIN)/pytest -m system
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m system
+
+system-packages:
+	scripts/install_system_packages.sh
 
 # DATA holds glue/ and wikitext/; what it lacks comes from the hub.
 DATA ?= $(wildcard ../shared/data)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A one-node Slurm on loopback, for tests. Needs root on Debian or Ubuntu.
+# A one-node Slurm on loopback, for tests. Needs root, and what install_system_packages.sh installs.
 #   scripts/local_slurm.sh start DIR    then: export SLURM_CONF=DIR/slurm.conf
 #   scripts/local_slurm.sh stop DIR
 set -euo pipefail
@@ -8,10 +8,6 @@ dir=$(realpath -m "$2")
 export SLURM_CONF=$dir/slurm.conf
 
 start() {
-    if ! hash slurmctld slurmd sbatch munged 2> /dev/null; then
-        apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends slurmctld slurmd slurm-client munge
-    fi
     mkdir -p "$dir"/{state,spool}
     host=$(hostname -s)
     # Small arrays and a quick requeue let tests reach both.

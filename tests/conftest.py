@@ -7,6 +7,7 @@ import pytest
 import tiny
 
 from oolong.cli import main
+from oolong.report import drawing
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -20,6 +21,12 @@ def private_cache(tmp_path_factory):
 def quick_collection():
     """Every training job ends by collecting garbage, and going through all that is imported takes longer than a job."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def quick_figures(request, monkeypatch):
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(drawing, "render", lambda figure: dict.fromkeys(drawing.FORMATS, b""))
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import numpy as np
 import pytest
 import tiny
 from scipy import stats
@@ -11,7 +12,8 @@ import oolong
 from oolong.align.base import BlindMethod
 from oolong.data import grammar
 from oolong.data.excerpt import dividing_line
-from oolong.report.repairs import gap_closed
+from oolong.report.bootstrap import Sample
+from oolong.report.sections.repairs import gap_closed
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def test_a_blind_repair_is_scored_shared_by_seeds_and_drawn_over_the_amount_of_t
     )
     assert " yes " in row and f"{record['accuracy']['by_token']:.1%}" in row
     assert f",{record['accuracy']['by_token']}," in (report.path.parent / "repairs.csv").read_text()
-    assert (report.path.parent / "repairs-1.svg").exists() and "gap closed" in report.path.read_text()
+    assert list(report.path.parent.glob("figures/repairs-*-accuracy.svg")) and "gap closed" in report.path.read_text()
 
 
 def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repairing, tmp_path, monkeypatch):
@@ -123,9 +125,11 @@ def test_mistakes_are_found_by_the_plan(repairing, tmp_path, changes, message):
 
 
 def test_the_share_of_the_gap_and_its_interval():
-    repaired = {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1}
-    found = gap_closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), repaired)
-    shares = [0.75, 0.5, 0.7]
-    assert found == pytest.approx((0.65, stats.ttest_1samp(shares, 0).confidence_interval().high - 0.65, 3))
-    assert gap_closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
-    assert gap_closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and gap_closed({1: 0.9}, {}, {1: 0.7}) is None
+    def closed(*scores):
+        return gap_closed(*(Sample({seed: np.full(3, score) for seed, score in each.items()}) for each in scores))
+
+    found = closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1})
+    margin = stats.ttest_1samp([0.75, 0.5, 0.7], 0).confidence_interval().high - 0.65
+    assert (found.mean, found.margin, found.seeds) == pytest.approx((0.65, margin, 3))
+    assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
+    assert closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and closed({1: 0.9}, {}, {1: 0.7}) is None

@@ -1,79 +1,284 @@
-"""The report's numbers, from stores with known scores."""
+"""The report says what the store holds, in every format."""
 
 import csv
-import itertools
+import json
+import re
+from collections import defaultdict
 
+import lxml.html
 import numpy as np
 import pytest
-from scipy import stats
+from stores import DIVERGED, UNFINISHED, as_published, grid, make_store
 
 import oolong
-from oolong.report.results import read_results
-from oolong.report.summary import summarise
-from oolong.study.store import Store
-from oolong.tasks.metrics import constant_baseline, score
+from oolong import InputError
+from oolong.report import paper
+
+SCORES = {"original": 0.9, "reverse": 0.8, "random": 0.75, "token-swap": 0.5}
+NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?%?")
 
 
-def make_store(folder, scores):
-    """`scores` maps (task, condition, seed, rate) to a score, or to None for an unfinished run."""
-    store, runs = Store(folder), []
-    for i, ((task, condition, seed, rate), value) in enumerate(scores.items()):
-        labels = {"model": "m", "method": "finetune", "repair": "none", "regime": "direct", "train_size": 9}
-        runs.append(labels | {"task": task, "condition": condition, "seed": seed, "learning_rate": rate})
-        runs[-1] |= {"metric": "accuracy", "key": str(i)}
-        if value is not None:
-            store.begin(str(i))
-            dev = {"scores": {"accuracy": value}, "baseline": {"accuracy": 0.5}, "constant": False}
-            record = {"kind": "finetune", "versions": {}, "libraries": {}, "needs": ["tokens"]}
-            store.finish(str(i), record | {"evaluations": {"dev": dev}})
-    store.write_manifest({"title": "t", "study": {}, "control": "original", "notes": [], "runs": runs, "jobs": runs})
-    return store
+def page_tables(report):
+    """By name, each table's rows of cells, header first."""
+    tables = lxml.html.parse(report.path).iterfind(".//table")
+    return {
+        t.get("id"): [[" ".join(cell.text_content().split()) for cell in row] for row in t.iter("tr")] for t in tables
+    }
 
 
-def grid(values):
-    cells = itertools.product("ab", ("original", "reverse"), (1, 2, 3), (2e-5, 4e-5))
-    return dict(zip(cells, values.ravel().tolist(), strict=True))
+def latex_table(path):
+    rows = (line.removesuffix(r" \\") for line in path.read_text().splitlines() if line.endswith(r"\\"))
+    return [
+        [cell.replace("$-$", "-").replace("-{}", "-").replace(r"\%", "%") for cell in row.split(" & ")] for row in rows
+    ]
 
 
-def margin(sample):
-    return stats.ttest_1samp(sample, 0).confidence_interval().high - np.mean(sample)
+def table(report, name):
+    header, *rows = page_tables(report)[name]
+    return {row[0]: dict(zip(header[1:], row[1:], strict=True)) for row in rows}
 
 
-def test_means_drops_and_intervals_match_scipy(tmp_path):
-    values = np.random.default_rng(0).random((2, 2, 3, 2))
-    mean, first, _ = summarise(read_results(make_store(tmp_path, grid(values))))
-    for panel, (control, shifted) in ((mean, values.max(-1).mean(0)), (first, values.max(-1)[0])):
-        cell = panel.cells[1]
-        assert cell.score == pytest.approx((shifted.mean(), margin(shifted), 3))
-        assert cell.drop == pytest.approx(((control - shifted).mean(), margin(control - shifted), 3))
-        assert cell.relative_drop == pytest.approx(1 - shifted.mean() / control.mean())
-    report = oolong.write_report(tmp_path)
-    shown = f"{values.max(-1)[0, 1].mean():.3f} ±{margin(values.max(-1)[0, 1]):.3f}"
-    assert shown in str(report) and shown in report.path.read_text()
-    with (tmp_path / "report/results.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert [float(row["score"]) for row in rows] == values.ravel().tolist()
-    assert ",".join(rows[0]) == (
-        "model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score"
+def stored_scores(store):
+    """By task and condition, each seed's score at its better rate, read from the records alone."""
+    best = defaultdict(dict)
+    for run in json.loads((store / "store.json").read_bytes())["runs"]:
+        record = json.loads((store / "jobs" / run["key"] / "record.json").read_bytes())
+        own, score = (
+            best[run["task"], run["condition"]],
+            next(iter(record["evaluations"].values()))["scores"][run["metric"]],
+        )
+        own[run["seed"]] = max(own.get(run["seed"], -1), score)
+    return {place: np.array(list(own.values())) for place, own in best.items()}
+
+
+def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
+    make_store(tmp_path, grid(SCORES, tasks=("a", "bb"), rates=(2e-5, 4e-5)))
+    report, stored = oolong.write_report(tmp_path), stored_scores(tmp_path)
+    stored |= {("mean of 2 tasks", name): (stored["a", name] + stored["bb", name]) / 2 for name in SCORES}
+    summary = {(row["task"], row["condition"]): row for row in report.summary}
+    for (task, condition), scores in stored.items():
+        drop, own = (stored[task, "original"] - scores).mean(), summary[task, condition]
+        share, column = drop / stored[task, "original"].mean(), task.split()[0]
+        shown = table(report, f"scores-m-{task.replace(' ', '-')}")[condition]
+        assert (
+            shown["direct"]
+            == table(report, "tasks-m-direct")[condition][column]
+            == f"{scores.mean():.3f} ±{own['score_margin']:.3f}"
+        )
+        if condition != "original":
+            assert shown["drop"] == f"{drop:.3f} ±{own['drop_margin']:.3f}" + " *" * (own["drop_p_holm"] < 0.05)
+            assert (shown["relative"], table(report, "heat-m-direct")[condition][column]) == (
+                f"{share:.1%}",
+                f"{share:.0%}",
+            )
+
+    means = {name: stored["mean of 2 tasks", name].mean() for name in SCORES}
+    costs = [means["original"] - means["token-swap"], means["original"] - (means["reverse"] + means["random"]) / 2]
+    assert [row["drop"].split()[0] for row in table(report, "factors-m").values()] == [f"{cost:.3f}" for cost in costs]
+    finding = lxml.html.parse(report.path).find(".//section/p").text
+    said = [
+        f"{means['original']:.3f}",
+        "2",
+        *(text for c in costs for text in (f"{c:.3f}", f"{c / means['original']:.0%}")),
+    ]
+    assert NUMBER.findall(finding) == said and finding.startswith("Changing word identity costs the most.")
+    assert "word identity leaves the model at its baseline" in finding and "seed" not in finding
+    frame = report.to_frame()
+    assert (
+        frame.groupby(["task", "condition", "seed"]).score.max()["a", "reverse"].tolist()
+        == stored["a", "reverse"].tolist()
+    )
+    assert (
+        ",".join(frame.columns)
+        == (tmp_path / "report/results.csv").read_text().splitlines()[0]
+        == ("model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score")
     )
 
 
-def test_no_mean_covers_fewer_tasks_and_one_seed_has_no_interval(tmp_path):
-    scores = grid(np.full(24, 0.7))
-    scores |= {cell: None for cell in scores if cell[:2] == ("b", "reverse") or (cell[0] == "a" and cell[2] > 1)}
-    mean, _, second = summarise(read_results(make_store(tmp_path, scores)))
-    assert mean.cells[0].shown()[0] == "0.700 i"
-    assert mean.cells[1].shown() == second.cells[1].shown() == ["missing", "", ""]
+@pytest.mark.draws
+def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study, zoo, out):
+    half = {"shift": "random", "strength": 0.5}
+    study |= {
+        "conditions": ["original", half, "random", f"tokenizer:{zoo.subword_folder('bert')}"],
+        "regimes": ["direct", "continued"],
+    }
+    report = oolong.run(study, out, overrides={"finetune.epochs": 4, "continued.words": 200})
+    tables, folder, checked = page_tables(report), out / "report", 0
+    assert {"example", "lengths", "pretraining", "settings", "versions"} <= tables.keys()
+    del tables["versions"]  # they look like numbers
+    for name, shown in tables.items():
+        header, *rows = csv.reader((folder / f"tables/{name}.csv").open())
+        starts = [i for i, title in enumerate(header) if not title.endswith((" margin", " marks"))]
+        latex = latex_table(folder / f"tables/{name}.tex")[1:]
+        markdown = [
+            re.split(r"(?<!\\)\|", line)[1:-1] for line in (folder / f"tables/{name}.md").open() if line[0] == "|"
+        ][2:]
+        for exact, *forms in zip(rows, shown[1:], latex, markdown, strict=True):
+            for start, *cells in zip(starts, *forms, strict=True):
+                numbers = [NUMBER.findall(cell.replace("\\", "")) for cell in cells]
+                assert numbers[0] == numbers[1] == numbers[2]
+                values = exact[start : start + 1 + header[start + 1 : start + 2].count(f"{header[start]} margin")]
+                for text, value in (
+                    zip(numbers[0], values, strict=False) if re.fullmatch(r"-?\d+(\.\d+)?(e-\d+)?", values[0]) else ()
+                ):
+                    scale, digits = 100 if "%" in text else 1, len(text.rstrip("%").partition(".")[2])
+                    assert float(text.rstrip("%")) == pytest.approx(scale * float(value), abs=0.5001 * 10**-digits)
+                    checked += 1
+    assert checked > 100
+
+    (scores,) = (rows for name, rows in tables.items() if name.startswith("scores"))
+    assert [row[i].split()[0] for i in (1, 4) for row in scores[1:-1]] == [f"{row['score']:.3f}" for row in report.rows]
+    original, _, shuffled, pieces = (row[1] for row in tables["example"][1:])
+    assert original in (out.parent / "dev.csv").read_text() and sorted(shuffled.split()) == sorted(original.split())
+    assert pieces.replace(" ", "") == original.replace(" ", "")
+    for kind in ("scores", "dose", "pieces", "loss"):
+        stem = next((folder / "figures").glob(f"{kind}*.svg"))
+        assert [stem.with_suffix(suffix).read_bytes()[:4] for suffix in (".pdf", ".png")] == [b"%PDF", b"\x89PNG"]
+
+
+def test_a_broken_example_was_right_before_the_shift_and_wrong_after(study, out):
+    study |= {"models": "scratch", "conditions": ["original", "random"]}
+    report = oolong.run(study, out, overrides={"finetune": {"learning_rates": 1e-2, "epochs": 30}})
+    gold = dict(line.split(",") for line in (out.parent / "dev.csv").read_text().splitlines())
+    for _, text, right, before, after in (rows := page_tables(report)["broken-scratch"][1:]):
+        original, shifted = text.split(" → ")
+        assert gold[original] == right == before != after and sorted(shifted.split()) == sorted(original.split())
+    assert len(rows) == 2
+
+
+def test_missing_and_diverged_runs_show_and_no_mean_covers_fewer_tasks(tmp_path):
+    runs = grid(SCORES, tasks=("a", "b"))
+    runs |= {
+        run: UNFINISHED
+        for run in runs
+        if run[1:3] == ("b", "reverse") or (run[1:3] == ("a", "original") and run[4] > 1)
+    }
+    runs |= {
+        run: DIVERGED
+        for run in runs
+        if run[1:3] == ("a", "random") or (run[1:3] == ("b", "token-swap") and run[4] == 1)
+    }
+    make_store(tmp_path, runs)
+    report = oolong.write_report(tmp_path)
+    found = {
+        name: [re.sub(r"[\d.±]+ ?", "", cell) for cell in row.values()]
+        for name, row in table(report, "tasks-m-direct").items()
+    }
+    assert [found[name] for name in SCORES] == [
+        ["†i", "†i", ""],
+        ["missing", "", "missing"],
+        ["diverged", "diverged", ""],
+        ["d", "", "d"],
+    ]
+    assert report.notes[:2] == [
+        "5 of 24 runs have not finished; see `oolong status`.",
+        "4 of 24 runs diverged, and have no score. The means leave them out.",
+    ]
+    make_store(tmp_path / "none", dict.fromkeys(runs, UNFINISHED))
+    assert "has no result yet" in str(oolong.write_report(tmp_path / "none"))
+
+
+def test_one_seed_yields_no_claim_about_seeds(tmp_path):
+    make_store(tmp_path, grid(SCORES, tasks=["glue/sst2"], seeds=[1]), examples=2000)
+    report = oolong.write_report(tmp_path)
+    with_margin = [cell for rows in page_tables(report).values() for row in rows for cell in row if "±" in cell]
+    assert len(with_margin) > 10 and all("†" in cell for cell in with_margin)
+    page = report.path.read_text()
+    assert "rest on one seed" in page and "over examples alone, for one seed" in page and "for that seed alone" in page
 
 
 def test_users_text_stays_text(tmp_path):
-    make_store(tmp_path, {("<script>$x_$", "=cmd()", 1, 1e-5): 0.5})
+    make_store(tmp_path, {("a|b", "<script>$x_$\\input", "=cmd()", "direct", 1, 1e-5): 0.5})
     assert "<script>" not in oolong.write_report(tmp_path).path.read_text()
     assert ",'=cmd()," in (tmp_path / "report/results.csv").read_text()
+    written = {path.suffix: path.read_text() for path in (tmp_path / "report/tables").glob("settings.*")}
+    assert r"a\textbar{}b & \textless{}script\textgreater{}\$x\_\$\textbackslash{}input" in written[".tex"]
+    assert r"| a\|b | \<script\>\$x\_\$\\input |" in written[".md"]
 
 
-def test_constant_answers():
-    gold = np.array([0, 0, 0, 1])
-    expected = {"accuracy": 0.75, "matthews": 0, "macro_f1": 3 / 7, "f1": 0.4}
-    assert constant_baseline("classification", gold, 2) == pytest.approx(expected)
-    assert score("regression", np.arange(4.0), np.ones(4), 0) == {"pearson": 0, "spearman": 0}
+def test_a_report_is_rewritten_when_its_runs_change_and_leaves_other_files(tmp_path):
+    make_store(tmp_path, grid(SCORES, tasks=("a", "b")))
+    page = oolong.write_report(tmp_path).path
+    (mine := tmp_path / "report/tables/mine.tex").write_text("mine")
+    written = page.stat().st_mtime_ns
+    assert oolong.write_report(tmp_path).path.stat().st_mtime_ns == written
+    make_store(tmp_path, grid({"original": 0.7}))
+    assert len(oolong.write_report(tmp_path).summary) == 1
+    assert mine.exists() and not list(mine.parent.glob("heat*"))
+
+
+def test_stores_reported_together(tmp_path, cli):
+    whole = grid(SCORES)
+    make_store(tmp_path / "whole", whole)
+    make_store(tmp_path / "a", {run: score for run, score in whole.items() if run[2] in ("original", "reverse")})
+    make_store(tmp_path / "b", {run: score for run, score in whole.items() if run[2] != "reverse"})
+    make_store(tmp_path / "longer", grid({"reinit": 0.6}), max_length=256)
+    make_store(tmp_path / "other", grid({"reverse": 0.6}))
+
+    def together(*names):
+        return oolong.write_report(*(tmp_path / name for name in names), out=tmp_path / "both")
+
+    assert together("a", "b").summary == together("whole").summary
+    apart = together("a", "longer")
+    assert [(row["model"], row["drop"]) for row in apart.summary[2:]] == [
+        ("m [longer]", None)
+    ] and "shown apart" in apart.notes[0]
+    with pytest.raises(InputError, match="another result for m t reverse"):
+        together("a", "other")
+    assert "--out" in cli("report", "a", "b", code=2) and "not a report's" in cli(
+        "report", "a", "b", "--out", "a", code=2
+    )
+
+
+def test_the_published_scores_are_the_papers(shared):
+    with (shared / "specs/paper_table2.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert {
+        (f"glue/{r['task']}", r["regime"], r["condition"]): (float(r["mean"]), float(r["sd"])) for r in rows
+    } == paper.SCORES
+
+
+def verdicts(folder, runs, examples=4000):
+    make_store(folder, runs, examples)
+    report = oolong.write_report(folder)
+    (rows,) = (rows for name, rows in page_tables(report).items() if name.startswith("claims"))
+    return [row[1] for row in rows[1:]], [row[2] for row in rows[1:]], report
+
+
+def test_the_papers_own_scores_contradict_none_of_its_claims(tmp_path):
+    found, reasons, report = verdicts(tmp_path, as_published(seeds=[1]))
+    assert found[:7] == ["supported"] * 7 and "contradicted" not in found and "lacks" in reasons[-1]
+    (beside,) = (rows for name, rows in page_tables(report).items() if name.startswith("published"))
+    assert len(beside) == 235 and {abs(float(row[-1])) for row in beside[1:]} == {0}
+    differences = table(report, "differences-facebookai-roberta-base")
+    assert (
+        differences["epochs"] == {"here": "mrpc 3; wnli 3", "published": "mrpc 5; wnli 5"}
+        and "model" not in differences
+    )
+    # The tokenizer conditions score lowest, but only because they redraw the embeddings.
+    assert list(table(report, "factors-facebookai-roberta-base")) == ["word identity", "word order", "the tokenizer"]
+
+
+def test_claims_are_contradicted_or_left_untested_by_the_data(tmp_path):
+    scores = {"original": 0.9, "reverse": 0.6, "token-swap": 0.8, "reinit": 0.82}
+    found, reasons, _ = verdicts(tmp_path / "a", grid(scores, tasks=["glue/qnli"]))
+    assert [found[i] for i in (0, 3)] == ["contradicted"] * 2 and "reverse above token-swap" in reasons[3]
+
+    scores = {"original": 0.9, "reverse": 0.85, "token-swap": 0.495, "reinit": 0.49, "tokenizer:bert": 0.495}
+    found, reasons, _ = verdicts(tmp_path / "b", grid(scores, tasks=["glue/sst2"]))
+    assert [found[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "not tested", "not tested"]
+    assert reasons[4] == reasons[7] == "Its conditions all sit at the constant baseline."
+
+    found, reasons, _ = verdicts(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
+    assert (found[0], reasons[0]) == ("not tested", "On these tasks alone, the published scores don't show it either.")
+
+
+def test_a_condition_is_the_papers_by_its_shifts_and_not_its_label(study, out):
+    conditions = [
+        {"shift": "reinit", "scale": "matched", "label": "reinit"},
+        {"shift": "token-swap", "label": "reverse"},
+    ]
+    oolong.prepare(study | {"conditions": conditions}, out)
+    plan = json.loads((out / "store.json").read_bytes())
+    assert [paper.name_in_paper(shifts) for shifts in plan["conditions"].values()] == [None, "token-swap"]
+    assert paper.name_in_paper([{"shift": "galactic", "orders": "ja@V+fr@N"}]) == "galactic:fr@N+ja@V"

@@ -1,6 +1,7 @@
 """Studies through a real one-node Slurm on loopback."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -18,8 +19,8 @@ SCRIPT = Path(__file__).parents[1] / "scripts/local_slurm.sh"
 
 @pytest.fixture(scope="module", autouse=True)
 def slurm():
-    if os.geteuid() != 0:
-        pytest.skip("starting Slurm needs root")
+    if os.geteuid() != 0 or not shutil.which("slurmctld"):
+        pytest.skip("starting Slurm needs root, and its packages")
     threads = torch.get_num_threads()
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:  # a socket's path is short
         subprocess.run([SCRIPT, "start", folder], check=True)

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from oolong import InputError
 from oolong.models.mapped import release_pages
 from oolong.models.surgery import permute_rows, token_tensors
+from oolong.models.tokenizer import TokenizerSource
 from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, shift_model
 from oolong.training.objectives import Labelling
@@ -231,3 +232,13 @@ def test_releasing_mapped_pages_changes_no_tensor(tmp_path):
     tensors = [mapped, edited, values[2].clone()]
     release_pages(tensors)
     assert torch.equal(torch.stack(tensors), values + torch.tensor([[0], [1], [0]]))
+
+
+def test_a_tokenizer_trained_on_a_text_is_the_same_each_time(tmp_path, monkeypatch):
+    (tmp_path / "text.txt").write_text("\n".join(tiny.SENTENCES))
+    found = []
+    for cache in ("a", "b"):
+        monkeypatch.setenv("OOLONG_CACHE", str(tmp_path / cache))
+        found.append(TokenizerSource.borrow("text.txt", tmp_path))
+    assert found[0].location.name != found[1].location.name and found[0].facts == found[1].facts
+    assert [len(found[0].load().tokenize(text)) for text in (" the king", " QZ")] == [2, 3]

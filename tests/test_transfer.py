@@ -66,6 +66,7 @@ def test_kept_models_load_in_plain_transformers(study, models, tasks, out):
     assert oolong.predict(folder, tiny.SENTENCES[0]).rows[0]["prediction"] == expected
 
 
+@pytest.mark.draws
 def test_the_ladder_gives_one_table_and_its_figures(study, models, tasks, tmp_path, out):
     text = {"text": str(tmp_path / "corpus.txt"), "words": 500, "width": 8, "epochs": 1}
     study["models"] = [
@@ -88,12 +89,13 @@ def test_the_ladder_gives_one_table_and_its_figures(study, models, tasks, tmp_pa
     for model in ("scratch", "w2v", "cove", "elmo", "characters", "T5"):
         (line,) = (line for line in str(report).splitlines() if line.startswith(f"{model} "))
         scores = [f"{row['score']:.3f}" for row in report.rows if row["model"] == model]
-        assert [text for text in line.split()[1:] if text != "c"] == scores
+        assert [text for text in line.split()[1:] if text[0].isdigit()] == scores
     assert (
         sorted(len(r["layer_weights"]) for r in tiny.records(out, "finetune") if "layer_weights" in r)
         == [1] * 8 + [3] * 4
     )
-    assert {"models-1.svg", "learning-1.svg", "learning-2.svg"} <= {path.name for path in (out / "report").iterdir()}
+    drawn = {path.stem for path in (out / "report/figures").glob("*.pdf") if path.read_bytes().startswith(b"%PDF")}
+    assert {"models-toy-original", "models-pos-original", "learning-toy-original"} <= drawn
 
 
 def test_each_size_has_its_own_scores_and_a_small_sample_is_part_of_a_large_one(study, out):
@@ -265,3 +267,15 @@ def test_predict_reads_a_pair_in_its_tasks_order(study, tmp_path, out):
     (tmp_path / "new.jsonl").write_text('{"sentence1": "P", "sentence2": "H"}')
     with pytest.raises(InputError, match="--column"):
         oolong.predict(out, file=tmp_path / "new.jsonl")
+
+
+@pytest.mark.parametrize("task", ["toy", "qa"])
+def test_a_rate_can_be_chosen_on_held_out_training_rows(study, tasks, out, task):
+    study |= {"models": "scratch", "conditions": "reverse", "tasks": [tasks.get(task, study["tasks"][0])]}
+    study["finetune"] |= {"learning_rates": [1e-6, 1e-2], "select": "held-out", "held_out": 0.5, "epochs": 12}
+    report = oolong.run(study, out)
+    metric, records = report.rows[0]["metric"], sorted(tiny.records(out, "finetune"), key=lambda r: r["learning_rate"])
+    best = max(records, key=lambda record: record["held_out"][metric])
+    assert report.summary[0]["score"] == next(iter(best["evaluations"].values()))["scores"][metric]
+    assert {row["train_size"] for row in report.rows} == {20 if task == "toy" else 6}
+    assert "held-out training rows" in " ".join(str(report).split())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         transform_file,
     )
     from oolong.common.errors import InputError
-    from oolong.report.page import Report
+    from oolong.report.folder import Report
     from oolong.shifts.plugins import shift
 
 __all__ = [

@@ -7,10 +7,13 @@ from typing import Any
 
 from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional
+from oolong.common.errors import InputError
 from oolong.common.progress import say
 from oolong.models.use import METHODS
-from oolong.report import page
-from oolong.report.page import Report
+from oolong.report import folder
+from oolong.report.folder import Report
+from oolong.report.merging import merge
+from oolong.report.results import read_results
 from oolong.shifts.galactic.model import describe_models
 from oolong.shifts.registry import Registry
 from oolong.study.demo import write_demo
@@ -72,7 +75,7 @@ def run(
         pending = planned.pending()
         say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {planned.context.store.root}")
         failures = run_locally(pending, planned.context, workers)
-    return replace(page.write_report(planned.context.store), failures=failures, submitted=submitted)
+    return replace(write_report(planned.context.store.root), failures=failures, submitted=submitted)
 
 
 def demo(out: PathLike = "oolong-demo") -> Report:
@@ -86,9 +89,16 @@ def status(store: PathLike) -> dict[str, Any]:
     return describe_store(Store(Path(store)))
 
 
-def write_report(store: PathLike) -> Report:
-    """Write the report from whatever has finished."""
-    return page.write_report(Store(Path(store).absolute()))
+def write_report(store: PathLike, *others: PathLike, out: PathLike | None = None) -> Report:
+    """Write the report from whatever has finished. That of several stores together needs a folder `out`."""
+    roots = list(dict.fromkeys(Path(each).resolve() for each in (store, *others)))
+    distinct = len({root.name for root in roots}) == len(roots)
+    results = merge({root.name if distinct else str(root): read_results(Store(root)) for root in roots})
+    if out is None and len(roots) > 1:
+        raise InputError("give --out a folder for the report of several stores")
+    if out is not None:
+        folder.check_report_folder(Path(out))
+    return folder.write_report(results, Path(out or Path(store) / "report").absolute())
 
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:

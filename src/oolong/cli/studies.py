@@ -32,7 +32,7 @@ def demo(out: Annotated[Path, typer.Option(metavar="DIR")] = Path("oolong-demo")
 
 @app.command()
 def init(
-    name: Annotated[str, typer.Argument(help="starter, paper, three-models, xnli or ladder.")] = "starter",
+    name: Annotated[str, typer.Argument(help="starter, paper, cpu, three-models, xnli or ladder.")] = "starter",
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE")] = None,
 ) -> None:
     """Write a commented study file."""
@@ -118,9 +118,12 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def report(store: StorePath) -> None:
-    """Write the report from whatever has finished."""
-    _finish(oolong.write_report(store))
+def report(
+    stores: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders that `oolong run` wrote to.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Needed for several; DIR/report by default.")] = None,
+) -> None:
+    """Write the report from whatever has finished, in one store or several."""
+    _finish(oolong.write_report(*stores, out=out))
 
 
 def _finish(report: "oolong.Report") -> None:

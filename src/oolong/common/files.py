@@ -13,13 +13,17 @@ from oolong.common.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block has succeeded.
+
+    A file that can be made again need not be `durable`, which waits for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield scratch
-        flush_to_disk(scratch)
+        if durable:
+            flush_to_disk(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

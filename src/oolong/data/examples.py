@@ -1,7 +1,7 @@
 """Examples, and what every source of them offers."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from oolong.data.words import Span, Word
 
 SAMPLE_SIZE = 400
+SHOWN_LENGTH = 90  # characters
 
 
 class Tagged(NamedTuple):
@@ -81,3 +82,15 @@ class Reservoir:
             self.fields.append(list(example.fields))
         elif (slot := int(self._rng.random() * self.seen)) < SAMPLE_SIZE:
             self.fields[slot] = list(example.fields)
+
+
+class Showcase:
+    """The example to show a shift on: the first of the best length before any shift, so the same in all conditions."""
+
+    def __init__(self) -> None:
+        self.best: dict[str, Any] | None = None
+        self._distance = float("inf")
+
+    def offer(self, original: Sequence[str], shifted: list[str]) -> None:
+        if (distance := abs(len(original[0]) - SHOWN_LENGTH)) < self._distance:
+            self.best, self._distance = {"original": list(original), "text": shifted}, distance

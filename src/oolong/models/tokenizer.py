@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oolong.common.cache import cache_folder, file_digest
 from oolong.common.errors import InputError, first_line
+from oolong.common.files import new_folder
 from oolong.common.hashing import digest
+from oolong.data.corpus import as_written
+from oolong.data.text import suffix
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quietly
 
@@ -21,6 +25,7 @@ SHORT_NAMES = {
     "dutchbert": "GroNLP/bert-base-dutch-cased",
     "roberta": "FacebookAI/roberta-base",
 }
+TRAINED_SIZE = 32_000
 ROLES = {
     "pad": ("<pad>", "[PAD]"),
     "mask": ("<mask>", "[MASK]"),
@@ -38,6 +43,11 @@ class TokenizerSource:
 
     @classmethod
     def borrow(cls, name: str, base: Path) -> "TokenizerSource":
+        """A short name, a hub name, a folder, or a text to train one on."""
+        if (base / name).is_file():
+            if suffix(base / name) in (".json", ".model"):
+                raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
+            name = str(_trained_on(base / name))
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
         return cls(locate(name, base), borrowed=True)
 
@@ -60,6 +70,21 @@ class TokenizerSource:
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
         return self.location.remember(f"tokenizer {self.borrowed} {self.causal}", compute)
+
+
+def _trained_on(text: Path) -> Path:
+    """The folder of a byte-level BPE tokenizer, as large as the text can fill. Training it again gives the same."""
+    folder = cache_folder() / "tokenizers" / digest(file_digest(text), TRAINED_SIZE)
+    if not folder.exists():
+        from transformers import RobertaTokenizer
+
+        if not any(lines := list(as_written(text))):
+            raise InputError(f"{text}: the file has no text to train a tokenizer on")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with quietly(), new_folder(folder) as scratch:
+            trained = RobertaTokenizer().train_new_from_iterator([lines], TRAINED_SIZE, show_progress=False)
+            trained.save_pretrained(scratch)
+    return folder
 
 
 @functools.lru_cache(maxsize=4)

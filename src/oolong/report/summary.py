@@ -1,43 +1,31 @@
-"""Scores by condition and regime, with drops and intervals over seeds."""
+"""Scores and drops by model, task, condition and regime. Every table and figure takes its numbers from here."""
 
-import itertools
-import math
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from scipy.special import stdtrit
+import numpy as np
 
-from oolong.report.results import Results
+from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicates
+from oolong.report.results import Results, Row
 from oolong.study.repairs import NONE, treatment_name
 from oolong.tasks.metrics import baseline_name
+from oolong.tasks.tallies import Tally, tally
 
-METHOD = (
-    "For each seed, the learning rate with the better score on the task's main evaluation set is kept, as "
-    "published, unless a note says otherwise. A score is the mean over seeds; ± is half of a 95% Student-t "
-    "interval over seeds, and needs two. A drop is the control's score minus the condition's, paired by seed "
-    "within the regime. A baseline needs no model; the constant one is the best that one answer can score."
-)
-FLAGS = {"c": "a run gave one answer to every example", "i": "some runs are unfinished", "s": "stale"}
+FLAGS = {
+    "c": "a run collapsed, giving one answer to every example",
+    "d": "a run diverged",
+    "i": "some runs are unfinished",
+    "s": "stale",
+}
+NEAR_BASELINE = 0.01
 
 
-class Estimate(NamedTuple):
-    mean: float
-    margin: float | None
-    seeds: int
-
-    @classmethod
-    def over(cls, values: Iterable[float]) -> "Estimate | None":
-        if not (sample := list(values)):
-            return None
-        n = len(sample)
-        margin = float(stdtrit(n - 1, 0.975)) * statistics.stdev(sample) / math.sqrt(n) if n > 1 else None
-        return cls(statistics.fmean(sample), margin, n)
-
-    def __str__(self) -> str:
-        return f"{self.mean:z.3f}" + ("" if self.margin is None else f" ±{self.margin:.3f}")
+class Place(NamedTuple):
+    condition: str
+    repair: str
+    regime: str
 
 
 @dataclass(frozen=True)
@@ -45,41 +33,42 @@ class Cell:
     condition: str
     repair: str
     regime: str
-    by_seed: dict[int, float]
-    score: Estimate | None
-    drop: Estimate | None
-    relative_drop: float | None
+    sample: Sample
     flags: str
     baseline: float | None  # on its own text: shifted references have another
+    rows: list[Row]  # the runs behind it
+    score: Estimate | None = None
+    drop: Estimate | None = None
+    relative_drop: float | None = None
+    p_value: float | None = None  # of the drop, by Holm's correction within its panel
 
     @property
     def name(self) -> str:
         return treatment_name(self.condition, self.repair)
 
-    def shown(self) -> list[str]:
-        """The score, the drop and the relative drop, as every table gives them."""
-        relative = "" if self.relative_drop is None else f"{self.relative_drop:z.1%}"
-        return [
-            f"{self.score} {self.flags}".strip() if self.score else "missing",
-            str(self.drop or ""),
-            relative,
-        ]
+    @property
+    def at_baseline(self) -> bool:
+        """Whether it can't be told to be above it."""
+        return bool(self.score and self.score.mean - (self.baseline or 0) <= max(self.score.margin, NEAR_BASELINE))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panel:
-    """One model at one training size, on one evaluation set or on the mean of its tasks."""
+    """One model at one training size, on one evaluation set or on the mean of some tasks."""
 
     model: str
     size: str  # empty if the study has no such axis
-    examples: int  # trained on, or in the prompt
     task: str
     tasks: list[str]  # as the study names them
     metric: str
-    baseline: float
     baseline_name: str
     main: bool
+    control: str
     cells: list[Cell]
+
+    @property
+    def subject(self) -> str:
+        return self.model + (f", {self.size}" if self.size else "")
 
     @property
     def title(self) -> str:
@@ -89,24 +78,28 @@ class Panel:
     def regimes(self) -> list[str]:
         return list(dict.fromkeys(cell.regime for cell in self.cells))
 
+    @property
+    def baseline(self) -> float | None:
+        cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
+        return next((cell.baseline for cell in cells if cell.baseline is not None), None)
+
+    @property
+    def examples(self) -> int:
+        """Trained on, or in the prompt."""
+        return next((row["train_size"] for cell in self.cells for row in cell.rows if len(self.tasks) == 1), 0)
+
+    def cell(self, condition: str, regime: str, repair: str = NONE) -> Cell | None:
+        return next((each for each in self.cells if _place(vars(each)) == (condition, repair, regime)), None)
+
     def by_condition(self) -> dict[str, list[Cell]]:
+        """Each row has a cell for each regime."""
         rows: dict[str, list[Cell]] = {}
         for cell in self.cells:
             rows.setdefault(cell.name, []).append(cell)
         return rows
 
 
-class _Chosen(NamedTuple):
-    score: float
-    flags: frozenset[str]
-    baseline: float
-
-
-Place = tuple[str, str, str]  # a condition, a repair and a regime
-Scores = dict[Place, dict[int, _Chosen]]  # then by seed
-
-
-def size_name(run: dict[str, Any]) -> str:
+def size_name(run: Row) -> str:
     size = run["size"]
     if run["regime"] == "in-context":
         return f"{size} in the prompt"
@@ -114,101 +107,125 @@ def size_name(run: dict[str, Any]) -> str:
 
 
 def summarise(results: Results) -> list[Panel]:
-    runs, control = results.manifest["runs"], results.manifest["control"]
-    seeds, chosen = len({run["seed"] for run in runs}), _choose_rates(results)
-    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for run in runs:
-        groups.setdefault((run["title"], size_name(run)), []).append(run)
+    """For each model and size: the mean of its tasks if it has several, and then each evaluation set."""
+    groups: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for run in results.runs:
+        groups[run["title"], size_name(run)][run["task"]].append(run)
+    finished: dict[str, list[Row]] = defaultdict(list)
+    for row in results.rows:
+        finished[_identity(row)].append(row)
+
+    # Task by task, so that each set's resamples are drawn once.
+    found = {}
+    for task in dict.fromkeys(run["task"] for run in results.runs):
+        for group, tasks in groups.items():
+            if task in tasks:
+                grid = _grid([run for runs in tasks.values() for run in runs])
+                found[group, task] = _panels(results, group, tasks[task], finished, grid)
 
     panels = []
-    for (model, size), planned in groups.items():
-        grid = list(dict.fromkeys((run["condition"], run["repair"], run["regime"]) for run in planned))
-        tasks, sets, own = list(dict.fromkeys(run["task"] for run in planned)), chosen[model, size], []
-        for (task, name), rows in sets.items():
-            # Only a task whose references are shifted has a baseline that differs by condition.
-            baseline = statistics.fmean(
-                row["baseline"] for row in [r for r in rows if r["condition"] == control] or rows
-            )
-            row, title = rows[0], task + (f" ({name})" if sum(other == task for other, _ in sets) > 1 else "")
-            about = (row["metric"], baseline, baseline_name(row["kind"], row["metric"]), row["main"])
-            cells = _cells(_scores(rows), grid, control, seeds)
-            own.append(Panel(model, size, row["train_size"], title, [task], *about, cells))
-        if len(tasks) > 1 and len(main := [panel for panel in own if panel.main]) == len(tasks):
-            names = {panel.baseline_name for panel in main}
-            about = (
-                "main metrics",
-                statistics.fmean(p.baseline for p in main),
-                min(names) if len(names) == 1 else "baselines",
-                True,
-            )
-            cells = _cells(_average([_scores(rows) for rows in sets.values() if rows[0]["main"]]), grid, control, seeds)
-            own.insert(0, Panel(model, size, 0, f"mean of {len(tasks)} tasks", tasks, *about, cells))
-        panels += own
+    for group, tasks in groups.items():
+        own = [panel for task in tasks for panel in found[group, task]]
+        averaged = [p for p in own if p.main and p.tasks[0] not in results.manifest.get("outside_mean", [])]
+        panels += ([mean_of(averaged)] if len(averaged) > 1 else []) + own
     return panels
 
 
-def _choose_rates(results: Results) -> dict[tuple[str, str], dict[tuple[str, str], list[dict[str, Any]]]]:
-    """By model and size, then by task and evaluation set: the rows at each seed's better rate."""
-
-    def group(run: dict[str, Any]) -> tuple[Any, ...]:
-        return tuple(run[label] for label in ("title", "task", "condition", "repair", "regime", "size", "seed"))
-
-    planned = Counter(map(group, results.manifest["runs"]))
-    candidates = defaultdict(list)
-    for row in results.rows:
-        if row["main"]:
-            candidates[group(row)].append(row)
-    best = {name: max(rows, key=lambda row: row["score"])["key"] for name, rows in candidates.items()}
-
-    chosen: dict[tuple[str, str], dict[tuple[str, str], list[dict[str, Any]]]] = defaultdict(dict)
-    for row in results.rows:
-        if row["key"] == best[group(row)]:
-            rows = chosen[row["title"], size_name(row)].setdefault((row["task"], row["eval_set"]), [])
-            rows.append(row | {"partial": len(candidates[group(row)]) < planned[group(row)]})
-    return chosen
-
-
-def _scores(rows: list[dict[str, Any]]) -> Scores:
-    scores: Scores = {}
-    for row in rows:
-        flags = frozenset(itertools.compress(FLAGS, (row["constant"], row["partial"], row["stale"])))
-        by_seed = scores.setdefault((row["condition"], row["repair"], row["regime"]), {})
-        by_seed[row["seed"]] = _Chosen(row["score"], flags, row["baseline"])
-    return scores
-
-
-def _average(tasks: list[Scores]) -> Scores:
+def mean_of(panels: list[Panel]) -> Panel:
     """A seed counts only where it has every task, so that all means cover the same ones."""
-    averages: Scores = {}
-    for cell, by_seed in tasks[0].items():
-        for seed in by_seed:
-            chosen = [task[cell][seed] for task in tasks if seed in task.get(cell, {})]
-            if len(chosen) == len(tasks):
-                flags = frozenset().union(*(each.flags for each in chosen))
-                score, baseline = (
-                    statistics.fmean(getattr(each, key) for each in chosen) for key in ("score", "baseline")
-                )
-                averages.setdefault(cell, {})[seed] = _Chosen(score, flags, baseline)
-    return averages
-
-
-def _cells(scores: Scores, grid: list[Place], control: str | None, seeds: int) -> list[Cell]:
     cells = []
-    for condition, repair, regime in grid:
-        own = scores.get((condition, repair, regime), {})
-        reference = scores.get((control or "", NONE, regime), {}) if condition != control else {}
-        paired = [seed for seed in own if seed in reference]
-        drop = Estimate.over(reference[seed].score - own[seed].score for seed in paired)
-        level = statistics.fmean(reference[seed].score for seed in paired) if paired else 0
-        flags = {flag for chosen in own.values() for flag in chosen.flags} | ({"i"} if len(own) < seeds else set())
-        score = Estimate.over(chosen.score for chosen in own.values())
-        relative = drop.mean / level if drop and level > 0 else None
-        by_seed, marks = {seed: chosen.score for seed, chosen in own.items()}, "".join(sorted(flags)) if score else ""
-        baseline = statistics.fmean(chosen.baseline for chosen in own.values()) if own else None
-        cells.append(Cell(condition, repair, regime, by_seed, score, drop, relative, marks, baseline))
-    return cells
+    for own in zip(*(panel.cells for panel in panels), strict=True):
+        sample, known = Sample.mean_of(cell.sample for cell in own), [c.baseline for c in own if c.baseline is not None]
+        flags = {flag for cell in own for flag in cell.flags}
+        flags |= (
+            {"i"} if any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in own) and "d" not in flags else set()
+        )
+        rows = [row for cell in own for row in cell.rows if row["seed"] in sample.by_seed]
+        baseline = statistics.fmean(known) if len(known) == len(own) else None
+        cells.append(Cell(*_place(vars(own[0])), sample, "".join(sorted(flags)), baseline, rows))
+    names, tasks = {panel.baseline_name for panel in panels}, [panel.tasks[0] for panel in panels]
+    return replace(
+        panels[0],
+        task=f"mean of {len(tasks)} tasks",
+        tasks=tasks,
+        metric="main metrics",
+        baseline_name=min(names) if len(names) == 1 else "baselines",
+        cells=_with_drops(cells, panels[0].control),
+    )
 
 
-def legend(panels: list[Panel]) -> str:
-    used = {flag for panel in panels for cell in panel.cells for flag in cell.flags}
-    return "; ".join(f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if flag in used)
+def tally_of(results: Results, row: Row) -> Tally | None:
+    """None if the run's predictions are gone."""
+    table, passages = results.predictions(row), results.texts(row, "original") if row["kind"] == "qa" else []
+    if table is None or passages is None:
+        return None
+    numbers = row["kind"] in ("classification", "regression")
+    gold, predicted = (column.to_numpy() if numbers else column.to_pylist() for column in table.columns)
+    return tally(row["kind"], row["metric"], gold, predicted, [fields[-1] for fields in passages])
+
+
+def _place(run: dict[str, Any]) -> Place:
+    return Place(run["condition"], run["repair"], run["regime"])
+
+
+def _identity(run: Row) -> str:
+    """Runs with other labels may share a job."""
+    return repr((run["key"], run["title"], run["task"], run["size"], run["seed"], _place(run)))
+
+
+def _grid(runs: list[Row]) -> list[Place]:
+    treatments = dict.fromkeys((run["condition"], run["repair"]) for run in runs)
+    return [Place(*each, regime) for regime in dict.fromkeys(run["regime"] for run in runs) for each in treatments]
+
+
+def _panels(
+    results: Results, group: tuple[str, str], runs: list[Row], finished: dict[str, list[Row]], grid: list[Place]
+) -> list[Panel]:
+    """Those of one task."""
+    planned: dict[Place, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        planned[_place(run)][run["seed"]].append(run)
+    chosen: dict[Place, list[Row]] = defaultdict(list)
+    flags: dict[Place, set[str]] = defaultdict(set)
+    for place, by_seed in planned.items():
+        for rates in by_seed.values():
+            done = [rows for run in rates if (rows := finished.get(_identity(run)))]
+            chosen[place] += max(done, key=lambda rows: _merit(rows[0]), default=[])
+            unfinished = (run["key"] for run in rates if run["key"] not in results.records)
+            flags[place] |= {"d" if key in results.diverged else "i" for key in unfinished}
+
+    names = list(dict.fromkeys(row["eval_set"] for rows in chosen.values() for row in rows)) or [""]
+    task, metric, panels = runs[0]["task"], runs[0]["metric"], []
+    for name in names:
+        cells = [_cell(results, each, [r for r in chosen[each] if r["eval_set"] == name], flags[each]) for each in grid]
+        title, baseline = f"{task} ({name})" if len(names) > 1 else task, baseline_name(runs[0]["kind"], metric)
+        cells = _with_drops(cells, results.control)
+        panels.append(Panel(*group, title, [task], metric, baseline, name == names[0], results.control, cells))
+    return panels
+
+
+def _merit(row: Row) -> float:
+    """What a learning rate is chosen by."""
+    return float(row["score"] if row["held_out"] is None else row["held_out"])
+
+
+def _cell(results: Results, place: Place, rows: list[Row], flags: set[str]) -> Cell:
+    by_seed = {}
+    for row in rows:
+        found = tally_of(results, row)
+        by_seed[row["seed"]] = np.r_[row["score"], replicates(found) if found else np.full(RESAMPLES, row["score"])]
+    marks = flags | {flag for flag, key in (("c", "constant"), ("s", "stale")) if any(row[key] for row in rows)}
+    baseline = statistics.fmean(row["baseline"] for row in rows) if rows else None
+    return Cell(*place, Sample(by_seed), "".join(sorted(marks)), baseline, rows)
+
+
+def _with_drops(cells: list[Cell], control: str) -> list[Cell]:
+    controls = {cell.regime: cell.sample for cell in cells if (cell.condition, cell.repair) == (control, NONE)}
+    found = []
+    for cell in cells:
+        reference = controls.get(cell.regime, Sample({})) if cell.condition != control else Sample({})
+        drop, paired = (reference - cell.sample).estimate(), reference.on_seeds_of(cell.sample)
+        relative = drop.mean / paired.mean if drop and paired.mean > 0 else None
+        found.append(replace(cell, score=cell.sample.estimate(), drop=drop, relative_drop=relative))
+    corrected = iter(holm([cell.drop.p_value for cell in found if cell.drop]))
+    return [replace(cell, p_value=next(corrected)) if cell.drop else cell for cell in found]

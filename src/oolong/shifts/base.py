@@ -57,6 +57,7 @@ class Shift(Options):
     """A shift is its options. The first line of its docstring is its line in `oolong list`."""
 
     name: ClassVar[str]
+    factor: ClassVar[str]  # what it changes, as the report ranks it
     argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
     version: ClassVar[int] = 1  # raise it when results change
 

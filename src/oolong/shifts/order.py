@@ -16,6 +16,7 @@ from oolong.shifts.base import Rewrite, Setting, Strength, TextShift, takes_part
 class Reordering(TextShift):
     """Reorders each text field, or each sentence of it."""
 
+    factor = "word order"
     unit: Literal["field", "sentence"] = "field"
     strength: Strength = 1.0
 

@@ -22,6 +22,7 @@ class Script(TextShift):
     """Write Latin letters in another alphabet: cyrillic, greek, armenian or georgian."""
 
     name = "script"
+    factor = "the script"
     argument = "alphabet"
     changes_length = True
     alphabet: Literal["cyrillic", "greek", "armenian", "georgian"] = "cyrillic"

@@ -43,6 +43,7 @@ class SplitPunctuation(TextShift):
     """Only split off punctuation, as word-swap does: a control."""
 
     name = "split-punctuation"
+    factor = "spacing"
     lowercase: bool = False
 
     @property
@@ -57,6 +58,7 @@ class SplitCharacters(TextShift):
     """Treat each Chinese, Japanese or Thai character as a word, and drop the spaces beside it."""
 
     name = "split-characters"
+    factor = "spacing"
 
     @property
     def needs(self) -> set[str]:

@@ -36,6 +36,7 @@ def linearise(sentence: list[Word], arrange: Arrange) -> list[Word]:
 class TreeShift(TextShift):
     """Reorders each sentence by its tree."""
 
+    factor = "word order"
     final_punctuation: Literal["move", "keep"] = "move"
     strength: Strength = 1.0
 
@@ -91,6 +92,7 @@ class Tokenize(TextShift):
     """Only cut the text into the parser's words, as the shifts on trees do: a control."""
 
     name = "tokenize"
+    factor = "spacing"
 
     @property
     def needs(self) -> set[str]:

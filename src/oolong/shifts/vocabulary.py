@@ -16,6 +16,7 @@ class TokenSwap(ModelShift):
     """Permute the rows of the word embeddings."""
 
     name = "token-swap"
+    factor = "word identity"
     special: Literal["scramble", "keep"] = "scramble"
     bias: Literal["keep", "move", "reset"] = "keep"
     strength: Strength = 1.0
@@ -65,6 +66,7 @@ class Reinit(Redraw):
     """Draw the word embeddings anew."""
 
     name = "reinit"
+    factor = "word identity"
     strength: Strength = 1.0
 
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
@@ -81,9 +83,10 @@ class Reinit(Redraw):
 
 
 class BorrowTokenizer(Redraw):
-    """Use another tokenizer, with new embeddings: bert, albert, flaubert, dutchbert, a hub name or a folder."""
+    """Use another tokenizer, with new embeddings: bert, albert, flaubert, dutchbert, a hub name, a folder or a text."""
 
     name = "tokenizer"
+    factor = "the tokenizer"
     argument = "source"
     source: str
     segments: Literal["tokenizer", "zeros"] = "tokenizer"

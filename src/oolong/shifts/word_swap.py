@@ -21,6 +21,7 @@ class WordSwap(TextShift):
     """Send each word through one permutation of a word list."""
 
     name = "word-swap"
+    factor = "word identity"
     changes_length = True
     vocabulary: Path | None = None
     lowercase: bool = True

@@ -34,11 +34,11 @@ class Carrier:
         }
         return pa.schema({"row": pa.int64(), "text": texts} | own.get(self.kind or "", {"label": pa.float64()}))
 
-    def row(self, example: Example, trees: Trees, evaluated: bool = True) -> dict[str, Any]:
+    def row(self, example: Example, trees: Trees) -> dict[str, Any]:
         if self.kind == "tagging":
             return {"row": example.row} | self._tagged(example, trees)
         if self.kind == "qa":
-            return {"row": example.row} | self._answered(example, trees, evaluated)
+            return {"row": example.row} | self._answered(example, trees)
         text, label, original = self.rewriter.fields(example.fields, trees), example.label, example.fields
         if self.kind == "generation" and label is None:  # the references came as fields, to be shifted too
             text, label, original = text[:1], text[1:], (text[0],)
@@ -52,13 +52,13 @@ class Carrier:
         self._count(LOST, anchors.count(-1))
         return {"text": text, "label": example.label.tags, "original": example.label.words, "anchors": anchors}
 
-    def _answered(self, example: Example, trees: Trees, evaluated: bool) -> dict[str, Any]:
+    def _answered(self, example: Example, trees: Trees) -> dict[str, Any]:
         span = example.label.span
         text, traced = self._follow(example, trees, [span] if span else [])
         # Of an answer that is torn apart, the longest stretch is the one to learn.
         moved = max(traced.stretches(span), key=lambda each: each[1] - each[0], default=None) if span else None
         self._count(LOST, bool(span and not moved))
-        origins = {"starts": traced.starts, "ends": traced.ends} if evaluated else {}
+        origins = {"starts": traced.starts, "ends": traced.ends}
         return {"text": text, "label": example.label.texts, "original": example.fields, "span": moved} | origins
 
     def _follow(self, example: Example, trees: Trees, spans: list[tuple[int, int]]) -> tuple[list[str], Any]:

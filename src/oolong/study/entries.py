@@ -121,7 +121,7 @@ _ONLY_FOR = {
     "prefix": ("classification", "generation"),
     "cue": ("classification", "generation"),
 }
-_OPEN_IN_BUILTIN = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue"}
+_OPEN_IN_BUILTIN = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
 
 
 class TaskEntry(Layout):
@@ -139,6 +139,7 @@ class TaskEntry(Layout):
     label_words: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(default_factory=dict)
     prefix: str = ""
     cue: str = "\nAnswer:"
+    in_mean: bool = True
     finetune: Finetune = Finetune()
 
     @property

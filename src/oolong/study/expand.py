@@ -128,6 +128,7 @@ class Expansion:
                         "train_size": job.train_size if isinstance(job, Finetune) else None,
                         "seed": seed,
                         "learning_rate": None if together else rates[0],
+                        "select": settings.select,
                         "metric": metric,
                     }
                     yield Run(labels, job)
@@ -272,13 +273,13 @@ def _schedule(cell: _Cell, size: int, rate: float) -> tuple[Schedule, Savings | 
     settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
     if not cell.trains:
         return Schedule(0, 1, 0.0, 0.0, seed), None
-    if settings.races or settings.stop_early:
+    if settings.races or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
-            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out for savings")
+            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
     steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
     steps = max(steps, settings.min_steps or 0)
     if held_out:
         drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
-        savings = Savings(held_out, drop_at, settings.stop_early)
+        savings = Savings(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
     return Schedule(steps, settings.batch_size, rate, settings.warmup, seed), savings

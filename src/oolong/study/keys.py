@@ -31,6 +31,7 @@ class Finetune(Options):
     """These defaults are the published protocol's. Other methods and kinds of task have their own."""
 
     learning_rates: Annotated[tuple[PositiveFloat, ...], OneOrMore, Distinct] = (2e-5, 4e-5)
+    select: Literal["published", "held-out"] = "published"  # how a rate is chosen
     epochs: NonNegativeFloat | None = None  # the task's own: 3, or 5 for MRPC and WNLI
     min_steps: PositiveInt | None = None  # a small training set is gone through until there are this many
     batch_size: PositiveInt = 32
@@ -50,6 +51,10 @@ class Finetune(Options):
     @property
     def races(self) -> bool:
         return self.drop_rates_after is not None and len(self.learning_rates) > 1
+
+    @property
+    def selects_on_held_out(self) -> bool:
+        return self.select == "held-out" and len(self.learning_rates) > 1 and not self.races
 
     def overridden(self, *others: "Finetune") -> "Finetune":
         return self.model_copy(update={key: value for other in others for key, value in other.given().items()})

@@ -57,8 +57,8 @@ def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[s
     # Some shared file systems keep a lock to its own node, so a running bundle's work folder counts too.
     if store.is_running(key) or (sent and sent.state == "RUNNING" and store.is_begun(key)):
         return {"state": "running"} | slurm
-    if (log := store.failure(key)).exists():
-        return {"state": "failed", "cause": log.read_text("utf-8").partition("\n")[0], "log": str(log)} | slurm
+    if (failed := store.cause(key)) is not None:
+        return {"state": "failed", "cause": failed, "log": str(store.failure(key))} | slurm
     if sent is None:
         return {"state": "waiting"}
     if sent.state:

@@ -10,6 +10,7 @@ from oolong.common.errors import require, unknown
 from oolong.common.options import at
 from oolong.common.versions import VERSION
 from oolong.data.examples import Survey
+from oolong.shifts.condition import Condition
 from oolong.study.expand import Expansion, Run, check_size
 from oolong.study.file import StudyFile
 from oolong.study.jobs.base import Context, Job
@@ -29,7 +30,7 @@ class Plan:
     notes: list[str]
     unreachable: dict[str, str]
     surveys: dict[str, Survey]
-    controls: list[str]  # the conditions with no shift
+    conditions: list[Condition]
     repairs: list[ReadyRepair]
 
     @cached_property
@@ -48,7 +49,12 @@ class Plan:
             "oolong": VERSION,
             "title": study.title or self.file.name,
             "study": study.model_dump(mode="json", exclude_unset=True),
-            "control": next(iter(self.controls), None),
+            "control": next((each.label for each in self.conditions if not each.shifts), None),
+            "conditions": {
+                each.label: [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in each.shifts]
+                for each in self.conditions
+            },
+            "outside_mean": [task.name for task in study.tasks if not task.in_mean],
             "repairs": {each.label: {"series": each.series, "blind": each.method.blind} for each in self.repairs},
             "notes": self.notes,
             "runs": [run.labels | {"key": run.job.key} for run in self.runs],
@@ -75,7 +81,8 @@ def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
     context = Context(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
     repairs = [repair for repair in resources.repairs.values() if repair]
-    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, resources.controls, repairs)
+    conditions = list(resources.written.values())
+    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, conditions, repairs)
 
 
 def _hardware(study: Study, executor: str) -> Hardware:

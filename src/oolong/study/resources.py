@@ -74,7 +74,6 @@ class Resources:
         self.written = {condition.label: condition for condition in conditions}
         self.repairs = parse_repairs(self.study, self.base)
         self.treatments = self._pair(conditions)
-        self.controls = [condition.label for condition in conditions if not condition.shifts]
         self.tasks = {entry.name: self._find(entry.name, self._task, entry) for entry in self.study.tasks}
         reads_corpus = self.study.continues or (
             self.study.has_corpus and any("words" in shift.needs for each in conditions for shift in each.text_shifts)

@@ -63,6 +63,11 @@ class Store:
     def failure(self, key: str) -> Path:
         return self.root / "failures" / f"{key}.log"
 
+    def cause(self, key: str) -> str | None:
+        """Why a job failed, if it did."""
+        log = self.failure(key)
+        return log.read_text("utf-8").partition("\n")[0] if log.exists() else None
+
     def fail(self, key: str, cause: str, details: str = "") -> None:
         write_text(self.failure(key), f"{' '.join(cause.split())}\n\n{details}")
 

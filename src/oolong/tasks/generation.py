@@ -4,6 +4,7 @@ import statistics
 import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 import regex
 
@@ -28,18 +29,31 @@ def require_scorers() -> None:
 
 def score_texts(references: Sequence[Sequence[str]], predicted: Sequence[str]) -> dict[str, float]:
     """ROUGE is the mean F1 against the best reference, without stemming; chrF and BLEU are the whole set's."""
+    found = rouge_scores(references, predicted)
+    scores = {name: statistics.fmean(each[name] for each in found) for name in ROUGES}
+    for name in ("chrf", "bleu"):
+        scorer, streams = corpus_scorer(name, references)
+        scores[name] = scorer.corpus_score(list(predicted), streams).score / 100
+    return scores
+
+
+def rouge_scores(references: Sequence[Sequence[str]], predicted: Sequence[str]) -> list[dict[str, float]]:
+    require_scorers()
     from rouge_score.rouge_scorer import RougeScorer
-    from sacrebleu.metrics import BLEU, CHRF
 
     scorer = RougeScorer(list(ROUGES), tokenizer=_AnyScript())
-    found = [scorer.score_multi(list(own), text) for own, text in zip(references, predicted, strict=True)]
-    streams = [*map(list, zip_longest(*references))]
+    found = (scorer.score_multi(list(own), text) for own, text in zip(references, predicted, strict=True))
+    return [{name: score.fmeasure for name, score in each.items()} for each in found]
+
+
+def corpus_scorer(metric: str, references: Sequence[Sequence[str]]) -> tuple[Any, list[list[str | None]]]:
+    """sacreBLEU's scorer, and the references as it takes them."""
+    require_scorers()
+    from sacrebleu.metrics import BLEU, CHRF
+
     unspaced = sum(lacks_spaces(own[0]) for own in references) > len(references) / 2
-    bleu = BLEU(tokenize="zh" if unspaced else "13a", force=True)
-    return {name: statistics.fmean(each[name].fmeasure for each in found) for name in ROUGES} | {
-        "chrf": CHRF().corpus_score(list(predicted), streams).score / 100,
-        "bleu": bleu.corpus_score(list(predicted), streams).score / 100,
-    }
+    scorer = CHRF() if metric == "chrf" else BLEU(tokenize="zh" if unspaced else "13a", force=True)
+    return scorer, [*map(list, zip_longest(*references))]
 
 
 def copying_baseline(references: Sequence[Sequence[str]], sources: Sequence[str]) -> dict[str, float]:

@@ -30,17 +30,20 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
     return found
 
 
+def entity_sets(tags: Tags) -> dict[str, set[object]]:
+    """By metric, the things to find. `word_f1` is over the words of entities, by type alone."""
+    spans = entities(tags)
+    return {"entity_f1": set(spans), "word_f1": {(kind, i) for kind, start, end in spans for i in range(start, end)}}
+
+
 def score_tags(gold: Sequence[Tags], predicted: Sequence[Tags], as_entities: bool) -> dict[str, float]:
-    """`word_f1` is over the words of entities, by type alone."""
     pairs = [pair for rows in zip(gold, predicted, strict=True) for pair in zip(*rows, strict=True)]
     scores = {"accuracy": sum(tag == guess for tag, guess in pairs) / len(pairs)}
     if as_entities:
-        spans = [
-            {(row, *span) for row, tags in enumerate(side) for span in entities(tags)} for side in (gold, predicted)
-        ]
-        words = [{(row, kind, i) for row, kind, start, end in side for i in range(start, end)} for side in spans]
-        for name, (true, found) in (("entity_f1", spans), ("word_f1", words)):
-            scores[name] = 2 * len(true & found) / max(len(true) + len(found), 1)
+        sets = [[*map(entity_sets, pair)] for pair in zip(gold, predicted, strict=True)]
+        for name in ("entity_f1", "word_f1"):
+            right = sum(len(true[name] & found[name]) for true, found in sets)
+            scores[name] = 2 * right / max(sum(len(true[name]) + len(found[name]) for true, found in sets), 1)
     return scores
 
 

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from oolong.common.hashing import stream
 from oolong.data.examples import sample_rows
+from oolong.models.cutting import cut_for
 from oolong.models.learner import Learner, Lexicon, make_learner
 from oolong.models.pretrained import Pretrained
 from oolong.models.prompts import Ids
@@ -40,6 +41,8 @@ class _Run:
             for split in text.data.sizes
         }
         self.lexicon = _lexicon(job, context.store, self.splits)
+        held_out = job.savings.held_out_rows if job.savings else 0
+        self.held = sample_rows(text.data.sizes["train"], held_out, stream(job.schedule.seed, "held out"))
         self.counts: Counter[str] = Counter()
         self.without_vector: float | None = None
 
@@ -59,10 +62,21 @@ class _Run:
             runner.evaluate(
                 all_items(posed), lambda part: frozen.remember(**runner.forward.padded([i.inputs for i in part]))
             )
-        held = sample_rows(len(posed), job.savings.held_out_rows if job.savings else 0, stream(seed, "held out"))
-        train = Subset(posed, np.setdiff1d(np.arange(len(posed)), held))
+        train = Subset(posed, np.setdiff1d(np.arange(len(posed)), self.held))
         work = self.context.store.work(job.key)
-        return learner, make_training(candidate, self.context, runner, train, work), Subset(posed, held)
+        return learner, make_training(candidate, self.context, runner, train, work), Subset(posed, self.held)
+
+    def score_held_out(self, runner: Runner) -> dict[str, float]:
+        job, training, rows = self.job, self.splits["train"], set(self.held.tolist())
+
+        def column(name: str) -> list[Any]:
+            return [value for row, value in enumerate(training.column(name)) if row in rows]
+
+        texts = (fields for row, fields in enumerate(job.tokens.texts(self.context.store, "train")) if row in rows)
+        held = Shifted(cut_for(job.form.head, self.lexicon.tokenizer, texts, job.tokens.max_length), column)
+        posed = pose(job.form, held, self.lexicon.tokenizer, runner.forward, to_train=False)
+        answers, flawless = answer(job.form, held, posed, runner), flawless_answers(job.form, held, posed)
+        return dict(judge(job.form, held, answers, training, flawless)[0]["scores"])
 
     def evaluate(self, runner: Runner, out: Path) -> dict[str, Any]:
         form, training = self.job.form, self.splits["train"]
@@ -95,6 +109,8 @@ def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
         training.run()
 
     extra |= run.evaluate(training.runner, out)
+    if savings and savings.scored:
+        extra["held_out"] = run.score_held_out(training.runner)
     extra["trained_parameters"] = sum(parameter.numel() for parameter in training.parameters) * bool(training.step)
     if learner.frozen:
         extra["layer_weights"] = learner.frozen.weights.softmax(0).tolist()

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from oolong.common.files import write_json
 from oolong.common.progress import track
 from oolong.models.cutting import WINDOWED, cut_for
 from oolong.models.tokenizer import Tokenizer, TokenizerSource
 from oolong.models.tokens import Tokens
-from oolong.models.windows import Windows
+from oolong.models.windows import Windows, cut_into_pieces
 from oolong.models.wordlevel.words import list_words, word_tokenizer
 from oolong.study.jobs.base import Context, Job
 from oolong.study.jobs.text import ShiftText
 from oolong.study.store import Store
+
+PERCENTILES = [5, 25, 50, 75, 95]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ class Tokenize(Job):
         return {"tokenizer": fingerprint, "max_length": self.max_length, "head": self.head}
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:
-        sizes, statistics = self.text.data.sizes, {}
+        sizes, statistics, shown = self.text.data.sizes, {}, dict[str, Any]()
         if self.tokenizer is None:
             texts = (text for split in sizes for fields in self.texts(context.store, split) for text in fields)
             write_json(out / "words.json", list_words(texts), indent=None)
@@ -47,7 +51,17 @@ class Tokenize(Job):
             tokens = cut_for(self.head, tokenizer, examples, self.max_length)
             tokens.save(out / f"{i}.safetensors")
             statistics[split] = tokens.statistics(tokenizer) | {"examples": size}
-        return {"splits": statistics}
+            if i == 0 and self.head not in WINDOWED:
+                frame = tokenizer.num_special_tokens_to_add(len(self.text.data.survey.samples[split][0]) == 2)
+                pieces = tokens.full_lengths - frame * (self.head == "sequence")
+                shown["pieces"] = {
+                    "mean": float(pieces.mean()),
+                    "quantiles": np.percentile(pieces, PERCENTILES).tolist(),
+                }
+        if sample := (context.store.record(self.text.key) or {}).get("sample"):
+            ids = [id for pieces in cut_into_pieces(tokenizer, sample["text"]) for id, _, _ in pieces]
+            shown["sample"] = [tokenizer.decode([id]).strip().removeprefix("##") or "_" for id in ids]
+        return {"splits": statistics} | shown
 
     def texts(self, store: Store, split: str) -> Iterator[list[str]]:
         return self.text.column(store, split, "text")

@@ -108,9 +108,12 @@ class Pretrain(TrainingJob):
 
 @dataclass(frozen=True)
 class Savings:
+    """What training rows are held out for."""
+
     held_out_rows: int
     drop_rates_at: int | None  # a step
     stop_early: int | None
+    scored: bool = False  # to choose the learning rate by
 
 
 @dataclass(frozen=True, eq=False)

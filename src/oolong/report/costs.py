@@ -1,0 +1,51 @@
+"""What each factor costs."""
+
+from typing import NamedTuple
+
+from oolong.report.bootstrap import ALPHA, Estimate, Sample, holm
+from oolong.report.factors import TOKENIZER, factor_of, shifts_of, strength_of
+from oolong.report.results import Results
+from oolong.report.summary import Cell, Panel
+from oolong.study.repairs import NONE
+
+
+class Cost(NamedTuple):
+    factor: str
+    cells: list[Cell]
+    sample: Sample
+    drop: Estimate
+    relative: float | None  # to the unshifted score
+    beyond: str  # the condition that it is measured from, if not the unshifted one
+    is_clear: bool = False  # it differs from zero, after Holm's correction
+
+
+def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
+    """The mean drop of each factor's conditions at full strength, largest first.
+
+    A new tokenizer comes with new embeddings. Its own cost is what it adds to `reinit`, where the study has that.
+    """
+    control, groups = panel.cell(panel.control, regime), dict[str, list[Cell]]()
+    cells = [cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NONE) and cell.drop]
+    for cell in (cell for cell in cells if strength_of(results, cell.condition) == 1):
+        groups.setdefault(factor_of(results, cell.condition), []).append(cell)
+    redrawn = next((cell for cell in cells if shifts_of(results, cell.condition) == [{"shift": "reinit"}]), None)
+    found = []
+    for factor, own in groups.items():
+        assert control
+        start = redrawn if factor == TOKENIZER and redrawn else control
+        name = f"{factor} with its embeddings" if factor == TOKENIZER and not redrawn else factor
+        sample = (start.sample - Sample.mean_of(cell.sample for cell in own)).on_seeds_of(control.sample)
+        if drop := sample.estimate():
+            level, beyond = control.sample.on_seeds_of(sample).mean, "" if start is control else start.condition
+            found.append(Cost(name, own, sample, drop, drop.mean / level if level > 0 else None, beyond))
+    found.sort(key=lambda cost: -cost.drop.mean)
+    corrected = holm([cost.drop.p_value for cost in found])
+    return [cost._replace(is_clear=p_value < ALPHA) for cost, p_value in zip(found, corrected, strict=True)]
+
+
+def dearest(ranked: list[Cost]) -> Cost | None:
+    """The first, if it is clearly a loss, and clearly more than each of the others."""
+    first, *others = ranked
+    leads = ((first.sample - other.sample).estimate() for other in others)
+    apart = all(lead and lead.mean > lead.margin_at(ALPHA / len(others)) for lead in leads)
+    return first if apart and first.is_clear and first.drop.mean > 0 else None

@@ -1,0 +1,124 @@
+"""The published study: its scores, its settings, and which of a study's conditions are its own.
+
+The figures are from Table 2 of Wu, Tamkin and Papadimitriou, "Oolong: Investigating What Makes Transfer Learning Hard
+with Controlled Studies", for roberta-base. Each stands under the condition that the authors' analysis gives it;
+docs/reproduction.md has the errata.
+"""
+
+from collections.abc import Iterator
+
+from oolong.report.factors import Shifts, shifts_of
+from oolong.report.results import Results, Row
+from oolong.shifts.registry import ORIGINAL
+from oolong.tasks.builtin import GLUE
+
+# Each task's training and dev rows, in the order of the columns below.
+SIZES = {
+    "glue/cola": (8551, 1043),
+    "glue/sst2": (67349, 872),
+    "glue/mrpc": (3668, 408),
+    "glue/stsb": (5749, 1500),
+    "glue/qqp": (363846, 40430),
+    "glue/mnli": (392702, 9815),
+    "glue/qnli": (104743, 5463),
+    "glue/rte": (2490, 277),
+    "glue/wnli": (635, 71),
+}
+# In hundredths: the mean over three seeds, and their population standard deviation.
+_DIRECT = """
+original             58±1  94±0  88±1  89±0  91±0  88±0  93±0  65±2  56±0
+token-swap            0±0  77±1  76±1  74±1  85±0  67±1  79±1  54±2  56±0
+word-swap             0±0  78±0  77±1  77±0  86±0  68±0  79±0  56±2  56±1
+reinit                0±0  79±1  68±0   6±1  77±0  34±1  60±1  51±3  56±0
+tokenizer:bert        0±0  75±2  68±0   6±0  77±0  50±8  54±2  51±3  56±0
+tokenizer:albert      0±0  79±3  68±0   6±2  77±0  53±3  54±4  53±0  56±0
+tokenizer:flaubert    0±0  73±4  68±0   9±2  76±0  54±1  55±3  53±0  56±0
+tokenizer:dutchbert   0±0  68±5  68±0   8±2  75±0  53±1  52±1  53±1  58±3
+random                4±5  86±1  77±1  87±0  90±0  82±0  88±0  57±1  55±1
+reverse               1±1  91±0  85±2  87±0  91±0  85±0  89±0  60±2  56±1
+galactic:fr@N+fr@V   16±1  92±0  85±1  88±0  90±0  86±0  90±0  60±0  56±0
+galactic:ja@N+ja@V   21±1  92±0  86±1  88±0  91±0  86±0  91±0  61±1  56±0
+galactic:fr@N+ja@V   12±1  92±0  83±0  88±0  90±0  85±0  90±0  59±5  56±1
+"""
+_CONTINUED = """
+original             59±1  94±0  87±0  89±0  91±0  88±0  93±0  67±1  56±1
+token-swap            1±1  82±1  83±1  77±0  86±0  71±1  82±0  57±3  56±0
+word-swap             0±0  81±1  78±1  79±0  87±0  69±0  81±0  57±2  56±0
+reinit                5±7  83±1  83±0  76±1  87±0  72±1  83±1  56±1  52±6
+tokenizer:bert        2±2  85±1  80±4  73±3  87±0  72±1  82±1  53±1  53±5
+tokenizer:albert      6±5  85±1  79±1  77±1  87±0  73±0  82±0  54±3  53±3
+tokenizer:flaubert    0±0  83±0  82±1  79±1  87±0  73±1  83±0  57±1  55±2
+tokenizer:dutchbert   0±0  82±0  80±1  78±0  87±0  71±0  82±0  59±2  51±7
+random               22±4  88±0  81±1  88±0  90±0  82±0  88±0  59±2  55±1
+reverse              35±1  93±0  87±1  87±0  91±0  86±0  91±0  58±2  51±7
+galactic:fr@N+fr@V   45±3  93±0  87±1  89±0  91±0  86±0  91±0  69±1  56±1
+galactic:ja@N+ja@V   47±1  93±0  87±1  89±0  91±0  86±0  92±0  64±5  56±0
+galactic:fr@N+ja@V   44±1  92±0  86±0  89±0  91±0  86±0  91±0  65±3  53±5
+"""
+SCORES = {
+    (task, regime, condition): tuple(int(part) / 100 for part in cell.split("±"))
+    for regime, table in (("direct", _DIRECT), ("continued", _CONTINUED))
+    for condition, *cells in map(str.split, table.strip().splitlines())
+    for task, cell in zip(SIZES, cells, strict=True)
+}
+CONDITIONS = {condition for _, _, condition in SCORES}
+CORPUS_WORDS = 15_000_000
+RATES, SEEDS, BATCH_SIZE, MAX_LENGTH = [2e-5, 4e-5], 3, 32, 128
+
+
+def name_in_paper(shifts: Shifts) -> str | None:
+    """A condition is the paper's by its shifts and their options, whatever its label."""
+    if len(shifts) != 1:
+        return None if shifts else ORIGINAL
+    options = {key: value for key, value in shifts[0].items() if key != "trees"}
+    name, argument = options.pop("shift"), options.pop("orders", None) or options.pop("source", None)
+    if name == "galactic":
+        argument = "+".join(
+            sorted(str(argument).replace(" ", "").replace("ja_ktc", "ja").split("+"), key=lambda part: part[-1])
+        )
+    written = f"{name}:{argument}" if argument else name
+    return written if written in CONDITIONS and not options else None
+
+
+def is_comparable(row: Row) -> bool:
+    """Whether a run is on one of the paper's tasks, by its metric and method."""
+    return (
+        row["task"] in GLUE
+        and (row["metric"], row["method"]) == (GLUE[row["task"]].metric, "finetune")
+        and row["regime"] != "in-context"
+    )
+
+
+def differences(results: Results, rows: list[Row]) -> list[list[str]]:
+    """Where these runs differ from the published ones: the setting, its values here, and the paper's."""
+    pairs = {(row["title"], row["task"]) for row in rows}
+    rates = sorted({run["learning_rate"] or 0 for run in results.runs if (run["title"], run["task"]) in pairs})
+    compared = [each for row in rows for each in _settings(results, row)]
+    here, there = (" and ".join(f"{rate:g}" if rate else "raced" for rate in each) for each in (rates, RATES))
+    compared += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
+    found: dict[str, list[tuple[str, str]]] = {}
+    for name, here, there in dict.fromkeys(compared):
+        found.setdefault(name, []).extend([(here, there)] * (here != there))
+    return [
+        [name, *("; ".join(dict.fromkeys(side)) for side in zip(*own, strict=True))]
+        for name, own in found.items()
+        if own
+    ]
+
+
+def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
+    record = results.records[row["key"]]
+    settings, task, (train, dev) = record["settings"], row["task"].removeprefix("glue/"), SIZES[row["task"]]
+    epochs = record["steps"] / -(-max(row["train_size"], 1) // settings["batch_size"])
+    yield "model", record["model"].removeprefix("FacebookAI/"), "roberta-base"
+    yield "training rows", f"{task} {row['train_size']:,}", f"{task} {train:,}"
+    yield "evaluated rows", f"{task} {row['examples']:,}", f"{task} {dev:,}"
+    yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
+    yield "batch", str(settings["batch_size"]), str(BATCH_SIZE)
+    yield "most tokens", str(settings["max_length"]), str(MAX_LENGTH)
+    yield "warm-up", f"{settings['warmup']:.0%}", "0%"
+    yield "rate chosen on", "the dev set" if row["held_out"] is None else "held-out training rows", "the dev set"
+    for shift in (shift for shift in shifts_of(results, row["condition"]) if shift["shift"] == "galactic"):
+        yield "Galactic trees", "word chains" if "trees" in shift else "real parses", "word chains"
+    for corpus in (each for each in results.upstream(row["key"], "shift")[1:2] if "words" in each):
+        yield "words of continued pretraining", f"{float(format(corpus['words'], '.3g')):,.0f}", f"{CORPUS_WORDS:,}"

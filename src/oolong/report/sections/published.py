@@ -1,0 +1,86 @@
+"""A study beside the published one."""
+
+from collections.abc import Iterator
+
+from oolong.report import paper
+from oolong.report.blocks import Entry, Number, Section, Table, number, score_of
+from oolong.report.claims import CLAIMS, DEAR, Key, verdict
+from oolong.report.factors import Shifts, shifts_of
+from oolong.report.results import Results
+from oolong.report.sections.common import by_subject
+from oolong.report.summary import Cell, Panel
+from oolong.study.repairs import NONE
+
+SOURCE = (
+    "The published scores are roberta-base's, from Table 2 of Wu, Tamkin and Papadimitriou, with its column headings "
+    "put in the order of the authors' own analysis."
+)
+RULES = (
+    "A claim is supported if every comparison that this study can make holds by its 95% interval, and contradicted if "
+    "one fails by an interval corrected for their number. Scores are means over the study's tasks of GLUE."
+)
+
+
+def published(results: Results, panels: list[Panel]) -> Section:
+    blocks, groups = list[Table](), by_subject(panels)
+    for group in groups:
+        subject, cells = group[0].subject, dict(_cells(results, group))
+        glue = {key: cell for key, cell in cells.items() if paper.is_comparable(cell.rows[0])}
+        xnli = {key: cell for key, cell in cells.items() if key[0].startswith("xnli/")}
+        if not any(cell.drop for cell in (*glue.values(), *xnli.values())) and (len(groups) > 1 or not glue):
+            continue
+        rows = [[claim, *verdict(checks, _complete(glue))] for claim, checks in CLAIMS.items()]
+        rows.append(["On XNLI too, embeddings cost more than word order.", *verdict(CLAIMS[DEAR], _complete(xnli))])
+        folded = bool(blocks)
+        header = ["claim", "verdict", "why"]
+        blocks.append(
+            Table(f"claims {subject}", f"The paper's claims, for {subject}", header, rows, RULES, folded=folded)
+        )
+        if shared := {key: cell for key, cell in glue.items() if key in paper.SCORES}:
+            blocks.append(_beside(subject, shared, folded or len(shared) > 26))
+            found = paper.differences(results, [row for cell in shared.values() for row in cell.rows])
+            title, header = f"How the settings of {subject} differ", ["setting", "here", "published"]
+            blocks.append(Table(f"differences {subject}", title, header, found or [["none"]], folded=folded))
+    return Section("Beside the published study", blocks, [SOURCE] if blocks else [])
+
+
+def _cells(results: Results, group: list[Panel]) -> Iterator[tuple[Key, Cell]]:
+    """Under their names in the paper. Where two conditions have one name, the first comes last, and stays."""
+    for panel in (panel for panel in group if panel.main and len(panel.tasks) == 1):
+        for cell in reversed(panel.cells):
+            if cell.score and cell.repair == NONE and cell.condition in results.manifest["conditions"]:
+                shifts = shifts_of(results, cell.condition)
+                shifts = _as_on_xnli(shifts) if panel.tasks[0].startswith("xnli/") else shifts
+                borrowed = len(shifts) == 1 and shifts[0].keys() == {"shift", "source"}
+                if name := paper.name_in_paper(shifts) or (borrowed and f"tokenizer ({cell.condition})"):
+                    yield (panel.tasks[0], cell.regime, name), cell
+
+
+def _as_on_xnli(shifts: Shifts) -> Shifts:
+    """There the published `reinit` kept the token types, and Chinese has to be split before it can be shuffled."""
+    kept = [shift for shift in shifts if shift["shift"] != "split-characters"] or shifts
+    return [{key: value for key, value in shift.items() if key != "token_types"} for shift in kept]
+
+
+def _complete(cells: dict[Key, Cell]) -> dict[Key, Cell]:
+    """On the tasks that have the most conditions, so that a task with few doesn't hide the others' comparisons."""
+    places: dict[str, set[tuple[str, str]]] = {}
+    for task, regime, condition in cells:
+        places.setdefault(task, set()).add((regime, condition))
+    most = max(places.values(), key=len, default=set())
+    return {key: cell for key, cell in cells.items() if places[key[0]] >= most}
+
+
+def _beside(subject: str, cells: dict[Key, Cell], folded: bool) -> Table:
+    rows: list[list[Entry]] = []
+    for key in (key for key in paper.SCORES if key in cells):
+        (task, regime, _), cell, (mean, deviation) = key, cells[key], paper.SCORES[key]
+        assert cell.score
+        numbers = [Number(mean, ".2f"), Number(deviation, ".2f"), number(cell.score.mean - mean, "+z.2f")]
+        rows.append([cell.condition, task.removeprefix("glue/"), regime, score_of(cell), *numbers])
+    rows.sort(key=lambda row: (list(paper.SIZES).index(f"glue/{row[1]}"), row[2] != "direct"))
+    header = ["condition", "task", "regime", "here", "published", "its SD", "difference"]
+    caption = (
+        "± is half of a 95% interval. The published SD is the population's over three seeds, and is not an interval."
+    )
+    return Table(f"published {subject}", f"{subject} beside the published scores", header, rows, caption, folded=folded)
