@@ -131,5 +131,6 @@ def test_the_share_of_the_gap_and_its_interval():
     found = closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1})
     margin = stats.ttest_1samp([0.75, 0.5, 0.7], 0).confidence_interval().high - 0.65
     assert (found.mean, found.margin, found.seeds) == pytest.approx((0.65, margin, 3))
-    assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
+    assert closed({1: 0.76, 2: 0.74}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
+    assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}) is None  # that gap could be chance
     assert closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and closed({1: 0.9}, {}, {1: 0.7}) is None

@@ -28,6 +28,7 @@ def page_tables(report):
 
 def latex_table(path):
     rows = (line.removesuffix(r" \\") for line in path.read_text().splitlines() if line.endswith(r"\\"))
+    rows = dict.fromkeys(rows)  # a long table repeats its header
     return [
         [cell.replace("$-$", "-").replace("-{}", "-").replace(r"\%", "%") for cell in row.split(" & ")] for row in rows
     ]
@@ -212,7 +213,8 @@ def test_stores_reported_together(tmp_path, cli):
     make_store(tmp_path / "whole", whole)
     make_store(tmp_path / "a", {run: score for run, score in whole.items() if run[2] in ("original", "reverse")})
     make_store(tmp_path / "b", {run: score for run, score in whole.items() if run[2] != "reverse"})
-    make_store(tmp_path / "longer", grid({"reinit": 0.6}), max_length=256)
+    make_store(tmp_path / "longer", grid({"reinit": 0.6}), train="embeddings")
+    make_store(tmp_path / "elsewhere", grid({"original": 0.6}, model="n"), data="other")
     make_store(tmp_path / "other", grid({"reverse": 0.6}))
 
     def together(*names):
@@ -223,7 +225,8 @@ def test_stores_reported_together(tmp_path, cli):
     assert [(row["model"], row["drop"]) for row in apart.summary[2:]] == [
         ("m [longer]", None)
     ] and "shown apart" in apart.notes[0]
-    with pytest.raises(InputError, match="another result for m t reverse"):
+    assert {row["task"] for row in together("a", "elsewhere").summary} == {"t [a]", "t [elsewhere]"}
+    with pytest.raises(InputError, match="different results for m t reverse"):
         together("a", "other")
     assert "--out" in cli("report", "a", "b", code=2) and "not a report's" in cli(
         "report", "a", "b", "--out", "a", code=2
@@ -282,3 +285,33 @@ def test_a_condition_is_the_papers_by_its_shifts_and_not_its_label(study, out):
     plan = json.loads((out / "store.json").read_bytes())
     assert [paper.name_in_paper(shifts) for shifts in plan["conditions"].values()] == [None, "token-swap"]
     assert paper.name_in_paper([{"shift": "galactic", "orders": "ja@V+fr@N"}]) == "galactic:fr@N+ja@V"
+
+
+def test_no_claim_or_ranking_rests_on_the_runs_that_happen_to_be_there(tmp_path):
+    runs = grid({"original": 0.9, "reverse": 0.88, "random": 0.5, "token-swap": 0.7}, tasks=["glue/sst2", "glue/qnli"])
+    runs |= {run: DIVERGED for run in runs if run[1:3] == ("glue/qnli", "random")}
+    found, reasons, report = verdicts(tmp_path, runs)
+    assert (found[0], reasons[0]) == ("not tested", "1 of 2 comparisons lack runs that were planned.")
+    text = " ".join(str(report).split())
+    assert "This leaves out random (diverged)" in text and "can't tell which costs the most" in text
+
+
+def test_the_baseline_is_told_from_a_wide_interval_and_caps_no_loss_unnoticed(tmp_path):
+    scores = {("original", 1): 0.85, ("original", 2): 0.92, ("reverse", 1): 0.6, ("reverse", 2): 0.67}
+    make_store(
+        tmp_path / "a", {("m", "t", name, "direct", seed, 1e-5): score for (name, seed), score in scores.items()}, 2000
+    )
+    assert "its baseline" not in " ".join(str(oolong.write_report(tmp_path / "a")).split())
+    found, reasons, _ = verdicts(tmp_path / "b", grid({"original": 0.56, "reverse": 0.495}, tasks=["glue/mrpc"]))
+    assert (found[0], reasons[0]) == ("not tested", "A condition sits at the constant baseline, which caps its loss.")
+
+
+def test_lost_predictions_are_marked_until_they_are_back(tmp_path):
+    make_store(tmp_path, grid({"original": 0.9}))
+    whole = oolong.write_report(tmp_path).summary
+    content = (path := next(tmp_path.glob("jobs/*/predictions.parquet"))).read_bytes()
+    path.write_bytes(content[:50])
+    damaged = oolong.write_report(tmp_path)
+    assert damaged.summary[0]["marks"] == "e" and "damaged" in damaged.notes[0]
+    path.write_bytes(content)
+    assert oolong.write_report(tmp_path).summary == whole

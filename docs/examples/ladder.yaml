@@ -18,9 +18,9 @@ models:
   - {label: MiniLM frozen, name: *minilm, method: frozen}
   - {label: MiniLM LoRA, name: *minilm, method: lora, finetune: {<<: &short {epochs: 2, min_steps: 60, batch_size: 16, warmup: 0.1}, learning_rates: [3e-3]}}
   - {label: MiniLM fine-tuned, name: *minilm, finetune: {<<: *short, learning_rates: [2e-4]}}
-  - {label: distilroberta fine-tuned, name: distilbert/distilroberta-base, finetune: {<<: *short, learning_rates: [1e-4]}}
-  - {label: distilgpt2 fine-tuned, name: distilbert/distilgpt2, finetune: {<<: *short, learning_rates: [1e-4]}}
-  - {label: T5-small fine-tuned, name: google-t5/t5-small, tasks: [glue/sst2], finetune: {<<: *short, learning_rates: [3e-4]}}
+  - {label: distilroberta fine-tuned, name: distilbert/distilroberta-base, tasks: [EWT], finetune: {<<: *short, learning_rates: [1e-4]}}
+  - {label: distilgpt2 fine-tuned, name: distilbert/distilgpt2, finetune: {<<: *short, epochs: 1, min_steps: 40, learning_rates: [2e-4]}}
+  - {label: T5-small fine-tuned, name: google-t5/t5-small, tasks: [glue/sst2], finetune: {<<: *short, epochs: 1, min_steps: 40, learning_rates: [3e-4]}}
 
 tasks:
   - glue/sst2

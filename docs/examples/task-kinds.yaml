@@ -3,7 +3,7 @@ format: 1
 title: Four kinds of task
 
 models:
-  - {name: distilbert/distilroberta-base, tasks: [WNUT], finetune: {learning_rates: [1e-4]}}
+  - {name: sentence-transformers/all-MiniLM-L6-v2, tasks: [WNUT], finetune: {learning_rates: [2e-4]}}
   - {name: distilbert/distilbert-base-cased-distilled-squad, tasks: [XQuAD], finetune: {learning_rates: [2e-5]}}
   - {name: google-t5/t5-small, tasks: [SciTLDR, NTREX], finetune: {learning_rates: [3e-4]}}
   - {name: distilbert/distilgpt2, tasks: [SciTLDR], finetune: {learning_rates: [1e-4]}}
@@ -12,8 +12,8 @@ tasks:
   - name: WNUT
     kind: tagging
     train: data/wnut17/wnut17train.conll
-    eval: data/wnut17/emerging.dev.conll
-    finetune: {max_train: 1700, batch_size: 16}
+    eval: data/wnut17/emerging.test.annotated
+    finetune: {epochs: 2, batch_size: 16}
   - name: XQuAD
     kind: qa
     train: {file: data/xquad/xquad.en.json, first: 80%}

@@ -14,14 +14,19 @@ Layers = Callable[[Any, Tensor, Tensor, Tensor], Tensor]  # a network's (layers,
 class Frozen(nn.Module):
     """Softmax weights over normalised layers, and one scale, as in ELMo."""
 
-    def __init__(self, network: nn.Module, layers: Layers, chosen: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, network: nn.Module, layers: Layers, chosen: Sequence[int] | None = None, joined: bool = False
+    ) -> None:
+        """If `joined`, a mix of several layers comes with the lowest beside it, as ELMo comes beside word vectors."""
         super().__init__()
         self.network, self._layers = network.requires_grad_(False).eval(), layers
-        self.chosen = slice(None) if chosen is None else list(chosen)
+        self.chosen = slice(None) if chosen is None else sorted(chosen)
         self._remembered: dict[bytes, Tensor] = {}
         self._room = REMEMBERED_BYTES
         probe = torch.ones(1, 2, dtype=torch.int64)
-        count, _, _, self.width = self._compute(probe, probe, 0 * probe).shape
+        count, _, _, width = self._compute(probe, probe, 0 * probe).shape
+        self.joined = joined and count > 1
+        self.width = width * (1 + self.joined)
         self.weights, self.scale = nn.Parameter(torch.zeros(count)), nn.Parameter(torch.ones(()))
 
     def train(self, mode: bool = True) -> "Frozen":
@@ -44,7 +49,8 @@ class Frozen(nn.Module):
         else:
             layers = self._compute(ids, mask, segments)
         shares = self.scale * self.weights.softmax(0)
-        return torch.stack([share * layer.float() for share, layer in zip(shares, layers, strict=True)]).sum(0)
+        mix = torch.stack([share * layer.float() for share, layer in zip(shares, layers, strict=True)]).sum(0)
+        return torch.cat([mix, layers[0].float()], -1) if self.joined else mix
 
     def _compute(self, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
         with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):

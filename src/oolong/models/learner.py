@@ -101,7 +101,7 @@ def _word_features(model: WordModel, use: Use, lexicon: Lexicon) -> Lookup | Fro
     vocabulary = lexicon.tokenizer.get_vocab()
     words = sorted(vocabulary, key=vocabulary.__getitem__)
     if use.method == "elmo":
-        return Frozen(model.reader(words), lambda elmo, ids, mask, _: elmo(ids, mask), use.layers)
+        return Frozen(model.reader(words), lambda elmo, ids, mask, _: elmo(ids, mask), use.layers, joined=True)
     if use.method == "cove":
         return Frozen(model.reader(words), lambda cove, ids, mask, _: cove(ids, mask)[None])
     return Lookup(model, words, {} if use.method == "vectors-frozen" else lexicon.trained_words)

@@ -32,6 +32,7 @@ class Check(NamedTuple):
     says: str
     terms: list[Term]
     allowance: float = 0.0
+    caps: bool = False  # it bounds a loss, so a score that can fall no further would pass it for nothing
 
     @property
     def weights(self) -> list[tuple[Key, float]]:
@@ -68,12 +69,12 @@ class Scope:
 
     def loses(self, regime: str, condition: str, share: float, sign: int) -> Check:
         terms = [Term(sign * (1 - share), self.tasks, regime, ORIGINAL), Term(-sign, self.tasks, regime, condition)]
-        return Check(f"{condition} loses {'over' if sign > 0 else 'under'} {share:.0%}, {regime}", terms)
+        return Check(f"{condition} loses {'over' if sign > 0 else 'under'} {share:.0%}, {regime}", terms, caps=sign < 0)
 
     def near(self, one: tuple[str, str], other: tuple[str, str]) -> Iterator[Check]:
         for (regime, name), (other_regime, other_name) in ((one, other), (other, one)):
             terms = [Term(1, self.tasks, regime, name), Term(-1, self.tasks, other_regime, other_name)]
-            yield Check(f"{name}, {regime}, at most .02 under {other_name}, {other_regime}", terms, 0.02)
+            yield Check(f"{name}, {regime}, at most .02 under {other_name}, {other_regime}", terms, 0.02, caps=True)
 
 
 def _cheap(scope: Scope) -> Iterator[Check]:
@@ -140,36 +141,39 @@ CLAIMS: dict[str, Claim] = {
 
 
 def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
-    """With its reason. Every comparison that the study can make must hold, by its 95% interval, to support a claim.
+    """With its reason. `cells` are all that were planned.
 
-    One that fails contradicts it, by an interval that is widened for their number.
+    To support a claim, every comparison must hold by its 95% interval. One that fails contradicts it, by an interval
+    that is widened for their number.
     """
+
+    def floored(term: Term) -> bool:
+        return all(cells[task, term.regime, term.condition].at_baseline for task in term.tasks)
+
     scope = Scope(*(list(dict.fromkeys(key[part] for key in cells)) for part in (0, 2)))
-    made = (
-        [(check, estimate) for check in claim(scope) if (estimate := _sample(check, cells).estimate())] if cells else []
-    )
-    if not made:
+    checks = [check for check in claim(scope) if all(key in cells for key, _ in check.weights)] if cells else []
+    if not checks:
         return UNTESTED, "The study lacks its conditions, regimes or tasks."
-    if all(cells[key].at_baseline for check, _ in made for key, _ in check.weights):
+    if not (checks := [check for check in checks if not all(map(floored, check.terms))]):
         return UNTESTED, "Its conditions all sit at the constant baseline."
-    if not all(_holds_as_published(check) for check, _ in made):
+    if not (checks := [check for check in checks if _holds_as_published(check)]):
         return UNTESTED, "On these tasks alone, the published scores don't show it either."
-    held = sum(estimate.mean > estimate.margin for _, estimate in made)
+
+    made = [(check, estimate) for check in checks if (estimate := _sample(check, cells).estimate())]
     seeds = " With one seed, so for that seed alone." * any(estimate.seeds == 1 for _, estimate in made)
-    if held == len(made):
-        return SUPPORTED, f"{held} of {len(made)} comparisons hold.{seeds}"
-    if failed := [check for check, estimate in made if estimate.mean < -estimate.margin_at(ALPHA / len(made))]:
-        return CONTRADICTED, f"{len(failed)} of {len(made)} comparisons fail, such as: {failed[0].says}.{seeds}"
+    if failed := [check for check, estimate in made if estimate.mean < -estimate.margin_at(ALPHA / len(checks))]:
+        return CONTRADICTED, f"{len(failed)} of {len(checks)} comparisons fail, such as: {failed[0].says}.{seeds}"
+    if len(made) < len(checks):
+        return UNTESTED, f"{len(checks) - len(made)} of {len(checks)} comparisons lack runs that were planned."
+    if any(check.caps and any(map(floored, check.terms)) for check in checks):
+        return UNTESTED, "A condition sits at the constant baseline, which caps its loss."
+    if (held := sum(estimate.mean > estimate.margin for _, estimate in made)) == len(made):
+        return SUPPORTED, f"{held} of {held} comparisons hold.{seeds}"
     leaning = sum(estimate.mean > 0 for _, estimate in made)
-    return (
-        UNTESTED,
-        f"The intervals are too wide: of {len(made)} comparisons, {leaning} lean its way and {held} clearly hold.",
-    )
+    return UNTESTED, f"The intervals are too wide: {leaning} of {len(made)} comparisons lean its way, {held} clearly."
 
 
 def _sample(check: Check, cells: Mapping[Key, Cell]) -> Sample:
-    if not all(key in cells for key, _ in check.weights):
-        return Sample({})
     first, *others = (cells[key].sample * weight for key, weight in check.weights)
     return sum(others, first).plus(check.allowance)
 

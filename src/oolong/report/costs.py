@@ -22,13 +22,20 @@ class Cost(NamedTuple):
 def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
     """The mean drop of each factor's conditions at full strength, largest first.
 
-    A new tokenizer comes with new embeddings. Its own cost is what it adds to `reinit`, where the study has that.
+    A new tokenizer comes with new embeddings. Its own cost is what it adds to `reinit`, if that has room to fall.
     """
     control, groups = panel.cell(panel.control, regime), dict[str, list[Cell]]()
     cells = [cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NONE) and cell.drop]
     for cell in (cell for cell in cells if strength_of(results, cell.condition) == 1):
         groups.setdefault(factor_of(results, cell.condition), []).append(cell)
-    redrawn = next((cell for cell in cells if shifts_of(results, cell.condition) == [{"shift": "reinit"}]), None)
+    redrawn = next(
+        (
+            cell
+            for cell in cells
+            if shifts_of(results, cell.condition) == [{"shift": "reinit"}] and not cell.at_baseline
+        ),
+        None,
+    )
     found = []
     for factor, own in groups.items():
         assert control
@@ -41,6 +48,12 @@ def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
     found.sort(key=lambda cost: -cost.drop.mean)
     corrected = holm([cost.drop.p_value for cost in found])
     return [cost._replace(is_clear=p_value < ALPHA) for cost, p_value in zip(found, corrected, strict=True)]
+
+
+def absent(panel: Panel, regime: str) -> list[Cell]:
+    """The conditions that were planned and have no drop, so that no factor's cost includes them."""
+    cells = (cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NONE) and cell.is_planned)
+    return [cell for cell in cells if cell.condition != panel.control and not cell.drop]
 
 
 def dearest(ranked: list[Cost]) -> Cost | None:

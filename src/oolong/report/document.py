@@ -40,7 +40,7 @@ class Document:
             curves.losses(results, panels),
             method.method(results),
         ]
-        return cls(panels, notes_on(results), [each for each in sections if each.blocks or each.paragraphs])
+        return cls(panels, notes_on(results, panels), [each for each in sections if each.blocks or each.paragraphs])
 
     def summary(self) -> list[dict[str, Any]]:
         """A row for each cell of each panel. The simultaneous margins are Bonferroni's, for a panel's drops."""

@@ -37,7 +37,7 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
 class Point(NamedTuple):
-    value: float
+    value: float  # NaN if the label says why there is none
     margin: float = 0.0
     label: str = ""
 
@@ -72,13 +72,13 @@ def bars(canvas: Any, rows: Sequence[str], series: Series, axis: str, baseline: 
         style = {"color": look["color"], "hatch": ("", "////", "....")[i % 3], "edgecolor": "white", "linewidth": 0}
         for row, point in enumerate(points):
             place = row - 0.4 + (i + 0.5) * height
-            if point:
+            end = 0.0
+            if point and not math.isnan(point.value):
                 axes.barh(place, point.value, height, label=_short(name) if len(series) > 1 else None, **style)
                 axes.errorbar(point.value, place, xerr=point.margin, color="black", linewidth=1)
-                ends += [max(point.value - point.margin, -1), min(point.value + point.margin, 1.1)]
-            end, box = min(max(point.value + point.margin, 0), 1.1) if point else 0, {"color": "white", "pad": 0.5}
-            text = point.label if point else "missing"
-            axes.annotate(text, (end, place), (4, 0), textcoords="offset points", va="center", size=8.5, bbox=box)
+                ends += [max(point.value - point.margin, -1), end := min(max(point.value + point.margin, 0), 1.1)]
+            if point:
+                _label(axes, point.label, end, place)
     if baseline[1] is not None:
         axes.axvline(baseline[1], color=GREY, linestyle="--", linewidth=1, label=baseline[0])
     axes.set(xlabel=axis, xlim=(min(ends), max(ends) + 0.2 * (max(ends) - min(ends)) or 1))
@@ -97,6 +97,8 @@ def dots(canvas: Any, rows: Sequence[str], series: Series, axis: str, baselines:
             axes.errorbar(
                 values, [y for _, y in shown], xerr=margins, label=_short(name) or None, **look | {"linestyle": ""}
             )
+        for point, place in (each for each in shown if each[0].label and not math.isnan(each[0].value)):
+            _label(axes, point.label, point.value + point.margin, place)
         if (baseline := baselines.get(name)) is not None:
             axes.axvline(baseline, color=look["color"], linestyle="--", linewidth=1)
     if any(baseline is not None for baseline in baselines.values()):
@@ -152,16 +154,16 @@ def boxes(canvas: Any, rows: Mapping[str, Mapping[str, Any]], axis: str) -> None
     _name_rows(axes, list(rows))
 
 
-def heat(canvas: Any, rows: Sequence[str], columns: Sequence[str], points: Sequence[Sequence[Point | None]]) -> None:
+def heat(canvas: Any, rows: Sequence[str], columns: Sequence[str], points: Sequence[Sequence[Point]]) -> None:
     """Values from 0 to 1, lighter to darker."""
     from matplotlib.colors import LinearSegmentedColormap
 
     axes, colours = canvas.subplots(), LinearSegmentedColormap.from_list("", [shade(0), shade(1)])
-    values = [[point.value if point else math.nan for point in row] for row in points]
+    values = [[point.value for point in row] for row in points]
     axes.pcolormesh(range(len(columns)), range(len(rows)), values, cmap=colours, vmin=0, vmax=1, edgecolor="white")
     for y, row in enumerate(points):
         for x, point in enumerate(row):
-            axes.text(x, y, point.label if point else "n/a", ha="center", va="center", size=7.5)
+            axes.text(x, y, point.label, ha="center", va="center", size=7.5)
     axes.set_xticks(
         range(len(columns)), [_short(name, 16) for name in columns], rotation=45, ha="left", rotation_mode="anchor"
     )
@@ -173,6 +175,11 @@ def heat(canvas: Any, rows: Sequence[str], columns: Sequence[str], points: Seque
 def shade(share: float) -> str:
     """From white to a blue on which black text is still easy to read."""
     return "#" + "".join(f"{round(255 + (full - 255) * min(max(share, 0), 1)):02x}" for full in (50, 145, 205))
+
+
+def _label(axes: Any, text: str, x: float, y: float) -> None:
+    box = {"color": "white", "pad": 0.5} if text else None
+    axes.annotate(text, (x, y), (4, 0), textcoords="offset points", va="center", size=8.5, bbox=box)
 
 
 def _looks() -> Iterator[dict[str, str]]:

@@ -59,10 +59,11 @@ def write_report(results: Results, folder: Path) -> Report:
     """A report that is up to date is left as it is. Of its old files, only those that it wrote are removed."""
     stamp = digest(
         results.manifest,
-        [[r["key"], r.get("started")] for r in results.records.values()],
+        [[record["key"], record.get("started")] for record in results.records.values()],
+        [_size(results.folders[row["key"]] / "predictions.parquet") for row in results.rows],
         sorted(results.diverged),
-        _code(),
         [row["stale"] for row in results.rows],
+        _code(),
     )
     index, rows = _read_index(folder), [{column: row[column] for column in COLUMNS} for row in results.rows]
     if index.get("stamp") != stamp or not all((folder / name).is_file() for name in index["files"]):
@@ -109,6 +110,10 @@ def _file_names(blocks: list[Table | Figure]) -> dict[int, str]:
     return names
 
 
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.exists() else None
+
+
 def _read_index(folder: Path) -> dict[str, Any]:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         index = dict(json.loads((folder / INDEX).read_bytes()))
@@ -120,6 +125,6 @@ def _read_index(folder: Path) -> dict[str, Any]:
 @functools.cache
 def _code() -> str:
     """So that a report is written again once the code that writes it has changed."""
-    here = Path(__file__).parent
-    sources = sorted([*here.rglob("*.py"), *here.rglob("*.html"), *here.with_name("tasks").glob("*.py")])
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.rglob("*.py"), *package.rglob("*.html")])
     return digest([path.read_text("utf-8") for path in sources])

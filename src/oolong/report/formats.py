@@ -5,10 +5,12 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from oolong.common.iteration import batched
 from oolong.common.table import text_table
 from oolong.report.blocks import Entry, Number, Table
 
 LONG_TEXT = 40  # characters; a column with longer cells wraps
+PAGE_ROWS = 39
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
@@ -33,7 +35,7 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """A `table` for a document that loads booktabs and graphicx. One that is too wide is scaled down."""
+    """For a document that loads booktabs and graphicx. A wide table is scaled down, and a long one split."""
 
     def escaped(text: object) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
@@ -49,28 +51,29 @@ def latex(table: Table) -> str:
     wrapped = rf"p{{{0.7 / max(sum(wraps), 1):.2f}\linewidth}}"
     layout = "".join(wrapped if wrap else "l" for wrap in wraps)
     header, *rows = (" & ".join(map(written, row)) + r" \\" for row in (table.header, *table.all_rows))
-    body = [*rows[:-1], r"\midrule", rows[-1]] if table.footer else rows
-    lines = [
-        *(r"\begin{table}", r"\centering\small", r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"),
-        *(
-            rf"\begin{{tabular}}{{{layout}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-        ),
-        rf"\caption{{{escaped(f'{table.title}. {table.note}')}}}",
-        r"\end{table}",
-    ]
+    if table.footer:
+        rows[-1] = f"\\midrule\n{rows[-1]}"
+    lines = []
+    for i, part in enumerate(batched(rows, PAGE_ROWS // (3 if any(wraps) else 1))):
+        caption = f"{table.title}, continued." if i else f"{table.title}. {table.note}"
+        lines += [
+            *(
+                r"\begin{table}",
+                r"\centering\small",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            ),
+            *(rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *part, r"\bottomrule"),
+            *(r"\end{tabular}}", rf"\caption{{{escaped(caption)}}}", r"\end{table}"),
+        ]
     return "\n".join(lines) + "\n"
 
 
 def table_csv(table: Table) -> str:
     """Numbers are not rounded, and a margin and marks get columns of their own."""
     columns: list[list[object]] = []
-    for title, *entries in zip(table.header, *table.all_rows, strict=True):
+    for i, (title, *entries) in enumerate(zip(table.header, *table.all_rows, strict=True)):
+        if table.header.count(title) > 1:  # `drop` and `relative` belong to the regime before them
+            title = f"{next((name for name in table.header[i::-1] if table.header.count(name) == 1), i)} {title}"
         columns.append([title, *(each.value if isinstance(each, Number) else each for each in entries)])
         for part in ("margin", "marks"):
             values = [getattr(each, part, None) for each in entries]

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from oolong.align.fit import failure
 from oolong.report.results import Results, Row
+from oolong.report.summary import Panel
 
 NOTED_LOSS = 0.1
 NOTED_CEILING = 0.98
 
 
-def notes_on(results: Results) -> list[str]:
+def notes_on(results: Results, panels: list[Panel]) -> list[str]:
     """The gravest come first."""
     return [
-        *_completeness(results),
+        *_completeness(results, panels),
         *_repairs(results),
         *_shortfalls(results),
         *results.manifest["notes"],
@@ -21,7 +22,7 @@ def notes_on(results: Results) -> list[str]:
     ]
 
 
-def _completeness(results: Results) -> Iterator[str]:
+def _completeness(results: Results, panels: list[Panel]) -> Iterator[str]:
     runs = results.runs
     diverged = sum(run["key"] in results.diverged for run in runs)
     if missing := sum(run["key"] not in results.records for run in runs) - diverged:
@@ -30,10 +31,8 @@ def _completeness(results: Results) -> Iterator[str]:
         yield f"{diverged:,} of {len(runs):,} runs diverged, and have no score. The means leave them out."
     if stale := sum(row["stale"] and row["main"] for row in results.rows):
         yield f"{stale:,} runs are stale: a fix has changed how they are computed. Run the study again."
-    if gone := sum(
-        row["main"] and not (results.folders[row["key"]] / "predictions.parquet").exists() for row in results.rows
-    ):
-        yield f"The predictions of {gone:,} runs are gone, so their intervals leave out the choice of examples."
+    if any("e" in cell.flags for panel in panels for cell in panel.cells):
+        yield "Some runs' predictions are gone or damaged. Their intervals, marked e, leave out the examples."
     if not results.control:
         yield "The study has no `original` condition, so no drop can be measured."
 

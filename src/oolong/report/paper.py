@@ -63,6 +63,14 @@ SCORES = {
 }
 CONDITIONS = {condition for _, _, condition in SCORES}
 CORPUS_WORDS = 15_000_000
+CONTINUED = {
+    "learning_rate": "the run's own",
+    "batch_size": 48,
+    "max_length": 512,
+    "warmup": 0.1,
+    "mask_rate": 0.15,
+    "train": "all",
+}
 RATES, SEEDS, BATCH_SIZE, MAX_LENGTH = [2e-5, 4e-5], 3, 32, 128
 
 
@@ -96,14 +104,11 @@ def differences(results: Results, rows: list[Row]) -> list[list[str]]:
     compared = [each for row in rows for each in _settings(results, row)]
     here, there = (" and ".join(f"{rate:g}" if rate else "raced" for rate in each) for each in (rates, RATES))
     compared += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
-    found: dict[str, list[tuple[str, str]]] = {}
-    for name, here, there in dict.fromkeys(compared):
-        found.setdefault(name, []).extend([(here, there)] * (here != there))
-    return [
-        [name, *("; ".join(dict.fromkeys(side)) for side in zip(*own, strict=True))]
-        for name, own in found.items()
-        if own
-    ]
+    found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    for name, here, there in (each for each in compared if each[1] != each[2]):
+        ours, theirs = found.setdefault(name, ({}, {}))
+        ours[here] = theirs[there] = None
+    return [[name, "; ".join(ours), "; ".join(theirs)] for name, (ours, theirs) in found.items()]
 
 
 def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
@@ -122,3 +127,12 @@ def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
         yield "Galactic trees", "word chains" if "trees" in shift else "real parses", "word chains"
     for corpus in (each for each in results.upstream(row["key"], "shift")[1:2] if "words" in each):
         yield "words of continued pretraining", f"{float(format(corpus['words'], '.3g')):,.0f}", f"{CORPUS_WORDS:,}"
+        yield "corpus", corpus["source"], "wikitext-103"
+    for earlier in (each["settings"] for each in results.upstream(row["key"], "pretrain")[:1]):
+        own = earlier | {
+            "learning_rate": "the run's own"
+            if earlier["learning_rate"] == settings["learning_rate"]
+            else f"{earlier['learning_rate']:g}"
+        }
+        for name, value in CONTINUED.items():
+            yield f"continued {name.replace('_', ' ')}", str(own[name]), str(value)

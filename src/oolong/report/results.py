@@ -24,7 +24,7 @@ class Results:
     manifest: dict[str, Any]
     records: dict[str, dict[str, Any]]  # of finished jobs, by key
     folders: dict[str, Path]  # theirs
-    diverged: frozenset[str]  # keys of runs
+    diverged: frozenset[str]  # keys of jobs that did, or that needed one that did
 
     @property
     def control(self) -> str:
@@ -79,9 +79,11 @@ def read_results(store: Store) -> Results:
     usual = {"kind": "classification", "size": None, "select": "published"}
     manifest["runs"] = [{"title": run["model"]} | usual | run for run in manifest["runs"]]
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
-    causes = {key: store.cause(key) for run in manifest["runs"] if (key := run["key"]) not in records}
-    diverged = frozenset(key for key, cause in causes.items() if cause and cause.startswith("Diverged"))
-    return Results(manifest, records, {key: store.folder(key) for key in records}, diverged)
+    diverged: set[str] = set()
+    for job in (job for job in manifest["jobs"] if job["key"] not in records):  # each comes after those that it needs
+        if (store.cause(job["key"]) or "").startswith("Diverged") or diverged.intersection(job.get("needs", ())):
+            diverged.add(job["key"])
+    return Results(manifest, records, {key: store.folder(key) for key in records}, frozenset(diverged))
 
 
 def _rows(run: Row, record: dict[str, Any]) -> list[Row]:

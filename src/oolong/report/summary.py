@@ -16,6 +16,7 @@ from oolong.tasks.tallies import Tally, tally
 FLAGS = {
     "c": "a run collapsed, giving one answer to every example",
     "d": "a run diverged",
+    "e": "predictions are lost, so ± leaves out the examples",
     "i": "some runs are unfinished",
     "s": "stale",
 }
@@ -47,9 +48,16 @@ class Cell:
         return treatment_name(self.condition, self.repair)
 
     @property
+    def is_planned(self) -> bool:
+        return bool(self.rows or self.flags)
+
+    @property
     def at_baseline(self) -> bool:
-        """Whether it can't be told to be above it."""
-        return bool(self.score and self.score.mean - (self.baseline or 0) <= max(self.score.margin, NEAR_BASELINE))
+        """Whether every seed is no further above it than the choice of examples could put it."""
+        return bool(self.sample) and all(
+            own[0] - (self.baseline or 0) <= max(2 * own[1:].std(), NEAR_BASELINE)
+            for own in self.sample.by_seed.values()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,7 @@ class Panel:
 
     model: str
     size: str  # empty if the study has no such axis
+    examples: int  # trained on, or in the prompt; 0 for a mean
     task: str
     tasks: list[str]  # as the study names them
     metric: str
@@ -82,11 +91,6 @@ class Panel:
     def baseline(self) -> float | None:
         cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
         return next((cell.baseline for cell in cells if cell.baseline is not None), None)
-
-    @property
-    def examples(self) -> int:
-        """Trained on, or in the prompt."""
-        return next((row["train_size"] for cell in self.cells for row in cell.rows if len(self.tasks) == 1), 0)
 
     def cell(self, condition: str, regime: str, repair: str = NONE) -> Cell | None:
         return next((each for each in self.cells if _place(vars(each)) == (condition, repair, regime)), None)
@@ -137,9 +141,8 @@ def mean_of(panels: list[Panel]) -> Panel:
     for own in zip(*(panel.cells for panel in panels), strict=True):
         sample, known = Sample.mean_of(cell.sample for cell in own), [c.baseline for c in own if c.baseline is not None]
         flags = {flag for cell in own for flag in cell.flags}
-        flags |= (
-            {"i"} if any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in own) and "d" not in flags else set()
-        )
+        if "d" not in flags and any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in own):
+            flags.add("i")
         rows = [row for cell in own for row in cell.rows if row["seed"] in sample.by_seed]
         baseline = statistics.fmean(known) if len(known) == len(own) else None
         cells.append(Cell(*_place(vars(own[0])), sample, "".join(sorted(flags)), baseline, rows))
@@ -148,6 +151,7 @@ def mean_of(panels: list[Panel]) -> Panel:
         panels[0],
         task=f"mean of {len(tasks)} tasks",
         tasks=tasks,
+        examples=0,
         metric="main metrics",
         baseline_name=min(names) if len(names) == 1 else "baselines",
         cells=_with_drops(cells, panels[0].control),
@@ -200,7 +204,10 @@ def _panels(
         cells = [_cell(results, each, [r for r in chosen[each] if r["eval_set"] == name], flags[each]) for each in grid]
         title, baseline = f"{task} ({name})" if len(names) > 1 else task, baseline_name(runs[0]["kind"], metric)
         cells = _with_drops(cells, results.control)
-        panels.append(Panel(*group, title, [task], metric, baseline, name == names[0], results.control, cells))
+        examples = runs[0]["train_size"] or 0
+        panels.append(
+            Panel(*group, examples, title, [task], metric, baseline, name == names[0], results.control, cells)
+        )
     return panels
 
 
@@ -212,7 +219,8 @@ def _merit(row: Row) -> float:
 def _cell(results: Results, place: Place, rows: list[Row], flags: set[str]) -> Cell:
     by_seed = {}
     for row in rows:
-        found = tally_of(results, row)
+        if (found := tally_of(results, row)) is None:
+            flags = flags | {"e"}
         by_seed[row["seed"]] = np.r_[row["score"], replicates(found) if found else np.full(RESAMPLES, row["score"])]
     marks = flags | {flag for flag, key in (("c", "constant"), ("s", "stale")) if any(row[key] for row in rows)}
     baseline = statistics.fmean(row["baseline"] for row in rows) if rows else None

@@ -1,8 +1,11 @@
 """What the sections share."""
 
+import math
+
+from oolong.report.blocks import Number, legend, score_of
 from oolong.report.bootstrap import Estimate
 from oolong.report.drawing import Point
-from oolong.report.summary import Panel
+from oolong.report.summary import Cell, Panel
 
 MOST_DRAWN = 4  # models and sizes with figures of their own; more are seen side by side
 INTERVALS = "95% intervals"
@@ -22,6 +25,16 @@ def headlines(panels: list[Panel]) -> list[Panel]:
 
 def point(estimate: Estimate | None, label: str = "") -> Point | None:
     return estimate and Point(estimate.mean, estimate.margin, label)
+
+
+def marked(cell: Cell, label: str = "") -> Point:
+    """With its marks in its label, or with no value and the reason."""
+    return point(cell.score, f"{label} {cell.flags}".strip()) or Point(math.nan, 0, str(score_of(cell)))
+
+
+def marks_in(*panels: Panel) -> str:
+    flags = "".join(cell.flags for panel in panels for cell in panel.cells if cell.score)
+    return f" {legend([[Number(0, marks=flags)]])}".rstrip()
 
 
 def error_bars(*panels: Panel) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from oolong.report import drawing
 from oolong.report.blocks import Figure, Section, Table, number, score_of
-from oolong.report.sections.common import MOST_DRAWN, error_bars, point
+from oolong.report.sections.common import MOST_DRAWN, error_bars, marked, marks_in
 from oolong.report.summary import Cell, Panel
 
 Column = tuple[str, str]  # a task and a size
@@ -61,11 +61,15 @@ def _figures(condition: str, rows: dict[str, dict[Column, Cell]], columns: dict[
         taking = {
             name: row for name, row in rows.items() if any(row[column].score for column in own.keys() & row.keys())
         }
-        series = {c[1]: [point(row[c].score) if c in row else None for row in taking.values()] for c in own}
+        series = {c[1]: [marked(row[c]) if c in row else None for row in taking.values()] for c in own}
         baselines, metric = {column[1]: _baseline(rows, column) for column in own}, next(iter(own.values())).metric
         if len(taking) > 1:
             draw = partial(drawing.dots, rows=list(taking), series=series, axis=metric, baselines=baselines)
             height = drawing.rows_height(len(taking))
             yield Figure(
-                f"models {task} {condition}", f"{task}, under {condition}", error_bars(*own.values()), height, draw
+                f"models {task} {condition}",
+                f"{task}, under {condition}",
+                error_bars(*own.values()) + marks_in(*own.values()),
+                height,
+                draw,
             )

@@ -37,13 +37,13 @@ def learning_curves(panels: list[Panel]) -> Section:
             )
             for title, (lines, drawn) in figures.items()
             if any(len(line) > 1 for line in lines.values())
-        ][: 3 * MOST_DRAWN],
+        ],
     )
 
 
 def dose_response(results: Results, panels: list[Panel]) -> Section:
     figures = []
-    for panel in headlines(panels)[:MOST_DRAWN]:
+    for panel in headlines(panels):
         lines: Lines = {}
         for cell in panel.cells:
             if (
@@ -101,7 +101,7 @@ def _loss_figures(results: Results, panel: Panel, regime: str, kind: str) -> Ite
             factor = factor_of(results, cell.condition) if len(curves) > MOST_LINES else ""
             parts.setdefault(factor, dict(control))[cell.name] = curves[cell.name]
     stage = f"{panel.title}, {regime}" if kind == "finetune" else f"{panel.subject}: continued pretraining"
-    caption = "The mean over seeds and over stretches of steps, at each seed's chosen learning rate."
+    caption = "The mean over seeds and over stretches of steps, at each seed's chosen rate, as far as all seeds went."
     for i, (part, lines) in enumerate(parts.items()):
         title = ", ".join(filter(None, [stage, part]))
         yield _figure(f"loss {title}", f"Loss of {title}", caption, lines, "step", "training loss", i > 0, dense=True)

@@ -18,7 +18,7 @@ from oolong.study.repairs import NONE
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map, by token", "by type", "text read"]
 EXPLANATION = (
     "Gap closed: the gain over no repair, as a share of the distance from no repair to the control, on the seeds "
-    "that have all three; it needs a control that scores higher. A blind repair sees only renumbered ids. Every "
+    "that have all three; it needs a gap that is clearly above zero. A blind repair sees only renumbered ids. Every "
     "repair gets the special tokens' rows and the token types back."
 )
 
@@ -36,7 +36,7 @@ class Outcome:
 
     def shown(self) -> list[Entry]:
         names = [self.cell.condition, self.cell.repair, self.cell.regime, "yes" if self.blind else "no"]
-        closed = Number.of(self.closed, "z.0%") if self.closed else ""
+        closed = Number.of(self.closed, "z.0%", self.cell.flags) if self.closed else ""
         shares = [number(share, ".1%") for share in (self.by_token, self.by_type)]
         return [*names, score_of(self.cell), closed, *shares, f"{self.read:,.0f} {self.unit}" if self.read else ""]
 
@@ -70,22 +70,16 @@ def outcomes(panel: Panel, results: Results) -> list[Outcome]:
             {each["key"]: each for row in cell.rows for each in results.upstream(row["key"], "repair")}.values()
         )
         accuracies, about = [record.get("accuracy", {}) for record in records], results.manifest["repairs"][cell.repair]
-        shares, unit = (
-            (_mean(accuracies, key) for key in ("by_token", "by_type")),
-            records[0]["unit"] if records else "",
-        )
-        found.append(
-            Outcome(
-                cell, about["series"], about["blind"], closed, next(shares), next(shares), _mean(records, "read"), unit
-            )
-        )
+        by_token, by_type = (_mean(accuracies, key) for key in ("by_token", "by_type"))
+        read, unit = _mean(records, "read"), records[0]["unit"] if records else ""
+        found.append(Outcome(cell, about["series"], about["blind"], closed, by_token, by_type, read, unit))
     return found
 
 
 def gap_closed(control: Sample, broken: Sample, repaired: Sample) -> Estimate | None:
-    """A ratio of means. Its interval is by the delta method."""
+    """A ratio of means. Its interval is by the delta method, which needs a gap that is clearly above zero."""
     gap, gain = (control - broken).on_seeds_of(repaired), (repaired - broken).on_seeds_of(control)
-    if not gap or gap.mean <= 0:
+    if (size := gap.estimate()) is None or size.mean <= size.margin:
         return None
     share = gain.mean / gap.mean
     return ((gain - gap * share) * (1 / gap.mean)).plus(share).estimate()

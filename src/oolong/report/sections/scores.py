@@ -1,5 +1,6 @@
 """Each condition's score and drop: overall, and task by task."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Number, Section, Table, drop_of, number, score_of
 from oolong.report.factors import ORDER, factor_of
 from oolong.report.results import Results
-from oolong.report.sections.common import MOST_DRAWN, by_subject, error_bars, point
+from oolong.report.sections.common import MOST_DRAWN, by_subject, error_bars, marked, marks_in
 from oolong.report.summary import Cell, Panel
 
 MOST_BARS = 7  # rows; with more, word order gets a figure of its own
@@ -74,7 +75,7 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         yield Figure(
             f"scores {panel.title} {part}",
             panel.title + (f", by {part}" if part else ""),
-            f"{error_bars(panel)} Percentages are changes from the unshifted score in the same regime.",
+            f"{error_bars(panel)} Percentages are changes from the regime's unshifted score.{marks_in(panel)}",
             drawing.rows_height(len(names), len(series)),
             partial(
                 drawing.bars,
@@ -86,8 +87,8 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         )
 
 
-def _bar(cell: Cell) -> drawing.Point | None:
-    return point(cell.score, "" if cell.relative_drop is None else f"{-cell.relative_drop:+z.0%}")
+def _bar(cell: Cell) -> drawing.Point:
+    return marked(cell, "" if cell.relative_drop is None else f"{-cell.relative_drop:+z.0%}")
 
 
 def _side_by_side(panels: list[Panel], regime: str) -> Figure:
@@ -99,7 +100,7 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     return Figure(
         f"sets {panels[0].subject} {regime}",
         f"{panels[0].subject}, {regime}: each evaluation set",
-        f"{error_bars(*panels)} Percentages are changes from the unshifted score on the same set.",
+        f"{error_bars(*panels)} Percentages are changes from the unshifted score on the same set.{marks_in(*panels)}",
         drawing.rows_height(len(names), len(series)),
         partial(drawing.bars, rows=names, series=series, axis=panels[0].metric, baseline=baseline),
     )
@@ -115,7 +116,7 @@ def _columns(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list
 def _heat_map(group: list[Panel], regime: str, folded: bool) -> list[Table | Figure]:
     def entry(cell: Cell) -> Entry:
         if cell.relative_drop is None:
-            return "n/a" if cell.score else score_of(cell)
+            return "n/a" if cell.drop else "unpaired" if cell.score else score_of(cell)
         return Number(cell.relative_drop, "z.0%", marks=cell.flags, shade=cell.relative_drop)
 
     names, cells = _columns(group, regime)
@@ -123,17 +124,17 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> list[Table | Fig
     if not any(isinstance(each, Number) for own in rows.values() for each in own):
         return []
     name, title = f"heat {group[0].subject} {regime}", f"{group[0].subject}, {regime}: relative drop by task"
-    caption = (
-        "The share of the unshifted score that is lost; darker is more. n/a: there is no unshifted score above zero."
-    )
+    caption = "The share of the unshifted score that is lost; darker is more."
+    if any(each in ("n/a", "unpaired") for own in rows.values() for each in own):
+        caption += " n/a: the unshifted score is not above zero. unpaired: it is missing."
     points = [
-        [drawing.Point(e.value, 0, f"{e.value:z.0%}") if isinstance(e, Number) else None for e in own]
+        [drawing.Point(e.value, 0, str(e)) if isinstance(e, Number) else drawing.Point(math.nan, 0, e) for e in own]
         for own in rows.values()
     ]
     draw = partial(drawing.heat, rows=list(rows), columns=names, points=points)
     return [
         Table(name, title, ["condition", *names], [[name, *own] for name, own in rows.items()], caption, folded=folded),
-        Figure(name, title, caption, drawing.rows_height(len(rows)), draw, on_page=False),
+        Figure(name, title, caption + marks_in(*group), drawing.rows_height(len(rows)), draw, on_page=False),
     ]
 
 

@@ -26,8 +26,8 @@ def texts(results: Results, panels: list[Panel]) -> Section:
     for i, group in enumerate(groups.values()):
         tasks = [panel for panel in group if panel.main and len(panel.tasks) == 1]
         panel = next((each for each in tasks if each.tasks == ["glue/sst2"]), tasks[0])
-        rows = {cell.condition: cell.rows[0] for cell in reversed(panel.cells) if cell.rows and cell.repair == NONE}
-        rows = {name: rows[name] for name in panel.by_condition() if name in rows}
+        firsts = (cell for cell in panel.cells if cell.rows and (cell.repair, cell.regime) == (NONE, panel.regimes[0]))
+        rows = {cell.condition: cell.rows[0] for cell in firsts}
         if len(rows) > 1 and i < MOST_DRAWN:
             blocks += _example(results, panel, rows) if i == 0 else ()
             blocks += _piece_counts(results, panel, rows)
@@ -78,9 +78,10 @@ def _piece_counts(results: Results, panel: Panel, rows: dict[str, Row]) -> Itera
     changed = {
         name: each
         for name, each in found.items()
-        if each is usual or abs(each["mean"] / usual["mean"] - 1) > 0.01 or TOKENIZER in factor_of(results, name)
+        if name == panel.control
+        or abs(each["mean"] / usual["mean"] - 1) > 0.01
+        or TOKENIZER in factor_of(results, name)
     }
-    changed = {name: each for name, each in changed.items() if each is not usual or name == panel.control}
     if len(changed) > 1:
         name, title = f"pieces {panel.model}", f"{panel.model}: pieces in an example of {panel.task}"
         which = "On the training set, for the conditions that change the length by over 1% or change the tokenizer."
