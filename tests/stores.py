@@ -28,10 +28,8 @@ def make_store(folder, runs, examples=200, **settings):
     store, planned, conditions = Store(folder), [], {}
     for labels, outcome in runs.items():
         model, task, condition, regime, seed, rate = labels
-        key, metric = (
-            f"{abs(hash((labels, repr(settings), outcome))):x}",
-            GLUE[task].metric if task in GLUE else "accuracy",
-        )
+        key = f"{abs(hash((labels, repr(settings), outcome))):x}"
+        metric = GLUE[task].metric if task in GLUE else "accuracy"
         run = {"model": model, "method": "finetune", "task": task, "condition": condition, "repair": "none"}
         planned.append(
             run
@@ -44,10 +42,8 @@ def make_store(folder, runs, examples=200, **settings):
         elif outcome != UNFINISHED:
             # For the two correlations, an accuracy a on balanced classes scores 2a - 1.
             correlates = metric != "accuracy"
-            right, gold = (
-                answers((outcome + 1) / 2 if correlates else outcome, examples, *labels),
-                np.arange(examples) % 2,
-            )
+            right = answers((outcome + 1) / 2 if correlates else outcome, examples, *labels)
+            gold = np.arange(examples) % 2
             predicted = np.where(right, gold, 1 - gold)
             planned[-1]["kind"] = "regression" if metric == "pearson" else "classification"
             score = float(np.corrcoef(gold, predicted)[0, 1] if correlates else right.mean())

@@ -202,10 +202,8 @@ def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
 def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind, monkeypatch):
     monkeypatch.setattr(Listener, "is_informed", lambda *_: True)
     model = tiny.load(zoo.subword_folder(kind))
-    target, method = (
-        Passages.encode(model.tokenizer, TARGET[:150]),
-        make_method(name, {"types": 60} if name == "vecmap" else {}),
-    )
+    target = Passages.encode(model.tokenizer, TARGET[:150])
+    method = make_method(name, {"types": 60} if name == "vecmap" else {})
     order = np.random.default_rng(0).permutation(size := len(model.embeddings))
     texts = (target, Passages(order[target.ids], target.offsets))
     first, second = (method.align(Problem(model, size, text, SOURCE[:300], CPU)) for text in texts)
@@ -255,10 +253,8 @@ def test_the_causal_loss_and_gradient_are_those_of_transformers(zoo):
     objective, runner = objective_for(model, Passages.encode(model.tokenizer, TARGET[:9]), 128), runner_for(model, CPU)
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder)
     items = objective.items(range(9), None)
-    count, rows = (
-        sum(len(item.targets) for item in items),
-        [torch.tensor(objective.tokens[i].ids)[None] for i in range(9)],
-    )
+    count = sum(len(item.targets) for item in items)
+    rows = [torch.tensor(objective.tokens[i].ids)[None] for i in range(9)]
     expected = sum(plain(ids, labels=ids).loss * (ids.numel() - 1) for ids in rows) / count
     expected.backward()
     runner.model.train = lambda *_: None  # no dropout

@@ -44,10 +44,8 @@ def stored_scores(store):
     best = defaultdict(dict)
     for run in json.loads((store / "store.json").read_bytes())["runs"]:
         record = json.loads((store / "jobs" / run["key"] / "record.json").read_bytes())
-        own, score = (
-            best[run["task"], run["condition"]],
-            next(iter(record["evaluations"].values()))["scores"][run["metric"]],
-        )
+        own = best[run["task"], run["condition"]]
+        score = next(iter(record["evaluations"].values()))["scores"][run["metric"]]
         own[run["seed"]] = max(own.get(run["seed"], -1), score)
     return {place: np.array(list(own.values())) for place, own in best.items()}
 

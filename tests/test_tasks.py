@@ -229,3 +229,9 @@ def test_vectors_in_every_usual_file(tmp_path):
     (tmp_path / "wide.vec").write_text("2 2\nthe 0.1 0.2 0.3\ncat 0.4 0.5 0.6\n")
     with pytest.raises(InputError, match="line 2"):
         read_vectors(tmp_path / "wide.vec")
+
+
+def test_transform_does_not_leave_labels_behind(tmp_path):
+    (tmp_path / "a.conll").write_text("a O\nb B-X\n")
+    with pytest.raises(InputError, match="within a study"):
+        oolong.transform_file("reverse", tmp_path / "a.conll")

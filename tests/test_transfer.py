@@ -254,6 +254,12 @@ def test_the_report_says_what_no_model_could_have_scored(study, models, tasks, t
     assert "would score 0.667 on rows, as it can't write" in notes and "4 spans torn apart" in notes
 
 
+def test_word_vectors_on_texts_that_are_cut_before_their_rarest_word(study, models, tmp_path, out):
+    (tmp_path / "dev.csv").write_text(f"text,label\n{'the dog ' * 9}zzz,{tiny.LABELS[0]}\n")
+    report = oolong.run(study | {"models": [models["vectors"]]}, out, overrides={"finetune.max_length": 8})
+    assert not report.failures
+
+
 def test_predict_reads_a_pair_in_its_tasks_order(study, tmp_path, out):
     (tmp_path / "pairs.csv").write_text("premise,hypothesis,label\nthe dog,a cat,x\nthe cat,a dog,y\n")
     task = {"name": "t", "text": ["premise", "hypothesis"]} | dict.fromkeys(("train", "eval"), tmp_path / "pairs.csv")

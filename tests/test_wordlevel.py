@@ -43,10 +43,8 @@ def test_the_bilstm_is_torchs_on_packed_sequences():
     theirs.load_state_dict(ours.ahead.state_dict() | {f"{k}_reverse": v for k, v in ours.back.state_dict().items()})
     states, lengths = torch.randn(3, 6, 3), torch.tensor([6, 1, 4])
     packed = torch.nn.utils.rnn.pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False)
-    expected, mask = (
-        torch.nn.utils.rnn.pad_packed_sequence(theirs(packed)[0], True)[0],
-        torch.arange(6) < lengths[:, None],
-    )
+    expected = torch.nn.utils.rnn.pad_packed_sequence(theirs(packed)[0], True)[0]
+    mask = torch.arange(6) < lengths[:, None]
     torch.testing.assert_close(ours(states, mask.long())[mask], expected[mask])
 
 

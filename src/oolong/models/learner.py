@@ -14,9 +14,10 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import stream
 from oolong.models.forward import Forward
 from oolong.models.frozen import Frozen
+from oolong.models.loading import load_task_model
 from oolong.models.location import locate
 from oolong.models.lora import add_lora
-from oolong.models.pretrained import Pretrained, load_task_model
+from oolong.models.pretrained import Pretrained
 from oolong.models.quiet import quietly
 from oolong.models.task_network import TaskNetwork
 from oolong.models.tokenizer import Tokenizer

@@ -2,8 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from oolong.common.errors import InputError, first_line
+from oolong.common.errors import InputError
 from oolong.models.compact import CompactEmbedding
+from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
 from oolong.models.location import Location
 from oolong.models.mapped import release_pages
 from oolong.models.packed import PACKED_TYPES
@@ -35,10 +35,6 @@ from oolong.models.structure import (
 )
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
-# By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
-_PLAIN = {"dtype": torch.float32, "use_kernels": False}
-ANSWER_HEAD = "qa_outputs."
-
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -52,8 +48,8 @@ class Pretrained:
     @classmethod
     def load(cls, location: Location) -> "Pretrained":
         location.check_unchanged()
-        config = _config(location)
-        tensors, missing_head = (_whole if family_of(config) == "seq2seq" else _body_and_heads)(location, config)
+        config = read_config(location)
+        tensors, missing_head = read_tensors(location, config)
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
         if (size := vocabulary_size(pretrained.tokenizer)) > len(pretrained.embeddings):
             raise InputError(
@@ -158,7 +154,9 @@ class Pretrained:
         """As it was before pretraining."""
         torch.manual_seed(seed)
         with quietly():
-            drawn = _tensors((lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config)))
+            drawn = stored_tensors(
+                (lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config))
+            )
         prefix = "" if lm_class(self.config) else f"{skeleton(self.config).base_model_prefix}."
         tensors = {prefix + name: value.float() for name, value in drawn.items()}
         if "lm_head.weight" in self.tensors.keys() - tensors.keys():  # Flan-T5's, which only its checkpoint unties
@@ -170,7 +168,7 @@ class Pretrained:
         torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
         with quietly():
             kind = auto_class._model_mapping[type(config)]
-            model = kind.from_pretrained(None, config=config, state_dict=dict(self.tensors), **_PLAIN)
+            model = kind.from_pretrained(None, config=config, state_dict=dict(self.tensors), **PLAIN)
         table = model.get_input_embeddings()
         if used_ids is not None and type(table) is nn.Embedding:
             model.set_input_embeddings(CompactEmbedding(table, used_ids))
@@ -191,7 +189,9 @@ class Pretrained:
 
     def trained(self, model: Network) -> "Pretrained":
         """With the weights of a network that was built from it."""
-        return replace(self.changed({name: value.cpu() for name, value in _tensors(model).items()}), missing_lm_head=())
+        return replace(
+            self.changed({name: value.cpu() for name, value in stored_tensors(model).items()}), missing_lm_head=()
+        )
 
     def save(self, model: Network, folder: Path) -> None:
         """Write a trained network as a folder that plain transformers loads."""
@@ -214,77 +214,3 @@ class Pretrained:
         for name, value in settings.items():
             setattr(config, name, value)
         return replace(self, config=config, tensors=self.tensors | tensors)
-
-
-def _tensors(model: Network) -> dict[str, Tensor]:
-    stored = model.state_dict()
-    return {name: stored[name] for name in (*named_parameters(model), *dict(model.named_buffers())) if name in stored}
-
-
-def load_task_model(location: Location, head: str) -> Network:
-    """A fine-tuned network, with its head."""
-    network, missing = _from_pretrained(head_class(_config(location), head), location)
-    _require_whole(location, missing)
-    return network
-
-
-def _whole(location: Location, config: Config) -> tuple[dict[str, Tensor], list[str]]:
-    network, missing = _from_pretrained(lm_class(config), location)
-    _require_whole(location, missing)
-    return _tensors(network), []
-
-
-def _body_and_heads(location: Location, config: Config) -> tuple[dict[str, Tensor], list[str]]:
-    """The tensors, and the names of those that the LM head lacks."""
-    body, missing = _from_pretrained(transformers.AutoModel, location)
-    prefix, missing_head = f"{body.base_model_prefix}.", []
-    tensors = {prefix + name: value for name, value in _tensors(body).items() if name not in missing}
-    # A pooler is drawn with the task's head if the checkpoint has none.
-    _require_whole(location, {name for name in missing if not name.startswith("pooler")})
-    if kind := lm_class(config):
-        whole, missing = _from_pretrained(kind, location)
-        head = {name: value for name, value in _tensors(whole).items() if not name.startswith(prefix)}
-        missing_head = sorted(name for name in head if name in missing)
-        tensors |= {name: value for name, value in head.items() if name not in missing}
-    # Unlike a classifier's, this head means the same in every task.
-    if any(name.endswith("ForQuestionAnswering") for name in config.architectures or ()):
-        reader, missing = _from_pretrained(transformers.AutoModelForQuestionAnswering, location)
-        tensors |= {n: value for n, value in _tensors(reader).items() if n.startswith(ANSWER_HEAD) and n not in missing}
-    return tensors, missing_head
-
-
-def _require_whole(location: Location, missing: set[str]) -> None:
-    if missing:
-        raise InputError(f"{location.name}: the checkpoint lacks {min(missing)} and {len(missing) - 1} more")
-
-
-@contextmanager
-def _loading(location: Location) -> Iterator[None]:
-    if location.is_local and not any(location.folder.glob("*.safetensors")):
-        raise InputError(f"{location.name}: no safetensors weights here; write them with `save_pretrained`")
-    try:
-        with quietly():
-            yield
-    except Exception as error:  # damaged weights, configs and downloads each fail in a way of their own
-        raise InputError(f"{location.name}: no model loads from here ({first_line(error)})") from None
-
-
-def _from_pretrained(auto_class: Any, location: Location) -> tuple[Network, set[str]]:
-    with _loading(location):
-        options = _PLAIN | location.arguments()
-        model, report = auto_class.from_pretrained(location.name, output_loading_info=True, **options)
-    return model, set(report["missing_keys"])
-
-
-def _config(location: Location) -> Config:
-    with _loading(location):
-        config = transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
-    if family_of(config) == "encoder":
-        if getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
-            raise InputError(
-                f"{location.name} is a {config.model_type}; of the models with an encoder and a decoder, use T5"
-            )
-        if head_class(config, "sequence") is None:
-            raise InputError(f"{location.name}: transformers has no text classifier for {config.model_type}")
-    config.dtype = torch.float32
-    return config

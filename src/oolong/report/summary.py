@@ -77,7 +77,7 @@ class Panel:
 
     @property
     def subject(self) -> str:
-        return self.model + (f", {self.size}" if self.size else "")
+        return self.model + (f" with {self.size}" if self.size else "")
 
     @property
     def title(self) -> str:

@@ -2,31 +2,29 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.study import keys, pairing, spec
+from oolong.study.cells import MAX_HELD_OUT, Cell, Treatment, form_of, schedule_of
 from oolong.study.data import Data
 from oolong.study.defaults import full_training_rates, rate_warning, settings_for, usual_settings
 from oolong.study.entries import ModelEntry, TaskEntry
 from oolong.study.jobs.base import Blocked, Job
 from oolong.study.jobs.repair import RepairRows
 from oolong.study.jobs.tokens import Tokenize
-from oolong.study.jobs.train import Finetune, Pretrain, Savings, ShiftedModel
+from oolong.study.jobs.train import Finetune, Pretrain, ShiftedModel
 from oolong.study.models import ReadyModel
 from oolong.study.preparation import Preparation
 from oolong.study.repairs import treatment_name
 from oolong.study.resources import Resources
-from oolong.study.sources import label_words, stated_metric, usual_epochs
-from oolong.tasks.form import Form
+from oolong.study.sources import stated_metric
 from oolong.tasks.metrics import METRICS
 from oolong.training.schedule import Schedule, count_steps
 
 MAX_RUNS = 200_000
-MAX_HELD_OUT = 1000
 PROMPT_POOL = 1000  # training rows, from which a prompt's examples are drawn
 
 
@@ -36,30 +34,6 @@ class Run:
 
     labels: dict[str, Any]
     job: Job
-
-
-class _Treatment(NamedTuple):
-    model: str
-    condition: str
-    repair: str
-    seed: int
-    task: str | None  # whose training text the repair reads
-
-    @property
-    def title(self) -> str:
-        return treatment_name(self.condition, self.repair)
-
-
-class _Cell(NamedTuple):
-    treatment: _Treatment
-    task: TaskEntry
-    regime: str
-    size: int | str | None  # on the axis of training sizes, or of examples in the prompt
-    settings: keys.Finetune
-
-    @property
-    def trains(self) -> bool:
-        return self.regime != "in-context" and self.settings.epochs != 0
 
 
 def _savings_notes(settings: keys.Finetune) -> list[str]:
@@ -110,7 +84,7 @@ class Expansion:
             grid = itertools.product(self._sizes(task, regime, settings), self.resources.treatments, study.seeds)
             for size, (condition, repair), seed in grid:
                 read = task.name if self.texts.reads_task(condition, repair) else None
-                cell = _Cell(_Treatment(entry.title, condition, repair, seed, read), task, regime, size, settings)
+                cell = Cell(Treatment(entry.title, condition, repair, seed, read), task, regime, size, settings)
                 # A race is one run over all the rates.
                 together = settings.races or not cell.trains
                 for rates in [settings.learning_rates] if together else zip(settings.learning_rates):
@@ -167,7 +141,7 @@ class Expansion:
             )
         return list(dict.fromkeys(sizes))
 
-    def _run(self, cell: _Cell, rates: tuple[float, ...]) -> Job:
+    def _run(self, cell: Cell, rates: tuple[float, ...]) -> Job:
         treatment, size = cell.treatment, "" if cell.size is None else f" {cell.size} examples"
         title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime}{size} seed {treatment.seed}"
         if cell.trains:
@@ -183,18 +157,18 @@ class Expansion:
             return Blocked(title, "finetune", str(error), tuple(start for start in starts if start))
         return replace(job, rivals=tuple(rivals)) if rivals else job
 
-    def _continuing_rate(self, cell: _Cell, rate: float) -> float:
+    def _continuing_rate(self, cell: Cell, rate: float) -> float:
         """The run's own, as published, unless that is meant for LoRA or a task network."""
         model = self.resources.models[cell.treatment.model].found
         partial = model and model.use.method in ("lora", "frozen")
         return self.study.continued.learning_rate or (full_training_rates(model)[0] if partial else rate)
 
-    def _finetuning(self, title: str, cell: _Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
+    def _finetuning(self, title: str, cell: Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
         if isinstance(pretraining, Blocked):
             raise Unreachable(pretraining.reason)
         settings, treatment = cell.settings, cell.treatment
         model, whole = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
-        form, rows = _form(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
+        form, rows = form_of(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
         if form.shots is not None:
             rows = max(form.shots, settings.max_train or PROMPT_POOL)
             if form.shots > whole.sizes["train"]:
@@ -203,12 +177,12 @@ class Expansion:
         data = self._sample(whole, rows, settings.max_eval, treatment.seed if sampled else None)
         length = self._max_length(model, "finetune", settings)
         shifted, tokens = self._prepare(whole, data, treatment, length, form.head)
-        schedule, savings = _schedule(cell, data.sizes["train"], rate)
+        schedule, savings = schedule_of(cell, data.sizes["train"], rate)
         keeping = self.resources.how_shifted(treatment.condition) if settings.keep_models and cell.trains else None
         arguments = (shifted, tokens, schedule, settings.train, self.precision, form, model.use)
         return Finetune(title, *arguments, pretraining, keeping, savings)
 
-    def _make_pretraining(self, treatment: _Treatment, rate: float) -> Pretrain | Blocked:
+    def _make_pretraining(self, treatment: Treatment, rate: float) -> Pretrain | Blocked:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {treatment.title} pretraining{task} seed {seed} lr {rate:g}"
         assert self.resources.corpus
@@ -229,7 +203,7 @@ class Expansion:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
 
     def _prepare(
-        self, whole: Data, data: Data, cell: _Treatment, max_length: int, head: str
+        self, whole: Data, data: Data, cell: Treatment, max_length: int, head: str
     ) -> tuple[ShiftedModel, Tokenize]:
         """The model and the text as a training job gets them: shifted, and repaired."""
         model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
@@ -250,36 +224,3 @@ class Expansion:
             raise InputError(f"{stage}.max_length: {model.title} takes at most {limit} tokens, not {wanted}")
         self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are cut there.")
         return limit
-
-
-def _form(model: ReadyModel, cell: _Cell, data: Data) -> Form:
-    """Only what matters to this run is set, so that runs which differ in nothing else share their job."""
-    task, settings, labels = cell.task, cell.settings, data.survey.labels
-    form = Form(task.task_kind, tuple(labels))
-    if form.kind == "qa":
-        return replace(form, max_answer_length=settings.max_answer_length, unanswerable=data.survey.unanswerable)
-    if not pairing.answers_in_text(model, form.kind, cell.regime, settings):
-        return form
-    shots = int(cell.size or 0) if cell.regime == "in-context" else None
-    form = replace(form, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots)
-    if labels:
-        return replace(form, label_words=label_words(task, labels))
-    if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
-        raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
-    return replace(form, max_answer_length=settings.max_answer_length, beams=settings.beams)
-
-
-def _schedule(cell: _Cell, size: int, rate: float) -> tuple[Schedule, Savings | None]:
-    settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
-    if not cell.trains:
-        return Schedule(0, 1, 0.0, 0.0, seed), None
-    if settings.races or settings.stop_early or settings.selects_on_held_out:
-        held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
-        if held_out < 1:
-            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
-    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
-    steps = max(steps, settings.min_steps or 0)
-    if held_out:
-        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
-        savings = Savings(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
-    return Schedule(steps, settings.batch_size, rate, settings.warmup, seed), savings

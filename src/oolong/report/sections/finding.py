@@ -94,10 +94,8 @@ def _repaired(results: Results, panel: Panel) -> Iterator[str]:
             each for each in found if (each[2].condition, each[2].regime) == (found[0][2].condition, found[0][2].regime)
         ]
         blind, closed, cell = max(found, key=lambda each: (each[0], each[1].mean))
-        kind, regime = (
-            "blind repair" if blind else "repair",
-            f", in the {cell.regime} regime" * (len(panel.regimes) > 1),
-        )
+        kind = "blind repair" if blind else "repair"
+        regime = f", in the {cell.regime} regime" * (len(panel.regimes) > 1)
         which = f"the best {kind}, {cell.repair}," if len(found) > 1 else f"the {kind} {cell.repair}"
         yield f"After {cell.condition}{regime}, {which} wins back {Number.of(closed, 'z.0%')} of the loss."
 
@@ -116,10 +114,8 @@ def _best_models(panels: list[Panel]) -> Iterator[str]:
         if len(scored) > 1:
             (leader, best), (runner_up, second), *rest = sorted(scored, key=lambda pair: -pair[1].mean)
             lead, at_size = (best - second).estimate(), f" with {size}" if size else ""
-            under, waiting = (
-                f", under {condition}" * (condition != own[0].control),
-                " so far" * (len(scored) < len(cells)),
-            )
+            under = f", under {condition}" * (condition != own[0].control)
+            waiting = " so far" * (len(scored) < len(cells))
             clearly = "clearly" if lead and lead.mean > lead.margin_at(ALPHA / (len(scored) - 1)) else "but not clearly"
             lowest = f" The lowest is {rest[-1][0]}." if rest else ""
             yield f"On {task}{at_size}{under}, {leader} scores highest{waiting}, {clearly} above {runner_up}.{lowest}"

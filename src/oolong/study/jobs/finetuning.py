@@ -130,7 +130,8 @@ def _lexicon(job: Finetune, store: Store, splits: dict[str, Shifted]) -> Lexicon
 
 def _share_without_vector(model: WordModel, lexicon: Lexicon, splits: dict[str, Shifted]) -> float:
     """Of the running words of all splits."""
-    counts = np.bincount(np.concatenate([split.tokens.ids for split in splits.values()]))
+    ids = np.concatenate([split.tokens.ids for split in splits.values()])
+    counts = np.bincount(ids, minlength=len(lexicon.tokenizer))
     found = [(counts[id], word) for word, id in lexicon.tokenizer.get_vocab().items() if word not in SPECIAL]
     return float(sum(n for n, word in found if model.entry(word) not in model.rows) / max(sum(n for n, _ in found), 1))
 
@@ -139,10 +140,8 @@ def _worked_examples(job: Finetune, training: Shifted) -> list[tuple[Ids, str]]:
     """Those for the prompt: the classes in turn, then shuffled. They are the same rows in every condition."""
     if not job.form.shots:
         return []
-    rng, answers = (
-        np.random.default_rng(stream(job.schedule.seed, "prompt")),
-        written_answers(job.form, training.column("label")),
-    )
+    rng = np.random.default_rng(stream(job.schedule.seed, "prompt"))
+    answers = written_answers(job.form, training.column("label"))
     by_class: dict[str | None, list[int]] = {}
     for row in rng.permutation(len(answers)).tolist():
         by_class.setdefault(answers[row] if job.form.labels else None, []).append(row)
