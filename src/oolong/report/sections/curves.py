@@ -36,7 +36,8 @@ def learning_curves(panels: list[Panel]) -> Section:
                 f"learning {title}", title, error_bars(*drawn), lines, "training examples", drawn[0].metric, log=True
             )
             for title, (lines, drawn) in figures.items()
-            if any(len(line) > 1 for line in lines.values())
+            # Many lines between two sizes say less than the models' comparison does.
+            if any(len(line) > 1 + (len(lines) > MOST_LINES) for line in lines.values())
         ],
     )
 
