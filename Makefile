@@ -1,6 +1,7 @@
 # Each target does its own set-up, into .venv, from the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = $(BIN)/pip install --constraint constraints.txt $(PIP_FLAGS)
 
 .PHONY: demo test test-system system-packages bench setup
 
@@ -34,9 +35,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable .
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: .venv/.core
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	touch $@
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	touch .venv/.core $@

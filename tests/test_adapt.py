@@ -137,6 +137,7 @@ def test_a_head_that_bypasses_its_base_model_gets_the_right_logits():
     torch.testing.assert_close(found[1], network(torch.arange(9, 12)[None]).logits[0, 2])
 
 
-def test_a_study_refuses_a_causal_model(zoo, study, tmp_path):
-    with pytest.raises(oolong.InputError, match="not an encoder"):
-        oolong.plan(study | {"models": str(zoo.subword_folder("gpt2"))}, tmp_path / "store")
+def test_an_encoder_decoder_is_not_adapted(zoo, tmp_path):
+    (tmp_path / "text.txt").write_text("the dog ran")
+    with pytest.raises(oolong.InputError, match="encoder-decoder"):
+        oolong.adapt(zoo.t5_folder(), tmp_path / "text.txt", tmp_path / "out")

@@ -202,11 +202,12 @@ def test_unusable_folders_are_refused(zoo, tmp_path):
     torch.save(network.state_dict(), tmp_path / "pickled/pytorch_model.bin")
     with pytest.raises(InputError, match="no safetensors"):
         tiny.load(tmp_path / "pickled")
-    transformers.T5Model(transformers.T5Config(vocab_size=9, d_model=8, d_ff=8, num_layers=1)).save_pretrained(
-        tmp_path / "t5"
-    )
-    with pytest.raises(InputError, match="not an encoder"):
-        tiny.load(tmp_path / "t5")
+    sizes = {
+        f"{side}_{size}": 1 for side in ("encoder", "decoder") for size in ("layers", "attention_heads", "ffn_dim")
+    }
+    transformers.BartModel(transformers.BartConfig(vocab_size=9, d_model=8, **sizes)).save_pretrained(tmp_path / "bart")
+    with pytest.raises(InputError, match="use T5"):
+        tiny.load(tmp_path / "bart")
 
 
 @pytest.mark.parametrize("name", ["token-swap", "reinit"])

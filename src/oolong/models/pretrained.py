@@ -35,6 +35,8 @@ from oolong.models.structure import (
 )
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
+T5_OUTPUT = "lm_head.weight"
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -66,6 +68,12 @@ class Pretrained:
     @property
     def embeddings(self) -> Tensor:
         return self.tensors[self.embedding_name]
+
+    @property
+    def token_names(self) -> list[str]:
+        """The tensors that are indexed by token. Flan-T5's config ties an output layer that its checkpoint doesn't."""
+        untied = [T5_OUTPUT] if self.family == "seq2seq" and T5_OUTPUT in self.tensors else []
+        return sized_by(self.config, "vocab_size") + untied
 
     @property
     def family(self) -> str:
@@ -159,9 +167,9 @@ class Pretrained:
             )
         prefix = "" if lm_class(self.config) else f"{skeleton(self.config).base_model_prefix}."
         tensors = {prefix + name: value.float() for name, value in drawn.items()}
-        if "lm_head.weight" in self.tensors.keys() - tensors.keys():  # Flan-T5's, which only its checkpoint unties
+        if self.family == "seq2seq" and T5_OUTPUT in self.tensors:
             deviation = initial_deviation(self.config, of_output=True)
-            tensors["lm_head.weight"] = deviation * torch.randn_like(self.embeddings)
+            tensors[T5_OUTPUT] = deviation * torch.randn_like(self.embeddings)
         return replace(self, tensors=tensors, missing_lm_head=())
 
     def _build(self, auto_class: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
@@ -179,7 +187,7 @@ class Pretrained:
 
     def train_embeddings_only(self, model: Network, outer_layers: int = 0) -> None:
         """Freeze all but the tensors indexed by token, any head that was drawn anew, and some layers at each end."""
-        by_token = sized_by(self.config, "vocab_size")
+        by_token = self.token_names
         for name, parameter in named_parameters(model).items():
             parameter.requires_grad_(name in by_token or name not in self.tensors)
         if outer_layers:

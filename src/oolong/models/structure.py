@@ -25,9 +25,8 @@ def sized_by(config: Config, setting: str) -> list[str]:
     """The tensors whose shape depends on a config setting, found by changing it."""
     larger = copy.deepcopy(config)
     setattr(larger, setting, getattr(config, setting) + 1)
-    # A tied tensor is listed under each name: Flan-T5's config ties an output layer that its checkpoint doesn't.
-    old, new = (dict(skeleton(each).named_parameters(remove_duplicate=False)) for each in (config, larger))
-    return [name for name, value in old.items() if value.shape != new[name].shape]
+    shapes = {name: value.shape for name, value in named_parameters(skeleton(larger)).items()}
+    return [name for name, value in named_parameters(skeleton(config)).items() if value.shape != shapes[name]]
 
 
 def name_of(model: Network, parameter: Tensor) -> str:

@@ -16,7 +16,7 @@ from oolong.models.tokenizer import Tokenizer, end_ids, vocabulary_size
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
     """The matrices with a row per token (the embeddings, then any untied output), and the biases."""
-    names = [name for name in sized_by(model.config, "vocab_size") if name in model.tensors]
+    names = [name for name in model.token_names if name in model.tensors]
     if any(len(model.tensors[name]) != model.config.vocab_size for name in names):
         raise InputError(f"{model.config.model_type} lays out its vocabulary in a way that Oolong can't edit")
     first = model.embedding_name
