@@ -39,7 +39,7 @@ def _in_words(panel: Panel, regime: str, ranked: list[Cost]) -> str:
     level = f"With no shift, {panel.subject} scores {_said(control.score)} on {_where(panel)}{after}."
     if control.at_baseline:
         return f"{level} That is no better than its baseline, so the drops from it say little."
-    leader, sentences = _leader(panel, regime, ranked), [level, f"Changing {'; '.join(map(_costs, ranked))}."]
+    leader, sentences = _leader(panel, regime, ranked), [level, f"Of that, {'; '.join(map(_costs, ranked))}."]
     if leader and len(ranked) > 1:
         sentences.insert(0, f"Changing {leader.factor} costs the most{after}.")
     elif len(ranked) > 1:
@@ -50,7 +50,7 @@ def _in_words(panel: Panel, regime: str, ranked: list[Cost]) -> str:
     if unclear := [cost.factor for cost in ranked if not cost.is_clear]:
         sentences.append(f"For {listed(unclear)}, the change could be chance.")
     if floored := [cost.factor for cost in ranked if all(cell.at_baseline for cell in cost.cells)]:
-        sentences.append(f"Changing {listed(floored)} leaves the model at its baseline.")
+        sentences.append(f"A change of {listed(floored)} leaves the model at its baseline.")
     return " ".join(sentences)
 
 

@@ -112,7 +112,7 @@ def _broken(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Tabl
                 for each in _worst(results, control, cell)
             ]
     caption = (
-        "The examples that lost the most on all seeds together, and among those the shorter ones; so they are not "
+        "The examples that lost the most on all seeds together, and among those about a line long; so they are not "
         "typical. Answers are those of a seed on which it broke."
     )
     header = ["condition", "text", "right", "unshifted", "shifted"]
@@ -134,7 +134,6 @@ def _worst(results: Results, control: Cell, cell: Cell) -> Iterator[list[Entry]]
     if original is None or any(each is None for pair in merits for each in pair):
         return
     losses = np.array([np.subtract(*pair) for pair in merits])  # type: ignore[arg-type]
-    # Around a dozen words read best.
     order = np.lexsort([[abs(len(" ".join(fields)) - 60) for fields in original], -losses.mean(0).round(6)])
     for i in (int(i) for i in order[:BROKEN_EACH] if losses[:, i].mean() > 0):
         before, after = pairs[int(losses[:, i].argmax())]
