@@ -40,7 +40,7 @@ def pretrain(
     if kind not in KINDS:
         raise unknown("kind of model", kind, KINDS)
     shifting: Any = {
-        name: options.pop(name) for name in ShiftOptions.__annotations__.keys() - {"seed"} & options.keys()
+        name: options.pop(name) for name in (ShiftOptions.__annotations__.keys() - {"seed"}) & options.keys()
     }
     recipe, folder = Recipe.of(kind, Sizes.parse(options)), Path(out).absolute()
     sources, targets = paths_of(text), paths_of(target)

@@ -50,11 +50,12 @@ def plan(
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
     from oolong.common.progress import duration
+    from oolong.study.jobs.base import TRAINING_KINDS
 
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
-    jobs = [job for job in found["jobs"] if job["kind"] in ("repair", "pretrain", "pretrain-words", "finetune")]
+    jobs = [job for job in found["jobs"] if job["kind"] in TRAINING_KINDS]
     rows = [[job["title"], job["state"], duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
     print(text_table(["training job", "state", "time"], rows[:LISTED_JOBS]))
     if len(rows) > LISTED_JOBS:

@@ -66,8 +66,10 @@ class Carrier:
         text, traced, gathered = self.rewriter.follow(example.fields, trees, units, segmented=self.kind == "tagging")
         if self.rewriter.steps and spans:
             self.counts[SPANS] += len(spans)
-            torn = sum(len(traced.stretches(span)) > 1 for span in spans)
-            self.counts[GATHERED if self.whole_spans else TORN] += gathered if self.whole_spans else torn
+            if self.whole_spans:
+                self.counts[GATHERED] += gathered
+            else:
+                self.counts[TORN] += sum(len(traced.stretches(span)) > 1 for span in spans)
         return text, traced
 
     def _count(self, what: str, count: int) -> None:

@@ -50,7 +50,7 @@ class Kept:
         return replace(form, labels=tuple(form.labels), label_words=tuple(form.label_words))
 
     def predict(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
-        """For each example: its text, what the model read if that differs, and the prediction."""
+        """For each example: its text, what the model read, and the prediction."""
         form, use = self.form, Use(**self.about["use"])
         source = None
         if self.about["whole_spans"] and self.about["text_shifts"]:
