@@ -82,7 +82,7 @@ def test_labels_are_matched_by_name_across_splits(tmp_path):
     found = task(tmp_path, "a.csv", "text,label\na,10\nb,2\n", dev="label,text\n2.0,c\n10,a\n")
     assert found.survey().labels == ["2", "10"]
     assert [example.label for example in found.examples("dev")] == ["2", "10"]
-    assert found.survey().notes == ["t: 1 rows of dev also occur in the training set."]
+    assert found.survey().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
 
 
 def test_a_first_row_of_data_is_not_a_header(tmp_path):

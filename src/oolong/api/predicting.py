@@ -7,9 +7,9 @@ from typing import Any
 
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError, unknown
-from oolong.data.delimited import Layout
 from oolong.data.describe import open_any, readable
 from oolong.data.examples import Example
+from oolong.data.heading import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column
 from oolong.models.location import locate

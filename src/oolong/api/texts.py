@@ -7,10 +7,10 @@ from typing import Any, TypedDict, Unpack
 
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
-from oolong.data.delimited import Layout
 from oolong.data.describe import describe, open_any, readable
+from oolong.data.heading import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
-from oolong.data.tables import Column, Row, Table, format_of
+from oolong.data.tables import Column, Row, Table
 from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import TokenizerSource
 from oolong.report.order import OrderComparison, compare_directions
@@ -49,7 +49,7 @@ def transform_file(
     """Shift a file, or `-` for standard input, to `out` or standard output. Returns the shifts' counts."""
     with readable(source) as path:
         table = open_any(path, Layout.parse(layout or {}), list(columns))
-        if table.format in ("conll", "squad") or (out is not None and format_of(Path(out)) == "conll"):
+        if table.format in ("conll", "squad"):
             raise InputError(f"{source}: CoNLL columns and SQuAD are shifted within a study, where labels follow")
         transformation = make_transformation(condition, table, columns, **options)
         if out is None:

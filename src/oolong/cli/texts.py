@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import oolong
-from oolong.cli.app import AsJson, app, print_json
+from oolong.cli.app import AsJson, app, given, print_json
 from oolong.common.table import text_table
 
 Columns = Annotated[
@@ -16,6 +16,7 @@ Columns = Annotated[
 Delimiter = Annotated[str | None, typer.Option(help="`,`, `;`, `|` or `tab`; worked out by default.")]
 Quoting = Annotated[bool | None, typer.Option(help="Whether quotes enclose fields; worked out by default.")]
 Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")]
+Sheet = Annotated[str | None, typer.Option(help="Of an .xlsx file that has several.")]
 ConditionText = Annotated[
     str, typer.Argument(metavar="CONDITION", help="As in a study: reverse, or '[reverse, word-swap]'.")
 ]
@@ -49,6 +50,7 @@ def transform(
     delimiter: Delimiter = None,
     quoting: Quoting = None,
     header: Header = None,
+    sheet: Sheet = None,
 ) -> None:
     """Shift the text of a file."""
     counts = oolong.transform_file(
@@ -56,7 +58,7 @@ def transform(
         source,
         out,
         columns=parse_columns(columns),
-        layout=_layout(delimiter, quoting, header),
+        layout=_layout(delimiter, quoting=quoting, header=header, sheet=sheet),
         seed=seed,
         tokenizer=tokenizer,
         parser=parser,
@@ -98,10 +100,11 @@ def data(
     delimiter: Delimiter = None,
     quoting: Quoting = None,
     header: Header = None,
+    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read: format, columns, row count and the first rows."""
-    found = oolong.describe_file(file, layout=_layout(delimiter, quoting, header))
+    found = oolong.describe_file(file, layout=_layout(delimiter, quoting=quoting, header=header, sheet=sheet))
     if as_json:
         return print_json(found)
     rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in found.pop("first_rows")]
@@ -123,10 +126,5 @@ def parse_columns(columns: list[str] | None) -> list[str | int]:
     return [int(column) if column.isdecimal() else column for column in columns or []]
 
 
-def _layout(delimiter: str | None, quoting: bool | None, header: bool | None) -> dict[str, Any]:
-    layout = {
-        "delimiter": "\t" if delimiter in ("tab", "\\t") else delimiter,
-        "quoting": quoting,
-        "header": header,
-    }
-    return {name: value for name, value in layout.items() if value is not None}
+def _layout(delimiter: str | None, **others: object) -> dict[str, Any]:
+    return given(delimiter="\t" if delimiter in ("tab", "\\t") else delimiter, **others)

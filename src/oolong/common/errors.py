@@ -4,9 +4,16 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+MAX_MESSAGE = 900
+
 
 class InputError(Exception):
     """Bad input. The message names the place, the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        # A value that it quotes may be of any length.
+        half = MAX_MESSAGE // 2
+        super().__init__(message if len(message) <= MAX_MESSAGE + 1 else f"{message[:half]}…{message[-half:]}")
 
 
 class Unreachable(InputError):
@@ -16,7 +23,7 @@ class Unreachable(InputError):
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a name that is not among `known`, suggesting the nearest one."""
     names = list(known)
-    nearest = difflib.get_close_matches(str(name), names, n=1)
+    nearest = difflib.get_close_matches(str(name)[:200], names, n=1)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names[:30])}"
     return InputError(f"unknown {what} '{name}'; {hint}")
 

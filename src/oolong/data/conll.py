@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oolong.common.errors import InputError
-from oolong.data.text import read_lines
+from oolong.data.delimited import unquoted_lines
 
 _COMMENT = re.compile(r"# ?\w[\w .-]+ = [^\t]*|# new(doc|par)")  # a hashtag is a word
 
@@ -14,7 +14,7 @@ def read_columns(path: Path) -> Iterator[tuple[int, list[list[str]]]]:
     """Each sentence's first line number, and its columns."""
     rows: list[list[str]] = []
     start = width = 0
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(unquoted_lines(path), 1):
         text = line.rstrip()
         if not text or text.startswith("-DOCSTART-"):
             if rows:

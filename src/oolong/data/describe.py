@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from oolong.data.delimited import Layout
+from oolong.data.heading import Layout
 from oolong.data.tables import Table, format_of, open_table, open_text
 
 SHOWN_ROWS = 5
@@ -17,7 +17,7 @@ SHOWN_ROWS = 5
 
 def open_any(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     """A table where the name or the options say so; otherwise lines of text."""
-    if format_of(path) == "text" and not layout.delimiter and not wanted:
+    if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path)
     return open_table(path, layout, wanted)
 

@@ -1,24 +1,31 @@
 """Bilingual dictionaries."""
 
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from oolong.common.errors import InputError
+from oolong.data.delimited import unquoted_lines
+from oolong.data.heading import Layout
 from oolong.data.tables import format_of, open_table
-from oolong.data.text import read_lines
 
 
 def read_dictionary(path: Path) -> list[tuple[str, str]]:
-    """Pairs in lower case: on each line a word of the model's language, then a translation."""
-    if format_of(path) == "csv":
-        rows = ((row.number, [str(cell) for cell in row.cells]) for row in open_table(path).rows())
-    else:
-        lines = enumerate(read_lines(path), 1)
-        rows = ((number, line.strip().split("\t" if "\t" in line else None)) for number, line in lines if line.strip())
+    """Pairs in lower case: on each line a word of the model's language, then a translation. There is no header."""
     pairs = []
-    for number, words in rows:
-        if len(words) != 2:
-            raise InputError(f"{path}, line {number}: expected a word and its translation, split by a tab or a space")
-        pairs.append((words[0].strip().lower(), words[1].strip().lower()))
+    for place, cells in _rows(path):
+        words = [unicodedata.normalize("NFC", cell.strip().lower()) for cell in cells]
+        if len(words) != 2 or not all(words):
+            raise InputError(f"{place}: expected a word and its translation, split by a tab or a space")
+        pairs.append((words[0], words[1]))
     if not pairs:
         raise InputError(f"{path}: the dictionary is empty")
     return pairs
+
+
+def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    if format_of(path) in ("csv", "xlsx"):
+        table = open_table(path, Layout(header=False))
+        return ((table.place(row), [*map(str, row.cells)]) for row in table.rows())
+    lines = ((number, line.strip()) for number, line in enumerate(unquoted_lines(path), 1))
+    return ((f"{path}, line {n}", line.split("\t" if "\t" in line else None)) for n, line in lines if line)

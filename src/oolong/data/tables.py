@@ -1,27 +1,28 @@
 """One view of every file with rows and columns."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oolong.common.errors import InputError, first_line, unknown
+from oolong.common.errors import InputError, unknown
 from oolong.data.conll import read_columns
-from oolong.data.delimited import Layout, fold, open_delimited
-from oolong.data.squad import COLUMNS as SQUAD_COLUMNS
-from oolong.data.squad import is_squad, read_squad
+from oolong.data.delimited import open_delimited, unquoted_lines
+from oolong.data.heading import Layout, check_width, fold
+from oolong.data.json_rows import Object, read_document, read_json_lines, squad_questions
+from oolong.data.sheets import open_sheet
 from oolong.data.text import detect_encoding, existing, read_lines, suffix
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
 
 Column = str | int
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".tab": "tsv",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "jsonl",
@@ -31,7 +32,7 @@ _FORMATS = {
     ".iob": "conll",
     ".bio": "conll",
 }
-_COUNTED = {"parquet": "row", "squad": "question"}
+_COUNTED = {"parquet": "row", "xlsx": "row", "json": "row", "squad": "question"}
 
 
 class Row(NamedTuple):
@@ -96,24 +97,29 @@ def format_of(path: Path) -> str:
 
 def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:
     """Open a table. A file of no known format is taken as delimited text."""
-    match format_of(existing(path)):
+    layout, names = layout or Layout(), [name for name in wanted if isinstance(name, str)]
+    kind = format_of(existing(path))
+    if layout.sheet is not None and kind != "xlsx":
+        raise InputError(f"{path}: only an .xlsx file has sheets; leave out `sheet`")
+    match kind:
         case "parquet":
             return _parquet(path)
         case "jsonl":
-            return _squad(path) if is_squad(path) else _json_lines(path)
+            return _json(path)
         case "conll":
             return open_columns(path)
         case "conllu":
             return _conllu(path)
-    layout = layout or Layout()
-    file = open_delimited(path, layout, [name for name in wanted if isinstance(name, str)])
+        case "xlsx":
+            return _sheet(path, layout, wanted)
+    file = open_delimited(path, layout, names)
     details = {"encoding": file.encoding, "delimiter": file.delimiter, "quoting": file.quoting}
     return Table(
         path,
         "tsv" if file.delimiter == "\t" else "csv",
-        file.columns,
-        lambda: (Row(line, cells) for line, cells in file.records()),
-        details | {"header": file.has_header, "titles": file.titles},
+        file.heading.columns,
+        lambda: itertools.starmap(Row, file.records()),
+        details | {"header": file.heading.has_header, "titles": file.heading.titles},
     )
 
 
@@ -136,73 +142,52 @@ def open_columns(path: Path) -> Table:
     return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path)))
 
 
-def _squad(path: Path) -> Table:
-    rows = [Row(*question) for question in enumerate(read_squad(path), 1)]
-    return Table(path, "squad", SQUAD_COLUMNS, lambda: iter(rows))
+def _sheet(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:
+    sheet = open_sheet(path, layout, [name for name in wanted if isinstance(name, str)])
+    details = {"sheet": sheet.name, "header": sheet.heading.has_header, "titles": sheet.heading.titles}
+    table = Table(path, "xlsx", sheet.heading.columns, lambda: iter(()), details)
+    used = [*map(table.find, wanted)]
+    return replace(table, rows=lambda: itertools.starmap(Row, sheet.records(used)))
 
 
 def _parquet(path: Path) -> Table:
-    import pyarrow
-    import pyarrow.parquet as pq
+    from oolong.data import parquet
 
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{path}: not a whole Parquet file ({first_line(error)}); write it again")
-
-    def rows() -> Iterator[Row]:
-        number = 0
-        try:
-            with pq.ParquetFile(path) as file:
-                for batch in file.iter_batches(4096):
-                    for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                        number += 1
-                        yield Row(number, cells)
-        except (pyarrow.ArrowException, OSError) as error:
-            raise damaged(error) from None
-
-    try:
-        schema = pq.read_schema(path)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise damaged(error) from None
-    # The datasets library stores class labels as numbers, and their names here.
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    kinds = {name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features.items()}
-    names = {name: kind["names"] for name, kind in kinds.items() if "names" in kind}
-    return Table(path, "parquet", schema.names, rows, {"class_names": names} if names else {})
+    columns, names = parquet.read_schema(path)
+    details = {"class_names": names} if names else {}
+    return Table(path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), details)
 
 
-def _json_lines(path: Path) -> Table:
+def _json(path: Path) -> Table:
     encoding = detect_encoding(path)
+    document = read_document(path, encoding)
+    kind = "jsonl" if document is None else "squad" if document and "paragraphs" in document[0] else "json"
 
-    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(read_lines(path, encoding), 1):
-            if line.strip():
-                try:
-                    value = json.loads(line)
-                except (ValueError, RecursionError) as error:
-                    cause = getattr(error, "msg", "nested too deeply or too large")
-                    raise InputError(f"{path}, line {number}: {cause}; write one JSON object a line") from None
-                if not isinstance(value, dict):
-                    raise InputError(f"{path}, line {number}: not an object; write one JSON object a line")
-                if "\\ud" in line.lower() and _HALF_CHARACTER.search(json.dumps(value, ensure_ascii=False)):
-                    raise InputError(
-                        f"{path}, line {number}: half of an emoji or other character; remove its \\ud escape"
-                    )
-                yield number, value
-
-    columns = list({key: None for _, value in objects() for key in value})
-    if not columns:
-        raise InputError(f"{path}: the file has no rows")
+    def objects() -> Iterable[tuple[int, Object]]:
+        if document is None:
+            return read_json_lines(path, encoding)
+        return enumerate(squad_questions(path, document) if kind == "squad" else document, 1)
 
     def rows() -> Iterator[Row]:
-        return (Row(number, [value.get(key) for key in columns]) for number, value in objects())
+        return (Row(number, [*map(value.get, columns)]) for number, value in objects())
 
-    return Table(path, "jsonl", columns, rows, {"encoding": encoding})
+    if not (columns := _distinct(path, (key for _, value in objects() for key in value))):
+        raise InputError(f"{path}: the file has no rows")
+    return Table(path, kind, columns, rows, {"encoding": encoding})
+
+
+def _distinct(path: Path, names: Iterable[str]) -> list[str]:
+    columns: dict[str, None] = {}
+    for name in (name for name in names if name not in columns):
+        columns[name] = None
+        check_width(path, len(columns))
+    return list(columns)
 
 
 def _conllu(path: Path) -> Table:
     """A row for each sentence: its words as `text`, and its `# key = value` comments."""
-    comments = (line[1:].partition("=") for line in read_lines(path) if line.startswith("#"))
-    keys = [key for key in {key.strip(): None for key, equals, _ in comments if equals} if key != "text"]
+    comments = (line[1:].partition("=") for line in unquoted_lines(path) if line.startswith("#"))
+    keys = _distinct(path, (key.strip() for key, equals, _ in comments if equals and key.strip() != "text"))
 
     def rows() -> Iterator[Row]:
         for sentence in read_treebank(path):

@@ -1,14 +1,16 @@
 """Lines of a text file, however it was saved."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from oolong.common.errors import InputError
 
@@ -21,8 +23,12 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+COMPRESSED = (".gz", ".bz2", ".xz")
+_OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
+_NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x28\xb5\x2f\xfd|%PDF-|{\\rtf|PAR1")
 # Under surrogateescape, a byte that is not UTF-8 becomes one of these.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_STRAY_RUN = re.compile("[\udc80-\udcff]{4,}")
 _DECODED = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
 
 
@@ -33,18 +39,23 @@ def existing(path: Path) -> Path:
     return path
 
 
+def plain_name(path: Path) -> Path:
+    """Its name, less any extension for compression."""
+    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name)
+
+
 def suffix(path: Path) -> str:
-    """The extension that tells the format, in lower case, under any `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The extension that tells the format, in lower case."""
+    return plain_name(path).suffix.lower()
 
 
 @contextmanager
 def binary(path: Path) -> Iterator[IO[bytes]]:
     try:
         with existing(path).open("rb") as file:
-            compressed = file.peek(2)[:2] == b"\x1f\x8b"
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else file
-    except (OSError, EOFError, zlib.error) as error:
+            opener = next((each for mark, each in _OPENERS.items() if re.match(mark, file.peek(10))), None)
+            yield cast(Any, opener)(file) if opener else file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{path}: cannot be read ({error}); check that the file is whole") from None
 
 
@@ -57,19 +68,22 @@ def detect_encoding(path: Path) -> str:
         even, odd = start[0::2].count(0), start[1::2].count(0)
         if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 8:
             return "utf-16-be" if even > odd else "utf-16-le"
-        if even or odd:
-            raise InputError(f"{path}: this is not a text file; save it as UTF-8 text, CSV or Parquet")
+        if even or odd or _NOT_TEXT.match(start):
+            raise InputError(f"{path}: this is not a text file; unpack it, or save it as UTF-8 text, CSV or .xlsx")
         file.seek(0)
-        stray = decoded = 0
+        stray = in_runs = decoded = unbroken = 0
         with io.TextIOWrapper(file, "utf-8", "surrogateescape") as text:
-            while chunk := text.read(1 << 20):
+            while unbroken <= MAX_LINE and (chunk := text.read(1 << 20)):
+                unbroken = 0 if "\n" in chunk else unbroken + len(chunk)
                 if not chunk.isascii() and (found := len(_STRAY_BYTE.findall(chunk))):
                     stray += found
+                    in_runs += sum(map(len, _STRAY_RUN.findall(chunk)))
                     decoded += len(_DECODED.findall(chunk))
                 elif not chunk.isascii():
                     decoded += 100
-    # Windows-1252 rarely forms UTF-8 by chance, so a mixture is damaged UTF-8, which reading reports.
-    return "cp1252" if stray > 20 * decoded else "utf-8"
+    # Windows-1252 rarely forms UTF-8 by chance, so a mixture is damaged UTF-8, which reading reports. And its accents
+    # stand alone, where the old encodings of Russian, Greek or Chinese give whole words of such bytes.
+    return "cp1252" if stray > max(20 * decoded, 3 * in_runs) else "utf-8"
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
@@ -83,6 +97,8 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 number += 1
                 if len(line) > MAX_LINE:
                     raise InputError(f"{path}, line {number}: over {MAX_LINE:,} characters; split the line")
+                if "\0" in line:
+                    raise InputError(f"{path}, line {number}: a zero byte; remove it, or copy the file again")
                 if not line.isascii():
                     if _STRAY_BYTE.search(line):
                         raise InputError(f"{path}, line {number}: not valid {encoding}; save it as UTF-8")

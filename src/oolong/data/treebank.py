@@ -9,7 +9,7 @@ import conllu
 from conllu.parser import parse_comment_line
 
 from oolong.common.errors import InputError
-from oolong.data.text import read_lines
+from oolong.data.delimited import unquoted_lines
 from oolong.data.words import ROOT, Word, tree_word
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -48,16 +48,18 @@ class Sentence:
 def read_treebank(path: Path) -> Iterator[Sentence]:
     block: list[str] = []
     start = 0
-    for number, line in enumerate(read_lines(path), 1):
+    has_words = False
+    for number, line in enumerate(unquoted_lines(path), 1):
         if line.strip():
             start = start if block else number
             if not line.startswith("#") and (width := line.rstrip().count("\t") + 1) != len(FIELDS):
                 raise InputError(f"{path}, line {number}: {width} columns; CoNLL-U has 10, split by tabs")
             block.append(line)
-        elif any(not line.startswith("#") for line in block):
+            has_words = has_words or not line.startswith("#")
+        elif has_words:
             yield _sentence(path, start, block)
-            block = []
-    if any(not line.startswith("#") for line in block):
+            block, has_words = [], False
+    if has_words:
         yield _sentence(path, start, block)
 
 
@@ -72,6 +74,8 @@ def _sentence(path: Path, line: int, block: list[str]) -> Sentence:
         heads = [ROOT if row[6] == "_" else int(row[6]) - 1 for row in rows]
     except ValueError:
         raise InputError(f"{place}: a head is not a number; repair the HEAD column") from None
+    if not all(row[1].strip() for row in rows):
+        raise InputError(f"{place}: a word is blank; fill in the FORM column")
     words = [tree_word(row[1], i, 0, heads[i], row[3], row[7]) for i, row in enumerate(rows)]
     if not _is_forest(words):
         raise InputError(f"{place}: its heads form a cycle or point outside it; repair the HEAD column")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from oolong.common.errors import InputError
+from oolong.data.delimited import unquoted_lines
 from oolong.data.text import binary, existing, read_lines, suffix
 
 MAX_WIDTH = 100_000
@@ -61,16 +62,19 @@ def _header(path: Path) -> tuple[int, int] | None:
 def _text(path: Path) -> Entries:
     """A word and its numbers on each line, under any header."""
     width = promised = found = 0
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(unquoted_lines(path), 1):
         if not (line := line.rstrip().replace("\t", " ")):
             continue
-        if not width and line.count(" ") == 1 and line.replace(" ", "").isdecimal():
+        if not width and re.fullmatch(r"[0-9]{1,12} [0-9]{1,12}", line):
             promised, width = map(int, line.split())
             continue
         width = width or line.count(" ")
         word, *numbers = line.rsplit(" ", width)  # a few words hold spaces
+        if "," in line[len(word) :]:
+            numbers = [each.replace(",", ".") for each in numbers]
         try:
-            vector = np.array(numbers, np.float32)
+            with np.errstate(over="ignore"):
+                vector = np.array(numbers, np.float32)
         except ValueError:
             vector = np.zeros(0, np.float32)
         if not width or len(vector) != width or not np.isfinite(vector).all() or _SPARE_NUMBER.search(word):

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from oolong.common.errors import unknown
 from oolong.common.options import Options
-from oolong.data.delimited import Layout
+from oolong.data.heading import Layout
+from oolong.data.text import plain_name
 from oolong.models.use import METHODS, WORD_METHODS
 from oolong.pretraining.recipe import Sizes
 from oolong.study.keys import Distinct, Finetune, OneOrMore, Regimes, Texts, listed
@@ -68,6 +69,7 @@ class SplitEntry(Options):
     """A file, a built-in task's split, or a split of a data set on the hub."""
 
     file: str | None = None
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
     targets: Texts = ()  # parallel text: a file for each reference
     hub: str | None = None
     config: str | None = None
@@ -81,7 +83,7 @@ class SplitEntry(Options):
     def name(self) -> str:
         if self.file is None:
             return "-".join(filter(None, [self.config, self.split]))
-        return self.file if self.file.partition(":")[0] in BUILTIN else Path(self.file.removesuffix(".gz")).stem
+        return self.file if self.file.partition(":")[0] in BUILTIN else self.sheet or plain_name(Path(self.file)).stem
 
     @model_validator(mode="after")
     def _check(self) -> Self:

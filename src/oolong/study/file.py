@@ -1,6 +1,7 @@
 """Reading a study file, with any `key=value` overrides."""
 
 import copy
+import itertools
 import os
 import re
 from collections.abc import Mapping
@@ -16,7 +17,8 @@ from oolong.data.text import read_lines
 from oolong.study.spec import Study
 
 FORMAT = 1
-MAX_VALUES = 100_000  # with aliases expanded
+MAX_SIZE = 300_000  # characters
+MAX_VALUES = 50_000  # with aliases expanded
 MAX_DEPTH = 20
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -37,6 +39,18 @@ class _Loader(yaml.SafeLoader):
     """YAML 1.2's scalars: `2e-5` is a number, while `no`, `010` and dates are not what YAML 1.1 makes them."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=self.get_mark())
+        if (tag := getattr(self.peek_event(), "tag", None)) is not None:
+            raise yaml.MarkedYAMLError(problem=f"a study has no tags such as {tag}", problem_mark=self.get_mark())
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -59,7 +73,8 @@ for _tag, _pattern in {
 
 
 def parse_yaml(text: str) -> Any:
-    loader = None
+    if len(text) > MAX_SIZE:
+        raise InputError(f"over {MAX_SIZE:,} characters; is this a study file?")
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
@@ -70,8 +85,6 @@ def parse_yaml(text: str) -> Any:
         raise InputError(f"{line}{error.problem}; check the YAML there") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"not valid YAML ({' '.join(str(error).split())})") from None
-    except RecursionError:
-        raise InputError(f"nested over {MAX_DEPTH} deep; flatten it") from None
 
 
 def _check_size(root: yaml.Node | None) -> None:
@@ -92,7 +105,9 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
         values, base, name, place = _plain(source), Path.cwd(), "study", "study"
     else:
         path = Path(source)
-        text = "".join(read_lines(path))
+        text = "".join(itertools.islice(itertools.chain.from_iterable(read_lines(path)), MAX_SIZE + 1))
+        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        text = re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
         base, name, place = path.parent.absolute(), path.stem, str(path)
         with at(place):
             values = parse_yaml(text)

@@ -1,5 +1,6 @@
 """What the parts of a study file share: kinds of value, and the settings of fine-tuning."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -15,7 +16,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if not values:
         raise ValueError("give at least one")
     if len(set(values)) < len(values):
-        raise ValueError(f"{next(value for value in values if values.count(value) > 1)} is listed twice")
+        raise ValueError(f"{Counter(values).most_common(1)[0][0]} is listed twice")
     return values
 
 

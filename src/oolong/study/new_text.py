@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.delimited import fold
 from oolong.data.examples import Answers, Example, Tagged
+from oolong.data.heading import fold
 from oolong.data.tables import Column, Table, cell_reader
 from oolong.data.words import Word
 from oolong.study.transform import text_columns

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from oolong.common.errors import InputError, unknown
-from oolong.data.delimited import Layout
+from oolong.data.heading import Layout
 from oolong.data.hub import hub_data_set
 from oolong.data.text import existing
 from oolong.study.entries import SplitEntry, TaskEntry
@@ -82,6 +82,7 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
     amount = entry.first or entry.last
     return replace(
         found,
+        layout=found.layout.model_copy(update={"sheet": entry.sheet or task.sheet}),
         targets=tuple(map(file, entry.targets)),
         part=Part(entry.last is not None, amount) if amount else None,
         language=entry.language or found.language,

@@ -1,5 +1,6 @@
 """The keys of a study file. The defaults are the published protocol."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -121,7 +122,7 @@ class Study(Options):
         ):
             if not names:
                 raise ValueError(f"{key}: give at least one")
-            if twice := [name for name in names if names.count(name) > 1]:
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: {twice[0]} is listed twice; give each its own {remedy}")
         names = [task.name for task in self.tasks]
         for model in self.models:

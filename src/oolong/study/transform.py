@@ -13,11 +13,12 @@ from typing import Any, TextIO
 from oolong.common.errors import InputError
 from oolong.common.files import replacing
 from oolong.common.progress import track
-from oolong.data.delimited import fold
 from oolong.data.examples import Example
+from oolong.data.heading import fold
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
 from oolong.data.tables import Column, Table, format_of
+from oolong.data.text import COMPRESSED
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, join_words
 from oolong.models.tokenizer import TokenizerSource
@@ -34,7 +35,14 @@ def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
     """The columns that were asked for, or else those with the usual names of text."""
     if wanted:
         return [table.find(column) for column in wanted]
-    found = [i for i, name in enumerate(table.columns) if fold(name) in TEXT_COLUMNS or len(table.columns) == 1]
+    found = [i for i, name in enumerate(table.columns) if fold(name) in TEXT_COLUMNS]
+    if not found and len(table.columns) == 1:
+        if table.details.get("header"):
+            raise InputError(
+                f"{table.path}: is '{table.columns[0]:.40}' a header? If so, name it with --column; if not, "
+                "use --no-header, or name the file .txt"
+            )
+        return [0]
     if not found:
         raise InputError(f"{table.path}: say with --column which of these hold text: {', '.join(table.columns)}")
     return found
@@ -67,8 +75,8 @@ class Transformation:
     def write(self, path: Path) -> None:
         """Write in the format that the name asks for."""
         wanted = format_of(path)
-        if path.suffix == ".gz":
-            raise InputError(f"{path}: output is not compressed; leave out .gz")
+        if path.suffix.lower() in COMPRESSED or wanted in ("xlsx", "conll"):
+            raise InputError(f"{path}: {path.suffix} is not written; use .txt, .csv, .tsv, .jsonl, .parquet or .conllu")
         if path.exists() and path.samefile(self.table.path):
             raise InputError(f"{path}: this is the input; write to another file")
         with replacing(path) as scratch:
@@ -87,7 +95,7 @@ class Transformation:
 
     def write_to(self, file: TextIO, wanted: str | None = None) -> None:
         source = self.table.format
-        wanted = wanted or {"conllu": "text", "parquet": "jsonl"}.get(source, source)
+        wanted = wanted or {"conllu": "text", "parquet": "jsonl", "json": "jsonl", "xlsx": "csv"}.get(source, source)
         if wanted == "conllu":
             if source != "conllu":
                 raise InputError(f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt")

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.data.delimited import Layout
+from oolong.common.cache import file_digest, remember
+from oolong.data.heading import Layout
 from oolong.data.hub import hub_files
-from oolong.data.tables import Column, format_of
+from oolong.data.tables import Column, format_of, open_table
+from oolong.data.text import COMPRESSED
 from oolong.tasks.split import Split
 
 BINARY = ("0", "1")
@@ -31,6 +33,7 @@ class Builtin:
     metric: str = "accuracy"
     epochs: int = 3
     header: bool = True
+    keeps_quotes: bool = False  # the official file is quoted, and the hub and published scores take that as text
     evals: tuple[str, ...] = ("dev",)
     other_splits: tuple[str, ...] = ()
 
@@ -45,7 +48,7 @@ class Builtin:
     def find(self, split: str, data_dir: Path | None) -> Split:
         if data_dir:
             path = data_dir / self.files.format(split=split)
-            for candidate in (path, path.with_name(f"{path.name}.gz")):
+            for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSED)):
                 if candidate.is_file():
                     return self.read_as(candidate)
             if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split)):
@@ -56,8 +59,17 @@ class Builtin:
         """Files in this task's official layout or, if Parquet, in the hub's."""
         if format_of(paths[0]) == "parquet":
             return Split(paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)})
-        layout = Layout(delimiter="\t", quoting=False, header=self.header)
-        return Split(paths, self.text, self.label, layout, _XNLI_SPELLING if self.labels == NLI else {})
+        return Split(paths, self.text, self.label, self._layout(paths[0]), _XNLI_SPELLING if self.labels == NLI else {})
+
+    def _layout(self, path: Path) -> Layout:
+        """The official files have tabs and no quoting, but one may have been saved again. Some take long to check."""
+
+        def work_out() -> dict[str, Any]:
+            quoting = False if self.keeps_quotes and format_of(path) == "tsv" else None
+            details = open_table(path, Layout(header=self.header, quoting=quoting), [*self.text, self.label]).details
+            return {key: details[key] for key in ("delimiter", "quoting") if key in details}
+
+        return Layout(header=self.header, **remember(["layout", vars(self), file_digest(path), path.name], work_out))
 
 
 _XNLI_SPELLING = {"contradictory": "contradiction"}
@@ -94,7 +106,7 @@ GLUE = dict(
         _glue("SST-2", "sentiment", ("sentence",), "label", words=("negative", "positive")),
         _glue("MRPC", "paraphrase", ("#1 String", "#2 String"), "Quality", PAIR, epochs=5),
         _glue("STS-B", "similarity", PAIR, "score", labels=(), words=(), metric="pearson"),
-        _glue("QQP", "duplicate questions", ("question1", "question2"), "is_duplicate"),
+        _glue("QQP", "duplicate questions", ("question1", "question2"), "is_duplicate", keeps_quotes=True),
         _glue(
             "MNLI", "inference", PAIR, "gold_label", ("premise", "hypothesis"),
             labels=NLI, words=NLI_WORDS, evals=("dev_matched", "dev_mismatched"),

@@ -4,15 +4,20 @@ import math
 import re
 
 from oolong.common.errors import InputError
-from oolong.data.delimited import fold
+from oolong.data.heading import fold
 
-_NO_VALUE = ("", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!")  # a spreadsheet's errors
-_WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+SPREADSHEET_ERRORS = frozenset(("#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"))
+_WHOLE = re.compile(r"([+-]?\d+)(?:[.,]0{1,2}|(?:\.0+)?e\+0+)")  # as in 1.0, or NumPy's 1.000e+00
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+def is_missing(cell: object) -> bool:
+    """As JSON and pandas mark it."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
 def require_label(cell: object) -> None:
-    if cell is None or str(cell).strip() in _NO_VALUE or (isinstance(cell, float) and math.isnan(cell)):
+    if is_missing(cell) or not (text := str(cell).strip()) or text in SPREADSHEET_ERRORS:
         raise InputError("the label is missing; label the row or remove it")
     if isinstance(cell, list | dict):
         raise InputError(f"the label {cell!r:.40} is not a single value; give each row one label")
@@ -37,7 +42,7 @@ def is_ambiguous(cell: object) -> bool:
 def number(cell: object, decimal: str | None) -> float:
     """A number. Unless `decimal` says otherwise, a lone comma marks decimals."""
     require_label(cell)
-    text = str(cell).strip().replace("−", "-")
+    text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", fold(str(cell))).replace("−", "-")  # spaces may group thousands
     if isinstance(cell, str) and decimal:
         grouping = "," if decimal == "." else "."
         if re.fullmatch(rf"[+-]?\d{{1,3}}(\{grouping}\d{{3}})+(\{decimal}\d*)?", text):

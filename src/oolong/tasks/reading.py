@@ -1,20 +1,22 @@
 """A split's files to texts and labels, for each kind of task."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, unknown
 from oolong.common.options import at
-from oolong.data.delimited import fold
 from oolong.data.examples import Answers, Tagged
+from oolong.data.heading import fold
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Column, Row, Table, cell_reader, format_of, open_columns, open_table
 from oolong.data.treebank import FIELDS, read_treebank
 from oolong.data.words import Word
-from oolong.tasks.labels import class_name, is_ambiguous, number, require_label
+from oolong.tasks.labels import class_name, is_ambiguous, is_missing, number, require_label
 from oolong.tasks.split import Split
+from oolong.tasks.tagging import tag_name
 
 USUAL_COLUMNS: dict[str, tuple[tuple[str, ...], str]] = {
     "classification": (("text",), "label"),
@@ -46,10 +48,18 @@ def read_split(kind: str, split: Split) -> Iterator[Record]:
     return itertools.chain.from_iterable(itertools.islice(units(), wanted.start, wanted.stop))
 
 
-def titles_of(kind: str, split: Split) -> list[str]:
-    """Lines above the header that were passed over."""
-    table = None if split.targets or kind == "tagging" else _open(kind, split, split.paths[0])[0]
-    return list(table.details.get("titles", [])) if table else []
+def remarks_on(kind: str, split: Split) -> Iterator[str]:
+    """What was guessed in reading it, where a wrong guess would go unseen."""
+    if split.targets or (kind == "tagging" and format_of(split.paths[0]) == "conllu"):
+        return
+    table, text, label = _open(kind, split, split.paths[0])
+    for title in table.details.get("titles", []):
+        yield f"has '{title:.60}' above its header, which is taken as a title"
+    by_number = all(isinstance(column, int) for column in (*text, label))
+    if by_number and table.details.get("header") and split.layout.header is None:
+        yield f"begins with '{' '.join(table.columns):.60}', which is taken as a header; if not, set `header: false`"
+    if table.details.get("encoding") == "cp1252":
+        yield "is not UTF-8, and is read as Windows-1252; check its accents with `oolong data`"
 
 
 def _read(kind: str, split: Split, path: Path) -> Iterator[Record]:
@@ -120,7 +130,7 @@ def join_texts(cells: Sequence[Any]) -> str:
 
 
 def _text(cell: object) -> str:
-    if cell is None:
+    if is_missing(cell):
         raise InputError('a text is missing (null); write "" for an empty text')
     if isinstance(cell, list | dict | bytes):
         raise InputError(f"the text {cell!r:.40} is not a string; join it into one")
@@ -136,7 +146,7 @@ def _tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tup
         require_label(tag)
         if names and tag not in range(len(names)):
             raise InputError(f"the tag {tag} has no name, as in an unlabelled row; use a labelled split")
-    tagged = Tagged([*map(_text, words)], [names[int(tag)] if names else str(tag).strip() for tag in tags])
+    tagged = Tagged([*map(_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags])
     if not all(tagged.words):
         raise InputError(f"word {tagged.words.index('') + 1} is blank; remove it and its tag")
     return (" ".join(tagged.words),), tagged
@@ -172,7 +182,10 @@ def _answered(question: object, passage: object, cell: object) -> tuple[tuple[st
     if not texts:
         return fields, Answers([], None)
     raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
-    start = str(passage).find(raw) if start is None else start
+    if start is None:
+        start = str(passage).find(raw)
+    elif re.fullmatch(r"\d{1,9}(\.0)?", str(start)):
+        start = int(float(start))
     if not texts[0] or not isinstance(start, int) or start < 0 or not str(passage).startswith(raw, start):
         raise InputError(f"the answer '{raw:.40}' is not in the passage at its `answer_start`; mend the offset")
     start += _indent(raw) - _indent(str(passage))

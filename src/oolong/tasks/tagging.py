@@ -2,16 +2,31 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 Tags = Sequence[str]
 MISSING = ""  # the tag of a word that a shift dropped
 _ENTITY_TAG = re.compile(r"[BIESLU](-.+)?|O")
 
 
+def is_entity_tag(tag: str) -> bool:
+    return _ENTITY_TAG.fullmatch(tag) is not None
+
+
+def tag_name(tag: str) -> str:
+    """`b-per` is `B-per`, and `o` is `O`."""
+    return tag[0].upper() + tag[1:] if tag == "o" or (tag[1:2] == "-" and is_entity_tag(tag.upper())) else tag
+
+
+def respeller(known: Collection[str]) -> Callable[[Tags], list[str]]:
+    """Gives a new tag the spelling of a known one that differs from it only in case."""
+    spellings = {tag.casefold(): tag for tag in sorted(known)} | {tag: tag for tag in known}
+    return lambda tags: [spellings.get(tag) or spellings.get(tag.casefold(), tag) for tag in tags]
+
+
 def are_entities(labels: Collection[str]) -> bool:
     """Whether these are tags of the IOB, BIO, BIOES or BILOU scheme."""
-    return all(map(_ENTITY_TAG.fullmatch, labels)) and any(label[0] in "BI" for label in labels)
+    return all(map(is_entity_tag, labels)) and any(label[0] in "BI" for label in labels)
 
 
 def entities(tags: Tags) -> list[tuple[str, int, int]]:

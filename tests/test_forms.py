@@ -1,0 +1,236 @@
+"""Every reader, on files as people and spreadsheets save them."""
+
+import bz2
+import csv
+import datetime
+import gzip
+import io
+import json
+import lzma
+import zipfile
+
+import openpyxl
+import pandas
+import pytest
+from samples import ROWS, SAMPLES, TAGGED, delimited, find, rows_of, tags_of
+
+import oolong
+from oolong.data.lexicons import read_dictionary
+from oolong.data.vectors import read_vectors
+from oolong.study.file import load_study
+
+SAVED = {
+    "utf-8": str.encode,
+    **{name: lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
+    "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": lambda text: text.replace("\n", "\r").encode(),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 1).encode(),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+    "blank lines around": lambda text: f"\n{text}\n \n".encode(),
+    ".gz": lambda text: gzip.compress(text.encode("utf-16")),
+    ".bz2": lambda text: bz2.compress(text.encode()),
+    ".xz": lambda text: lzma.compress(text.encode()),
+}
+TABLE = [("text", "label"), *ROWS]
+
+
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def patched(path, old, new):
+    """A workbook with its XML edited, for what openpyxl can't write."""
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as source, zipfile.ZipFile(path, "w") as target:
+        assert any(old in source.read(name) for name in source.namelist())
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_reader_takes_every_form(tmp_path, name, form):
+    text, read, expected = SAMPLES[name]
+    assert read(write(tmp_path / (name.upper() + form * form.startswith(".")), SAVED[form](text))) == expected
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_reader_refuses_what_it_cannot_know(tmp_path, name):
+    text, read, _ = SAMPLES[name]
+    foreign = text.replace("é", "русский").replace("ë", "русский").replace("’", "").replace("ù", "")
+    for content in (foreign.encode("cp1251"), gzip.compress(text.encode())[:-9], b"PK\x03\x04" + text.encode()):
+        with pytest.raises(oolong.InputError, match=name):
+            read(write(tmp_path / name, content))
+    with pytest.raises(oolong.InputError, match=name):  # as a crash can leave a file
+        read(write(tmp_path / name, text + "\n" * 5000 + "\0" * 50))
+
+
+@pytest.mark.parametrize("name", ["a.conllu", "a.conll", "sst2.tsv"])
+def test_tabbed_formats_survive_a_spreadsheet(tmp_path, name):
+    text, read, expected = SAMPLES[name]
+    rows = [line.split("\t") for line in text.splitlines()]
+    padded = [row + [""] * (max(map(len, rows)) - len(row)) for row in rows]
+    assert read(write(tmp_path / name, delimited(padded, "\t"))) == expected
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx", "a.jsonl", "a.json", "a.parquet"])
+def test_tables_as_pandas_writes_them(tmp_path, name):
+    frame, path = (
+        pandas.DataFrame([(text, i % 2) for i, (text, _) in enumerate(ROWS)], columns=TABLE[0]),
+        tmp_path / name,
+    )
+    {
+        ".csv": frame.to_csv,
+        ".tsv": lambda path: frame.astype({"label": float}).to_csv(path, sep="\t", quoting=csv.QUOTE_ALL),
+        ".xlsx": frame.to_excel,
+        ".jsonl": lambda path: frame.to_json(path, orient="records", lines=True),
+        ".json": lambda path: frame.to_json(path, orient="table"),
+        ".parquet": frame.to_parquet,
+    }[path.suffix](path)
+    assert rows_of(path) == [(text, str(i % 2)) for i, (text, _) in enumerate(ROWS)]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_glue_saved_as_another_kind_of_table(tmp_path, name):
+    rows = [("sentence", "label"), ('a "b", c', 1), ("d", 0)]
+    path = workbook(tmp_path / name, a=rows) if name == "a.xlsx" else write(tmp_path / name, delimited(rows, ";"))
+    assert rows_of(path, name="glue/sst2") == [('a "b", c', "1"), ("d", "0")]
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"a": TABLE},
+        {"a": [["Reviews, 2024"], [], *TABLE[:3], [None, " "], *TABLE[3:]]},
+        {"a": [[], *([None, *row] for row in TABLE)]},
+        {
+            "a": [
+                [" LABEL", "when", "Text "],
+                *([label.title(), datetime.date(2024, 1, 2), text] for text, label in ROWS),
+            ]
+        },
+        {"notes": [["about", "this"]], "empty": [], "data": TABLE},
+    ],
+)
+def test_workbooks(tmp_path, sheets):
+    assert rows_of(workbook(tmp_path / "a.xlsx", **sheets)) == ROWS
+
+
+def test_a_workbooks_cells_are_read_as_they_show(tmp_path):
+    rows = [TABLE[0], (1984, True), (None, "TRUE"), ("a_x000D_b", "=1+1"), ('=""', 2.0)]
+    path = patched(workbook(tmp_path / "a.xlsx", a=rows), b"<f>1+1</f><v></v>", b"<f>1+1</f><v>2</v>")
+    path = patched(path, b'><f>""</f>', b' t="str"><f>""</f>')
+    assert rows_of(path) == [("1984", "true"), ("", "true"), ("a\rb", "2"), ("", "2")]
+
+
+def test_a_workbook_that_understates_its_size_loses_no_row(tmp_path):
+    pandas.DataFrame(ROWS, columns=TABLE[0]).to_excel(tmp_path / "a.xlsx", index=False)
+    assert rows_of(patched(tmp_path / "a.xlsx", b'ref="A1:B5"', b'ref="A1:B3"')) == ROWS
+
+
+def test_splits_in_the_sheets_of_one_workbook(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", **{"Train": TABLE, "2024": TABLE[:2]})
+    with pytest.raises(oolong.InputError, match="the sheets Train, 2024; choose one with `sheet`"):
+        rows_of(path)
+    _, survey = find(path, train={"file": "a.xlsx", "sheet": "train"}, eval={"file": "a.xlsx", "sheet": 2024})
+    assert survey.sizes == {"train": 4, "2024": 1}
+    assert oolong.describe_file(path, layout={"sheet": "2024"})["rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (["a", None], "row 6: the label is missing"),
+        (["a", "#N/A"], "row 6: the label is missing"),
+        (["=A1", "pos"], "row 6: =A1 is a formula with no value"),
+        ([datetime.date(2024, 1, 2), "pos"], "row 6: the cell became the date"),
+        (["Text", "label"], "row 6: the header again"),
+    ],
+)
+def test_bad_cells_name_their_row(tmp_path, row, message):
+    with pytest.raises(oolong.InputError, match=message):
+        rows_of(workbook(tmp_path / "a.xlsx", a=[*TABLE, row]))
+
+
+def test_a_dictionary_in_a_workbook_keeps_its_first_pair(tmp_path):
+    pairs = [("cat", "chat"), ("dog", "chien")]
+    assert read_dictionary(workbook(tmp_path / "a.xlsx", a=pairs)) == pairs
+
+
+def test_vectors_with_tabs_and_decimal_commas(tmp_path):
+    words, vectors = read_vectors(write(tmp_path / "a.txt", '","\t0,5\t-1,25\t\n""""\t2\t3\t\n'))
+    assert words == [",", '"'] and vectors.tolist() == [[0.5, -1.25], [2, 3]]
+
+
+def test_a_study_copied_from_a_web_page(tmp_path):
+    text = SAMPLES["study.yaml"][0]
+    copied, plain = (write(tmp_path / name, each) for name, each in (("a", text.replace(" ", "\xa0")), ("b", text)))
+    assert load_study(copied).study == load_study(plain).study
+
+
+def test_tags_match_whatever_their_case(tmp_path):
+    text = SAMPLES["a.conll"][0]
+    write(tmp_path / "dev.conll", text.replace("B-per", "b-PER").replace("\tO", "\to"))
+    task, survey = find(write(tmp_path / "a.conll", text), kind="tagging", eval="dev.conll")
+    assert [example.label.tags for example in task.examples("dev")] == [tags for _, tags in TAGGED]
+    assert not any("lacks" in note for note in survey.notes)
+
+
+@pytest.mark.parametrize(
+    ("train", "dev", "options", "note"),
+    [
+        ("a,x\nb,y\n", "A ,y\nc,x\n", {}, "rows of dev that also occur in the training set: 1, the first at line 2"),
+        ("a,x\n,y\n", "c,x\nd,y\n", {}, "rows of train that have an empty text, and are kept: 1, the first at line 3"),
+        ("a,x\n#NAME?,y\n", "c,x\nd,y\n", {}, "rows of train that have a spreadsheet's error for a text: 1"),
+        ("a,x\ne\u0301,y\n", "c,x\nd,y\n", {}, "NFC"),
+        ("a,x\nb,y\n", "c,x\n", {}, "dev has no row of the class y"),
+        ("a,x\nb,-1\n", "c,x\nd,-1\n", {}, "the label '-1' is a class; if it means unlabelled"),
+        ("a,not so\nb,not_so\n", "c,not so\nd,not_so\n", {}, "'not so' and 'not_so' are two classes"),
+        ("a,x\nb,y\nc,x\nd,y\ne,and then\n", "f,x\n", {}, "one training row: 1, such as 'and then' at line 6"),
+        ("a,x\nb,y\n", "c,x\nd,y\n", {"text": 0, "label": 1}, "'text label', which is taken as a header"),
+    ],
+)
+def test_what_may_be_a_mistake_is_noted(tmp_path, train, dev, options, note):
+    write(tmp_path / "dev.csv", f"text,label\n{dev}")
+    _, survey = find(write(tmp_path / "a.csv", f"text,label\n{train}"), eval="dev.csv", **options)
+    assert any(note in each for each in survey.notes), survey.notes
+
+
+def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
+    write(tmp_path / "dev.csv", "label,text\n-2,c\n2,d\n")
+    assert find(write(tmp_path / "a.csv", "text,label\né,2\nb,-2\n"), eval="dev.csv")[1].notes == []
+    (note,) = find(write(tmp_path / "a.csv", "text,label\né,2\nb,-2\n".encode("cp1252")), eval="dev.csv")[1].notes
+    assert "train is not UTF-8, and is read as Windows-1252" in note
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read", "message"),
+    [
+        ("a.csv", "text,label\na,x\nbroken\nin two,y\n", rows_of, "line 3: 1 fields where 2 are expected; join a row"),
+        ("a.tsv", "label\ttext\nx\ta\ny\tbroken\nin two\n", rows_of, "line 4: 1 fields"),
+        ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b",\n"label": 0}\n', rows_of, "line 2: .* on one line"),
+        ("a.jsonl", json.dumps({"text": float("nan"), "label": 1}), rows_of, "line 1: a text is missing"),
+        ("a.jsonl", '{"text": "a", "label": 1, "label": 0}', rows_of, "line 1: an object has one key twice"),
+        ("a.json", '[{"text": "a", "label": 1}, {"text": "b"}]', rows_of, "row 2: the label is missing"),
+        ("a.json", '[{"text": "\\ud83d", "label": 1}]', rows_of, "half of an emoji"),
+        ("a.conll", "a\tO\nb\nc\tB-x\n", tags_of, "line 2: 1 columns"),
+        ("a.conll", "word\ttag\n" + "a\tO\nb\tB-x\n\n" * 9, tags_of, "line 1: 'tag' is no tag"),
+        ("a.csv", "tokens,tags\na,O\nb,B-x\n,\nc,O\n", tags_of, "every sentence has one word"),
+        ("a.conllu", "1\ta\t_\tX\t_\n_\t0\troot\t_\t_\n", tags_of, "line 1: 5 columns"),
+        ("a.csv", "the cat\nthe dog\n", lambda path: oolong.transform_file("reverse", path), "is 'the cat' a header"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, name, text, read, message):
+    with pytest.raises(oolong.InputError, match=message):
+        read(write(tmp_path / name, text))
