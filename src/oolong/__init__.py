@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from oolong.api.alignment import adapt, align_ids
     from oolong.api.predicting import predict
     from oolong.api.pretraining import pretrain
-    from oolong.api.studies import catalogue, demo, init, plan, prepare, run, status, write_report
+    from oolong.api.studies import catalogue, demo, disk_usage, init, plan, prepare, prune, run, status, write_report
     from oolong.api.texts import (
         compare_orders,
         compare_tokenizers,
@@ -30,11 +30,13 @@ __all__ = [
     "compare_tokenizers",
     "demo",
     "describe_file",
+    "disk_usage",
     "init",
     "plan",
     "predict",
     "prepare",
     "pretrain",
+    "prune",
     "run",
     "shift",
     "status",

@@ -1,6 +1,7 @@
 """Calls that work on studies and stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from oolong.report.merging import merge
 from oolong.report.results import read_results
 from oolong.shifts.galactic.model import describe_models
 from oolong.shifts.registry import Registry
+from oolong.study import disk
 from oolong.study.demo import write_demo
 from oolong.study.file import StudyLike, load_study
 from oolong.study.local import run_locally
@@ -50,8 +52,8 @@ def prepare(
     workers: int | None = None,
 ) -> dict[str, str]:
     """Fetch models and data and prepare all text, so that training needs no network. Returns any failures."""
-    planned = _begin(study, out, overrides, executor)
-    return _prepare_text(planned, workers) | planned.unreachable
+    with _begun(study, out, overrides, executor) as planned:
+        return _prepare_text(planned, workers) | planned.unreachable
 
 
 def run(
@@ -66,16 +68,19 @@ def run(
 
     With `executor="slurm"` it prepares the text here, submits the training, and returns at once.
     """
-    planned, submitted = _begin(study, out, overrides, executor), 0
-    if executor == "slurm":
-        failures = _prepare_text(planned, workers)
-        submitted, unsent = submit(planned)
-        failures |= unsent
-    else:
-        pending = planned.pending()
-        say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {planned.context.store.root}")
-        failures = run_locally(pending, planned.context, workers)
-    return replace(write_report(planned.context.store.root), failures=failures, submitted=submitted)
+    with _begun(study, out, overrides, executor) as planned:
+        store, submitted = planned.context.store, 0
+        if executor == "slurm":
+            failures = _prepare_text(planned, workers)
+            submitted, unsent = submit(planned)
+            failures |= unsent
+        else:
+            pending = planned.pending()
+            say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {store.root}")
+            failures = run_locally(pending, planned.context, workers)
+        with store.locked():
+            store.write_manifest(planned.manifest)  # another study may have begun here since
+            return replace(_report_in(store), failures=failures, submitted=submitted)
 
 
 def demo(out: PathLike = "oolong-demo") -> Report:
@@ -92,13 +97,27 @@ def status(store: PathLike) -> dict[str, Any]:
 def write_report(store: PathLike, *others: PathLike, out: PathLike | None = None) -> Report:
     """Write the report from whatever has finished. That of several stores together needs a folder `out`."""
     roots = list(dict.fromkeys(Path(each).resolve() for each in (store, *others)))
+    if out is None:
+        if len(roots) > 1:
+            raise InputError("give --out a folder for the report of several stores")
+        only = Store(Path(store).absolute())
+        only.manifest()
+        with only.locked():
+            return _report_in(only)
+    folder.check_report_folder(Path(out))
     distinct = len({root.name for root in roots}) == len(roots)
     results = merge({root.name if distinct else str(root): read_results(Store(root)) for root in roots})
-    if out is None and len(roots) > 1:
-        raise InputError("give --out a folder for the report of several stores")
-    if out is not None:
-        folder.check_report_folder(Path(out))
-    return folder.write_report(results, Path(out or Path(store) / "report").absolute())
+    return folder.write_report(results, Path(out).absolute())
+
+
+def disk_usage(store: PathLike) -> dict[str, dict[str, Any]]:
+    """By kind of content, a store's `bytes`, whether that kind is `prunable`, and what it `holds`."""
+    return disk.measure(Store(Path(store)))
+
+
+def prune(store: PathLike, *kinds: str) -> int:
+    """Delete these kinds of content, as `disk_usage` names them. Returns the bytes freed."""
+    return disk.prune(Store(Path(store)), kinds)
 
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
@@ -118,14 +137,20 @@ def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor
     return make_plan(file, file.store_folder(out), executor)
 
 
-def _begin(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
+@contextmanager
+def _begun(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
     planned = _plan(study, out, overrides, executor)
     for note in planned.notes:
         say(f"Note: {note}")
     for reason in planned.unreachable.values():
         say(f"Jobs will fail: {reason}")
-    planned.context.store.write_manifest(planned.manifest())
-    return planned
+    planned.context.store.write_manifest(planned.manifest)
+    with planned.context.store.using():
+        yield planned
+
+
+def _report_in(store: Store) -> Report:
+    return folder.write_report(read_results(store), store.root / "report")
 
 
 def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:

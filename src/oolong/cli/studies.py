@@ -49,7 +49,7 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
-    from oolong.common.progress import duration
+    from oolong.common.progress import duration, size
     from oolong.study.jobs.base import TRAINING_KINDS
 
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
@@ -71,7 +71,7 @@ def plan(
         print(f"Unreachable: {reason}")
     print(
         f"{found['runs']:,} fine-tuning runs. Left to do: about {duration(found['seconds'])} on {found['device']} "
-        f"({found['precision']}), and {found['bytes'] / 1e6:,.0f} MB in {found['store']}"
+        f"({found['precision']}), and {size(found['bytes'])} in {found['store']}"
         + (", not counting what can't be reached" if found["unreachable"] else "")
     )
 

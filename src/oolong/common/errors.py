@@ -1,7 +1,9 @@
 """Errors that the user can act on."""
 
 import difflib
+import errno
 import importlib.util
+import os
 from collections.abc import Iterable
 
 MAX_MESSAGE = 900
@@ -37,3 +39,8 @@ def require(module: str, purpose: str) -> None:
     """Stop with the install command if an optional dependency is missing."""
     if importlib.util.find_spec(module) is None:
         raise InputError(f"{purpose} needs {module}; install it with: pip install {module.replace('_', '-')}")
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """By its words, since safetensors and pyarrow raise errors of their own."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))

@@ -18,6 +18,10 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     A file that can be made again need not be `durable`, which waits for the disk.
     """
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must stay what it is
+        yield path
+        return
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
@@ -67,7 +71,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
         content = dict(json.loads(path.read_bytes()))
         version = int(content["format"])
     except (ValueError, TypeError, KeyError):
-        raise InputError(f"{path}: damaged; copy it again") from None
+        raise InputError(f"{path}: damaged; copy it again, or move it away") from None
     if version > newest:
         raise InputError(f"{path}: written in format {version} by a newer Oolong; upgrade to open it")
     return content

@@ -67,6 +67,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def size(amount: float) -> str:
+    """Of bytes."""
+    return f"{amount / 1e9:,.1f} GB" if amount >= 1e9 else f"{amount / 1e6:.1f} MB"
+
+
 @contextmanager
 def bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left; yields the function that advances it."""

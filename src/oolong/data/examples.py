@@ -1,7 +1,7 @@
 """Examples, and what every source of them offers."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -84,13 +84,6 @@ class Reservoir:
             self.fields[slot] = list(example.fields)
 
 
-class Showcase:
-    """The example to show a shift on: the first of the best length before any shift, so the same in all conditions."""
-
-    def __init__(self) -> None:
-        self.best: dict[str, Any] | None = None
-        self._distance = float("inf")
-
-    def offer(self, original: Sequence[str], shifted: list[str]) -> None:
-        if (distance := abs(len(original[0]) - SHOWN_LENGTH)) < self._distance:
-            self.best, self._distance = {"original": list(original), "text": shifted}, distance
+def showcase(examples: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
+    """The one to show a shift on: the first whose `original` has the best length, so the same in all conditions."""
+    return min(examples, key=lambda example: abs(len(example["original"][0]) - SHOWN_LENGTH), default=None)

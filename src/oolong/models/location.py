@@ -9,7 +9,7 @@ from oolong.common.cache import file_digest, remember
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 
-_READ_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm"}
+_READ_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,6 @@ class Pretrained:
 
     @classmethod
     def load(cls, location: Location) -> "Pretrained":
-        location.check_unchanged()
         config = read_config(location)
         tensors, missing_head = read_tensors(location, config)
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))

@@ -49,6 +49,7 @@ class ModelSource:
         return self.location.revision
 
     def load(self) -> "Pretrained":
+        self.location.check_unchanged()
         return _load(self.location)
 
 

@@ -51,7 +51,7 @@ class Report:
 
 
 def check_report_folder(folder: Path) -> None:
-    if folder.exists() and not (folder / INDEX).is_file() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and not _read_index(folder)["files"] and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} has files that are not a report's; choose another --out")
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import random
 import sys
 import types
@@ -148,7 +149,7 @@ def _shift_class(name: str, function: Function, file: Path | None) -> type[UserS
 
 
 def _source_digest(function: Function) -> str:
-    """Of its module, less comments and the other shifts that it doesn't use, and of local modules imported."""
+    """Of its module, less comments and the other shifts that it doesn't use, and of the files that it names."""
     function = inspect.unwrap(function)
     path, namespace = Path(function.__code__.co_filename), function.__globals__
     body = ast.parse(path.read_bytes()).body
@@ -161,7 +162,16 @@ def _source_digest(function: Function) -> str:
     for node in kept:
         kept += [others.pop(name.id) for name in ast.walk(node) if isinstance(name, ast.Name) and name.id in others]
     imported = sorted(_local_imports(path, path.parent, set()) - {path})
-    return digest(function.__name__, [ast.unparse(node) for node in kept], [file_digest(file) for file in imported])
+    named = _named_files([*kept, *(ast.parse(file.read_bytes()) for file in imported)], path.parent)
+    return digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, [*imported, *named])])
+
+
+def _named_files(code: list[ast.AST], folder: Path) -> list[Path]:
+    """Those whose path stands in the code, such as a word list, from its folder or from the current one."""
+    constants = (node.value for each in code for node in ast.walk(each) if isinstance(node, ast.Constant))
+    names = [value for value in constants if isinstance(value, str) and "." in value]
+    found = (next(filter(os.path.isfile, [folder / name, Path(name)]), None) for name in names)
+    return [path for path in found if path]
 
 
 def _local_imports(path: Path, folder: Path, found: set[Path]) -> set[Path]:

@@ -1,16 +1,18 @@
 """Running jobs on this machine: in this process, or in a worker for each GPU."""
 
 import queue
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from oolong.common import progress
 from oolong.common.errors import InputError
-from oolong.common.progress import bar, duration, say
+from oolong.common.progress import bar, duration, say, size
 from oolong.study.estimate import Estimator
-from oolong.study.jobs.base import Context, Job, carry_out
+from oolong.study.jobs.base import FULL_DISK, Context, Job, carry_out
 from oolong.study.worker import Worker
 from oolong.training.hardware import available_cores, visible_gpus
 
@@ -25,27 +27,31 @@ def run_locally(jobs: list[Job], context: Context, workers: int | None = None) -
     if gpus and (wanted := max((job.processes for job in jobs), default=0)) > len(gpus):
         raise InputError(f"continued.gpus is {wanted}, and this machine has {len(gpus)}; lower it")
     workers = workers or max(len(gpus), 1)
-    estimator, failures = Estimator(context), {}
-    costs = {job.key: estimator.cost(job).seconds for job in jobs}
+    estimator, failures, root = Estimator(context), {}, context.store.root
+    costs = {job.key: estimator.cost(job) for job in jobs}
+    if (needed := sum(cost.bytes for cost in costs.values())) > (free := shutil.disk_usage(root).free):
+        say(f"Note: these jobs need about {size(needed)}, and {size(free)} are free.")
     outcomes = _in_turn(jobs, context) if workers == 1 else _in_parallel(jobs, context, workers, gpus)
-    with bar("study", sum(costs.values())) as advance:
+    with closing(outcomes), bar("study", sum(cost.seconds for cost in costs.values())) as advance:
         for number, (job, cause, seconds) in enumerate(outcomes, 1):
+            if cause == FULL_DISK:  # every later job would train to its end, and then fail too
+                raise InputError(f"{root}: {cause}; see `oolong disk`, make room, and run the study again to go on")
             if cause:
                 failures[job.title] = cause
                 say(f"[{number}/{len(jobs)}] failed: {job.title}: {cause}")
             elif job.trains or seconds > 5:
                 say(f"[{number}/{len(jobs)}] {job.title} ({duration(seconds)})")
-            advance(costs[job.key])
+            advance(costs[job.key].seconds)
     return failures
 
 
-def _in_turn(jobs: list[Job], context: Context) -> Iterator[Outcome]:
+def _in_turn(jobs: list[Job], context: Context) -> Generator[Outcome, None, None]:
     for job in jobs:
         began = time.monotonic()
         yield job, carry_out(job, context), time.monotonic() - began
 
 
-def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str]) -> Iterator[Outcome]:
+def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str]) -> Generator[Outcome, None, None]:
     threads = context.threads or max(available_cores() // count, 1)
     messages: queue.Queue[tuple[Worker, Any]] = queue.Queue()
     idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]

@@ -1,6 +1,5 @@
 """What `plan` and `status` tell the user, as plain data."""
 
-import shutil
 from collections import Counter
 from typing import Any
 
@@ -41,9 +40,10 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
 def describe_store(store: Store) -> dict[str, Any]:
     manifest = store.manifest()
     # The queue is read before the store, so a job that finishes in between is seen as done.
-    submitted = submissions(store) if shutil.which("squeue") else {}
+    submitted, unfinished = submissions(store), store.unfinished(manifest)
     jobs = [
-        {"key": job["key"], "kind": job["kind"], "title": job["title"]} | _state(store, job, submitted.get(job["key"]))
+        {"key": job["key"], "kind": job["kind"], "title": job["title"]}
+        | (_state(store, job, submitted.get(job["key"])) if job["key"] in unfinished else {"state": "done"})
         for job in manifest["jobs"]
     ]
     counts = Counter(job["state"] for job in jobs)
@@ -52,8 +52,6 @@ def describe_store(store: Store) -> dict[str, Any]:
 
 def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[str, str]:
     key, slurm = job["key"], {"slurm_id": sent.id} if sent else {}
-    if store.is_done(key):
-        return {"state": "done"}
     # Some shared file systems keep a lock to its own node, so a running bundle's work folder counts too.
     if store.is_running(key) or (sent and sent.state == "RUNNING" and store.is_begun(key)):
         return {"state": "running"} | slurm

@@ -43,6 +43,7 @@ class Plan:
         jobs = _in_order((run.job for run in self.runs), lambda job: self.context.store.is_done(job.key))
         return sorted(jobs, key=lambda job: job.stage > 0)
 
+    @cached_property
     def manifest(self) -> dict[str, Any]:
         study = self.file.study
         return {
@@ -57,6 +58,7 @@ class Plan:
             "outside_mean": [task.name for task in study.tasks if not task.in_mean],
             "repairs": {each.label: {"series": each.series, "blind": each.method.blind} for each in self.repairs},
             "notes": self.notes,
+            "unreachable": list(self.unreachable),
             "runs": [run.labels | {"key": run.job.key} for run in self.runs],
             "jobs": [
                 {

@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,13 @@ class Store:
 
     def check_usable(self) -> None:
         """Refuse a folder in which the store's files would replace someone else's."""
+        has_jobs = any((self.root / "jobs").glob("*/record.json"))
         if (self.root / MANIFEST).exists():
-            self.manifest()
+            if _read(self.root / MANIFEST) or not has_jobs:  # beside finished jobs, a damaged one is written again
+                self.manifest()
         elif self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: this is a file; give --out a folder")
-        elif not any((self.root / "jobs").glob("*/record.json")):
+        elif not has_jobs:
             for name in _OWN_FOLDERS:
                 if (self.root / name).exists():
                     raise InputError(f"{self.root}: it has a `{name}` that Oolong didn't write; choose another --out")
@@ -40,7 +43,7 @@ class Store:
         if not path.is_file():
             raise InputError(f"{self.root}: not a store; name the folder that `oolong run` wrote to")
         if (manifest := _read(path)) is None or "runs" not in manifest:
-            raise InputError(f"{path}: damaged, or not Oolong's; move it away and run the study again")
+            raise InputError(f"{path}: damaged, or not Oolong's; run the study again, or choose another --out")
         return manifest
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
@@ -54,7 +57,21 @@ class Store:
         return _read(self.folder(key) / "record.json")
 
     def is_done(self, key: str) -> bool:
-        return self.record(key) is not None
+        """Whether it has its record, and every file at the size that was recorded."""
+        record, folder = self.record(key), self.folder(key)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            sizes = (record or {}).get("files", {})
+            return record is not None and all((folder / name).stat().st_size == size for name, size in sizes.items())
+        return False
+
+    def unfinished(self, manifest: dict[str, Any]) -> set[str]:
+        """The jobs that have yet to run. One that only finished runs needed is not among them."""
+        wanted, found = {run["key"] for run in manifest["runs"]}, set()
+        for job in reversed(manifest["jobs"]):
+            if job["key"] in wanted and not self.is_done(job["key"]):
+                found.add(job["key"])
+                wanted.update(job["needs"])
+        return found
 
     def work(self, key: str) -> Path:
         """Where an unfinished job keeps its checkpoints."""
@@ -75,13 +92,26 @@ class Store:
         return self.work(key).exists() and not self.failure(key).exists()
 
     def is_running(self, key: str) -> bool:
-        if not self.work(key).exists():
-            return False
+        return self.work(key).exists() and _is_held(self._lock(key))
+
+    def is_in_use(self) -> bool:
+        return any(_is_held(self._lock(path.stem)) for path in self.root.glob("locks/run-*.lock"))
+
+    def locked(self) -> FileLock:
+        """To hold while pruning, or writing the report."""
+        return self._lock("store")
+
+    @contextmanager
+    def using(self) -> Iterator[None]:
+        """Keep the store from being pruned. Any number of runs can use it at once."""
+        lock = self._lock(f"run-{uuid.uuid4().hex}")
+        with self.locked():
+            lock.acquire()
         try:
-            with self._lock(key).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+            yield
+        finally:
+            lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)
 
     @contextmanager
     def claim(self, key: str) -> Iterator[None]:
@@ -101,24 +131,36 @@ class Store:
         """An empty folder for the job's output."""
         self.failure(key).unlink(missing_ok=True)
         out = self.work(key) / "out"
-        shutil.rmtree(out, ignore_errors=True)
+        for scrap in (out, self.work(key) / "replaced", *self.work(key).glob(".*")):
+            shutil.rmtree(scrap) if scrap.is_dir() else scrap.unlink(missing_ok=True)
         out.mkdir(parents=True)
         return out
 
     def finish(self, key: str, record: dict[str, Any]) -> None:
         out, folder = self.work(key) / "out", self.folder(key)
-        for path in out.rglob("*"):
-            if path.is_file():
-                flush_to_disk(path)
-        write_json(out / "record.json", {"format": FORMAT, "key": key, **record})
+        files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
+        for path in files.values():
+            flush_to_disk(path)
+        if record["kind"] == "finetune":  # no job reads a kept model, so the user may move it away
+            files = {name: path for name, path in files.items() if not name.startswith("model/")}
+        sizes = {name: path.stat().st_size for name, path in files.items()}
+        write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)
-        if folder.exists():  # its record is damaged, or the job would not have run
-            folder.rename(self.work(key) / "damaged")
+        if folder.exists():  # it was damaged or pruned, or the job would not have run
+            folder.rename(self.work(key) / "replaced")
         out.rename(folder)
         shutil.rmtree(self.work(key), ignore_errors=True)
 
     def _lock(self, key: str) -> FileLock:
         return FileLock(self.root / "locks" / f"{key}.lock")
+
+
+def _is_held(lock: FileLock) -> bool:
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def _read(path: Path) -> dict[str, Any] | None:

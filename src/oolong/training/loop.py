@@ -2,16 +2,17 @@
 
 import math
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from oolong.common.hashing import stream
-from oolong.common.progress import bar
+from oolong.common.progress import bar, say
 from oolong.training.batching import batch_rows
 from oolong.training.checkpoint import load_checkpoint, save_checkpoint
-from oolong.training.interruption import Interrupted, stop_requested
+from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 from oolong.training.objectives import Diverged, Objective
 from oolong.training.runner import Runner, count_targets
 from oolong.training.schedule import Schedule
@@ -60,13 +61,15 @@ class Training:
     def run(self, until: int | None = None) -> None:
         schedule = self.schedule
         batches = batch_rows(len(self.objective), schedule.batch_size, schedule.seed, self.step)
-        with bar("training", schedule.steps, self.step) as advance:
+        signals = deferring_signals() if self.checkpoint else nullcontext()
+        with signals, bar("training", schedule.steps, self.step) as advance:
             while self.step < min(until or schedule.steps, schedule.steps):
                 self.update(next(batches))
                 advance(1)
                 if len(self._unread) >= READ_LOSS_EVERY:
                     self._read_losses()
                 if stop_requested.is_set() and self.leads:
+                    say(f"Stopping: saving a checkpoint at step {self.step:,}, for the same command to go on from.")
                     self.save()
                     raise Interrupted
                 if time.monotonic() - self._saved_at > self.checkpoint_seconds:

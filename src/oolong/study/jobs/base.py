@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from oolong.common.errors import InputError, first_line
+from oolong.common.errors import InputError, first_line, is_full_disk
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.study.store import Store
 from oolong.training.hardware import Hardware, confirm, release_memory
 
+FULL_DISK = "the disk is full"
 TRAINING_KINDS = ("repair", "pretrain", "pretrain-words", "finetune")
 
 
@@ -126,6 +127,8 @@ def carry_out(job: Job, context: Context) -> str | None:
             }
             store.finish(job.key, record | results)
         except Exception as error:  # one job's failure must not stop the others
+            if is_full_disk(error):
+                return FULL_DISK
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
             store.fail(job.key, cause, traceback.format_exc())
             return cause

@@ -1,5 +1,6 @@
 """Carrying out a repair, and scoring its map where the true one is known."""
 
+import contextlib
 import functools
 import itertools
 from collections import Counter
@@ -8,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
-from oolong.align.mapping import accuracy
+from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.passages import Passages
 from oolong.align.problem import Problem
 from oolong.align.relearn import relearn
 from oolong.align.words import align_words
 from oolong.common.errors import InputError
-from oolong.common.files import write_json
+from oolong.common.files import replacing, write_json
 from oolong.data.corpus import count_words
 from oolong.data.overlap import quoted
 from oolong.models.tokenizer import vocabulary_size
@@ -40,7 +42,8 @@ def repair_rows(job: RepairRows, context: Context, out: Path) -> dict[str, Any]:
     tokenizer = job.borrowed.load() if job.borrowed else model.tokenizer
     size = vocabulary_size(tokenizer) if job.borrowed else len(model.embeddings)
     target, seed, work = Passages.encode(tokenizer, texts.read), job.seed or 0, context.store.work(job.key)
-    found = job.method.align(Problem(model, size, target, texts.source, context.hardware, seed, tokenizer, texts.read))
+    problem = Problem(model, size, target, texts.source, context.hardware, seed, tokenizer, texts.read)
+    found = _map_for(job, problem, work / "map.safetensors")
     found.save(out / "map.safetensors")
     repaired = job.mapped(found, seed)
     record: dict[str, Any] = {"read": len(target.ids), "unit": "tokens", "fit": found.fit, "rows": found.origins()}
@@ -57,6 +60,16 @@ def repair_rows(job: RepairRows, context: Context, out: Path) -> dict[str, Any]:
         trained, record["losses"] = relearn(repaired, target, job.stages, *arguments)
         trained.save(trained.language_model(seed), out / "model")
     return record | _account(job, context, texts)
+
+
+def _map_for(job: RepairRows, problem: Problem, checkpoint: Path) -> VocabularyMap:
+    """An interruption in the training that follows doesn't repeat the search."""
+    with contextlib.suppress(OSError, SafetensorError):
+        return VocabularyMap.load(checkpoint)
+    found = job.method.align(problem)
+    with replacing(checkpoint) as scratch:
+        found.save(scratch)
+    return found
 
 
 def repair_words(job: RepairWords, context: Context, out: Path) -> dict[str, Any]:

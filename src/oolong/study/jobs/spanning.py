@@ -19,7 +19,7 @@ from oolong.common.files import write_json
 from oolong.study.jobs.base import Context
 from oolong.study.jobs.train import Pretrain
 from oolong.training.hardware import available_cores
-from oolong.training.interruption import Interrupted, stop_requested
+from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
 _STOPPED = 75
 
@@ -36,7 +36,7 @@ def pretrain_across(job: Pretrain, context: Context, out: Path) -> dict[str, Any
     if context.gpus:
         settings["CUDA_VISIBLE_DEVICES"] = ",".join(context.gpus)
 
-    with ExitStack() as stack:
+    with deferring_signals(), ExitStack() as stack:
         members = []
         for rank in range(job.processes):
             environment = {name: str(value) for name, value in (settings | {"RANK": rank, "LOCAL_RANK": rank}).items()}
@@ -64,7 +64,7 @@ def pretrain_across(job: Pretrain, context: Context, out: Path) -> dict[str, Any
 
 
 def _take_part() -> None:
-    for name in ("SIGTERM", "SIGUSR2"):  # Slurm's warning may reach every process of the job
+    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):  # Ctrl-C and Slurm's warning may reach every process of the job
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: stop_requested.set())
     job, context, out = pickle.load(sys.stdin.buffer)

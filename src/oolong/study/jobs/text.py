@@ -7,18 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.common.errors import InputError
 from oolong.common.files import write_json
 from oolong.common.hashing import digest
 from oolong.common.iteration import batched
-from oolong.data.corpus import count_words
-from oolong.data.examples import Showcase
 from oolong.data.parsing.parsers import Parser
-from oolong.data.parsing.trees import BATCH, with_trees
+from oolong.data.parsing.trees import BATCH
 from oolong.models.tokenizer import TokenizerSource
 from oolong.shifts.base import Setting, TextShift
-from oolong.shifts.condition import Rewriter, needs_of
-from oolong.study.carrying import Carrier
 from oolong.study.data import Data
 from oolong.study.jobs.base import Context, Job
 from oolong.study.store import Store
@@ -103,30 +98,9 @@ class ShiftText(Job):
         return self.data.settings() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+        from oolong.study.jobs.shifting import shift_text
 
-        if [shift.identity() for shift in self.shifts] != self.identities:
-            raise InputError("a file that a shift reads changed after planning; run the study again")
-        setting, task, changed = self.setting(context.store), self.data.task, 0
-        spans = {"has_spans": self.data.has_spans, "whole_spans": task.whole_spans} if task else {}
-        carrier = Carrier(task.kind if task else None, Rewriter(self.shifts, setting), setting.counts, **spans)
-        words, sample = 0, Showcase()
-        caches = {split: cache for job in self.parses for cache in [job.cache(context.store)] for split in job.splits}
-        for i, split in enumerate(self.data.sizes):
-            examples, place = self.data.examples(split, "shifting"), f"{self.data.source.name}, {split}"
-            parsed = with_trees(examples, caches.get(split), check="trees" in needs_of(self.shifts), place=place)
-            shifted = ((example, carrier.row(example, trees)) for example, trees in parsed)
-            with pq.ParquetWriter(out / f"{i}.parquet", carrier.schema(), compression="zstd") as writer:
-                for batch in batched(shifted, 2000):
-                    changed += sum(tuple(row["text"]) != example.fields[: len(row["text"])] for example, row in batch)
-                    for example, row in batch:
-                        words += sum(map(count_words, example.fields)) if i == 0 else 0
-                        if i == 1:
-                            sample.offer(example.fields, row["text"])
-                    writer.write_table(pa.Table.from_pylist([row for _, row in batch], writer.schema))
-        counts = {"changed_examples": changed, "counts": dict(setting.counts), "words": words, "sample": sample.best}
-        return {"source": self.data.source.name, "splits": list(self.data.sizes)} | counts
+        return shift_text(self, context.store, out)
 
     def setting(self, store: Store) -> Setting:
         words = self.words

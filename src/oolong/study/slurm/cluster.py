@@ -1,6 +1,5 @@
 """What Slurm's own commands say about the cluster, and about a store's jobs on it."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -9,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oolong.common.errors import InputError
-from oolong.common.files import write_json
+from oolong.common.files import read_versioned, write_json
 from oolong.common.hashing import digest
 from oolong.study.store import Store
+
+FORMAT = 1
 
 
 class Submission(NamedTuple):
@@ -46,7 +47,7 @@ def array_limit() -> int:
 
 def remember_submission(store: Store, bundles: dict[str, list[str]]) -> None:
     """Record which of the store's jobs each Slurm id runs."""
-    content = {"format": 1, "name": job_name(store), "bundles": bundles}
+    content = {"format": FORMAT, "name": job_name(store), "bundles": bundles}
     write_json(store.root / "slurm" / f"submitted-{time.time_ns()}.json", content)
 
 
@@ -56,8 +57,8 @@ def job_name(store: Store) -> str:
 
 def submissions(store: Store) -> dict[str, Submission]:
     """Each job's latest submission, by its key."""
-    batches = [json.loads(path.read_bytes()) for path in sorted(store.root.glob("slurm/submitted-*.json"))]
-    if not batches:
+    batches = [read_versioned(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]
+    if not batches or not shutil.which("squeue"):
         return {}
     # Ids come round again, so the name must match too.
     names = ",".join({batch["name"] for batch in batches})
