@@ -35,7 +35,7 @@ def oolong(command: str, study: dict, folder: Path, *flags: str) -> tuple[str, s
 def finish(study: dict, folder: Path, records: dict[str, dict]) -> None:
     for job in json.loads(oolong("plan", study, folder, "--json")[1])["jobs"]:
         (folder / "store/jobs" / job["key"]).mkdir(parents=True, exist_ok=True)
-        record = records[job["kind"]] | {"needs": job["needs"], "title": job["title"]}
+        record = records[job["kind"]] | {"needs": job["needs"], "title": job["title"], "files": {}}
         (folder / "store/jobs" / job["key"] / "record.json").write_text(json.dumps(record, indent=1))
 
 

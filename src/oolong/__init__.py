@@ -45,24 +45,25 @@ __all__ = [
     "transform_file",
     "write_report",
 ]
-_HOMES = (
-    "common.errors",
-    "shifts.plugins",
-    "api.texts",
-    "api.studies",
-    "api.alignment",
-    "api.pretraining",
-    "api.predicting",
-)
+_HOMES = {
+    "api.alignment": "adapt align_ids",
+    "api.predicting": "predict",
+    "api.pretraining": "pretrain",
+    "api.studies": "catalogue demo disk_usage init plan prepare prune run status write_report",
+    "api.texts": "compare_orders compare_tokenizers describe_file train_order_model transform transform_file",
+    "common.errors": "InputError",
+    "report.folder": "Report",
+    "shifts.plugins": "shift",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `oolong --help` is quick.
     if name == "__version__":
         return import_module("oolong.common.versions").VERSION
-    if name in __all__:
-        modules = (import_module(f"oolong.{home}") for home in _HOMES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"oolong.{home}"), name)
     raise AttributeError(f"module 'oolong' has no attribute '{name}'")
 
 

@@ -32,7 +32,7 @@ def mean_of_pieces(problem: Problem) -> VocabularyMap:
         if not ids:  # WordPiece gives up on a whole word for one unknown letter
             return _longest_matches(spelling, old_id)
         # Many tokenizers take any text for the start of a word.
-        if ids and not text.startswith(" ") and old[ids[0]].startswith(b" "):
+        if not text.startswith(" ") and old[ids[0]].startswith(b" "):
             normal = unicodedata.normalize("NFC", b"".join(old[id] for id in ids).decode(errors="replace"))
             return _longest_matches(normal.lstrip().encode(), old_id) or ids
         return ids

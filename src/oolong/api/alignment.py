@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oolong.align.base import Method
 from oolong.align.methods import METHODS, make_method
-from oolong.api.paths import PathLike, Texts, paths_of
-from oolong.common.cache import file_digest
+from oolong.api.paths import PathLike, Texts, named_digests, paths_of
 from oolong.common.errors import InputError, unknown
 from oolong.common.files import check_empty
 from oolong.data.corpus import as_written
@@ -95,8 +94,8 @@ def adapt(
         "model": os.fspath(model),
         "revision": origin.location.revision,
         "tokenizer": "trained" if tokenizer is None else os.fspath(tokenizer),
-        "text": [[path.name, file_digest(path)] for path in paths_of(text)],
-        "source": [[path.name, file_digest(path)] for path in paths_of(source)],
+        "text": named_digests(text),
+        "source": named_digests(source),
         "seed": seed,
         "hardware": vars(adaptation.hardware),
     }

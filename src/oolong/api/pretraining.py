@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oolong.api.paths import PathLike, Texts, paths_of
+from oolong.api.paths import PathLike, Texts, named_digests, paths_of
 from oolong.api.texts import ShiftOptions, make_transformation
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown
 from oolong.common.files import check_empty, new_folder
 from oolong.common.hashing import digest
@@ -58,8 +57,8 @@ def pretrain(
     lines = take_words(_read(sources, targets), recipe.words)
     shifted, shifts = _shifted(lines, sources, condition, shifting | {"seed": recipe.seed})
     inputs = {
-        "text": [[path.name, file_digest(path)] for path in sources],
-        "target": [[path.name, file_digest(path)] for path in targets],
+        "text": named_digests(sources),
+        "target": named_digests(targets),
         "vectors": source and [os.fspath(vectors or ""), source.revision],
         "shifts": shifts,
         "hardware": vars(hardware := choose_hardware()),

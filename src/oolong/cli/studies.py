@@ -146,7 +146,7 @@ def _counts(jobs: list[dict[str, Any]], states: tuple[str, ...]) -> str:
 
 def _overrides(settings: list[str] | None, order_models: Path | None) -> dict[str, Any]:
     from oolong.common.options import at
-    from oolong.study.file import parse_yaml
+    from oolong.common.yaml_text import parse_yaml
 
     overrides: dict[str, Any] = {"order_models": order_models.absolute()} if order_models else {}
     for setting in settings or []:

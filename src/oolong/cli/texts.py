@@ -116,7 +116,7 @@ def data(
 
 def parse_condition(condition: str) -> object:
     from oolong.common.options import at
-    from oolong.study.file import parse_yaml
+    from oolong.common.yaml_text import parse_yaml
 
     with at(condition):
         return parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")

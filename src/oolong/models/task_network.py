@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from oolong.models.use import TASK_WIDTH
 from oolong.models.wordlevel.layers import BiLSTM, Recurrent
 
-WIDTH = 128  # of each direction
 DROPOUT = 0.3
 
 
@@ -18,9 +18,9 @@ class TaskNetwork(Recurrent):
     def __init__(self, features: Any, outputs: int, pooled: bool) -> None:
         super().__init__()
         self.features, self.pooled, self.dropout = features, pooled, nn.Dropout(DROPOUT)
-        self.lstm = BiLSTM(features.width + 1, WIDTH)  # the last input tells a pair's second text from its first
-        hidden = [nn.Linear(2 * WIDTH, 2 * WIDTH), nn.ReLU()] if pooled else []
-        self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * WIDTH, outputs))
+        self.lstm = BiLSTM(features.width + 1, TASK_WIDTH)  # the last input tells a pair's second text from its first
+        hidden = [nn.Linear(2 * TASK_WIDTH, 2 * TASK_WIDTH), nn.ReLU()] if pooled else []
+        self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * TASK_WIDTH, outputs))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> SimpleNamespace:
         with self.full_precision():

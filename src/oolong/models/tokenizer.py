@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from oolong.common.cache import cache_folder, file_digest
 from oolong.common.errors import InputError, first_line
 from oolong.common.files import new_folder
 from oolong.common.hashing import digest
 from oolong.data.corpus import as_written
-from oolong.data.text import suffix
+from oolong.data.text import existing, suffix
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quietly
 
@@ -48,6 +50,8 @@ class TokenizerSource:
             if suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
             name = str(_trained_on(base / name))
+        elif suffix(Path(name)) == ".txt":
+            existing(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
         return cls(locate(name, base), borrowed=True)
 
@@ -81,9 +85,11 @@ def _trained_on(text: Path) -> Path:
         if not any(lines := list(as_written(text))):
             raise InputError(f"{text}: the file has no text to train a tokenizer on")
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with quietly(), new_folder(folder) as scratch:
-            trained = RobertaTokenizer().train_new_from_iterator([lines], TRAINED_SIZE, show_progress=False)
-            trained.save_pretrained(scratch)
+        with FileLock(folder.with_suffix(".lock")), quietly():
+            if not folder.exists():  # another run may have been first
+                trained = RobertaTokenizer().train_new_from_iterator([lines], TRAINED_SIZE, show_progress=False)
+                with new_folder(folder) as scratch:
+                    trained.save_pretrained(scratch)
     return folder
 
 

@@ -21,6 +21,7 @@ WORD_METHODS = {
     "cove": "cove",
     "elmo": "elmo",
 }
+TASK_WIDTH = 128  # of each direction of the task network
 
 
 @dataclass(frozen=True)

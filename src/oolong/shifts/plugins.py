@@ -1,13 +1,11 @@
 """Users' own shifts: functions in a file that the study names, or registered by entry point."""
 
-import ast
 import inspect
-import os
 import random
 import sys
 import types
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
@@ -22,9 +20,9 @@ from oolong.common.hashing import digest
 from oolong.data.text import existing, read_lines
 from oolong.data.words import Word, tree_word
 from oolong.shifts.base import Paths, Rewrite, Setting, TextShift
+from oolong.shifts.plugin_source import Function, is_marked, local_imports, source_digest
 
 ENTRY_POINTS = "oolong.shifts"
-Function = Callable[..., Any]
 
 
 def shift(function: Function | None = None, *, trees: bool = False) -> Any:
@@ -107,7 +105,7 @@ def load_file(path: Path) -> dict[str, type[UserShift]]:
     sys.modules[module.__name__] = module
     with _blaming(str(path)), _importing_beside(path):
         exec(compile(source, str(path), "exec"), vars(module))
-    functions = [value for value in vars(module).values() if inspect.isfunction(value) and _is_marked(value)]
+    functions = [value for value in vars(module).values() if inspect.isfunction(value) and is_marked(value)]
     if not functions:
         raise InputError(f"{path}: it defines no shift; put @oolong.shift above a function")
     names = (function.__name__.replace("_", "-") for function in functions)
@@ -128,10 +126,6 @@ def _restore(origin: Origin, options: dict[str, Any]) -> UserShift:
     return shift_class.model_construct(**options)  # its job notices if the source has changed
 
 
-def _is_marked(function: object) -> bool:
-    return hasattr(function, "oolong_shift")
-
-
 def _shift_class(name: str, function: Function, file: Path | None) -> type[UserShift]:
     hints, fields = typing.get_type_hints(inspect.unwrap(function)), {}
     for parameter in list(inspect.signature(function).parameters.values())[1:]:
@@ -143,55 +137,15 @@ def _shift_class(name: str, function: Function, file: Path | None) -> type[UserS
     create: Any = pydantic.create_model
     shift_class: type[UserShift] = create("UserShift", __base__=UserShift, __doc__=function.__doc__ or "", **fields)
     shift_class.name, shift_class.function = name, function
-    shift_class.origin = Origin(name, file, _source_digest(function))
+    shift_class.origin = Origin(name, file, source_digest(function))
     shift_class.reads_trees = getattr(function, "oolong_shift", {}).get("trees", False)
     return shift_class
-
-
-def _source_digest(function: Function) -> str:
-    """Of its module, less comments and the other shifts that it doesn't use, and of the files that it names."""
-    function = inspect.unwrap(function)
-    path, namespace = Path(function.__code__.co_filename), function.__globals__
-    body = ast.parse(path.read_bytes()).body
-    others = {
-        node.name: node
-        for node in body
-        if isinstance(node, ast.FunctionDef) and node.name != function.__name__ and _is_marked(namespace.get(node.name))
-    }
-    kept = [node for node in body if node not in others.values()]
-    for node in kept:
-        kept += [others.pop(name.id) for name in ast.walk(node) if isinstance(name, ast.Name) and name.id in others]
-    imported = sorted(_local_imports(path, path.parent, set()) - {path})
-    named = _named_files([*kept, *(ast.parse(file.read_bytes()) for file in imported)], path.parent)
-    return digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, [*imported, *named])])
-
-
-def _named_files(code: list[ast.AST], folder: Path) -> list[Path]:
-    """Those whose path stands in the code, such as a word list, from its folder or from the current one."""
-    constants = (node.value for each in code for node in ast.walk(each) if isinstance(node, ast.Constant))
-    names = [value for value in constants if isinstance(value, str) and "." in value]
-    found = (next(filter(os.path.isfile, [folder / name, Path(name)]), None) for name in names)
-    return [path for path in found if path]
-
-
-def _local_imports(path: Path, folder: Path, found: set[Path]) -> set[Path]:
-    """The files in `folder` that the module at `path` may import, directly or not."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
-            for part in {part for name in names for part in name.split(".") if part.isidentifier()}:
-                package = (folder / part).rglob("*.py") if (folder / part).is_dir() else []
-                for file in (folder / f"{part}.py", *package):
-                    if file.is_file() and file not in found:
-                        found.add(file)
-                        _local_imports(file, folder, found)
-    return found
 
 
 @contextmanager
 def _importing_beside(path: Path) -> Iterator[None]:
     """Let a plug-in import its neighbours, afresh each time, so that an edit to one takes effect."""
-    files, writes = {str(file) for file in _local_imports(path, path.parent, set())}, sys.dont_write_bytecode
+    files, writes = {str(file) for file in local_imports(path, path.parent, set())}, sys.dont_write_bytecode
 
     def take_neighbours() -> dict[str, types.ModuleType]:
         modules = list(sys.modules.items())

@@ -10,6 +10,7 @@ import numpy as np
 from oolong.common.cache import remember
 from oolong.models.cutting import cut_for
 from oolong.models.source import ModelFacts, ModelSource
+from oolong.models.use import TASK_WIDTH
 from oolong.models.wordlevel.words import SPECIAL, word_tokenizer
 from oolong.shifts.base import Setting
 from oolong.shifts.condition import Rewriter, needs_parse
@@ -32,7 +33,6 @@ GPU_SECONDS_PER_LAYER = 0.002  # the least a step takes, spent launching kernels
 LOADING_SECONDS = 1.0
 USUAL_REPAIR_WORDS = 300_000
 USUAL_FEATURES = {"scratch": 100, "vectors-frozen": 100, "vectors-tuned": 100, "cove": 400, "elmo": 1024}
-TASK_WIDTH = 128
 STEP_SECONDS = 0.02  # of a task network, beside its matrix products
 GENERATING = 4  # a token that is generated costs as much as this many that are read
 TOKENS_PER_WORD = 1.4

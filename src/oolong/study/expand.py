@@ -47,14 +47,16 @@ def _savings_notes(settings: keys.Finetune) -> list[str]:
 
 
 def check_size(study: spec.Study) -> None:
-    rates = sum(
-        len(study.finetune.overridden(model.finetune, task.finetune).learning_rates) * len(study.regimes_of(model))
-        for model in study.models[:500]
-        for task in study.tasks[:500]
-    )
+    """Before anything is read. Every repair is counted for every condition."""
     repairs = sum(len(keys.listed(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
     sizes = max(len(study.train_sizes or ()), len(study.in_context.examples))
-    if rates * len(study.conditions) * repairs * sizes * len(study.seeds) > MAX_RUNS:
+    most = MAX_RUNS / (len(study.conditions) * max(repairs, 1) * sizes * len(study.seeds))
+    rates = (
+        len(study.finetune.overridden(model.finetune, task.finetune).learning_rates) * len(study.regimes_of(model))
+        for model, task in itertools.product(study.models, study.tasks)
+        if study.takes(model, task)
+    )
+    if any(total > most for total in itertools.accumulate(rates)):
         raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
 
 

@@ -10,7 +10,7 @@ from oolong.data.heading import fold
 from oolong.data.tables import Column, Table, cell_reader
 from oolong.data.words import Word
 from oolong.study.transform import text_columns
-from oolong.tasks.reading import join_texts
+from oolong.tasks.cells import join_texts
 
 Text = str | Sequence[str]  # a pair, such as a question and its passage; or for a tagger, the words
 

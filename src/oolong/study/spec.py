@@ -125,8 +125,9 @@ class Study(Options):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: {twice[0]} is listed twice; give each its own {remedy}")
         names = [task.name for task in self.tasks]
+        known = {*names, *(["glue"] if GLUE.keys() & names else [])}
         for model in self.models:
-            for name in set(model.tasks or ()) - {*names, *(["glue"] if GLUE.keys() & names else [])}:
+            for name in set(model.tasks or ()) - known:
                 raise ValueError(f"models: {model.title}: {unknown('task', name, names)}")
         for task in (task for task in self.tasks if not any(self.takes(model, task) for model in self.models)):
             raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")

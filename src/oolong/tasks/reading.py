@@ -1,22 +1,20 @@
 """A split's files to texts and labels, for each kind of task."""
 
 import itertools
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, unknown
 from oolong.common.options import at
-from oolong.data.examples import Answers, Tagged
 from oolong.data.heading import fold
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Column, Row, Table, cell_reader, format_of, open_columns, open_table
 from oolong.data.treebank import FIELDS, read_treebank
 from oolong.data.words import Word
-from oolong.tasks.labels import class_name, is_ambiguous, is_missing, number, require_label
+from oolong.tasks.cells import as_answered, as_references, as_tagged, as_text, join_texts
+from oolong.tasks.labels import class_name, is_ambiguous, number
 from oolong.tasks.split import Split
-from oolong.tasks.tagging import tag_name
 
 USUAL_COLUMNS: dict[str, tuple[tuple[str, ...], str]] = {
     "classification": (("text",), "label"),
@@ -113,43 +111,14 @@ def _parser(kind: str, split: Split, names: list[str]) -> Callable[[list[Any], A
 
     match kind:
         case "classification":
-            return lambda cells, label: (tuple(map(_text, cells)), named(label))
+            return lambda cells, label: (tuple(map(as_text, cells)), named(label))
         case "regression":
-            return lambda cells, label: (tuple(map(_text, cells)), number(label, split.decimal))
+            return lambda cells, label: (tuple(map(as_text, cells)), number(label, split.decimal))
         case "tagging":
-            return lambda cells, label: _tagged(cells[0], label, names)
+            return lambda cells, label: as_tagged(cells[0], label, names)
         case "qa":
-            return lambda cells, label: _answered(cells[0], cells[1], label)
-    return lambda cells, label: ((join_texts(cells),), _references(label))
-
-
-def join_texts(cells: Sequence[Any]) -> str:
-    """Several columns, or a list of sentences in one, as a single text."""
-    parts = (part for cell in cells for part in (cell if isinstance(cell, list) else [cell]))
-    return " ".join(filter(None, map(_text, parts)))
-
-
-def _text(cell: object) -> str:
-    if is_missing(cell):
-        raise InputError('a text is missing (null); write "" for an empty text')
-    if isinstance(cell, list | dict | bytes):
-        raise InputError(f"the text {cell!r:.40} is not a string; join it into one")
-    # Outer spaces would be a token in `original` that no reordered text has.
-    return str(cell).strip()
-
-
-def _tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], Tagged]:
-    words, tags = (cell if isinstance(cell, list) else _text(cell).split() for cell in (words, tags))
-    if len(words) != len(tags) or not words:
-        raise InputError(f"{len(words)} words and {len(tags)} tags; give each word one tag")
-    for tag in tags:
-        require_label(tag)
-        if names and tag not in range(len(names)):
-            raise InputError(f"the tag {tag} has no name, as in an unlabelled row; use a labelled split")
-    tagged = Tagged([*map(_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags])
-    if not all(tagged.words):
-        raise InputError(f"word {tagged.words.index('') + 1} is blank; remove it and its tag")
-    return (" ".join(tagged.words),), tagged
+            return lambda cells, label: as_answered(cells[0], cells[1], label)
+    return lambda cells, label: ((join_texts(cells),), as_references(label))
 
 
 def _treebank(path: Path, column: Column) -> Iterator[Record]:
@@ -163,44 +132,8 @@ def _treebank(path: Path, column: Column) -> Iterator[Record]:
             tags = [row[position] for row in sentence.rows]
             if FIELDS[position] == "upos" and "_" in tags:
                 raise InputError("a word has no UPOS tag; tag it, or remove the sentence")
-            fields, tagged = _tagged(sentence.words, tags)
+            fields, tagged = as_tagged(sentence.words, tags)
         yield Record(place, fields, tagged, sentence.words)
-
-
-def _answered(question: object, passage: object, cell: object) -> tuple[tuple[str, ...], Answers]:
-    """The answers as SQuAD's files have them, as the hub has them, or as bare strings."""
-    fields, given = (_text(question), _text(passage)), [cell] if isinstance(cell, str) and cell.strip() else cell
-    if isinstance(cell, dict) and isinstance(cell.get("text"), list):
-        starts = cell.get("answer_start") or []
-        given = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
-    elif isinstance(cell, dict):
-        given = [cell]
-    if not isinstance(given, list):
-        raise InputError("the answer is missing; give its text, or an empty list if the passage has none")
-    answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in given]
-    texts = [_text(answer.get("text")) for answer in answers]
-    if not texts:
-        return fields, Answers([], None)
-    raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
-    if start is None:
-        start = str(passage).find(raw)
-    elif re.fullmatch(r"\d{1,9}(\.0)?", str(start)):
-        start = int(float(start))
-    if not texts[0] or not isinstance(start, int) or start < 0 or not str(passage).startswith(raw, start):
-        raise InputError(f"the answer '{raw:.40}' is not in the passage at its `answer_start`; mend the offset")
-    start += _indent(raw) - _indent(str(passage))
-    return fields, Answers(texts, (start, start + len(texts[0])))
-
-
-def _indent(text: str) -> int:
-    return len(text) - len(text.lstrip())
-
-
-def _references(cell: object) -> list[str]:
-    references = [text for text in map(_text, cell if isinstance(cell, list) else [cell]) if text]
-    if not references:
-        raise InputError("the target is empty; give one, or remove the row")
-    return references
 
 
 def _parallel(path: Path, targets: tuple[Path, ...]) -> Iterator[Record]:
@@ -208,7 +141,7 @@ def _parallel(path: Path, targets: tuple[Path, ...]) -> Iterator[Record]:
         if not source or not any(references):
             blank = targets[0] if source else path
             raise InputError(f"{blank}, line {line}: blank here but not in the other file; check that they match")
-        yield Record(f"{path}, line {line}", (source,), _references(references))
+        yield Record(f"{path}, line {line}", (source,), as_references(references))
 
 
 def _matching(table: Table, column: str, value: str) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Carrying out a run on a task: any training, then scoring the last checkpoint."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -74,23 +75,28 @@ class _Run:
 
         texts = (fields for row, fields in enumerate(job.tokens.texts(self.context.store, "train")) if row in rows)
         held = Shifted(cut_for(job.form.head, self.lexicon.tokenizer, texts, job.tokens.max_length), column)
-        posed = pose(job.form, held, self.lexicon.tokenizer, runner.forward, to_train=False)
-        answers, flawless = answer(job.form, held, posed, runner), flawless_answers(job.form, held, posed)
-        return dict(judge(job.form, held, answers, training, flawless)[0]["scores"])
+        return dict(self._judged(held, runner)[0]["scores"])
 
     def evaluate(self, runner: Runner, out: Path) -> dict[str, Any]:
-        form, training = self.job.form, self.splits["train"]
-        shown = _worked_examples(self.job, training)
+        shown = _worked_examples(self.job, self.splits["train"])
         evaluations, columns = {}, []
         for name, split in list(self.splits.items())[1:]:
-            posed = pose(form, split, self.lexicon.tokenizer, runner.forward, to_train=False, shown=shown)
-            answers, flawless = answer(form, split, posed, runner), flawless_answers(form, split, posed)
-            evaluations[name], found = judge(form, split, answers, training, flawless)
-            self.counts.update(posed.cuts() if isinstance(posed, Writing) else {})
+            evaluations[name], found, cuts = self._judged(split, runner, shown)
+            self.counts.update(cuts)
             columns.append(pa.table({"eval_set": [name] * len(found["row"])} | found))
         pq.write_table(pa.concat_tables(columns, promote_options="permissive"), out / "predictions.parquet")
         shortfalls = {"counts": dict(+self.counts), "without_vector": self.without_vector}
-        return {"labels": form.labels, "evaluations": evaluations} | shortfalls
+        return {"labels": self.job.form.labels, "evaluations": evaluations} | shortfalls
+
+    def _judged(
+        self, split: Shifted, runner: Runner, shown: Sequence[tuple[Ids, str]] = ()
+    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, int]]:
+        """Its scores, its predictions, and what was cut."""
+        form = self.job.form
+        posed = pose(form, split, self.lexicon.tokenizer, runner.forward, to_train=False, shown=shown)
+        answers, flawless = answer(form, split, posed, runner), flawless_answers(form, split, posed)
+        scores, found = judge(form, split, answers, self.splits["train"], flawless)
+        return scores, found, posed.cuts() if isinstance(posed, Writing) else {}
 
 
 def finetune(job: Finetune, context: Context, out: Path) -> dict[str, Any]:
