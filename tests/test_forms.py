@@ -234,3 +234,22 @@ def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
 def test_what_would_be_misread_is_refused(tmp_path, name, text, read, message):
     with pytest.raises(oolong.InputError, match=message):
         read(write(tmp_path / name, text))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.txt", "a" * 10_000_001, "line 1: over 10,000,000 characters"),
+        ("a.csv", "a," * 20_000 + "b", "over 16,384 columns"),
+        ("a.jsonl", "".join(f'{{"k{i}": 1}}\n' for i in range(20_000)), "over 16,384 columns"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("s.yaml", "[" * 100_000, "20 levels"),
+        ("s.yaml", "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9)), "aliases"),
+        ("s.yaml", "# a\n" * 100_000, "over 300,000 characters"),
+        ("s.yaml", f"{{models: m, tasks: glue, conditions: {['a'] * 99}, seeds: {[*range(200)]}}}", "200,000 runs"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_limits(tmp_path, name, text, message):
+    with pytest.raises(oolong.InputError, match=message):
+        (oolong.plan if name == "s.yaml" else oolong.describe_file)(write(tmp_path / name, text))

@@ -8,7 +8,7 @@ import yaml
 from oolong.common.errors import InputError
 
 MAX_SIZE = 300_000  # characters
-MAX_VALUES = 50_000  # with aliases expanded
+MAX_VALUES = 20_000  # with aliases expanded
 MAX_DEPTH = 20
 
 
@@ -17,12 +17,11 @@ class _Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
-    depth = 0
+    depth = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=self.get_mark())
+        self.depth, self.values = self.depth + 1, self.values + 1
+        _check_limits(self.values, self.depth)
         if (tag := getattr(self.peek_event(), "tag", None)) is not None:
             raise yaml.MarkedYAMLError(problem=f"a study has no tags such as {tag}", problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
@@ -55,7 +54,7 @@ def parse_yaml(text: str) -> Any:
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
-        _check_size(root)
+        _check_expanded(root)
         return None if root is None else loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -64,13 +63,17 @@ def parse_yaml(text: str) -> Any:
         raise InputError(f"not valid YAML ({' '.join(str(error).split())})") from None
 
 
-def _check_size(root: yaml.Node | None) -> None:
+def _check_limits(values: int, depth: int) -> None:
+    if values > MAX_VALUES or depth > MAX_DEPTH:
+        raise InputError(f"over {MAX_VALUES:,} values or {MAX_DEPTH} levels, aliases expanded; simplify it")
+
+
+def _check_expanded(root: yaml.Node | None) -> None:
     waiting, count = [(root, 0)], 0
     while waiting:
         node, depth = waiting.pop()
         count += 1
-        if count > MAX_VALUES or depth > MAX_DEPTH:
-            raise InputError(f"over {MAX_VALUES:,} values or {MAX_DEPTH} levels, aliases expanded; simplify it")
+        _check_limits(count, depth)
         if isinstance(node, yaml.MappingNode):
             waiting += [(part, depth + 1) for pair in node.value for part in pair]
         elif isinstance(node, yaml.SequenceNode):

@@ -73,7 +73,7 @@ def _sample(rows: Rows) -> Sample:
 @functools.lru_cache(maxsize=2)  # openpyxl is slow, and a table is opened several times
 def _read(path: Path, _digest: str) -> dict[str, Rows]:
     with binary(path) as file:
-        content = io.BytesIO(file.read(MAX_UNPACKED))
+        content = io.BytesIO(file.read())
     try:
         if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED:
             raise ValueError(f"over {MAX_UNPACKED:,} bytes unpacked")

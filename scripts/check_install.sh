@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Install from a wheel or from git into a clean environment, and run the demo there. Further arguments go to pip.
+#   scripts/check_install.sh wheel --constraint "$PWD/constraints.txt"
+#   PYTHON=python3.13 scripts/check_install.sh git
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset PYTHONPATH
+export OOLONG_CACHE=$scratch/cache
+"${PYTHON:-python3}" -m venv env
+case ${1:-} in
+    wheel) env/bin/pip wheel --quiet --no-deps "$root" && source=$(echo ./*.whl) ;;
+    git) source=git+file://$root ;;
+    *) echo "usage: $0 wheel|git [pip's options]" >&2 && exit 2 ;;
+esac
+env/bin/pip install --quiet "$source" "${@:2}"
+env/bin/python --version
+env/bin/pip freeze
+for preset in starter paper cpu three-models xnli ladder; do env/bin/oolong init $preset; done
+env/bin/oolong demo
+test -s oolong-demo/report/index.html
