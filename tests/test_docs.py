@@ -1,0 +1,147 @@
+"""The manual's examples run, with tiny stand-ins for the models, data and parsers that they name.
+
+Commands that measured a figure on real data are only parsed, and Slurm's run on this machine.
+"""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas
+import pytest
+import tiny
+import typer
+
+import oolong
+from oolong.align.stages import Stages
+from oolong.api import alignment, studies
+from oolong.cli import app
+from oolong.common.yaml_text import parse_yaml
+from oolong.data import grammar
+from oolong.data.parsing import parsers
+from oolong.data.words import ROOT, tree_word
+from oolong.shifts.condition import Condition
+from oolong.study.file import load_study
+
+REPOSITORY = Path(__file__).parents[1]
+PAGES = {path.name: path for path in (REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")))}
+MEASURING = ("Figures", "French", "Results")  # headings
+SMALL = {"finetune.epochs": 1, "finetune.max_eval": 4, "finetune.max_answer_length": 2, "finetune.max_length": 64}
+SMALL |= {"finetune.learning_rates": [1e-3]}
+STEPS = Stages.steps.fget
+TOY = {"models": ["./my-model"], "tasks": ["glue/sst2"], "conditions": ["original"], "seeds": [42]}
+
+
+def blocks(page):
+    """Each example's heading, language and code."""
+    heading = ""
+    for found in re.finditer(r"^#+ ([^\n]*)|^```(\w+)\n(.*?)^```", PAGES[page].read_text(), re.M | re.S):
+        heading = found[1] or heading
+        if found[2]:
+            yield heading, found[2], found[3]
+
+
+def flat_trees(texts):
+    def word(i, form):
+        return tree_word(form, i, 0, *((0, "NOUN", "obj") if i else (ROOT, "VERB", "root")))
+
+    return [[word(*each) for each in enumerate(text.split())] for text in texts]
+
+
+@pytest.fixture
+def workspace(zoo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encoders = ("FacebookAI/roberta-base", "distilbert/distilroberta-base", "my-model")
+    models = dict.fromkeys(encoders, "roberta") | {"google-bert/bert-base-cased": "bert"}
+    for name, kind in (models | dict.fromkeys(("distilbert/distilgpt2", "openai-community/gpt2"), "gpt2")).items():
+        shutil.copytree(zoo.subword_folder(kind), name)
+    shutil.copytree(zoo.t5_folder(), "google-t5/t5-small")
+
+    for name in ("corpus.txt", "french.txt", "text.txt", "new.txt", "train.en", "train.fr"):
+        Path(name).write_text("\n".join(tiny.SENTENCES[: 400 if name == "french.txt" else 30]))
+    Path("english.txt").write_text("\n".join(grammar.text(100, seed=3)))
+    Path("ids.txt").write_text("\n".join(" ".join(str(len(word)) for word in s.split()) for s in tiny.SENTENCES[:40]))
+    for name in ("glove.txt", "glove.6B.100d.txt"):
+        Path(name).write_text("".join(f"{word} {i} {len(word)}\n" for i, word in enumerate(tiny.WORDS)))
+    for split in ("train", "dev", "test"):
+        Path(f"en_ewt-ud-{split}.conllu").write_text(
+            "".join(grammar.to_conllu(*r) for r in grammar.order_task(8, 2)[0])
+        )
+    asked = [{"question": "who", "answers": [{"text": "king"}]}]
+    for language in ("en", "es"):
+        articles = [{"paragraphs": [{"context": f"the king {i}", "qas": asked}]} for i in range(5)]
+        Path(f"xquad.{language}.json").write_text(json.dumps({"data": articles}))
+    texts, labels = tiny.SENTENCES[:8], [0, 1] * 4
+    table = pandas.DataFrame({"sentence": texts, "review": texts, "label": labels, "stars": labels})
+    table.to_csv("train.csv"), table.to_csv("dev.csv")
+    table.assign(translation=[{"en": text, "fr": text} for text in texts]).to_parquet("hub.parquet")
+    Path("wikitext.txt").write_text("\n".join(dict.fromkeys(grammar.text(200, seed=4))))
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("oolong.tasks.builtin.hub_files", lambda *_: (tmp_path / "hub.parquet",))
+    monkeypatch.setattr("oolong.study.sources.hub_data_set", lambda *_: tmp_path / "hub.parquet")
+    monkeypatch.setattr("oolong.data.corpus.hub_files", lambda *_: (tmp_path / "wikitext.txt",))
+    monkeypatch.setattr(parsers, "_spacy_files", lambda _: [tmp_path / "text.txt"])
+    monkeypatch.setattr(parsers, "_load_spacy", lambda _: flat_trees)
+    monkeypatch.setattr(Stages, "steps", property(lambda self: dict.fromkeys(STEPS(self), 2)))
+    monkeypatch.setattr(alignment, "ADAPTING_STEPS", 2)
+    monkeypatch.setattr(studies, "load_study", lambda study, overrides: load_study(study, SMALL | (overrides or {})))
+
+
+def prepare_for(code):
+    """The studies and stores that an example takes for granted."""
+    study = TOY | {"conditions": ["original", "reverse"], "finetune": {"keep_models": True}}
+    if "oolong init" not in code and ("yaml" in code or "runs/" in code):
+        for name in ("study.yaml", "paper.yaml"):
+            Path(name).write_text(json.dumps(study))
+        for store in re.findall(r"runs/(?:study|order|vocabulary)", code):
+            oolong.run(study, store)
+
+
+def parse_only(words):
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command, words = command.commands[words[0]], words[1:]
+    command.make_context("oolong", words)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))])
+def test_examples(workspace, cli, page):
+    for number, (heading, language, code) in enumerate(blocks(page)):
+        if language == "yaml":
+            assert not oolong.run(TOY | parse_yaml(code), f"store-{number}").failures
+            continue
+        prepare_for(code)
+        if language == "python":
+            exec(code, {})
+            continue
+        for line in re.findall(r"^oolong (.*)", code.replace("\\\n", "").replace("$text", "--text a"), re.M):
+            words = shlex.split(line.replace("--executor slurm", ""), comments=True)
+            parse_only(words) if heading in MEASURING else cli(*words, *["--yes"] * (words[0] == "prune"))
+
+
+@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("docs/examples/*.yaml")), ids=lambda path: path.name)
+def test_the_study_files_behind_the_figures_are_valid(path):
+    assert all(Condition.parse(each).label for each in load_study(path).study.conditions)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    text = re.sub(r"`[^`]*`", "", PAGES[page].read_text())
+    for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', text):
+        name, _, anchor = link.partition("#")
+        target = PAGES[page].parent / (name or page)
+        assert target.exists(), link
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], link
+
+
+def test_the_reference_names_every_command_call_and_study_key():
+    surface = (REPOSITORY / "tests/fixtures/surface.txt").read_text()
+    commands, python = (PAGES[name].read_text() for name in ("commands.md", "python.md"))
+    assert all(f"`oolong {name}" in commands for name in re.findall(r"^oolong (\w+)", surface, re.M))
+    assert all(re.search(rf"[`.]{name}\b", python) for name in oolong.__all__)
+    manual = "".join(path.read_text() for path in PAGES.values()).replace("-", "_").lower()
+    assert [key for key in re.findall(r"^[\w -]+: (\w+)$", surface, re.M) if key not in manual] == []
