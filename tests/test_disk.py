@@ -7,6 +7,8 @@ import pytest
 import tiny
 
 import oolong
+from oolong.study.slurm.cluster import remember_submission
+from oolong.study.store import Store
 
 
 def files(store):
@@ -44,6 +46,19 @@ def test_what_was_pruned_is_made_again_for_a_new_run(used, out):
     assert tiny.outputs(out.with_name("fresh")).items() <= tiny.outputs(out).items()
 
 
+def test_a_new_run_gets_back_what_it_reads_from_further_up(study, out):
+    oolong.run(study | {"conditions": "word-swap"}, out)
+    oolong.prune(out, "intermediate")
+    assert not oolong.run(study | {"conditions": "word-swap"}, out, overrides={"finetune.keep_models": True}).failures
+
+
+def test_a_store_with_jobs_on_a_cluster_is_not_pruned_from_elsewhere(used, out, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    remember_submission(Store(out), {"1": ["0" * 20]})
+    with pytest.raises(oolong.InputError, match="may be queued"):
+        oolong.prune(out, "earlier")
+
+
 def test_what_an_unfinished_run_needs_stays(used, out):
     oolong.prepare(used | {"finetune": used["finetune"] | {"epochs": 2}}, out)
     oolong.prune(out, "intermediate", "leftovers")
@@ -63,5 +78,5 @@ def test_the_command_asks_first(used, out, cli, monkeypatch):
     assert json.loads(cli("disk", out, "--json"))["earlier"]["prunable"] and "intermediate" in cli("disk", out)
     assert "unknown kind to prune 'results'" in cli("prune", out, "results", code=2)
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
-    assert "Delete these" in cli("prune", out, "earlier", code=1) and files(out) == before
+    assert "finished runs among them: 1\nDelete these" in cli("prune", out, "earlier", code=1) and files(out) == before
     assert cli("prune", out, "earlier", "--yes").startswith("Freed") and files(out).keys() < before.keys()

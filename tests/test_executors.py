@@ -72,7 +72,7 @@ def test_each_worker_gets_a_gpu_and_a_spanning_job_gets_several(monkeypatch, tmp
         threading.Timer(0.01, lambda: (running.pop(job.key), worker.messages.put((worker, ("finished", None))))).start()
 
     monkeypatch.setattr(local.Worker, "submit", submit)
-    jobs = [SimpleNamespace(key=i, needs=(), processes=n) for i, n in enumerate([1, 1, 3, 1, 2, 1])]
+    jobs = [SimpleNamespace(key=i, ancestors=(), processes=n) for i, n in enumerate([1, 1, 3, 1, 2, 1])]
     assert len(list(local._in_parallel(jobs, Context(None, None, 1), 3, ["4", "5", "7"]))) == 6
     assert [len(seen[job.key]) for job in jobs] == [job.processes for job in jobs]
     assert sorted(seen[2]) == ["4", "5", "7"]

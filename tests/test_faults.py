@@ -141,7 +141,7 @@ def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_passed_over(s
     monkeypatch.setattr(loop, "save_checkpoint", until_full)
     with pytest.raises(oolong.InputError, match="the disk is full"):
         oolong.run(study, tmp_path / "cut")
-    assert len(saved) == 3 and oolong.status(tmp_path / "cut")["counts"]["failed"] == 0
+    assert len(saved) == 3 and oolong.status(tmp_path / "cut")["counts"]["waiting"] == 1
     os.truncate(saved[0], int(saved[0].stat().st_size * share))
     oolong.run(study, tmp_path / "cut")
     assert results(tmp_path / "cut") == results(tmp_path / "whole")
@@ -164,6 +164,45 @@ def test_shifting_goes_on_from_its_last_part(study, tmp_path, monkeypatch):
     assert len(rows) == 60 + 30 - 28 and results(tmp_path / "cut") == results(tmp_path / "whole")
     (cut,), (whole,) = (tiny.records(tmp_path / name, "shift") for name in ("cut", "whole"))
     assert all(cut[key] == whole[key] and cut[key] for key in ("counts", "words", "changed_examples", "sample"))
+
+
+@pytest.mark.parametrize("edited", ["train.csv", "stop"])
+def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, monkeypatch, edited):
+    (tmp_path / "stop").write_text("the")
+    (tmp_path / "mine.py").write_text(
+        "import oolong, pathlib\n@oolong.shift\ndef terse(words):\n"
+        "    return [word for word in words if word != pathlib.Path(__file__).with_name('stop').read_text()]"
+    )
+    study |= {"plugins": [tmp_path / "mine.py"], "conditions": "terse"}
+    oolong.run(study, tmp_path / "whole")
+    row, before = shifting.Carrier.row, (tmp_path / edited).read_bytes()
+
+    def editing(carrier, example, trees):
+        if example.row == 10:
+            (tmp_path / edited).write_bytes(before.replace(b"the", b"one"))
+        return row(carrier, example, trees)
+
+    monkeypatch.setattr(shifting, "PART_ROWS", 7)
+    with monkeypatch.context() as patch:
+        patch.setattr(shifting.Carrier, "row", editing)
+        assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "cut").failures.values()))
+    assert len(list(tmp_path.glob("cut/work/*/*.arrow"))) == 1
+    (tmp_path / edited).write_bytes(before)
+    oolong.run(study, tmp_path / "cut")
+    assert results(tmp_path / "cut") == results(tmp_path / "whole")
+
+
+def test_a_job_that_runs_again_keeps_the_users_files(study, out):
+    oolong.run(study | {"conditions": "original"}, out)
+    (shift,), (run,) = (tiny.records(out, kind) for kind in ("shift", "finetune"))
+    (folder := Store(out).folder(run["key"]) / "mine").mkdir()
+    (folder / "notes.txt").write_text("mine")
+    (folder.parent / "curve.parquet").unlink()
+    assert Store(out).is_done(run["key"])
+    (folder.parent / "predictions.parquet").unlink()
+    (Store(out).folder(shift["key"]) / "0.parquet").write_text("")  # two steps behind the run
+    assert not oolong.run(study, out).failures and Store(out).is_done(run["key"])
+    assert (folder / "notes.txt").read_text() == "mine"
 
 
 def test_a_model_that_changes_in_mid_study_is_never_mixed_in(study, zoo, tmp_path, out, monkeypatch):

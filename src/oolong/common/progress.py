@@ -69,7 +69,10 @@ def duration(seconds: float) -> str:
 
 def size(amount: float) -> str:
     """Of bytes."""
-    return f"{amount / 1e9:,.1f} GB" if amount >= 1e9 else f"{amount / 1e6:.1f} MB"
+    for unit, each in (("GB", 1e9), ("MB", 1e6)):
+        if amount >= each:
+            return f"{amount / each:,.1f} {unit}"
+    return f"{amount / 1e3:.0f} kB"
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
         raise InputError(f"{folder}: no such folder; name a folder of model files, or a model on the hub")
 
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 
     cause = ""
     for cached in (True, False):
@@ -62,6 +62,8 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
                 raise InputError(f"'{name}' is neither a folder nor a name on the hub") from None
             except Exception as error:  # the hub client lets through errors of several HTTP libraries
                 cause = first_line(error)
+                if not cached and not isinstance(error, RemoteEntryNotFoundError):
+                    break  # the client has already tried for half a minute
     raise Unreachable(
         f"{name} is not a folder, and can't be reached on the hub ({cause[:100]}); "
         "check the name and the connection to huggingface.co"

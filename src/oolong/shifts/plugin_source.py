@@ -17,8 +17,11 @@ def is_marked(function: object) -> bool:
     return hasattr(function, "oolong_shift")
 
 
-def source_digest(function: Function) -> str:
-    """Of its module, less comments and the other shifts that it doesn't use, and of the files that it names."""
+def source_of(function: Function) -> tuple[str, tuple[Path, ...]]:
+    """A hash of its code, and the files that this names.
+
+    The code is its module, less comments and the other shifts that it doesn't use, and the local modules imported.
+    """
     function = inspect.unwrap(function)
     path, namespace = Path(function.__code__.co_filename), function.__globals__
     body = ast.parse(path.read_bytes()).body
@@ -32,15 +35,15 @@ def source_digest(function: Function) -> str:
         kept += [others.pop(name.id) for name in ast.walk(node) if isinstance(name, ast.Name) and name.id in others]
     imported = sorted(local_imports(path, path.parent, set()) - {path})
     named = _named_files([*kept, *(ast.parse(file.read_bytes()) for file in imported)], path.parent)
-    return digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, [*imported, *named])])
+    return digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, imported)]), named
 
 
-def _named_files(code: list[ast.AST], folder: Path) -> list[Path]:
+def _named_files(code: list[ast.AST], folder: Path) -> tuple[Path, ...]:
     """Those whose path stands in the code, such as a word list, from its folder or from the current one."""
     constants = (node.value for each in code for node in ast.walk(each) if isinstance(node, ast.Constant))
-    names = [value for value in constants if isinstance(value, str) and "." in value]
-    found = (next(filter(os.path.isfile, [folder / name, Path(name)]), None) for name in names)
-    return [path for path in found if path]
+    paths = (base / value for value in constants if isinstance(value, str) for base in (folder, Path.cwd()))
+    # Path.is_file would raise for a string too long to be a name.
+    return tuple(dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path)))  # noqa: PTH113
 
 
 def local_imports(path: Path, folder: Path, found: set[Path]) -> set[Path]:

@@ -20,7 +20,7 @@ from oolong.common.hashing import digest
 from oolong.data.text import existing, read_lines
 from oolong.data.words import Word, tree_word
 from oolong.shifts.base import Paths, Rewrite, Setting, TextShift
-from oolong.shifts.plugin_source import Function, is_marked, local_imports, source_digest
+from oolong.shifts.plugin_source import Function, is_marked, local_imports, source_of
 
 ENTRY_POINTS = "oolong.shifts"
 
@@ -45,6 +45,7 @@ class Origin:
     name: str
     file: Path | None  # None for an entry point
     source: str  # a hash of the code that it depends on
+    reads: tuple[Path, ...]  # the files that this code names
 
 
 class UserShift(TextShift):
@@ -66,7 +67,8 @@ class UserShift(TextShift):
 
     def identity(self) -> dict[str, Any]:
         options = self.model_dump(mode="json") | {name: file_digest(path) for name, path in self._files().items()}
-        return {"shift": self.name, "source": self.origin.source, "options": options}
+        reads = list(dict.fromkeys(map(file_digest, self.origin.reads)))
+        return {"shift": self.name, "source": self.origin.source, "reads": reads, "options": options}
 
     def prepare(self, setting: Setting) -> Rewrite:
         function, options = type(self).function, dict(self)
@@ -137,7 +139,7 @@ def _shift_class(name: str, function: Function, file: Path | None) -> type[UserS
     create: Any = pydantic.create_model
     shift_class: type[UserShift] = create("UserShift", __base__=UserShift, __doc__=function.__doc__ or "", **fields)
     shift_class.name, shift_class.function = name, function
-    shift_class.origin = Origin(name, file, source_digest(function))
+    shift_class.origin = Origin(name, file, *source_of(function))
     shift_class.reads_trees = getattr(function, "oolong_shift", {}).get("trees", False)
     return shift_class
 

@@ -55,15 +55,15 @@ class Data:
         return Data(self.source, self.fingerprint, replace(self.survey, sizes=sizes, samples=samples))
 
     def examples(self, split: str, activity: str) -> Iterator[Example]:
-        self._check_unchanged()
+        self.check_unchanged()
         examples, size = self.source.examples(split), self.survey.sizes[split]
         if self.sizes[split] < size:
             seed = stream(self.seed or 0, "sample") if split == "train" else stream(0, "evaluation sample")
             chosen = set(sample_rows(size, self.sizes[split], seed).tolist())
             examples = (example for example in examples if example.row in chosen)
         yield from track(examples, f"{activity} {split}", self.sizes[split])
-        self._check_unchanged()
+        self.check_unchanged()
 
-    def _check_unchanged(self) -> None:
+    def check_unchanged(self) -> None:
         if self.source.fingerprint() != self.fingerprint:
             raise InputError(f"the files of {self.source.name} changed after planning; run the study again")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError, unknown
-from oolong.study.slurm.cluster import submissions
+from oolong.study.slurm.cluster import may_be_queued
 from oolong.study.store import Store
 
 KEPT = {
@@ -18,7 +18,7 @@ KEPT = {
 PRUNABLE = {
     "intermediate": "tokens, trees, and pretrained and repaired models; made again if a new run needs them",
     "models": "fine-tuned models that were kept",
-    "earlier": "jobs and checkpoints that the study last run here doesn't use, with their scores",
+    "earlier": "jobs and checkpoints that the study last run here doesn't use",
     "leftovers": "scraps of interrupted work",
 }
 _KEY = re.compile(r"[0-9a-f]{20}")
@@ -26,14 +26,13 @@ _REPORTED = ("record.json", "curve.parquet")
 
 
 def measure(store: Store) -> dict[str, dict[str, Any]]:
-    sizes = dict.fromkeys(KEPT | PRUNABLE, 0)
+    sizes, runs = dict.fromkeys(KEPT | PRUNABLE, 0), 0
     for kind, path in _sorted_out(store):
         sizes[kind] += _size(path)
+        runs += kind == "earlier" and (path / "predictions.parquet").exists()
     sizes["other"] = max(_size(store.root) - sum(sizes.values()), 0)
-    return {
-        kind: {"bytes": sizes[kind], "prunable": kind in PRUNABLE, "holds": holds}
-        for kind, holds in (KEPT | PRUNABLE).items()
-    }
+    about = KEPT | PRUNABLE | {"earlier": f"{PRUNABLE['earlier']}; finished runs among them: {runs:,}"}
+    return {kind: {"bytes": sizes[kind], "prunable": kind in PRUNABLE, "holds": about[kind]} for kind in sizes}
 
 
 def check_prunable(kinds: Collection[str]) -> None:
@@ -50,8 +49,10 @@ def prune(store: Store, kinds: Collection[str]) -> int:
             "earlier ones; run the study again first"
         )
     with store.locked():
-        if store.is_in_use() or any(each.state for each in submissions(store).values()):
-            raise InputError(f"{store.root}: a study is running or queued here; prune when it has ended")
+        if store.is_in_use() or may_be_queued(store):
+            raise InputError(
+                f"{store.root}: a study is running here, or may be queued on Slurm; prune when it has ended"
+            )
         paths = [path for kind, path in _sorted_out(store) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:
@@ -63,7 +64,7 @@ def _sorted_out(store: Store) -> Iterator[tuple[str, Path]]:
     """Only what Oolong wrote."""
     manifest = store.manifest()
     kinds, unfinished = {job["key"]: job["kind"] for job in manifest["jobs"]}, store.unfinished(manifest)
-    needed = {need for job in manifest["jobs"] if job["key"] in unfinished for need in job["needs"]} | unfinished
+    needed = store.wanted(manifest)
     for folder in _keyed(store.root / "jobs"):
         if (kind := kinds.get(folder.name)) is None:
             yield "earlier", folder

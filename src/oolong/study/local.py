@@ -3,8 +3,8 @@
 import queue
 import shutil
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from oolong.study.estimate import Estimator
 from oolong.study.jobs.base import FULL_DISK, Context, Job, carry_out
 from oolong.study.worker import Worker
 from oolong.training.hardware import available_cores, visible_gpus
+from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
 Outcome = tuple[Job, str | None, float]  # the job, the cause of its failure, and the seconds it took
 
@@ -57,9 +58,9 @@ def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str])
     idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
     workers, waiting, unfinished = list(idle), list(jobs), {job.key for job in jobs}
     busy: dict[Worker, tuple[Job, list[Worker], float]] = {}
-    try:
+    with deferring_signals(), _stopping(workers):
         while unfinished:
-            while job := next((j for j in waiting if unfinished.isdisjoint(need.key for need in j.needs)), None):
+            while job := next((j for j in waiting if unfinished.isdisjoint(need.key for need in j.ancestors)), None):
                 # A job on several GPUs also holds their workers. Later jobs wait, or it might never start.
                 team = list({worker.gpu or worker: worker for worker in idle}.values())[: job.processes]
                 if len(team) < job.processes and busy:
@@ -71,7 +72,7 @@ def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str])
                 team[0].submit(job, replace(context, threads=threads, gpus=tuple(devices)))
                 busy[team[0]] = job, team, time.monotonic()
 
-            worker, (kind, *details) = messages.get()
+            worker, (kind, *details) = _next_message(messages)
             if kind == "show":
                 progress.display.show((worker, details[0]), *details[1:])
             elif kind == "close":
@@ -86,6 +87,22 @@ def _in_parallel(jobs: list[Job], context: Context, count: int, gpus: list[str])
                 unfinished.remove(job.key)
                 idle += team
                 yield job, cause, time.monotonic() - began
+
+
+def _next_message(messages: "queue.Queue[tuple[Worker, Any]]") -> tuple[Worker, Any]:
+    while not stop_requested.is_set():
+        with suppress(queue.Empty):
+            return messages.get(timeout=0.2)
+    raise Interrupted
+
+
+@contextmanager
+def _stopping(workers: list[Worker]) -> Iterator[None]:
+    """Those that are training save their checkpoints side by side."""
+    try:
+        yield
     finally:
         for worker in workers:
             worker.stop()
+        for worker in workers:
+            worker.wait()

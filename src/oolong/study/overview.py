@@ -63,5 +63,5 @@ def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[s
         return {"state": "queued"} | slurm
     if not all(map(store.is_done, job["needs"])):
         return {"state": "failed", "cause": "a job that it waits for did not finish", "log": ""} | slurm
-    cause = "it left Slurm's queue unfinished: cancelled, or out of memory or time"
+    cause = "it left Slurm's queue unfinished: cancelled, or out of memory, time or disk"
     return {"state": "failed", "cause": cause, "log": str(sent.log) if sent.log.exists() else ""} | slurm

@@ -1,6 +1,6 @@
 """The plan: a checked study, its jobs in order, and what the store already has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,12 +36,13 @@ class Plan:
     @cached_property
     def jobs(self) -> list[Job]:
         """Each distinct job, after those that it needs."""
-        return _in_order((run.job for run in self.runs), lambda _: False)
+        return _with_ancestors(run.job for run in self.runs)
 
     def pending(self) -> list[Job]:
         """The jobs that unfinished runs still need. Text comes first, so that its faults show early."""
-        jobs = _in_order((run.job for run in self.runs), lambda job: self.context.store.is_done(job.key))
-        return sorted(jobs, key=lambda job: job.stage > 0)
+        is_done = self.context.store.is_done
+        wanted = _with_ancestors(run.job for run in self.runs if not is_done(run.job.key))
+        return sorted((job for job in wanted if not is_done(job.key)), key=lambda job: job.stage > 0)
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -99,18 +100,8 @@ def _hardware(study: Study, executor: str) -> Hardware:
     return Hardware("cuda", "bf16" if study.precision == "auto" else study.precision)
 
 
-def _in_order(goals: Iterable[Job], skip: Callable[[Job], bool]) -> list[Job]:
-    seen: set[str] = set()
-    ordered = []
-
-    def visit(job: Job) -> None:
-        if job.key not in seen:
-            seen.add(job.key)
-            if not skip(job):
-                for need in job.needs:
-                    visit(need)
-                ordered.append(job)
-
-    for goal in goals:
-        visit(goal)
-    return ordered
+def _with_ancestors(goals: Iterable[Job]) -> list[Job]:
+    jobs: dict[str, Job] = {}
+    for job in (job for goal in goals for job in (*goal.ancestors, goal)):
+        jobs.setdefault(job.key, job)
+    return list(jobs.values())

@@ -64,14 +64,15 @@ class Store:
             return record is not None and all((folder / name).stat().st_size == size for name, size in sizes.items())
         return False
 
-    def unfinished(self, manifest: dict[str, Any]) -> set[str]:
-        """The jobs that have yet to run. One that only finished runs needed is not among them."""
-        wanted, found = {run["key"] for run in manifest["runs"]}, set()
+    def wanted(self, manifest: dict[str, Any]) -> set[str]:
+        """The runs that are not done, and all the jobs behind them."""
+        found = {run["key"] for run in manifest["runs"] if not self.is_done(run["key"])}
         for job in reversed(manifest["jobs"]):
-            if job["key"] in wanted and not self.is_done(job["key"]):
-                found.add(job["key"])
-                wanted.update(job["needs"])
+            found.update(job["needs"] if job["key"] in found else ())
         return found
+
+    def unfinished(self, manifest: dict[str, Any]) -> set[str]:
+        return {key for key in self.wanted(manifest) if not self.is_done(key)}
 
     def work(self, key: str) -> Path:
         """Where an unfinished job keeps its checkpoints."""
@@ -141,12 +142,16 @@ class Store:
         files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
         for path in files.values():
             flush_to_disk(path)
-        if record["kind"] == "finetune":  # no job reads a kept model, so the user may move it away
-            files = {name: path for name, path in files.items() if not name.startswith("model/")}
-        sizes = {name: path.stat().st_size for name, path in files.items()}
+        # No score rests on a loss curve or a kept model, so the user may move them away.
+        spare = ("curve.parquet", "model/") if record["kind"] == "finetune" else ("curve.parquet",)
+        sizes = {name: path.stat().st_size for name, path in files.items() if not name.startswith(spare)}
         write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)
         if folder.exists():  # it was damaged or pruned, or the job would not have run
+            for path in (path for path in folder.rglob("*") if path.is_file()):
+                if not (kept := out / path.relative_to(folder)).exists():  # the user's own
+                    kept.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(path, kept)
             folder.rename(self.work(key) / "replaced")
         out.rename(folder)
         shutil.rmtree(self.work(key), ignore_errors=True)

@@ -37,6 +37,9 @@ class Worker:
     def stop(self) -> None:
         if self._process:
             self._process.terminate()
+
+    def wait(self) -> None:
+        if self._process:
             self._process.wait()
 
     def _listen(self, process: "subprocess.Popen[bytes]") -> None:

@@ -65,13 +65,13 @@ class Training:
         with signals, bar("training", schedule.steps, self.step) as advance:
             while self.step < min(until or schedule.steps, schedule.steps):
                 self.update(next(batches))
+                if stop_requested.is_set() and self.leads:
+                    self.save()  # before any output: Ctrl-C may have closed the pipe that it goes to
+                    say(f"Stopped at step {self.step:,}, with a checkpoint for the same command to go on from.")
+                    raise Interrupted
                 advance(1)
                 if len(self._unread) >= READ_LOSS_EVERY:
                     self._read_losses()
-                if stop_requested.is_set() and self.leads:
-                    say(f"Stopping: saving a checkpoint at step {self.step:,}, for the same command to go on from.")
-                    self.save()
-                    raise Interrupted
                 if time.monotonic() - self._saved_at > self.checkpoint_seconds:
                     self.save()
         self._read_losses()

@@ -3,6 +3,7 @@
 import platform
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 
 from oolong.common.errors import InputError, first_line, is_full_disk
 from oolong.common.hashing import digest
+from oolong.common.progress import say
 from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.study.store import Store
 from oolong.training.hardware import Hardware, confirm, release_memory
@@ -66,6 +68,11 @@ class Job:
         return {}
 
     @cached_property
+    def ancestors(self) -> tuple["Job", ...]:
+        """All the jobs behind it, each after those that it needs. It may read the files of any."""
+        return tuple({job.key: job for need in self.needs for job in (*need.ancestors, need)}.values())
+
+    @cached_property
     def stage(self) -> int:
         """0 for text that a login node can prepare. Other jobs come after all those of lower stages that they need."""
         after = max((job.stage for job in self.needs), default=0)
@@ -110,9 +117,11 @@ def carry_out(job: Job, context: Context) -> str | None:
     with store.claim(job.key):
         if store.is_done(job.key):
             return None
+        if store.folder(job.key).exists():
+            say(f"{job.title}: its files were pruned or are not whole, so it runs again.")
         started, began = datetime.now(UTC), time.monotonic()
         try:
-            if lacking := [need.title for need in job.needs if not store.is_done(need.key)]:
+            if lacking := [need.title for need in job.ancestors if not store.is_done(need.key)]:
                 raise InputError(job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed")
             results = job.run(context, store.begin(job.key))
             record = {
@@ -128,6 +137,8 @@ def carry_out(job: Job, context: Context) -> str | None:
             store.finish(job.key, record | results)
         except Exception as error:  # one job's failure must not stop the others
             if is_full_disk(error):
+                with suppress(OSError):
+                    store.fail(job.key, FULL_DISK)
                 return FULL_DISK
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
             store.fail(job.key, cause, traceback.format_exc())

@@ -25,8 +25,7 @@ PART_ROWS = 2000
 
 
 def shift_text(job: ShiftText, store: Store, out: Path) -> dict[str, Any]:
-    if [shift.identity() for shift in job.shifts] != job.identities:
-        raise InputError("a file that a shift reads changed after planning; run the study again")
+    _check_unchanged(job)
     setting, task = job.setting(store), job.data.task
     spans = {"has_spans": job.data.has_spans, "whole_spans": task.whole_spans} if task else {}
     carrier = Carrier(task.kind if task else None, Rewriter(job.shifts, setting), setting.counts, **spans)
@@ -73,10 +72,17 @@ def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier) -> Iterat
         schema = carrier.schema().with_metadata({"tally": json.dumps(tally)})
         carrier.counts.clear()
         part = pa.Table.from_pylist([row for _, row in batch], schema)
+        _check_unchanged(job)  # or a later attempt would take this part for right
         packing = pa.ipc.IpcWriteOptions(compression="zstd")
         with replacing(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=packing) as writer:
             writer.write_table(part)
         yield part
+
+
+def _check_unchanged(job: ShiftText) -> None:
+    job.data.check_unchanged()
+    if [shift.identity() for shift in job.shifts] != job.identities:
+        raise InputError("a file that a shift reads changed after planning; run the study again")
 
 
 def _read(path: Path) -> pa.Table | None:

@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass
 
 from oolong.common.progress import say
-from oolong.study.jobs.base import Context, Job, carry_out
+from oolong.study.jobs.base import FULL_DISK, Context, Job, carry_out
 from oolong.training.interruption import Interrupted, stop_requested
 
 WARNING_SECONDS = 180  # before the time limit, Slurm sends SIGUSR2
@@ -43,6 +43,8 @@ class Bundle:
                 cause = carry_out(job, self.context)
                 say(f"failed: {job.title}: {cause}" if cause else f"done: {job.title}")
                 failures += cause is not None
+                if cause == FULL_DISK:
+                    break
         except Interrupted:
             say("Stopped on Slurm's signal; the job will resume from its checkpoint.")
             if warned.is_set():

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError
 from oolong.common.files import read_versioned, write_json
@@ -57,8 +57,7 @@ def job_name(store: Store) -> str:
 
 def submissions(store: Store) -> dict[str, Submission]:
     """Each job's latest submission, by its key."""
-    batches = [read_versioned(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]
-    if not batches or not shutil.which("squeue"):
+    if not (batches := _batches(store)) or not shutil.which("squeue"):
         return {}
     # Ids come round again, so the name must match too.
     names = ",".join({batch["name"] for batch in batches})
@@ -70,3 +69,15 @@ def submissions(store: Store) -> dict[str, Submission]:
         for slurm_id, keys in batch["bundles"].items()
         for key in keys
     }
+
+
+def may_be_queued(store: Store) -> bool:
+    """Away from the cluster, any job that was submitted and has not ended may be."""
+    if shutil.which("squeue"):
+        return any(each.state for each in submissions(store).values())
+    keys = (key for batch in _batches(store) for keys in batch["bundles"].values() for key in keys)
+    return any(store.record(key) is None and store.cause(key) is None for key in keys)
+
+
+def _batches(store: Store) -> list[dict[str, Any]]:
+    return [read_versioned(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]

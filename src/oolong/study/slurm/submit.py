@@ -30,7 +30,7 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
         for stage in sorted({job.stage for job in jobs}):
             groups: dict[tuple[str, tuple[str, ...]], list[Job]] = defaultdict(list)
             for job in (job for job in jobs if job.stage == stage):
-                awaited = [need.key for need in job.needs if not store.is_done(need.key)]
+                awaited = [need.key for need in job.ancestors if not store.is_done(need.key)]
                 if not isinstance(job, Blocked) and all(key in ids for key in awaited):
                     groups[job.kind, tuple(ids[key] for key in awaited)].append(job)
                 elif cause := carry_out(job, context):  # it can't start, and this records why
