@@ -8,13 +8,16 @@ import io
 import json
 import lzma
 import zipfile
+from functools import partial
 
+import numpy
 import openpyxl
 import pandas
 import pytest
 from samples import ROWS, SAMPLES, TAGGED, delimited, find, rows_of, tags_of
 
 import oolong
+from oolong.data.corpus import running_text
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
 from oolong.study.file import load_study
@@ -179,6 +182,50 @@ def test_a_study_copied_from_a_web_page(tmp_path):
     assert load_study(copied).study == load_study(plain).study
 
 
+@pytest.mark.parametrize("written", [str, json.dumps, lambda items: str(numpy.array(items)), " ".join])
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_lists_in_text_cells(tmp_path, name, delimiter, written):
+    rows = [("tokens", "tags"), *(map(written, each) for each in TAGGED)]
+    assert tags_of(write(tmp_path / name, delimited(rows, delimiter))) == TAGGED
+
+
+ASKED = "question,context,answers,answer_start\n"
+SCORED = {"kind": "regression", "text": 0, "label": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options", "expected"),
+    [
+        ("a.csv", "good;3,5\nbad;1,5\n", SCORED, [("good", 3.5), ("bad", 1.5)]),
+        ("a.csv", "0,1\ngood,3\nbad,1\n", SCORED, [("good", 3), ("bad", 1)]),
+        ("a.csv", "text,label\na,+1\nb,1\u200b\nc,-1\n", {}, [("a", "1"), ("b", "1"), ("c", "-1")]),
+        ("a.tsv", 'text\tlabel\t\n"a, ""b"""\tx\t\n"c, d"\ty\n', {}, [('a, "b"', "x"), ("c, d", "y")]),
+        ("a.tsv", 'text\tlabel\n" a\tx\t\nb\ty\nc "\tx\n', {}, [('" a', "x"), ("b", "y"), ('c "', "x")]),
+        ("a.csv", f"{ASKED}q,a party art,art,\n", {"kind": "qa"}, [("q", "a party art", (["art"], (8, 11)))]),
+        ("a.csv", f"{ASKED}q,art or art,art,7\n", {"kind": "qa"}, [("q", "art or art", (["art"], (7, 10)))]),
+        ("a.csv", "source,target\n[1],\"['a', 'b']\"\n", {"kind": "generation"}, [("[1]", ["a", "b"])]),
+        ("a.jsonl", '{"A": {"b": {"c": "d"}}, "label": 2}', SCORED | {"text": "a.b.c"}, [("d", 2)]),
+        ("a.conll", "word tag\n# id=1\na b_x\nb M-x\n", {"kind": "tagging"}, [("a b", (["a", "b"], ["B-x", "M-x"]))]),
+    ],
+)
+def test_forms_that_invite_a_misreading(tmp_path, name, text, options, expected):
+    assert rows_of(write(tmp_path / name, text), **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "metric", "note"),
+    [
+        ("a B-x\nb M-x\nc E-x\n", "entity_f1", "only one row"),
+        ("a 0\nb 1\n", "accuracy", "the tags are numbers"),
+        ("a B-x\nb NOUN\n", "accuracy", "entity tags and others"),
+        ("a VERB\nb verb\n", "accuracy", "'VERB' and 'verb' are two tags"),
+    ],
+)
+def test_a_taggers_metric_is_no_surprise(tmp_path, text, metric, note):
+    task, survey = find(write(tmp_path / "a.conll", text), kind="tagging")
+    assert task.main_metric(survey) == metric and any(note in each for each in survey.notes)
+
+
 def test_tags_match_whatever_their_case(tmp_path):
     text = SAMPLES["a.conll"][0]
     write(tmp_path / "dev.conll", text.replace("B-per", "b-PER").replace("\tO", "\to"))
@@ -194,6 +241,7 @@ def test_tags_match_whatever_their_case(tmp_path):
         ("a,x\n,y\n", "c,x\nd,y\n", {}, "rows of train that have an empty text, and are kept: 1, the first at line 3"),
         ("a,x\n#NAME?,y\n", "c,x\nd,y\n", {}, "rows of train that have a spreadsheet's error for a text: 1"),
         ("a,x\ne\u0301,y\n", "c,x\nd,y\n", {}, "NFC"),
+        ('"a,x\nb,y\nc",x\nd,y\n', "c,x\nd,y\n", {}, "as when a stray quote merges rows: 1"),
         ("a,x\nb,y\n", "c,x\n", {}, "dev has no row of the class y"),
         ("a,x\nb,-1\n", "c,x\nd,-1\n", {}, "the label '-1' is a class; if it means unlabelled"),
         ("a,not so\nb,not_so\n", "c,not so\nd,not_so\n", {}, "'not so' and 'not_so' are two classes"),
@@ -225,7 +273,13 @@ def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
         ("a.json", '[{"text": "a", "label": 1}, {"text": "b"}]', rows_of, "row 2: the label is missing"),
         ("a.json", '[{"text": "\\ud83d", "label": 1}]', rows_of, "half of an emoji"),
         ("a.conll", "a\tO\nb\nc\tB-x\n", tags_of, "line 2: 1 columns"),
-        ("a.conll", "word\ttag\n" + "a\tO\nb\tB-x\n\n" * 9, tags_of, "line 1: 'tag' is no tag"),
+        ("a.conll", "c\tPER\n" + "a\tO\nb\tB-x\n\n" * 9, tags_of, "line 1: 'PER' is no tag"),
+        ("a.conll", "a\t0\nb\tB-x\n", tags_of, "line 1: '0' is no tag"),
+        ("a.conll", "1 a B-x\n1 b O\n\n2 c O\n", tags_of, "its first column is numbers"),
+        ("a.tsv", "a b\tB-x O\nc d\tO O\n", tags_of, "the tag 'B-x O' is several"),
+        ("a.csv", "text;label\na;980\nb;1.250\n", partial(rows_of, kind="regression"), "line 3: the '.' in '1.250'"),
+        ("a.txt", "0.125 0.5 1\n", read_vectors, "it begins with a number"),
+        ("a.jsonl", '{"text": ["a", "b"]}', lambda path: [*running_text([path])], "not a string"),
         ("a.csv", "tokens,tags\na,O\nb,B-x\n,\nc,O\n", tags_of, "every sentence has one word"),
         ("a.conllu", "1\ta\t_\tX\t_\n_\t0\troot\t_\t_\n", tags_of, "line 1: 5 columns"),
         ("a.csv", "the cat\nthe dog\n", lambda path: oolong.transform_file("reverse", path), "is 'the cat' a header"),

@@ -7,15 +7,18 @@ from pathlib import Path
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
 
-_COMMENT = re.compile(r"# ?\w[\w .-]+ = [^\t]*|# new(doc|par)")  # a hashtag is a word
+_COMMENT = re.compile(r"# ?\w[\w .-]+=[^\t]*|# id .*|# new(doc|par)")  # a hashtag is a word
+_HEADER = re.compile(r"(?i)(.*\s)?(word|token|form|text)s?\s(.*\s)?(tag|label|u?pos|ner|ner_tag)s?")
 
 
-def read_columns(path: Path) -> Iterator[tuple[int, list[list[str]]]]:
-    """Each sentence's first line number, and its columns."""
+def read_columns(path: Path, header: bool | None = None) -> Iterator[tuple[int, list[list[str]]]]:
+    """Each sentence's first line number, and its columns. By default a header is known by its usual names."""
     rows: list[list[str]] = []
     start = width = 0
     for number, line in enumerate(unquoted_lines(path), 1):
         text = line.rstrip()
+        if number == 1 and (header or (header is None and _HEADER.fullmatch(text[:200]))):
+            continue
         if not text or text.startswith("-DOCSTART-"):
             if rows:
                 yield start, [*map(list, zip(*rows, strict=True))]

@@ -34,7 +34,9 @@ def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None
         table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
         column = table.find("text")
         for row in table.rows():
-            yield str(row.cells[column] or "").strip(), row.tree
+            if isinstance(cell := row.cells[column], list | dict):
+                raise InputError(f"{table.place(row)}: the text is not a string; join it into one")
+            yield "" if cell is None or cell != cell else str(cell).strip(), row.tree  # NaN is a blank too
 
 
 def as_written(path: Path) -> Iterator[str]:

@@ -66,7 +66,8 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     ]
     if not readings:
         raise InputError(f"{path}: the file has no rows")
-    _, delimiter, rows = max(readings, key=lambda reading: reading[0])
+    # Where both fit, as in `good;3,5`, the comma is the likelier to be part of a value.
+    _, delimiter, rows = max(readings, key=lambda each: (each[0], len(each[2][-1][1]) > 1 and each[1] in ";\t"))
     heading, quoting = read_heading(path, rows, wanted, layout.header), layout.quoting
     if quoting is None:
         quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, heading)
@@ -112,7 +113,7 @@ def _lenient(lines: list[str], delimiter: str, quoting: bool) -> Sample:
 
 def _tsv_is_quoted(path: Path, encoding: str, heading: Heading) -> bool:
     """Spreadsheets quote TSV fields; GLUE and most scripts treat quotes as text."""
-    width = len(heading.cells)
+    width = len(heading.columns)
 
     def records(quoting: bool) -> Iterator[list[str]]:
         lines = itertools.islice(read_lines(path, encoding), heading.line - 1, None)
@@ -120,7 +121,7 @@ def _tsv_is_quoted(path: Path, encoding: str, heading: Heading) -> bool:
 
     def rows_if_regular(quoting: bool) -> int | None:
         try:
-            widths = Counter(len(cells) for cells in records(quoting))
+            widths = Counter(len(cells) if any(cells[width:]) else len(cells[:width]) for cells in records(quoting))
         except csv.Error:
             return None
         return widths[width] if widths.keys() == {width} else None

@@ -44,7 +44,7 @@ class Heading(NamedTuple):
 
 def fold(name: str) -> str:
     """A name without the differences that people don't mean: case, stray spaces, and forms of one letter."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
 
 
 def check_width(path: Path, columns: int) -> None:
@@ -76,7 +76,8 @@ def read_heading(path: Path, rows: Sample, wanted: Sequence[str], header: bool |
                 f"{path}, line {number}: a row comes before the header on line {line}; move that to the top"
             )
     if header is None:
-        header = bool(wanted or first) or not _looks_like_data(cells, below)
+        is_numbering = len(cells) > 1 and cells == [*map(str, range(len(cells)))]  # as pandas writes
+        header = bool(wanted or first) or is_numbering or not _looks_like_data(cells, below)
     columns = [cell.strip() for cell in cells] if header else [*map(str, range(len(cells)))]
     used = max((i for _, row in rows[first:] for i, cell in enumerate(row) if cell.strip()), default=0)
     return Heading(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line, cells)

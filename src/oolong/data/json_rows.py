@@ -11,7 +11,7 @@ from oolong.data.text import binary, read_lines
 
 Object = dict[str, Any]
 
-_DOCUMENT = re.compile(r'\s*(\[|\{\s*\n|\{[^\n]*"data"\s*:\s*\[\s*\{)')
+_DOCUMENT = re.compile(r'\s*(\[|\{\s*\n|\{([^\n]*|[^{}]*)"data"\s*:\s*\[\s*\{)')
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 

@@ -18,8 +18,15 @@ def read_schema(path: Path) -> tuple[list[str], dict[str, list[str]]]:
         schema = pq.read_schema(path)
         features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
         columns = schema.names
-    kinds = {name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features.items()}
-    return columns, {name: kind["names"] for name, kind in kinds.items() if isinstance(kind.get("names"), list)}
+    return columns, {name: names for name, kind in features.items() if (names := _class_names(kind))}
+
+
+def _class_names(kind: Any) -> list[str] | None:
+    if isinstance(kind, list):
+        return _class_names(kind[0]) if kind else None
+    if not isinstance(kind, dict):
+        return None
+    return kind["names"] if isinstance(kind.get("names"), list) else _class_names(kind.get("feature"))
 
 
 def read_rows(path: Path) -> Iterator[tuple[Any, ...]]:

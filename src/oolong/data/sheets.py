@@ -42,7 +42,7 @@ class Sheet:
             if len(cells) > width:
                 raise InputError(f"{place}: it goes on beyond the {width} columns; name that column, or clear it")
             heading.refuse_repeat(cells, place)
-            for cell in (cells[i] for i in used):
+            for cell in [cells[i] for i in used] or [cell for cell in cells if isinstance(cell, Formula)]:
                 if isinstance(cell, Formula):
                     raise InputError(f"{place}: {cell:.40} is a formula with no value; save the file in a spreadsheet")
                 if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):

@@ -77,8 +77,8 @@ class Table:
 
 def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
     """A column's cell, or with a name such as `translation.fr` a part of it."""
-    name, dot, key = str(column).partition(".")
-    if not dot or fold(str(column)) in map(fold, table.columns) or name not in table.columns:
+    (name, dot, key), names = str(column).rpartition("."), {*map(fold, table.columns)}
+    if not dot or fold(str(column)) in names or names.isdisjoint([fold(name), fold(name.partition(".")[0])]):
         position = table.find(column)
         return lambda row: row.cells[position]
     whole = cell_reader(table, name)
@@ -107,7 +107,7 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
         case "jsonl":
             return _json(path)
         case "conll":
-            return open_columns(path)
+            return open_columns(path, layout.header)
         case "conllu":
             return _conllu(path)
         case "xlsx":
@@ -134,12 +134,12 @@ def open_text(path: Path) -> Table:
     return Table(path, "text", ["text"], rows, {"encoding": encoding})
 
 
-def open_columns(path: Path) -> Table:
+def open_columns(path: Path, header: bool | None = None) -> Table:
     """CoNLL columns: a row for each sentence, with a list in each cell."""
-    if (first := next(read_columns(path), None)) is None:
+    if (first := next(read_columns(path, header), None)) is None:
         raise InputError(f"{path}: the file has no rows")
     names = [str(number) for number in range(len(first[1]))]
-    return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path)))
+    return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path, header)))
 
 
 def _sheet(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:

@@ -79,6 +79,10 @@ def _text(path: Path) -> Entries:
             vector = np.zeros(0, np.float32)
         if not width or len(vector) != width or not np.isfinite(vector).all() or _SPARE_NUMBER.search(word):
             raise InputError(f"{path}, line {number}: expected a word and {width or 'its'} numbers, split by spaces")
+        if not found and re.fullmatch(r"-?\d\.\d{3,}(e[-+]\d+)?", word):
+            raise InputError(f"{path}, line {number}: it begins with a number; put each vector's word before it")
+        if not found and width > 1 and numbers == [*map(str, range(width))]:  # a header, as pandas writes
+            continue
         found += 1
         yield word, vector
     if found < promised:

@@ -43,7 +43,7 @@ def settings_for(usual: Finetune, *given: Finetune) -> Finetune:
 def rate_warning(model: ReadyModel, usual: Finetune, settings: Finetune) -> str | None:
     """A study-wide rate that suits one rung can cripple another, and look like a finding."""
     rates, suited = settings.learning_rates, usual.learning_rates
-    if max(rates) * FAR_OFF > min(suited) and min(rates) < max(suited) * FAR_OFF:
+    if max(rates) * FAR_OFF > min(suited) and min(rates) < max(suited) * FAR_OFF and max(rates) < 1:
         return None
     written = (" and ".join(f"{rate:g}" for rate in each) for each in (rates, suited))
     return f"{model.title} is trained at {next(written)}, far from the usual {next(written)} for such a model."

@@ -50,9 +50,7 @@ def prune(store: Store, kinds: Collection[str]) -> int:
         )
     with store.locked():
         if store.is_in_use() or may_be_queued(store):
-            raise InputError(
-                f"{store.root}: a study is running here, or may be queued on Slurm; prune when it has ended"
-            )
+            raise InputError(f"{store.root}: a study is running, or may be queued on Slurm; prune after it")
         paths = [path for kind, path in _sorted_out(store) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:

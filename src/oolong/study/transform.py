@@ -4,6 +4,7 @@ import csv
 import functools
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -87,7 +88,7 @@ class Transformation:
                 schema = pq.read_schema(self.table.path) if self.table.format == "parquet" else None
                 try:
                     pq.write_table(pa.Table.from_pylist(list(self._objects()), schema), scratch)
-                except pa.ArrowException as error:
+                except (pa.ArrowException, OverflowError) as error:
                     raise InputError(f"{path}: Parquet needs one type a column ({error}); write to .jsonl") from None
             else:
                 with scratch.open("w", encoding="utf-8", newline="") as file:
@@ -103,7 +104,7 @@ class Transformation:
                 file.write(sentence.rewritten(texts[0]))
         elif wanted == "text":
             for cells in self.rows():
-                file.write("\t".join(str(cells[i] or "").replace("\n", " ") for i in self.columns) + "\n")
+                file.write("\t".join(re.sub(r"\r\n?|\n", " ", str(cells[i] or "")) for i in self.columns) + "\n")
         elif wanted == "jsonl":
             file.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in self._objects())
         else:
@@ -116,7 +117,8 @@ class Transformation:
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", **quoting)
         if self.table.details.get("header", True):
             writer.writerow(self.table.columns)
-        writer.writerows(self.rows())
+        for cells in self.rows():  # the csv module would leave a lone CR unquoted
+            writer.writerow([re.sub(r"\r\n?", "\n", cell) if isinstance(cell, str) else cell for cell in cells])
 
     def _objects(self) -> Iterator[dict[str, Any]]:
         if len(set(self.table.columns)) < len(self.table.columns):

@@ -65,8 +65,9 @@ class Builtin:
         """The official files have tabs and no quoting, but one may have been saved again. Some take long to check."""
 
         def work_out() -> dict[str, Any]:
-            quoting = False if self.keeps_quotes and format_of(path) == "tsv" else None
-            details = open_table(path, Layout(header=self.header, quoting=quoting), [*self.text, self.label]).details
+            details = open_table(path, Layout(header=self.header), [*self.text, self.label]).details
+            if self.keeps_quotes and details.get("delimiter") == "\t":
+                details["quoting"] = False
             return {key: details[key] for key in ("delimiter", "quoting") if key in details}
 
         return Layout(header=self.header, **remember(["layout", vars(self), file_digest(path), path.name], work_out))

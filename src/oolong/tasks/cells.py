@@ -1,6 +1,9 @@
 """Cells to texts, tags, answers and references."""
 
+import ast
+import contextlib
 import itertools
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +13,23 @@ from oolong.data.examples import Answers, Tagged
 from oolong.tasks.labels import is_missing, require_label
 from oolong.tasks.tagging import tag_name
 
+_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,9}+"""
+_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+\]")
+
+
+def unpacked(cell: object, numbers: bool = False) -> Any:
+    """A list that was saved in a text cell, as JSON, Python or NumPy writes one. Any other cell is left as it is."""
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
+        with contextlib.suppress(ValueError, SyntaxError):
+            items = [(json.loads if each[0] == '"' else ast.literal_eval)(each) for each in re.findall(_ITEM, cell)]
+            "".join(map(str, items)).encode()  # no half characters
+            return items if numbers or all(isinstance(item, str) for item in items) else cell
+    return cell
+
 
 def join_texts(cells: Sequence[Any]) -> str:
     """Several columns, or a list of sentences in one, as a single text."""
-    parts = (part for cell in cells for part in (cell if isinstance(cell, list) else [cell]))
+    parts = (part for cell in map(unpacked, cells) for part in (cell if isinstance(cell, list) else [cell]))
     return " ".join(filter(None, map(as_text, parts)))
 
 
@@ -27,6 +43,8 @@ def as_text(cell: object) -> str:
 
 
 def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], Tagged]:
+    if all(isinstance(unpacked(cell, numbers=True), list) for cell in (words, tags)):
+        words, tags = (unpacked(cell, numbers=True) for cell in (words, tags))
     words, tags = (cell if isinstance(cell, list) else as_text(cell).split() for cell in (words, tags))
     if len(words) != len(tags) or not words:
         raise InputError(f"{len(words)} words and {len(tags)} tags; give each word one tag")
@@ -35,14 +53,20 @@ def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[t
         if names and tag not in range(len(names)):
             raise InputError(f"the tag {tag} has no name, as in an unlabelled row; use a labelled split")
     tagged = Tagged([*map(as_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags])
+    if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
+        raise InputError(f"the tag '{spaced:.40}' is several; for a sentence a row, name the `text` and `label`")
     if not all(tagged.words):
         raise InputError(f"word {tagged.words.index('') + 1} is blank; remove it and its tag")
     return (" ".join(tagged.words),), tagged
 
 
-def as_answered(question: object, passage: object, cell: object) -> tuple[tuple[str, ...], Answers]:
-    """The answers as SQuAD's files have them, as the hub has them, or as bare strings."""
-    fields, given = (as_text(question), as_text(passage)), [cell] if isinstance(cell, str) and cell.strip() else cell
+def as_answered(question: object, passage: object, cell: Any, start: object = None) -> tuple[tuple[str, ...], Answers]:
+    """The answers as SQuAD's files have them, as the hub has them, or bare, with any `start` from another column."""
+    fields, given = (as_text(question), as_text(passage)), unpacked(cell)
+    if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
+        raise InputError("the answers were flattened into a text; save the table as JSON Lines or Parquet")
+    if isinstance(given, str | int | float) and not is_missing(given) and str(given).strip():
+        given = [{"text": given, "answer_start": None if is_missing(start) or start == "" else start}]
     if isinstance(cell, dict) and isinstance(cell.get("text"), list):
         starts = cell.get("answer_start") or []
         given = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
@@ -56,7 +80,8 @@ def as_answered(question: object, passage: object, cell: object) -> tuple[tuple[
         return fields, Answers([], None)
     raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
     if start is None:
-        start = str(passage).find(raw)
+        whole = re.search(rf"(?<!\w){re.escape(raw)}(?!\w)", str(passage))
+        start = whole.start() if whole else str(passage).find(raw)
     elif re.fullmatch(r"\d{1,9}(\.0)?", str(start)):
         start = int(float(start))
     if not texts[0] or not isinstance(start, int) or start < 0 or not str(passage).startswith(raw, start):
@@ -70,6 +95,7 @@ def _indent(text: str) -> int:
 
 
 def as_references(cell: object) -> list[str]:
+    cell = unpacked(cell)
     references = [text for text in map(as_text, cell if isinstance(cell, list) else [cell]) if text]
     if not references:
         raise InputError("the target is empty; give one, or remove the row")

@@ -6,9 +6,10 @@ import re
 from oolong.common.errors import InputError
 from oolong.data.heading import fold
 
-SPREADSHEET_ERRORS = frozenset(("#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"))
+_ERRORS = "#N/A #VALUE! #REF! #NAME? #DIV/0! #NUM! #NULL! #ERROR! #SPILL! #CALC! #NV #WERT! #VALEUR! #NOM? #N/D #N/B"
+SPREADSHEET_ERRORS = frozenset(_ERRORS.split())
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,]0{1,2}|(?:\.0+)?e\+0+)")  # as in 1.0, or NumPy's 1.000e+00
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def is_missing(cell: object) -> bool:
@@ -26,7 +27,7 @@ def require_label(cell: object) -> None:
 def class_name(cell: object) -> str:
     """One spelling for `Positive` and `positive `, or for 1, "1" and 1.0."""
     require_label(cell)
-    name = fold(str(cell))
+    name = re.sub(r"^\+(?=\d+$)", "", fold(str(cell)))
     return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
@@ -35,7 +36,7 @@ def class_order(name: str) -> tuple[bool, int, str]:
 
 
 def is_ambiguous(cell: object) -> bool:
-    """Whether a comma here could mark either decimals or thousands."""
+    """Whether a comma or a point here could mark either decimals or thousands."""
     return isinstance(cell, str) and _THOUSANDS.fullmatch(cell.strip()) is not None
 
 

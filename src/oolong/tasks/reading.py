@@ -10,6 +10,7 @@ from oolong.common.options import at
 from oolong.data.heading import fold
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Column, Row, Table, cell_reader, format_of, open_columns, open_table
+from oolong.data.text import detect_encoding, read_lines
 from oolong.data.treebank import FIELDS, read_treebank
 from oolong.data.words import Word
 from oolong.tasks.cells import as_answered, as_references, as_tagged, as_text, join_texts
@@ -48,6 +49,9 @@ def read_split(kind: str, split: Split) -> Iterator[Record]:
 
 def remarks_on(kind: str, split: Split) -> Iterator[str]:
     """What was guessed in reading it, where a wrong guess would go unseen."""
+    for path in (*split.paths, *split.targets):
+        if format_of(path) not in ("parquet", "xlsx") and detect_encoding(path) == "cp1252":
+            yield "is not UTF-8, and is read as Windows-1252; check its accents with `oolong data`"
     if split.targets or (kind == "tagging" and format_of(split.paths[0]) == "conllu"):
         return
     table, text, label = _open(kind, split, split.paths[0])
@@ -56,8 +60,6 @@ def remarks_on(kind: str, split: Split) -> Iterator[str]:
     by_number = all(isinstance(column, int) for column in (*text, label))
     if by_number and table.details.get("header") and split.layout.header is None:
         yield f"begins with '{' '.join(table.columns):.60}', which is taken as a header; if not, set `header: false`"
-    if table.details.get("encoding") == "cp1252":
-        yield "is not UTF-8, and is read as Windows-1252; check its accents with `oolong data`"
 
 
 def _read(kind: str, split: Split, path: Path) -> Iterator[Record]:
@@ -70,14 +72,21 @@ def _read(kind: str, split: Split, path: Path) -> Iterator[Record]:
 
 def _open(kind: str, split: Split, path: Path) -> tuple[Table, tuple[Column, ...], Column]:
     by_name = any(isinstance(column, str) for column in (*split.text, split.label))
-    if kind == "tagging" and format_of(path) in ("conll", "text", "tsv") and not by_name:
-        table = open_columns(path)
-        firsts = [row.cells[0] for row in itertools.islice(table.rows(), 20)]
-        if not split.text and all(cells[:2] in (["1"], ["1", "2"], ["0"], ["0", "1"]) for cells in firsts):
-            raise InputError(f"{path}: its first column numbers the words; name the words' own, as in `text: 1`")
+    if kind == "tagging" and format_of(path) in ("conll", "text", "tsv") and not by_name and not _has_lists(path):
+        table = open_columns(path, split.layout.header)
+        if not split.text and all(
+            word.isdecimal() for row in itertools.islice(table.rows(), 20) for word in row.cells[0]
+        ):
+            raise InputError(f"{path}: its first column is numbers; name the columns, as in `text: 1` and `label: 3`")
         return table, split.text or (0,), -1 if split.label is None else split.label
     text, label = split.text or USUAL_COLUMNS[kind][0], USUAL_COLUMNS[kind][1] if split.label is None else split.label
     return open_table(path, split.layout, [*text, label]), text, label
+
+
+def _has_lists(path: Path) -> bool:
+    """Whether it has a sentence a row, under the usual names, and not a word a line."""
+    header, *rows = [line.split("\t") for line in itertools.islice(read_lines(path), 20)] or [[]]
+    return {"tokens", "tags"} <= {*map(fold, header)} and any(" " in row[-1].strip() for row in rows)
 
 
 def _rows(kind: str, split: Split, path: Path) -> Iterator[Record]:
@@ -87,8 +96,10 @@ def _rows(kind: str, split: Split, path: Path) -> Iterator[Record]:
     if named[-1] in named[:-1]:
         raise InputError(f"{path}: '{named[-1]}' is both text and label; choose others")
     if kind == "regression" and split.decimal is None:
-        _refuse_ambiguous_commas(table, labels)
+        _refuse_ambiguous_marks(table, labels)
     parse = _parser(kind, split, table.details.get("class_names", {}).get(named[-1], []))
+    if kind == "qa" and "answer_start" in map(fold, table.columns):
+        texts.append(cell_reader(table, "answer_start"))
     article = next((table.find(name) for name in ("article", "title") if name in table.columns), None)
     for row in _matching(table, *split.only) if split.only else table.rows():
         try:
@@ -117,7 +128,7 @@ def _parser(kind: str, split: Split, names: list[str]) -> Callable[[list[Any], A
         case "tagging":
             return lambda cells, label: as_tagged(cells[0], label, names)
         case "qa":
-            return lambda cells, label: as_answered(cells[0], cells[1], label)
+            return lambda cells, label: as_answered(cells[0], cells[1], label, *cells[2:])
     return lambda cells, label: ((join_texts(cells),), as_references(label))
 
 
@@ -149,16 +160,18 @@ def _matching(table: Table, column: str, value: str) -> Iterator[Row]:
     return (row for row in table.rows() if row.cells[position] == value)
 
 
-def _refuse_ambiguous_commas(table: Table, read: Callable[[Row], Any]) -> None:
-    """Commas mark decimals only if one of them must, and no number has a point."""
-    first, settled, points = None, False, False
+def _refuse_ambiguous_marks(table: Table, read: Callable[[Row], Any]) -> None:
+    """Commas mark decimals only if one of them must, and no number has a point. Between semicolons, so with points."""
+    first: dict[str, Row] = {}
+    settled = set()
     for row in table.rows():
-        if isinstance(cell := read(row), str):
-            points = points or "." in cell
-            if "," in cell:
-                first, settled = first or row, settled or not is_ambiguous(cell)
-    if first and (points or not settled):
+        cell = read(row)
+        for mark in (mark for mark in ",." if isinstance(cell, str) and mark in cell):
+            first.setdefault(mark, row)
+            settled |= set() if is_ambiguous(cell) else {mark}
+    mark = "," if "," in first else "." if table.details.get("delimiter") == ";" else ""
+    if mark in first and (len(first) > 1 or mark not in settled):
         raise InputError(
-            f"{table.place(first)}: the comma in '{read(first)}' may mark decimals or "
+            f"{table.place(first[mark])}: the '{mark}' in '{read(first[mark])}' may mark decimals or "
             'thousands in this column; set `decimal: ","` or `decimal: "."`'
         )

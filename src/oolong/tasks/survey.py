@@ -7,6 +7,7 @@ from unicodedata import is_normalized
 
 from oolong.common.errors import InputError, unknown
 from oolong.data.examples import Example, Reservoir, Survey
+from oolong.data.tables import format_of
 from oolong.tasks.labels import SPREADSHEET_ERRORS, class_order
 from oolong.tasks.reading import Record, read_split, remarks_on
 from oolong.tasks.split import Split
@@ -43,10 +44,14 @@ class _Tally:
         """Check a split, and return what there is to say about it."""
         doubts, labels, first = Counter[str](), Counter[str](), dict[str, str]()
         respell = respeller(self.labels if self.kind == "tagging" else ())
+        is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
         for record in read_split(self.kind, split):
             sample.add(Example(0, record.fields))
             own = respell(record.label.tags) if self.kind == "tagging" else [record.label] * self._has_classes
-            found = [*self._doubts(record), *(self._learn if title == "train" else self._compare)(record, own)]
+            found = [
+                *self._doubts(record, is_delimited),
+                *(self._learn if title == "train" else self._compare)(record, own),
+            ]
             doubts.update(found)
             labels.update(own)
             for each in (*found, *own):
@@ -55,9 +60,12 @@ class _Tally:
             raise InputError(f"{split.paths[0]}: {'that part' if split.part else 'the file'} has no rows")
         if labels and len(self.labels) < 2:
             raise InputError(f"{split.paths[0]}: every row has the same label; check the `label` column")
+        notes = ["train has only one row"] * (title == "train" and sample.seen == 1)
         if self.kind == "tagging":
-            _check_tags(split, labels, first, sample.seen)
-        notes = [f"rows of {title} that {what}: {n:,}, the first at {_line(first[what])}" for what, n in doubts.items()]
+            notes += _doubtful_tags(split, labels, first, sample.seen, title)
+        notes += [
+            f"rows of {title} that {what}: {n:,}, the first at {_line(first[what])}" for what, n in doubts.items()
+        ]
         if self._has_classes and title == "train":
             notes += _doubtful_classes(labels, first)
         if self._has_classes and (absent := sorted(self.labels - labels.keys())):
@@ -68,11 +76,13 @@ class _Tally:
     def _has_classes(self) -> bool:
         return self.kind == "classification"
 
-    def _doubts(self, record: Record) -> Iterator[str]:
+    def _doubts(self, record: Record, is_delimited: bool) -> Iterator[str]:
         if not all(record.fields):
             yield "have an empty text, and are kept"
         if self.kind != "tagging" and not SPREADSHEET_ERRORS.isdisjoint(record.fields):
             yield "have a spreadsheet's error for a text"
+        if is_delimited and any("\n" in text for text in record.fields):
+            yield "have a text of several lines, as when a stray quote merges rows"
         if not all(is_normalized("NFC", text) for text in record.fields):
             yield "are not in Unicode's usual form, NFC, and may be tokenised differently"
 
@@ -118,7 +128,7 @@ def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterato
         yield f"the label '{name}' is a class; if it means unlabelled, remove those rows"
     alike = defaultdict(list)
     for name in counts:
-        alike[re.sub(r"(?<=\D)[ _-](?=\D)|\.$|^['\"]|['\"]$", "", name)].append(name)
+        alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=\d)|\.$|^['\"]|['\"]$", "", name)].append(name)
     for names in (names for names in alike.values() if len(names) > 1):
         yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
     lone = [name for name, count in counts.items() if count == 1]
@@ -126,7 +136,9 @@ def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterato
         yield f"classes with one training row: {len(lone):,}, such as '{lone[0]:.40}' at {_line(first[lone[0]])}"
 
 
-def _check_tags(split: Split, counts: Counter[str], first: Mapping[str, str], sentences: int) -> None:
+def _doubtful_tags(
+    split: Split, counts: Counter[str], first: Mapping[str, str], sentences: int, title: str
+) -> Iterator[str]:
     if counts.total() == sentences > 2:
         raise InputError(
             f"{split.paths[0]}: every sentence has one word; for a word a line, save it as CoNLL columns (.conll), "
@@ -135,5 +147,15 @@ def _check_tags(split: Split, counts: Counter[str], first: Mapping[str, str], se
     # One such tag would turn the metric from entity F1 to accuracy.
     others = [tag for tag in counts if not is_entity_tag(tag)]
     has_entities = any(tag.startswith(("B-", "I-")) for tag in counts)
-    if has_entities and 0 < sum(counts[tag] for tag in others) < counts.total() / 10:
-        raise InputError(f"{first[others[0]]}: '{others[0]:.40}' is no tag such as O or B-PER; mend it, or remove it")
+    if has_entities and others:
+        stray = "0" if "0" in others else others[0]
+        if stray == "0" or sum(counts[tag] for tag in others) < counts.total() / 10:
+            raise InputError(f"{first[stray]}: '{stray:.40}' is no tag such as O or B-PER; mend it, or remove it")
+        yield f"{title} has entity tags and others, such as '{stray:.40}', so it is scored word by word"
+    if title == "train" and all(tag.isdecimal() for tag in counts):
+        yield "the tags are numbers, so they are scored word by word; for entity F1, give their names, such as B-PER"
+    spellings = defaultdict(list)
+    for tag in counts if title == "train" else ():
+        spellings[tag.casefold()].append(tag)
+    for names in [names for names in spellings.values() if len(names) > 1][:1]:
+        yield f"'{names[0]}' and '{names[1]}' are two tags; if they mean the same, spell them alike"

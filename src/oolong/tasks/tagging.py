@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 Tags = Sequence[str]
 MISSING = ""  # the tag of a word that a shift dropped
-_ENTITY_TAG = re.compile(r"[BIESLU](-.+)?|O")
+_ENTITY_TAG = re.compile(r"[BIMESLU](-.+)?|O")
 
 
 def is_entity_tag(tag: str) -> bool:
@@ -14,8 +14,10 @@ def is_entity_tag(tag: str) -> bool:
 
 
 def tag_name(tag: str) -> str:
-    """`b-per` is `B-per`, and `o` is `O`."""
-    return tag[0].upper() + tag[1:] if tag == "o" or (tag[1:2] == "-" and is_entity_tag(tag.upper())) else tag
+    """`b-per` and `B_per` are `B-per`, and `o` is `O`."""
+    if len(tag) > 2 and tag[1] in "-_" and is_entity_tag(tag[0].upper()):
+        return f"{tag[0].upper()}-{tag[2:]}" if tag[0] not in "oO" else tag
+    return "O" if tag == "o" else tag
 
 
 def respeller(known: Collection[str]) -> Callable[[Tags], list[str]]:
@@ -25,7 +27,7 @@ def respeller(known: Collection[str]) -> Callable[[Tags], list[str]]:
 
 
 def are_entities(labels: Collection[str]) -> bool:
-    """Whether these are tags of the IOB, BIO, BIOES or BILOU scheme."""
+    """Whether these are tags of the IOB, BIO, BIOES, BMES or BILOU scheme."""
     return all(map(is_entity_tag, labels)) and any(label[0] in "BI" for label in labels)
 
 
@@ -37,11 +39,11 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
         if tag in ("O", MISSING):
             is_open = False
             continue
-        if is_open and tag[0] in "IEL" and found[-1][0] == tag[2:]:
+        if is_open and tag[0] in "IMEL" and found[-1][0] == tag[2:]:
             found[-1] = (tag[2:], found[-1][1], i + 1)
         else:
             found.append((tag[2:], i, i + 1))
-        is_open = tag[0] in "BI"
+        is_open = tag[0] in "BIM"
     return found
 
 
