@@ -294,6 +294,23 @@ def test_no_claim_or_ranking_rests_on_the_runs_that_happen_to_be_there(tmp_path)
     assert "This leaves out random (diverged)" in text and "can't tell which costs the most" in text
 
 
+@pytest.mark.parametrize(("reverse", "is_named"), [(0.85, True), (0.5, False)])
+def test_where_none_costs_the_most_the_finding_names_any_that_costs_the_least(tmp_path, reverse, is_named):
+    runs = grid({"original": 0.9, "reverse": reverse, "reinit": 0.5, "tokenizer:bert": 0.5}, tasks=["glue/sst2"])
+    report = oolong.write_report(make_store(tmp_path, runs).root)
+    assert ("Changing word order costs the least." in " ".join(str(report).split())) == is_named
+    assert table(report, "published-m")["reverse"]["published"] == "0.91"
+
+
+def test_a_figures_caption_speaks_of_its_own_bars(tmp_path):
+    orders, others = ["reverse", "random", "window-shuffle", "ngram-shuffle"], ["reinit", "token-swap", "word-swap"]
+    runs = grid(dict.fromkeys(["original", *orders, *others], 0.8))
+    runs |= {run: UNFINISHED for run in runs if run[2] == "reinit" and run[4] > 1}
+    page = lxml.html.parse(oolong.write_report(make_store(tmp_path, runs).root).path)
+    order, words = page.xpath("//section[@id='scores']//figure/p/text()")
+    assert "and 3 seeds" in order and "unfinished" not in order and "1 to 3 seeds" in words
+
+
 def test_the_baseline_is_told_from_a_wide_interval_and_caps_no_loss_unnoticed(tmp_path):
     scores = {("original", 1): 0.85, ("original", 2): 0.92, ("reverse", 1): 0.6, ("reverse", 2): 0.67}
     make_store(

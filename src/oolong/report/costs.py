@@ -59,6 +59,16 @@ def absent(panel: Panel, regime: str) -> list[Cell]:
 def dearest(ranked: list[Cost]) -> Cost | None:
     """The first, if it is clearly a loss, and clearly more than each of the others."""
     first, *others = ranked
-    leads = ((first.sample - other.sample).estimate() for other in others)
-    apart = all(lead and lead.mean > lead.margin_at(ALPHA / len(others)) for lead in leads)
+    apart = _all_above_zero([first.sample - other.sample for other in others])
     return first if apart and first.is_clear and first.drop.mean > 0 else None
+
+
+def cheapest(ranked: list[Cost]) -> Cost | None:
+    """The last, if it is clearly less than each of the others."""
+    *others, last = ranked
+    return last if others and _all_above_zero([other.sample - last.sample for other in others]) else None
+
+
+def _all_above_zero(leads: list[Sample]) -> bool:
+    estimates = (lead.estimate() for lead in leads)
+    return all(each and each.mean > each.margin_at(ALPHA / len(leads)) for each in estimates)

@@ -65,7 +65,8 @@ def _shortfalls(results: Results) -> Iterator[str]:
 
 
 def _shifting(results: Results) -> Iterator[str]:
-    """What shifting did, over the distinct texts of each condition."""
+    """What shifting did, over the distinct texts of each condition. Those with equal counts share a line."""
+    counted: dict[str, list[str]] = {}
     for condition in dict.fromkeys(row["condition"] for row in results.rows):
         keys = [row["key"] for row in results.rows if row["condition"] == condition]
         shifts, tokenised = (
@@ -77,11 +78,13 @@ def _shifting(results: Results) -> Iterator[str]:
             for each in own:
                 counts.update(each)
             if counts:
-                place = f"{condition} on {source}" + (f", over {len(own)} samples or seeds" if len(own) > 1 else "")
-                yield f"{place}: " + "; ".join(f"{count:,} {what}" for what, count in counts.items()) + "."
+                place = source + (f", over {len(own)} samples or seeds" if len(own) > 1 else "")
+                found = "; ".join(f"{count:,} {what}" for what, count in counts.items())
+                counted.setdefault(f"on {place}: {found}.", []).append(condition)
         if any(record["settings"]["shifts"] and not record["changed_examples"] for record in shifts):
             yield f"{condition}: the text of at least one task came out unchanged."
         trained = (record["splits"]["train"] for record in tokenised)
         lost = max((n["truncated_tokens"] / max(n["tokens"] + n["truncated_tokens"], 1) for n in trained), default=0)
         if lost > NOTED_LOSS:
             yield f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`."
+    yield from (f"{', '.join(conditions)} {found}" for found, conditions in counted.items())

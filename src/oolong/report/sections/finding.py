@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oolong.report.blocks import ONE_SEED, Entry, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import ALPHA, Estimate
-from oolong.report.costs import Cost, absent, costs, dearest
+from oolong.report.costs import Cost, absent, cheapest, costs, dearest
 from oolong.report.results import Results
 from oolong.report.sections.common import MOST_DRAWN, headlines, listed
 from oolong.report.sections.repairs import outcomes
@@ -44,13 +44,15 @@ def _in_words(panel: Panel, regime: str, ranked: list[Cost]) -> str:
         sentences.insert(0, f"Changing {leader.factor} costs the most{after}.")
     elif len(ranked) > 1:
         sentences.append("These runs can't tell which costs the most.")
+        if not absent(panel, regime) and (least := cheapest(ranked)):
+            sentences.insert(0, f"Changing {least.factor} costs the least{after}.")
     if lacking := absent(panel, regime):
         names = [f"{cell.condition} ({'unpaired' if cell.score else score_of(cell)})" for cell in lacking]
         sentences.append(f"This leaves out {listed(names)}.")
     if unclear := [cost.factor for cost in ranked if not cost.is_clear]:
         sentences.append(f"For {listed(unclear)}, the change could be chance.")
     if floored := [cost.factor for cost in ranked if all(cell.at_baseline for cell in cost.cells)]:
-        sentences.append(f"A change of {listed(floored)} leaves the model at its baseline.")
+        sentences.append(f"A change of {' or of '.join(floored)} leaves the model at its baseline.")
     return " ".join(sentences)
 
 

@@ -80,4 +80,8 @@ def _beside(subject: str, cells: dict[Key, Cell], folded: bool) -> Table:
     caption = (
         "± is half of a 95% interval. The published SD is the population's over three seeds, and is not an interval."
     )
-    return Table(f"published {subject}", f"{subject} beside the published scores", header, rows, caption, folded=folded)
+    title = f"{subject} beside the published scores"
+    if len({(row[1], row[2]) for row in rows}) == 1:  # so that both scores fit on a phone
+        title, header = f"{title} ({rows[0][1]}, {rows[0][2]})", [header[0], *header[3:]]
+        rows = [[row[0], *row[3:]] for row in rows]
+    return Table(f"published {subject}", title, header, rows, caption, folded=folded)

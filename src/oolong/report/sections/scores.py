@@ -72,10 +72,11 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         parts = {"word order": control + order, "words and tokenizers": control + rest}
     for part, names in parts.items() if any(cell.score for cell in panel.cells) else ():
         series = {regime: [_bar(rows[name][i]) for name in names] for i, regime in enumerate(panel.regimes)}
+        drawn = replace(panel, cells=[cell for name in names for cell in rows[name]])
         yield Figure(
             f"scores {panel.title} {part}",
             panel.title + (f", by {part}" if part else ""),
-            f"{error_bars(panel)} Percentages are changes from the regime's unshifted score.{marks_in(panel)}",
+            f"{error_bars(drawn)} Percentages are changes from the regime's unshifted score.{marks_in(drawn)}",
             drawing.rows_height(len(names), len(series)),
             partial(
                 drawing.bars,

@@ -97,7 +97,7 @@ def _piece_counts(results: Results, panel: Panel, rows: dict[str, Row]) -> Itera
             ]
             for name, each in changed.items()
         ]
-        yield Table(name, title, ["condition", "mean", "median", "change"], table, which, folded=True)
+        yield Table(name, f"{title}, in numbers", ["condition", "mean", "median", "change"], table, which, folded=True)
 
 
 def _broken(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Table]:
