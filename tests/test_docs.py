@@ -127,6 +127,13 @@ def test_the_study_files_behind_the_figures_are_valid(path):
     assert all(Condition.parse(each).label for each in load_study(path).study.conditions)
 
 
+def test_the_reproductions_scores_are_the_means_of_its_runs():
+    runs = pandas.read_csv(REPOSITORY / "docs/results/cpu.csv")
+    for condition, score in runs.groupby("condition").score.mean().items():
+        shown = f"| {condition} | {score:.3f} ±".replace("0.", ".")
+        assert shown in PAGES["reproduction.md"].read_text().replace("`", "")
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links(page):
     text = re.sub(r"`[^`]*`", "", PAGES[page].read_text())
