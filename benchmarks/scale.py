@@ -1,7 +1,7 @@
 """Oolong's own overhead: python benchmarks/scale.py DATA_DIR [grid | corpus]
 
 `grid` times `plan` and a rerun on the published grid, and on ten times as many seeds. The finished store is made of
-copies of real records, as a rerun reads nothing else. `corpus` prepares 15M words: WikiText's, repeated.
+copies of real records, with no predictions. `corpus` prepares 15M words: WikiText's, repeated.
 """
 
 import json
@@ -24,18 +24,21 @@ def oolong(command: str, study: dict, folder: Path, *flags: str) -> tuple[str, s
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     began = time.perf_counter()
     arguments = [sys.executable, "-m", "oolong", command, folder / "study.yaml", "--out", folder / "store", *flags]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=log, text=True) as process,
+    ):
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"oolong {command} failed")
+        sys.exit(f"oolong {command} failed: {(folder / 'log').read_text()[-2000:]}")
     return f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss >> 10} MB", output
 
 
 def finish(study: dict, folder: Path, records: dict[str, dict]) -> None:
     for job in json.loads(oolong("plan", study, folder, "--json")[1])["jobs"]:
         (folder / "store/jobs" / job["key"]).mkdir(parents=True, exist_ok=True)
-        record = records[job["kind"]] | {"needs": job["needs"], "title": job["title"], "files": {}}
+        record = records[job["kind"]] | {name: job[name] for name in ("key", "needs", "title")} | {"files": {}}
         (folder / "store/jobs" / job["key"] / "record.json").write_text(json.dumps(record, indent=1))
 
 
@@ -62,6 +65,7 @@ def grid(data: Path, scratch: Path) -> None:
         figures, output = oolong("plan", sized, folder)
         print(f"plan, {output.splitlines()[-1].partition('.')[0]}: {figures}", flush=True)
         finish(sized, folder, records)
+        print(f"first report: {oolong('run', sized, folder)[0]}", flush=True)
         print(f"rerun when finished: {oolong('run', sized, folder)[0]}", flush=True)
 
 

@@ -1,4 +1,4 @@
-# The continued regime at a small budget. Report it together with the store of `oolong init cpu`.
+# The continued regime at a small budget.
 format: 1
 title: A little continued pretraining
 models: [distilbert/distilroberta-base]
