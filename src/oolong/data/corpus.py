@@ -10,7 +10,7 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.examples import Example, Reservoir, Survey
 from oolong.data.hub import hub_files
-from oolong.data.tables import format_of, open_table, open_text
+from oolong.data.tables import format_of, is_missing, open_table, open_text
 from oolong.data.text import existing
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, lacks_spaces
@@ -36,7 +36,7 @@ def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None
         for row in table.rows():
             if isinstance(cell := row.cells[column], list | dict):
                 raise InputError(f"{table.place(row)}: the text is not a string; join it into one")
-            yield "" if cell is None or cell != cell else str(cell).strip(), row.tree  # NaN is a blank too
+            yield "" if is_missing(cell) else str(cell).strip(), row.tree
 
 
 def as_written(path: Path) -> Iterator[str]:

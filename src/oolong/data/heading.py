@@ -33,7 +33,6 @@ class Heading(NamedTuple):
     has_header: bool
     titles: list[str]  # lines above the header
     line: int  # of the header, or else of the first row
-    cells: list[str]  # of that line
 
     def refuse_repeat(self, cells: Sequence[object], place: str) -> None:
         if self.has_header and len(self.columns) > 1 and str(cells[0]).strip().casefold() == fold(self.columns[0]):
@@ -80,7 +79,7 @@ def read_heading(path: Path, rows: Sample, wanted: Sequence[str], header: bool |
         header = bool(wanted or first) or is_numbering or not _looks_like_data(cells, below)
     columns = [cell.strip() for cell in cells] if header else [*map(str, range(len(cells)))]
     used = max((i for _, row in rows[first:] for i, cell in enumerate(row) if cell.strip()), default=0)
-    return Heading(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line, cells)
+    return Heading(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line)
 
 
 def _looks_like_data(row: list[str], others: list[list[str]]) -> bool:

@@ -1,6 +1,7 @@
 """One view of every file with rows and columns."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -89,6 +90,11 @@ def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
         return cell[key]
 
     return part
+
+
+def is_missing(cell: object) -> bool:
+    """As JSON and pandas mark it."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
 def format_of(path: Path) -> str:

@@ -61,8 +61,7 @@ def prune(store: Store, kinds: Collection[str]) -> int:
 def _sorted_out(store: Store) -> Iterator[tuple[str, Path]]:
     """Only what Oolong wrote."""
     manifest = store.manifest()
-    kinds, unfinished = {job["key"]: job["kind"] for job in manifest["jobs"]}, store.unfinished(manifest)
-    needed = store.wanted(manifest)
+    kinds, needed = {job["key"]: job["kind"] for job in manifest["jobs"]}, store.wanted(manifest)
     for folder in _keyed(store.root / "jobs"):
         if (kind := kinds.get(folder.name)) is None:
             yield "earlier", folder
@@ -76,8 +75,10 @@ def _sorted_out(store: Store) -> Iterator[tuple[str, Path]]:
             elif path.name in written:
                 yield "needed" if folder.name in needed else "intermediate", path
     for folder in _keyed(store.root / "work"):
-        is_over = folder.name in kinds or store.is_done(folder.name)
-        yield "needed" if folder.name in unfinished else "leftovers" if is_over else "earlier", folder
+        if store.is_done(folder.name):
+            yield "leftovers", folder
+        else:
+            yield "needed" if folder.name in needed else "leftovers" if folder.name in kinds else "earlier", folder
     for folder in _keyed(store.root / "parses"):
         yield "needed" if any(kinds[key] == "parse" for key in needed) else "intermediate", folder
 

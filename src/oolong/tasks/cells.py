@@ -10,7 +10,8 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.examples import Answers, Tagged
-from oolong.tasks.labels import is_missing, require_label
+from oolong.data.tables import is_missing
+from oolong.tasks.labels import require_label
 from oolong.tasks.tagging import tag_name
 
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,9}+"""
@@ -43,8 +44,9 @@ def as_text(cell: object) -> str:
 
 
 def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], Tagged]:
-    if all(isinstance(unpacked(cell, numbers=True), list) for cell in (words, tags)):
-        words, tags = (unpacked(cell, numbers=True) for cell in (words, tags))
+    lists = [unpacked(cell, numbers=True) for cell in (words, tags)]
+    if all(isinstance(each, list) for each in lists):
+        words, tags = lists
     words, tags = (cell if isinstance(cell, list) else as_text(cell).split() for cell in (words, tags))
     if len(words) != len(tags) or not words:
         raise InputError(f"{len(words)} words and {len(tags)} tags; give each word one tag")

@@ -5,16 +5,12 @@ import re
 
 from oolong.common.errors import InputError
 from oolong.data.heading import fold
+from oolong.data.tables import is_missing
 
 _ERRORS = "#N/A #VALUE! #REF! #NAME? #DIV/0! #NUM! #NULL! #ERROR! #SPILL! #CALC! #NV #WERT! #VALEUR! #NOM? #N/D #N/B"
 SPREADSHEET_ERRORS = frozenset(_ERRORS.split())
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,]0{1,2}|(?:\.0+)?e\+0+)")  # as in 1.0, or NumPy's 1.000e+00
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
-
-
-def is_missing(cell: object) -> bool:
-    """As JSON and pandas mark it."""
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
 def require_label(cell: object) -> None:

@@ -15,6 +15,7 @@ from oolong.common.files import replacing
 from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
 from oolong.data.examples import showcase
+from oolong.data.parsing.parsers import Parse
 from oolong.data.parsing.trees import with_trees
 from oolong.shifts.condition import Rewriter, needs_of
 from oolong.study.carrying import Carrier
@@ -29,10 +30,11 @@ def shift_text(job: ShiftText, store: Store, out: Path) -> dict[str, Any]:
     setting, task = job.setting(store), job.data.task
     spans = {"has_spans": job.data.has_spans, "whole_spans": task.whole_spans} if task else {}
     carrier = Carrier(task.kind if task else None, Rewriter(job.shifts, setting), setting.counts, **spans)
+    caches = {split: cache for each in job.parses for cache in [each.cache(store)] for split in each.splits}
     tallies: list[list[dict[str, Any]]] = [[] for _ in job.data.sizes]
     for i, split in enumerate(job.data.sizes):
         with pq.ParquetWriter(out / f"{i}.parquet", carrier.schema(), compression="zstd") as writer:
-            for part in _parts(job, store, split, carrier):
+            for part in _parts(job, store, split, carrier, caches.get(split)):
                 tallies[i].append(json.loads(part.schema.metadata[b"tally"]))
                 writer.write_table(part)
     counts: Counter[str] = Counter()
@@ -48,7 +50,7 @@ def shift_text(job: ShiftText, store: Store, out: Path) -> dict[str, Any]:
     }
 
 
-def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier) -> Iterator[pa.Table]:
+def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier, trees: Parse | None) -> Iterator[pa.Table]:
     """Those that an earlier attempt left, and then the rest. Each carries its own tally."""
 
     def path(number: int) -> Path:
@@ -59,7 +61,6 @@ def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier) -> Iterat
         yield part
         done += 1
     examples = itertools.islice(job.data.examples(split, "shifting"), done * PART_ROWS, None)
-    trees = next((each.cache(store) for each in job.parses if split in each.splits), None)
     place = f"{job.data.source.name}, {split}"
     parsed = with_trees(examples, trees, check="trees" in needs_of(job.shifts), place=place)
     for number, batch in enumerate(batched(((each, carrier.row(each, own)) for each, own in parsed), PART_ROWS), done):
