@@ -127,8 +127,9 @@ def test_the_study_files_behind_the_figures_are_valid(path):
     assert all(Condition.parse(each).label for each in load_study(path).study.conditions)
 
 
-def test_the_reproductions_scores_are_the_means_of_its_runs():
-    runs = pandas.read_csv(REPOSITORY / "docs/results/cpu.csv")
+@pytest.mark.parametrize("study", ["cpu", "cola", "stsb"])
+def test_the_reproductions_scores_are_the_means_of_its_runs(study):
+    runs = pandas.read_csv(REPOSITORY / f"docs/results/{study}.csv")
     for condition, score in runs.groupby("condition").score.mean().items():
         shown = f"| {condition} | {score:.3f} ±".replace("0.", ".")
         assert shown in PAGES["reproduction.md"].read_text().replace("`", "")
