@@ -1,0 +1,56 @@
+"""Job keys and results are those of the first release. A change in either must come with a new result version."""
+
+import gzip
+import json
+from pathlib import Path
+
+import golden
+import pytest
+
+EXPECTED = json.loads(gzip.decompress((golden.FOLDER / "expected.json.gz").read_bytes()))
+# A search makes discrete choices between near ties, which another processor's rounding can change.
+KEYS_ONLY = {"searches"}
+
+
+@pytest.fixture(autouse=True)
+def in_golden_folder(monkeypatch):
+    monkeypatch.chdir(golden.FOLDER)
+
+
+def assert_matches(found, expected, place=""):
+    """Equal but for rounding. A record may have gained entries."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert key in found, f"{place}/{key}"
+            assert_matches(found[key], value, f"{place}/{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for i, pair in enumerate(zip(found, expected, strict=True)):
+            assert_matches(*pair, f"{place}/{i}")
+    else:
+        assert found == (pytest.approx(expected, rel=2e-3, abs=2e-3) if type(expected) is float else expected), place
+
+
+@pytest.mark.parametrize("name", golden.STUDIES)
+def test_job_keys(name, out):
+    assert golden.plan_keys(name, out) == EXPECTED["keys"][name]
+
+
+@pytest.mark.parametrize("name", [name for name in golden.STUDIES if name not in KEYS_ONLY])
+def test_records_and_predictions(name, out):
+    assert_matches(golden.run_study(name, out), EXPECTED["studies"][name])
+
+
+@pytest.mark.parametrize("kind", golden.PRETRAINING)
+def test_pretraining(kind, out):
+    assert_matches(golden.pretrain(kind, out), EXPECTED["pretrained"][kind])
+
+
+@pytest.mark.parametrize("model", EXPECTED["adapted"])
+def test_adapting(model, out):
+    assert_matches(golden.adapt(model, out), EXPECTED["adapted"][model])
+
+
+@pytest.mark.parametrize("task", EXPECTED["predicted"])
+def test_a_model_kept_by_the_first_release_predicts_the_same(task):
+    assert_matches(golden.predict(Path("kept", task)), EXPECTED["predicted"][task])
