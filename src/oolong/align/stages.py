@@ -20,6 +20,11 @@ class Stages(Options):
     batch_size: PositiveInt = 16
     max_length: Annotated[int, Field(ge=8)] = 128
 
+    def key_fields(self) -> dict[str, float]:
+        steps = {"embeddings": self.embeddings, "outer": self.outer, "all": self.all}
+        rates = {"embedding_rate": self.embedding_rate, "learning_rate": self.learning_rate}
+        return {**steps, **rates, "batch_size": self.batch_size, "max_length": self.max_length}
+
     @property
     def steps(self) -> dict[str, int]:
         return {stage: steps for stage in ("embeddings", "outer", "all") if (steps := getattr(self, stage))}

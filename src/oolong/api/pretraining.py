@@ -69,7 +69,7 @@ def pretrain(
     from oolong.training.objectives import Diverged
 
     # The same command finds its checkpoint again, and no other does.
-    work = folder.with_name(f".{folder.name}-{digest(recipe.model_dump(), inputs, shifted)}")
+    work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")
     trainer = Trainer(recipe, hardware, work, CHECKPOINT_SECONDS)
     try:
         with new_folder(folder) as scratch:

@@ -25,7 +25,11 @@ class Layout(Options):
     delimiter: Literal[",", ";", "\t", "|"] | None = None
     quoting: bool | None = None
     header: bool | None = None
-    sheet: str | None = Field(default=None, exclude_if=lambda name: name is None, coerce_numbers_to_str=True)
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+
+    def key_fields(self) -> dict[str, object]:
+        sheet = {} if self.sheet is None else {"sheet": self.sheet}
+        return {"delimiter": self.delimiter, "quoting": self.quoting, "header": self.header, **sheet}
 
 
 class Heading(NamedTuple):

@@ -1,6 +1,7 @@
 """The ways to use a model on a task. It imports no torch."""
 
 from dataclasses import dataclass
+from typing import Any
 
 METHODS = {
     "scratch": "A small task network, with random word embeddings.",
@@ -29,6 +30,9 @@ class Use:
     method: str = "finetune"
     layers: tuple[int, ...] | None = None  # to mix; 0 is the words alone
     rank: int | None = None
+
+    def key_fields(self) -> dict[str, Any]:
+        return {"method": self.method, "layers": self.layers, "rank": self.rank}
 
     @property
     def has_task_network(self) -> bool:

@@ -37,7 +37,7 @@ def pretrain_model(
     read = {"lines": len(lines), "words": sum(count_words(line[0]) for line in lines)}
     record = {
         "format": FORMAT,
-        "recipe": recipe.model_dump(),
+        "recipe": recipe.key_fields(),
         **inputs,
         **read,
         **found,

@@ -62,6 +62,11 @@ class Recipe(Options):
         given = sizes.model_dump(include=set(Sizes.model_fields), exclude_none=True)
         return cls.parse({"kind": kind} | DEFAULTS[kind] | given)
 
+    def key_fields(self) -> dict[str, Any]:
+        sizes = {"width": self.width, "layers": self.layers, "vocabulary_size": self.vocabulary_size}
+        training = {"epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.learning_rate}
+        return {"kind": self.kind, "words": self.words, **sizes, **training, "seed": self.seed}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind == "vectors" and (self.layers or self.batch_size or self.epochs % 1):

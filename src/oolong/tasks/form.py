@@ -1,6 +1,7 @@
 """How a task is put to a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 HEADS = {"classification": "sequence", "regression": "sequence", "tagging": "word", "qa": "span", "generation": "text"}
 
@@ -17,6 +18,11 @@ class Form:
     cue: str = ""  # between the text and its answer
     beams: int = 1
     shots: int | None = None  # examples in the prompt; None for a model that is trained instead
+
+    def key_fields(self) -> dict[str, Any]:
+        answers = {"labels": self.labels, "max_answer_length": self.max_answer_length, "beams": self.beams}
+        prompt = {"label_words": self.label_words, "prefix": self.prefix, "cue": self.cue, "shots": self.shots}
+        return {"kind": self.kind, "unanswerable": self.unanswerable} | answers | prompt
 
     @property
     def head(self) -> str:

@@ -44,5 +44,5 @@ class Split:
 
     def identity(self) -> list[object]:
         files = [[(file_digest(path), format_of(path)) for path in paths] for paths in (self.paths, self.targets)]
-        rows = [self.only, self.part and vars(self.part)]
-        return [files, self.text, self.label, self.layout.model_dump(), self.aliases, self.decimal, rows]
+        rows = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
+        return [files, self.text, self.label, self.layout.key_fields(), self.aliases, self.decimal, rows]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,15 @@ class Schedule:
     learning_rate: float
     warmup: float
     seed: int
+
+    def key_fields(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "batch_size": self.batch_size,
+            "learning_rate": self.learning_rate,
+            "warmup": self.warmup,
+            "seed": self.seed,
+        }
 
     def rate(self, step: int) -> float:
         """Linear warm-up from zero, then linear decay to zero."""

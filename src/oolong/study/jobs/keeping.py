@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 from oolong.common.files import write_json
@@ -22,8 +21,8 @@ def describe_kept(job: Finetune, store: Store, trained_words: Mapping[str, int],
     assert task
     description = {
         "format": FORMAT,
-        "form": asdict(job.form),
-        "use": asdict(job.use),
+        "form": job.form.key_fields(),
+        "use": job.use.key_fields(),
         "fields": len(text.data.survey.samples["train"][0]),
         "columns": _column_names(task),
         "whole_spans": text.data.has_spans and task.whole_spans,

@@ -69,7 +69,7 @@ class RepairRows(Repair):
 
     def settings(self) -> dict[str, Any]:
         tokenizer = self.borrowed and self.borrowed.facts["fingerprint"]
-        training = self.stages.model_dump() if self.stages.steps else None
+        training = self.stages.key_fields() if self.stages.steps else None
         return super().settings() | {"tokenizer": tokenizer, "segment_rows": self.segment_rows, "train": training}
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class TrainingJob(Job):
             "text_shifts": self.tokens.text.identities,
             **self.tokens.text.data.settings(),
             **self.tokens.settings(),
-            **vars(self.schedule),
+            **self.schedule.key_fields(),
             "train": self.train,
             "precision": self.precision,
         }
@@ -115,6 +115,10 @@ class Savings:
     stop_early: int | None
     scored: bool = False  # to choose the learning rate by
 
+    def key_fields(self) -> dict[str, Any]:
+        stopping = {"drop_rates_at": self.drop_rates_at, "stop_early": self.stop_early}
+        return {"held_out_rows": self.held_out_rows, "scored": self.scored} | stopping
+
 
 @dataclass(frozen=True, eq=False)
 class Finetune(TrainingJob):
@@ -135,13 +139,13 @@ class Finetune(TrainingJob):
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings() | {
-            "form": vars(self.form),
-            "use": vars(self.use),
+            "form": self.form.key_fields(),
+            "use": self.use.key_fields(),
             "keep_model": bool(self.keeping),
         }
         if self.savings:
             rates = [job.schedule.learning_rate for job in self.rivals]
-            settings |= {"savings": vars(self.savings), "rival_learning_rates": rates}
+            settings |= {"savings": self.savings.key_fields(), "rival_learning_rates": rates}
         return settings
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:

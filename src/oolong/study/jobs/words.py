@@ -55,7 +55,7 @@ class PretrainWords(Job):
         return self.vectors.needs if self.vectors else ()
 
     def settings(self) -> dict[str, Any]:
-        return self.recipe.model_dump() | {"text": self.identity, "vectors": self.vectors and self.vectors.revision}
+        return self.recipe.key_fields() | {"text": self.identity, "vectors": self.vectors and self.vectors.revision}
 
     def run(self, context: Context, out: Path) -> dict[str, Any]:
         from oolong.pretraining.models import pretrain_model
