@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from oolong.study.presets import preset_text
+from oolong.config.presets import preset_text
 
 # Stand-ins that keep the grid's size where FlauBERT's and DutchBERT's tokenizers can't be had.
 STAND_INS = {"tokenizer:flaubert": "tokenizer:roberta", "tokenizer:dutchbert": "tokenizer:distilbert/distilgpt2"}

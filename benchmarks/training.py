@@ -22,19 +22,20 @@ import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from oolong.common.table import text_table
+from oolong.config.entries import TaskEntry
 from oolong.data.corpus import find_corpus
 from oolong.models.forward import Forward
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokens import Tokens, tokenize
-from oolong.study.entries import TaskEntry
-from oolong.study.sources import find_task
+from oolong.planning.tasks import find_task
+from oolong.training.config import Schedule
 from oolong.training.hardware import Hardware, choose_hardware
-from oolong.training.loop import Training
-from oolong.training.objectives import Labelling, MaskedLM
+from oolong.training.objectives.language_modeling import MaskedLM
+from oolong.training.objectives.sequence_classification import Labelling
 from oolong.training.runner import Runner
-from oolong.training.schedule import Schedule
 from oolong.training.speed import measure_matmul_rate
+from oolong.training.trainer import Training
 
 POOL_BATCHES = 50  # Trainer sorts by length within this many batches
 CONTESTANTS = ("oolong", "padded to 128", "padded per batch", "grouped by length")

@@ -15,7 +15,7 @@ import torch
 
 from oolong.align.decipher.search import decipher
 from oolong.align.decipher.weights import WEIGHTS
-from oolong.align.fit import measure_fit
+from oolong.align.fit_score import measure_fit
 from oolong.align.mapping import accuracy
 from oolong.align.passages import Passages
 from oolong.align.problem import Cipher, Problem

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 
+from oolong.config.entries import TaskEntry
+from oolong.config.file import load_study
 from oolong.data.corpus import running_text
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
-from oolong.study.entries import TaskEntry
-from oolong.study.file import load_study
-from oolong.study.sources import find_task
+from oolong.planning.tasks import find_task
 
 ROWS = [("NA", "pos"), ('a "café", at last; yes', "neg"), ("null", "pos"), ("it’s so", "neg")]
 TAGGED = [(["Zoë", "said", '"', ","], ["B-per", "O", "O", "O"]), (["NA", "is", "null"], ["B-org", "I-org", "O"])]

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from oolong.report.paper import SCORES
 from oolong.shifts.condition import Condition
-from oolong.study.store import Store
+from oolong.store.folder import Store
 from oolong.tasks.builtin import GLUE
 
 UNFINISHED, DIVERGED = "unfinished", "diverged"

@@ -19,11 +19,11 @@ from oolong.align.stages import Stages
 from oolong.api import alignment, studies
 from oolong.cli import app
 from oolong.common.yaml_text import parse_yaml
+from oolong.config.file import load_study
 from oolong.data import grammar
 from oolong.data.parsing import parsers
 from oolong.data.words import ROOT, tree_word
 from oolong.shifts.condition import Condition
-from oolong.study.file import load_study
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")))}
@@ -81,7 +81,7 @@ def workspace(zoo, tmp_path, monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("oolong.tasks.builtin.hub_files", lambda *_: (tmp_path / "hub.parquet",))
-    monkeypatch.setattr("oolong.study.sources.hub_data_set", lambda *_: tmp_path / "hub.parquet")
+    monkeypatch.setattr("oolong.planning.tasks.hub_data_set", lambda *_: tmp_path / "hub.parquet")
     monkeypatch.setattr("oolong.data.corpus.hub_files", lambda *_: (tmp_path / "wikitext.txt",))
     monkeypatch.setattr(parsers, "_spacy_files", lambda _: [tmp_path / "text.txt"])
     monkeypatch.setattr(parsers, "_load_spacy", lambda _: flat_trees)

@@ -14,8 +14,8 @@ import oolong
 from oolong.align.methods import METHODS
 from oolong.align.stages import Stages
 from oolong.cli import app
+from oolong.config import entries, settings, study
 from oolong.shifts.registry import BUILTIN
-from oolong.study import entries, keys, spec
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -63,7 +63,7 @@ def surface():
     for name, command in commands:
         commands += [(f"{name} {part}", each) for part, each in getattr(command, "commands", {}).items()]
         yield from (f"oolong {name} {flag}" for each in command.params for flag in (*each.opts, *each.secondary_opts))
-    models = [each for module in (spec, entries, keys) for each in vars(module).values() if inspect.isclass(each)]
+    models = [each for module in (study, entries, settings) for each in vars(module).values() if inspect.isclass(each)]
     named = {each.__name__: each for each in (*models, Stages) if issubclass(each, BaseModel)}
     named |= {f"shift {name}": each for name, each in BUILTIN.items()}
     named |= {f"repair {name}": each for name, each in METHODS.items()}

@@ -7,13 +7,13 @@ import time
 
 import oolong
 from oolong.api import studies
+from oolong.executors import local
 from oolong.report import drawing
-from oolong.study import local
-from oolong.training.loop import Training
+from oolong.training.trainer import Training
 
 PROCESSES = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = ["transformers.models.roberta.modeling_roberta", "transformers.models.auto.tokenization_auto"]
-PROCESSES.set_forkserver_preload([__name__, "oolong.study.jobs.finetuning", "torch._dynamo", *_SLOW_IMPORTS])
+PROCESSES.set_forkserver_preload([__name__, "oolong.jobs.finetuning", "torch._dynamo", *_SLOW_IMPORTS])
 
 
 def log_steps(path, patch=setattr):

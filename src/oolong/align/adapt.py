@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from oolong.align.base import Method
-from oolong.align.bits import bits_per_byte
-from oolong.align.fit import failure
+from oolong.align.bits_per_byte import bits_per_byte
+from oolong.align.fit_score import failure
 from oolong.align.new_tokenizer import quality, train_tokenizer
 from oolong.align.passages import Passages
 from oolong.align.problem import Problem
-from oolong.align.relearn import objective_for, relearn, runner_for
+from oolong.align.retraining import objective_for, relearn, runner_for
 from oolong.align.stages import Stages
 from oolong.common.errors import InputError
 from oolong.common.files import new_folder, write_json
@@ -25,9 +25,9 @@ from oolong.common.versions import library_versions
 from oolong.data.corpus import count_words
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
+from oolong.training.config import Schedule
 from oolong.training.hardware import Hardware
-from oolong.training.loop import Training
-from oolong.training.schedule import Schedule
+from oolong.training.trainer import Training
 
 FORMAT = 1
 RECORD = "oolong.json"

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oolong.align.fit import DOUBTFUL, measure_fit
+from oolong.align.fit_score import DOUBTFUL, measure_fit
 from oolong.align.mapping import VocabularyMap
 from oolong.align.passages import Passages
 from oolong.align.problem import Cipher, Problem

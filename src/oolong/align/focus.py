@@ -7,7 +7,7 @@ import numpy as np
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import Problem
-from oolong.align.strings import overlap
+from oolong.align.token_overlap import overlap
 
 
 def focus(problem: Problem, file: Path | None) -> VocabularyMap:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from oolong.align.base import Method
-from oolong.align.fit import failure
+from oolong.align.fit_score import failure
 from oolong.align.mapping import NONE
 from oolong.align.passages import Passages
 from oolong.align.problem import Problem

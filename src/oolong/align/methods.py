@@ -58,7 +58,7 @@ class Overlap(Method):
         return {"strings"}
 
     def align(self, problem: Problem) -> VocabularyMap:
-        from oolong.align.strings import overlap
+        from oolong.align.token_overlap import overlap
 
         return overlap(problem)
 
@@ -69,7 +69,7 @@ class Fvt(Overlap):
     name = "fvt"
 
     def align(self, problem: Problem) -> VocabularyMap:
-        from oolong.align.strings import mean_of_pieces
+        from oolong.align.token_overlap import mean_of_pieces
 
         return super().align(problem).over(mean_of_pieces(problem))
 

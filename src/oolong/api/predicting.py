@@ -9,9 +9,11 @@ from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError, unknown
 from oolong.data.describe import open_any, readable
 from oolong.data.examples import Example
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column
+from oolong.inference.inputs import Expected, Text
+from oolong.jobs.export import DESCRIPTION
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.report.predictions import Predictions
@@ -19,9 +21,7 @@ from oolong.report.results import COLUMNS, read_results
 from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.registry import ORIGINAL, Registry
-from oolong.study.jobs.keeping import DESCRIPTION
-from oolong.study.new_text import Expected, Text
-from oolong.study.store import MANIFEST, Store
+from oolong.store.folder import MANIFEST, Store
 
 _PICKING = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]
 
@@ -63,7 +63,7 @@ def predict(
     if any(option is not None for option in (condition, top, seed)):
         raise InputError("a kept model has its own condition and seed; --condition, --seed and --top are for blanks")
 
-    from oolong.study.kept import Kept
+    from oolong.inference.predictor import Kept
 
     moved = {"parser": parser, "order_models": order_models, "plugins": plugins}
     kept = Kept.open(folder, {name: value for name, value in moved.items() if value is not None})
@@ -122,7 +122,7 @@ def _fill(
     if source.facts.family != "encoder" or source.facts.missing_lm_head or not source.facts.has_lm_class:
         raise InputError(f"{name} is neither a model that a study kept nor a masked language model with its head")
 
-    from oolong.study.cloze import PROBES, fill_blanks
+    from oolong.inference.fill_mask import PROBES, fill_blanks
 
     takes = {text: kind for kind, texts in PROBES.items() for text in texts} if lines is None else {}
     texts = [text for text in lines or takes if text]

@@ -66,7 +66,7 @@ def pretrain(
 
     from oolong.pretraining.models import pretrain_model
     from oolong.pretraining.trainer import Trainer
-    from oolong.training.objectives import Diverged
+    from oolong.training.objective import Diverged
 
     # The same command finds its checkpoint again, and no other does.
     work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")

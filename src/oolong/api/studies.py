@@ -10,22 +10,23 @@ from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
 from oolong.common.progress import say
-from oolong.models.use import METHODS
+from oolong.config.demo import write_demo
+from oolong.config.file import StudyLike, load_study
+from oolong.config.presets import write_preset
+from oolong.executors.local import run_locally
+from oolong.executors.slurm.submit import submit
+from oolong.executors.status import describe_store
+from oolong.models.transfer import METHODS
+from oolong.planning.overview import describe_plan
+from oolong.planning.plan import Plan, make_plan
 from oolong.report import folder
 from oolong.report.folder import Report
 from oolong.report.merging import merge
 from oolong.report.results import read_results
 from oolong.shifts.galactic.model import describe_models
 from oolong.shifts.registry import Registry
-from oolong.study import disk
-from oolong.study.demo import write_demo
-from oolong.study.file import StudyLike, load_study
-from oolong.study.local import run_locally
-from oolong.study.overview import describe_plan, describe_store
-from oolong.study.plan import Plan, make_plan
-from oolong.study.presets import write_preset
-from oolong.study.slurm.submit import submit
-from oolong.study.store import Store
+from oolong.store import disk
+from oolong.store.folder import Store
 from oolong.tasks import builtin
 
 Overrides = Mapping[str, Any] | None

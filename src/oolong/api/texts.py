@@ -8,9 +8,10 @@ from typing import Any, TypedDict, Unpack
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
 from oolong.data.describe import describe, open_any, readable
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column, Row, Table
+from oolong.inference.transform import Transformation, text_columns
 from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import TokenizerSource
 from oolong.report.order import OrderComparison, compare_directions
@@ -18,7 +19,6 @@ from oolong.shifts.base import Paths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.galactic.model import new_model_path, write_model
 from oolong.shifts.registry import Registry
-from oolong.study.transform import Transformation, text_columns
 
 
 class ShiftOptions(TypedDict, total=False):

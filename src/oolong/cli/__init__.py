@@ -2,11 +2,11 @@
 
 import sys
 
-from oolong.cli import alignment, models, order, space, studies, texts
+from oolong.cli import alignment, disk, models, order, studies, texts
 from oolong.cli.app import app
 from oolong.common.errors import InputError
 
-__all__ = ["alignment", "main", "models", "order", "space", "studies", "texts"]
+__all__ = ["alignment", "disk", "main", "models", "order", "studies", "texts"]
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ def plan(
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
     from oolong.common.progress import duration, size
-    from oolong.study.jobs.base import TRAINING_KINDS
+    from oolong.jobs.base import TRAINING_KINDS
 
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:

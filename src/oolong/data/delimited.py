@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.heading import SNIFFED_LINES, Heading, Layout, Sample, find_header, read_heading
+from oolong.data.header import SNIFFED_LINES, Heading, Layout, Sample, find_header, read_heading
 from oolong.data.text import MAX_LINE, detect_encoding, read_lines, suffix
 
 csv.field_size_limit(MAX_LINE)

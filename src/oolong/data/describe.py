@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.tables import Table, format_of, open_table, open_text
 
 SHOWN_ROWS = 5

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.tables import format_of, open_table
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, first_line, unknown
-from oolong.data.heading import SNIFFED_LINES, Heading, Layout, Sample, find_header, fold, read_heading
+from oolong.data.header import SNIFFED_LINES, Heading, Layout, Sample, find_header, fold, read_heading
 from oolong.data.text import binary
 
 MAX_UNPACKED = 1_000_000_000  # bytes

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from oolong.common.errors import InputError, unknown
 from oolong.data.conll import read_columns
 from oolong.data.delimited import open_delimited, unquoted_lines
-from oolong.data.heading import Layout, check_width, fold
+from oolong.data.header import Layout, check_width, fold
 from oolong.data.json_rows import Object, read_document, read_json_lines, squad_questions
 from oolong.data.sheets import open_sheet
 from oolong.data.text import detect_encoding, existing, read_lines, suffix

@@ -9,9 +9,7 @@ import transformers
 from torch import Tensor
 
 from oolong.common.errors import InputError, first_line
-from oolong.models.location import Location
-from oolong.models.quiet import quietly
-from oolong.models.structure import (
+from oolong.models.architecture import (
     Config,
     Network,
     family_of,
@@ -19,6 +17,8 @@ from oolong.models.structure import (
     lm_class,
     named_parameters,
 )
+from oolong.models.location import Location
+from oolong.models.quiet import quietly
 
 # By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
 PLAIN = {"dtype": torch.float32, "use_kernels": False}

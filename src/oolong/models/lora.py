@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from oolong.models.structure import Network, named_parameters
+from oolong.models.architecture import Network, named_parameters
 
 
 def add_lora(network: Network, pretrained: Collection[str], rank: int) -> Any:

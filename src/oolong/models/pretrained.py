@@ -13,14 +13,7 @@ import transformers
 from torch import Tensor, nn
 
 from oolong.common.errors import InputError
-from oolong.models.compact import CompactEmbedding
-from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
-from oolong.models.location import Location
-from oolong.models.mapped import release_pages
-from oolong.models.packed import PACKED_TYPES
-from oolong.models.quiet import quietly
-from oolong.models.source import ModelFacts
-from oolong.models.structure import (
+from oolong.models.architecture import (
     Config,
     Network,
     family_of,
@@ -33,6 +26,13 @@ from oolong.models.structure import (
     sized_by,
     skeleton,
 )
+from oolong.models.compact import CompactEmbedding
+from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
+from oolong.models.location import Location
+from oolong.models.memory import release_pages
+from oolong.models.packed import PACKED_TYPES
+from oolong.models.quiet import quietly
+from oolong.models.source import ModelFacts
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
 T5_OUTPUT = "lm_head.weight"

@@ -9,8 +9,8 @@ from scipy import sparse
 from torch import Tensor
 
 from oolong.common.errors import InputError
+from oolong.models.architecture import initial_deviation, name_of, positions_after_padding, sized_by, skeleton
 from oolong.models.pretrained import Pretrained
-from oolong.models.structure import initial_deviation, name_of, positions_after_padding, sized_by, skeleton
 from oolong.models.tokenizer import Tokenizer, end_ids, vocabulary_size
 
 

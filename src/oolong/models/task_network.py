@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from oolong.models.use import TASK_WIDTH
+from oolong.models.transfer import TASK_WIDTH
 from oolong.models.wordlevel.layers import BiLSTM, Recurrent
 
 DROPOUT = 0.3

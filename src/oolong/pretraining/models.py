@@ -7,8 +7,8 @@ from oolong.common.files import write_json
 from oolong.common.versions import library_versions
 from oolong.data.corpus import count_words
 from oolong.models.wordlevel.model import WordModel
+from oolong.pretraining.lstm import train_cove, train_elmo
 from oolong.pretraining.recipe import FORMAT, RECORD, Recipe, Sizes
-from oolong.pretraining.recurrent import train_cove, train_elmo
 from oolong.pretraining.texts import Line
 from oolong.pretraining.trainer import Trainer
 from oolong.pretraining.word2vec import train_vectors

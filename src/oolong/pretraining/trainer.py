@@ -8,11 +8,11 @@ from typing import Any
 from oolong.models.forward import Forward
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
+from oolong.training.config import Schedule, count_steps
 from oolong.training.hardware import Hardware
-from oolong.training.loop import Training
-from oolong.training.objectives import Objective
+from oolong.training.objective import Objective
 from oolong.training.runner import Runner
-from oolong.training.schedule import Schedule, count_steps
+from oolong.training.trainer import Training
 
 WARMUP = 0.05
 

@@ -13,7 +13,8 @@ from oolong.models.tokenizer import framed
 from oolong.models.windows import windows
 from oolong.pretraining.texts import Line, hold_out
 from oolong.pretraining.trainer import Trainer
-from oolong.training.objectives import CausalLM, MaskedLM, Objective
+from oolong.training.objective import Objective
+from oolong.training.objectives.language_modeling import CausalLM, MaskedLM
 
 MAX_LENGTH = 256  # longer lines are trained on in parts
 HEAD_WIDTH = 32

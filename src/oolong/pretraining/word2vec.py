@@ -6,7 +6,7 @@ from oolong.common.errors import InputError, require
 from oolong.common.iteration import batched
 from oolong.common.progress import bar
 from oolong.models.wordlevel.model import WordModel
-from oolong.models.wordlevel.words import cut_words
+from oolong.models.wordlevel.vocabulary import cut_words
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line
 

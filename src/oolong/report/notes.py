@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from oolong.align.fit import failure
+from oolong.align.fit_score import failure
 from oolong.report.results import Results, Row
 from oolong.report.summary import Panel
 

@@ -9,10 +9,10 @@ from oolong.common.errors import InputError
 from oolong.common.files import replacing
 from oolong.common.table import text_table
 from oolong.data.treebank import read_treebank
+from oolong.inference.transform import Transformation
 from oolong.shifts.galactic.directions import Directions, count_directions
 from oolong.shifts.galactic.model import available, read_model
 from oolong.shifts.galactic.shift import Galactic
-from oolong.study.transform import Transformation
 
 FEWEST = 10  # arcs; with fewer, a treebank's share is not shown
 PLOTTED = 24

@@ -8,7 +8,7 @@ from typing import Any
 from oolong.align.methods import METHODS
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.shifts.registry import BUILTIN
-from oolong.study.store import Store
+from oolong.store.folder import Store
 
 COLUMNS = (
     *("model", "method", "task", "eval_set", "condition", "repair", "regime"),

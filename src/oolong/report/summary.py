@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oolong.config.labels import NONE, treatment_name
 from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicates
 from oolong.report.results import Results, Row
-from oolong.study.repairs import NONE, treatment_name
 from oolong.tasks.metrics import baseline_name
 from oolong.tasks.tallies import Tally, tally
 

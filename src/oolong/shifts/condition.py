@@ -9,7 +9,7 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import stream
-from oolong.data.tracing import Traced, gather, trace
+from oolong.data.offsets import Traced, gather, trace
 from oolong.data.words import Span, Word, join_words, split_words
 from oolong.shifts.base import ModelShift, Paths, Setting, Shift, TextShift
 from oolong.shifts.registry import ORIGINAL, Registry

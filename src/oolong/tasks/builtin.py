@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.cache import file_digest, remember
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.hub import hub_files
 from oolong.data.tables import Column, format_of, open_table
 from oolong.data.text import COMPRESSED

@@ -12,7 +12,7 @@ from oolong.common.errors import InputError
 from oolong.data.examples import Answers, Tagged
 from oolong.data.tables import is_missing
 from oolong.tasks.labels import require_label
-from oolong.tasks.tagging import tag_name
+from oolong.tasks.tags import tag_name
 
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,9}+"""
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+\]")

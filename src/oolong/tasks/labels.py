@@ -4,7 +4,7 @@ import math
 import re
 
 from oolong.common.errors import InputError
-from oolong.data.heading import fold
+from oolong.data.header import fold
 from oolong.data.tables import is_missing
 
 _ERRORS = "#N/A #VALUE! #REF! #NAME? #DIV/0! #NUM! #NULL! #ERROR! #SPILL! #CALC! #NV #WERT! #VALEUR! #NOM? #N/D #N/B"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, unknown
 from oolong.common.options import at
-from oolong.data.heading import fold
+from oolong.data.header import fold
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Column, Row, Table, cell_reader, format_of, open_columns, open_table
 from oolong.data.text import detect_encoding, read_lines

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
-from oolong.data.heading import Layout
+from oolong.data.header import Layout
 from oolong.data.tables import Column, format_of
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from oolong.tasks.answers import score_answers
 from oolong.tasks.generation import ROUGES, corpus_scorer, rouge_scores
-from oolong.tasks.tagging import entity_sets
+from oolong.tasks.tags import entity_sets
 
 
 class Tally(NamedTuple):

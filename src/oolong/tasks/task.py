@@ -11,8 +11,8 @@ from oolong.data.tables import format_of
 from oolong.tasks.metrics import METRICS
 from oolong.tasks.reading import read_split
 from oolong.tasks.split import Split
-from oolong.tasks.survey import survey_task
-from oolong.tasks.tagging import are_entities, respeller
+from oolong.tasks.tags import are_entities, respeller
+from oolong.tasks.validation import survey_task
 
 
 @dataclass(frozen=True)

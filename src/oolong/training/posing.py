@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from oolong.data.tracing import Traced
+from oolong.data.offsets import Traced
 from oolong.models.forward import Forward
 from oolong.models.prompts import Ids, Prompter, inner_ids
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
 from oolong.models.windows import Windows
-from oolong.tasks.form import Form
-from oolong.tasks.tagging import MISSING
-from oolong.training.answering import Answering
-from oolong.training.objectives import Labelling
+from oolong.tasks.format import Form
+from oolong.tasks.tags import MISSING
+from oolong.training.objectives.sequence_classification import Labelling
+from oolong.training.objectives.span_extraction import Answering
+from oolong.training.objectives.text_generation import Choosing, Writing
+from oolong.training.objectives.token_classification import Tagging
 from oolong.training.runner import Runner
-from oolong.training.tagging import Tagging
-from oolong.training.writing import Choosing, Writing
 
 Posed = Labelling | Tagging | Answering | Writing
 

@@ -13,7 +13,7 @@ from oolong.models.forward import Forward
 from oolong.models.gradients import add_gradients_in_place
 from oolong.training.batching import packed_passes, padded_passes
 from oolong.training.hardware import Hardware
-from oolong.training.objectives import Diverged, Item, Objective, all_items, finite
+from oolong.training.objective import Diverged, Item, Objective, all_items, finite
 
 T = TypeVar("T")
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}

@@ -5,13 +5,13 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from oolong.align.decipher.company import Company
-from oolong.align.decipher.listening import Listener
+from oolong.align.decipher.context_cca import Company
+from oolong.align.decipher.lm_scoring import Listener
 from oolong.align.decipher.neighbours import Neighbours, grow
 from oolong.align.passages import Passages
 from oolong.align.problem import Cipher
 from oolong.common.progress import say
-from oolong.models.expectations import Expectations
+from oolong.models.soft_embeddings import Expectations
 
 CONTEXTS = 6000  # the most frequent types with a likely match describe all others
 DENSE_SHARE = 1 / 2000  # a context that this share of all pairs have in common is quicker in a dense product

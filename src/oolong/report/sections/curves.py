@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oolong.config.labels import NONE
 from oolong.report import drawing
 from oolong.report.blocks import Figure, Section, Table, number
 from oolong.report.drawing import Point
@@ -13,7 +14,6 @@ from oolong.report.factors import factor_of, shifts_of, strength_of
 from oolong.report.results import Results
 from oolong.report.sections.common import MOST_DRAWN, by_subject, error_bars, headlines, point
 from oolong.report.summary import Cell, Panel
-from oolong.study.repairs import NONE
 
 MOST_LINES = 7
 LOSS_POINTS = 40

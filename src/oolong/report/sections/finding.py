@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oolong.report.blocks import ONE_SEED, Entry, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import ALPHA, Estimate
-from oolong.report.costs import Cost, absent, cheapest, costs, dearest
+from oolong.report.factor_costs import Cost, absent, cheapest, costs, dearest
 from oolong.report.results import Results
 from oolong.report.sections.common import MOST_DRAWN, headlines, listed
 from oolong.report.sections.repairs import outcomes

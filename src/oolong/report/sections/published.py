@@ -1,5 +1,6 @@
 """A study beside the published one."""
 
+from oolong.config.labels import NONE
 from oolong.report import paper
 from oolong.report.blocks import Entry, Number, Section, Table, number, score_of
 from oolong.report.claims import CLAIMS, DEAR, Key, verdict
@@ -7,7 +8,6 @@ from oolong.report.factors import Shifts, shifts_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject, listed
 from oolong.report.summary import Cell, Panel
-from oolong.study.repairs import NONE
 
 SOURCE = (
     "The published scores are roberta-base's, from Table 2 of Wu, Tamkin and Papadimitriou, with its column headings "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from oolong.config.labels import NONE
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import Estimate, Sample
@@ -13,7 +14,6 @@ from oolong.report.formats import csv_text
 from oolong.report.results import Results
 from oolong.report.sections.common import MOST_DRAWN, error_bars, headlines, point
 from oolong.report.summary import Cell, Panel
-from oolong.study.repairs import NONE
 
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map, by token", "by type", "text read"]
 EXPLANATION = (

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from oolong.config.labels import NONE
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Section, Table, number
 from oolong.report.factors import TOKENIZER, factor_of
 from oolong.report.results import Results, Row
 from oolong.report.sections.common import MOST_DRAWN, by_subject
 from oolong.report.summary import Cell, Panel, tally_of
-from oolong.study.repairs import NONE
 
 SHOWN_CHARACTERS = 240
 BROKEN_EACH = 2

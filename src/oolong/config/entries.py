@@ -1,0 +1,173 @@
+"""The entries under a study's `models` and `tasks`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from oolong.common.errors import unknown
+from oolong.common.options import Options
+from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Texts, listed
+from oolong.data.header import Layout
+from oolong.data.text import plain_name
+from oolong.models.transfer import METHODS, WORD_METHODS
+from oolong.pretraining.recipe import Sizes
+from oolong.tasks.builtin import BUILTIN
+from oolong.tasks.metrics import METRICS
+
+
+class Pretraining(Sizes):
+    """A word-level model that the study trains first."""
+
+    text: str
+    target: str | None = None  # for CoVe: the text's translation
+    vectors: str | None = None  # for CoVe: a file, a folder, or another entry's label
+
+
+class ModelEntry(Options):
+    name: str | None = None
+    label: str | None = None
+    revision: str | None = None
+    method: str | None = None  # by default the usual one for what is named
+    layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None
+    rank: PositiveInt | None = None
+    pretrain: Pretraining | None = None
+    tasks: Annotated[tuple[str, ...], OneOrMore, Distinct] | None = None  # all by default
+    regimes: Regimes | None = None  # the study's by default
+    finetune: Finetune = Finetune()
+
+    @property
+    def model(self) -> str:
+        """As results.csv names it."""
+        return self.label or self.name or self.method or ""
+
+    @property
+    def title(self) -> str:
+        plain = self.label or not self.name or self.method in (None, "finetune", self.name)
+        return self.model if plain else f"{self.name} ({self.method})"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method is not None and self.method not in METHODS:
+            raise ValueError(str(unknown("method", self.method, METHODS)))
+        if self.pretrain and (self.name or WORD_METHODS.get(self.method or "", "scratch") == "scratch"):
+            raise ValueError(
+                "`pretrain` stands in place of `name`, with the method vectors-frozen, vectors-tuned, cove or elmo; "
+                "for a transformer, run `oolong pretrain` and name its folder"
+            )
+        if self.pretrain and self.method != "cove" and (self.pretrain.target or self.pretrain.vectors):
+            raise ValueError("pretrain: `target` and `vectors` are for CoVe")
+        if not (self.name or self.pretrain or self.method == "scratch"):
+            raise ValueError("give a `name`: a model on the hub, a folder, or a file of word vectors")
+        return self
+
+
+Amount = PositiveInt | Annotated[str, Field(pattern=r"^(100|\d{1,2}(\.\d+)?)%$")]
+
+
+class SplitEntry(Options):
+    """A file, a built-in task's split, or a split of a data set on the hub."""
+
+    file: str | None = None
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    targets: Texts = ()  # parallel text: a file for each reference
+    hub: str | None = None
+    config: str | None = None
+    split: str | None = None
+    revision: str | None = None
+    first: Amount | None = None
+    last: Amount | None = None
+    language: str | None = None  # for the parser
+
+    @property
+    def name(self) -> str:
+        if self.file is None:
+            return "-".join(filter(None, [self.config, self.split]))
+        return self.file if self.file.partition(":")[0] in BUILTIN else self.sheet or plain_name(Path(self.file)).stem
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.file is None) == (self.hub is None):
+            raise ValueError("give a `file` or a `hub` data set")
+        if self.hub and (self.split is None or self.targets):
+            raise ValueError("a `hub` data set needs its `split`, and has no `targets`")
+        if self.file and (self.config or self.split or self.revision):
+            raise ValueError("`config`, `split` and `revision` go with `hub`")
+        if self.first and self.last:
+            raise ValueError("give `first` or `last`, not both")
+        return self
+
+
+def _split(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+def _sets(value: Any) -> Any:
+    """Evaluation sets by name, from one set, a list of them, or {name: set}."""
+    if isinstance(value, dict) and value.keys().isdisjoint({"file", "hub"}):
+        return {str(name): _split(each) for name, each in value.items()}
+    sets = [SplitEntry.model_validate(_split(each)) for each in listed(value)] if value is not None else []
+    if len({each.name for each in sets}) < len(sets):
+        raise ValueError("name the evaluation sets apart from each other, as `eval: {name: file}`")
+    return {each.name: each for each in sets}
+
+
+def _by_name(value: Any) -> Any:
+    return {str(name): word for name, word in value.items()} if isinstance(value, dict) else value
+
+
+_ONLY_FOR = {
+    "spans": ("tagging", "qa"),
+    "shift_target": ("generation",),
+    "label_words": ("classification",),
+    "prefix": ("classification", "generation"),
+    "cue": ("classification", "generation"),
+}
+_OPEN_IN_BUILTIN = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
+
+
+class TaskEntry(Layout):
+    name: str
+    kind: Literal["classification", "regression", "tagging", "qa", "generation"] = "classification"
+    train: Annotated[SplitEntry | None, BeforeValidator(_split)] = None
+    eval: Annotated[dict[str, SplitEntry], BeforeValidator(_sets)] = Field(default_factory=dict)
+    text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] | None = None
+    label: str | int | None = None
+    metric: str | None = None
+    language: str | None = None  # for the parser
+    decimal: Literal[".", ","] | None = None
+    spans: Literal["whole", "words"] | None = None
+    shift_target: bool = False
+    label_words: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(default_factory=dict)
+    prefix: str = ""
+    cue: str = "\nAnswer:"
+    in_mean: bool = True
+    finetune: Finetune = Finetune()
+
+    @property
+    def task_kind(self) -> str:
+        return BUILTIN[self.name].kind if self.name in BUILTIN else self.kind
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        kind, columns = self.task_kind, len(self.text or ())
+        if "train" in self.eval:
+            raise ValueError("name the evaluation sets apart from `train`, as `eval: {name: file}`")
+        if self.name in BUILTIN:
+            if fixed := sorted(self.model_fields_set - _OPEN_IN_BUILTIN):
+                raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
+        elif self.train is None and not self.eval:
+            raise ValueError(str(unknown("task", self.name, ["glue", *BUILTIN])))
+        elif self.train is None or not self.eval:
+            raise ValueError(f"{self.name} needs both a `train` and an `eval` file")
+        for key in sorted(self.model_fields_set & _ONLY_FOR.keys()):
+            if kind not in _ONLY_FOR[key]:
+                raise ValueError(f"`{key}` is for {' and '.join(_ONLY_FOR[key])}, and this task's kind is {kind}")
+        if kind != "generation" and any(split and split.targets for split in (self.train, *self.eval.values())):
+            raise ValueError("`targets` is for parallel text; set `kind: generation`")
+        if columns and columns not in {"tagging": (1,), "qa": (2,), "generation": (columns,)}.get(kind, (1, 2)):
+            wanted = {"tagging": "the one column of words", "qa": "the question's column, then the passage's"}
+            raise ValueError(f"`text` names {wanted.get(kind, 'one column or a pair; join the others in the file')}")
+        if self.metric is not None and self.metric not in METRICS[kind]:
+            raise ValueError(str(unknown("metric", self.metric, METRICS[kind])))
+        return self

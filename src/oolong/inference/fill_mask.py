@@ -1,0 +1,98 @@
+"""Filling in blanks with a masked language model, before and after a shift."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oolong.common.errors import InputError
+from oolong.data.examples import Example
+from oolong.data.parsing.parsers import Parser
+from oolong.data.parsing.trees import with_trees
+from oolong.data.words import Span
+from oolong.models.forward import Forward
+from oolong.models.source import ModelSource
+from oolong.models.tokens import tokenize
+from oolong.shifts.base import Setting
+from oolong.shifts.condition import Condition, Rewriter, shift_model
+from oolong.training.hardware import choose_hardware
+from oolong.training.objective import Item
+from oolong.training.runner import Runner
+
+BLANK = "[MASK]"
+_BLANKS = re.compile(r"\[MASK\]|<mask>|_{3,}")
+_STAND_IN = "something"  # a word for the shifts and the parser to move in a blank's place
+
+# What it takes to fill each one in.
+PROBES = {
+    "facts": ["Lisbon is the capital of [MASK].", "Bees make wax and [MASK]."],
+    "syntax": ["The keys that my sister lost [MASK] still missing.", "She is very proud [MASK] her garden."],
+    "coreference": ["The twins said that [MASK] were both hungry.", "My uncle cut [MASK] while he was shaving."],
+    "word meaning": ["A puppy is a young [MASK].", "The tea was not hot, it was [MASK]."],
+    "sentiment": [
+        "I fell asleep twice and left early. The play was [MASK].",
+        "We cheered until our throats hurt. The concert was [MASK].",
+    ],
+    "reasoning": [
+        "It had rained all night, so the grass was [MASK].",
+        "The piano would not go through the door, because the door was too [MASK].",
+    ],
+    "arithmetic": ["I had three pears and ate one, so I had [MASK] left.", "The next number in 2, 4, 6, 8 is [MASK]."],
+}
+
+
+def fill_blanks(
+    source: ModelSource, texts: Sequence[str], condition: Condition, seed: int, top: int, parser: Parser | None
+) -> list[dict[str, Any]]:
+    """For each text: what the model read, and for each blank, in the text's own order, the likeliest tokens."""
+    model = shift_model(source.load(), condition.model_shifts, seed)
+    tokenizer = model.tokenizer
+    examples = [_with_stand_ins(row, text) for row, text in enumerate(texts)]
+    words = Counter(word for example in examples for word in example.fields[0].split())
+    rewriter = Rewriter(condition.text_shifts, Setting(seed, lambda: words, source.tokenizer))
+    shifted, orders = [], []
+    for example, trees in with_trees(examples, parser, check=False, place="the text"):
+        traced = rewriter.follow(example.fields, trees).last
+        if not all(places := [traced.stretches(span)[:1] for span in example.label]):
+            raise InputError(f"{condition.label} removes a blank from '{texts[example.row]:.60}'")
+        text = traced.text
+        for ((start, end),) in sorted(places, reverse=True):
+            text = text[:start] + BLANK + text[end:]
+        shifted.append(text)
+        orders.append(np.argsort(np.argsort([start for ((start, _),) in places])))
+
+    masked = ([text.replace(BLANK, tokenizer.mask_token)] for text in shifted)
+    tokens, items = tokenize(tokenizer, masked, source.facts.max_length or 2**31 - 1), []
+    for row, order in enumerate(orders):
+        if len(positions := np.flatnonzero(tokens[row].ids == tokenizer.mask_token_id)) != len(order):
+            raise InputError(f"'{texts[row]:.60}' is too long for the model to see its blanks; shorten it")
+        items.append(Item(tokens[row], order, positions[order]))
+    forward = Forward(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)
+
+    def likeliest(part: list[Item]) -> list[list[Any]]:
+        logits = forward.token_logits([item.inputs for item in part], [item.positions for item in part])
+        chances, ids = logits.float().softmax(-1).topk(min(top, logits.shape[1]))
+        found = (
+            [[tokenizer.decode([id]).strip(), chance] for id, chance in zip(*row, strict=True)]
+            for row in zip(ids.tolist(), chances.tolist(), strict=True)
+        )
+        return [[next(found) for _ in item.positions] for item in part]
+
+    filled = Runner(forward, choose_hardware()).each(items, likeliest)
+    return [
+        {"text": text, "condition": condition.label, "read": read, "prediction": found}
+        for text, read, found in zip(texts, shifted, filled, strict=True)
+    ]
+
+
+def _with_stand_ins(row: int, text: str) -> Example:
+    first, *others = _BLANKS.split(text)
+    if not others:
+        raise InputError(f"'{text:.60}' has no blank; write one as {BLANK} or ___")
+    spans: list[Span] = []
+    for part in others:
+        spans.append((len(first), len(first) + len(_STAND_IN)))
+        first += _STAND_IN + part
+    return Example(row, (first,), spans)

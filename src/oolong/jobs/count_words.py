@@ -1,0 +1,36 @@
+"""The job that counts the words of a text."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.common.files import write_json
+from oolong.jobs.base import Context, Job
+from oolong.jobs.dataset import Data
+from oolong.store.folder import Store
+
+
+@dataclass(frozen=True, eq=False)
+class CountWords(Job):
+    kind = "count"
+    parts = ("data",)
+
+    data: Data
+    splits: tuple[str, ...]
+
+    def settings(self) -> dict[str, Any]:
+        return self.data.settings() | {"splits": self.splits}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        counts: Counter[str] = Counter()
+        for split in self.splits:
+            for example in self.data.examples(split, "counting"):
+                counts.update(" ".join(example.fields).split())
+        write_json(out / "words.json", counts, indent=None)
+        return {"words": counts.total(), "types": len(counts)}
+
+    def counts(self, store: Store) -> Mapping[str, int]:
+        return dict(json.loads((store.folder(self.key) / "words.json").read_bytes()))

@@ -1,0 +1,69 @@
+"""A task or a corpus as a study uses it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from oolong.common.errors import InputError
+from oolong.common.hashing import stream
+from oolong.common.progress import track
+from oolong.data.examples import Example, Source, Survey, sample_rows
+from oolong.tasks.tags import are_entities
+from oolong.tasks.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A source as it was when the study was planned, and the sample to take of it."""
+
+    source: Source
+    fingerprint: str
+    survey: Survey
+    max_train: int | None = None
+    max_eval: int | None = None
+    seed: int | None = None  # of the training sample; the evaluation sample is the same for all seeds
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        limits = {split: self.max_train if split == "train" else self.max_eval for split in self.survey.sizes}
+        return {split: min(size, limits[split] or size) for split, size in self.survey.sizes.items()}
+
+    @property
+    def task(self) -> Task | None:
+        return self.source if isinstance(self.source, Task) else None
+
+    @property
+    def main_metric(self) -> str:
+        assert self.task
+        return self.task.main_metric(self.survey)
+
+    @property
+    def has_spans(self) -> bool:
+        kind = self.task and self.task.kind
+        return kind == "qa" or (kind == "tagging" and are_entities(self.survey.labels))
+
+    def language(self, split: str) -> str | None:
+        return (self.task.splits[split].language if self.task else None) or self.source.language
+
+    def settings(self) -> dict[str, Any]:
+        return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
+
+    def training_part(self) -> "Data":
+        """All the training rows, and no evaluation set."""
+        sizes, samples = {"train": self.survey.sizes["train"]}, {"train": self.survey.samples["train"]}
+        return Data(self.source, self.fingerprint, replace(self.survey, sizes=sizes, samples=samples))
+
+    def examples(self, split: str, activity: str) -> Iterator[Example]:
+        self.check_unchanged()
+        examples, size = self.source.examples(split), self.survey.sizes[split]
+        if self.sizes[split] < size:
+            seed = stream(self.seed or 0, "sample") if split == "train" else stream(0, "evaluation sample")
+            chosen = set(sample_rows(size, self.sizes[split], seed).tolist())
+            examples = (example for example in examples if example.row in chosen)
+        yield from track(examples, f"{activity} {split}", self.sizes[split])
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        if self.source.fingerprint() != self.fingerprint:
+            raise InputError(f"the files of {self.source.name} changed after planning; run the study again")

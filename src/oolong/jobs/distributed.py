@@ -1,0 +1,92 @@
+"""One pretraining job across several GPUs of a machine, with a process for each."""
+
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oolong.common.errors import first_line
+from oolong.common.files import write_json
+from oolong.jobs.base import Context
+from oolong.jobs.train import Pretrain
+from oolong.training.hardware import available_cores
+from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
+
+_STOPPED = 75
+
+
+def pretrain_across(job: Pretrain, context: Context, out: Path) -> dict[str, Any]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    context = replace(context, threads=context.threads or max(available_cores() // job.processes, 1))
+    settings = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "OMP_NUM_THREADS": context.threads}
+    settings |= {"WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
+    if sys.platform == "linux":
+        settings["GLOO_SOCKET_IFNAME"] = "lo"
+    if context.gpus:
+        settings["CUDA_VISIBLE_DEVICES"] = ",".join(context.gpus)
+
+    with deferring_signals(), ExitStack() as stack:
+        members = []
+        for rank in range(job.processes):
+            environment = {name: str(value) for name, value in (settings | {"RANK": rank, "LOCAL_RANK": rank}).items()}
+            command = [sys.executable, "-P", "-m", __name__]
+            member = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | environment))
+            stack.callback(member.kill)
+            assert member.stdin
+            member.stdin.write(pickle.dumps((job, context, out)))
+            member.stdin.flush()
+            members.append(member)
+        while members[0].poll() is None and not any(member.poll() for member in members):
+            if stop_requested.is_set():
+                members[0].terminate()  # it saves the checkpoint
+            time.sleep(0.2)
+        codes = [member.poll() for member in members]
+
+    if codes[0] == _STOPPED or (codes[0] != 0 and stop_requested.is_set()):
+        raise Interrupted
+    if codes[0] != 0:
+        causes = sorted(out.glob("error-*"), key=lambda path: path.stat().st_mtime_ns)
+        raise RuntimeError(causes[0].read_text("utf-8") if causes else f"its processes ended with the codes {codes}")
+    results = dict(json.loads((out / "results.json").read_bytes()))
+    (out / "results.json").unlink()
+    return results
+
+
+def _take_part() -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):  # Ctrl-C and Slurm's warning may reach every process of the job
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: stop_requested.set())
+    job, context, out = pickle.load(sys.stdin.buffer)
+    # Input ends when the job's own process dies, and these must not outlive it.
+    threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()
+
+    from oolong.jobs.pretraining import pretrain
+    from oolong.training.distributed import Team
+
+    try:
+        team = Team(context.hardware.device)
+        if team.size != job.processes:
+            raise RuntimeError(f"accelerate joined {team.size} of {job.processes} processes")
+        if results := pretrain(job, context, out, team):
+            write_json(out / "results.json", results)
+    except Interrupted:
+        os._exit(_STOPPED)
+    except Exception as error:
+        (out / f"error-{os.environ['RANK']}").write_text(f"{type(error).__name__}: {first_line(error)}", "utf-8")
+        raise
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _take_part()

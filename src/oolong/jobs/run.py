@@ -1,0 +1,53 @@
+"""Running one job: claim it, run it, and store its record or its failure."""
+
+import platform
+import time
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from oolong.common.errors import InputError, first_line, is_full_disk
+from oolong.common.progress import say
+from oolong.common.versions import library_versions
+from oolong.jobs.base import Blocked, Context, Job
+from oolong.training.hardware import release_memory
+
+FULL_DISK = "the disk is full"
+
+
+def carry_out(job: Job, context: Context) -> str | None:
+    """Run a job unless it is done. Returns None, or the cause of its failure, which is also logged."""
+    store = context.store
+    with store.claim(job.key):
+        if store.is_done(job.key):
+            return None
+        if store.folder(job.key).exists():
+            say(f"{job.title}: its files were pruned or are not whole, so it runs again.")
+        started, began = datetime.now(UTC), time.monotonic()
+        try:
+            if lacking := [need.title for need in job.ancestors if not store.is_done(need.key)]:
+                raise InputError(job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed")
+            results = job.run(context, store.begin(job.key))
+            record = {
+                "kind": job.kind,
+                "title": job.title,
+                "settings": job.settings(),
+                "needs": [need.key for need in job.needs],
+                "versions": job.versions,
+                "libraries": library_versions() | {"python": platform.python_version()},
+                "started": started.isoformat(timespec="seconds"),
+                "seconds": round(time.monotonic() - began, 3),
+            }
+            store.finish(job.key, record | results)
+        except Exception as error:  # one job's failure must not stop the others
+            if is_full_disk(error):
+                with suppress(OSError):
+                    store.fail(job.key, FULL_DISK)
+                return FULL_DISK
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
+            store.fail(job.key, cause, traceback.format_exc())
+            return cause
+        finally:
+            if job.trains:
+                release_memory()
+    return None

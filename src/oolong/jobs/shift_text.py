@@ -1,0 +1,56 @@
+"""Jobs that prepare text: counting its words, parsing it and shifting it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.jobs.base import Context, Job
+from oolong.jobs.count_words import CountWords
+from oolong.jobs.dataset import Data
+from oolong.jobs.parse import Parse
+from oolong.models.tokenizer import TokenizerSource
+from oolong.shifts.base import Setting, TextShift
+from oolong.store.folder import Store
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftText(Job):
+    kind = "shift"
+    parts = ("data", "text")
+
+    data: Data
+    shifts: tuple[TextShift, ...]
+    identities: list[dict[str, Any]]
+    # Each of these is empty unless a shift needs it, so that more runs can share the job.
+    seed: int | None
+    parses: tuple[Parse, ...]  # one for each language
+    words: CountWords | None
+    tokenizer: TokenizerSource | None
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return tuple(job for job in (*self.parses, self.words) if job)
+
+    def shift_versions(self) -> dict[str, int]:
+        return {f"shift {shift.name}": shift.version for shift in self.shifts}
+
+    def settings(self) -> dict[str, Any]:
+        tokenizer = self.tokenizer and self.tokenizer.facts["fingerprint"]
+        return self.data.settings() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
+
+    def run(self, context: Context, out: Path) -> dict[str, Any]:
+        from oolong.jobs.shifting import shift_text
+
+        return shift_text(self, context.store, out)
+
+    def setting(self, store: Store) -> Setting:
+        words = self.words
+        return Setting(self.seed or 0, lambda: words.counts(store) if words else {}, self.tokenizer)
+
+    def column(self, store: Store, split: str, name: str) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(store.folder(self.key) / f"{list(self.data.sizes).index(split)}.parquet") as file:
+            for batch in file.iter_batches(2000, columns=[name]):
+                yield from batch.column(0).to_pylist()

@@ -1,0 +1,76 @@
+"""One cell of the grid, and the form and the schedule that its run gets."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from oolong.common.errors import InputError
+from oolong.config import settings
+from oolong.config.entries import TaskEntry
+from oolong.config.labels import treatment_name
+from oolong.jobs.dataset import Data
+from oolong.jobs.train import Savings
+from oolong.planning import compatibility
+from oolong.planning.models import ReadyModel
+from oolong.planning.tasks import label_words, usual_epochs
+from oolong.tasks.format import Form
+from oolong.training.config import Schedule, count_steps
+
+MAX_HELD_OUT = 1000
+
+
+class Treatment(NamedTuple):
+    model: str
+    condition: str
+    repair: str
+    seed: int
+    task: str | None  # whose training text the repair reads
+
+    @property
+    def title(self) -> str:
+        return treatment_name(self.condition, self.repair)
+
+
+class Cell(NamedTuple):
+    treatment: Treatment
+    task: TaskEntry
+    regime: str
+    size: int | str | None  # on the axis of training sizes, or of examples in the prompt
+    settings: settings.Finetune
+
+    @property
+    def trains(self) -> bool:
+        return self.regime != "in-context" and self.settings.epochs != 0
+
+
+def form_of(model: ReadyModel, cell: Cell, data: Data) -> Form:
+    """Only what matters to this run is set, so that runs which differ in nothing else share their job."""
+    task, settings, labels = cell.task, cell.settings, data.survey.labels
+    form = Form(task.task_kind, tuple(labels))
+    if form.kind == "qa":
+        return replace(form, max_answer_length=settings.max_answer_length, unanswerable=data.survey.unanswerable)
+    if not compatibility.answers_in_text(model, form.kind, cell.regime, settings):
+        return form
+    shots = int(cell.size or 0) if cell.regime == "in-context" else None
+    form = replace(form, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots)
+    if labels:
+        return replace(form, label_words=label_words(task, labels))
+    if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
+        raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
+    return replace(form, max_answer_length=settings.max_answer_length, beams=settings.beams)
+
+
+def schedule_of(cell: Cell, size: int, rate: float) -> tuple[Schedule, Savings | None]:
+    settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
+    if not cell.trains:
+        return Schedule(0, 1, 0.0, 0.0, seed), None
+    if settings.races or settings.stop_early or settings.selects_on_held_out:
+        held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
+        if held_out < 1:
+            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
+    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
+    steps = max(steps, settings.min_steps or 0)
+    if held_out:
+        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
+        savings = Savings(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
+    return Schedule(steps, settings.batch_size, rate, settings.warmup, seed), savings

@@ -1,0 +1,33 @@
+"""What `plan` and `status` tell the user, as plain data."""
+
+from collections import Counter
+from typing import Any
+
+from oolong.jobs.base import Blocked
+from oolong.planning.estimate import Estimator
+from oolong.planning.plan import Plan
+
+
+def describe_plan(plan: Plan) -> dict[str, Any]:
+    estimator, pending = Estimator(plan.context), {job.key for job in plan.pending()}
+    jobs: list[dict[str, Any]] = []
+    for job in plan.jobs:
+        state = "unreachable" if isinstance(job, Blocked) else "to run" if job.key in pending else "cached"
+        seconds, size = estimator.cost(job) if state == "to run" else (0, 0)
+        entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state}
+        jobs.append(entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]})
+    return {
+        "store": str(plan.context.store.root),
+        "device": plan.context.hardware.device,
+        "precision": plan.context.hardware.precision,
+        "runs": len(plan.runs),
+        "counts": dict(Counter(job["kind"] for job in jobs)),
+        "cached": sum(job["state"] == "cached" for job in jobs),
+        "seconds": round(sum(job["seconds"] for job in jobs), 1),
+        "bytes": sum(job["bytes"] for job in jobs),
+        "rows": {name: survey.sizes for name, survey in plan.surveys.items()},
+        "classes": {name: survey.labels for name, survey in plan.surveys.items() if survey.labels},
+        "unreachable": plan.unreachable,
+        "notes": plan.notes,
+        "jobs": jobs,
+    }

@@ -1,0 +1,137 @@
+"""The jobs that come before training: shifting, repairing and tokenising."""
+
+import functools
+from typing import Any
+
+from oolong.common.cache import remember
+from oolong.common.errors import InputError
+from oolong.data.overlap import plain_words
+from oolong.jobs.count_words import CountWords
+from oolong.jobs.dataset import Data
+from oolong.jobs.parse import Parse
+from oolong.jobs.repair import RepairRows, RepairWords, TokenizeRepaired
+from oolong.jobs.shift_text import ShiftText
+from oolong.jobs.tokenize import Tokenize
+from oolong.planning.models import ReadyModel
+from oolong.planning.repairs import ReadyRepair
+from oolong.planning.resources import ReadyCondition, Resources
+from oolong.shifts.condition import needs_of
+
+
+class Preparation:
+    def __init__(self, resources: Resources, precision: str) -> None:
+        self.resources, self.precision = resources, precision
+        # Runs that share a job share the object, so its key is computed once.
+        self.tokens = functools.cache(self._tokens)
+        self.repair = functools.cache(self._repair)
+
+    def reads_task(self, condition: str, repair: str) -> bool:
+        """Whether a repair depends on the task. If not, all tasks share it, and its pretraining."""
+        if (ready := self.resources.repairs.get(repair)) is None:
+            return False
+        found = self.resources.conditions[condition].found
+        if found is None or found.swaps_rows:
+            return ready.reads_target and self.resources.study.repair.task_text
+        return self.resources.study.repair.task_text or self.resources.corpus is None  # its words are the swap's list
+
+    def _tokens(
+        self,
+        whole: Data,
+        data: Data,
+        model: ReadyModel,
+        condition: ReadyCondition,
+        seed: int,
+        max_length: int,
+        head: str,
+        repair: RepairWords | None,
+    ) -> Tokenize:
+        text, tokenizer = self._shifted(whole, data, model, condition, seed), condition.tokenizer or model.tokenizer
+        title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name if tokenizer else 'words'}"
+        if repair:
+            return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, head, repair)
+        return Tokenize(title, text, tokenizer, max_length, head)
+
+    def _shifted(self, whole: Data, data: Data, model: ReadyModel, condition: ReadyCondition, seed: int) -> ShiftText:
+        """`whole` gives a word swap its list, if the study has no corpus."""
+        shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
+        needs, parsers = needs_of(shifts), self.resources.parsers_for(data, shifts)
+        sample = "" if data.seed is None else f" seed {seed}"
+        title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
+        if "seed" in needs or data.seed is not None:
+            title += f" seed {seed}"
+        by_parser = {id(parser): parser for parser in parsers.values()}.values()
+        parses = tuple(
+            Parse(f"parse {data.source.name}{sample}", data, parser, tuple(s for s in parsers if parsers[s] is parser))
+            for parser in by_parser
+        )
+        return ShiftText(
+            f"shift {title}",
+            data,
+            shifts,
+            condition.text_identities,
+            seed=seed if "seed" in needs else None,
+            parses=parses,
+            words=self._word_list(whole) if "words" in needs else None,
+            tokenizer=tokenizer if "tokenizer" in needs else None,
+        )
+
+    def _word_list(self, at_hand: Data) -> CountWords:
+        """One list serves both stages and all splits, whatever the sample."""
+        corpus = self.resources.corpus
+        data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
+        return CountWords(f"count the words of {data.source.name}", data, splits)
+
+    def _repair(
+        self, model: ReadyModel, condition: ReadyCondition, repair: ReadyRepair, task: Data | None, seed: int
+    ) -> RepairRows | RepairWords:
+        resources, method = self.resources, repair.method
+        assert model.transformer
+        texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
+        if repair.reads_target or not (texts or condition.swaps_rows):
+            texts += filter(None, [resources.repair_text("target")])
+            if not texts:
+                raise InputError(f"{repair.label} has no text to read; set `repair.target` or `repair.task_text`")
+        source = resources.repair_text("source") if "source" in method.reads else None
+        if "source" in method.reads and source is None:
+            raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
+
+        targets = tuple(self._shifted(task or text, text, model, condition, seed) for text in texts)
+        judges = [task] if task else [each.found for each in resources.tasks.values() if each.found]
+        if repair.stages.steps and resources.study.continues and resources.corpus:
+            judges.append(resources.corpus.get())  # its held-out loss is reported
+        unread = tuple(_evaluated_rows(text, judges) for text in (*texts, *filter(None, [source])))
+        own_seed = seed if method.seeded or repair.stages.steps else None
+        title = f"{model.title} repair of {condition.condition.label} by {repair.label}"
+        title += f" for {task.source.name}" if task else ""
+        title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
+        shared: dict[str, Any] = {
+            "title": title,
+            "model": model.transformer,
+            "method": method,
+            "identity": repair.identity,
+            "targets": targets,
+            "source": source,
+            "unread": unread,
+            "words": repair.words,
+            "seed": own_seed,
+            "precision": self.precision,
+        }
+        if not condition.swaps_rows:
+            return RepairWords(**shared)
+        counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
+        segment_rows = next(filter(None, reversed(counts)), None)
+        return RepairRows(**shared, borrowed=condition.tokenizer, segment_rows=segment_rows, stages=repair.stages)
+
+
+def _evaluated_rows(text: Data, judges: list[Data]) -> tuple[int, ...]:
+    """The rows of a text that also stand in an evaluation set."""
+
+    def compute() -> list[int]:
+        sets = (data.examples(split, "reading") for data in judges for split in data.sizes if split != "train")
+        evaluated = {tuple(plain_words(field)) for examples in sets for each in examples for field in each.fields} - {
+            ()
+        }
+        examples = text.examples("train", "checking")
+        return [each.row for each in examples if any(tuple(plain_words(field)) in evaluated for field in each.fields)]
+
+    return tuple(remember(["evaluated rows", text.settings(), [data.settings() for data in judges]], compute))

@@ -1,1 +1,0 @@
-"""The study file, its plan, the store, and running jobs."""

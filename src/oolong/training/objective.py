@@ -1,0 +1,57 @@
+"""What a network is trained to do. An objective makes items and sums their loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from oolong.models.forward import Forward
+from oolong.models.tokens import Encoded
+
+Rows = Sequence[int] | np.ndarray
+
+
+class Diverged(Exception):
+    """The loss or the outputs stopped being finite, so there is no score to give."""
+
+
+class Item(NamedTuple):
+    inputs: Encoded
+    targets: np.ndarray  # a batch's loss is the mean over all its targets
+    positions: np.ndarray = np.zeros(0, np.int64)
+
+
+class Objective(Protocol):
+    def __len__(self) -> int: ...
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]: ...
+    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor: ...
+
+
+def all_items(objective: Objective) -> list[Item]:
+    """With the same masks on every call."""
+    return objective.items(range(len(objective)), np.random.default_rng(0))
+
+
+def finite(logits: np.ndarray) -> np.ndarray:
+    if not np.isfinite(logits).all():
+        raise Diverged(
+            "the model's outputs are not finite; lower the learning rate, or under fp16 set `precision: fp32`"
+        )
+    return logits
+
+
+@dataclass(frozen=True)
+class Subset:
+    whole: Objective
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+        return self.whole.items(self.rows[rows], rng)
+
+    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+        return self.whole.loss(forward, items)

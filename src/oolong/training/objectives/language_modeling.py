@@ -1,0 +1,106 @@
+"""The pretraining objectives: masked LM, causal LM and T5's span corruption."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+from oolong.models.forward import Forward
+from oolong.models.prompts import with_answer
+from oolong.models.tensors import to_device
+from oolong.models.tokenizer import Tokenizer, end_ids
+from oolong.models.tokens import Encoded, Tokens
+from oolong.training.objective import Item, Rows
+
+MEAN_SPAN = 3
+SENTINELS = 100
+
+
+class TokenPrediction:
+    """Items name the tokens to predict, and the positions that predict them."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+        raise NotImplementedError
+
+    @staticmethod
+    def loss(forward: Forward, items: Sequence[Item]) -> Tensor:
+        logits = forward.token_logits([item.inputs for item in items], [item.positions for item in items])
+        targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
+        return functional.cross_entropy(logits.float(), targets, reduction="sum")
+
+
+class MaskedLM(TokenPrediction):
+    """Of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay."""
+
+    def __init__(self, tokens: Tokens, tokenizer: Tokenizer, rate: float = 0.15) -> None:
+        super().__init__(tokens)
+        self.rate, self.mask_id = rate, tokenizer.mask_token_id
+        ids = np.unique(list(tokenizer.get_vocab().values()))
+        self.special = np.zeros(ids[-1] + 1, bool)
+        self.special[tokenizer.all_special_ids] = True
+        # A padding id in mid-sentence would move RoBERTa's positions.
+        self.replacements = ids[~self.special[ids]]
+
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+        items = []
+        for row in rows:
+            ids, segments = self.tokens[row]
+            positions = np.flatnonzero((rng.random(len(ids)) < self.rate) & ~self.special[ids])
+            if len(positions):  # a line with no target adds nothing to the loss
+                targets, draw = ids[positions], rng.random(len(positions))
+                random = rng.choice(self.replacements, len(positions))
+                ids[positions] = np.select([draw < 0.8, draw < 0.9], [self.mask_id, random], targets)
+                items.append(Item(Encoded(ids, segments), targets, positions))
+        return items
+
+
+class CausalLM(TokenPrediction):
+    """Each token but the first, from those before it."""
+
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+        examples = (self.tokens[row] for row in rows)
+        return [
+            Item(Encoded(ids[:-1], s[:-1]), ids[1:], np.arange(len(ids) - 1)) for ids, s in examples if len(ids) > 1
+        ]
+
+
+class SpanCorruption(TokenPrediction):
+    """T5's objective: spans are replaced by sentinels, and the decoder writes each sentinel and its span."""
+
+    def __init__(self, tokens: Tokens, tokenizer: Tokenizer, decoder_start: int, rate: float = 0.15) -> None:
+        super().__init__(tokens)
+        self.rate, self.decoder_start, ends = rate, decoder_start, end_ids(tokenizer)
+        self.end, self.frame = ends["eos"], [ends[role] for role in ("bos", "eos") if role in ends]
+        vocabulary = tokenizer.get_vocab()
+        own = [vocabulary[name] for i in range(SENTINELS) if (name := f"<extra_id_{i}>") in vocabulary]
+        # A tokenizer that has none gives up its last ordinary tokens.
+        self.sentinels = own or sorted(set(vocabulary.values()) - set(tokenizer.all_special_ids))[::-1][:SENTINELS]
+
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+        items = []
+        for row in rows:
+            ids = self.tokens[row].ids
+            if len(ids := ids[~np.isin(ids, self.frame)]) < 2:
+                continue
+            hidden = int(np.clip(round(len(ids) * self.rate), 1, len(ids) - 1))
+            spans = int(np.clip(round(hidden / MEAN_SPAN), 1, min(len(ids) - hidden, len(self.sentinels))))
+            lengths = np.column_stack([_partition(total, spans, rng) for total in (len(ids) - hidden, hidden)])
+            parts = [part.tolist() for part in np.split(ids, lengths.cumsum()[:-1])]
+            read = [id for kept, mark in zip(parts[::2], self.sentinels, strict=False) for id in (*kept, mark)]
+            answer = [id for span, mark in zip(parts[1::2], self.sentinels, strict=False) for id in (mark, *span)]
+            inputs, positions = with_answer([*read, self.end], [*answer, self.end], self.decoder_start)
+            items.append(Item(inputs, np.array([*answer, self.end]), positions))
+        return items
+
+
+def _partition(total: int, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Random lengths of one or more that add up to `total`."""
+    cuts = np.sort(rng.choice(total - 1, parts - 1, replace=False)) + 1
+    return np.diff([0, *cuts, total])

@@ -1,0 +1,115 @@
+"""The training loop: AdamW, linear warm-up and decay, clipping at 1, as transformers' Trainer has them."""
+
+import math
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from oolong.common.hashing import stream
+from oolong.common.progress import bar, say
+from oolong.training.batching import batch_rows
+from oolong.training.checkpoint import load_checkpoint, save_checkpoint
+from oolong.training.config import Schedule
+from oolong.training.distributed import Team
+from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
+from oolong.training.objective import Diverged, Objective
+from oolong.training.runner import Runner, count_targets
+
+MAX_GRADIENT_NORM = 1.0
+READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
+
+
+class Training:
+    """A run that can stop after any step and resume to the same result."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        objective: Objective,
+        schedule: Schedule,
+        checkpoint: Path | None = None,
+        checkpoint_seconds: float = math.inf,
+        team: Team | None = None,
+    ) -> None:
+        self.runner, self.objective, self.schedule = runner, objective, schedule
+        self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
+        self.team = team
+        self.parameters = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
+        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
+        self.losses: list[float] = []
+        self.checks: dict[str, float] = {}  # held-out losses, by step
+        self._unread: list[torch.Tensor] = []
+        self._saved_at = time.monotonic()
+        if checkpoint and (progress := load_checkpoint(checkpoint, self.optimizer)):
+            self.losses, self.checks = progress["losses"], progress["checks"]
+            runner.max_tokens = progress["max_tokens"]
+            runner.scaler.load_state_dict(progress["scaler"])
+        self.resumed_at = self.step
+
+    @property
+    def step(self) -> int:
+        return len(self.losses) + len(self._unread)
+
+    @property
+    def leads(self) -> bool:
+        """Of a team's processes, only the first writes files."""
+        return self.team is None or self.team.rank == 0
+
+    def run(self, until: int | None = None) -> None:
+        schedule = self.schedule
+        batches = batch_rows(len(self.objective), schedule.batch_size, schedule.seed, self.step)
+        signals = deferring_signals() if self.checkpoint else nullcontext()
+        with signals, bar("training", schedule.steps, self.step) as advance:
+            while self.step < min(until or schedule.steps, schedule.steps):
+                self.update(next(batches))
+                if stop_requested.is_set() and self.leads:
+                    self.save()  # before any output: Ctrl-C may have closed the pipe that it goes to
+                    say(f"Stopped at step {self.step:,}, with a checkpoint for the same command to go on from.")
+                    raise Interrupted
+                advance(1)
+                if len(self._unread) >= READ_LOSS_EVERY:
+                    self._read_losses()
+                if time.monotonic() - self._saved_at > self.checkpoint_seconds:
+                    self.save()
+        self._read_losses()
+
+    def save(self) -> None:
+        self._read_losses()
+        if self.checkpoint and self.leads:
+            runner = self.runner
+            progress = {
+                "losses": self.losses,
+                "checks": self.checks,
+                "max_tokens": runner.max_tokens,
+                "scaler": runner.scaler.state_dict(),
+            }
+            save_checkpoint(self.checkpoint, self.optimizer, progress)
+        self._saved_at = time.monotonic()
+
+    def update(self, rows: np.ndarray) -> None:
+        """One step on these examples. Nothing in it waits for the device."""
+        # Each step has its own streams, so a checkpoint needs no random state.
+        seed, scaler, team = self.schedule.seed, self.runner.scaler, self.team
+        items = self.objective.items(rows, np.random.default_rng(stream(seed, "mask", self.step)))
+        torch.manual_seed(stream(seed, "dropout", self.step) + (team.rank if team else 0))
+        loss = self.runner.gradient(self.objective, team.share(items) if team else items, count_targets(items))
+        if team:
+            loss = team.add_up(self.parameters, loss)
+        if items:
+            self.optimizer.param_groups[0]["lr"] = self.schedule.rate(self.step)
+            scaler.unscale_(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+            scaler.step(self.optimizer)
+            scaler.update()
+        self._unread.append(loss)
+
+    def _read_losses(self) -> None:
+        losses = torch.stack(self._unread).tolist() if self._unread else []
+        self._unread = []
+        for loss in losses:
+            if not math.isfinite(loss):
+                raise Diverged(f"the loss became {loss} at step {self.step + 1}; lower the learning rate")
+            self.losses.append(loss)

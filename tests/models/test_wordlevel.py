@@ -1,0 +1,168 @@
+"""Word vectors, CoVe and ELMo, and pretraining from scratch."""
+
+import json
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import transformers
+from gensim.models import KeyedVectors
+
+import oolong
+from oolong import InputError
+from oolong.data import grammar
+from oolong.models.task_model import Lexicon, make_learner
+from oolong.models.tokens import tokenize
+from oolong.models.transfer import Use
+from oolong.models.wordlevel.elmo import ElmoLM
+from oolong.models.wordlevel.embeddings import Lookup
+from oolong.models.wordlevel.layers import BiLSTM
+from oolong.models.wordlevel.model import WordModel
+from oolong.models.wordlevel.vocabulary import SPECIAL, cut_words, list_words, word_tokenizer
+from oolong.training.trainer import Training
+
+SMALL = {"width": 16, "layers": 1, "epochs": 2, "learning_rate": 0.01}
+
+
+@pytest.fixture
+def text(tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(tiny.SENTENCES[:200]))
+    return tmp_path / "text.txt"
+
+
+def test_words_are_cut_as_published_vectors_have_them():
+    assert "|".join(cut_words("I don't know Ann's well-known U.S. e-mail, (3.5%)... 猫だ")) == (
+        "I|do|n't|know|Ann|'s|well-known|U.S|.|e-mail|,|(|3.5|%|)|...|猫|だ"
+    )
+    assert cut_words("does n't it 's") == ["does", "n't", "it", "'s"]
+
+
+def test_the_bilstm_is_torchs_on_packed_sequences():
+    ours, theirs = BiLSTM(3, 4), torch.nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+    theirs.load_state_dict(ours.ahead.state_dict() | {f"{k}_reverse": v for k, v in ours.back.state_dict().items()})
+    states, lengths = torch.randn(3, 6, 3), torch.tensor([6, 1, 4])
+    packed = torch.nn.utils.rnn.pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False)
+    expected = torch.nn.utils.rnn.pad_packed_sequence(theirs(packed)[0], True)[0]
+    mask = torch.arange(6) < lengths[:, None]
+    torch.testing.assert_close(ours(states, mask.long())[mask], expected[mask])
+
+
+def test_changing_a_word_does_not_change_its_own_prediction():
+    network = ElmoLM([*SPECIAL, *tiny.WORDS], 8, 2, 50).eval()
+    ids, mask = torch.tensor([[2, 5, 6, 7, 8, 3, 0, 0]]), torch.tensor([[1] * 6 + [0] * 2])
+    before = network.contexts(ids, mask)
+    for word in range(4):
+        moved = (network.contexts(ids.index_fill(1, torch.tensor(word + 1), 30), mask) - before).abs().amax(-1) > 1e-6
+        assert moved.tolist() == [[i > word for i in range(4)], [i < word for i in range(4)]]
+
+
+def test_frozen_vectors_stay_and_tuned_ones_move_only_for_training_words():
+    model = WordModel.of_vectors(
+        ["cat", "dog", "Paris"], np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
+    )
+    words = [*SPECIAL, "Cat", "dog", "paris", "new", "newer"]
+    ids = torch.arange(4, 9)[None]
+    for tuned, moves in (
+        ({}, [False, False, True, True, True]),
+        ({"Cat": 2, "new": 1}, [True, False, True, True, True]),
+    ):
+        lookup = Lookup(model, words, tuned).eval()
+        before = lookup(ids, ids, ids)[0].detach()
+        assert torch.equal(before[:2], model.table[:2]) and torch.equal(before[2], before[4])
+        assert torch.equal(before[3], before[4]) == (not tuned)
+        lookup.own.data += 1
+        assert (lookup(ids, ids, ids)[0] != before).any(1).tolist() == moves
+
+
+@pytest.mark.parametrize("method", ["scratch", "elmo"])
+def test_a_prediction_depends_on_no_other_text(method):
+    tensors = ElmoLM(["a", "b"], 8, 1, 1).elmo.state_dict()
+    model = WordModel("elmo", [], tensors.pop("table"), tensors, 8, 1) if method == "elmo" else WordModel.blank()
+    found = []
+    for texts in (["the dog unseenword"], ["the dog unseenword", "a longer text with other words in it"]):
+        tokenizer = word_tokenizer(list_words(reversed(texts)))
+        forward = make_learner(model, Use(method), "sequence", "ab", Lexicon(tokenizer, None, {"the": 3}), 0).forward
+        tokens, _ = tokenize(tokenizer, zip(texts), 20), forward.model.eval()
+        found.append(forward.sequence_logits([tokens[row] for row in range(len(texts))])[0])
+    torch.testing.assert_close(*found, atol=1e-4, rtol=0)
+
+
+def test_trained_vectors_know_which_words_are_alike(tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(grammar.text(3000)))
+    oolong.pretrain("vectors", tmp_path / "text.txt", tmp_path / "v", width=16, epochs=8)
+    vectors = KeyedVectors.load_word2vec_format(str(tmp_path / "v/vectors.txt"))
+    assert vectors.n_similarity(["bread", "cheese"], ["soup", "cake"]) > vectors.n_similarity(
+        ["bread", "cheese"], ["walked", "ran"]
+    )
+    model = WordModel.open(tmp_path / "v")
+    assert model.words == vectors.index_to_key
+    np.testing.assert_allclose(model.table, vectors.vectors / vectors.vectors.std(), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["elmo", "cove", "bert", "gpt"])
+def test_what_is_pretrained_has_learnt_and_can_be_named_in_a_study(study, text, tmp_path, out, kind):
+    more = {"target": text} if kind == "cove" else {"vocabulary_size": 400}
+    record = oolong.pretrain(kind, text, tmp_path / "m", condition="reverse", **SMALL, **more)
+    assert record["held_out_loss"]["after"] < record["held_out_loss"]["before"] - 0.3
+    assert (
+        record == json.loads((tmp_path / "m/pretraining.json").read_bytes())
+        and record["shifts"][0]["shift"] == "reverse"
+    )
+    report = oolong.run(study | {"models": [str(tmp_path / "m")], "conditions": ["original", "token-swap"]}, out)
+    assert [row["method"] for row in report.rows] == [kind if kind in ("elmo", "cove") else "finetune"] * 2
+    first, second = tiny.outputs(out).values()
+    assert first != second
+    if kind == "bert":
+        assert len(transformers.pipeline("fill-mask", str(tmp_path / "m"))("the <mask> ran")) == 5
+
+
+def test_pretraining_on_shifted_text_is_pretraining_on_that_text(text, tmp_path):
+    oolong.transform_file("random", text, tmp_path / "shuffled.txt", seed=3)
+    oolong.pretrain("vectors", text, tmp_path / "a", condition="random", seed=3, epochs=1)
+    oolong.pretrain("vectors", tmp_path / "shuffled.txt", tmp_path / "b", seed=3, epochs=1)
+    oolong.pretrain("vectors", text, tmp_path / "c", seed=3, epochs=1)
+    a, b, c = ((tmp_path / name / "vectors.txt").read_text() for name in "abc")
+    assert a == b != c
+
+
+def test_interrupted_pretraining_resumes_to_the_same_model(text, tmp_path, monkeypatch):
+    whole = oolong.pretrain("elmo", text, tmp_path / "whole", **SMALL)
+    update = Training.update
+
+    def stopping(training, rows):
+        if training.step == 5:
+            training.save()
+            raise KeyboardInterrupt
+        update(training, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Training, "update", stopping)
+        oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)
+    assert not (tmp_path / "m").exists()
+    resumed = oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)
+    assert (resumed["resumed_at_step"], resumed["losses"]) == (5, whole["losses"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "text.txt", "whole"]
+
+
+def test_pretraining_refuses_bad_input(text, tmp_path, cli):
+    (tmp_path / "short.txt").write_text("one line")
+    for arguments, complaint in (
+        (["elmoo", "--text", text], "did you mean 'elmo'"),
+        (["cove", "--text", text], "--target"),
+        (["gpt", "--text", tmp_path / "short.txt"], "at least 20"),
+        (["gpt", "--text", text, "--width", 30], "multiple of 8"),
+        (["vectors", "--text", text, "--layers", 2], "no `layers`"),
+        (["elmo", "--text", text, "--condition", "reinit"], "changes the model"),
+    ):
+        assert complaint in cli("pretrain", *arguments, "--out", "m", code=2)
+    with pytest.raises(InputError, match="exists already"):
+        oolong.pretrain("vectors", text, tmp_path)
+
+
+def test_a_study_says_when_its_word_swap_is_not_the_one_pretrained_on(study, text, tmp_path, out):
+    swap = {"shift": "word-swap", "vocabulary": str(text)}
+    oolong.pretrain("vectors", text, tmp_path / "v", condition=swap, seed=1, epochs=1)
+    study |= {"models": [tmp_path / "v"], "conditions": [swap]}
+    for change, differs in (({}, False), ({"seeds": [1, 2]}, True), ({"conditions": "word-swap"}, True)):
+        assert any("another language" in note for note in oolong.plan(study | change, out)["notes"]) == differs

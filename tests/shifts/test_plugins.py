@@ -1,0 +1,104 @@
+"""Users' own shifts."""
+
+import importlib
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import oolong
+from oolong.shifts.registry import Registry
+
+SOURCE = """
+import oolong
+from helper import MARK
+
+STEP = 2
+
+@oolong.shift
+def every_other(words, rng):
+    return words[::STEP]
+
+@oolong.shift
+def marked(words, *, times: int = 1):
+    return [word + MARK * times for word in words]
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    (tmp_path / "helper.py").write_text("MARK = '!'")
+    (tmp_path / "mine.py").write_text(SOURCE)
+    return tmp_path / "mine.py"
+
+
+def test_the_documented_example(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/own-shift.md").read_text()
+    (source,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    (tmp_path / "my_shifts.py").write_text(source)
+    condition = {"shift": "swap-neighbours", "rate": 1}
+    assert oolong.transform(condition, "a b c d e", plugins=[tmp_path / "my_shifts.py"]) == "b a d c e"
+    assert len(source.splitlines()) < 15
+
+
+def test_options_are_checked_and_survive_pickling(plugin):
+    assert oolong.transform({"shift": "marked", "times": 2}, "a b", plugins=[plugin]) == "a!! b!!"
+    with pytest.raises(oolong.InputError, match="did you mean 'times'"):
+        oolong.transform({"shift": "marked", "time": 2}, "a", plugins=[plugin])
+    shift = Registry([plugin]).make("marked", {"times": 3})
+    assert pickle.loads(pickle.dumps(shift)).identity() == shift.identity()
+
+
+def test_an_edit_invalidates_just_its_own_jobs(study, plugin, tmp_path):
+    study |= {"plugins": [plugin], "conditions": ["original", "every-other", "marked"]}
+    assert len(oolong.run(study, tmp_path / "store").rows) == 3
+
+    def stale_after(old, new):
+        plugin.write_text(SOURCE.replace(old, new))
+        jobs = oolong.plan(study, tmp_path / "store")["jobs"]
+        return [job["title"].split()[2] for job in jobs if job["kind"] == "finetune" and job["state"] == "to run"]
+
+    assert stale_after("STEP = 2", "STEP = 2  # a comment") == []
+    assert stale_after("word + MARK", "MARK + word + MARK") == ["marked"]
+    assert "every-other" in stale_after("STEP = 2", "STEP = 3")
+    (tmp_path / "helper.py").write_text("MARK = '?'")
+    assert "marked" in stale_after("", "")
+    assert oolong.transform("marked", "a", plugins=[plugin]) == "a?"
+
+
+def test_an_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "their_shifts.py").write_text("def by_length(words, rng):\n    return sorted(words, key=len)\n")
+    (tmp_path / "theirs-1.dist-info").mkdir()
+    (tmp_path / "theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")
+    (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text(
+        "[oolong.shifts]\nshortest = their_shifts:by_length\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "shortest" in oolong.catalogue()["shifts"]
+    assert oolong.transform("shortest", "ccc a bb") == "a bb ccc"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return ' '.join(words)", "return a list of words"),
+        ("rng.shuffle(words)", "returned None"),
+        ("return random.sample(words, len(words))", "draw only from its `rng`"),
+        ("return 1 / 0", "ZeroDivisionError at line 4"),
+        ("return (", "SyntaxError"),
+    ],
+)
+def test_faulty_shifts_are_explained(tmp_path, body, message):
+    (tmp_path / "bad.py").write_text(f"import oolong, random\n@oolong.shift\ndef bad(words, rng):\n    {body}\n")
+    with pytest.raises(oolong.InputError, match=message):
+        oolong.transform("bad", "a b", plugins=[tmp_path / "bad.py"])
+
+
+def test_a_neighbour_that_was_imported_earlier_is_read_afresh(plugin, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    earlier = importlib.import_module("helper")
+    (tmp_path / "helper.py").write_text("MARK = '???'")
+    assert oolong.transform("marked", "a", plugins=[plugin]) == "a???"
+    assert sys.modules.pop("helper") is earlier

@@ -1,0 +1,82 @@
+"""Seeing what takes a store's space, and pruning it."""
+
+import io
+import json
+
+import pytest
+import tiny
+
+import oolong
+from oolong.executors.slurm.cluster import remember_submission
+from oolong.store.folder import Store
+
+
+def files(store):
+    return {path: path.stat().st_size for path in store.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+@pytest.fixture
+def used(study, out):
+    """A store with an earlier study, and this one's pretrained and kept models."""
+    oolong.run(study | {"conditions": "random"}, out)
+    study |= {"regimes": "continued", "conditions": "reverse", "finetune": study["finetune"] | {"keep_models": True}}
+    oolong.run(study, out)
+    (out / "jobs/notes").mkdir()
+    (out / "jobs/notes/mine.txt").write_text("mine")
+    (out / "work" / tiny.records(out, "pretrain")[0]["key"]).mkdir()
+    (out / "work" / tiny.records(out, "pretrain")[0]["key"] / "checkpoint").write_text("old")
+    return study
+
+
+def test_pruning_frees_what_was_shown_and_keeps_the_results(used, out):
+    usage, before = oolong.disk_usage(out), oolong.write_report(out, out=out.with_name("before"))
+    assert sum(each["bytes"] for each in usage.values()) == sum(files(out).values())
+    for kind in ("leftovers", "earlier", "models", "intermediate"):
+        total = sum(files(out).values())
+        assert oolong.prune(out, kind) == usage[kind]["bytes"] == total - sum(files(out).values()) > 0
+    assert not list(out.rglob("*.safetensors")) and (out / "jobs/notes/mine.txt").exists()
+    assert oolong.write_report(out, out=out.with_name("after")).path.read_text() == before.path.read_text()
+    assert oolong.plan(used, out)["seconds"] == 0 and not oolong.status(out)["counts"]["waiting"]
+
+
+def test_what_was_pruned_is_made_again_for_a_new_run(used, out):
+    oolong.prune(out, "intermediate")
+    more = used | {"finetune": used["finetune"] | {"epochs": 2}}
+    oolong.run(more, out), oolong.run(more, out.with_name("fresh"))
+    assert tiny.outputs(out.with_name("fresh")).items() <= tiny.outputs(out).items()
+
+
+def test_a_new_run_gets_back_what_it_reads_from_further_up(study, out):
+    oolong.run(study | {"conditions": "word-swap"}, out)
+    oolong.prune(out, "intermediate")
+    assert not oolong.run(study | {"conditions": "word-swap"}, out, overrides={"finetune.keep_models": True}).failures
+
+
+def test_a_store_with_jobs_on_a_cluster_is_not_pruned_from_elsewhere(used, out, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    remember_submission(Store(out), {"1": ["0" * 20]})
+    with pytest.raises(oolong.InputError, match="may be queued"):
+        oolong.prune(out, "earlier")
+
+
+def test_what_an_unfinished_run_needs_stays(used, out):
+    oolong.prepare(used | {"finetune": used["finetune"] | {"epochs": 2}}, out)
+    oolong.prune(out, "intermediate", "leftovers")
+    left = [job for job in oolong.status(out)["jobs"] if job["state"] != "done"]
+    assert [job["kind"] for job in left] == ["finetune"] and oolong.disk_usage(out)["needed"]["bytes"] > 0
+
+
+def test_jobs_of_a_model_out_of_reach_are_not_taken_for_earlier_ones(used, out, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    oolong.run(used | {"models": ["nobody/nothing"]}, out)
+    with pytest.raises(oolong.InputError, match="out of reach"):
+        oolong.prune(out, "earlier")
+
+
+def test_the_command_asks_first(used, out, cli, monkeypatch):
+    before = files(out)
+    assert json.loads(cli("disk", out, "--json"))["earlier"]["prunable"] and "intermediate" in cli("disk", out)
+    assert "unknown kind to prune 'results'" in cli("prune", out, "results", code=2)
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert "finished runs among them: 1\nDelete these" in cli("prune", out, "earlier", code=1) and files(out) == before
+    assert cli("prune", out, "earlier", "--yes").startswith("Freed") and files(out).keys() < before.keys()

@@ -1,0 +1,289 @@
+"""The loop against plain transformers."""
+
+import copy
+import itertools
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oolong.models import attention
+from oolong.models.attention import PackedAttention
+from oolong.models.dropout import dropout
+from oolong.models.forward import Forward
+from oolong.models.tokens import Tokens, tokenize
+from oolong.training.batching import batch_rows, packed_passes, padded_passes
+from oolong.training.config import Schedule
+from oolong.training.hardware import Hardware
+from oolong.training.objective import Diverged
+from oolong.training.objectives.language_modeling import MaskedLM
+from oolong.training.objectives.sequence_classification import Labelling
+from oolong.training.runner import Runner, count_targets
+from oolong.training.trainer import Training
+
+RNG = np.random.default_rng
+PATHS = [(name, True) for name in tiny.ARCHITECTURES] + [("roberta", False), ("bert", False)]
+
+
+def assert_same_gradients(ours, reference):
+    expected = {name: p.grad for name, p in reference.named_parameters() if p.grad is not None}
+    found = {name: p.grad for name, p in ours.named_parameters() if p.grad is not None}
+    assert max(gradient.abs().max() for gradient in expected.values()) > 1e-3
+    torch.testing.assert_close(found, expected, atol=2e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "pack"), PATHS)
+@pytest.mark.parametrize("labels", [["a", "b", "c"], []], ids=["classes", "regression"])
+def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels):
+    model = zoo.load(name, dropout=False)
+    tokens, padded = tiny.encode(model, tiny.pairs(11))
+    targets = RNG(0).integers(3, size=11) if labels else RNG(0).random(11)
+    ours = model.task_model("sequence", labels, seed=0)
+    reference = copy.deepcopy(ours).train()
+    expected = reference(**padded, labels=torch.tensor(targets, dtype=torch.long if labels else torch.float))
+    expected.loss.backward()
+
+    objective, runner = Labelling(tokens, targets), tiny.runner(model, ours, pack, max_tokens=150)
+    loss = runner.gradient(objective, objective.items(range(11), RNG(0)), 11)
+    assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
+    assert_same_gradients(ours, reference)
+    np.testing.assert_allclose(objective.predict(runner), expected.logits.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "pack"), PATHS)
+def test_masked_lm_gradient_is_that_of_a_padded_batch(zoo, name, pack):
+    model = zoo.load(name, dropout=False)
+    tokens, padded = tiny.encode(model, tiny.pairs(9))
+    objective = MaskedLM(tokens, model.tokenizer, rate=0.4)
+    items = objective.items(range(9), RNG(0))
+    labels = torch.full_like(padded["input_ids"], -100)
+    for row, item in zip(range(9), items, strict=True):
+        padded["input_ids"][row, : len(item.inputs.ids)] = torch.from_numpy(item.inputs.ids)
+        labels[row, item.positions] = torch.from_numpy(item.targets)
+    reference = transformers.AutoModelForMaskedLM.from_pretrained(zoo.folder(name, dropout=False)).train()
+    expected = reference(**padded, labels=labels).loss
+    expected.backward()
+
+    ours, rows = model.language_model(seed=0), []
+    ours.get_output_embeddings().register_forward_hook(lambda _, __, out: rows.append(out.shape[-2]))
+    loss = tiny.runner(model, ours, pack, max_tokens=150).gradient(objective, items, count_targets(items))
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
+    assert_same_gradients(ours, reference)
+    assert sum(rows) == count_targets(items)
+
+
+def test_a_padding_token_in_the_text_is_treated_as_transformers_treats_it(zoo):
+    model = zoo.load("roberta")
+    tokens, padded = tiny.encode(model, [["the <pad> dog ran"], ["the cat"]])
+    network = model.task_model("sequence", ["a", "b"], 0).eval()
+    expected = network(**padded).logits.detach()
+    np.testing.assert_allclose(Labelling(tokens, np.zeros(2)).predict(tiny.runner(model, network)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["roberta", "deberta-v3"])
+def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_path):
+    model = zoo.load(name, dropout=False)
+    tokens = tokenize(model.tokenizer, [[line] for line in tiny.SENTENCES[:20]], 128)
+    targets, schedule = RNG(0).integers(2, size=20), Schedule(9, 8, 1e-3, 0.2, seed=3)
+    order = np.concatenate(list(itertools.islice(batch_rows(20, 8, 3), 9))).reshape(3, 20).tolist()
+
+    class Epochs(torch.utils.data.Sampler):
+        def __len__(self):
+            return 20
+
+        def __iter__(self):
+            return iter(order.pop(0))
+
+    class Trainer(transformers.Trainer):
+        def _get_train_sampler(self, *_):
+            return Epochs()
+
+    reference = model.task_model("sequence", ["a", "b"], 0)
+    arguments = transformers.TrainingArguments(
+        tmp_path, per_device_train_batch_size=8, learning_rate=1e-3, warmup_steps=2, use_cpu=True, save_strategy="no"
+    )
+    rows = [{"input_ids": tokens[i].ids.tolist(), "label": int(targets[i])} for i in range(20)]
+    Trainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
+
+    ours = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
+    Training(tiny.runner(model, ours), Labelling(tokens, targets), schedule).run()
+    model.save(ours, tmp_path / "kept")
+    kept = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "kept")
+    # A key's bias has no effect, so Adam magnifies the rounding noise in its gradient.
+    found, expected = ({k: v for k, v in m.state_dict().items() if "key" not in k} for m in (kept, reference))
+    torch.testing.assert_close(found, expected, atol=5e-5, rtol=0)
+    assert (kept.get_input_embeddings().weight - model.embeddings).abs().max() > 1e-3
+
+
+def test_resuming_gives_the_undisturbed_result(zoo, tmp_path):
+    model = zoo.load("roberta")
+    objective = MaskedLM(tokenize(model.tokenizer, [[line] for line in tiny.SENTENCES[:30]], 128), model.tokenizer)
+
+    def start(checkpoint):
+        return Training(
+            tiny.runner(model, model.language_model(0)), objective, Schedule(9, 8, 1e-3, 0.2, 1), checkpoint
+        )
+
+    whole, first = start(None), start(tmp_path / "checkpoint")
+    whole.run()
+    first.run(until=5)
+    first.save()
+    second = start(tmp_path / "checkpoint")
+    second.run()
+    assert (second.resumed_at, second.losses) == (5, whole.losses)
+    torch.testing.assert_close(second.parameters, whole.parameters, atol=0, rtol=0)
+
+    (tmp_path / "checkpoint").write_bytes((tmp_path / "checkpoint").read_bytes()[:-100])
+    assert start(tmp_path / "checkpoint").resumed_at == 0
+
+
+@pytest.mark.parametrize("name", ["roberta", "bert-untied"])
+def test_training_embeddings_only_leaves_the_rest_bit_identical(zoo, name):
+    model = zoo.load(name)
+    network = model.language_model(0)
+    model.train_embeddings_only(network)
+    objective = MaskedLM(tokenize(model.tokenizer, tiny.pairs(8), 128), model.tokenizer)
+    Training(tiny.runner(model, network), objective, Schedule(2, 8, 1e-2, 0, 1)).run()
+    moved = {name for name, value in network.named_parameters() if not torch.equal(value, model.tensors[name])}
+    assert model.embedding_name in moved
+    assert all(len(model.tensors[name]) == len(model.embeddings) for name in moved)
+
+
+def test_running_out_of_memory_keeps_the_batch(zoo):
+    model = zoo.load("bert", dropout=False)
+    objective = Labelling(tokenize(model.tokenizer, tiny.pairs(12), 128), np.arange(12) % 2)
+    items = objective.items(range(12), RNG(0))
+    roomy, cramped = (tiny.runner(model, model.task_model("sequence", ["a", "b"], 0)) for _ in range(2))
+    calls = []
+
+    def small_device(_, __, states):
+        calls.append(states.shape[1])
+        if states.shape[1] > 200 or len(calls) == 5:  # once, after some gradient has been summed
+            raise torch.OutOfMemoryError
+
+    cramped.model.base_model.embeddings.register_forward_hook(small_device)
+    assert cramped.gradient(objective, items, 12).item() == pytest.approx(roomy.gradient(objective, items, 12).item())
+    assert len(calls) > 5
+    assert_same_gradients(cramped.model, roomy.model)
+
+
+def test_a_nan_loss_is_an_error_not_a_score(zoo):
+    model = zoo.load("bert")
+    objective = Labelling(tokenize(model.tokenizer, tiny.pairs(4), 128), np.full(4, 1e30))
+    with pytest.raises(Diverged, match="step 1"):
+        Training(tiny.runner(model, model.task_model("sequence", [], 0)), objective, Schedule(2, 4, 1e-3, 0, 1)).run()
+
+
+def test_masking_follows_the_recipe(zoo):
+    tokenizer = zoo.load("roberta").tokenizer
+    tokens = tokenize(tokenizer, tiny.pairs(2000), 128)
+    items = MaskedLM(tokens, tokenizer).items(range(2000), RNG(0))
+    targets = np.concatenate([item.targets for item in items])
+    shown = np.concatenate([item.inputs.ids[item.positions] for item in items])
+    assert len(targets) / (~np.isin(tokens.ids, tokenizer.all_special_ids)).sum() == pytest.approx(0.15, abs=0.005)
+    assert (shown == tokenizer.mask_token_id).mean() == pytest.approx(0.8, abs=0.015)
+    assert (shown == targets).mean() == pytest.approx(0.1, abs=0.015)
+    assert not np.isin(targets, tokenizer.all_special_ids).any()
+    assert tokenizer.pad_token_id not in shown
+
+
+def test_a_batch_with_nothing_masked_is_harmless(zoo):
+    model = zoo.load("roberta")
+    objective = MaskedLM(tokenize(model.tokenizer, [["zzz"]], 128), model.tokenizer)
+    training = Training(tiny.runner(model, model.language_model(0)), objective, Schedule(2, 4, 1e-3, 0, 1))
+    training.run()
+    assert training.losses == [0, 0]
+
+
+def test_dropout_drops_at_its_rate_and_follows_the_seed():
+    ones = torch.ones(1001, 333)
+    torch.manual_seed(0)
+    first, second = dropout(ones, 0.1), dropout(ones, 0.1)
+    torch.manual_seed(0)
+    assert torch.equal(first, dropout(ones, 0.1))
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.002)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
+    assert first.mean() == pytest.approx(1, abs=0.003)
+
+
+def test_attention_with_dropout_is_unbiased(zoo):
+    torch.manual_seed(0)
+    lengths = np.array([3, 5, 70])
+    attend, (q, k, v) = PackedAttention(lengths, lengths, torch.device("cpu")), torch.randn(3, 78, 2, 4)
+    draws = torch.stack([attend(q, k, v, 0.1) for _ in range(1500)])
+    assert draws.std(0).mean() > 0.05
+    torch.testing.assert_close(draws.mean(0), attend(q, k, v, 0.0), atol=0.06, rtol=0)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 200), max_size=60), st.integers(1, 1000))
+def test_passes_cover_the_batch_within_the_cap(lengths, cap):
+    for passes, size in (
+        (packed_passes(lengths, cap), sum),
+        (padded_passes(lengths, cap, 20), lambda part: len(part) * max(part)),
+    ):
+        assert sorted(i for part in passes for i in part) == list(range(len(lengths)))
+        assert all(len(part) == 1 or size([lengths[i] for i in part]) <= cap for part in passes)
+
+
+def test_sorted_passes_avoid_most_padding():
+    lengths = np.minimum(RNG(0).lognormal(2.5, 0.7, 32).astype(int) + 3, 128)
+    padding = sum(len(part) * lengths[part].max() for part in padded_passes(lengths, 2048, 48)) - lengths.sum()
+    assert padding < 0.35 * (32 * lengths.max() - lengths.sum())
+
+
+def test_tokens_match_transformers_and_survive_the_disk(zoo, tmp_path):
+    tokenizer, texts = zoo.load("bert").tokenizer, tiny.pairs(30)
+    tokenize(tokenizer, texts, 40).save(tmp_path / "tokens")
+    tokens = Tokens.open(tmp_path / "tokens")
+    for i, pair in enumerate(texts):
+        expected = tokenizer(*pair, truncation=True, max_length=40, return_token_type_ids=True)
+        assert [part.tolist() for part in tokens[i]] == [expected["input_ids"], expected["token_type_ids"]]
+    cut = sum(len(tokenizer(*pair)["input_ids"]) > 40 for pair in texts)
+    assert 0 < cut == tokens.statistics(tokenizer)["truncated_examples"]
+
+
+@pytest.mark.parametrize("name", ["roberta", "bert"])
+def test_a_packed_pass_never_reads_from_the_device(zoo, name):
+    """Tensors on the meta device have no values, so any read would raise."""
+    model = zoo.load(name)
+    tokens = tokenize(model.tokenizer, tiny.pairs(6), 128)
+    for network, objective in (
+        (model.language_model(0), MaskedLM(tokens, model.tokenizer)),
+        (model.task_model("sequence", ["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
+    ):
+        forward = Forward(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
+        objective.loss(forward, objective.items(range(6), RNG(0))).backward()
+        assert network.get_input_embeddings().weight.grad.is_meta
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_full_precision(zoo, precision):
+    model = zoo.load("roberta", dropout=False)
+    objective, curves = MaskedLM(tokenize(model.tokenizer, tiny.pairs(16), 128), model.tokenizer), []
+    for each in ("fp32", precision):
+        runner = Runner(Forward(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", each))
+        training = Training(runner, objective, Schedule(8, 8, 1e-2, 0, 1))
+        training.run()
+        curves.append(training.losses)
+    assert curves[1] != curves[0] and curves[1] == pytest.approx(curves[0], rel=0.02)
+
+
+def test_the_variable_length_kernel_is_used_only_if_it_agrees(monkeypatch):
+    def reference(query, key, value, query_bounds, key_bounds, *_):
+        spans = zip(itertools.pairwise(query_bounds), itertools.pairwise(key_bounds), strict=True)
+        parts = ([t.transpose(0, 1) for t in (query[a:b], key[c:d], value[c:d])] for (a, b), (c, d) in spans)
+        return torch.cat([torch.nn.functional.scaled_dot_product_attention(*p).transpose(0, 1) for p in parts])
+
+    def usable():
+        return attention._has_varlen.__wrapped__(torch.device("cpu"), torch.float32, 8)
+
+    assert not usable()  # a CPU has no such kernel
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", reference)
+    assert usable()
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", lambda query, *_: query)
+    assert not usable()
