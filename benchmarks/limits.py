@@ -73,7 +73,7 @@ def tenfold(data: Path, folder: Path) -> None:
     _, *lines = (data / "glue/SST-2/train.tsv").read_text("utf-8").splitlines()
     rows = [line.split("\t") for line in lines]
     squad = json.loads((data / "xquad/xquad.en.json").read_bytes())
-    survey = (
+    stats = (
         "import sys; from pathlib import Path; from oolong.study import entries, sources\n"
         "entry = dict(name='t', kind=sys.argv[2], train=sys.argv[1], eval=sys.argv[1])\n"
         "sources.find_task(entries.TaskEntry(**entry), Path(), None).survey()"
@@ -112,7 +112,7 @@ def tenfold(data: Path, folder: Path) -> None:
         for times in (1, 10):
             if content := make(times):
                 (folder / name).write_text(content, "utf-8")
-            code, figures, error = measure(folder, *([survey, name, how] if isinstance(how, str) else [*how, name]))
+            code, figures, error = measure(folder, *([stats, name, how] if isinstance(how, str) else [*how, name]))
             found.append(f"{(folder / name).stat().st_size / 1e6:.1f} MB: {error if code else figures}")
         print(name, *found, sep=" | ", flush=True)
 

@@ -24,18 +24,18 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from oolong.common.table import text_table
 from oolong.config.entries import TaskEntry
 from oolong.data.corpus import find_corpus
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokens import Tokens, tokenize
 from oolong.planning.tasks import find_task
-from oolong.training.config import Schedule
+from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware, choose_hardware
 from oolong.training.objectives.language_modeling import MaskedLM
-from oolong.training.objectives.sequence_classification import Labelling
-from oolong.training.runner import Runner
+from oolong.training.objectives.sequence_classification import SequenceClassification
+from oolong.training.runner import MicroBatchRunner
 from oolong.training.speed import measure_matmul_rate
-from oolong.training.trainer import Training
+from oolong.training.trainer import Trainer
 
 POOL_BATCHES = 50  # Trainer sorts by length within this many batches
 CONTESTANTS = ("oolong", "padded to 128", "padded per batch", "grouped by length")
@@ -62,7 +62,7 @@ def prepare(case: Case, data_dir: Path | None, folder: Path) -> None:
         source = find_task(TaskEntry(name=case.task), Path.cwd(), data_dir)
     else:
         source = find_corpus("wikitext-103", 500_000, Path.cwd(), data_dir)
-    examples, labels = list(source.examples("train")), source.survey().labels
+    examples, labels = list(source.examples("train")), source.stats().labels
     tokenizer = ModelSource(locate(case.model, Path.cwd())).tokenizer.load()
     tokenize(tokenizer, (example.fields for example in examples), 128 if case.task else 512).save(folder / "tokens")
     np.save(folder / "targets.npy", [labels.index(example.label) if labels else 0 for example in examples])
@@ -90,11 +90,11 @@ def time_oolong(case: Case, tokens: Tokens, targets: np.ndarray, batches: list, 
     start = ModelSource(locate(case.model, Path.cwd())).load()
     if case.task:
         network = start.task_model("sequence", [str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
-        objective = Labelling(tokens, targets)
+        objective = SequenceClassification(tokens, targets)
     else:
         network, objective = start.language_model(0), MaskedLM(tokens, start.tokenizer)
-    runner = Runner(Forward(network, segments=False, pad_id=start.tokenizer.pad_token_id), hardware)
-    training = Training(runner, objective, Schedule(len(batches), case.batch_size, 2e-5, 0, 0))
+    runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=start.tokenizer.pad_token_id), hardware)
+    training = Trainer(runner, objective, TrainConfig(len(batches), case.batch_size, 2e-5, 0, 0))
     training.update(batches[0])
     began = clock(hardware)
     for rows in batches[1:]:
@@ -121,7 +121,7 @@ def time_trainer(
 
     examples, ends = [[example(row) for row in rows] for rows in batches], []
 
-    class Trainer(transformers.Trainer):
+    class FixedBatchTrainer(transformers.Trainer):
         def get_train_dataloader(self):
             return torch.utils.data.DataLoader(examples, batch_size=None, collate_fn=collate)
 
@@ -139,7 +139,7 @@ def time_trainer(
             save_strategy="no",
             **precision,
         )
-        Trainer(model, arguments, train_dataset=examples, callbacks=[Timer()]).train()
+        FixedBatchTrainer(model, arguments, train_dataset=examples, callbacks=[Timer()]).train()
     return ends[-1] - ends[0]
 
 

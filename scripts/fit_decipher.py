@@ -18,9 +18,9 @@ from oolong.align.decipher.weights import WEIGHTS
 from oolong.align.fit_score import measure_fit
 from oolong.align.mapping import accuracy
 from oolong.align.passages import Passages
-from oolong.align.problem import Cipher, Problem
-from oolong.data.corpus import running_text
-from oolong.data.excerpt import dividing_line
+from oolong.align.problem import AlignmentProblem, BlindProblem
+from oolong.data.corpus import read_passages
+from oolong.data.excerpt import find_split_line
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.training.hardware import choose_hardware
@@ -38,8 +38,8 @@ KEPT_TYPES = 0.3  # of the rare ones, to save memory
 def texts(data: Path, kind: str) -> tuple[list[str], list[str]]:
     """The target and the source."""
     wiki = (data / "wikitext/wiki.train.tokens",)
-    lines, cut = [text for text, _ in running_text(wiki)], dividing_line(wiki, 10**9)
-    extra = [text for text, _ in running_text([data / "wikipedia_extra/wiki.utf8"])]
+    lines, cut = [text for text, _ in read_passages(wiki)], find_split_line(wiki, 10**9)
+    extra = [text for text, _ in read_passages([data / "wikipedia_extra/wiki.utf8"])]
     if kind == "wiki":
         return lines[:cut], lines[cut:] + extra
     treebank = (data / "ud/UD_English-EWT/en_ewt-ud-train.conllu").read_text("utf-8").splitlines()
@@ -50,7 +50,7 @@ def gather(data: Path, name: str, examples: dict[str, list]) -> None:
     model_name, kind, effort = CASES[name]
     model, (target_text, source_text) = ModelSource(locate(model_name, Path.cwd())).load(), texts(data, kind)
     target = Passages.encode(model.tokenizer, target_text)
-    problem = Problem(model, len(model.embeddings), target, source_text, choose_hardware())
+    problem = AlignmentProblem(model, len(model.embeddings), target, source_text, choose_hardware())
     ranked, truth = target.without_repeats().ranked()
     counts, rng = torch.from_numpy(ranked.counts()), np.random.default_rng(0)
 
@@ -64,7 +64,7 @@ def gather(data: Path, name: str, examples: dict[str, list]) -> None:
         examples[table].append((design.flatten(2), right[kept], counts[rows][kept].clamp(max=300) ** 0.6 / share))
 
     began = time.monotonic()
-    found = decipher(Cipher(model, problem.shape, target, problem.source, problem.hardware, 0), effort, observe)
+    found = decipher(BlindProblem(model, problem.shape, target, problem.source, problem.hardware, 0), effort, observe)
     every = target.counts(problem.size)
     scores = accuracy(found.best() == np.arange(problem.size), every)
     scores |= {"expected": np.average(found.certainty(), weights=every), "seconds": time.monotonic() - began}

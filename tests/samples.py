@@ -6,7 +6,7 @@ import json
 
 from oolong.config.entries import TaskEntry
 from oolong.config.file import load_study
-from oolong.data.corpus import running_text
+from oolong.data.corpus import read_passages
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
 from oolong.planning.tasks import find_task
@@ -23,7 +23,7 @@ def delimited(rows, delimiter=",", **options):
 
 def find(path, **entry):
     task = find_task(TaskEntry.parse({"name": "t", "train": str(path), "eval": str(path)} | entry), path.parent, None)
-    return task, task.survey()
+    return task, task.stats()
 
 
 def rows_of(path, **entry):
@@ -62,7 +62,7 @@ SAMPLES = {
     "a.conll": ("\n".join("".join(map("{}\t{}\n".format, *each)) for each in TAGGED), tags_of, TAGGED),
     "a.txt": (
         "".join(f"{text}\n" for text, _ in ROWS),
-        lambda path: [text for text, _ in running_text([path]) if text],
+        lambda path: [text for text, _ in read_passages([path]) if text],
         [text for text, _ in ROWS],
     ),
     "a.vec": (

@@ -11,12 +11,12 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from oolong.data import grammar
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.location import locate
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokens import tokenize
 from oolong.training.hardware import Hardware
-from oolong.training.runner import Runner
+from oolong.training.runner import MicroBatchRunner
 
 SENTENCES = list(grammar.text(400))
 WORDS = sorted({word for line in SENTENCES for word in line.split()})
@@ -134,8 +134,10 @@ def load(name):
 
 
 def runner(pretrained, network, pack=True, max_tokens=None):
-    forward = Forward(network, segments=pretrained.uses_segments, pad_id=pretrained.tokenizer.pad_token_id, pack=pack)
-    return Runner(forward, Hardware("cpu", "fp32"), max_tokens)
+    forward = ForwardPass(
+        network, segments=pretrained.uses_segments, pad_id=pretrained.tokenizer.pad_token_id, pack=pack
+    )
+    return MicroBatchRunner(forward, Hardware("cpu", "fp32"), max_tokens)
 
 
 def pairs(count):

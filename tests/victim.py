@@ -9,7 +9,7 @@ import oolong
 from oolong.api import studies
 from oolong.executors import local
 from oolong.report import drawing
-from oolong.training.trainer import Training
+from oolong.training.trainer import Trainer
 
 PROCESSES = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = ["transformers.models.roberta.modeling_roberta", "transformers.models.auto.tokenization_auto"]
@@ -18,14 +18,14 @@ PROCESSES.set_forkserver_preload([__name__, "oolong.jobs.finetuning", "torch._dy
 
 def log_steps(path, patch=setattr):
     """Add a byte to a file for each training step."""
-    update = Training.update
+    update = Trainer.update
 
     def logged(self, rows):
         update(self, rows)
         with path.open("a") as file:
             file.write(".")
 
-    patch(Training, "update", logged)
+    patch(Trainer, "update", logged)
 
 
 def start(study, out, steps, kind=None):
@@ -54,8 +54,8 @@ def _run(study, out, steps, kind, pipe):
             time.sleep(60)  # so that a late signal finds no other job
         return result
 
-    carry_out, report = local.carry_out, studies._report_in
-    local.carry_out = lambda job, context: watched(job.kind, job.key, carry_out, job, context)
+    run_job, report = local.run_job, studies._report_in
+    local.run_job = lambda job, context: watched(job.kind, job.key, run_job, job, context)
     studies._report_in = lambda store: watched("report", None, report, store)
     drawing.render = lambda figure: dict.fromkeys(drawing.FORMATS, b"")
     log_steps(steps)

@@ -13,8 +13,8 @@ import oolong
 from oolong.align import adapt, bits_per_byte
 from oolong.align.new_tokenizer import quality, train_tokenizer
 from oolong.data import grammar
-from oolong.models.forward import Forward
-from oolong.models.token_bytes import spellings
+from oolong.models.forward import ForwardPass
+from oolong.models.token_bytes import token_bytes
 from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
 
@@ -111,7 +111,7 @@ def test_held_out_text_is_apart_and_nothing_is_overwritten(zoo, text, tmp_path):
 def test_a_byte_fall_back_survives_training_and_is_never_preferred(tmp_path):
     characters = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁,abc"]
     old = transformers.LlamaTokenizer(vocab={token: id for id, token in enumerate(characters)}, merges=[])
-    assert {spelling: id for id, spelling in spellings(old).items()}[b","] == characters.index(",")
+    assert {spelling: id for id, spelling in token_bytes(old).items()}[b","] == characters.index(",")
     train_tokenizer(old, FOREIGN, 400).save_pretrained(tmp_path)
     new = transformers.AutoTokenizer.from_pretrained(tmp_path)
     assert quality(new, ["đé 猫 fox"])["altered_share"] == 0 and len(new.tokenize("đé")) == 1
@@ -133,7 +133,7 @@ def test_a_head_that_bypasses_its_base_model_gets_the_right_logits():
     sizes = {"hidden_size": 8, "word_embed_proj_dim": 8, "ffn_dim": 8, "num_attention_heads": 2}
     network = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=20, num_hidden_layers=1, **sizes)).eval()
     batch = [Encoded(ids, 0 * ids) for ids in (np.arange(3, 9), np.arange(9, 12))]
-    found = Forward(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
+    found = ForwardPass(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
     torch.testing.assert_close(found[1], network(torch.arange(9, 12)[None]).logits[0, 2])
 
 

@@ -16,19 +16,19 @@ import oolong
 from oolong.align import vecmap, vectors
 from oolong.align.base import BlindMethod
 from oolong.align.decipher.lm_scoring import Listener
-from oolong.align.fit_score import failure
+from oolong.align.fit_score import fit_warning
 from oolong.align.focus import sparsemax
 from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.methods import make_method
 from oolong.align.passages import Passages
-from oolong.align.problem import Problem
-from oolong.align.retraining import objective_for, relearn, runner_for
+from oolong.align.problem import AlignmentProblem
+from oolong.align.retraining import objective_for, retrain, runner_for
 from oolong.align.stages import Stages
 from oolong.data import grammar
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
-from oolong.models.soft_embeddings import Expectations
-from oolong.models.token_bytes import spellings
+from oolong.models.soft_embeddings import SoftEmbeddingLM
+from oolong.models.token_bytes import token_bytes
 from oolong.models.tokenizer import vocabulary_size
 from oolong.training import trainer
 from oolong.training.hardware import Hardware
@@ -42,7 +42,7 @@ quick = settings(max_examples=60, deadline=None, derandomize=True)
 def problem(model, tokenizer=None, text=TARGET):
     tokenizer = tokenizer or model.tokenizer
     target = Passages.encode(tokenizer, text)
-    return Problem(model, vocabulary_size(tokenizer), target, SOURCE, CPU, 0, tokenizer, text)
+    return AlignmentProblem(model, vocabulary_size(tokenizer), target, SOURCE, CPU, 0, tokenizer, text)
 
 
 def share_right(found, task, truth=None):
@@ -87,7 +87,7 @@ def test_spellings_rebuild_the_text_under_every_kind_of_tokenizer(zoo):
     for kind in ("gpt2", "bert", "xlm-roberta"):
         tokenizer = tiny.load(zoo.subword_folder(kind)).tokenizer
         text = " the foxes sang." + (" đ猫" if kind == "gpt2" else "")
-        spelt = spellings(tokenizer)
+        spelt = token_bytes(tokenizer)
         assert b"".join(spelt[id] for id in tokenizer(text, add_special_tokens=False)["input_ids"]) == text.encode()
 
 
@@ -96,7 +96,7 @@ def test_overlap_and_fvt_keep_the_spelling_and_the_start_of_a_word(zoo, kind):
     model = tiny.load(zoo.subword_folder(kind))
     text = [line[::-1] + " đé " + line for line in TARGET[:300]]
     tokenizer = tiny.load(zoo.subword_folder("roberta")).tokenizer.train_new_from_iterator([text], 600)
-    task, old, new = problem(model, tokenizer, text), spellings(model.tokenizer), spellings(tokenizer)
+    task, old, new = problem(model, tokenizer, text), token_bytes(model.tokenizer), token_bytes(tokenizer)
     shared, averaged = (make_method(name, {}).align(task) for name in ("overlap", "fvt"))
     assert {new[id] for id in np.flatnonzero(shared.covered)} == set(old.values()) & set(new.values())
     assert all(old[shared.best()[id]] == new[id] for id in np.flatnonzero(shared.covered))
@@ -188,13 +188,13 @@ def test_self_learning_undoes_a_rotation_with_no_seed_pairs():
 def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
     task = problem(zoo.load("roberta"))  # its random predictions must not be trusted
     found, floor = (make_method(name, {}).align(task) for name in ("decipher", "frequency"))
-    assert share_right(found, task) > 0.85 > share_right(floor, task) and failure(found.fit) is None
+    assert share_right(found, task) > 0.85 > share_right(floor, task) and fit_warning(found.fit) is None
     assert found.confidence[task.target.ids].mean() > 0.8
     np.testing.assert_allclose(found.weights.sum(1), 1, rtol=1e-5)
 
     shuffled = Passages(np.random.default_rng(0).permutation(task.target.ids), task.target.offsets)
-    lost = make_method("decipher", {}).align(Problem(task.model, task.size, shuffled, SOURCE, CPU))
-    assert "failed" in failure(lost.fit) and lost.confidence.max() < 0.1
+    lost = make_method("decipher", {}).align(AlignmentProblem(task.model, task.size, shuffled, SOURCE, CPU))
+    assert "failed" in fit_warning(lost.fit) and lost.confidence.max() < 0.1
 
 
 @pytest.mark.parametrize("name", ["frequency", "vecmap", "decipher"])
@@ -206,7 +206,7 @@ def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind, monkey
     method = make_method(name, {"types": 60} if name == "vecmap" else {})
     order = np.random.default_rng(0).permutation(size := len(model.embeddings))
     texts = (target, Passages(order[target.ids], target.offsets))
-    first, second = (method.align(Problem(model, size, text, SOURCE[:300], CPU)) for text in texts)
+    first, second = (method.align(AlignmentProblem(model, size, text, SOURCE[:300], CPU)) for text in texts)
     assert (first.weights != second.rows(order).weights).nnz == 0
     assert first.covered.any() and first.confidence.tolist() == second.confidence[order].tolist()
 
@@ -232,7 +232,7 @@ def test_a_blind_method_that_trusts_the_ids_gains_nothing(zoo):
 def test_the_listener_hears_what_transformers_predicts(zoo, name):
     folder = zoo.subword_folder(name) if name == "gpt2" else zoo.folder(name)
     model, ids = tiny.load(folder), np.array([17, 30, 9, 21])
-    expectations = Expectations(model, 4)
+    expectations = SoftEmbeddingLM(model, 4)
     assert expectations.usable
     listener = Listener(model, expectations, Passages.of([range(4)]), CPU)
     beliefs = VocabularyMap.of((4, len(model.embeddings)), range(4), ids).weights
@@ -273,7 +273,7 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
     text = Passages.encode(model.tokenizer, TARGET[:200])
 
     def changed(**steps):
-        trained, _ = relearn(model, text, Stages(**steps), CPU, 0)
+        trained, _ = retrain(model, text, Stages(**steps), CPU, 0)
         special = model.tokenizer.all_special_ids
         assert torch.equal(trained.embeddings[special], model.embeddings[special]) == ("all" not in steps)
         names = [name for name, value in model.tensors.items() if not torch.equal(value, trained.tensors[name])]
@@ -282,8 +282,8 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
     assert changed(embeddings=3) == ([model.embedding_name, "lm_head.bias"], set())
     assert changed(outer=3)[1] == {0, 2} and changed(all=3)[1] == {0, 1, 2}
 
-    stages, update, calls = Stages(embeddings=3, outer=3, all=3), trainer.Training.update, []
-    whole, losses = relearn(model, text, stages, CPU, 0)
+    stages, update, calls = Stages(embeddings=3, outer=3, all=3), trainer.Trainer.update, []
+    whole, losses = retrain(model, text, stages, CPU, 0)
 
     def failing_once(self, rows):
         calls.append(None)
@@ -291,10 +291,10 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         update(self, rows)
 
-    monkeypatch.setattr(trainer.Training, "update", failing_once)
+    monkeypatch.setattr(trainer.Trainer, "update", failing_once)
     with pytest.raises(KeyboardInterrupt):
-        relearn(model, text, stages, CPU, 0, tmp_path, 0)
-    resumed, again = relearn(model, text, stages, CPU, 0, tmp_path, 0)
+        retrain(model, text, stages, CPU, 0, tmp_path, 0)
+    resumed, again = retrain(model, text, stages, CPU, 0, tmp_path, 0)
     assert len(calls) == 10 and again == losses
     assert all(torch.equal(value, resumed.tensors[name]) for name, value in whole.tensors.items())
 

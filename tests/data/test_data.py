@@ -32,7 +32,7 @@ def task(folder, name, content, dev=None, **entry):
         (folder / "dev.csv").write_text(dev)
     entry = TaskEntry.parse({"name": "t", "train": name, "eval": "dev.csv" if dev else name, **entry})
     found = find_task(entry, folder, None)
-    found.survey()
+    found.stats()
     return found
 
 
@@ -80,9 +80,9 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, de
 
 def test_labels_are_matched_by_name_across_splits(tmp_path):
     found = task(tmp_path, "a.csv", "text,label\na,10\nb,2\n", dev="label,text\n2.0,c\n10,a\n")
-    assert found.survey().labels == ["2", "10"]
+    assert found.stats().labels == ["2", "10"]
     assert [example.label for example in found.examples("dev")] == ["2", "10"]
-    assert found.survey().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
+    assert found.stats().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
 
 
 def test_a_first_row_of_data_is_not_a_header(tmp_path):
@@ -94,7 +94,7 @@ def test_a_first_row_of_data_is_not_a_header(tmp_path):
 
 
 def test_one_label_in_two_unicode_forms(tmp_path):
-    assert task(tmp_path, "a.csv", "text,label\na,\u00e9\nb,e\u0301\nc,x\n").survey().labels == ["x", "\u00e9"]
+    assert task(tmp_path, "a.csv", "text,label\na,\u00e9\nb,e\u0301\nc,x\n").stats().labels == ["x", "\u00e9"]
 
 
 def test_decimal_commas(tmp_path):
@@ -151,7 +151,7 @@ GLUE = {
 def test_glue_files(shared, name):
     folder, text, label, sizes = GLUE[name]
     found = find_task(TaskEntry(name=f"glue/{name}"), shared, shared / "data")
-    assert list(found.survey().sizes.values()) == sizes
+    assert list(found.stats().sizes.values()) == sizes
     for split, size in zip(found.splits, sizes, strict=True):
         path = shared / f"data/glue/{folder}/{split}.tsv"
         rows = [line.split("\t") for line in path.read_text("utf-8").rstrip("\n").split("\n")[-size:]]
@@ -164,7 +164,7 @@ def test_glue_files(shared, name):
 @pytest.mark.parametrize("language", ["en", "es", "zh"])
 def test_xnli_files(shared, language):
     found = find_task(TaskEntry(name=f"xnli/{language}", train="dev", eval="test"), shared, shared / "data")
-    assert found.survey().sizes == {"train": 2490, "test": 5010}
+    assert found.stats().sizes == {"train": 2490, "test": 5010}
     assert "trained on dev" in found.notes[0]
 
 
@@ -199,7 +199,7 @@ def test_glue_in_the_hubs_layout(tmp_path, monkeypatch):
         find_task(TaskEntry(name="glue/mnli"), tmp_path, None)
     pq.write_table(table, folder / "train-00001-of-00002.parquet")
     found = find_task(TaskEntry(name="glue/mnli"), tmp_path, None)
-    assert found.survey().sizes == {"train": 4, "dev_matched": 2, "dev_mismatched": 2}
+    assert found.stats().sizes == {"train": 4, "dev_matched": 2, "dev_mismatched": 2}
     assert next(found.examples("dev_matched"))[1:3] == (("a", "c"), "contradiction")
 
 
@@ -208,9 +208,9 @@ def test_a_corpus_is_cut_to_its_budget_with_other_lines_held_out(tmp_path, budge
     (tmp_path / "text").write_text("".join(f" line {i} . \n \n" for i in range(20)))
     corpus = Corpus("text", (tmp_path / "text",), budget)
     lines = [example.fields[0] for split in ("train", "held_out") for example in corpus.examples(split)]
-    assert corpus.survey().sizes == {"train": train, "held_out": held_out}
+    assert corpus.stats().sizes == {"train": train, "held_out": held_out}
     assert lines == [f"line {i} ." for i in range(train + held_out)]
-    assert bool(corpus.survey().notes) == (budget > 54)
+    assert bool(corpus.stats().notes) == (budget > 54)
 
 
 def test_the_demo_tasks_need_what_they_claim():

@@ -18,7 +18,7 @@ from samples import ROWS, SAMPLES, TAGGED, delimited, find, rows_of, tags_of
 
 import oolong
 from oolong.config.file import load_study
-from oolong.data.corpus import running_text
+from oolong.data.corpus import read_passages
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
 
@@ -146,8 +146,8 @@ def test_splits_in_the_sheets_of_one_workbook(tmp_path):
     path = workbook(tmp_path / "a.xlsx", **{"Train": TABLE, "2024": TABLE[:2]})
     with pytest.raises(oolong.InputError, match="the sheets Train, 2024; choose one with `sheet`"):
         rows_of(path)
-    _, survey = find(path, train={"file": "a.xlsx", "sheet": "train"}, eval={"file": "a.xlsx", "sheet": 2024})
-    assert survey.sizes == {"train": 4, "2024": 1}
+    _, stats = find(path, train={"file": "a.xlsx", "sheet": "train"}, eval={"file": "a.xlsx", "sheet": 2024})
+    assert stats.sizes == {"train": 4, "2024": 1}
     assert oolong.describe_file(path, layout={"sheet": "2024"})["rows"] == 1
 
 
@@ -222,16 +222,16 @@ def test_forms_that_invite_a_misreading(tmp_path, name, text, options, expected)
     ],
 )
 def test_a_taggers_metric_is_no_surprise(tmp_path, text, metric, note):
-    task, survey = find(write(tmp_path / "a.conll", text), kind="tagging")
-    assert task.main_metric(survey) == metric and any(note in each for each in survey.notes)
+    task, stats = find(write(tmp_path / "a.conll", text), kind="tagging")
+    assert task.main_metric(stats) == metric and any(note in each for each in stats.notes)
 
 
 def test_tags_match_whatever_their_case(tmp_path):
     text = SAMPLES["a.conll"][0]
     write(tmp_path / "dev.conll", text.replace("B-per", "b-PER").replace("\tO", "\to"))
-    task, survey = find(write(tmp_path / "a.conll", text), kind="tagging", eval="dev.conll")
+    task, stats = find(write(tmp_path / "a.conll", text), kind="tagging", eval="dev.conll")
     assert [example.label.tags for example in task.examples("dev")] == [tags for _, tags in TAGGED]
-    assert not any("lacks" in note for note in survey.notes)
+    assert not any("lacks" in note for note in stats.notes)
 
 
 @pytest.mark.parametrize(
@@ -251,8 +251,8 @@ def test_tags_match_whatever_their_case(tmp_path):
 )
 def test_what_may_be_a_mistake_is_noted(tmp_path, train, dev, options, note):
     write(tmp_path / "dev.csv", f"text,label\n{dev}")
-    _, survey = find(write(tmp_path / "a.csv", f"text,label\n{train}"), eval="dev.csv", **options)
-    assert any(note in each for each in survey.notes), survey.notes
+    _, stats = find(write(tmp_path / "a.csv", f"text,label\n{train}"), eval="dev.csv", **options)
+    assert any(note in each for each in stats.notes), stats.notes
 
 
 def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
@@ -279,7 +279,7 @@ def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
         ("a.tsv", "a b\tB-x O\nc d\tO O\n", tags_of, "the tag 'B-x O' is several"),
         ("a.csv", "text;label\na;980\nb;1.250\n", partial(rows_of, kind="regression"), "line 3: the '.' in '1.250'"),
         ("a.txt", "0.125 0.5 1\n", read_vectors, "it begins with a number"),
-        ("a.jsonl", '{"text": ["a", "b"]}', lambda path: [*running_text([path])], "not a string"),
+        ("a.jsonl", '{"text": ["a", "b"]}', lambda path: [*read_passages([path])], "not a string"),
         ("a.csv", "tokens,tags\na,O\nb,B-x\n,\nc,O\n", tags_of, "every sentence has one word"),
         ("a.conllu", "1\ta\t_\tX\t_\n_\t0\troot\t_\t_\n", tags_of, "line 1: 5 columns"),
         ("a.csv", "the cat\nthe dog\n", lambda path: oolong.transform_file("reverse", path), "is 'the cat' a header"),

@@ -12,7 +12,7 @@ import torch
 import oolong
 from oolong.executors import local
 from oolong.training.interruption import Interrupted, stop_requested
-from oolong.training.trainer import Training
+from oolong.training.trainer import Trainer
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def restore():
 
 
 def stop_after(monkeypatch, steps):
-    update, taken = Training.update, []
+    update, taken = Trainer.update, []
 
     def counted(self, rows):
         update(self, rows)
@@ -32,7 +32,7 @@ def stop_after(monkeypatch, steps):
         if len(taken) == steps:
             stop_requested.set()
 
-    monkeypatch.setattr(Training, "update", counted)
+    monkeypatch.setattr(Trainer, "update", counted)
     return taken
 
 
@@ -62,7 +62,7 @@ def test_two_workers_give_the_results_of_one_and_a_death_fails_one_job(study, tm
 def test_each_worker_gets_a_gpu_and_a_spanning_job_gets_several(monkeypatch, tmp_path):
     from types import SimpleNamespace
 
-    from oolong.jobs.base import Context
+    from oolong.jobs.base import JobContext
 
     running, seen = {}, {}
 
@@ -73,7 +73,7 @@ def test_each_worker_gets_a_gpu_and_a_spanning_job_gets_several(monkeypatch, tmp
 
     monkeypatch.setattr(local.Worker, "submit", submit)
     jobs = [SimpleNamespace(key=i, ancestors=(), processes=n) for i, n in enumerate([1, 1, 3, 1, 2, 1])]
-    assert len(list(local._in_parallel(jobs, Context(None, None, 1), 3, ["4", "5", "7"]))) == 6
+    assert len(list(local._in_parallel(jobs, JobContext(None, None, 1), 3, ["4", "5", "7"]))) == 6
     assert [len(seen[job.key]) for job in jobs] == [job.processes for job in jobs]
     assert sorted(seen[2]) == ["4", "5", "7"]
 

@@ -103,16 +103,16 @@ def test_two_runs_at_once_share_the_work(everything, tmp_path, monkeypatch):
 
 
 def test_a_run_reports_its_own_study_when_another_began_in_its_store(study, out, monkeypatch):
-    carry_out, others = local.carry_out, [study | {"conditions": ["random"]}]
+    run_job, others = local.run_job, [study | {"conditions": ["random"]}]
 
     def interleaved(job, context):
         if others:
             assert [row["condition"] for row in oolong.run(others.pop(), out).rows] == ["random"]
             with pytest.raises(oolong.InputError, match="running"):
                 oolong.prune(out, "earlier")
-        return carry_out(job, context)
+        return run_job(job, context)
 
-    monkeypatch.setattr(local, "carry_out", interleaved)
+    monkeypatch.setattr(local, "run_job", interleaved)
     assert [row["condition"] for row in oolong.run(study, out).rows] == ["original", "reverse"]
 
 
@@ -208,15 +208,15 @@ def test_a_job_that_runs_again_keeps_the_users_files(study, out):
 def test_a_model_that_changes_in_mid_study_is_never_mixed_in(study, zoo, tmp_path, out, monkeypatch):
     model = zoo.load("roberta")
     model.save(model.language_model(0), tmp_path / "model")
-    carry_out = local.carry_out
+    run_job = local.run_job
 
     def then_edit(job, context):
-        cause, config = carry_out(job, context), tmp_path / "model/config.json"
+        cause, config = run_job(job, context), tmp_path / "model/config.json"
         if job.kind == "finetune":
             config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "relu"}))
         return cause
 
-    monkeypatch.setattr(local, "carry_out", then_edit)
+    monkeypatch.setattr(local, "run_job", then_edit)
     report = oolong.run(study | {"models": [tmp_path / "model"]}, out)
     assert len(report.rows) == 1 and "changed after the study was planned" in next(iter(report.failures.values()))
 

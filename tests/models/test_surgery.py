@@ -13,13 +13,13 @@ from oolong import InputError
 from oolong.models.memory import release_pages
 from oolong.models.surgery import permute_rows, token_tensors
 from oolong.models.tokenizer import TokenizerSource
-from oolong.shifts.base import Paths
+from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, shift_model
-from oolong.training.objectives.sequence_classification import Labelling
+from oolong.training.objectives.sequence_classification import SequenceClassification
 
 
 def shifted(model, written, seed=1):
-    return shift_model(model, Condition.parse(written).located(Paths(Path.cwd())).shifts, seed)
+    return shift_model(model, Condition.parse(written).located(SearchPaths(Path.cwd())).shifts, seed)
 
 
 def permutation_between(before, after):
@@ -130,7 +130,7 @@ def test_roberta_keeps_its_position_vectors_under_another_padding_id(zoo, style)
     assert 1 in ids  # the old padding id, now a real token
     network(ids)
     assert torch.equal(seen[0], table(model, "position")[2 : 2 + ids.shape[1]])
-    assert borrowed.facts().max_length == model.facts().max_length == 128
+    assert borrowed.info().max_length == model.info().max_length == 128
 
 
 def test_segments_and_special_tokens_of_a_borrowed_tokenizer(zoo):
@@ -189,7 +189,7 @@ def test_real_encoders_give_the_logits_of_transformers(name):
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
     ours = tiny.runner(model, model.task_model("sequence", ["a", "b"], 4, np.unique(tokens.ids)))
     np.testing.assert_allclose(
-        Labelling(tokens, np.zeros(3)).predict(ours), reference(**padded).logits.detach(), atol=1e-5
+        SequenceClassification(tokens, np.zeros(3)).predict(ours), reference(**padded).logits.detach(), atol=1e-5
     )
 
 
@@ -241,5 +241,5 @@ def test_a_tokenizer_trained_on_a_text_is_the_same_each_time(tmp_path, monkeypat
     for cache in ("a", "b"):
         monkeypatch.setenv("OOLONG_CACHE", str(tmp_path / cache))
         found.append(TokenizerSource.borrow("text.txt", tmp_path))
-    assert found[0].location.name != found[1].location.name and found[0].facts == found[1].facts
+    assert found[0].location.name != found[1].location.name and found[0].info == found[1].info
     assert [len(found[0].load().tokenize(text)) for text in (" the king", " QZ")] == [2, 3]

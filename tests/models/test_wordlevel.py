@@ -12,15 +12,15 @@ from gensim.models import KeyedVectors
 import oolong
 from oolong import InputError
 from oolong.data import grammar
-from oolong.models.task_model import Lexicon, make_learner
+from oolong.models.task_model import TaskVocabulary, build_task_model
 from oolong.models.tokens import tokenize
-from oolong.models.transfer import Use
+from oolong.models.transfer import TransferMethod
 from oolong.models.wordlevel.elmo import ElmoLM
-from oolong.models.wordlevel.embeddings import Lookup
+from oolong.models.wordlevel.embeddings import WordEmbeddings
 from oolong.models.wordlevel.layers import BiLSTM
 from oolong.models.wordlevel.model import WordModel
-from oolong.models.wordlevel.vocabulary import SPECIAL, cut_words, list_words, word_tokenizer
-from oolong.training.trainer import Training
+from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenize, word_tokenizer
+from oolong.training.trainer import Trainer
 
 SMALL = {"width": 16, "layers": 1, "epochs": 2, "learning_rate": 0.01}
 
@@ -32,10 +32,10 @@ def text(tmp_path):
 
 
 def test_words_are_cut_as_published_vectors_have_them():
-    assert "|".join(cut_words("I don't know Ann's well-known U.S. e-mail, (3.5%)... 猫だ")) == (
+    assert "|".join(word_tokenize("I don't know Ann's well-known U.S. e-mail, (3.5%)... 猫だ")) == (
         "I|do|n't|know|Ann|'s|well-known|U.S|.|e-mail|,|(|3.5|%|)|...|猫|だ"
     )
-    assert cut_words("does n't it 's") == ["does", "n't", "it", "'s"]
+    assert word_tokenize("does n't it 's") == ["does", "n't", "it", "'s"]
 
 
 def test_the_bilstm_is_torchs_on_packed_sequences():
@@ -49,7 +49,7 @@ def test_the_bilstm_is_torchs_on_packed_sequences():
 
 
 def test_changing_a_word_does_not_change_its_own_prediction():
-    network = ElmoLM([*SPECIAL, *tiny.WORDS], 8, 2, 50).eval()
+    network = ElmoLM([*SPECIAL_TOKENS, *tiny.WORDS], 8, 2, 50).eval()
     ids, mask = torch.tensor([[2, 5, 6, 7, 8, 3, 0, 0]]), torch.tensor([[1] * 6 + [0] * 2])
     before = network.contexts(ids, mask)
     for word in range(4):
@@ -61,13 +61,13 @@ def test_frozen_vectors_stay_and_tuned_ones_move_only_for_training_words():
     model = WordModel.of_vectors(
         ["cat", "dog", "Paris"], np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
     )
-    words = [*SPECIAL, "Cat", "dog", "paris", "new", "newer"]
+    words = [*SPECIAL_TOKENS, "Cat", "dog", "paris", "new", "newer"]
     ids = torch.arange(4, 9)[None]
     for tuned, moves in (
         ({}, [False, False, True, True, True]),
         ({"Cat": 2, "new": 1}, [True, False, True, True, True]),
     ):
-        lookup = Lookup(model, words, tuned).eval()
+        lookup = WordEmbeddings(model, words, tuned).eval()
         before = lookup(ids, ids, ids)[0].detach()
         assert torch.equal(before[:2], model.table[:2]) and torch.equal(before[2], before[4])
         assert torch.equal(before[3], before[4]) == (not tuned)
@@ -81,8 +81,10 @@ def test_a_prediction_depends_on_no_other_text(method):
     model = WordModel("elmo", [], tensors.pop("table"), tensors, 8, 1) if method == "elmo" else WordModel.blank()
     found = []
     for texts in (["the dog unseenword"], ["the dog unseenword", "a longer text with other words in it"]):
-        tokenizer = word_tokenizer(list_words(reversed(texts)))
-        forward = make_learner(model, Use(method), "sequence", "ab", Lexicon(tokenizer, None, {"the": 3}), 0).forward
+        tokenizer = word_tokenizer(build_vocabulary(reversed(texts)))
+        forward = build_task_model(
+            model, TransferMethod(method), "sequence", "ab", TaskVocabulary(tokenizer, None, {"the": 3}), 0
+        ).forward
         tokens, _ = tokenize(tokenizer, zip(texts), 20), forward.model.eval()
         found.append(forward.sequence_logits([tokens[row] for row in range(len(texts))])[0])
     torch.testing.assert_close(*found, atol=1e-4, rtol=0)
@@ -128,7 +130,7 @@ def test_pretraining_on_shifted_text_is_pretraining_on_that_text(text, tmp_path)
 
 def test_interrupted_pretraining_resumes_to_the_same_model(text, tmp_path, monkeypatch):
     whole = oolong.pretrain("elmo", text, tmp_path / "whole", **SMALL)
-    update = Training.update
+    update = Trainer.update
 
     def stopping(training, rows):
         if training.step == 5:
@@ -137,7 +139,7 @@ def test_interrupted_pretraining_resumes_to_the_same_model(text, tmp_path, monke
         update(training, rows)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Training, "update", stopping)
+        patch.setattr(Trainer, "update", stopping)
         oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)
     assert not (tmp_path / "m").exists()
     resumed = oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)

@@ -11,7 +11,7 @@ from scipy import stats
 import oolong
 from oolong.align.base import BlindMethod
 from oolong.data import grammar
-from oolong.data.excerpt import dividing_line
+from oolong.data.excerpt import find_split_line
 from oolong.report.bootstrap import Sample
 from oolong.report.sections.repairs import gap_closed
 
@@ -82,7 +82,7 @@ def test_the_corpus_is_divided_between_documents_and_shared_text_is_refused(stud
         for i in range(5)
     ]
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(line for article in articles for line in article))
-    assert dividing_line((corpus,), 10**6) in (66, 99) and dividing_line((corpus,), 700) == 33
+    assert find_split_line((corpus,), 10**6) in (66, 99) and find_split_line((corpus,), 700) == 33
     seen, align = [], BlindMethod.align
     monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
     study |= {"conditions": "reinit", "repairs": "frequency"}

@@ -199,7 +199,7 @@ def test_what_is_unreachable_fails_and_the_rest_runs(offline, study, out):
 def test_the_protocols_steps_and_metrics(shared, zoo, out):
     study = {"models": [str(zoo.folder("roberta"))], "tasks": ["glue"], "conditions": ["original"], "seeds": [1]}
     runs = make_plan(load_study(study | {"data_dir": shared / "data"}), out).runs
-    found = {run.labels["task"][5:]: (run.labels["metric"], run.job.schedule.steps) for run in runs}
+    found = {run.labels["task"][5:]: (run.labels["metric"], run.job.config.steps) for run in runs}
     assert len(found) == 9 and {run.labels["learning_rate"] for run in runs} == {2e-5, 4e-5}
     for task, metric, rows, epochs in [
         ("cola", "matthews", 8551, 3),

@@ -16,7 +16,7 @@ import oolong
 from oolong.data import grammar
 from oolong.data.treebank import read_treebank
 from oolong.data.words import tree_word
-from oolong.shifts.base import Paths, Setting
+from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.condition import Condition, Rewriter
 from oolong.shifts.galactic import fit
 from oolong.shifts.galactic.features import BOS, EOS, Member, feature_names, fired
@@ -47,8 +47,8 @@ def write_conllu(path, *trees):
 
 
 def rewriter(written, seed=0, folder=None):
-    setting = Setting(seed)
-    shifts = Condition.parse(written).located(Paths(SHIPPED, folder)).text_shifts
+    setting = ShiftContext(seed)
+    shifts = Condition.parse(written).located(SearchPaths(SHIPPED, folder)).text_shifts
     apply = Rewriter(shifts, setting)
     return (lambda words: apply.words([" ".join(words)], [words])[0]), setting.counts
 
@@ -245,7 +245,7 @@ def test_labels_for_released_models():
 
 def test_released_models_are_found_mixed_and_given_their_labels(shared):
     shift, _ = rewriter("galactic:ja@V", folder=shared / "data_galactic/models")
-    (galactic,) = Condition.parse("galactic:ja@V").located(Paths(shared, shared / "data_galactic/models")).shifts
+    (galactic,) = Condition.parse("galactic:ja@V").located(SearchPaths(shared, shared / "data_galactic/models")).shifts
     sampler, _ = _load(galactic._blends["V"])
     family = members("PRON/nsubj NOUN/dobj VERB/@")
     assert sampler.distribution(family).probability(family) == pytest.approx(0.999513, abs=1e-6)

@@ -16,12 +16,12 @@ from torchmetrics.functional.text import squad
 import oolong
 from oolong import InputError
 from oolong.config.entries import TaskEntry
-from oolong.data.examples import Answers, Tagged
+from oolong.data.examples import Answers, TaggedWords
 from oolong.data.vectors import read_vectors
 from oolong.planning.tasks import find_task
 from oolong.tasks.answers import best_overlap, score_answers
 from oolong.tasks.generation import copying_baseline, score_texts
-from oolong.tasks.split import Part
+from oolong.tasks.split import RowRange
 from oolong.tasks.tags import most_frequent_tags, score_tags
 
 
@@ -43,7 +43,7 @@ def test_real_files_have_their_published_counts(shared):
     ):
         found = task(data, "tagging", file)
         assert (len(labels(found)), sum(len(each.words) for each in labels(found))) == (sentences, words)
-        assert found.main_metric(found.survey()) == metric
+        assert found.main_metric(found.stats()) == metric
     for language in ("en", "zh"):
         examples = list(task(data, "qa", f"xquad/xquad.{language}.json").examples("train"))
         assert len(examples) == 1190
@@ -51,7 +51,7 @@ def test_real_files_have_their_published_counts(shared):
     assert sum(map(len, labels(task(data, "generation", "scitldr/dev.jsonl")))) == 1453
     files = {"file": "ntrex/newstest2019-src.eng.txt", "targets": "ntrex/newstest2019-ref.fra.txt"}
     found = task(data, "generation", files | {"first": "90%"}, files | {"last": "10%"})
-    assert (found.survey().sizes, found.main_metric(found.survey())) == ({"train": 1797, "dev": 200}, "chrf")
+    assert (found.stats().sizes, found.main_metric(found.stats())) == ({"train": 1797, "dev": 200}, "chrf")
 
 
 def test_questions_are_split_by_article(shared):
@@ -61,20 +61,20 @@ def test_questions_are_split_by_article(shared):
     for split, own in (("train", articles[:38]), ("dev", articles[38:])):
         questions = [asked["question"].strip() for a in own for each in a["paragraphs"] for asked in each["qas"]]
         assert [example.fields[0] for example in found.examples(split)] == questions
-    assert not found.survey().notes
-    assert "ask about a passage of the training set" in task(path.parent, "qa", path.name).survey().notes[0]
+    assert not found.stats().notes
+    assert "ask about a passage of the training set" in task(path.parent, "qa", path.name).stats().notes[0]
 
 
 def test_a_first_and_a_last_part_make_the_whole_once():
     for units in range(40):
         for share in (1, 10, 33.3, 70, 99):
-            assert [*Part(False, f"{share}%").of(units), *Part(True, f"{100 - share:.1f}%").of(units)] == [
+            assert [*RowRange(False, f"{share}%").of(units), *RowRange(True, f"{100 - share:.1f}%").of(units)] == [
                 *range(units)
             ]
 
 
 def test_conll_columns_as_people_save_them(tmp_path):
-    expected = [Tagged(["#1", "New", "York"], ["O", "B-LOC", "I-LOC"]), Tagged(["#"], ["O"])]
+    expected = [TaggedWords(["#1", "New", "York"], ["O", "B-LOC", "I-LOC"]), TaggedWords(["#"], ["O"])]
     for text in (
         "#1\tO\nNew\tB-LOC\nYork\tI-LOC\n\t\n#\tO",
         "\ufeff-DOCSTART- -X- O\r\n\r\n# newdoc\r\n# sent_id = 1\r\n"
@@ -102,7 +102,7 @@ def test_conll_columns_as_people_save_them(tmp_path):
 def test_bad_files_are_refused(tmp_path, kind, name, content, complaint):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=complaint):
-        task(tmp_path, kind, name).survey()
+        task(tmp_path, kind, name).stats()
 
 
 def test_parallel_files_must_match(tmp_path):
@@ -114,7 +114,7 @@ def test_parallel_files_must_match(tmp_path):
             assert labels(found) == [["un"], ["deux"]]
         else:
             with pytest.raises(InputError, match=outcome):
-                found.survey()
+                found.stats()
 
 
 def test_data_sets_in_the_hubs_layouts(tmp_path, monkeypatch):
@@ -137,9 +137,11 @@ def test_data_sets_in_the_hubs_layouts(tmp_path, monkeypatch):
     def hub(config):
         return {"hub": "someone/data", "config": config, "split": "train"}
 
-    assert labels(task(tmp_path, "tagging", hub("ner"), label="ner_tags")) == [Tagged(["Ann", "ran"], ["B-PER", "O"])]
+    assert labels(task(tmp_path, "tagging", hub("ner"), label="ner_tags")) == [
+        TaggedWords(["Ann", "ran"], ["B-PER", "O"])
+    ]
     asked = task(tmp_path, "qa", hub("squad"))
-    assert labels(asked) == [Answers(["Ann"], (0, 3)), Answers([], None)] and asked.survey().unanswerable
+    assert labels(asked) == [Answers(["Ann"], (0, 3)), Answers([], None)] and asked.stats().unanswerable
     found = task(tmp_path, "generation", hub("wmt"), text="translation.en", label="translation.fr")
     assert [example[1:3] for example in found.examples("dev")] == [(("yes",), ["oui"])]
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oolong import InputError
-from oolong.data.examples import Answers, Example, Tagged
-from oolong.data.offsets import Traced, trace
+from oolong.data.examples import Answers, Example, TaggedWords
+from oolong.data.offsets import AlignedText, attach_offsets
 from oolong.data.words import ROOT, split_words, tree_word
-from oolong.shifts.base import Paths, Setting, TextShift
+from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
 from oolong.shifts.condition import Condition, Rewriter, needs_parse
 from oolong.shifts.registry import BUILTIN, Registry
 from oolong.tasks.answers import answer_words
@@ -33,11 +33,11 @@ sentences = st.lists(st.sampled_from(WORDS), min_size=1, max_size=12)
 
 
 def shifts_of(written, plugins=()):
-    return Condition.parse(written, Registry(plugins)).located(Paths(Path.cwd())).text_shifts
+    return Condition.parse(written, Registry(plugins)).located(SearchPaths(Path.cwd())).text_shifts
 
 
 def rewriter(shifts, seed):
-    return Rewriter(shifts, Setting(seed, lambda: Counter(WORDS)))
+    return Rewriter(shifts, ShiftContext(seed, lambda: Counter(WORDS)))
 
 
 def tree(words, rng):
@@ -60,7 +60,7 @@ def test_a_tag_is_read_where_its_word_went(written, words, seed, whole, parsed):
     shifts, rng = shifts_of(written), random.Random(seed)
     trees = [tree(words, rng)] if parsed or needs_parse(shifts) else None
     tags = [rng.choice(["O", "B-X", "I-X"]) for _ in words]
-    example = Example(0, (" ".join(words),), Tagged(words, tags))
+    example = Example(0, (" ".join(words),), TaggedWords(words, tags))
     row = Carrier("tagging", rewriter(shifts, seed), Counter(), True, whole).row(example, trees)
     (text,), anchors = row["text"], row["anchors"]
 
@@ -85,7 +85,7 @@ def test_the_right_span_of_a_shifted_passage_is_the_original_answer(written, wor
     trees = [tree(["who"], rng), tree(words, rng)] if needs_parse(shifts) else None
     counts, example = Counter(), Example(0, ("who", passage), Answers([answer], (start, start + len(answer))))
     row = Carrier("qa", rewriter(shifts, seed), counts, True, whole).row(example, trees)
-    found = Traced(row["text"][1], passage, row["starts"], row["ends"]).unshift(*row["span"])
+    found = AlignedText(row["text"][1], passage, row["starts"], row["ends"]).original_text(*row["span"])
     if whole:
         assert found == answer
     else:  # punctuation may have come between its words
@@ -95,7 +95,7 @@ def test_the_right_span_of_a_shifted_passage_is_the_original_answer(written, wor
 
 def test_spans_that_a_shift_touches_are_counted():
     words, tags = ["New", "York", "is", "near", "New", "Jersey", "Bob"], ["B-L", "I-L", "O", "O", "B-L", "I-L", "B-P"]
-    example = Example(0, (" ".join(words),), Tagged(words, tags))
+    example = Example(0, (" ".join(words),), TaggedWords(words, tags))
     for whole, text, count in (
         (True, "Bob New Jersey near is New York", {GATHERED: 2}),
         (False, "Bob Jersey New near is York New", {TORN: 0}),
@@ -108,7 +108,8 @@ def test_spans_that_a_shift_touches_are_counted():
 def test_a_unit_is_as_likely_to_land_anywhere_as_a_word():
     passage = "a b c d e f g h"
     firsts = Counter(
-        rewriter(shifts_of("random"), seed).follow([passage], None, [(4, 11)]).last.text[0] for seed in range(600)
+        rewriter(shifts_of("random"), seed).rewrite_with_offsets([passage], None, [(4, 11)]).last.text[0]
+        for seed in range(600)
     )
     assert set(firsts) == set("abcgh") and 90 < firsts["c"] < 150
 
@@ -121,13 +122,13 @@ def test_answers_inside_words_and_without_spaces():
         (["script", "reverse"], "黑豹队在Café只丢了308分，排名第六。", "308分"),
     ):
         span = (passage.index(answer), passage.index(answer) + len(answer))
-        traced = rewriter(shifts_of(written), 0).follow([passage]).last
-        (stretch,) = traced.stretches(span)
-        assert answer_words(traced.unshift(*stretch)) == answer_words(answer)
+        traced = rewriter(shifts_of(written), 0).rewrite_with_offsets([passage]).last
+        (stretch,) = traced.fragments(span)
+        assert answer_words(traced.original_text(*stretch)) == answer_words(answer)
 
 
 def test_a_parsers_own_spelling_is_traced_to_the_text():
-    traced = trace(split_words("Il vient de le parc ."), "Il vient du parc.")
+    traced = attach_offsets(split_words("Il vient de le parc ."), "Il vient du parc.")
     assert [word.extent for word in traced] == [(0, 2), (3, 8), (9, 11), (10, 11), (12, 16), (16, 17)]
 
 
@@ -138,7 +139,7 @@ def test_a_users_shift_may_add_drop_and_respell_words_but_not_lose_them(tmp_path
         "@oolong.shift\ndef careful(words): return ['so', *(w.respell(w.upper() + '!') for w in reversed(words))]\n"
         "@oolong.shift\ndef short(words): return words[1:]\n"
     )
-    example, counts = Example(0, ("a cat",), Tagged(["a", "cat"], ["D", "N"])), Counter()
+    example, counts = Example(0, ("a cat",), TaggedWords(["a", "cat"], ["D", "N"])), Counter()
 
     def shifted(name):
         row = Carrier("tagging", rewriter(shifts_of(name, [tmp_path / "mine.py"]), 0), counts).row(example, None)
@@ -152,6 +153,6 @@ def test_a_users_shift_may_add_drop_and_respell_words_but_not_lose_them(tmp_path
 
 def test_tagged_words_stay_whole_in_a_script_without_spaces():
     words = ["นายกรัฐมนตรี", "เดินทาง", "ไป", "กรุงเทพ"]
-    example = Example(0, (" ".join(words),), Tagged(words, ["N", "V", "V", "N"]))
+    example = Example(0, (" ".join(words),), TaggedWords(words, ["N", "V", "V", "N"]))
     row = Carrier("tagging", rewriter(shifts_of("reverse"), 0), Counter()).row(example, None)
     assert row["text"] == [" ".join(reversed(words))]

@@ -6,43 +6,47 @@ import tiny
 import torch
 import transformers
 
-from oolong.data.examples import Tagged
-from oolong.models.forward import Forward
-from oolong.models.head_inputs import cut_for
-from oolong.models.prompts import Prompter, fit
+from oolong.data.examples import TaggedWords
+from oolong.models.forward import ForwardPass
+from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.prompts import PromptBuilder, truncate_longest
 from oolong.models.surgery import permute_rows
-from oolong.models.task_model import Lexicon, make_learner
-from oolong.models.tokenizer import framed
+from oolong.models.task_model import TaskVocabulary, build_task_model
+from oolong.models.tokenizer import with_causal_template
 from oolong.models.tokens import tokenize
-from oolong.models.transfer import Use
-from oolong.models.windows import windows
+from oolong.models.transfer import TransferMethod
+from oolong.models.windows import tokenize_windows
 from oolong.shifts.vocabulary import Reinit
-from oolong.tasks.format import Form
+from oolong.tasks.format import TaskFormat
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Diverged, all_items
+from oolong.training.objective import Diverged, all_instances
 from oolong.training.objectives.language_modeling import SpanCorruption
-from oolong.training.objectives.sequence_classification import Labelling
-from oolong.training.objectives.span_extraction import Answering
-from oolong.training.objectives.text_generation import Choosing, Writing
-from oolong.training.objectives.token_classification import Tagging
-from oolong.training.runner import Runner
+from oolong.training.objectives.sequence_classification import SequenceClassification
+from oolong.training.objectives.span_extraction import SpanExtraction
+from oolong.training.objectives.text_generation import RankClassification, TextGeneration
+from oolong.training.objectives.token_classification import TokenClassification
+from oolong.training.runner import MicroBatchRunner
 
 RNG = np.random.default_rng
 TEXTS = [" ".join(tiny.SENTENCES[i : i + 1 + i % 3]) + " zebras" for i in range(7)]
 
 
-def ready(folder, head, labels=(), use=None):
+def ready(folder, head, labels=(), transfer=None):
     """A runner, its tokenizer, and the same network for plain transformers to run."""
     model = tiny.load(folder)
-    tokenizer = framed(model.tokenizer, "") if model.causal else model.tokenizer
-    learner = make_learner(model, use or Use(), head, labels, Lexicon(tokenizer), 0)
-    return Runner(learner.forward, Hardware("cpu", "fp32")), tokenizer, model.task_model(head, labels, 0).eval()
+    tokenizer = with_causal_template(model.tokenizer, "") if model.causal else model.tokenizer
+    task_model = build_task_model(model, transfer or TransferMethod(), head, labels, TaskVocabulary(tokenizer), 0)
+    return (
+        MicroBatchRunner(task_model.forward, Hardware("cpu", "fp32")),
+        tokenizer,
+        model.task_model(head, labels, 0).eval(),
+    )
 
 
 @pytest.mark.parametrize("kind", ["roberta", "bert", "xlm-roberta"])
 def test_windows_are_the_tokenizers_own(zoo, kind):
     tokenizer, question = tiny.load(zoo.subword_folder(kind)).tokenizer, "the cat"
-    found = windows(tokenizer, [(question, text) for text in TEXTS], 24, overlap=5)
+    found = tokenize_windows(tokenizer, [(question, text) for text in TEXTS], 24, overlap=5)
     options = {"truncation": "only_second", "max_length": 24, "stride": 5, "return_overflowing_tokens": True}
     rows = [tokenizer(question, text, return_offsets_mapping=True, **options) for text in TEXTS]
     assert len(found) > len(TEXTS)
@@ -55,9 +59,9 @@ def test_windows_are_the_tokenizers_own(zoo, kind):
 @pytest.mark.parametrize("kind", ["roberta", "bert", "xlm-roberta", "gpt2"])
 def test_a_tag_is_read_at_the_first_piece(zoo, kind):
     runner, tokenizer, plain = ready(zoo.subword_folder(kind), "word", "abcde")
-    anchors = [[start for start, _ in Tagged(text.split(), []).spans] for text in TEXTS]
+    anchors = [[start for start, _ in TaggedWords(text.split(), []).spans] for text in TEXTS]
     tags = [RNG(0).integers(5, size=len(row)) for row in anchors]
-    objective, losses = Tagging(cut_for("word", tokenizer, zip(TEXTS), 128), anchors, tags), []
+    objective, losses = TokenClassification(tokenize_for_head("word", tokenizer, zip(TEXTS), 128), anchors, tags), []
     for text, starts, gold, found in zip(TEXTS, anchors, tags, objective.predict(runner), strict=True):
         encoded = tokenizer(text, return_tensors="pt", return_token_type_ids=False)
         logits = plain(**encoded).logits[0, [encoded.char_to_token(start) for start in starts]]
@@ -70,8 +74,10 @@ def test_a_tag_is_read_at_the_first_piece(zoo, kind):
 def test_each_word_of_a_long_sentence_is_trained_on_once(zoo, length):
     tokenizer, words = zoo.load("bert").tokenizer, " ".join(tiny.SENTENCES[:5]).split()
     ids = np.array(tokenizer.convert_tokens_to_ids(words))
-    anchors = [start for start, _ in Tagged(words, []).spans]
-    items = all_items(Tagging(cut_for("word", tokenizer, [[" ".join(words)]], length), [anchors], [ids]))
+    anchors = [start for start, _ in TaggedWords(words, []).spans]
+    items = all_instances(
+        TokenClassification(tokenize_for_head("word", tokenizer, [[" ".join(words)]], length), [anchors], [ids])
+    )
     assert np.concatenate([item.targets for item in items]).tolist() == ids.tolist()
     assert all((item.inputs.ids[item.positions] == item.targets).all() for item in items)
     assert max(len(item.inputs.ids) for item in items) == length
@@ -81,7 +87,9 @@ def test_each_word_of_a_long_sentence_is_trained_on_once(zoo, length):
 def test_the_answer_is_the_best_span_of_any_window(zoo, name):
     runner, tokenizer, plain = ready(zoo.folder(name), "span")
     spans = [(text.rindex(" ", 0, -7) + 1, len(text)) for text in TEXTS]
-    objective = Answering(windows(tokenizer, [("the cat", text) for text in TEXTS], 16, 4), spans, 3, False)
+    objective = SpanExtraction(
+        tokenize_windows(tokenizer, [("the cat", text) for text in TEXTS], 16, 4), spans, 3, False
+    )
     options = {"truncation": "only_second", "max_length": 16, "stride": 4, "return_overflowing_tokens": True}
     for text, found in zip(TEXTS, objective.predict(runner), strict=True):
         candidates = []
@@ -114,7 +122,7 @@ def test_a_causal_classifier_reads_the_last_token_whatever_the_padding(zoo):
     expected = [
         plain.score(plain.transformer(torch.tensor(tokens[row].ids[None]))[0][0, -1]).tolist() for row in range(5)
     ]
-    np.testing.assert_allclose(Labelling(tokens, np.zeros(6)).predict(runner)[:5], expected, atol=1e-5)
+    np.testing.assert_allclose(SequenceClassification(tokens, np.zeros(6)).predict(runner)[:5], expected, atol=1e-5)
     assert tokenizer.decode(tokens[0].ids) == tokenizer.eos_token.join(["", *pairs[0]])
 
 
@@ -133,18 +141,20 @@ def plain_loss(network, tokenizer, prompt, answer, end):
 @pytest.mark.parametrize("name", ["gpt2", "t5", "flan"])
 def test_writing_matches_transformers(zoo, name):
     runner, tokenizer, plain = ready(zoo.writer(name), "text")
-    texts, forward = cut_for("text", tokenizer, zip(TEXTS), 100), runner.forward
-    prompter = Prompter(tokenizer, forward.decoder_start, forward.max_length, "the king", " again")
+    texts, forward = tokenize_for_head("text", tokenizer, zip(TEXTS), 100), runner.forward
+    prompter = PromptBuilder(tokenizer, forward.decoder_start, forward.max_length, "the king", " again")
     prompts, answers = [f"the king {text} again" for text in TEXTS], tiny.SENTENCES[20:27]
 
-    writing = Writing(texts, prompter, Form("generation", max_answer_length=40), answers)
+    writing = TextGeneration(texts, prompter, TaskFormat("generation", max_answer_length=40), answers)
     losses, counts = zip(
         *(plain_loss(plain, tokenizer, *each, True) for each in zip(prompts, answers, strict=True)), strict=True
     )
     assert runner.mean_loss(writing) == pytest.approx(sum(losses) / sum(counts), rel=1e-5)
 
     for prompt, found in zip(
-        prompts, Writing(texts, prompter, Form("generation", max_answer_length=5)).predict(runner), strict=True
+        prompts,
+        TextGeneration(texts, prompter, TaskFormat("generation", max_answer_length=5)).predict(runner),
+        strict=True,
     ):
         inputs = tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
         written = plain.generate(**inputs, max_new_tokens=5, do_sample=False)[
@@ -153,28 +163,32 @@ def test_writing_matches_transformers(zoo, name):
         assert found == tokenizer.decode(written[written < len(tokenizer)], skip_special_tokens=True).strip()
 
     for words, ended in ((("dog", "cat", "old zebra"), False), (("old", "old king"), True)):
-        scores = Choosing(texts, prompter, Form("classification", words, label_words=words)).predict(runner)
+        scores = RankClassification(texts, prompter, TaskFormat("classification", words, label_words=words)).predict(
+            runner
+        )
         expected = [[-plain_loss(plain, tokenizer, prompt, word, ended)[0] for word in words] for prompt in prompts]
         np.testing.assert_allclose(scores, expected, rtol=1e-4)
 
 
 def test_a_prompt_shows_its_examples_and_cuts_the_longest_texts_to_fit(zoo):
-    tokenizer = framed(tiny.load(zoo.subword_folder("gpt2")).tokenizer, "")
-    texts = cut_for("text", tokenizer, [["the dog"], [" ".join(tiny.SENTENCES[:3])], ["the cat"]], 100)
+    tokenizer = with_causal_template(tiny.load(zoo.subword_folder("gpt2")).tokenizer, "")
+    texts = tokenize_for_head("text", tokenizer, [["the dog"], [" ".join(tiny.SENTENCES[:3])], ["the cat"]], 100)
     shown = [(texts[row].ids.tolist(), answer) for row, answer in enumerate(["yes", "no"])]
-    whole, was_cut = Prompter(tokenizer, None, 500, "Q:", "\nA:", shown).prompt(texts[2].ids.tolist(), 2)
+    whole, was_cut = PromptBuilder(tokenizer, None, 500, "Q:", "\nA:", shown).prompt(texts[2].ids.tolist(), 2)
     expected = f"Q: the dog\nA: yes\n\nQ: {' '.join(tiny.SENTENCES[:3])}\nA: no\n\nQ: the cat\nA:"
     assert (tokenizer.decode(whole[1:]), was_cut) == (expected, False)
-    short, was_cut = Prompter(tokenizer, None, len(whole) - 3, "Q:", "\nA:", shown).prompt(texts[2].ids.tolist(), 2)
+    short, was_cut = PromptBuilder(tokenizer, None, len(whole) - 3, "Q:", "\nA:", shown).prompt(
+        texts[2].ids.tolist(), 2
+    )
     assert was_cut and len(short) == len(whole) - 5 and tokenizer.decode(short).endswith("A: no\n\nQ: the cat\nA:")
-    assert fit([[1] * 9, [2], [3] * 4], 7) == [[1] * 3, [2], [3] * 3]
+    assert truncate_longest([[1] * 9, [2], [3] * 4], 7) == [[1] * 3, [2], [3] * 3]
 
 
 def test_span_corruption_hides_15_percent_in_spans_of_three(zoo):
     tokenizer = tiny.load(zoo.t5_folder()).tokenizer
     tokens = tokenize(tokenizer, [[" ".join(tiny.SENTENCES[i : i + 12])] for i in range(60)], 200)
     objective, hidden, spans = SpanCorruption(tokens, tokenizer, 0), 0, 0
-    for row, (inputs, targets, _) in enumerate(all_items(objective)):
+    for row, (inputs, targets, _) in enumerate(all_instances(objective)):
         read, marks = inputs.ids[inputs.segments == 0], np.flatnonzero(np.isin(targets, objective.sentinels))
         filling = {int(part[0]): part[1:].tolist() for part in np.split(targets[:-1], marks[1:])}
         assert [id for token in read.tolist() for id in filling.get(token, [token])] == tokens[row].ids.tolist()
@@ -189,7 +203,7 @@ def test_a_writer_with_swapped_rows_is_the_same_model_under_other_ids(zoo, name)
     order = RNG(0).permutation(len(model.embeddings))
     ids, segments, new_ids = np.arange(5, 14), (np.arange(9) > 5) * (name != "gpt2"), np.argsort(order)
     before, after = (
-        Forward(each.language_model(0).eval(), segments=False, pad_id=0).token_logits(
+        ForwardPass(each.language_model(0).eval(), segments=False, pad_id=0).token_logits(
             [(own, segments)], [np.arange(6, 9)]
         )
         if name != "gpt2"
@@ -202,7 +216,7 @@ def test_a_writer_with_swapped_rows_is_the_same_model_under_other_ids(zoo, name)
 @pytest.mark.parametrize(("name", "head"), [("roberta", "word"), ("gpt2", "sequence"), ("t5", "text")])
 def test_lora_starts_as_the_model_and_trains_only_itself_and_the_head(zoo, name, head):
     folder = zoo.folder(name) if name == "roberta" else zoo.writer(name)
-    runner, tokenizer, plain = ready(folder, head, "ab", Use("lora", rank=2))
+    runner, tokenizer, plain = ready(folder, head, "ab", TransferMethod("lora", rank=2))
     trained = {name for name, value in runner.model.named_parameters() if value.requires_grad}
     heads = {"word": {"classifier.weight", "classifier.bias"}, "sequence": {"score.weight"}, "text": set()}[head]
     maps = {"roberta": 12, "gpt2": 8, "t5": 32}[name]
@@ -222,20 +236,20 @@ def test_random_weights_keep_nothing_of_the_checkpoint(zoo):
 
 def test_a_frozen_model_feeds_a_mix_of_its_layers_remembered_or_not(zoo):
     model = zoo.load("bert")
-    learner = make_learner(model, Use("frozen"), "word", "ab", Lexicon(model.tokenizer), 0)
+    task_model = build_task_model(model, TransferMethod("frozen"), "word", "ab", TaskVocabulary(model.tokenizer), 0)
     tokens, padded = tiny.encode(model, tiny.pairs(3))
-    frozen, inputs = learner.frozen, learner.forward.padded([tokens[row] for row in range(3)])
+    frozen, inputs = task_model.frozen, task_model.forward.padded([tokens[row] for row in range(3)])
     frozen.weights.data, frozen.scale.data = torch.tensor([0.0, 1.0, -1.0]), torch.tensor(2.0)
     layers = transformers.AutoModel.from_pretrained(zoo.folder("bert"))(
         **padded, output_hidden_states=True
     ).hidden_states
     expected = 2 * sum(w * torch.layer_norm(x, [32]) for w, x in zip(frozen.weights.softmax(0), layers, strict=True))
-    learner.forward.model.train()
+    task_model.forward.model.train()
     for _ in range(2):
         real = padded["attention_mask"].bool()
         torch.testing.assert_close(frozen(*inputs.values())[real], expected[real], atol=5e-3, rtol=0)
-        frozen.remember(**inputs)
-    assert not any("network" in name for name in learner.forward.model.learnt())
+        frozen.cache_states(**inputs)
+    assert not any("network" in name for name in task_model.forward.model.trainable_tensors())
 
 
 def test_t5s_new_rows_have_its_own_scale_and_an_untied_output_stays_untied(zoo):
@@ -248,7 +262,9 @@ def test_t5s_new_rows_have_its_own_scale_and_an_untied_output_stays_untied(zoo):
 
 def test_a_writer_that_overflows_on_one_text_gives_no_score(zoo):
     runner, tokenizer, _ = ready(zoo.writer("flan"), "text")
-    texts = cut_for("text", tokenizer, [["the dog"], ["a cat"]], 20)
+    texts = tokenize_for_head("text", tokenizer, [["the dog"], ["a cat"]], 20)
     runner.model.shared.weight.data[np.setdiff1d(texts[1].ids, texts[0].ids)] = torch.inf
     with pytest.raises(Diverged):
-        Writing(texts, Prompter(tokenizer, 0, None, "", ""), Form("generation", max_answer_length=2)).predict(runner)
+        TextGeneration(
+            texts, PromptBuilder(tokenizer, 0, None, "", ""), TaskFormat("generation", max_answer_length=2)
+        ).predict(runner)

@@ -14,16 +14,16 @@ from hypothesis import strategies as st
 from oolong.models import attention
 from oolong.models.attention import PackedAttention
 from oolong.models.dropout import dropout
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.tokens import Tokens, tokenize
 from oolong.training.batching import batch_rows, packed_passes, padded_passes
-from oolong.training.config import Schedule
+from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Diverged
 from oolong.training.objectives.language_modeling import MaskedLM
-from oolong.training.objectives.sequence_classification import Labelling
-from oolong.training.runner import Runner, count_targets
-from oolong.training.trainer import Training
+from oolong.training.objectives.sequence_classification import SequenceClassification
+from oolong.training.runner import MicroBatchRunner, count_targets
+from oolong.training.trainer import Trainer
 
 RNG = np.random.default_rng
 PATHS = [(name, True) for name in tiny.ARCHITECTURES] + [("roberta", False), ("bert", False)]
@@ -47,7 +47,7 @@ def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels)
     expected = reference(**padded, labels=torch.tensor(targets, dtype=torch.long if labels else torch.float))
     expected.loss.backward()
 
-    objective, runner = Labelling(tokens, targets), tiny.runner(model, ours, pack, max_tokens=150)
+    objective, runner = SequenceClassification(tokens, targets), tiny.runner(model, ours, pack, max_tokens=150)
     loss = runner.gradient(objective, objective.items(range(11), RNG(0)), 11)
     assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
     assert_same_gradients(ours, reference)
@@ -81,14 +81,16 @@ def test_a_padding_token_in_the_text_is_treated_as_transformers_treats_it(zoo):
     tokens, padded = tiny.encode(model, [["the <pad> dog ran"], ["the cat"]])
     network = model.task_model("sequence", ["a", "b"], 0).eval()
     expected = network(**padded).logits.detach()
-    np.testing.assert_allclose(Labelling(tokens, np.zeros(2)).predict(tiny.runner(model, network)), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        SequenceClassification(tokens, np.zeros(2)).predict(tiny.runner(model, network)), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["roberta", "deberta-v3"])
 def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_path):
     model = zoo.load(name, dropout=False)
     tokens = tokenize(model.tokenizer, [[line] for line in tiny.SENTENCES[:20]], 128)
-    targets, schedule = RNG(0).integers(2, size=20), Schedule(9, 8, 1e-3, 0.2, seed=3)
+    targets, config = RNG(0).integers(2, size=20), TrainConfig(9, 8, 1e-3, 0.2, seed=3)
     order = np.concatenate(list(itertools.islice(batch_rows(20, 8, 3), 9))).reshape(3, 20).tolist()
 
     class Epochs(torch.utils.data.Sampler):
@@ -110,7 +112,7 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
     Trainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
 
     ours = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
-    Training(tiny.runner(model, ours), Labelling(tokens, targets), schedule).run()
+    Trainer(tiny.runner(model, ours), SequenceClassification(tokens, targets), config).run()
     model.save(ours, tmp_path / "kept")
     kept = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "kept")
     # A key's bias has no effect, so Adam magnifies the rounding noise in its gradient.
@@ -124,8 +126,8 @@ def test_resuming_gives_the_undisturbed_result(zoo, tmp_path):
     objective = MaskedLM(tokenize(model.tokenizer, [[line] for line in tiny.SENTENCES[:30]], 128), model.tokenizer)
 
     def start(checkpoint):
-        return Training(
-            tiny.runner(model, model.language_model(0)), objective, Schedule(9, 8, 1e-3, 0.2, 1), checkpoint
+        return Trainer(
+            tiny.runner(model, model.language_model(0)), objective, TrainConfig(9, 8, 1e-3, 0.2, 1), checkpoint
         )
 
     whole, first = start(None), start(tmp_path / "checkpoint")
@@ -147,7 +149,7 @@ def test_training_embeddings_only_leaves_the_rest_bit_identical(zoo, name):
     network = model.language_model(0)
     model.train_embeddings_only(network)
     objective = MaskedLM(tokenize(model.tokenizer, tiny.pairs(8), 128), model.tokenizer)
-    Training(tiny.runner(model, network), objective, Schedule(2, 8, 1e-2, 0, 1)).run()
+    Trainer(tiny.runner(model, network), objective, TrainConfig(2, 8, 1e-2, 0, 1)).run()
     moved = {name for name, value in network.named_parameters() if not torch.equal(value, model.tensors[name])}
     assert model.embedding_name in moved
     assert all(len(model.tensors[name]) == len(model.embeddings) for name in moved)
@@ -155,7 +157,7 @@ def test_training_embeddings_only_leaves_the_rest_bit_identical(zoo, name):
 
 def test_running_out_of_memory_keeps_the_batch(zoo):
     model = zoo.load("bert", dropout=False)
-    objective = Labelling(tokenize(model.tokenizer, tiny.pairs(12), 128), np.arange(12) % 2)
+    objective = SequenceClassification(tokenize(model.tokenizer, tiny.pairs(12), 128), np.arange(12) % 2)
     items = objective.items(range(12), RNG(0))
     roomy, cramped = (tiny.runner(model, model.task_model("sequence", ["a", "b"], 0)) for _ in range(2))
     calls = []
@@ -173,9 +175,9 @@ def test_running_out_of_memory_keeps_the_batch(zoo):
 
 def test_a_nan_loss_is_an_error_not_a_score(zoo):
     model = zoo.load("bert")
-    objective = Labelling(tokenize(model.tokenizer, tiny.pairs(4), 128), np.full(4, 1e30))
+    objective = SequenceClassification(tokenize(model.tokenizer, tiny.pairs(4), 128), np.full(4, 1e30))
     with pytest.raises(Diverged, match="step 1"):
-        Training(tiny.runner(model, model.task_model("sequence", [], 0)), objective, Schedule(2, 4, 1e-3, 0, 1)).run()
+        Trainer(tiny.runner(model, model.task_model("sequence", [], 0)), objective, TrainConfig(2, 4, 1e-3, 0, 1)).run()
 
 
 def test_masking_follows_the_recipe(zoo):
@@ -194,7 +196,7 @@ def test_masking_follows_the_recipe(zoo):
 def test_a_batch_with_nothing_masked_is_harmless(zoo):
     model = zoo.load("roberta")
     objective = MaskedLM(tokenize(model.tokenizer, [["zzz"]], 128), model.tokenizer)
-    training = Training(tiny.runner(model, model.language_model(0)), objective, Schedule(2, 4, 1e-3, 0, 1))
+    training = Trainer(tiny.runner(model, model.language_model(0)), objective, TrainConfig(2, 4, 1e-3, 0, 1))
     training.run()
     assert training.losses == [0, 0]
 
@@ -254,9 +256,12 @@ def test_a_packed_pass_never_reads_from_the_device(zoo, name):
     tokens = tokenize(model.tokenizer, tiny.pairs(6), 128)
     for network, objective in (
         (model.language_model(0), MaskedLM(tokens, model.tokenizer)),
-        (model.task_model("sequence", ["a", "b"], 0, np.unique(tokens.ids)), Labelling(tokens, np.arange(6) % 2)),
+        (
+            model.task_model("sequence", ["a", "b"], 0, np.unique(tokens.ids)),
+            SequenceClassification(tokens, np.arange(6) % 2),
+        ),
     ):
-        forward = Forward(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
+        forward = ForwardPass(network.to("meta").train(), segments=model.uses_segments, pad_id=0)
         objective.loss(forward, objective.items(range(6), RNG(0))).backward()
         assert network.get_input_embeddings().weight.grad.is_meta
 
@@ -266,8 +271,8 @@ def test_mixed_precision_follows_full_precision(zoo, precision):
     model = zoo.load("roberta", dropout=False)
     objective, curves = MaskedLM(tokenize(model.tokenizer, tiny.pairs(16), 128), model.tokenizer), []
     for each in ("fp32", precision):
-        runner = Runner(Forward(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", each))
-        training = Training(runner, objective, Schedule(8, 8, 1e-2, 0, 1))
+        runner = MicroBatchRunner(ForwardPass(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", each))
+        training = Trainer(runner, objective, TrainConfig(8, 8, 1e-2, 0, 1))
         training.run()
         curves.append(training.losses)
     assert curves[1] != curves[0] and curves[1] == pytest.approx(curves[0], rel=0.02)

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from oolong.align.base import Method
+from oolong.align.base import AlignmentMethod
 from oolong.align.bits_per_byte import bits_per_byte
-from oolong.align.fit_score import failure
+from oolong.align.fit_score import fit_warning
 from oolong.align.new_tokenizer import quality, train_tokenizer
 from oolong.align.passages import Passages
-from oolong.align.problem import Problem
-from oolong.align.retraining import objective_for, relearn, runner_for
+from oolong.align.problem import AlignmentProblem
+from oolong.align.retraining import objective_for, retrain, runner_for
 from oolong.align.stages import Stages
 from oolong.common.errors import InputError
-from oolong.common.files import new_folder, write_json
-from oolong.common.hashing import stream
-from oolong.common.progress import say
+from oolong.common.files import atomic_folder, write_json
+from oolong.common.hashing import derive_seed
+from oolong.common.progress import log
 from oolong.common.versions import library_versions
 from oolong.data.corpus import count_words
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
-from oolong.training.config import Schedule
+from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
-from oolong.training.trainer import Training
+from oolong.training.trainer import Trainer
 
 FORMAT = 1
 RECORD = "oolong.json"
@@ -42,7 +42,7 @@ class Adaptation:
     model: Pretrained
     texts: Sequence[str]
     source_text: Sequence[str]
-    methods: Sequence[Method]
+    methods: Sequence[AlignmentMethod]
     hardware: Hardware
     seed: int
 
@@ -65,7 +65,10 @@ class Adaptation:
         scores: dict[str, dict[str, Any]] = {}
         target, maps = Passages.encode(tokenizer, train), {}
         shared = (target, self.source_text, self.hardware, self.seed, tokenizer, train)
-        problem, draws = Problem(self.model, vocabulary_size(tokenizer), *shared), stream(self.seed, "rows")
+        problem, draws = (
+            AlignmentProblem(self.model, vocabulary_size(tokenizer), *shared),
+            derive_seed(self.seed, "rows"),
+        )
         if not replace(self.model, tokenizer=tokenizer).frame[0] and self.model.causal:
             raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
         record |= {"unadapted": measure(self.model), "failed": {}}
@@ -81,11 +84,11 @@ class Adaptation:
             about = {
                 "blind": method.blind,
                 "seconds": round(time.monotonic() - began, 1),
-                "warning": failure(found.fit),
+                "warning": fit_warning(found.fit),
             }
             scores[method.name] = measure(found.apply(self.model, tokenizer, draws)) | about | method.identity()
             scores[method.name]["rows"] = found.origins()
-            say(f"{method.name}: {scores[method.name]['selection']:.3f} bits per byte")
+            log(f"{method.name}: {scores[method.name]['selection']:.3f} bits per byte")
         chosen = min(scores, key=lambda name: scores[name]["selection"])
         model = maps[chosen].apply(self.model, tokenizer, draws)
         record |= {"methods": scores, "chosen": chosen, "training": None}
@@ -95,7 +98,7 @@ class Adaptation:
         if steps:
             first = int(EMBEDDING_SHARE * steps)
             stages = Stages(embeddings=first, all=steps - first)
-            trained, losses = relearn(model, target, stages, self.hardware, self.seed)
+            trained, losses = retrain(model, target, stages, self.hardware, self.seed)
             after = measure(trained)
             after["kept"] = after["selection"] < scores[chosen]["selection"]
             record["training"] = after | {"stages": stages.model_dump(), "losses": losses}
@@ -105,7 +108,7 @@ class Adaptation:
     def _step_seconds(self, model: Pretrained, target: Passages) -> float:
         stages, seconds = Stages(), []
         objective = objective_for(model, target, stages.max_length)
-        training = Training(runner_for(model, self.hardware), objective, Schedule(4, stages.batch_size, 1e-5, 0, 0))
+        training = Trainer(runner_for(model, self.hardware), objective, TrainConfig(4, stages.batch_size, 1e-5, 0, 0))
         for step in range(1, 5):
             began = time.monotonic()
             training.run(until=step)
@@ -121,7 +124,7 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
         raise InputError(f"the text has {total:,} words in {len(texts):,} lines; give {MIN_WORDS:,} in 10, or more")
     wanted = min(HELD_OUT_SHARE * total, HELD_OUT_WORDS)
     blocks = np.array_split(np.arange(len(texts)), min(len(texts), max(BLOCKS, int(total / wanted * 10))))
-    remaining = (blocks[i] for i in np.random.default_rng(stream(seed, "held out")).permutation(len(blocks)))
+    remaining = (blocks[i] for i in np.random.default_rng(derive_seed(seed, "held out")).permutation(len(blocks)))
     parts: dict[str, list[str]] = {"selection": [], "test": []}
     for part in parts.values():
         while sum(map(count_words, part)) < wanted and (block := next(remaining, None)) is not None:
@@ -135,7 +138,7 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
 def write(model: Pretrained, record: dict[str, Any], out: Path) -> dict[str, Any]:
     """The folder appears whole or not at all."""
     record = {"format": FORMAT, **record, "libraries": library_versions()}
-    with new_folder(out) as folder:
+    with atomic_folder(out) as folder:
         model.save(model.language_model(0), folder)
         write_json(folder / RECORD, record)
     return record

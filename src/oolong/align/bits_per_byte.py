@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from oolong.align.retraining import runner_for
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Item
+from oolong.training.objective import Instance
 from oolong.training.objectives.language_modeling import TokenPrediction
 
 WINDOW_BYTES = 250  # all tokenizers get the same windows, which fit even at a token a byte
@@ -22,7 +22,7 @@ _WORD = re.compile(r"\s*\S+")
 
 def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -> float:
     """A causal model predicts all the text. A masked one predicts a fixed choice of words from the rest."""
-    limit, frame = min(WINDOW_BYTES, (model.facts().max_length or WINDOW_BYTES + 4) - 4), model.frame
+    limit, frame = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4), model.frame
     scored = [
         _causal(model, frame, window) if model.causal else _masked(model, frame, window)
         for text in texts
@@ -42,19 +42,19 @@ def _windows(text: str, limit: int) -> Iterator[str]:
         text = text[len(window) :]
 
 
-def _item(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> Item:
-    return Item(Encoded(ids, np.zeros(len(ids), np.int64)), targets, positions)
+def _item(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> Instance:
+    return Instance(Encoded(ids, np.zeros(len(ids), np.int64)), targets, positions)
 
 
-def _causal(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Item], int]:
+def _causal(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
     ids = np.array(frame[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
     return [_item(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else [], len(window.encode())
 
 
-def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Item], int]:
+def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
     """Whole words are masked, and their pieces predicted and revealed from left to right: the chain rule."""
     words = list(_WORD.finditer(window))
-    draws = np.random.default_rng(stream(0, window)).permutation(len(words))
+    draws = np.random.default_rng(derive_seed(0, window)).permutation(len(words))
     chosen = np.flatnonzero(draws < math.ceil(MASKED_SHARE * len(words)))
     tokens, word_of = _tokens_by_word(model.tokenizer, words)
     piece = np.where(np.isin(word_of, chosen), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)

@@ -19,7 +19,7 @@ def measure_fit(target: Passages, source: Passages, best: np.ndarray) -> float:
     return float(np.corrcoef(ours.ravel(), theirs.ravel())[0, 1]) if ours.std() and theirs.std() else 0.0
 
 
-def failure(fit: float | None) -> str | None:
+def fit_warning(fit: float | None) -> str | None:
     if fit is None or fit >= FAILS_BELOW:
         return None
     return (

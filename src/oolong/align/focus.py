@@ -6,11 +6,11 @@ import numpy as np
 
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Problem
+from oolong.align.problem import AlignmentProblem
 from oolong.align.token_overlap import overlap
 
 
-def focus(problem: Problem, file: Path | None) -> VocabularyMap:
+def focus(problem: AlignmentProblem, file: Path | None) -> VocabularyMap:
     shared = overlap(problem)
     if file:
         ids, rows = vectors.of_tokens(problem.tokenizer, problem.target_text, vectors.of_words((), file))

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from oolong.align.base import Method
-from oolong.align.fit_score import failure
-from oolong.align.mapping import NONE
+from oolong.align.base import AlignmentMethod
+from oolong.align.fit_score import fit_warning
+from oolong.align.mapping import UNMAPPED
 from oolong.align.passages import Passages
-from oolong.align.problem import Problem
+from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
 from oolong.common.files import write_text
 from oolong.data.text import read_lines
 from oolong.models.pretrained import Pretrained
-from oolong.models.surgery import special_pairs
+from oolong.models.surgery import match_special_tokens
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
 from oolong.training.hardware import choose_hardware
 
@@ -51,7 +51,12 @@ def read_ids(path: Path) -> Passages:
 
 
 def align_ids(
-    model: Pretrained, text: Passages, method: Method, source_text: list[str], tokenizer: Tokenizer | None, seed: int
+    model: Pretrained,
+    text: Passages,
+    method: AlignmentMethod,
+    source_text: list[str],
+    tokenizer: Tokenizer | None,
+    seed: int,
 ) -> Alignment:
     ids, counts = np.unique(text.ids, return_counts=True)
     text, special = _unframed(text, model)
@@ -61,19 +66,21 @@ def align_ids(
     elif ids[-1] >= (size := vocabulary_size(tokenizer)):
         raise InputError(f"the id {ids[-1]} is beyond the tokenizer's {size:,}; name the one that made these ids")
     else:
-        rows, special = ids, special_pairs(model.tokenizer, tokenizer)
+        rows, special = ids, match_special_tokens(model.tokenizer, tokenizer)
         target_text = tokenizer.batch_decode([passage.tolist() for passage in text], skip_special_tokens=True)
-    found = method.align(Problem(model, size, text, source_text, choose_hardware(), seed, tokenizer, target_text))
+    found = method.align(
+        AlignmentProblem(model, size, text, source_text, choose_hardware(), seed, tokenizer, target_text)
+    )
 
     matched = zip(ids.tolist(), found.best()[rows].tolist(), found.certainty()[rows].tolist(), strict=True)
     pairs = {new: (special[new], 1.0) if new in special else (old, sure) for new, old, sure in matched}
     expected = float(np.average([sure for _, sure in pairs.values()], weights=counts))
     return Alignment(
-        {new: pair for new, pair in pairs.items() if pair[0] != NONE},
+        {new: pair for new, pair in pairs.items() if pair[0] != UNMAPPED},
         expected,
         method.blind,
         found.fit,
-        failure(found.fit),
+        fit_warning(found.fit),
     )
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
 
 FORMAT = 1
-NONE = -1  # in place of an old id
+UNMAPPED = -1  # in place of an old id
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class VocabularyMap:
 
     def best(self) -> np.ndarray:
         """For each new token, its heaviest old one, or NONE."""
-        return np.where(self.covered, self.weights.argmax(axis=1), NONE)
+        return np.where(self.covered, self.weights.argmax(axis=1), UNMAPPED)
 
     def certainty(self) -> np.ndarray:
         return self.weights.max(axis=1).toarray() if self.confidence is None else self.confidence

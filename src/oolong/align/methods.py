@@ -8,19 +8,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from oolong.align.base import BlindMethod, Method
+from oolong.align.base import AlignmentMethod, BlindMethod
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Cipher, Problem
-from oolong.common.errors import InputError, unknown
-from oolong.common.options import at
+from oolong.align.problem import AlignmentProblem, BlindProblem
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.options import error_prefix
 
 
-class RandomMatched(Method):
+class RandomMatched(AlignmentMethod):
     """Draw rows with the mean and deviation of the pretrained ones."""
 
     name = "random-matched"
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         return VocabularyMap.of(problem.shape, [], [])
 
 
@@ -29,11 +29,11 @@ class Random(RandomMatched):
 
     name = "random"
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         return replace(super().align(problem), matched=False)
 
 
-class Oracle(Method):
+class Oracle(AlignmentMethod):
     """The true map, as a ceiling."""
 
     name = "oracle"
@@ -42,13 +42,13 @@ class Oracle(Method):
     def reads(self) -> set[str]:
         return {"truth"}
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         if problem.tokenizer is not problem.model.tokenizer:
             raise InputError("oracle needs a true map, and there is none between two vocabularies")
         return VocabularyMap.of(problem.shape, *[np.arange(problem.shape[1])] * 2)
 
 
-class Overlap(Method):
+class Overlap(AlignmentMethod):
     """Copy the rows of tokens that both vocabularies have."""
 
     name = "overlap"
@@ -57,7 +57,7 @@ class Overlap(Method):
     def reads(self) -> set[str]:
         return {"strings"}
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.token_overlap import overlap
 
         return overlap(problem)
@@ -68,13 +68,13 @@ class Fvt(Overlap):
 
     name = "fvt"
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.token_overlap import mean_of_pieces
 
         return super().align(problem).over(mean_of_pieces(problem))
 
 
-class Focus(Method):
+class Focus(AlignmentMethod):
     """Overlap, and for other tokens a mixture of shared ones in like contexts (Dobler and de Melo, 2023)."""
 
     name = "focus"
@@ -85,13 +85,13 @@ class Focus(Method):
     def reads(self) -> set[str]:
         return {"strings", "target"}
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.focus import focus
 
         return focus(problem, self.vectors)
 
 
-class Wechsel(Method):
+class Wechsel(AlignmentMethod):
     """A mixture of the nearest tokens in word vectors aligned by a dictionary (Minixhofer et al., 2022)."""
 
     name = "wechsel"
@@ -104,7 +104,7 @@ class Wechsel(Method):
     def reads(self) -> set[str]:
         return {"strings", "target"} | (set() if self.source_vectors else {"source"})
 
-    def align(self, problem: Problem) -> VocabularyMap:
+    def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.wechsel import wechsel
 
         return wechsel(problem, self.dictionary, self.vectors, self.source_vectors)
@@ -115,7 +115,7 @@ class Frequency(BlindMethod):
 
     name = "frequency"
 
-    def solve(self, cipher: Cipher) -> VocabularyMap:
+    def solve(self, cipher: BlindProblem) -> VocabularyMap:
         new, old = (text.ranked()[1] for text in (cipher.target, cipher.source))
         found = VocabularyMap.of(cipher.shape, new[: len(old)], old[: len(new)])
         confidence = np.zeros(cipher.shape[0])
@@ -132,7 +132,7 @@ class VecMap(BlindMethod):
     types: Annotated[int, Field(ge=20)] = 2000
     restarts: PositiveInt = 2
 
-    def solve(self, cipher: Cipher) -> VocabularyMap:
+    def solve(self, cipher: BlindProblem) -> VocabularyMap:
         from oolong.align.vecmap import vecmap
 
         return vecmap(cipher, self.types, self.restarts)
@@ -145,23 +145,23 @@ class Decipher(BlindMethod):
     operations = 2.8e13
     effort: Annotated[float, Field(ge=0, le=1000)] = 1.0
 
-    def solve(self, cipher: Cipher) -> VocabularyMap:
+    def solve(self, cipher: BlindProblem) -> VocabularyMap:
         from oolong.align.decipher.search import decipher
 
         return decipher(cipher, self.effort)
 
 
-_CLASSES: tuple[type[Method], ...] = (
+_CLASSES: tuple[type[AlignmentMethod], ...] = (
     *(Random, RandomMatched, Overlap, Fvt, Focus, Wechsel),
     *(Frequency, VecMap, Decipher, Oracle),
 )
 METHODS = {method.name: method for method in _CLASSES}
 
 
-def make_method(name: str, options: Mapping[str, object]) -> Method:
+def make_method(name: str, options: Mapping[str, object]) -> AlignmentMethod:
     if name not in METHODS:
-        raise unknown("alignment method", name, METHODS)
-    with at(name):
+        raise unknown_name("alignment method", name, METHODS)
+    with error_prefix(name):
         return METHODS[name].parse(dict(options))
 
 

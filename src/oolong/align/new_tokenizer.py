@@ -9,7 +9,7 @@ import tokenizers
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words
 from oolong.models.lengths import measure_lengths
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
 
 WORDS_PER_TOKEN = 15  # of training text, for each entry of the vocabulary
@@ -23,7 +23,7 @@ def train_tokenizer(old: Tokenizer, texts: Sequence[str], size: int | None) -> T
     falls_back = getattr(old.backend_tokenizer.model, "byte_fallback", False)
     if falls_back:  # Llama's kind doesn't split at spaces, so its merges would cross words
         texts = [word for text in texts for word in text.split()]
-    with quietly():
+    with quiet_transformers():
         new = old.train_new_from_iterator([texts], size, show_progress=False)
     if falls_back:  # training drops the byte tokens, and without them an unseen character vanishes
         layout = json.loads(new.backend_tokenizer.to_str())

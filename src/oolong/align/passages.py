@@ -9,7 +9,7 @@ import numpy as np
 
 from oolong.common.iteration import batched
 from oolong.common.progress import track
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer
 
 QUOTED_TOKENS = 8  # a passage repeats another if this many of its first and of its last tokens do
@@ -30,7 +30,7 @@ class Passages:
     def encode(cls, tokenizer: Tokenizer, texts: Iterable[str]) -> "Passages":
         def encoded() -> Iterator[list[int]]:
             for batch in batched(track(texts, "tokenising", None), 1000):
-                with quietly():
+                with quiet_transformers():
                     yield from tokenizer(batch, add_special_tokens=False, return_attention_mask=False)["input_ids"]
 
         return cls.of(encoded())

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Problem:
+class AlignmentProblem:
     model: "Pretrained"  # the original, never a shifted copy: comparing their rows would undo a token swap
     size: int  # of the new vocabulary
     target: Passages
@@ -35,7 +35,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Cipher:
+class BlindProblem:
     """All that a blind method receives. The target's ids say nothing: they are renumbered in secret."""
 
     model: "Pretrained"

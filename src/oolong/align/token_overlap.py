@@ -3,13 +3,13 @@
 import unicodedata
 
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Problem
-from oolong.models.token_bytes import spellings
+from oolong.align.problem import AlignmentProblem
+from oolong.models.token_bytes import token_bytes
 
 
-def overlap(problem: Problem) -> VocabularyMap:
+def overlap(problem: AlignmentProblem) -> VocabularyMap:
     """Tokens are compared as bytes: decoding would turn every part of a character into the same U+FFFD."""
-    old, new = spellings(problem.model.tokenizer), spellings(problem.tokenizer)
+    old, new = token_bytes(problem.model.tokenizer), token_bytes(problem.tokenizer)
     old_id = {spelling: id for id, spelling in old.items()}
     # Where a tokenizer spells two tokens alike, one that has kept its id keeps its row.
     pairs = {
@@ -18,10 +18,10 @@ def overlap(problem: Problem) -> VocabularyMap:
     return VocabularyMap.of(problem.shape, list(pairs), list(pairs.values()))
 
 
-def mean_of_pieces(problem: Problem) -> VocabularyMap:
+def mean_of_pieces(problem: AlignmentProblem) -> VocabularyMap:
     """Each new token as the old tokenizer would cut it, at the start of a word or inside one."""
     tokenizer = problem.model.tokenizer
-    old = spellings(tokenizer)
+    old = token_bytes(tokenizer)
     old_id = {spelling: id for id, spelling in old.items()}
 
     def pieces(spelling: bytes) -> list[int]:
@@ -37,7 +37,7 @@ def mean_of_pieces(problem: Problem) -> VocabularyMap:
             return _longest_matches(normal.lstrip().encode(), old_id) or ids
         return ids
 
-    cut = {id: pieces(spelling) for id, spelling in spellings(problem.tokenizer).items()}
+    cut = {id: pieces(spelling) for id, spelling in token_bytes(problem.tokenizer).items()}
     entries = [(id, piece, 1 / len(found)) for id, found in cut.items() for piece in found]
     return VocabularyMap.of(problem.shape, *zip(*entries or [(0, 0, 0)], strict=True))
 

@@ -7,8 +7,8 @@ import torch
 
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Cipher
-from oolong.common.hashing import stream
+from oolong.align.problem import BlindProblem
+from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
 
 HUB_NEIGHBOURS = 10
@@ -19,12 +19,12 @@ MAX_ROUNDS = 1000
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def vecmap(cipher: Cipher, types: int, restarts: int) -> VocabularyMap:
+def vecmap(cipher: BlindProblem, types: int, restarts: int) -> VocabularyMap:
     new, old = (vectors.from_text(text.without_repeats()) for text in (cipher.target, cipher.source))
     size = min(types, len(new.ids), len(old.ids))
     ours, theirs = new.rows[:size], old.rows[:size]
     seed = _pairs(_likeness_profiles(ours) @ _likeness_profiles(theirs).T)
-    generators = [np.random.default_rng(stream(cipher.seed, "vecmap", i)) for i in range(restarts)]
+    generators = [np.random.default_rng(derive_seed(cipher.seed, "vecmap", i)) for i in range(restarts)]
     runs = [_self_learn(ours, theirs, seed, rng) for rng in track(generators, "self-learning", restarts)]
     _, pairs = max(runs, key=lambda run: run[0])
 

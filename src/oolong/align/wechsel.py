@@ -7,7 +7,7 @@ import torch
 
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Problem
+from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
 from oolong.data.lexicons import read_dictionary
 
@@ -16,7 +16,9 @@ TEMPERATURE = 0.1
 MIN_PAIRS = 20
 
 
-def wechsel(problem: Problem, dictionary: Path, target_file: Path | None, source_file: Path | None) -> VocabularyMap:
+def wechsel(
+    problem: AlignmentProblem, dictionary: Path, target_file: Path | None, source_file: Path | None
+) -> VocabularyMap:
     listed = read_dictionary(dictionary)
     source = vectors.of_words(problem.source_text, source_file)
     target = vectors.of_words(problem.target_text, target_file)

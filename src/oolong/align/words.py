@@ -6,17 +6,17 @@ import transformers
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers, processors
 
-from oolong.align.base import Method
-from oolong.align.mapping import NONE, VocabularyMap
+from oolong.align.base import AlignmentMethod
+from oolong.align.mapping import UNMAPPED, VocabularyMap
 from oolong.align.passages import Passages
-from oolong.align.problem import Problem
+from oolong.align.problem import AlignmentProblem
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer, role_ids, vocabulary_size
 from oolong.training.hardware import Hardware
 
 
 def align_words(
-    method: Method,
+    method: AlignmentMethod,
     model: Pretrained,
     target_text: Sequence[str],
     source_text: Sequence[str],
@@ -41,8 +41,8 @@ def align_words(
 
     index: dict[str, int] = {}
     target = Passages.of([index.setdefault(word, len(index)) for word in text.split()] for text in target_text)
-    found = method.align(Problem(by_word, len(index), target, source_text, hardware, seed))
-    return {word: words[id] for word, id in zip(index, found.best(), strict=True) if id != NONE}, found
+    found = method.align(AlignmentProblem(by_word, len(index), target, source_text, hardware, seed))
+    return {word: words[id] for word, id in zip(index, found.best(), strict=True) if id != UNMAPPED}, found
 
 
 def _word_tokenizer(old: Tokenizer, words: list[str]) -> Tokenizer:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.align.base import Method
+from oolong.align.base import AlignmentMethod
 from oolong.align.methods import METHODS, make_method
 from oolong.api.paths import PathLike, Texts, named_digests, paths_of
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
-from oolong.data.corpus import as_written
+from oolong.data.corpus import read_raw_text
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -102,7 +102,7 @@ def adapt(
     return Adapted(folder, adapting.write(adapted, inputs | record, folder))
 
 
-def _method(name: str, options: dict[str, Any], has_source: bool) -> Method:
+def _method(name: str, options: dict[str, Any], has_source: bool) -> AlignmentMethod:
     if name == "wechsel" and "dictionary" not in options:
         raise InputError("wechsel needs a bilingual word list; give one with --dictionary")
     method = make_method(name, options).located(Path.cwd())
@@ -111,7 +111,7 @@ def _method(name: str, options: dict[str, Any], has_source: bool) -> Method:
     return method
 
 
-def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool) -> list[Method]:
+def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool) -> list[AlignmentMethod]:
     """The methods that were named, or else all that the inputs allow. No input goes unused."""
     known = [name for name in METHODS if name != "oracle"]
     if not names:
@@ -120,7 +120,7 @@ def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool)
     methods = []
     for name in dict.fromkeys(names):
         if name not in known:
-            raise unknown("method", name, known)
+            raise unknown_name("method", name, known)
         own = {key: value for key, value in options.items() if key in METHODS[name].model_fields}
         methods.append(_method(name, own, has_source))
     for key in options.keys() - {key for method in methods for key in method.model_fields_set}:
@@ -130,7 +130,7 @@ def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool)
 
 def _source(model: PathLike) -> ModelSource:
     source = ModelSource(locate(os.fspath(model), Path.cwd()))
-    if source.facts.family == "seq2seq":
+    if source.info.family == "seq2seq":
         raise InputError(f"{model} is an encoder-decoder; this needs an encoder or a causal model")
     return source
 
@@ -142,7 +142,7 @@ def _borrowed(tokenizer: PathLike) -> TokenizerSource:
 def _read(texts: Texts) -> list[str]:
     lines = []
     for path in paths_of(texts):
-        if not (own := [text for text in as_written(path) if text]):
+        if not (own := [text for text in read_raw_text(path) if text]):
             raise InputError(f"{path}: the file has no text")
         lines += own
     return lines

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from oolong.api.paths import PathLike, optional
-from oolong.common.errors import InputError, unknown
-from oolong.data.describe import open_any, readable
+from oolong.common.errors import InputError, unknown_name
+from oolong.data.describe import open_table_or_text, rereadable_path
 from oolong.data.examples import Example
 from oolong.data.header import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column
-from oolong.inference.inputs import Expected, Text
+from oolong.inference.inputs import InputFormat, Text
 from oolong.jobs.export import DESCRIPTION
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.report.predictions import Predictions
 from oolong.report.results import COLUMNS, read_results
-from oolong.shifts.base import Paths
+from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.store.folder import MANIFEST, Store
@@ -56,18 +56,18 @@ def predict(
         lines = (
             None
             if texts is None and file is None
-            else [each.fields[0] for each in _read(Expected(), texts, file, columns)]
+            else [each.fields[0] for each in _read(InputFormat(), texts, file, columns)]
         )
         shifting = (condition, 42 if seed is None else seed, parser or DEFAULT_PARSER, order_models, plugins or ())
         return _fill(os.fspath(model), lines, 5 if top is None else top, *shifting)
     if any(option is not None for option in (condition, top, seed)):
         raise InputError("a kept model has its own condition and seed; --condition, --seed and --top are for blanks")
 
-    from oolong.inference.predictor import Kept
+    from oolong.inference.predictor import Predictor
 
     moved = {"parser": parser, "order_models": order_models, "plugins": plugins}
-    kept = Kept.open(folder, {name: value for name, value in moved.items() if value is not None})
-    expected = Expected(kept.form.kind, kept.about["fields"], kept.about["columns"])
+    kept = Predictor.open(folder, {name: value for name, value in moved.items() if value is not None})
+    expected = InputFormat(kept.task_format.kind, kept.about["fields"], kept.about["columns"])
     return Predictions(kept.predict(_read(expected, texts, file, columns)))
 
 
@@ -79,7 +79,7 @@ def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
             return False
 
     for column in where.keys() - set(_PICKING):
-        raise unknown("column", column, _PICKING)
+        raise unknown_name("column", column, _PICKING)
     kept = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
     if not kept:
         raise InputError(f"{store.root}: no model was kept; run the study with `finetune: {{keep_models: true}}`")
@@ -92,13 +92,13 @@ def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
 
 
 def _read(
-    expected: Expected, texts: str | Sequence[Text] | None, file: PathLike | None, columns: Sequence[Column]
+    expected: InputFormat, texts: str | Sequence[Text] | None, file: PathLike | None, columns: Sequence[Column]
 ) -> list[Example]:
     if file is None:
         examples = expected.from_texts(texts or [])
     else:
-        with readable(file) as path:
-            examples = expected.from_table(open_any(path, Layout(), list(columns)), columns)
+        with rereadable_path(file) as path:
+            examples = expected.from_table(open_table_or_text(path, Layout(), list(columns)), columns)
     if not examples:
         raise InputError("there is no text to predict on; give some")
     return examples
@@ -118,17 +118,17 @@ def _fill(
     if top < 1:
         raise InputError(f"--top must be 1 or more, not {top}")
     condition = Condition.parse(written or ORIGINAL, Registry(map(Path, plugins)))
-    condition, source = condition.located(Paths(base, optional(order_models))), ModelSource(locate(name, base))
-    if source.facts.family != "encoder" or source.facts.missing_lm_head or not source.facts.has_lm_class:
+    condition, source = condition.located(SearchPaths(base, optional(order_models))), ModelSource(locate(name, base))
+    if source.info.family != "encoder" or source.info.missing_lm_head or not source.info.has_lm_class:
         raise InputError(f"{name} is neither a model that a study kept nor a masked language model with its head")
 
-    from oolong.inference.fill_mask import PROBES, fill_blanks
+    from oolong.inference.fill_mask import PROBES, fill_masks
 
     takes = {text: kind for kind, texts in PROBES.items() for text in texts} if lines is None else {}
     texts = [text for text in lines or takes if text]
-    found = [fill_blanks(source, texts, Condition(ORIGINAL), seed, top, None)]
+    found = [fill_masks(source, texts, Condition(ORIGINAL), seed, top, None)]
     if condition.shifts:
         trees = find_parser(parser, base) if needs_parse(condition.text_shifts) else None
-        found.append(fill_blanks(source, texts, condition, seed, top, trees))
+        found.append(fill_masks(source, texts, condition, seed, top, trees))
     rows = (row for pair in zip(*found, strict=True) for row in pair)
     return Predictions([row | ({"takes": takes[row["text"]]} if takes else {}) for row in rows])

@@ -8,13 +8,13 @@ from typing import Any
 
 from oolong.api.paths import PathLike, Texts, named_digests, paths_of
 from oolong.api.texts import ShiftOptions, make_transformation
-from oolong.common.errors import InputError, unknown
-from oolong.common.files import check_empty, new_folder
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.files import atomic_folder, check_empty
 from oolong.common.hashing import digest
-from oolong.data.corpus import running_text
+from oolong.data.corpus import read_passages
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Row, Table, format_of
-from oolong.models.wordlevel.source import WordSource
+from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
 from oolong.pretraining.texts import Line, take_words
 from oolong.training.hardware import choose_hardware
@@ -37,7 +37,7 @@ def pretrain(
     `options` are the sizes, such as `width` and `epochs`, and those of `transform`. Returns the folder's record.
     """
     if kind not in KINDS:
-        raise unknown("kind of model", kind, KINDS)
+        raise unknown_name("kind of model", kind, KINDS)
     shifting: Any = {
         name: options.pop(name) for name in (ShiftOptions.__annotations__.keys() - {"seed"}) & options.keys()
     }
@@ -47,7 +47,7 @@ def pretrain(
         raise InputError("CoVe learns from translations; give a --target for each --text, matching it line by line")
     if kind != "cove" and (targets or vectors):
         raise InputError(f"--target and --vectors are for CoVe, not for {kind}")
-    source = None if vectors is None else WordSource.at(Path(vectors))
+    source = None if vectors is None else WordModelSource.at(Path(vectors))
     if vectors is not None and (source is None or source.kind != "vectors"):
         raise InputError(
             f"{vectors}: no word vectors here; name their file, or a folder from `oolong pretrain vectors`"
@@ -65,14 +65,14 @@ def pretrain(
     }
 
     from oolong.pretraining.models import pretrain_model
-    from oolong.pretraining.trainer import Trainer
+    from oolong.pretraining.trainer import ScratchTrainer
     from oolong.training.objective import Diverged
 
     # The same command finds its checkpoint again, and no other does.
     work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")
-    trainer = Trainer(recipe, hardware, work, CHECKPOINT_SECONDS)
+    trainer = ScratchTrainer(recipe, hardware, work, CHECKPOINT_SECONDS)
     try:
-        with new_folder(folder) as scratch:
+        with atomic_folder(folder) as scratch:
             record = pretrain_model(trainer, shifted, source.load() if source else None, scratch, inputs)
     except Diverged as error:
         raise InputError(str(error)) from None
@@ -83,7 +83,7 @@ def pretrain(
 def _read(sources: list[Path], targets: list[Path]) -> Iterator[Line]:
     if targets:
         return (texts for pair in zip(sources, targets, strict=True) for _, texts in parallel_lines(pair))
-    return ((text,) for text, _ in running_text(sources))
+    return ((text,) for text, _ in read_passages(sources))
 
 
 def _shifted(lines: list[Line], paths: list[Path], condition: Any, options: Any) -> tuple[list[Line], list[Any]]:
@@ -91,7 +91,7 @@ def _shifted(lines: list[Line], paths: list[Path], condition: Any, options: Any)
     parsed = all(format_of(path) == "conllu" for path in paths)
 
     def rows() -> Iterator[Row]:
-        trees = (tree for _, tree in running_text(paths))
+        trees = (tree for _, tree in read_passages(paths))
         return (Row(number, line, next(trees) if parsed else None) for number, line in enumerate(lines, 1))
 
     transformation = make_transformation(

@@ -9,14 +9,14 @@ from typing import Any
 from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
-from oolong.common.progress import say
+from oolong.common.progress import log
 from oolong.config.demo import write_demo
 from oolong.config.file import StudyLike, load_study
 from oolong.config.presets import write_preset
 from oolong.executors.local import run_locally
 from oolong.executors.slurm.submit import submit
 from oolong.executors.status import describe_store
-from oolong.models.transfer import METHODS
+from oolong.models.transfer import TRANSFER_METHODS
 from oolong.planning.overview import describe_plan
 from oolong.planning.plan import Plan, make_plan
 from oolong.report import folder
@@ -77,7 +77,7 @@ def run(
             failures |= unsent
         else:
             pending = planned.pending()
-            say(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {store.root}")
+            log(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {store.root}")
             failures = run_locally(pending, planned.context, workers)
         with store.locked():
             store.write_manifest(planned.manifest)  # another study may have begun here since
@@ -123,11 +123,11 @@ def prune(store: PathLike, *kinds: str) -> int:
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
     """What a study can name, by section, with a line on each."""
-    tasks = {name: f"{task.summary}; {task.metric}" for name, task in builtin.BUILTIN.items()}
+    tasks = {name: f"{task.summary}; {task.metric}" for name, task in builtin.BUILTIN_TASKS.items()}
     return {
         "shifts": Registry(map(Path, plugins)).summaries(),
         "tasks": {"glue": "all nine GLUE tasks"} | tasks,
-        "transfer methods": dict(METHODS),
+        "transfer methods": dict(TRANSFER_METHODS),
         "alignment methods": summaries(),
         "ordering models": describe_models(optional(order_models)),
     }
@@ -142,9 +142,9 @@ def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor
 def _begun(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
     planned = _plan(study, out, overrides, executor)
     for note in planned.notes:
-        say(f"Note: {note}")
+        log(f"Note: {note}")
     for reason in planned.unreachable.values():
-        say(f"Jobs will fail: {reason}")
+        log(f"Jobs will fail: {reason}")
     planned.context.store.write_manifest(planned.manifest)
     with planned.context.store.using():
         yield planned

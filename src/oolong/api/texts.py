@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
-from oolong.data.describe import describe, open_any, readable
+from oolong.data.describe import describe, open_table_or_text, rereadable_path
 from oolong.data.header import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column, Row, Table
@@ -15,7 +15,7 @@ from oolong.inference.transform import Transformation, text_columns
 from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import TokenizerSource
 from oolong.report.order import OrderComparison, compare_directions
-from oolong.shifts.base import Paths
+from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.galactic.model import new_model_path, write_model
 from oolong.shifts.registry import Registry
@@ -47,8 +47,8 @@ def transform_file(
     **options: Unpack[ShiftOptions],
 ) -> dict[str, int]:
     """Shift a file, or `-` for standard input, to `out` or standard output. Returns the shifts' counts."""
-    with readable(source) as path:
-        table = open_any(path, Layout.parse(layout or {}), list(columns))
+    with rereadable_path(source) as path:
+        table = open_table_or_text(path, Layout.parse(layout or {}), list(columns))
         if table.format in ("conll", "squad"):
             raise InputError(f"{source}: CoNLL columns and SQuAD are shifted within a study, where labels follow")
         transformation = make_transformation(condition, table, columns, **options)
@@ -86,8 +86,8 @@ def compare_orders(
     **options: Unpack[ShiftOptions],
 ) -> OrderComparison:
     """Head direction by relation in a text, in its shifted form, and in the target languages' treebanks."""
-    with readable(source) as path:
-        table = open_any(path, Layout(), list(columns))
+    with rereadable_path(source) as path:
+        table = open_table_or_text(path, Layout(), list(columns))
         transformation = make_transformation(condition, table, columns, always_parse=True, **options)
         comparison = compare_directions(transformation, [Path(target) for target in targets])
     if plot is not None:
@@ -99,8 +99,8 @@ def compare_tokenizers(
     names: Sequence[str], text: PathLike, *, columns: Sequence[Column] = (), max_length: int = 128
 ) -> dict[str, dict[str, float]]:
     """Pieces per word, lengths, unknowns and truncation, by tokenizer, on the lines or text cells of a file."""
-    with readable(text) as path:
-        table = open_any(path, Layout(), list(columns))
+    with rereadable_path(text) as path:
+        table = open_table_or_text(path, Layout(), list(columns))
         wanted = text_columns(table, columns)
         texts = [cell for row in table.rows() for i in wanted if (cell := str(row.cells[i] or "").strip())]
     if not texts:
@@ -129,7 +129,7 @@ def make_transformation(
     base, parsed = Path.cwd(), Condition.parse(condition, Registry(map(Path, plugins)))
     if parsed.model_shifts:
         raise InputError(f"{parsed.model_shifts[0].name} changes the model, not the text; use it in a study")
-    shifts, wanted = parsed.located(Paths(base, optional(order_models))).text_shifts, text_columns(table, columns)
+    shifts, wanted = parsed.located(SearchPaths(base, optional(order_models))).text_shifts, text_columns(table, columns)
     parses = (always_parse or needs_parse(shifts)) and not (table.format == "conllu" and wanted == [0])
     borrowed = TokenizerSource.borrow(tokenizer, base) if tokenizer else None
     return Transformation(table, wanted, shifts, seed, borrowed, find_parser(parser, base) if parses else None)

@@ -13,12 +13,14 @@ from oolong.common.table import text_table
 @app.command()
 def disk(store: StorePath, as_json: AsJson = False) -> None:
     """Show what takes the space in a store, and what can be pruned."""
-    from oolong.common.progress import size
+    from oolong.common.progress import format_bytes
 
     found = oolong.disk_usage(store)
     if as_json:
         return print_json(found)
-    rows = [[kind, size(each["bytes"]), "yes" * each["prunable"], each["holds"]] for kind, each in found.items()]
+    rows = [
+        [kind, format_bytes(each["bytes"]), "yes" * each["prunable"], each["holds"]] for kind, each in found.items()
+    ]
     print(text_table(["kind", "size", "prunable", "holds"], rows))
 
 
@@ -29,12 +31,12 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
 ) -> None:
     """Delete some kinds of content from a store, as `oolong disk` lists them."""
-    from oolong.common.progress import size
+    from oolong.common.progress import format_bytes
     from oolong.store.disk import check_prunable
 
     check_prunable(kinds)
     if not yes:
         found = oolong.disk_usage(store)
-        lines = "".join(f"{kind}, {size(found[kind]['bytes'])}: {found[kind]['holds']}\n" for kind in kinds)
+        lines = "".join(f"{kind}, {format_bytes(found[kind]['bytes'])}: {found[kind]['holds']}\n" for kind in kinds)
         typer.confirm(f"{lines}Delete these from {store}?", abort=True, err=True)
-    print(f"Freed {size(oolong.prune(store, *kinds))}.")
+    print(f"Freed {format_bytes(oolong.prune(store, *kinds))}.")

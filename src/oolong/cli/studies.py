@@ -49,14 +49,14 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
-    from oolong.common.progress import duration, size
+    from oolong.common.progress import format_bytes, format_duration
     from oolong.jobs.base import TRAINING_KINDS
 
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
     jobs = [job for job in found["jobs"] if job["kind"] in TRAINING_KINDS]
-    rows = [[job["title"], job["state"], duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
+    rows = [[job["title"], job["state"], format_duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
     print(text_table(["training job", "state", "time"], rows[:LISTED_JOBS]))
     if len(rows) > LISTED_JOBS:
         print(f"... and {len(rows) - LISTED_JOBS:,} more; --json lists them all")
@@ -70,8 +70,8 @@ def plan(
     for reason in found["unreachable"].values():
         print(f"Unreachable: {reason}")
     print(
-        f"{found['runs']:,} fine-tuning runs. Left to do: about {duration(found['seconds'])} on {found['device']} "
-        f"({found['precision']}), and {size(found['bytes'])} in {found['store']}"
+        f"{found['runs']:,} fine-tuning runs. Left to do: about {format_duration(found['seconds'])} on {found['device']} "
+        f"({found['precision']}), and {format_bytes(found['bytes'])} in {found['store']}"
         + (", not counting what can't be reached" if found["unreachable"] else "")
     )
 
@@ -145,13 +145,13 @@ def _counts(jobs: list[dict[str, Any]], states: tuple[str, ...]) -> str:
 
 
 def _overrides(settings: list[str] | None, order_models: Path | None) -> dict[str, Any]:
-    from oolong.common.options import at
+    from oolong.common.options import error_prefix
     from oolong.common.yaml_text import parse_yaml
 
     overrides: dict[str, Any] = {"order_models": order_models.absolute()} if order_models else {}
     for setting in settings or []:
         key, equals, value = setting.partition("=")
-        with at(f"--set {setting}"):
+        with error_prefix(f"--set {setting}"):
             if not equals:
                 raise InputError("write it as KEY=VALUE")
             overrides[key.strip()] = parse_yaml(value)

@@ -115,10 +115,10 @@ def data(
 
 
 def parse_condition(condition: str) -> object:
-    from oolong.common.options import at
+    from oolong.common.options import error_prefix
     from oolong.common.yaml_text import parse_yaml
 
-    with at(condition):
+    with error_prefix(condition):
         return parse_yaml(condition if condition.lstrip().startswith(("[", "{")) else f"[{condition}]")
 
 

@@ -21,7 +21,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("OOLONG_CACHE") or platformdirs.user_cache_dir("oolong"))
 
 
-def remember(key: object, compute: Callable[[], Any], valid: Callable[[Any], bool] = lambda _: True) -> Any:
+def disk_cached(key: object, compute: Callable[[], Any], valid: Callable[[Any], bool] = lambda _: True) -> Any:
     """The JSON value of `compute()`, which `key` must determine."""
     path = cache_folder() / f"{digest(key, VERSION, RESULT_VERSIONS)}.json"
     with contextlib.suppress(OSError, ValueError):
@@ -44,4 +44,4 @@ def file_digest(path: Path) -> str:
     if stat.st_size < LARGE_FILE:
         return compute()
     identity = [str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    return str(remember(identity, compute))
+    return str(disk_cached(identity, compute))

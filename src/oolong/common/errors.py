@@ -22,7 +22,7 @@ class Unreachable(InputError):
     """A model or data set is neither cached nor to be had from the hub."""
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a name that is not among `known`, suggesting the nearest one."""
     names = list(known)
     nearest = difflib.get_close_matches(str(name)[:200], names, n=1)
@@ -35,7 +35,7 @@ def first_line(error: BaseException) -> str:
     return lines[0] if lines else type(error).__name__
 
 
-def require(module: str, purpose: str) -> None:
+def require_package(module: str, purpose: str) -> None:
     """Stop with the install command if an optional dependency is missing."""
     if importlib.util.find_spec(module) is None:
         raise InputError(f"{purpose} needs {module}; install it with: pip install {module.replace('_', '-')}")

@@ -13,7 +13,7 @@ from oolong.common.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+def atomic_write(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded.
 
     A file that can be made again need not be `durable`, which waits for the disk.
@@ -42,7 +42,7 @@ def check_empty(out: Path) -> None:
 
 
 @contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
+def atomic_folder(out: Path) -> Iterator[Path]:
     """Yield a scratch folder that becomes `out` once the block has succeeded."""
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as scratch:
         folder = Path(scratch) / "model"
@@ -57,7 +57,7 @@ def flush_to_disk(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
@@ -65,7 +65,7 @@ def write_json(path: Path, value: object, *, indent: int | None = 1) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
     """A JSON object whose `format` this Oolong can read."""
     try:
         content = dict(json.loads(path.read_bytes()))

@@ -9,6 +9,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def stream(seed: int, *purpose: object) -> int:
+def derive_seed(seed: int, *purpose: object) -> int:
     """A seed for one purpose, so that drawing for one never disturbs another."""
     return int(digest(seed, *purpose)[:15], 16)

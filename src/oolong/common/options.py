@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 
 
 class Options(BaseModel):
@@ -19,7 +19,7 @@ class Options(BaseModel):
             if key not in cls.model_fields:
                 if not cls.model_fields:
                     raise ValueError(f"takes no options, but was given '{key}'")
-                raise ValueError(str(unknown("key", key, cls.model_fields)))
+                raise ValueError(str(unknown_name("key", key, cls.model_fields)))
         return values
 
     @classmethod
@@ -49,7 +49,7 @@ def _explain(problem: Any) -> str:
 
 
 @contextmanager
-def at(place: object) -> Iterator[None]:
+def error_prefix(place: object) -> Iterator[None]:
     """Put the place in front of any input error raised in the block."""
     try:
         yield

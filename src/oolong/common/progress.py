@@ -37,7 +37,7 @@ class _Screen:
         if not console.is_terminal:
             if time.monotonic() - self.logged.setdefault(key, time.monotonic()) > LOG_EVERY_SECONDS:
                 self.logged[key] = time.monotonic()
-                say(f"{title}: {left}" if share is None else f"{title}: {share:.0%}, {left}")
+                log(f"{title}: {left}" if share is None else f"{title}: {share:.0%}, {left}")
             return
         if key not in self.bars:
             self.live.start()
@@ -56,18 +56,18 @@ display: Display = _Screen()  # a worker process puts its pipe here
 _keys = itertools.count()
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     console.print(message)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.0f} s"
 
 
-def size(amount: float) -> str:
+def format_bytes(amount: float) -> str:
     """Of bytes."""
     for unit, each in (("GB", 1e9), ("MB", 1e6)):
         if amount >= each:
@@ -76,7 +76,7 @@ def size(amount: float) -> str:
 
 
 @contextmanager
-def bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
+def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left; yields the function that advances it."""
     key, began, first, shown = next(_keys), time.monotonic(), done, 0.0
 
@@ -88,7 +88,7 @@ def bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[
             shown = now
             if total:
                 left = (now - began) * max(total - done, 0) / (done - first)
-                display.show(key, title, min(done / total, 1), f"{duration(left)} left")
+                display.show(key, title, min(done / total, 1), f"{format_duration(left)} left")
             else:
                 display.show(key, title, None, f"{done:,.0f} done")
 
@@ -100,7 +100,7 @@ def bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[
 
 
 def track(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
-    with bar(title, total) as advance:
+    with progress_bar(title, total) as advance:
         for item in items:
             yield item
             advance(1)

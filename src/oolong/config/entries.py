@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from oolong.common.errors import unknown
+from oolong.common.errors import unknown_name
 from oolong.common.options import Options
-from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Texts, listed
+from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Texts, as_list
 from oolong.data.header import Layout
-from oolong.data.text import plain_name
-from oolong.models.transfer import METHODS, WORD_METHODS
+from oolong.data.text import uncompressed_name
+from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
 from oolong.pretraining.recipe import Sizes
-from oolong.tasks.builtin import BUILTIN
+from oolong.tasks.builtin import BUILTIN_TASKS
 from oolong.tasks.metrics import METRICS
 
 
@@ -48,9 +48,9 @@ class ModelEntry(Options):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method is not None and self.method not in METHODS:
-            raise ValueError(str(unknown("method", self.method, METHODS)))
-        if self.pretrain and (self.name or WORD_METHODS.get(self.method or "", "scratch") == "scratch"):
+        if self.method is not None and self.method not in TRANSFER_METHODS:
+            raise ValueError(str(unknown_name("method", self.method, TRANSFER_METHODS)))
+        if self.pretrain and (self.name or WORD_LEVEL_METHODS.get(self.method or "", "scratch") == "scratch"):
             raise ValueError(
                 "`pretrain` stands in place of `name`, with the method vectors-frozen, vectors-tuned, cove or elmo; "
                 "for a transformer, run `oolong pretrain` and name its folder"
@@ -83,7 +83,11 @@ class SplitEntry(Options):
     def name(self) -> str:
         if self.file is None:
             return "-".join(filter(None, [self.config, self.split]))
-        return self.file if self.file.partition(":")[0] in BUILTIN else self.sheet or plain_name(Path(self.file)).stem
+        return (
+            self.file
+            if self.file.partition(":")[0] in BUILTIN_TASKS
+            else self.sheet or uncompressed_name(Path(self.file)).stem
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -106,7 +110,7 @@ def _sets(value: Any) -> Any:
     """Evaluation sets by name, from one set, a list of them, or {name: set}."""
     if isinstance(value, dict) and value.keys().isdisjoint({"file", "hub"}):
         return {str(name): _split(each) for name, each in value.items()}
-    sets = [SplitEntry.model_validate(_split(each)) for each in listed(value)] if value is not None else []
+    sets = [SplitEntry.model_validate(_split(each)) for each in as_list(value)] if value is not None else []
     if len({each.name for each in sets}) < len(sets):
         raise ValueError("name the evaluation sets apart from each other, as `eval: {name: file}`")
     return {each.name: each for each in sets}
@@ -146,18 +150,18 @@ class TaskEntry(Layout):
 
     @property
     def task_kind(self) -> str:
-        return BUILTIN[self.name].kind if self.name in BUILTIN else self.kind
+        return BUILTIN_TASKS[self.name].kind if self.name in BUILTIN_TASKS else self.kind
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         kind, columns = self.task_kind, len(self.text or ())
         if "train" in self.eval:
             raise ValueError("name the evaluation sets apart from `train`, as `eval: {name: file}`")
-        if self.name in BUILTIN:
+        if self.name in BUILTIN_TASKS:
             if fixed := sorted(self.model_fields_set - _OPEN_IN_BUILTIN):
                 raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
         elif self.train is None and not self.eval:
-            raise ValueError(str(unknown("task", self.name, ["glue", *BUILTIN])))
+            raise ValueError(str(unknown_name("task", self.name, ["glue", *BUILTIN_TASKS])))
         elif self.train is None or not self.eval:
             raise ValueError(f"{self.name} needs both a `train` and an `eval` file")
         for key in sorted(self.model_fields_set & _ONLY_FOR.keys()):
@@ -169,5 +173,5 @@ class TaskEntry(Layout):
             wanted = {"tagging": "the one column of words", "qa": "the question's column, then the passage's"}
             raise ValueError(f"`text` names {wanted.get(kind, 'one column or a pair; join the others in the file')}")
         if self.metric is not None and self.metric not in METRICS[kind]:
-            raise ValueError(str(unknown("metric", self.metric, METRICS[kind])))
+            raise ValueError(str(unknown_name("metric", self.metric, METRICS[kind])))
         return self

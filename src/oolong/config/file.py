@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.common.options import at
+from oolong.common.options import error_prefix
 from oolong.common.yaml_text import MAX_SIZE, parse_yaml
 from oolong.config.study import Study
 from oolong.data.text import read_lines
@@ -40,9 +40,9 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
         # Text copied from a web page has no-break spaces, which YAML would take for letters.
         text = re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
         base, name, place = path.parent.absolute(), path.stem, str(path)
-        with at(place):
+        with error_prefix(place):
             values = parse_yaml(text)
-    with at(place):
+    with error_prefix(place):
         if not isinstance(values, dict):
             raise InputError("a study has `models`, `tasks` and `conditions`; `oolong init` writes an example")
         if (version := values.pop("format", FORMAT)) != FORMAT:

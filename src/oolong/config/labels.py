@@ -1,7 +1,7 @@
 """Labels that the planner writes and the report reads."""
 
-NONE = "none"
+NO_REPAIR = "none"
 
 
 def treatment_name(condition: str, repair: str) -> str:
-    return condition if repair == NONE else f"{condition} + {repair}"
+    return condition if repair == NO_REPAIR else f"{condition} + {repair}"

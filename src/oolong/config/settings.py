@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, P
 from oolong.common.options import Options
 
 
-def listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -20,7 +20,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-OneOrMore, Distinct = BeforeValidator(listed), AfterValidator(_distinct)
+OneOrMore, Distinct = BeforeValidator(as_list), AfterValidator(_distinct)
 Share = Annotated[float, Field(ge=0, lt=1)]
 Length = Annotated[int, Field(ge=8)]
 Amounts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]
@@ -50,12 +50,12 @@ class Finetune(Options):
     held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
 
     @property
-    def races(self) -> bool:
+    def prunes_learning_rates(self) -> bool:
         return self.drop_rates_after is not None and len(self.learning_rates) > 1
 
     @property
     def selects_on_held_out(self) -> bool:
-        return self.select == "held-out" and len(self.learning_rates) > 1 and not self.races
+        return self.select == "held-out" and len(self.learning_rates) > 1 and not self.prunes_learning_rates
 
     def overridden(self, *others: "Finetune") -> "Finetune":
         return self.model_copy(update={key: value for other in others for key, value in other.given().items()})

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from oolong.common.errors import unknown
+from oolong.common.errors import unknown_name
 from oolong.common.options import Options
 from oolong.config.entries import ModelEntry, TaskEntry
-from oolong.config.settings import Distinct, Finetune, Length, OneOrMore, Regimes, Share, Texts, listed
+from oolong.config.settings import Distinct, Finetune, Length, OneOrMore, Regimes, Share, Texts, as_list
 from oolong.data.parsing.parsers import DEFAULT_PARSER
 from oolong.tasks.builtin import GLUE
 
 
 def _named(entries: Any) -> Any:
-    return [{"name": entry} if isinstance(entry, str) else entry for entry in listed(entries)]
+    return [{"name": entry} if isinstance(entry, str) else entry for entry in as_list(entries)]
 
 
 def _tasks(entries: Any) -> Any:
@@ -128,7 +128,7 @@ class Study(Options):
         known = {*names, *(["glue"] if GLUE.keys() & names else [])}
         for model in self.models:
             for name in set(model.tasks or ()) - known:
-                raise ValueError(f"models: {model.title}: {unknown('task', name, names)}")
+                raise ValueError(f"models: {model.title}: {unknown_name('task', name, names)}")
         for task in (task for task in self.tasks if not any(self.takes(model, task) for model in self.models)):
             raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if not self.conditions:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from oolong.common.cache import file_digest, remember
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.examples import Example, Reservoir, Survey
+from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.hub import hub_files
 from oolong.data.tables import format_of, is_missing, open_table, open_text
-from oolong.data.text import existing
+from oolong.data.text import require_file
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, lacks_spaces
 
@@ -28,7 +28,7 @@ def count_words(text: str) -> int:
     return len("".join(text.split())) if lacks_spaces(text) else len(text.split())
 
 
-def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None]]:
+def read_passages(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None]]:
     """Each line, blank or not, or each cell of a `text` column, with any tree."""
     for path in paths:
         table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
@@ -39,11 +39,11 @@ def running_text(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None
             yield "" if is_missing(cell) else str(cell).strip(), row.tree
 
 
-def as_written(path: Path) -> Iterator[str]:
+def read_raw_text(path: Path) -> Iterator[str]:
     """Running text in its own spelling: a treebank's words have `de le` where its sentences have `du`."""
     if format_of(path) == "conllu":
         return (sentence.metadata.get("text") or " ".join(sentence.words) for sentence in read_treebank(path))
-    return (text for text, _ in running_text([path]))
+    return (text for text, _ in read_passages([path]))
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Corpus:
     def fingerprint(self) -> str:
         return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words)
 
-    def survey(self) -> Survey:
-        return Survey(**remember(["corpus", self.name, self.fingerprint()], lambda: asdict(self._survey())))
+    def stats(self) -> DatasetStats:
+        return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._survey())))
 
     def examples(self, split: str) -> Iterator[Example]:
         cut, end, _ = self._cuts()
-        lines = itertools.islice(running_text(self.paths), *((0, cut) if split == "train" else (cut, end)))
+        lines = itertools.islice(read_passages(self.paths), *((0, cut) if split == "train" else (cut, end)))
         filled = ((text, tree) for text, tree in lines if text)
         return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(filled))
 
@@ -79,7 +79,7 @@ class Corpus:
 
         def compute() -> tuple[int, int, int]:
             totals, cut = [0], None
-            for text, _ in running_text(self.paths):
+            for text, _ in read_passages(self.paths):
                 totals.append(totals[-1] + count_words(text))
                 if cut is None and totals[-1] >= self.words:
                     cut = len(totals) - 1
@@ -91,17 +91,17 @@ class Corpus:
                 raise InputError(f"{self.paths[0]}: too little text to train on; give one passage a line")
             return cut, len(totals) - 1, totals[cut]
 
-        cut, end, words = remember(["cuts", self.fingerprint()], compute)
+        cut, end, words = disk_cached(["cuts", self.fingerprint()], compute)
         return cut, end, words
 
-    def _survey(self) -> Survey:
+    def _survey(self) -> DatasetStats:
         lines, _, words = self._cuts()
         samples = {"train": Reservoir(), "held_out": Reservoir()}
         for split, sample in samples.items():
             for example in self.examples(split):
                 sample.add(example)
         short = f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
-        return Survey(
+        return DatasetStats(
             sizes={split: sample.seen for split, sample in samples.items()},
             samples={split: sample.fields for split, sample in samples.items()},
             lines=lines,
@@ -111,7 +111,7 @@ class Corpus:
 
 def find_corpus(name: str, words: int, base: Path, data_dir: Path | None) -> Corpus:
     if name not in CORPORA:
-        return Corpus(name, (existing(base / Path(name).expanduser()),), words)
+        return Corpus(name, (require_file(base / Path(name).expanduser()),), words)
     config, file = CORPORA[name]
     for folder in (name, "wikitext"):
         if data_dir and (path := data_dir / folder / file).is_file():

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.header import SNIFFED_LINES, Heading, Layout, Sample, find_header, read_heading
-from oolong.data.text import MAX_LINE, detect_encoding, read_lines, suffix
+from oolong.data.header import SNIFFED_LINES, Header, Layout, Sample, find_header, read_header
+from oolong.data.text import MAX_LINE, detect_encoding, format_suffix, read_lines
 
 csv.field_size_limit(MAX_LINE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
@@ -26,7 +26,7 @@ class Delimited:
     encoding: str
     delimiter: str
     quoting: bool
-    heading: Heading
+    heading: Header
 
     def records(self) -> Records:
         """Each row that is not empty, with its line number."""
@@ -57,7 +57,7 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     declared = re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0]) if sample else None  # Excel's own hint
     if declared:
         sample[0] = "\n"
-    usual = "\t,;|" if suffix(path) in (".tsv", ".tab", ".txt") else ",;\t|"
+    usual = "\t,;|" if format_suffix(path) in (".tsv", ".tab", ".txt") else ",;\t|"
     readings = [
         (find_header(rows, wanted, layout.header)[1], delimiter, rows)
         for delimiter in layout.delimiter or (declared[1] if declared else usual)
@@ -68,7 +68,7 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
         raise InputError(f"{path}: the file has no rows")
     # Where both fit, as in `good;3,5`, the comma is the likelier to be part of a value.
     _, delimiter, rows = max(readings, key=lambda each: (each[0], len(each[2][-1][1]) > 1 and each[1] in ";\t"))
-    heading, quoting = read_heading(path, rows, wanted, layout.header), layout.quoting
+    heading, quoting = read_header(path, rows, wanted, layout.header), layout.quoting
     if quoting is None:
         quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, heading)
     return Delimited(path, encoding, delimiter, quoting, heading)
@@ -111,7 +111,7 @@ def _lenient(lines: list[str], delimiter: str, quoting: bool) -> Sample:
     return rows
 
 
-def _tsv_is_quoted(path: Path, encoding: str, heading: Heading) -> bool:
+def _tsv_is_quoted(path: Path, encoding: str, heading: Header) -> bool:
     """Spreadsheets quote TSV fields; GLUE and most scripts treat quotes as text."""
     width = len(heading.columns)
 

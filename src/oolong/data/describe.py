@@ -15,7 +15,7 @@ from oolong.data.tables import Table, format_of, open_table, open_text
 SHOWN_ROWS = 5
 
 
-def open_any(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
+def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     """A table where the name or the options say so; otherwise lines of text."""
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path)
@@ -23,7 +23,7 @@ def open_any(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
 
 
 def describe(path: Path, layout: Layout) -> dict[str, Any]:
-    table = open_any(path, layout, [])
+    table = open_table_or_text(path, layout, [])
     first, count = [], 0
     for count, row in enumerate(table.rows(), 1):
         if count <= SHOWN_ROWS:
@@ -33,7 +33,7 @@ def describe(path: Path, layout: Layout) -> dict[str, Any]:
 
 
 @contextmanager
-def readable(source: str | os.PathLike[str]) -> Iterator[Path]:
+def rereadable_path(source: str | os.PathLike[str]) -> Iterator[Path]:
     """A file that can be read more than once: a pipe, or `-` for standard input, is first copied to one."""
     path = Path(source)
     if source != "-" and not path.is_fifo():

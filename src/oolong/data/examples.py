@@ -13,7 +13,7 @@ SAMPLE_SIZE = 400
 SHOWN_LENGTH = 90  # characters
 
 
-class Tagged(NamedTuple):
+class TaggedWords(NamedTuple):
     words: list[str]
     tags: list[str]
 
@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
+class DatasetStats:
     """What one pass over a source found."""
 
     sizes: dict[str, int]
@@ -49,7 +49,7 @@ class Survey:
     answer_words: float = 0  # in a text to generate, on average
 
 
-class Source(Protocol):
+class DataSource(Protocol):
     """A task or a corpus. Its first split is `train`."""
 
     @property
@@ -59,7 +59,7 @@ class Source(Protocol):
     @property
     def language(self) -> str | None: ...
     def fingerprint(self) -> str: ...
-    def survey(self) -> Survey: ...
+    def stats(self) -> DatasetStats: ...
     def examples(self, split: str) -> Iterator[Example]: ...
 
 
@@ -84,6 +84,6 @@ class Reservoir:
             self.fields[slot] = list(example.fields)
 
 
-def showcase(examples: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
+def pick_display_example(examples: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
     """The one to show a shift on: the first whose `original` has the best length, so the same in all conditions."""
     return min(examples, key=lambda example: abs(len(example["original"][0]) - SHOWN_LENGTH), default=None)

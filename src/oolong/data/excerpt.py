@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from oolong.common.cache import file_digest, remember
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.corpus import count_words, running_text
-from oolong.data.examples import Example, Reservoir, Survey
+from oolong.data.corpus import count_words, read_passages
+from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.tables import format_of
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
@@ -34,19 +34,19 @@ class Excerpt:
     def fingerprint(self) -> str:
         return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words, self.start, self.end)
 
-    def survey(self) -> Survey:
-        def compute() -> Survey:
+    def stats(self) -> DatasetStats:
+        def compute() -> DatasetStats:
             sample = Reservoir()
             for example in self.examples("train"):
                 sample.add(example)
             if not sample.seen:
                 raise InputError(f"{self.paths[0]}: too little text; give one passage a line")
-            return Survey({"train": sample.seen}, {"train": sample.fields})
+            return DatasetStats({"train": sample.seen}, {"train": sample.fields})
 
-        return Survey(**remember(["excerpt", self.fingerprint()], lambda: asdict(compute())))
+        return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
 
     def examples(self, split: str) -> Iterator[Example]:
-        lines, words = itertools.islice(running_text(self.paths), self.start, self.end), 0
+        lines, words = itertools.islice(read_passages(self.paths), self.start, self.end), 0
         for row, (text, tree) in enumerate((text, tree) for text, tree in lines if text):
             if words >= self.words:
                 return
@@ -54,12 +54,12 @@ class Excerpt:
             yield Example(row, (text,), tree=tree)
 
 
-def dividing_line(paths: tuple[Path, ...], words: int) -> int:
+def find_split_line(paths: tuple[Path, ...], words: int) -> int:
     """Where to cut after `words` words, or halfway if that comes first: at a document's start, if they are marked."""
 
     def compute() -> int:
         totals, starts = [0], []
-        for number, (text, _) in enumerate(running_text(paths)):
+        for number, (text, _) in enumerate(read_passages(paths)):
             if totals[-1] >= 2 * words:
                 break
             if totals[-1] and _DOCUMENT_START.fullmatch(text):
@@ -67,4 +67,4 @@ def dividing_line(paths: tuple[Path, ...], words: int) -> int:
             totals.append(totals[-1] + count_words(text))
         return min(starts or range(len(totals)), key=lambda number: abs(totals[number] - totals[-1] / 2))
 
-    return int(remember(["dividing line", [(file_digest(path), format_of(path)) for path in paths], words], compute))
+    return int(disk_cached(["dividing line", [(file_digest(path), format_of(path)) for path in paths], words], compute))

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 
 _WORDS = {
     "person": "man woman boy girl teacher doctor farmer king queen nurse soldier student driver artist pilot "
@@ -61,7 +61,9 @@ def _choices(kind: str, head: str, half: int | None) -> tuple[list[str], list[fl
     if half is not None:  # tasks draw evenly, so that no one word decides them
         words = words if kind in _CLOSED else words[half::2]
         return words, list(itertools.accumulate([1.0] * len(words)))
-    weights = (random.Random(stream(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words))
+    weights = (
+        random.Random(derive_seed(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words)
+    )
     return words, list(itertools.accumulate(weights))
 
 
@@ -95,7 +97,7 @@ class _Grammar:
 
 def text(lines: int, seed: int = 0) -> Iterator[str]:
     """Unlabelled sentences."""
-    grammar = _Grammar(random.Random(stream(seed, "text")))
+    grammar = _Grammar(random.Random(derive_seed(seed, "text")))
     frames = [
         ("person", "notice", "food"),
         ("person", "notice", "animal"),
@@ -113,7 +115,7 @@ def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
     """Is the object a food or an animal? The two splits share no content word."""
 
     def rows(half: int, count: int) -> Rows:
-        grammar = _Grammar(random.Random(stream(0, "meaning", half)), half)
+        grammar = _Grammar(random.Random(derive_seed(0, "meaning", half)), half)
         return _distinct(lambda: [(grammar.clause("person", "notice", k), k) for k in ("food", "animal")], count)
 
     return rows(0, train), rows(1, test)
@@ -121,7 +123,7 @@ def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
 
 def order_task(train: int, test: int) -> tuple[Rows, Rows]:
     """Does the person or the animal act? Each sentence comes both ways round, so its words don't tell."""
-    grammar = _Grammar(random.Random(stream(0, "order")))
+    grammar = _Grammar(random.Random(derive_seed(0, "order")))
 
     def both_ways() -> Rows:
         clause = grammar.clause("person", "act", "animal")

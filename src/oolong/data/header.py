@@ -32,20 +32,24 @@ class Layout(Options):
         return {"delimiter": self.delimiter, "quoting": self.quoting, "header": self.header, **sheet}
 
 
-class Heading(NamedTuple):
+class Header(NamedTuple):
     columns: list[str]
     has_header: bool
     titles: list[str]  # lines above the header
     line: int  # of the header, or else of the first row
 
     def refuse_repeat(self, cells: Sequence[object], place: str) -> None:
-        if self.has_header and len(self.columns) > 1 and str(cells[0]).strip().casefold() == fold(self.columns[0]):
+        if (
+            self.has_header
+            and len(self.columns) > 1
+            and str(cells[0]).strip().casefold() == normalize_name(self.columns[0])
+        ):
             pairs = zip(cells, self.columns, strict=False)
-            if all(fold(str(cell)) == fold(name) for cell, name in pairs):
+            if all(normalize_name(str(cell)) == normalize_name(name) for cell, name in pairs):
                 raise InputError(f"{place}: the header again, as when files are joined; delete it")
 
 
-def fold(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A name without the differences that people don't mean: case, stray spaces, and forms of one letter."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
 
@@ -58,8 +62,8 @@ def check_width(path: Path, columns: int) -> None:
 def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> tuple[int, tuple[bool, float]]:
     """The first row of the table proper, whether it has the `wanted` names, and how regular the rest is."""
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    names = {fold(name) for name in wanted}
-    named = [i for i, (_, cells) in enumerate(rows) if names and names <= set(map(fold, cells))]
+    names = {normalize_name(name) for name in wanted}
+    named = [i for i, (_, cells) in enumerate(rows) if names and names <= set(map(normalize_name, cells))]
     # A title, even one that a spreadsheet padded with delimiters, fills a single cell.
     full = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]
     wide = [i for i in full[:20] if len(rows[i][1]) == width]
@@ -69,7 +73,7 @@ def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> tup
     return first, (bool(named), regular * (1 if len(rows[first][1]) > 1 else 0.6))
 
 
-def read_heading(path: Path, rows: Sample, wanted: Sequence[str], header: bool | None) -> Heading:
+def read_header(path: Path, rows: Sample, wanted: Sequence[str], header: bool | None) -> Header:
     first, _ = find_header(rows, wanted, header)
     (line, cells), below = rows[first], [cells for _, cells in rows[first + 1 :]]
     check_width(path, len(cells))
@@ -83,13 +87,13 @@ def read_heading(path: Path, rows: Sample, wanted: Sequence[str], header: bool |
         header = bool(wanted or first) or is_numbering or not _looks_like_data(cells, below)
     columns = [cell.strip() for cell in cells] if header else [*map(str, range(len(cells)))]
     used = max((i for _, row in rows[first:] for i, cell in enumerate(row) if cell.strip()), default=0)
-    return Heading(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line)
+    return Header(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line)
 
 
 def _looks_like_data(row: list[str], others: list[list[str]]) -> bool:
     """Whether a row has the others' shape, and shares a value or a column of numbers with them."""
-    folded = [*map(fold, row)]
-    alike = [own for other in others if len(other) == len(row) and (own := [*map(fold, other)]) != folded]
+    folded = [*map(normalize_name, row)]
+    alike = [own for other in others if len(other) == len(row) and (own := [*map(normalize_name, other)]) != folded]
     return len(row) > 1 and any(
         cell and (cell in column or all(map(_NUMBER.fullmatch, [cell, *column])))
         for cell, *column in (zip(folded, *alike, strict=True) if alike else ())

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from oolong.common.cache import cache_folder
-from oolong.common.errors import InputError, Unreachable, first_line, require
-from oolong.common.files import replacing
+from oolong.common.errors import InputError, Unreachable, first_line, require_package
+from oolong.common.files import atomic_write
 from oolong.common.hashing import digest
 
 
@@ -35,7 +35,7 @@ def hub_data_set(repository: str, config: str | None, split: str, revision: str 
     if Path(repository).exists():  # datasets would read it, and the copy would outlive its changes
         raise InputError(f"{repository} is a path here, not a name on the hub; give its files as `file`")
     if not path.is_file():
-        require("datasets", "a data set from the hub")
+        require_package("datasets", "a data set from the hub")
         import datasets
 
         try:
@@ -47,6 +47,6 @@ def hub_data_set(repository: str, config: str | None, split: str, revision: str 
                 f"data set {repository} can't be reached ({first_line(error):.100}); "
                 "check the name and the connection to huggingface.co"
             ) from None
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             rows.to_parquet(scratch)
     return path

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.text import binary, read_lines
+from oolong.data.text import open_binary, read_lines
 
 Object = dict[str, Any]
 
@@ -30,7 +30,7 @@ def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Object]]:
 
 def read_document(path: Path, encoding: str) -> list[Object] | None:
     """The objects of a file that is one list of them, by itself or under `data`. None for an object a line."""
-    with binary(path) as file:
+    with open_binary(path) as file:
         if not _DOCUMENT.match((start := file.read(1 << 16)).decode(encoding, "ignore")):
             return None
         try:

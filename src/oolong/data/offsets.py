@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oolong.data.words import NOWHERE, Span, Word, gaps, join_words
+from oolong.data.words import NO_SPAN, Span, Word, join_words, separators
 
 
-def trace(words: Sequence[Word], text: str) -> list[Word]:
+def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
     """Copies of a text's words that know where their characters stand in it."""
     places = [i for i, character in enumerate(text) if not character.isspace()]
     written, cut = "".join(text.split()), "".join("".join(words).split())
@@ -20,14 +20,14 @@ def trace(words: Sequence[Word], text: str) -> list[Word]:
             if change == "equal":
                 origins += [(place, place + 1) for place in places[k:end]]
             else:
-                origins += [(places[k], places[end - 1] + 1) if end > k else NOWHERE] * (j - i)
+                origins += [(places[k], places[end - 1] + 1) if end > k else NO_SPAN] * (j - i)
     waiting, traced = iter(origins), [word.respell(word) for word in words]
     for word in traced:
-        word.origins = [NOWHERE if character.isspace() else next(waiting) for character in word]
+        word.origins = [NO_SPAN if character.isspace() else next(waiting) for character in word]
     return traced
 
 
-def gather(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word], int]:
+def regroup_spans(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word], int]:
     """Put each span's words together again, in their old order, where its head went. Also returns how many needed it.
 
     Without a tree, a span's head is its first word, so a shuffle is as likely to put it anywhere as a single word.
@@ -45,7 +45,7 @@ def gather(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word], int]:
 
 
 @dataclass(frozen=True)
-class Traced:
+class AlignedText:
     """A shifted text, and for each of its characters the stretch of the original that it came from."""
 
     text: str
@@ -54,14 +54,14 @@ class Traced:
     ends: np.ndarray
 
     @classmethod
-    def unshifted(cls, text: str) -> "Traced":
+    def unshifted(cls, text: str) -> "AlignedText":
         return cls(text, text, np.arange(len(text)), np.arange(len(text)) + 1)
 
     @classmethod
-    def of(cls, words: Sequence[Word], original: str) -> "Traced":
+    def of(cls, words: Sequence[Word], original: str) -> "AlignedText":
         origins: list[Span] = []
-        for gap, word in zip(gaps(words), words, strict=True):
-            origins += [NOWHERE] * len(gap) + (word.origins or [NOWHERE] * len(word))
+        for gap, word in zip(separators(words), words, strict=True):
+            origins += [NO_SPAN] * len(gap) + (word.origins or [NO_SPAN] * len(word))
         starts, ends = np.array(origins, np.int64).reshape(-1, 2).T
         return cls(join_words(words), original, starts, ends)
 
@@ -73,7 +73,7 @@ class Traced:
     def has_lost_letters(self) -> bool:
         return any(self.original[i].isalnum() for i in np.flatnonzero(self._places() < 0))
 
-    def stretches(self, span: Span) -> list[Span]:
+    def fragments(self, span: Span) -> list[Span]:
         """Where a span went: to one stretch, to several if other words came between its own, or to none."""
         found: list[Span] = []
         for i in np.flatnonzero((self.starts < span[1]) & (self.ends > span[0])).tolist():
@@ -83,7 +83,7 @@ class Traced:
                 found.append((i, i + 1))
         return found
 
-    def unshift(self, start: int, end: int) -> str:
+    def original_text(self, start: int, end: int) -> str:
         """The original's words behind a stretch of the shifted text, in the original's order."""
         runs: list[Span] = []
         for first, last in sorted(zip(self.starts[start:end].tolist(), self.ends[start:end].tolist(), strict=True)):

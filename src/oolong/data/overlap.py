@@ -10,12 +10,12 @@ RUN = 12  # words; shorter runs recur by chance
 _WORD = regex.compile(r"\p{Han}|[\p{L}\p{N}]+")
 
 
-def plain_words(text: str) -> list[str]:
+def normalized_words(text: str) -> list[str]:
     """Without case, spacing and punctuation, in which two copies of a text may differ."""
     return list(_WORD.findall(text.lower()))
 
 
-def quoted(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
+def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
     """Whether most of each passage is in runs of words that the others have too, wherever their lines break."""
     (ours, lengths), (theirs, _) = _runs(passages), _runs(others)
     starts = np.isin(ours, theirs)
@@ -25,7 +25,7 @@ def quoted(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
 
 def _runs(passages: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     """A hash of the run that starts at each word, and each passage's length."""
-    hashed = [np.array([zlib.crc32(word.encode()) for word in plain_words(text)], np.uint64) for text in passages]
+    hashed = [np.array([zlib.crc32(word.encode()) for word in normalized_words(text)], np.uint64) for text in passages]
     words = np.concatenate([np.zeros(0, np.uint64), *hashed])
     runs = np.zeros_like(words)
     for offset in range(RUN):

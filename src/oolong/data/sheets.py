@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.cache import file_digest
-from oolong.common.errors import InputError, first_line, unknown
-from oolong.data.header import SNIFFED_LINES, Heading, Layout, Sample, find_header, fold, read_heading
-from oolong.data.text import binary
+from oolong.common.errors import InputError, first_line, unknown_name
+from oolong.data.header import SNIFFED_LINES, Header, Layout, Sample, find_header, normalize_name, read_header
+from oolong.data.text import open_binary
 
 MAX_UNPACKED = 1_000_000_000  # bytes
 MAX_ROWS = 1_048_576  # Excel's own limit
@@ -29,7 +29,7 @@ class Formula(str):
 class Sheet:
     path: Path
     name: str
-    heading: Heading
+    heading: Header
     rows: Rows
 
     def records(self, used: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
@@ -56,13 +56,13 @@ def open_sheet(path: Path, layout: Layout, wanted: Sequence[str]) -> Sheet:
     samples = {name: _sample(rows) for name, rows in sheets.items() if rows}
     if layout.sheet is None:
         names = [name for name, rows in samples.items() if find_header(rows, wanted, layout.header)[1][0]] or [*samples]
-    elif not (names := [name for name in sheets if fold(name) == fold(layout.sheet)]):
-        raise InputError(f"{path}: {unknown('sheet', layout.sheet, sheets)}")
+    elif not (names := [name for name in sheets if normalize_name(name) == normalize_name(layout.sheet)]):
+        raise InputError(f"{path}: {unknown_name('sheet', layout.sheet, sheets)}")
     if len(names) > 1:
         raise InputError(f"{path}: it has the sheets {', '.join(names):.200}; choose one with `sheet`")
     if not names or names[0] not in samples:
         raise InputError(f"{path}: the {'sheet' if names else 'file'} has no rows")
-    return Sheet(path, names[0], read_heading(path, samples[names[0]], wanted, layout.header), sheets[names[0]])
+    return Sheet(path, names[0], read_header(path, samples[names[0]], wanted, layout.header), sheets[names[0]])
 
 
 def _sample(rows: Rows) -> Sample:
@@ -72,7 +72,7 @@ def _sample(rows: Rows) -> Sample:
 
 @functools.lru_cache(maxsize=2)  # openpyxl is slow, and a table is opened several times
 def _read(path: Path, _digest: str) -> dict[str, Rows]:
-    with binary(path) as file:
+    with open_binary(path) as file:
         content = io.BytesIO(file.read())
     try:
         if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 from oolong.data.conll import read_columns
 from oolong.data.delimited import open_delimited, unquoted_lines
-from oolong.data.header import Layout, check_width, fold
+from oolong.data.header import Layout, check_width, normalize_name
 from oolong.data.json_rows import Object, read_document, read_json_lines, squad_questions
 from oolong.data.sheets import open_sheet
-from oolong.data.text import detect_encoding, existing, read_lines, suffix
+from oolong.data.text import detect_encoding, format_suffix, read_lines, require_file
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
 
@@ -68,9 +68,11 @@ class Table:
                 raise InputError(f"{self.path}: no column {column}; it has {len(self.columns)}, from 0")
             return column % len(self.columns)
         matches = [i for i, name in enumerate(self.columns) if name == column]
-        matches = matches or [i for i, name in enumerate(self.columns) if fold(name) == fold(column)]
+        matches = matches or [
+            i for i, name in enumerate(self.columns) if normalize_name(name) == normalize_name(column)
+        ]
         if not matches:
-            raise InputError(f"{self.path}: {unknown('column', column, self.columns)}")
+            raise InputError(f"{self.path}: {unknown_name('column', column, self.columns)}")
         if len(matches) > 1:
             raise InputError(f"{self.path}: columns {matches} are all named '{column}'; give one by number")
         return matches[0]
@@ -78,8 +80,12 @@ class Table:
 
 def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
     """A column's cell, or with a name such as `translation.fr` a part of it."""
-    (name, dot, key), names = str(column).rpartition("."), {*map(fold, table.columns)}
-    if not dot or fold(str(column)) in names or names.isdisjoint([fold(name), fold(name.partition(".")[0])]):
+    (name, dot, key), names = str(column).rpartition("."), {*map(normalize_name, table.columns)}
+    if (
+        not dot
+        or normalize_name(str(column)) in names
+        or names.isdisjoint([normalize_name(name), normalize_name(name.partition(".")[0])])
+    ):
         position = table.find(column)
         return lambda row: row.cells[position]
     whole = cell_reader(table, name)
@@ -98,13 +104,13 @@ def is_missing(cell: object) -> bool:
 
 
 def format_of(path: Path) -> str:
-    return _FORMATS.get(suffix(path), "text")
+    return _FORMATS.get(format_suffix(path), "text")
 
 
 def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:
     """Open a table. A file of no known format is taken as delimited text."""
     layout, names = layout or Layout(), [name for name in wanted if isinstance(name, str)]
-    kind = format_of(existing(path))
+    kind = format_of(require_file(path))
     if layout.sheet is not None and kind != "xlsx":
         raise InputError(f"{path}: only an .xlsx file has sheets; leave out `sheet`")
     match kind:

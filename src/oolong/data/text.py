@@ -32,27 +32,27 @@ _STRAY_RUN = re.compile("[\udc80-\udcff]{4,}")
 _DECODED = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
 
 
-def existing(path: Path) -> Path:
+def require_file(path: Path) -> Path:
     if not path.is_file():
         cause = "is a folder, not a file" if path.is_dir() else "no such file"
         raise InputError(f"{path}: {cause}; check the path")
     return path
 
 
-def plain_name(path: Path) -> Path:
+def uncompressed_name(path: Path) -> Path:
     """Its name, less any extension for compression."""
     return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name)
 
 
-def suffix(path: Path) -> str:
+def format_suffix(path: Path) -> str:
     """The extension that tells the format, in lower case."""
-    return plain_name(path).suffix.lower()
+    return uncompressed_name(path).suffix.lower()
 
 
 @contextmanager
-def binary(path: Path) -> Iterator[IO[bytes]]:
+def open_binary(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with existing(path).open("rb") as file:
+        with require_file(path).open("rb") as file:
             opener = next((each for mark, each in _OPENERS.items() if re.match(mark, file.peek(10))), None)
             yield cast(Any, opener)(file) if opener else file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
@@ -60,7 +60,7 @@ def binary(path: Path) -> Iterator[IO[bytes]]:
 
 
 def detect_encoding(path: Path) -> str:
-    with binary(path) as file:
+    with open_binary(path) as file:
         start = file.read(4096)
         for mark, name in _MARKS:
             if start.startswith(mark):
@@ -90,7 +90,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Each line with its newline. Only LF, CRLF and CR end a line."""
     encoding = encoding or detect_encoding(path)
     errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
-    with binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
+    with open_binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
         number = 0
         try:
             while line := text.readline(MAX_LINE + 1):

@@ -9,7 +9,7 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
-from oolong.data.text import binary, existing, read_lines, suffix
+from oolong.data.text import format_suffix, open_binary, read_lines, require_file
 
 MAX_WIDTH = 100_000
 _SPARE_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
@@ -33,7 +33,7 @@ def read_vectors(path: Path, limit: int | None = None) -> tuple[list[str], np.nd
 
 def vector_files(path: Path) -> list[Path]:
     """The file, and for GloVe's binary one also its word list."""
-    if not _is_bin(existing(path)) or _header(path):
+    if not _is_bin(require_file(path)) or _header(path):
         return [path]
     if not (words := path.with_name("vocab.txt")).is_file():
         raise InputError(
@@ -44,12 +44,12 @@ def vector_files(path: Path) -> list[Path]:
 
 
 def _is_bin(path: Path) -> bool:
-    return suffix(path) == ".bin"
+    return format_suffix(path) == ".bin"
 
 
 def _header(path: Path) -> tuple[int, int] | None:
     """word2vec's count of words and their width."""
-    with binary(path) as file:
+    with open_binary(path) as file:
         line = file.readline(100)
     if line.startswith(_FASTTEXT_MARK):
         raise InputError(f"{path}: this is a whole fastText model; give its .vec file")
@@ -91,7 +91,7 @@ def _text(path: Path) -> Entries:
 
 def _word2vec(path: Path) -> Entries:
     count, width = _header(path) or (0, 0)
-    with binary(path) as file:
+    with open_binary(path) as file:
         file.readline()
         for number in range(count):
             word = b"".join(itertools.takewhile(lambda byte: byte not in b" ", map(file.read, itertools.repeat(1))))
@@ -106,7 +106,7 @@ def _word2vec(path: Path) -> Entries:
 def _glove_binary(path: Path) -> Entries:
     """Doubles: every word's vector and bias, then its context's. GloVe's own text file holds their sum."""
     words = [line.rpartition(" ")[0] for line in read_lines(vector_files(path)[1]) if line.strip()]
-    with binary(path) as file:
+    with open_binary(path) as file:
         content = file.read()
     if not words or len(content) % (16 * len(words)) or len(content) < 32 * len(words):
         raise InputError(f"{path}: its size doesn't fit the {len(words):,} words of vocab.txt; give the two of one run")

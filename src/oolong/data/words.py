@@ -6,7 +6,7 @@ import regex
 
 ROOT = -1
 Span = tuple[int, int]  # of characters; the end is the first one after it
-NOWHERE = (-1, -1)
+NO_SPAN = (-1, -1)
 
 _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
@@ -68,7 +68,7 @@ class Word(str):
 
 
 def _extent(origins: list[Span]) -> Span:
-    real = [origin for origin in origins if origin != NOWHERE] or [NOWHERE]
+    real = [origin for origin in origins if origin != NO_SPAN] or [NO_SPAN]
     return min(real)[0], max(end for _, end in real)
 
 
@@ -108,7 +108,7 @@ def split_characters(words: Iterable[Word]) -> list[Word]:
     return pieces
 
 
-def gaps(words: Sequence[Word]) -> list[str]:
+def separators(words: Sequence[Word]) -> list[str]:
     """What is written before each word."""
     return ["" if i == 0 or word.glued or words[i - 1].glued else " " for i, word in enumerate(words)]
 
@@ -116,10 +116,10 @@ def gaps(words: Sequence[Word]) -> list[str]:
 def join_words(words: Sequence[Word]) -> str:
     if not any(word.glued for word in words):
         return " ".join(words)
-    return "".join(gap + word for gap, word in zip(gaps(words), words, strict=True))
+    return "".join(gap + word for gap, word in zip(separators(words), words, strict=True))
 
 
-def sentences(words: Sequence[Word]) -> list[list[Word]]:
+def split_sentences(words: Sequence[Word]) -> list[list[Word]]:
     """The parser's sentences where there are trees; otherwise cut after final punctuation."""
     groups: dict[int, list[Word]] = {}
     if all(word.sentence >= 0 for word in words):

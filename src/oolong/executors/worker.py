@@ -11,8 +11,8 @@ import threading
 from typing import IO, Any
 
 from oolong.common import progress
-from oolong.jobs.base import Context, Job
-from oolong.jobs.run import carry_out
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.run import run_job
 
 
 class Worker:
@@ -22,7 +22,7 @@ class Worker:
         self.messages, self.gpu, self.threads = messages, gpu, threads
         self._process: subprocess.Popen[bytes] | None = None
 
-    def submit(self, job: Job, context: Context) -> None:
+    def submit(self, job: Job, context: JobContext) -> None:
         if self._process is None or self._process.poll() is not None:
             environment = os.environ | {"OMP_NUM_THREADS": str(self.threads), "RAYON_NUM_THREADS": str(self.threads)}
             if self.gpu is not None:
@@ -90,7 +90,7 @@ def _serve() -> None:
     os.dup2(2, 1)  # whatever a job prints must stay out of the pipe
     with contextlib.suppress(EOFError):
         while True:
-            pipe.send("finished", carry_out(*pickle.load(sys.stdin.buffer)))
+            pipe.send("finished", run_job(*pickle.load(sys.stdin.buffer)))
 
 
 if __name__ == "__main__":

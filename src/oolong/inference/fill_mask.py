@@ -12,14 +12,14 @@ from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
 from oolong.data.words import Span
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.source import ModelSource
 from oolong.models.tokens import tokenize
-from oolong.shifts.base import Setting
+from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Condition, Rewriter, shift_model
 from oolong.training.hardware import choose_hardware
-from oolong.training.objective import Item
-from oolong.training.runner import Runner
+from oolong.training.objective import Instance
+from oolong.training.runner import MicroBatchRunner
 
 BLANK = "[MASK]"
 _BLANKS = re.compile(r"\[MASK\]|<mask>|_{3,}")
@@ -43,7 +43,7 @@ PROBES = {
 }
 
 
-def fill_blanks(
+def fill_masks(
     source: ModelSource, texts: Sequence[str], condition: Condition, seed: int, top: int, parser: Parser | None
 ) -> list[dict[str, Any]]:
     """For each text: what the model read, and for each blank, in the text's own order, the likeliest tokens."""
@@ -51,11 +51,11 @@ def fill_blanks(
     tokenizer = model.tokenizer
     examples = [_with_stand_ins(row, text) for row, text in enumerate(texts)]
     words = Counter(word for example in examples for word in example.fields[0].split())
-    rewriter = Rewriter(condition.text_shifts, Setting(seed, lambda: words, source.tokenizer))
+    rewriter = Rewriter(condition.text_shifts, ShiftContext(seed, lambda: words, source.tokenizer))
     shifted, orders = [], []
     for example, trees in with_trees(examples, parser, check=False, place="the text"):
-        traced = rewriter.follow(example.fields, trees).last
-        if not all(places := [traced.stretches(span)[:1] for span in example.label]):
+        traced = rewriter.rewrite_with_offsets(example.fields, trees).last
+        if not all(places := [traced.fragments(span)[:1] for span in example.label]):
             raise InputError(f"{condition.label} removes a blank from '{texts[example.row]:.60}'")
         text = traced.text
         for ((start, end),) in sorted(places, reverse=True):
@@ -64,14 +64,14 @@ def fill_blanks(
         orders.append(np.argsort(np.argsort([start for ((start, _),) in places])))
 
     masked = ([text.replace(BLANK, tokenizer.mask_token)] for text in shifted)
-    tokens, items = tokenize(tokenizer, masked, source.facts.max_length or 2**31 - 1), []
+    tokens, items = tokenize(tokenizer, masked, source.info.max_length or 2**31 - 1), []
     for row, order in enumerate(orders):
         if len(positions := np.flatnonzero(tokens[row].ids == tokenizer.mask_token_id)) != len(order):
             raise InputError(f"'{texts[row]:.60}' is too long for the model to see its blanks; shorten it")
-        items.append(Item(tokens[row], order, positions[order]))
-    forward = Forward(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)
+        items.append(Instance(tokens[row], order, positions[order]))
+    forward = ForwardPass(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)
 
-    def likeliest(part: list[Item]) -> list[list[Any]]:
+    def likeliest(part: list[Instance]) -> list[list[Any]]:
         logits = forward.token_logits([item.inputs for item in part], [item.positions for item in part])
         chances, ids = logits.float().softmax(-1).topk(min(top, logits.shape[1]))
         found = (
@@ -80,7 +80,7 @@ def fill_blanks(
         )
         return [[next(found) for _ in item.positions] for item in part]
 
-    filled = Runner(forward, choose_hardware()).each(items, likeliest)
+    filled = MicroBatchRunner(forward, choose_hardware()).map(items, likeliest)
     return [
         {"text": text, "condition": condition.label, "read": read, "prediction": found}
         for text, read, found in zip(texts, shifted, filled, strict=True)

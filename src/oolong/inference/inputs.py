@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.examples import Answers, Example, Tagged
-from oolong.data.header import fold
+from oolong.data.examples import Answers, Example, TaggedWords
+from oolong.data.header import normalize_name
 from oolong.data.tables import Column, Table, cell_reader
 from oolong.data.words import Word
 from oolong.inference.transform import text_columns
@@ -16,7 +16,7 @@ Text = str | Sequence[str]  # a pair, such as a question and its passage; or for
 
 
 @dataclass(frozen=True)
-class Expected:
+class InputFormat:
     """What a model reads."""
 
     kind: str = "generation"
@@ -41,9 +41,11 @@ class Expected:
         return [self._example(i, [read(row) for read in readers], row.tree if has_trees else None) for i, row in rows]
 
     def _columns_in(self, table: Table) -> Sequence[Column]:
-        present = set(map(fold, table.columns))
+        present = set(map(normalize_name, table.columns))
         for names in self.columns:
-            if all(fold(name) in present or fold(name.partition(".")[0]) in present for name in names):
+            if all(
+                normalize_name(name) in present or normalize_name(name.partition(".")[0]) in present for name in names
+            ):
                 return names
         if self.fields == 2:  # their order in the file says nothing
             raise InputError(
@@ -59,5 +61,5 @@ class Expected:
         if self.kind == "tagging":
             given = tree or (cells[0] if isinstance(cells[0], list) else fields[0].split())
             words = [text for word in given if (text := str(word).strip())]
-            return Example(row, fields, Tagged(words, [""] * len(words)), tree)
+            return Example(row, fields, TaggedWords(words, [""] * len(words)), tree)
         return Example(row, fields, Answers([], None) if self.kind == "qa" else [], tree)

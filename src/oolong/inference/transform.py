@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from oolong.common.errors import InputError
-from oolong.common.files import replacing
+from oolong.common.files import atomic_write
 from oolong.common.progress import track
 from oolong.data.examples import Example
-from oolong.data.header import fold
+from oolong.data.header import normalize_name
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
 from oolong.data.tables import Column, Table, format_of
@@ -23,7 +23,7 @@ from oolong.data.text import COMPRESSED
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, join_words
 from oolong.models.tokenizer import TokenizerSource
-from oolong.shifts.base import Setting, TextShift
+from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, needs_of
 
 TEXT_COLUMNS = (
@@ -36,7 +36,7 @@ def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
     """The columns that were asked for, or else those with the usual names of text."""
     if wanted:
         return [table.find(column) for column in wanted]
-    found = [i for i, name in enumerate(table.columns) if fold(name) in TEXT_COLUMNS]
+    found = [i for i, name in enumerate(table.columns) if normalize_name(name) in TEXT_COLUMNS]
     if not found and len(table.columns) == 1:
         if table.details.get("header"):
             raise InputError(
@@ -59,11 +59,11 @@ class Transformation:
     parser: Parser | None = None
 
     @functools.cached_property
-    def setting(self) -> Setting:
+    def setting(self) -> ShiftContext:
         def word_counts() -> Counter[str]:
             return Counter(word for row in self.table.rows() for word in " ".join(self._fields(row.cells)).split())
 
-        return Setting(self.seed, word_counts, self.tokenizer)
+        return ShiftContext(self.seed, word_counts, self.tokenizer)
 
     def rows(self) -> Iterator[list[Any]]:
         """Every row, with its text cells shifted."""
@@ -80,7 +80,7 @@ class Transformation:
             raise InputError(f"{path}: {path.suffix} is not written; use .txt, .csv, .tsv, .jsonl, .parquet or .conllu")
         if path.exists() and path.samefile(self.table.path):
             raise InputError(f"{path}: this is the input; write to another file")
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             if wanted == "parquet":
                 import pyarrow as pa
                 import pyarrow.parquet as pq

@@ -9,13 +9,13 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.store.folder import Store
-from oolong.training.hardware import Hardware, confirm
+from oolong.training.hardware import Hardware, check_hardware
 
 TRAINING_KINDS = ("repair", "pretrain", "pretrain-words", "finetune")
 
 
 @dataclass(frozen=True)
-class Context:
+class JobContext:
     """Where and on what a job runs."""
 
     store: Store
@@ -28,7 +28,7 @@ class Context:
         """Before a job that trains."""
         import torch
 
-        confirm(self.hardware)
+        check_hardware(self.hardware)
         if self.threads:
             torch.set_num_threads(self.threads)
 
@@ -53,7 +53,7 @@ class Job:
         """With the keys of the jobs that it needs, all that decides its result."""
         raise NotImplementedError
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         """Write files to `out`, and return what the record should add."""
         raise NotImplementedError
 
@@ -82,7 +82,7 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False)
-class Blocked(Job):
+class BlockedJob(Job):
     """Stands in the plan for a job whose model or data can't be reached."""
 
     stands_for: str
@@ -100,5 +100,5 @@ class Blocked(Job):
     def settings(self) -> dict[str, Any]:
         return {"blocked": self.title}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         raise InputError(self.reason)

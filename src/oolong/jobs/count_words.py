@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.files import write_json
-from oolong.jobs.base import Context, Job
-from oolong.jobs.dataset import Data
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.dataset import Dataset
 from oolong.store.folder import Store
 
 
 @dataclass(frozen=True, eq=False)
-class CountWords(Job):
+class CountWordsJob(Job):
     kind = "count"
     parts = ("data",)
 
-    data: Data
+    data: Dataset
     splits: tuple[str, ...]
 
     def settings(self) -> dict[str, Any]:
         return self.data.settings() | {"splits": self.splits}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         counts: Counter[str] = Counter()
         for split in self.splits:
             for example in self.data.examples(split, "counting"):

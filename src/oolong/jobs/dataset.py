@@ -6,28 +6,28 @@ from functools import cached_property
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
-from oolong.data.examples import Example, Source, Survey, sample_rows
+from oolong.data.examples import DatasetStats, DataSource, Example, sample_rows
 from oolong.tasks.tags import are_entities
 from oolong.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class Dataset:
     """A source as it was when the study was planned, and the sample to take of it."""
 
-    source: Source
+    source: DataSource
     fingerprint: str
-    survey: Survey
+    stats: DatasetStats
     max_train: int | None = None
     max_eval: int | None = None
     seed: int | None = None  # of the training sample; the evaluation sample is the same for all seeds
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        limits = {split: self.max_train if split == "train" else self.max_eval for split in self.survey.sizes}
-        return {split: min(size, limits[split] or size) for split, size in self.survey.sizes.items()}
+        limits = {split: self.max_train if split == "train" else self.max_eval for split in self.stats.sizes}
+        return {split: min(size, limits[split] or size) for split, size in self.stats.sizes.items()}
 
     @property
     def task(self) -> Task | None:
@@ -36,12 +36,12 @@ class Data:
     @property
     def main_metric(self) -> str:
         assert self.task
-        return self.task.main_metric(self.survey)
+        return self.task.main_metric(self.stats)
 
     @property
     def has_spans(self) -> bool:
         kind = self.task and self.task.kind
-        return kind == "qa" or (kind == "tagging" and are_entities(self.survey.labels))
+        return kind == "qa" or (kind == "tagging" and are_entities(self.stats.labels))
 
     def language(self, split: str) -> str | None:
         return (self.task.splits[split].language if self.task else None) or self.source.language
@@ -49,16 +49,16 @@ class Data:
     def settings(self) -> dict[str, Any]:
         return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
 
-    def training_part(self) -> "Data":
+    def training_part(self) -> "Dataset":
         """All the training rows, and no evaluation set."""
-        sizes, samples = {"train": self.survey.sizes["train"]}, {"train": self.survey.samples["train"]}
-        return Data(self.source, self.fingerprint, replace(self.survey, sizes=sizes, samples=samples))
+        sizes, samples = {"train": self.stats.sizes["train"]}, {"train": self.stats.samples["train"]}
+        return Dataset(self.source, self.fingerprint, replace(self.stats, sizes=sizes, samples=samples))
 
     def examples(self, split: str, activity: str) -> Iterator[Example]:
         self.check_unchanged()
-        examples, size = self.source.examples(split), self.survey.sizes[split]
+        examples, size = self.source.examples(split), self.stats.sizes[split]
         if self.sizes[split] < size:
-            seed = stream(self.seed or 0, "sample") if split == "train" else stream(0, "evaluation sample")
+            seed = derive_seed(self.seed or 0, "sample") if split == "train" else derive_seed(0, "evaluation sample")
             chosen = set(sample_rows(size, self.sizes[split], seed).tolist())
             examples = (example for example in examples if example.row in chosen)
         yield from track(examples, f"{activity} {split}", self.sizes[split])

@@ -16,15 +16,15 @@ from typing import Any
 
 from oolong.common.errors import first_line
 from oolong.common.files import write_json
-from oolong.jobs.base import Context
-from oolong.jobs.train import Pretrain
+from oolong.jobs.base import JobContext
+from oolong.jobs.train import ContinuedPretrainingJob
 from oolong.training.hardware import available_cores
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
 _STOPPED = 75
 
 
-def pretrain_across(job: Pretrain, context: Context, out: Path) -> dict[str, Any]:
+def pretrain_across(job: ContinuedPretrainingJob, context: JobContext, out: Path) -> dict[str, Any]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -72,13 +72,13 @@ def _take_part() -> None:
     threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()
 
     from oolong.jobs.pretraining import pretrain
-    from oolong.training.distributed import Team
+    from oolong.training.distributed import ProcessGroup
 
     try:
-        team = Team(context.hardware.device)
-        if team.size != job.processes:
-            raise RuntimeError(f"accelerate joined {team.size} of {job.processes} processes")
-        if results := pretrain(job, context, out, team):
+        process_group = ProcessGroup(context.hardware.device)
+        if process_group.size != job.processes:
+            raise RuntimeError(f"accelerate joined {process_group.size} of {job.processes} processes")
+        if results := pretrain(job, context, out, process_group):
             write_json(out / "results.json", results)
     except Interrupted:
         os._exit(_STOPPED)

@@ -8,8 +8,8 @@ from oolong.common.hashing import digest
 from oolong.common.iteration import batched
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import BATCH
-from oolong.jobs.base import Context, Job
-from oolong.jobs.dataset import Data
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.dataset import Dataset
 from oolong.store.folder import Store
 
 if TYPE_CHECKING:
@@ -17,20 +17,20 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Parse(Job):
+class ParseJob(Job):
     """Fills the store's cache of trees, which all conditions, seeds and models share."""
 
     kind = "parse"
     parts = ("data", "parsing")
 
-    data: Data
+    data: Dataset
     parser: Parser
     splits: tuple[str, ...]
 
     def settings(self) -> dict[str, Any]:
         return self.data.settings() | {"parser": self.parser.identity(), "splits": self.splits}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         cache = self.cache(context.store)
         for split in self.splits:
             for batch in batched(self.data.examples(split, "parsing"), BATCH):

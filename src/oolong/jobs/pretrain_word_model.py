@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oolong.common.errors import InputError
-from oolong.data.corpus import running_text
-from oolong.jobs.base import Context, Job
-from oolong.models.wordlevel.source import WordSource
+from oolong.data.corpus import read_passages
+from oolong.jobs.base import Job, JobContext
+from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import take_words
 from oolong.store.folder import Store
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class WordStart:
     name: str
-    origin: "WordSource | PretrainWords | None"  # None from scratch
+    origin: "WordModelSource | PretrainWordModelJob | None"  # None from scratch
 
     @property
     def needs(self) -> tuple[Job, ...]:
@@ -29,18 +29,18 @@ class WordStart:
 
     @property
     def revision(self) -> str | None:
-        return self.origin.revision if isinstance(self.origin, WordSource) else None
+        return self.origin.revision if isinstance(self.origin, WordModelSource) else None
 
     def load(self, store: Store) -> "WordModel":
         from oolong.models.wordlevel.model import WordModel
 
-        if isinstance(self.origin, PretrainWords):
+        if isinstance(self.origin, PretrainWordModelJob):
             return WordModel.open(store.folder(self.origin.key) / "model")
         return self.origin.load() if self.origin else WordModel.blank()
 
 
 @dataclass(frozen=True, eq=False)
-class PretrainWords(Job):
+class PretrainWordModelJob(Job):
     kind = "pretrain-words"
     parts = ("data", "training", "words")
     trains = True
@@ -57,19 +57,21 @@ class PretrainWords(Job):
     def settings(self) -> dict[str, Any]:
         return self.recipe.key_fields() | {"text": self.identity, "vectors": self.vectors and self.vectors.revision}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.models import pretrain_model
-        from oolong.pretraining.trainer import Trainer
+        from oolong.pretraining.trainer import ScratchTrainer
 
         if self.recipe.kind == "cove":
             found = ((record.fields[0], record.label[0]) for record in read_split("generation", self.text))
             lines = take_words(found, self.recipe.words)
         else:
-            lines = take_words(((text,) for text, _ in running_text(self.text.paths)), self.recipe.words)
+            lines = take_words(((text,) for text, _ in read_passages(self.text.paths)), self.recipe.words)
         if self.text.identity() != self.identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
         context.set_up()
-        trainer = Trainer(self.recipe, context.hardware, context.store.work(self.key), context.checkpoint_seconds)
+        trainer = ScratchTrainer(
+            self.recipe, context.hardware, context.store.work(self.key), context.checkpoint_seconds
+        )
         vectors = self.vectors.load(context.store) if self.vectors else None
         record = pretrain_model(
             trainer, lines, vectors, out / "model", {"text": [path.name for path in self.text.paths]}

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.align.base import Method
+from oolong.align.base import AlignmentMethod
 from oolong.align.mapping import VocabularyMap
 from oolong.align.stages import Stages
-from oolong.common.hashing import digest, stream
-from oolong.jobs.base import Context, Job
-from oolong.jobs.dataset import Data
-from oolong.jobs.shift_text import ShiftText
-from oolong.jobs.tokenize import Tokenize
+from oolong.common.hashing import derive_seed, digest
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.dataset import Dataset
+from oolong.jobs.shift_text import ShiftTextJob
+from oolong.jobs.tokenize import TokenizeJob
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Repair(Job):
+class RepairJob(Job):
     kind = "repair"
     parts = ("data", "surgery", "align", "training")
     trains = True
 
     model: ModelSource
-    method: Method
+    method: AlignmentMethod
     identity: dict[str, Any]
-    targets: tuple[ShiftText, ...]  # each has a training split alone
-    source: Data | None
+    targets: tuple[ShiftTextJob, ...]  # each has a training split alone
+    source: Dataset | None
     unread: tuple[tuple[int, ...], ...]  # for each target and the source: rows that are evaluated on elsewhere
     words: int  # read from each target
     seed: int | None  # None if nothing is drawn, so that all seeds share the job
@@ -60,7 +60,7 @@ class Repair(Job):
 
 
 @dataclass(frozen=True, eq=False)
-class RepairRows(Repair):
+class RepairEmbeddingsJob(RepairJob):
     """Maps the new vocabulary onto the model's rows, and may then train."""
 
     borrowed: TokenizerSource | None
@@ -68,11 +68,11 @@ class RepairRows(Repair):
     stages: Stages
 
     def settings(self) -> dict[str, Any]:
-        tokenizer = self.borrowed and self.borrowed.facts["fingerprint"]
+        tokenizer = self.borrowed and self.borrowed.info["fingerprint"]
         training = self.stages.key_fields() if self.stages.steps else None
         return super().settings() | {"tokenizer": tokenizer, "segment_rows": self.segment_rows, "train": training}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.jobs.repairing import repair_rows
 
         return repair_rows(self, context, out)
@@ -80,7 +80,7 @@ class RepairRows(Repair):
     def mapped(self, found: VocabularyMap, seed: int) -> "Pretrained":
         from oolong.models.surgery import set_token_types
 
-        model = found.apply(self.model.load(), self.borrowed and self.borrowed.load(), stream(seed, "repair"))
+        model = found.apply(self.model.load(), self.borrowed and self.borrowed.load(), derive_seed(seed, "repair"))
         return set_token_types(model, None, self.segment_rows)
 
     def result(self, store: Store, seed: int) -> "Pretrained":
@@ -91,20 +91,20 @@ class RepairRows(Repair):
 
 
 @dataclass(frozen=True, eq=False)
-class RepairWords(Repair):
+class RepairWordsJob(RepairJob):
     """Maps swapped words back to the source's."""
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.jobs.repairing import repair_words
 
         return repair_words(self, context, out)
 
 
 @dataclass(frozen=True, eq=False)
-class TokenizeRepaired(Tokenize):
+class TokenizeRepaired(TokenizeJob):
     """Sends the text through a repair's word map first. Words that the repair never saw stay as they are."""
 
-    repair: RepairWords
+    repair: RepairWordsJob
 
     @property
     def needs(self) -> tuple[Job, ...]:

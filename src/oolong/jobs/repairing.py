@@ -13,18 +13,18 @@ from safetensors import SafetensorError
 
 from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.passages import Passages
-from oolong.align.problem import Problem
-from oolong.align.retraining import relearn
+from oolong.align.problem import AlignmentProblem
+from oolong.align.retraining import retrain
 from oolong.align.words import align_words
 from oolong.common.errors import InputError
-from oolong.common.files import replacing, write_json
+from oolong.common.files import atomic_write, write_json
 from oolong.data.corpus import count_words
-from oolong.data.overlap import quoted
-from oolong.jobs.base import Context
-from oolong.jobs.repair import Repair, RepairRows, RepairWords
+from oolong.data.overlap import find_shared_passages
+from oolong.jobs.base import JobContext
+from oolong.jobs.repair import RepairEmbeddingsJob, RepairJob, RepairWordsJob
 from oolong.models.tokenizer import vocabulary_size
-from oolong.shifts.condition import seeded
-from oolong.shifts.spacing import plain_pieces
+from oolong.shifts.condition import with_seeds
+from oolong.shifts.spacing import basic_tokenize
 from oolong.shifts.word_swap import WordSwap
 
 MOST_SHARED = 0.05  # of the target's or the source's words
@@ -37,12 +37,12 @@ class _Texts(NamedTuple):
     shared: int  # passages left out of the source
 
 
-def repair_rows(job: RepairRows, context: Context, out: Path) -> dict[str, Any]:
+def repair_rows(job: RepairEmbeddingsJob, context: JobContext, out: Path) -> dict[str, Any]:
     texts, model = _begin(job, context), job.model.load()
     tokenizer = job.borrowed.load() if job.borrowed else model.tokenizer
     size = vocabulary_size(tokenizer) if job.borrowed else len(model.embeddings)
     target, seed, work = Passages.encode(tokenizer, texts.read), job.seed or 0, context.store.work(job.key)
-    problem = Problem(model, size, target, texts.source, context.hardware, seed, tokenizer, texts.read)
+    problem = AlignmentProblem(model, size, target, texts.source, context.hardware, seed, tokenizer, texts.read)
     found = _map_for(job, problem, work / "map.safetensors")
     found.save(out / "map.safetensors")
     repaired = job.mapped(found, seed)
@@ -57,29 +57,31 @@ def repair_rows(job: RepairRows, context: Context, out: Path) -> dict[str, Any]:
         record["accuracy"] |= {} if job.targets else {"by_token": None}
     if job.stages.steps:
         arguments = (context.hardware, seed, work, context.checkpoint_seconds)
-        trained, record["losses"] = relearn(repaired, target, job.stages, *arguments)
+        trained, record["losses"] = retrain(repaired, target, job.stages, *arguments)
         trained.save(trained.language_model(seed), out / "model")
     return record | _account(job, context, texts)
 
 
-def _map_for(job: RepairRows, problem: Problem, checkpoint: Path) -> VocabularyMap:
+def _map_for(job: RepairEmbeddingsJob, problem: AlignmentProblem, checkpoint: Path) -> VocabularyMap:
     """An interruption in the training that follows doesn't repeat the search."""
     with contextlib.suppress(OSError, SafetensorError):
         return VocabularyMap.load(checkpoint)
     found = job.method.align(problem)
-    with replacing(checkpoint) as scratch:
+    with atomic_write(checkpoint) as scratch:
         found.save(scratch)
     return found
 
 
-def repair_words(job: RepairWords, context: Context, out: Path) -> dict[str, Any]:
+def repair_words(job: RepairWordsJob, context: JobContext, out: Path) -> dict[str, Any]:
     texts, text = _begin(job, context), job.targets[0]
     setting = text.setting(context.store)
-    swap, seed = next((shift, seed) for shift, seed in seeded(text.shifts, setting.seed) if isinstance(shift, WordSwap))
+    swap, seed = next(
+        (shift, seed) for shift, seed in with_seeds(text.shifts, setting.seed) if isinstance(shift, WordSwap)
+    )
     truth, fit = {new: old for old, new in swap.word_map(setting.with_seed(seed)).items()}, None
     words = truth
     if job.method.blind:
-        plain = functools.partial(plain_pieces, lowercase=swap.lowercase)
+        plain = functools.partial(basic_tokenize, lowercase=swap.lowercase)
         arguments = (texts.read, texts.source, plain, context.hardware, job.seed or 0)
         words, found = align_words(job.method, job.model.load(), *arguments)
         fit = found.fit
@@ -94,7 +96,7 @@ def repair_words(job: RepairWords, context: Context, out: Path) -> dict[str, Any
     return record | _account(job, context, texts)
 
 
-def _begin(job: Repair, context: Context) -> _Texts:
+def _begin(job: RepairJob, context: JobContext) -> _Texts:
     context.set_up()
     if job.method.identity() != job.identity:
         raise InputError(f"a file that {job.method.name} reads changed after planning; run the study again")
@@ -108,7 +110,7 @@ def _begin(job: Repair, context: Context) -> _Texts:
     return _Texts(read, scored, *_source_apart(job))
 
 
-def _source_apart(job: Repair) -> tuple[list[str], int]:
+def _source_apart(job: RepairJob) -> tuple[list[str], int]:
     """The source text, less any passage that the target has too: on the same text, counts alone give the map."""
     if job.source is None:
         return [], 0
@@ -116,7 +118,7 @@ def _source_apart(job: Repair) -> tuple[list[str], int]:
     source = [example.fields[0] for example in job.source.examples("train", "reading") if example.row not in unread]
     examples = (example for target in job.targets for example in target.data.examples("train", "reading"))
     unshifted = [text for example in examples for text in example.fields]
-    shared = quoted(source, unshifted)
+    shared = find_shared_passages(source, unshifted)
     sizes = [sum(map(count_words, side)) for side in (itertools.compress(source, shared), source, unshifted)]
     if sizes[0] > MOST_SHARED * min(sizes[1:]):
         raise InputError(
@@ -126,7 +128,7 @@ def _source_apart(job: Repair) -> tuple[list[str], int]:
     return list(itertools.compress(source, ~shared)), int(shared.sum())
 
 
-def _account(job: Repair, context: Context, texts: _Texts) -> dict[str, Any]:
+def _account(job: RepairJob, context: JobContext, texts: _Texts) -> dict[str, Any]:
     return {
         "model": job.model.location.name,
         "device": context.hardware.device,

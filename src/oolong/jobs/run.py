@@ -7,26 +7,28 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from oolong.common.errors import InputError, first_line, is_full_disk
-from oolong.common.progress import say
+from oolong.common.progress import log
 from oolong.common.versions import library_versions
-from oolong.jobs.base import Blocked, Context, Job
+from oolong.jobs.base import BlockedJob, Job, JobContext
 from oolong.training.hardware import release_memory
 
 FULL_DISK = "the disk is full"
 
 
-def carry_out(job: Job, context: Context) -> str | None:
+def run_job(job: Job, context: JobContext) -> str | None:
     """Run a job unless it is done. Returns None, or the cause of its failure, which is also logged."""
     store = context.store
     with store.claim(job.key):
         if store.is_done(job.key):
             return None
         if store.folder(job.key).exists():
-            say(f"{job.title}: its files were pruned or are not whole, so it runs again.")
+            log(f"{job.title}: its files were pruned or are not whole, so it runs again.")
         started, began = datetime.now(UTC), time.monotonic()
         try:
             if lacking := [need.title for need in job.ancestors if not store.is_done(need.key)]:
-                raise InputError(job.reason if isinstance(job, Blocked) else f"it needs '{lacking[0]}', which failed")
+                raise InputError(
+                    job.reason if isinstance(job, BlockedJob) else f"it needs '{lacking[0]}', which failed"
+                )
             results = job.run(context, store.begin(job.key))
             record = {
                 "kind": job.kind,

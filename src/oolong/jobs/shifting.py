@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oolong.common.errors import InputError
-from oolong.common.files import replacing
+from oolong.common.files import atomic_write
 from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
-from oolong.data.examples import showcase
+from oolong.data.examples import pick_display_example
 from oolong.data.parsing.parsers import Parse
 from oolong.data.parsing.trees import with_trees
-from oolong.jobs.shift_text import ShiftText
+from oolong.jobs.shift_text import ShiftTextJob
 from oolong.shifts.condition import Rewriter, needs_of
 from oolong.store.folder import Store
 from oolong.tasks.label_projection import Carrier
@@ -25,7 +25,7 @@ from oolong.tasks.label_projection import Carrier
 PART_ROWS = 2000
 
 
-def shift_text(job: ShiftText, store: Store, out: Path) -> dict[str, Any]:
+def shift_text(job: ShiftTextJob, store: Store, out: Path) -> dict[str, Any]:
     _check_unchanged(job)
     setting, task = job.setting(store), job.data.task
     spans = {"has_spans": job.data.has_spans, "whole_spans": task.whole_spans} if task else {}
@@ -46,11 +46,11 @@ def shift_text(job: ShiftText, store: Store, out: Path) -> dict[str, Any]:
         "changed_examples": sum(tally["changed"] for tally in itertools.chain(*tallies)),
         "counts": dict(counts),
         "words": sum(tally["words"] for tally in tallies[0]),
-        "sample": showcase(tally["sample"] for own in tallies[1:2] for tally in own),
+        "sample": pick_display_example(tally["sample"] for own in tallies[1:2] for tally in own),
     }
 
 
-def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier, trees: Parse | None) -> Iterator[pa.Table]:
+def _parts(job: ShiftTextJob, store: Store, split: str, carrier: Carrier, trees: Parse | None) -> Iterator[pa.Table]:
     """Those that an earlier attempt left, and then the rest. Each carries its own tally."""
 
     def path(number: int) -> Path:
@@ -68,19 +68,19 @@ def _parts(job: ShiftText, store: Store, split: str, carrier: Carrier, trees: Pa
             "changed": sum(tuple(row["text"]) != example.fields[: len(row["text"])] for example, row in batch),
             "words": sum(count_words(text) for example, _ in batch for text in example.fields),
             "counts": carrier.counts,
-            "sample": showcase({"original": example.fields, "text": row["text"]} for example, row in batch),
+            "sample": pick_display_example({"original": example.fields, "text": row["text"]} for example, row in batch),
         }
         schema = carrier.schema().with_metadata({"tally": json.dumps(tally)})
         carrier.counts.clear()
         part = pa.Table.from_pylist([row for _, row in batch], schema)
         _check_unchanged(job)  # or a later attempt would take this part for right
         packing = pa.ipc.IpcWriteOptions(compression="zstd")
-        with replacing(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=packing) as writer:
+        with atomic_write(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=packing) as writer:
             writer.write_table(part)
         yield part
 
 
-def _check_unchanged(job: ShiftText) -> None:
+def _check_unchanged(job: ShiftTextJob) -> None:
     job.data.check_unchanged()
     if [shift.identity() for shift in job.shifts] != job.identities:
         raise InputError("a file that a shift reads changed after planning; run the study again")

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.common.versions import RESULT_VERSIONS
-from oolong.jobs.base import Context, Job
+from oolong.jobs.base import Job, JobContext
 from oolong.jobs.pretrain_word_model import WordStart
-from oolong.jobs.repair import RepairRows
-from oolong.jobs.tokenize import Tokenize
+from oolong.jobs.repair import RepairEmbeddingsJob
+from oolong.jobs.tokenize import TokenizeJob
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.transfer import Use
+from oolong.models.transfer import TransferMethod
 from oolong.shifts.base import ModelShift
 from oolong.shifts.condition import shift_model, shift_word_model
 from oolong.store.folder import Store
-from oolong.tasks.format import Form
-from oolong.training.config import Schedule
+from oolong.tasks.format import TaskFormat
+from oolong.training.config import TrainConfig
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
@@ -29,7 +29,7 @@ class ShiftedModel:
     source: ModelSource | WordStart
     shifts: tuple[ModelShift, ...]
     identities: list[dict[str, Any]]
-    repair: RepairRows | None = None
+    repair: RepairEmbeddingsJob | None = None
     drawn: bool = False  # its weights are random
 
     @property
@@ -42,7 +42,7 @@ class ShiftedModel:
         if self.repair:  # it replaces every row, so the shifted ones are never made
             return self.repair.result(store, seed)
         model = self.source.load()
-        return shift_model(model.randomised(stream(seed, "weights")) if self.drawn else model, self.shifts, seed)
+        return shift_model(model.randomised(derive_seed(seed, "weights")) if self.drawn else model, self.shifts, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,8 @@ class TrainingJob(Job):
     trains = True
 
     model: ShiftedModel
-    tokens: Tokenize
-    schedule: Schedule
+    tokens: TokenizeJob
+    config: TrainConfig
     train: str
     precision: str
 
@@ -67,14 +67,14 @@ class TrainingJob(Job):
             "text_shifts": self.tokens.text.identities,
             **self.tokens.text.data.settings(),
             **self.tokens.settings(),
-            **self.schedule.key_fields(),
+            **self.config.key_fields(),
             "train": self.train,
             "precision": self.precision,
         }
 
 
 @dataclass(frozen=True, eq=False)
-class Pretrain(TrainingJob):
+class ContinuedPretrainingJob(TrainingJob):
     kind = "pretrain"
     parts = ("surgery", "training")
 
@@ -92,7 +92,7 @@ class Pretrain(TrainingJob):
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"mask_rate": self.mask_rate}
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         if self.gpus > 1:
             from oolong.jobs.distributed import pretrain_across
 
@@ -107,7 +107,7 @@ class Pretrain(TrainingJob):
 
 
 @dataclass(frozen=True)
-class Savings:
+class Validation:
     """What training rows are held out for."""
 
     held_out_rows: int
@@ -121,16 +121,16 @@ class Savings:
 
 
 @dataclass(frozen=True, eq=False)
-class Finetune(TrainingJob):
+class FinetuneJob(TrainingJob):
     kind = "finetune"
     parts = ("surgery", "training", "metrics")
 
-    form: Form
-    use: Use
-    pretraining: Pretrain | None
+    task_format: TaskFormat
+    transfer: TransferMethod
+    pretraining: ContinuedPretrainingJob | None
     keeping: dict[str, Any] | None  # if the model is kept: how to make its condition again
-    savings: Savings | None = None
-    rivals: tuple["Finetune", ...] = ()  # at other learning rates; only the early leader is trained to the end
+    savings: Validation | None = None
+    rivals: tuple["FinetuneJob", ...] = ()  # at other learning rates; only the early leader is trained to the end
 
     @property
     def needs(self) -> tuple[Job, ...]:
@@ -139,26 +139,26 @@ class Finetune(TrainingJob):
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings() | {
-            "form": self.form.key_fields(),
-            "use": self.use.key_fields(),
+            "form": self.task_format.key_fields(),
+            "use": self.transfer.key_fields(),
             "keep_model": bool(self.keeping),
         }
         if self.savings:
-            rates = [job.schedule.learning_rate for job in self.rivals]
+            rates = [job.config.learning_rate for job in self.rivals]
             settings |= {"savings": self.savings.key_fields(), "rival_learning_rates": rates}
         return settings
 
-    def run(self, context: Context, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.jobs.finetuning import finetune
 
         return finetune(self, context, out)
 
     @property
     def train_size(self) -> int:
-        if not self.schedule.steps:
-            return self.form.shots or 0
+        if not self.config.steps:
+            return self.task_format.shots or 0
         return self.tokens.text.data.sizes["train"] - (self.savings.held_out_rows if self.savings else 0)
 
     def start(self, store: Store) -> "Pretrained | WordModel":
         # Weights are shifted once: a pretraining job has done it already.
-        return self.pretraining.result(store) if self.pretraining else self.model.load(store, self.schedule.seed)
+        return self.pretraining.result(store) if self.pretraining else self.model.load(store, self.config.seed)

@@ -7,26 +7,26 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 
 Network = Any  # a transformers PreTrainedModel
 Config = Any
 T5_TYPES = ("t5", "mt5", "umt5")  # other encoder-decoders frame their targets in ways of their own
 
 
-def skeleton(config: Config) -> Network:
+def empty_model(config: Config) -> Network:
     """The network's structure, with no weights."""
     kind = lm_class(config) or transformers.AutoModelForSequenceClassification
-    with torch.device("meta"), quietly():
+    with torch.device("meta"), quiet_transformers():
         return kind.from_config(copy.deepcopy(config))
 
 
-def sized_by(config: Config, setting: str) -> list[str]:
+def parameters_sized_by(config: Config, setting: str) -> list[str]:
     """The tensors whose shape depends on a config setting, found by changing it."""
     larger = copy.deepcopy(config)
     setattr(larger, setting, getattr(config, setting) + 1)
-    shapes = {name: value.shape for name, value in named_parameters(skeleton(larger)).items()}
-    return [name for name, value in named_parameters(skeleton(config)).items() if value.shape != shapes[name]]
+    shapes = {name: value.shape for name, value in named_parameters(empty_model(larger)).items()}
+    return [name for name, value in named_parameters(empty_model(config)).items() if value.shape != shapes[name]]
 
 
 def name_of(model: Network, parameter: Tensor) -> str:
@@ -53,7 +53,7 @@ def family_of(config: Config) -> str:
     return families.get(lm_class(config), "encoder")
 
 
-def initial_deviation(config: Config, of_output: bool = False) -> float:
+def initializer_std(config: Config, of_output: bool = False) -> float:
     """That of a new embedding table, or of an output layer that is not tied to it."""
     if family_of(config) == "seq2seq":  # T5 has no norm after its embeddings
         return float(config.initializer_factor * (config.d_model**-0.5 if of_output else 1))

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from oolong.models import packed
 from oolong.models.dropout import use_quick_dropout
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.tensors import to_device
 from oolong.models.tokens import Encoded
 
 RECURRENT = "oolong-recurrent"  # the model type of networks built on LSTMs
 
 
-class Forward:
+class ForwardPass:
     """Gives the logits of an ordinary padded pass, without padding where the architecture allows.
 
     An encoder-decoder's example is one sequence too: the encoder reads segment 0, and the decoder segment 1.
@@ -89,7 +89,7 @@ class Forward:
             highest.append(scores.amax())
             return scores
 
-        with quietly():
+        with quiet_transformers():
             options = {"max_new_tokens": most, "num_beams": beams, "use_cache": True, "logits_processor": [watch]}
             written = self.model.generate(**inputs, **options)
         check(torch.stack(highest).float().cpu().numpy())

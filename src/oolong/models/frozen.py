@@ -11,7 +11,7 @@ REMEMBERED_BYTES = 2 << 30
 Layers = Callable[[Any, Tensor, Tensor, Tensor], Tensor]  # a network's (layers, batch, length, width)
 
 
-class Frozen(nn.Module):
+class FrozenEncoder(nn.Module):
     """Softmax weights over normalised layers, and one scale, as in ELMo."""
 
     def __init__(
@@ -29,11 +29,11 @@ class Frozen(nn.Module):
         self.width = width * (1 + self.joined)
         self.weights, self.scale = nn.Parameter(torch.zeros(count)), nn.Parameter(torch.ones(()))
 
-    def train(self, mode: bool = True) -> "Frozen":
+    def train(self, mode: bool = True) -> "FrozenEncoder":
         self.training = mode  # the frozen network has no dropout, so its states can be remembered
         return self
 
-    def remember(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> None:
+    def cache_states(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> None:
         """Keep these examples' states for later epochs, while there is room."""
         if self._room > 0:
             states = self._compute(input_ids, attention_mask, token_type_ids).cpu()

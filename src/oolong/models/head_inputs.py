@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from oolong.models.prompts import bare_tokens
+from oolong.models.prompts import tokenize_prompt_texts
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens, tokenize
-from oolong.models.windows import windows
+from oolong.models.windows import tokenize_windows
 
-WINDOWED = ("word", "span")
+WINDOWED_HEADS = ("word", "span")
 
 
-def cut_for(head: str, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
-    if head in WINDOWED:
-        return windows(tokenizer, examples, max_length, overlap=max_length // 3)
-    return (bare_tokens if head == "text" else tokenize)(tokenizer, examples, max_length)
+def tokenize_for_head(head: str, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
+    if head in WINDOWED_HEADS:
+        return tokenize_windows(tokenizer, examples, max_length, overlap=max_length // 3)
+    return (tokenize_prompt_texts if head == "text" else tokenize)(tokenizer, examples, max_length)

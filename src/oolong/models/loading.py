@@ -18,7 +18,7 @@ from oolong.models.architecture import (
     named_parameters,
 )
 from oolong.models.location import Location
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 
 # By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
 PLAIN = {"dtype": torch.float32, "use_kernels": False}
@@ -78,7 +78,7 @@ def _loading(location: Location) -> Iterator[None]:
     if location.is_local and not any(location.folder.glob("*.safetensors")):
         raise InputError(f"{location.name}: no safetensors weights here; write them with `save_pretrained`")
     try:
-        with quietly():
+        with quiet_transformers():
             yield
     except Exception as error:  # damaged weights, configs and downloads each fail in a way of their own
         raise InputError(f"{location.name}: no model loads from here ({first_line(error)})") from None

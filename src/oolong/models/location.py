@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.common.cache import file_digest, remember
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 
@@ -31,9 +31,9 @@ class Location:
         if self.is_local and _folder_digest(self.folder) != self.revision:
             raise InputError(f"{self.name} changed after the study was planned; run the study again")
 
-    def remember(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    def cached_info(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Facts about this content. `compute` also downloads, so it runs again if files have gone."""
-        found = remember(
+        found = disk_cached(
             [what, self.revision],
             lambda: {"facts": compute(), "files": [path.name for path in self.folder.iterdir()]},
             valid=lambda found: all((self.folder / name).exists() for name in found["files"]),

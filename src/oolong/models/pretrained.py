@@ -16,23 +16,23 @@ from oolong.common.errors import InputError
 from oolong.models.architecture import (
     Config,
     Network,
+    empty_model,
     family_of,
     head_class,
-    initial_deviation,
+    initializer_std,
     lm_class,
     name_of,
     named_parameters,
+    parameters_sized_by,
     positions_after_padding,
-    sized_by,
-    skeleton,
 )
 from oolong.models.compact import CompactEmbedding
 from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
 from oolong.models.location import Location
 from oolong.models.memory import release_pages
 from oolong.models.packed import PACKED_TYPES
-from oolong.models.quiet import quietly
-from oolong.models.source import ModelFacts
+from oolong.models.quiet import quiet_transformers
+from oolong.models.source import ModelInfo
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
 T5_OUTPUT = "lm_head.weight"
@@ -61,7 +61,7 @@ class Pretrained:
 
     @property
     def embedding_name(self) -> str:
-        model = skeleton(self.config)
+        model = empty_model(self.config)
         return name_of(model, model.get_input_embeddings().weight)
 
     @property
@@ -72,7 +72,7 @@ class Pretrained:
     def token_names(self) -> list[str]:
         """The tensors that are indexed by token. Flan-T5's config ties an output layer that its checkpoint doesn't."""
         untied = [T5_OUTPUT] if self.family == "seq2seq" and T5_OUTPUT in self.tensors else []
-        return sized_by(self.config, "vocab_size") + untied
+        return parameters_sized_by(self.config, "vocab_size") + untied
 
     @property
     def family(self) -> str:
@@ -111,8 +111,8 @@ class Pretrained:
         """Segment ids reach the model when it has a row for each."""
         return 1 < segment_count(self.tokenizer) <= getattr(self.config, "type_vocab_size", 0)
 
-    def facts(self) -> ModelFacts:
-        model, config = skeleton(self.config), self.config
+    def info(self) -> ModelInfo:
+        model, config = empty_model(self.config), self.config
         positions = getattr(config, "max_position_embeddings", None)
         if table := positions_after_padding(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
@@ -122,7 +122,7 @@ class Pretrained:
         )
         linear = sum(weight.numel() for layer in layers for weight in layer.parameters(False) if weight.ndim > 1)
         repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
-        return ModelFacts(
+        return ModelInfo(
             body_parameters=linear * repeats,  # ALBERT runs each layer several times
             parameters=sum(tensor.numel() for tensor in self.tensors.values()),
             layers=config.num_hidden_layers,
@@ -160,20 +160,20 @@ class Pretrained:
     def randomised(self, seed: int) -> "Pretrained":
         """As it was before pretraining."""
         torch.manual_seed(seed)
-        with quietly():
+        with quiet_transformers():
             drawn = stored_tensors(
                 (lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config))
             )
-        prefix = "" if lm_class(self.config) else f"{skeleton(self.config).base_model_prefix}."
+        prefix = "" if lm_class(self.config) else f"{empty_model(self.config).base_model_prefix}."
         tensors = {prefix + name: value.float() for name, value in drawn.items()}
         if self.family == "seq2seq" and T5_OUTPUT in self.tensors:
-            deviation = initial_deviation(self.config, of_output=True)
+            deviation = initializer_std(self.config, of_output=True)
             tensors[T5_OUTPUT] = deviation * torch.randn_like(self.embeddings)
         return replace(self, tensors=tensors, missing_lm_head=())
 
     def _build(self, auto_class: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
         torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
-        with quietly():
+        with quiet_transformers():
             kind = auto_class._model_mapping[type(config)]
             model = kind.from_pretrained(None, config=config, state_dict=dict(self.tensors), **PLAIN)
         table = model.get_input_embeddings()
@@ -208,7 +208,7 @@ class Pretrained:
         # A masked LM has no pooler, but a classifier made from it will want the pretrained one.
         pooler = f"{model.base_model_prefix}.pooler"
         state |= {name: value for name, value in self.tensors.items() if name.startswith(pooler) and name not in state}
-        with quietly():
+        with quiet_transformers():
             model.save_pretrained(folder, state_dict=state)
             self.tokenizer.save_pretrained(folder)
         settings = folder / "tokenizer_config.json"

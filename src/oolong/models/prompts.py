@@ -6,23 +6,23 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.common.iteration import batched
-from oolong.models.quiet import quietly
-from oolong.models.tokenizer import Tokenizer, end_ids
+from oolong.models.quiet import quiet_transformers
+from oolong.models.tokenizer import Tokenizer, special_token_ids
 from oolong.models.tokens import Encoded, Tokens
 
 Ids = list[int]
 
 
-def inner_ids(tokenizer: Tokenizer, texts: Sequence[str], spaced: bool = True) -> list[Ids]:
+def encode_mid_text(tokenizer: Tokenizer, texts: Sequence[str], spaced: bool = True) -> list[Ids]:
     """Each text as it is cut in the middle of a longer one: after a space, and with no special tokens."""
-    with quietly():
+    with quiet_transformers():
         apart, joined = (tokenizer(each, add_special_tokens=False)["input_ids"] for each in (["a", "a"], ["a a"]))
         space = " " if spaced and apart[0] + apart[1] != joined[0] else ""
         written = [space + text if text else "" for text in texts]
         return list(tokenizer(written, add_special_tokens=False)["input_ids"]) if written else []
 
 
-def fit(parts: Sequence[Ids], room: int) -> list[Ids]:
+def truncate_longest(parts: Sequence[Ids], room: int) -> list[Ids]:
     """Cut the longest parts first, until all fit."""
     for done, length in enumerate(sorted(map(len, parts))):
         if length > (cap := room // (len(parts) - done)):
@@ -31,15 +31,15 @@ def fit(parts: Sequence[Ids], room: int) -> list[Ids]:
     return list(parts)
 
 
-def bare_tokens(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
+def tokenize_prompt_texts(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
     """The texts alone, for a prompt to frame. A pair's two are joined by a new line, or else by the end token."""
-    between = inner_ids(tokenizer, ["\n"], spaced=False)[0] or [end_ids(tokenizer)["eos"]]
+    between = encode_mid_text(tokenizer, ["\n"], spaced=False)[0] or [special_token_ids(tokenizer)["eos"]]
     rows, full_lengths = [np.zeros(0, np.int32)], []
     for batch in batched(examples, 1000):
-        for fields in zip(*(inner_ids(tokenizer, column) for column in zip(*batch, strict=True)), strict=True):
+        for fields in zip(*(encode_mid_text(tokenizer, column) for column in zip(*batch, strict=True)), strict=True):
             gaps = len(between) * (len(fields) - 1)
             full_lengths.append(sum(map(len, fields)) + gaps)
-            joined = [id for part in fit(fields, max_length - gaps) for id in between + part]
+            joined = [id for part in truncate_longest(fields, max_length - gaps) for id in between + part]
             rows.append(np.array(joined[len(between) :], np.int32))
     ids, offsets = np.concatenate(rows), np.cumsum([*map(len, rows)], dtype=np.int64)
     return Tokens(ids, np.zeros(len(ids), np.uint8), offsets, np.array(full_lengths, np.int32))
@@ -53,7 +53,7 @@ def with_answer(prompt: Ids, answer: Ids, decoder_start: int | None) -> tuple[En
     return Encoded(ids, segments), np.arange(len(ids) - len(answer), len(ids))
 
 
-class Prompter:
+class PromptBuilder:
     """Puts `prefix text cue` after any worked examples, each of which is `prefix text cue answer` and a blank line."""
 
     def __init__(
@@ -66,13 +66,13 @@ class Prompter:
         shown: Sequence[tuple[Ids, str]] = (),
     ) -> None:
         self.tokenizer, self.decoder_start, self.limit = tokenizer, decoder_start, limit
-        ends = end_ids(tokenizer)
+        ends = special_token_ids(tokenizer)
         self.end = ends["eos"]
         frame = [prefix.rstrip(" "), cue.rstrip(" "), "\n"]
-        self.prefix, self.cue, self.line = inner_ids(tokenizer, frame, spaced=False)
+        self.prefix, self.cue, self.line = encode_mid_text(tokenizer, frame, spaced=False)
         self.opening, self.closing = ([ends.get("bos", self.end)], []) if decoder_start is None else ([], [self.end])
         self.texts = [text for text, _ in shown]
-        answers = inner_ids(tokenizer, [answer for _, answer in shown])
+        answers = encode_mid_text(tokenizer, [answer for _, answer in shown])
         # Not every tokenizer has new lines, and an encoder's end token would close its input.
         gap = 2 * self.line or ([self.end] if decoder_start is None else [])
         self.answers = [answer + gap for answer in answers]
@@ -88,7 +88,7 @@ class Prompter:
                     f"the model takes {self.limit} tokens, which leaves no room for the text; "
                     "use fewer examples in the prompt, or a lower `max_answer_length`"
                 )
-            texts = fit(texts, room)
+            texts = truncate_longest(texts, room)
         parts = (
             self.prefix + part + self.cue + answer for part, answer in zip(texts, [*self.answers, []], strict=True)
         )

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokens import Encoded
 
 
-class Expectations:
+class SoftEmbeddingLM:
     """Its forward pass stops short of the output layer: logits are `states @ output_rows.T + bias`.
 
     Log-probabilities are linear in those states, so they can be summed over a token's places before that product.
@@ -19,7 +19,7 @@ class Expectations:
 
     def __init__(self, model: Pretrained, extra_tokens: int) -> None:
         network = model.language_model(0).requires_grad_(False).eval()
-        self.forward = Forward(network, segments=False, pad_id=model.tokenizer.pad_token_id)
+        self.forward = ForwardPass(network, segments=False, pad_id=model.tokenizer.pad_token_id)
         self.first_extra, self.frame = len(model.embeddings), model.frame
         probe = [Encoded(np.arange(4, 9) % self.first_extra, np.zeros(5, np.int64))], [np.arange(5)]
         logits = self.forward.token_logits(*probe)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class ModelFacts:
+class ModelInfo:
     body_parameters: int  # those that each token passes through
     parameters: int
     layers: int
@@ -33,12 +33,12 @@ class ModelSource:
 
     @functools.cached_property
     def tokenizer(self) -> TokenizerSource:
-        return TokenizerSource(self.location, causal=self.facts.family == "causal")
+        return TokenizerSource(self.location, causal=self.info.family == "causal")
 
     @functools.cached_property
-    def facts(self) -> ModelFacts:
-        wanted = f"model {list(ModelFacts.__annotations__)}"  # so a cache with other fields is not read
-        return ModelFacts(**self.location.remember(wanted, lambda: vars(self.load().facts())))
+    def info(self) -> ModelInfo:
+        wanted = f"model {list(ModelInfo.__annotations__)}"  # so a cache with other fields is not read
+        return ModelInfo(**self.location.cached_info(wanted, lambda: vars(self.load().info())))
 
     @property
     def name(self) -> str:

@@ -9,9 +9,15 @@ from scipy import sparse
 from torch import Tensor
 
 from oolong.common.errors import InputError
-from oolong.models.architecture import initial_deviation, name_of, positions_after_padding, sized_by, skeleton
+from oolong.models.architecture import (
+    empty_model,
+    initializer_std,
+    name_of,
+    parameters_sized_by,
+    positions_after_padding,
+)
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import Tokenizer, end_ids, vocabulary_size
+from oolong.models.tokenizer import Tokenizer, special_token_ids, vocabulary_size
 
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
@@ -34,7 +40,7 @@ def permute_rows(model: Pretrained, order: np.ndarray, bias: Literal["keep", "mo
     return model.changed(tensors)
 
 
-def redraw_rows(
+def reinitialize_rows(
     model: Pretrained,
     tokenizer: Tokenizer | None,
     rng: np.random.Generator,
@@ -45,7 +51,7 @@ def redraw_rows(
 ) -> Pretrained:
     """Draw every token's row anew, for a new tokenizer if one is given."""
     size = len(model.embeddings) if tokenizer is None else vocabulary_size(tokenizer)
-    special = special_pairs(model.tokenizer, tokenizer)
+    special = match_special_tokens(model.tokenizer, tokenizer)
     kept, source = (list(special), list(special.values())) if keep_special else ([], [])
 
     matrices, biases = token_tensors(model)
@@ -54,7 +60,7 @@ def redraw_rows(
         table = model.tensors[name]
         rows = _normal(rng, size, table.shape[1])
         real = table[: vocabulary_size(model.tokenizer)]  # rows past the last id were never trained
-        initial = initial_deviation(model.config, of_output=name != matrices[0])
+        initial = initializer_std(model.config, of_output=name != matrices[0])
         tensors[name] = rows.mul_(real.std(0)).add_(real.mean(0)) if matched else rows.mul_(initial)
     for name in biases:
         tensors[name] = torch.zeros(size)
@@ -77,8 +83,8 @@ def mix_rows(
 
     Special tokens keep their rows, by role. Tokens with no weights are drawn anew, with the mean bias.
     """
-    drawn = redraw_rows(model, tokenizer, rng, matched=matched, keep_special=True, reset_bias=True)
-    ordinary = np.setdiff1d(np.arange(len(drawn.embeddings)), list(special_pairs(model.tokenizer, tokenizer)))
+    drawn = reinitialize_rows(model, tokenizer, rng, matched=matched, keep_special=True, reset_bias=True)
+    ordinary = np.setdiff1d(np.arange(len(drawn.embeddings)), list(match_special_tokens(model.tokenizer, tokenizer)))
     mixed = np.intersect1d(ordinary, np.flatnonzero(np.diff(weights.indptr)))
     matrices, biases = token_tensors(model)
     for name in matrices + biases:
@@ -89,11 +95,11 @@ def mix_rows(
     return drawn
 
 
-def special_pairs(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
+def match_special_tokens(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
     """For each special token of the new tokenizer, the old one in the same role, or else of the same spelling."""
     if new is None:
         return {token: token for token in old.all_special_ids}
-    old_ids, new_ids = (end_ids(each) for each in (old, new))
+    old_ids, new_ids = (special_token_ids(each) for each in (old, new))
     alike = {
         new.convert_tokens_to_ids(t): old.convert_tokens_to_ids(t)
         for t in new.all_special_tokens
@@ -108,12 +114,12 @@ def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: i
         return model
     count = count or model.config.type_vocab_size
     tensors = {}
-    for name in sized_by(model.config, "type_vocab_size"):
+    for name in parameters_sized_by(model.config, "type_vocab_size"):
         table = model.tensors[name]
         if rng is None:
             tensors[name] = table[torch.arange(count).clamp(max=len(table) - 1)]
         else:
-            tensors[name] = _normal(rng, count, table.shape[1]) * initial_deviation(model.config)
+            tensors[name] = _normal(rng, count, table.shape[1]) * initializer_std(model.config)
     return model.changed(tensors, type_vocab_size=count)
 
 
@@ -131,14 +137,14 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 
 
 def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
-    ids = end_ids(tokenizer)
+    ids = special_token_ids(tokenizer)
     settings = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids.get("pad")}
     for role in {*ids, "bos", "eos"}:
         settings |= {key: ids.get(role) for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
     if model.family == "seq2seq":
         settings["decoder_start_token_id"] = ids.get("pad")
 
-    network = skeleton(model.config)
+    network = empty_model(model.config)
     if table := positions_after_padding(network):
         # Slide the table with the padding id, so that the first word keeps its position vector.
         name, offset = name_of(network, table.weight), ids["pad"] - (table.padding_idx or 0)
@@ -146,7 +152,7 @@ def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) 
         tensors[name] = torch.cat([old.new_zeros(max(offset, 0), old.shape[1]), old[max(-offset, 0) :]])
         settings["max_position_embeddings"] = len(tensors[name])
     model = replace(model.changed(tensors, **settings), tokenizer=tokenizer)
-    if (table := positions_after_padding(skeleton(model.config))) and table.padding_idx != ids["pad"]:
+    if (table := positions_after_padding(empty_model(model.config))) and table.padding_idx != ids["pad"]:
         raise InputError(
             f"{model.config.model_type} fixes its padding id at {table.padding_idx}, and this tokenizer's is "
             f"{ids['pad']}; borrow a tokenizer with the same padding id"

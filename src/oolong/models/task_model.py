@@ -11,24 +11,24 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from oolong.common.errors import InputError
-from oolong.common.hashing import stream
-from oolong.models.forward import Forward
-from oolong.models.frozen import Frozen
+from oolong.common.hashing import derive_seed
+from oolong.models.forward import ForwardPass
+from oolong.models.frozen import FrozenEncoder
 from oolong.models.loading import load_task_model
 from oolong.models.location import locate
 from oolong.models.lora import add_lora
 from oolong.models.pretrained import Pretrained
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.task_network import TaskNetwork
 from oolong.models.tokenizer import Tokenizer
-from oolong.models.transfer import WORD_METHODS, Use
-from oolong.models.wordlevel.embeddings import Lookup
+from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
+from oolong.models.wordlevel.embeddings import WordEmbeddings
 from oolong.models.wordlevel.model import WordModel
 
 BASE, TASK_NETWORK = "base", "task-network.safetensors"
 
 
-class Lexicon(NamedTuple):
+class TaskVocabulary(NamedTuple):
     """The tokens of a task."""
 
     tokenizer: Tokenizer
@@ -37,82 +37,107 @@ class Lexicon(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Learner:
-    forward: Forward
+class TaskModel:
+    forward: ForwardPass
     save: Callable[[Path], None]
 
     @property
-    def frozen(self) -> Frozen | None:
+    def frozen(self) -> FrozenEncoder | None:
         features = getattr(self.forward.model, "features", None)
-        return features if isinstance(features, Frozen) else None
+        return features if isinstance(features, FrozenEncoder) else None
 
 
-def make_learner(
-    start: Pretrained | WordModel, use: Use, head: str, labels: Sequence[str], lexicon: Lexicon, seed: int
-) -> Learner:
-    if isinstance(start, WordModel) or use.has_task_network:
-        return _with_task_network(start, use, head, labels, lexicon, seed)
-    start = replace(start, tokenizer=lexicon.tokenizer)  # a causal model's frames its texts
+def build_task_model(
+    start: Pretrained | WordModel,
+    transfer: TransferMethod,
+    head: str,
+    labels: Sequence[str],
+    task_vocabulary: TaskVocabulary,
+    seed: int,
+) -> TaskModel:
+    if isinstance(start, WordModel) or transfer.has_task_network:
+        return _with_task_network(start, transfer, head, labels, task_vocabulary, seed)
+    start = replace(start, tokenizer=task_vocabulary.tokenizer)  # a causal model's frames its texts
     # An LM head needs every row, and LoRA trains none.
-    network = start.task_model(head, labels, seed, None if head == "text" or use.rank else lexicon.used_ids)
-    wrapped = add_lora(network, start.tensors.keys() - start.answer_head, use.rank) if use.rank else None
-    return Learner(
-        Forward(network, segments=start.uses_segments, pad_id=start.pad_id),
+    network = start.task_model(
+        head, labels, seed, None if head == "text" or transfer.rank else task_vocabulary.used_ids
+    )
+    wrapped = add_lora(network, start.tensors.keys() - start.answer_head, transfer.rank) if transfer.rank else None
+    return TaskModel(
+        ForwardPass(network, segments=start.uses_segments, pad_id=start.pad_id),
         lambda folder: start.save(wrapped.merge_and_unload() if wrapped else network, folder),
     )
 
 
-def open_learner(folder: Path, use: Use, head: str, labels: Sequence[str], lexicon: Lexicon) -> Forward:
+def load_saved_task_model(
+    folder: Path, transfer: TransferMethod, head: str, labels: Sequence[str], task_vocabulary: TaskVocabulary
+) -> ForwardPass:
     """What a learner saved."""
-    if not use.has_task_network:
+    if not transfer.has_task_network:
         network = load_task_model(locate(str(folder), folder), head)
-        segments = "token_type_ids" in lexicon.tokenizer.model_input_names
-        return Forward(network, segments=segments, pad_id=lexicon.tokenizer.pad_token_id)
+        segments = "token_type_ids" in task_vocabulary.tokenizer.model_input_names
+        return ForwardPass(network, segments=segments, pad_id=task_vocabulary.tokenizer.pad_token_id)
     base = folder / BASE
-    start = WordModel.open(base) if use.method in WORD_METHODS else Pretrained.load(locate(str(base), base))
-    forward, learnt = _with_task_network(start, use, head, labels, lexicon, 0).forward, load_file(folder / TASK_NETWORK)
-    if learnt.keys() != forward.model.learnt().keys():
+    start = WordModel.open(base) if transfer.method in WORD_LEVEL_METHODS else Pretrained.load(locate(str(base), base))
+    forward, trainable_tensors = (
+        _with_task_network(start, transfer, head, labels, task_vocabulary, 0).forward,
+        load_file(folder / TASK_NETWORK),
+    )
+    if trainable_tensors.keys() != forward.model.trainable_tensors().keys():
         raise InputError(f"{folder / TASK_NETWORK}: it doesn't fit the model beside it; copy the folder again")
-    forward.model.load_state_dict(learnt, strict=False)
+    forward.model.load_state_dict(trainable_tensors, strict=False)
     return forward
 
 
 def _with_task_network(
-    start: Pretrained | WordModel, use: Use, head: str, labels: Sequence[str], lexicon: Lexicon, seed: int
-) -> Learner:
-    torch.manual_seed(stream(seed, "features"))
-    features = _word_features(start, use, lexicon) if isinstance(start, WordModel) else _hidden_states(start, use)
+    start: Pretrained | WordModel,
+    transfer: TransferMethod,
+    head: str,
+    labels: Sequence[str],
+    task_vocabulary: TaskVocabulary,
+    seed: int,
+) -> TaskModel:
+    torch.manual_seed(derive_seed(seed, "features"))
+    features = (
+        _word_features(start, transfer, task_vocabulary)
+        if isinstance(start, WordModel)
+        else _hidden_states(start, transfer)
+    )
     torch.manual_seed(seed)  # after the features, whose size a shift may change
     network = TaskNetwork(features, 2 if head == "span" else len(labels) or 1, pooled=head == "sequence")
 
     def save(folder: Path) -> None:
         (folder / BASE).mkdir(parents=True)
-        save_file(network.learnt(), folder / TASK_NETWORK)
+        save_file(network.trainable_tensors(), folder / TASK_NETWORK)
         if isinstance(start, WordModel):
             start.save(folder / BASE)
         else:
-            with quietly():
+            with quiet_transformers():
                 start.body().save_pretrained(folder / BASE)
-                lexicon.tokenizer.save_pretrained(folder / BASE)
+                task_vocabulary.tokenizer.save_pretrained(folder / BASE)
 
-    return Learner(Forward(network, segments=True, pad_id=lexicon.tokenizer.pad_token_id), save)
+    return TaskModel(ForwardPass(network, segments=True, pad_id=task_vocabulary.tokenizer.pad_token_id), save)
 
 
-def _word_features(model: WordModel, use: Use, lexicon: Lexicon) -> Lookup | Frozen:
-    vocabulary = lexicon.tokenizer.get_vocab()
+def _word_features(
+    model: WordModel, transfer: TransferMethod, task_vocabulary: TaskVocabulary
+) -> WordEmbeddings | FrozenEncoder:
+    vocabulary = task_vocabulary.tokenizer.get_vocab()
     words = sorted(vocabulary, key=vocabulary.__getitem__)
-    if use.method == "elmo":
-        return Frozen(model.reader(words), lambda elmo, ids, mask, _: elmo(ids, mask), use.layers, joined=True)
-    if use.method == "cove":
-        return Frozen(model.reader(words), lambda cove, ids, mask, _: cove(ids, mask)[None])
-    return Lookup(model, words, {} if use.method == "vectors-frozen" else lexicon.trained_words)
+    if transfer.method == "elmo":
+        return FrozenEncoder(
+            model.reader(words), lambda elmo, ids, mask, _: elmo(ids, mask), transfer.layers, joined=True
+        )
+    if transfer.method == "cove":
+        return FrozenEncoder(model.reader(words), lambda cove, ids, mask, _: cove(ids, mask)[None])
+    return WordEmbeddings(model, words, {} if transfer.method == "vectors-frozen" else task_vocabulary.trained_words)
 
 
-def _hidden_states(model: Pretrained, use: Use) -> Frozen:
+def _hidden_states(model: Pretrained, transfer: TransferMethod) -> FrozenEncoder:
     reads_segments = model.uses_segments
 
     def layers(body: Any, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
         more = {"token_type_ids": segments} if reads_segments else {}
         return torch.stack(body(input_ids=ids, attention_mask=mask, output_hidden_states=True, **more).hidden_states)
 
-    return Frozen(model.body(), layers, use.layers)
+    return FrozenEncoder(model.body(), layers, transfer.layers)

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from oolong.models.transfer import TASK_WIDTH
-from oolong.models.wordlevel.layers import BiLSTM, Recurrent
+from oolong.models.wordlevel.layers import BiLSTM, RecurrentModel
 
 DROPOUT = 0.3
 
 
-class TaskNetwork(Recurrent):
+class TaskNetwork(RecurrentModel):
     """One biLSTM layer. A label for the whole text is read from its max-pooled states, through a hidden layer."""
 
     def __init__(self, features: Any, outputs: int, pooled: bool) -> None:
@@ -30,5 +30,5 @@ class TaskNetwork(Recurrent):
                 states = states.masked_fill(attention_mask[..., None] == 0, -torch.inf).amax(1)
             return SimpleNamespace(logits=self.head(states))
 
-    def learnt(self) -> dict[str, Tensor]:
+    def trainable_tensors(self) -> dict[str, Tensor]:
         return {name: value.detach().cpu() for name, value in self.named_parameters() if value.requires_grad}

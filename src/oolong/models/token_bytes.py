@@ -13,7 +13,7 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + i): byte for i,
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
-def spellings(tokenizer: Tokenizer) -> dict[int, bytes]:
+def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
     """By id, for every ordinary token. Byte fall-backs come first: where two are spelt alike, the later is in use."""
     vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
     if tokenizer.is_fast:

@@ -11,12 +11,12 @@ from filelock import FileLock
 
 from oolong.common.cache import cache_folder, file_digest
 from oolong.common.errors import InputError, first_line
-from oolong.common.files import new_folder
+from oolong.common.files import atomic_folder
 from oolong.common.hashing import digest
-from oolong.data.corpus import as_written
-from oolong.data.text import existing, suffix
+from oolong.data.corpus import read_raw_text
+from oolong.data.text import format_suffix, require_file
 from oolong.models.location import Location, locate
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 
 Tokenizer = Any  # transformers' PreTrainedTokenizerBase, which is slow to import
 
@@ -47,11 +47,11 @@ class TokenizerSource:
     def borrow(cls, name: str, base: Path) -> "TokenizerSource":
         """A short name, a hub name, a folder, or a text to train one on."""
         if (base / name).is_file():
-            if suffix(base / name) in (".json", ".model"):
+            if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
             name = str(_trained_on(base / name))
-        elif suffix(Path(name)) == ".txt":
-            existing(base / name)
+        elif format_suffix(Path(name)) == ".txt":
+            require_file(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
         return cls(locate(name, base), borrowed=True)
 
@@ -59,7 +59,7 @@ class TokenizerSource:
         return _load(self)
 
     @functools.cached_property
-    def facts(self) -> dict[str, Any]:
+    def info(self) -> dict[str, Any]:
         """Its `fingerprint`, equal for models that share a tokenizer, and its `size`."""
 
         def compute() -> dict[str, Any]:
@@ -73,7 +73,7 @@ class TokenizerSource:
             fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
-        return self.location.remember(f"tokenizer {self.borrowed} {self.causal}", compute)
+        return self.location.cached_info(f"tokenizer {self.borrowed} {self.causal}", compute)
 
 
 def _trained_on(text: Path) -> Path:
@@ -82,13 +82,13 @@ def _trained_on(text: Path) -> Path:
     if not folder.exists():
         from transformers import RobertaTokenizer
 
-        if not any(lines := list(as_written(text))):
+        if not any(lines := list(read_raw_text(text))):
             raise InputError(f"{text}: the file has no text to train a tokenizer on")
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")), quietly():
+        with FileLock(folder.with_suffix(".lock")), quiet_transformers():
             if not folder.exists():  # another run may have been first
                 trained = RobertaTokenizer().train_new_from_iterator([lines], TRAINED_SIZE, show_progress=False)
-                with new_folder(folder) as scratch:
+                with atomic_folder(folder) as scratch:
                     trained.save_pretrained(scratch)
     return folder
 
@@ -100,7 +100,7 @@ def _load(source: TokenizerSource) -> Tokenizer:
     location = source.location
     location.check_unchanged()
     try:
-        with quietly():
+        with quiet_transformers():
             tokenizer = AutoTokenizer.from_pretrained(location.name, **location.arguments())
     except Exception as error:  # each tokenizer format fails in a way of its own
         raise InputError(f"{location.name}: no tokenizer loads from here ({first_line(error)})") from None
@@ -110,12 +110,12 @@ def _load(source: TokenizerSource) -> Tokenizer:
     tokenizer.truncation_side = "right"
     if source.borrowed:
         return _fit_for_encoders(tokenizer, location.name)
-    return framed(tokenizer, location.name) if source.causal else tokenizer
+    return with_causal_template(tokenizer, location.name) if source.causal else tokenizer
 
 
-def framed(tokenizer: Tokenizer, name: str) -> Tokenizer:
+def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
     """A causal model's tokenizer that opens each text with a start token, separates a pair, and can pad."""
-    ends = end_ids(tokenizer)
+    ends = special_token_ids(tokenizer)
     if "eos" not in ends:
         raise InputError(f"{name}: the tokenizer has no end token; save it with one")
     tokenizer, ids = copy.deepcopy(tokenizer), [ends.get("bos", ends["eos"]), ends["eos"]]
@@ -168,7 +168,7 @@ def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
     return {role: token for role, token in ids.items() if token is not None}
 
 
-def end_ids(tokenizer: Tokenizer) -> dict[str, int]:
+def special_token_ids(tokenizer: Tokenizer) -> dict[str, int]:
     """Ids by role, with the start and end of a text under the names that causal models use."""
     ids = role_ids(tokenizer)
     ends = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}

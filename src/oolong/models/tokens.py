@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from oolong.common.iteration import batched
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer
 
 _DTYPES = {"I32": np.int32, "I64": np.int64, "U8": np.uint8}
@@ -65,7 +65,7 @@ def tokenize(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length
     lengths, full_lengths = [0], []
     options = {"return_token_type_ids": True, "return_attention_mask": False}
     for batch in batched(examples, 1000):
-        with quietly():
+        with quiet_transformers():
             encoded = tokenizer(*map(list, zip(*batch, strict=True)), **options)
             pairs = list(zip(encoded["input_ids"], encoded["token_type_ids"], strict=True))
             full_lengths += [len(tokens) for tokens, _ in pairs]

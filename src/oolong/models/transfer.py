@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-METHODS = {
+TRANSFER_METHODS = {
     "scratch": "A small task network, with random word embeddings.",
     "vectors-frozen": "Word vectors feed the task network, and stay fixed.",
     "vectors-tuned": "Word vectors feed the task network, and are trained with it.",
@@ -15,7 +15,7 @@ METHODS = {
     "finetune": "All of a transformer is trained.",
 }
 # The kind of word-level model that each method takes. A kind's first method is its default.
-WORD_METHODS = {
+WORD_LEVEL_METHODS = {
     "scratch": "scratch",
     "vectors-frozen": "vectors",
     "vectors-tuned": "vectors",
@@ -26,7 +26,7 @@ TASK_WIDTH = 128  # of each direction of the task network
 
 
 @dataclass(frozen=True)
-class Use:
+class TransferMethod:
     method: str = "finetune"
     layers: tuple[int, ...] | None = None  # to mix; 0 is the words alone
     rank: int | None = None
@@ -36,4 +36,4 @@ class Use:
 
     @property
     def has_task_network(self) -> bool:
-        return self.method in (*WORD_METHODS, "frozen")
+        return self.method in (*WORD_LEVEL_METHODS, "frozen")

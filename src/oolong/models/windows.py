@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oolong.common.iteration import batched
-from oolong.models.quiet import quietly
+from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
 
@@ -37,12 +37,12 @@ class Windows(Tokens):
         return positions, spans[positions]
 
 
-def windows(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int, overlap: int) -> Windows:
+def tokenize_windows(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int, overlap: int) -> Windows:
     """Neighbours share `overlap` tokens, or half their room. Only a question longer than half a window is cut."""
     parts, full_lengths, first_windows = [np.zeros((0, 4), np.int32)], [], [0]
     frames = functools.cache(lambda count: _frame(tokenizer, count))
     for batch in batched(examples, 1000):
-        columns = [cut_into_pieces(tokenizer, column) for column in zip(*batch, strict=True)]
+        columns = [tokenize_with_offsets(tokenizer, column) for column in zip(*batch, strict=True)]
         specials, segments = frames(len(columns))
         for *asked, body in zip(*columns, strict=True):
             free, question = max_length - sum(map(len, specials)), asked[0] if asked else []
@@ -60,8 +60,8 @@ def windows(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length:
     return Windows(*arrays, table[:, 2:].copy(), np.array(first_windows, np.int64))
 
 
-def cut_into_pieces(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Pieces]:
-    with quietly():
+def tokenize_with_offsets(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Pieces]:
+    with quiet_transformers():
         if tokenizer.is_fast:
             found = tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True)
             rows = zip(found["input_ids"], found["offset_mapping"], strict=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from oolong.config.entries import TaskEntry
 from oolong.config.settings import Finetune
 from oolong.config.study import Continued
-from oolong.planning.models import ReadyModel
-from oolong.planning.repairs import ReadyRepair
+from oolong.planning.models import ResolvedModel
+from oolong.planning.repairs import ResolvedRepair
 from oolong.shifts.condition import Condition, needs_of
 from oolong.shifts.order import FixedPermutation
 from oolong.shifts.vocabulary import BorrowTokenizer
@@ -21,74 +21,74 @@ _FAMILIES = {
 }
 
 
-def answers_in_text(model: ReadyModel, kind: str, regime: str, settings: Finetune) -> bool:
+def answers_in_text(model: ResolvedModel, kind: str, regime: str, settings: Finetune) -> bool:
     untrained = regime == "in-context" or settings.epochs == 0
     return kind == "generation" or model.family == "seq2seq" or (model.family == "causal" and untrained)
 
 
-def task_misfit(model: ReadyModel, task: TaskEntry, regime: str, settings: Finetune) -> str | None:
+def task_incompatibility(model: ResolvedModel, task: TaskEntry, regime: str, settings: Finetune) -> str | None:
     kind, family, source = task.task_kind, model.family, model.transformer
-    writes = family in ("causal", "seq2seq") and not model.use.has_task_network
-    what = _FAMILIES[family] + (" under a task network" if model.use.method == "frozen" else "")
+    writes = family in ("causal", "seq2seq") and not model.transfer.has_task_network
+    what = _FAMILIES[family] + (" under a task network" if model.transfer.method == "frozen" else "")
     if (kind == "generation" or regime == "in-context") and not writes:
         return f"it is {what}, which can't generate text; that takes a model such as GPT-2 or T5"
     if source and answers_in_text(model, kind, regime, settings) and writes:
         if kind not in ("classification", "generation"):
             how = "answers in text" if family == "seq2seq" else "answers in text when it is not trained"
             return f"{what} {how}, which suits classification and generation, not {kind}"
-        if source.facts.missing_lm_head and regime != "continued":
+        if source.info.missing_lm_head and regime != "continued":
             return "its checkpoint has no language-model head to write with"
-        if regime == "in-context" and model.use.method == "lora":
+        if regime == "in-context" and model.transfer.method == "lora":
             return "nothing is trained in context, so LoRA has no meaning"
-        return None if settings.train == "all" or model.use.method == "finetune" else _ONLY_EMBEDDINGS
+        return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
     if kind == "qa" and family == "causal":
         return "a causal model can't know where an answer starts before it has read it; use an encoder"
-    if source and not model.use.has_task_network and HEADS[kind] not in source.facts.heads:
+    if source and not model.transfer.has_task_network and HEADS[kind] not in source.info.heads:
         return f"transformers has no {kind} head for its architecture; use the method frozen"
-    has_head = kind == "qa" and source and source.facts.answers_questions and model.use.method == "finetune"
+    has_head = kind == "qa" and source and source.info.answers_questions and model.transfer.method == "finetune"
     if settings.epochs == 0 and not (has_head and regime == "direct"):
         return "with `epochs: 0` its new head would stay random"
-    return None if settings.train == "all" or model.use.method == "finetune" else _ONLY_EMBEDDINGS
+    return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
 
 
 _ONLY_EMBEDDINGS = "`train: embeddings` goes with the method finetune"
 
 
-def continuing_misfit(model: ReadyModel, settings: Continued) -> str | None:
+def pretraining_incompatibility(model: ResolvedModel, settings: Continued) -> str | None:
     if model.transformer is None:
         return "a word-level model is not pretrained further; pretrain one on shifted text with `oolong pretrain`"
-    facts = model.transformer.facts
-    if not facts.has_lm_class:
+    info = model.transformer.info
+    if not info.has_lm_class:
         return "transformers has no masked LM for it; use the direct regime"
-    if facts.missing_lm_head and not settings.new_head and model.use.method != "random":
+    if info.missing_lm_head and not settings.new_head and model.transfer.method != "random":
         return (
-            f"its checkpoint lacks a language-model head ({facts.missing_lm_head[0]}); to continue pretraining with "
+            f"its checkpoint lacks a language-model head ({info.missing_lm_head[0]}); to continue pretraining with "
             "a newly drawn one, set `continued: {new_head: true}`"
         )
     return None
 
 
-def condition_misfit(
-    model: ReadyModel, task: TaskEntry, condition: Condition, repair: ReadyRepair | None
+def condition_incompatibility(
+    model: ResolvedModel, task: TaskEntry, condition: Condition, repair: ResolvedRepair | None
 ) -> str | None:
     borrows = any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts)
     if model.transformer is None and (borrows or "tokenizer" in needs_of(condition.text_shifts)):
         return "it reads whole words, and has no tokenizer"
     if repair is None:
         return None
-    if model.transformer is None or model.family == "seq2seq" or model.use.method == "random":
+    if model.transformer is None or model.family == "seq2seq" or model.transfer.method == "random":
         return "a repair needs a pretrained encoder or causal model"
-    facts = model.transformer.facts
-    if repair.stages.steps and (facts.missing_lm_head or not facts.has_lm_class):
+    info = model.transformer.info
+    if repair.stages.steps and (info.missing_lm_head or not info.has_lm_class):
         return "it has no language-model head for a repair to train with; leave out `train`"
     if not condition.model_shifts and (task.task_kind in ("tagging", "qa") or task.shift_target):
         return "a word swap is repaired on the text alone, and this task's labels are tied to the swapped text"
     return None
 
 
-def warnings(model: ReadyModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
+def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
     """Pairings that run, but don't measure what they seem to."""
-    if model.use.method == "scratch" and condition.model_shifts:
+    if model.transfer.method == "scratch" and condition.model_shifts:
         yield f"{model.title} has no pretrained embeddings, so {condition.model_shifts[0].name} changes nothing for it."
     record = model.pretraining or {}
     for shift in (each for each in condition.text_shifts if isinstance(each, WordSwap | FixedPermutation)):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oolong.config.settings import Finetune
-from oolong.planning.models import ReadyModel
+from oolong.planning.models import ResolvedModel
 
 FAR_OFF = 10  # times
 
@@ -16,7 +16,7 @@ _BY_FAMILY = {"causal": (5e-5, 1e-4), "seq2seq": (3e-4, 1e-3)}
 _BY_KIND = {"qa": {"max_length": 384}, "generation": {"max_length": 512, "max_answer_length": 128}}
 
 
-def full_training_rates(model: ReadyModel | None) -> tuple[float, ...]:
+def full_training_rates(model: ResolvedModel | None) -> tuple[float, ...]:
     """For training all of a pretrained transformer."""
     if model is None or model.transformer is None:
         return Finetune().learning_rates
@@ -25,11 +25,11 @@ def full_training_rates(model: ReadyModel | None) -> tuple[float, ...]:
     return _BY_FAMILY.get(model.family, Finetune().learning_rates)
 
 
-def usual_settings(model: ReadyModel | None, kind: str) -> Finetune:
+def default_settings(model: ResolvedModel | None, kind: str) -> Finetune:
     """`model` is None if it can't be reached."""
     usual: dict[str, Any] = {"learning_rates": full_training_rates(model)} | _BY_KIND.get(kind, {})
     if model:
-        usual |= _TASK_NETWORK if model.use.has_task_network else _BY_METHOD.get(model.use.method, {})
+        usual |= _TASK_NETWORK if model.transfer.has_task_network else _BY_METHOD.get(model.transfer.method, {})
     return Finetune.model_construct(_fields_set=set(), **usual)
 
 
@@ -40,7 +40,7 @@ def settings_for(usual: Finetune, *given: Finetune) -> Finetune:
     return settings if stretched else settings.model_copy(update={"min_steps": None})
 
 
-def rate_warning(model: ReadyModel, usual: Finetune, settings: Finetune) -> str | None:
+def rate_warning(model: ResolvedModel, usual: Finetune, settings: Finetune) -> str | None:
     """A study-wide rate that suits one rung can cripple another, and look like a finding."""
     rates, suited = settings.learning_rates, usual.learning_rates
     if max(rates) * FAR_OFF > min(suited) and min(rates) < max(suited) * FAR_OFF and max(rates) < 1:

@@ -10,20 +10,20 @@ from oolong.common.errors import InputError, Unreachable
 from oolong.config import settings, study
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.labels import treatment_name
-from oolong.jobs.base import Blocked, Job
-from oolong.jobs.dataset import Data
-from oolong.jobs.repair import RepairRows
-from oolong.jobs.tokenize import Tokenize
-from oolong.jobs.train import Finetune, Pretrain, ShiftedModel
+from oolong.jobs.base import BlockedJob, Job
+from oolong.jobs.dataset import Dataset
+from oolong.jobs.repair import RepairEmbeddingsJob
+from oolong.jobs.tokenize import TokenizeJob
+from oolong.jobs.train import ContinuedPretrainingJob, FinetuneJob, ShiftedModel
 from oolong.planning import compatibility
-from oolong.planning.defaults import full_training_rates, rate_warning, settings_for, usual_settings
+from oolong.planning.defaults import default_settings, full_training_rates, rate_warning, settings_for
 from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, form_of, schedule_of
-from oolong.planning.models import ReadyModel
+from oolong.planning.models import ResolvedModel
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
 from oolong.tasks.metrics import METRICS
-from oolong.training.config import Schedule, count_steps
+from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
 PROMPT_POOL = 1000  # training rows, from which a prompt's examples are drawn
@@ -40,7 +40,7 @@ class Run:
 def _savings_notes(settings: settings.Finetune) -> list[str]:
     basis = f"the loss on held-out training rows ({settings.held_out:.0%}, at most {MAX_HELD_OUT:,})"
     notes = []
-    if settings.races:
+    if settings.prunes_learning_rates:
         notes.append(f"after {settings.drop_rates_after:.0%} of the steps, only the best learning rate went on")
     if settings.stop_early:
         notes.append(f"training stopped after {settings.stop_early} checks in a row with no gain")
@@ -49,7 +49,7 @@ def _savings_notes(settings: settings.Finetune) -> list[str]:
 
 def check_size(study: study.Study) -> None:
     """Before anything is read. Every repair is counted for every condition."""
-    repairs = sum(len(settings.listed(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
+    repairs = sum(len(settings.as_list(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
     sizes = max(len(study.train_sizes or ()), len(study.in_context.examples))
     most = MAX_RUNS / (len(study.conditions) * max(repairs, 1) * sizes * len(study.seeds))
     rates = (
@@ -75,13 +75,13 @@ class Expansion:
 
     def _runs(self, entry: ModelEntry, task: TaskEntry) -> Iterator[Run]:
         study, model, data = self.study, self.resources.models[entry.title].found, self.resources.tasks[task.name].found
-        usual = usual_settings(model, task.task_kind)
+        usual = default_settings(model, task.task_kind)
         settings = settings_for(usual, study.finetune, entry.finetune, task.finetune)
         if model:
             self._check(entry, model, task, settings)
             self.resources.notes += filter(None, [rate_warning(model, usual, settings)])
         self.resources.notes += _savings_notes(settings)
-        method = model.use.method if model else entry.method or "finetune"
+        method = model.transfer.method if model else entry.method or "finetune"
         metric = data.main_metric if data else stated_metric(task) or METRICS[task.task_kind][0]
         for regime in study.regimes_of(entry):
             grid = itertools.product(self._sizes(task, regime, settings), self.resources.treatments, study.seeds)
@@ -89,7 +89,7 @@ class Expansion:
                 read = task.name if self.texts.reads_task(condition, repair) else None
                 cell = Cell(Treatment(entry.title, condition, repair, seed, read), task, regime, size, settings)
                 # A race is one run over all the rates.
-                together = settings.races or not cell.trains
+                together = settings.prunes_learning_rates or not cell.trains
                 for rates in [settings.learning_rates] if together else zip(settings.learning_rates):
                     job = self._run(cell, rates)
                     labels = {
@@ -102,7 +102,7 @@ class Expansion:
                         "repair": repair,
                         "regime": regime,
                         "size": size,
-                        "train_size": job.train_size if isinstance(job, Finetune) else None,
+                        "train_size": job.train_size if isinstance(job, FinetuneJob) else None,
                         "seed": seed,
                         "learning_rate": None if together else rates[0],
                         "select": settings.select,
@@ -110,21 +110,23 @@ class Expansion:
                     }
                     yield Run(labels, job)
 
-    def _check(self, entry: ModelEntry, model: ReadyModel, task: TaskEntry, settings: settings.Finetune) -> None:
+    def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: settings.Finetune) -> None:
         for regime in self.study.regimes_of(entry):
-            if regime == "continued" and (reason := compatibility.continuing_misfit(model, self.study.continued)):
+            if regime == "continued" and (
+                reason := compatibility.pretraining_incompatibility(model, self.study.continued)
+            ):
                 raise InputError(f"{entry.title} can't take the continued regime: {reason}")
-            if reason := compatibility.task_misfit(model, task, regime, settings):
+            if reason := compatibility.task_incompatibility(model, task, regime, settings):
                 raise InputError(
                     f"{entry.title} can't do {task.name}{' in context' if regime == 'in-context' else ''}: {reason}. "
                     "A model's entry can list its own `tasks` and `regimes`"
                 )
         for label, repair in self.resources.treatments:
             condition, ready = self.resources.written[label], self.resources.repairs.get(repair)
-            if reason := compatibility.condition_misfit(model, task, condition, ready):
+            if reason := compatibility.condition_incompatibility(model, task, condition, ready):
                 raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
             if located := self.resources.conditions[label].found:
-                self.resources.notes += compatibility.warnings(model, located.condition, self.study.seeds)
+                self.resources.notes += compatibility.confound_warnings(model, located.condition, self.study.seeds)
 
     def _sizes(self, task: TaskEntry, regime: str, settings: settings.Finetune) -> list[int | str | None]:
         if regime == "in-context":
@@ -151,41 +153,43 @@ class Expansion:
             title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
         else:
             rates = rates[:1]
-        starts: list[Pretrain | Blocked | None] = [None] * len(rates)
+        starts: list[ContinuedPretrainingJob | BlockedJob | None] = [None] * len(rates)
         if cell.regime == "continued":
             starts = [self._pretraining(treatment, self._continuing_rate(cell, rate)) for rate in rates]
         try:
             job, *rivals = (self._finetuning(title, cell, *each) for each in zip(rates, starts, strict=True))
         except Unreachable as error:
-            return Blocked(title, "finetune", str(error), tuple(start for start in starts if start))
+            return BlockedJob(title, "finetune", str(error), tuple(start for start in starts if start))
         return replace(job, rivals=tuple(rivals)) if rivals else job
 
     def _continuing_rate(self, cell: Cell, rate: float) -> float:
         """The run's own, as published, unless that is meant for LoRA or a task network."""
         model = self.resources.models[cell.treatment.model].found
-        partial = model and model.use.method in ("lora", "frozen")
+        partial = model and model.transfer.method in ("lora", "frozen")
         return self.study.continued.learning_rate or (full_training_rates(model)[0] if partial else rate)
 
-    def _finetuning(self, title: str, cell: Cell, rate: float, pretraining: Pretrain | Blocked | None) -> Finetune:
-        if isinstance(pretraining, Blocked):
+    def _finetuning(
+        self, title: str, cell: Cell, rate: float, pretraining: ContinuedPretrainingJob | BlockedJob | None
+    ) -> FinetuneJob:
+        if isinstance(pretraining, BlockedJob):
             raise Unreachable(pretraining.reason)
         settings, treatment = cell.settings, cell.treatment
         model, whole = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
-        form, rows = form_of(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
-        if form.shots is not None:
-            rows = max(form.shots, settings.max_train or PROMPT_POOL)
-            if form.shots > whole.sizes["train"]:
+        task_format, rows = form_of(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
+        if task_format.shots is not None:
+            rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
+            if task_format.shots > whole.sizes["train"]:
                 raise InputError(f"in_context.examples: {cell.task.name} has only {whole.sizes['train']:,} rows")
         sampled = (rows or whole.sizes["train"]) < whole.sizes["train"]
         data = self._sample(whole, rows, settings.max_eval, treatment.seed if sampled else None)
         length = self._max_length(model, "finetune", settings)
-        shifted, tokens = self._prepare(whole, data, treatment, length, form.head)
-        schedule, savings = schedule_of(cell, data.sizes["train"], rate)
-        keeping = self.resources.how_shifted(treatment.condition) if settings.keep_models and cell.trains else None
-        arguments = (shifted, tokens, schedule, settings.train, self.precision, form, model.use)
-        return Finetune(title, *arguments, pretraining, keeping, savings)
+        shifted, tokens = self._prepare(whole, data, treatment, length, task_format.head)
+        config, savings = schedule_of(cell, data.sizes["train"], rate)
+        keeping = self.resources.condition_source(treatment.condition) if settings.keep_models and cell.trains else None
+        arguments = (shifted, tokens, config, settings.train, self.precision, task_format, model.transfer)
+        return FinetuneJob(title, *arguments, pretraining, keeping, savings)
 
-    def _make_pretraining(self, treatment: Treatment, rate: float) -> Pretrain | Blocked:
+    def _make_pretraining(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {treatment.title} pretraining{task} seed {seed} lr {rate:g}"
         assert self.resources.corpus
@@ -194,32 +198,32 @@ class Expansion:
             corpus = self.resources.corpus.get()
             shifted, tokens = self._prepare(corpus, corpus, treatment, length, "sequence")
         except Unreachable as error:
-            return Blocked(title, "pretrain", str(error))
-        lines = corpus.sizes["train"] if settings.epochs else corpus.survey.lines
+            return BlockedJob(title, "pretrain", str(error))
+        lines = corpus.sizes["train"] if settings.epochs else corpus.stats.lines
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
-        schedule = Schedule(steps, settings.batch_size, rate, settings.warmup, seed)
-        return Pretrain(
-            title, shifted, tokens, schedule, settings.train, self.precision, settings.mask_rate, settings.gpus
+        config = TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed)
+        return ContinuedPretrainingJob(
+            title, shifted, tokens, config, settings.train, self.precision, settings.mask_rate, settings.gpus
         )
 
-    def _make_sample(self, whole: Data, max_train: int | None, max_eval: int | None, seed: int | None) -> Data:
+    def _make_sample(self, whole: Dataset, max_train: int | None, max_eval: int | None, seed: int | None) -> Dataset:
         return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
 
     def _prepare(
-        self, whole: Data, data: Data, cell: Treatment, max_length: int, head: str
-    ) -> tuple[ShiftedModel, Tokenize]:
+        self, whole: Dataset, data: Dataset, cell: Treatment, max_length: int, head: str
+    ) -> tuple[ShiftedModel, TokenizeJob]:
         """The model and the text as a training job gets them: shifted, and repaired."""
         model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
         repair = None
         if ready := self.resources.repairs.get(cell.repair):
             task = self.resources.tasks[cell.task].get() if cell.task else None
             repair = self.texts.repair(model, condition, ready, task, cell.seed)
-        rows, words = (repair, None) if isinstance(repair, RepairRows) else (None, repair)
-        shifts, drawn = condition.condition.model_shifts, model.use.method == "random"
+        rows, words = (repair, None) if isinstance(repair, RepairEmbeddingsJob) else (None, repair)
+        shifts, drawn = condition.condition.model_shifts, model.transfer.method == "random"
         shifted = ShiftedModel(model.source, shifts, condition.model_identities, rows, drawn)
         return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, head, words)
 
-    def _max_length(self, model: ReadyModel, stage: str, settings: settings.Finetune | study.Continued) -> int:
+    def _max_length(self, model: ResolvedModel, stage: str, settings: settings.Finetune | study.Continued) -> int:
         wanted, limit = settings.max_length, model.max_length
         if limit is None or wanted <= limit:
             return wanted

@@ -8,13 +8,13 @@ from oolong.common.errors import InputError
 from oolong.config import settings
 from oolong.config.entries import TaskEntry
 from oolong.config.labels import treatment_name
-from oolong.jobs.dataset import Data
-from oolong.jobs.train import Savings
+from oolong.jobs.dataset import Dataset
+from oolong.jobs.train import Validation
 from oolong.planning import compatibility
-from oolong.planning.models import ReadyModel
-from oolong.planning.tasks import label_words, usual_epochs
-from oolong.tasks.format import Form
-from oolong.training.config import Schedule, count_steps
+from oolong.planning.models import ResolvedModel
+from oolong.planning.tasks import default_epochs, label_words
+from oolong.tasks.format import TaskFormat
+from oolong.training.config import TrainConfig, count_steps
 
 MAX_HELD_OUT = 1000
 
@@ -43,34 +43,36 @@ class Cell(NamedTuple):
         return self.regime != "in-context" and self.settings.epochs != 0
 
 
-def form_of(model: ReadyModel, cell: Cell, data: Data) -> Form:
+def form_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskFormat:
     """Only what matters to this run is set, so that runs which differ in nothing else share their job."""
-    task, settings, labels = cell.task, cell.settings, data.survey.labels
-    form = Form(task.task_kind, tuple(labels))
-    if form.kind == "qa":
-        return replace(form, max_answer_length=settings.max_answer_length, unanswerable=data.survey.unanswerable)
-    if not compatibility.answers_in_text(model, form.kind, cell.regime, settings):
-        return form
+    task, settings, labels = cell.task, cell.settings, data.stats.labels
+    task_format = TaskFormat(task.task_kind, tuple(labels))
+    if task_format.kind == "qa":
+        return replace(task_format, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
+    if not compatibility.answers_in_text(model, task_format.kind, cell.regime, settings):
+        return task_format
     shots = int(cell.size or 0) if cell.regime == "in-context" else None
-    form = replace(form, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots)
+    task_format = replace(
+        task_format, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots
+    )
     if labels:
-        return replace(form, label_words=label_words(task, labels))
+        return replace(task_format, label_words=label_words(task, labels))
     if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
         raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
-    return replace(form, max_answer_length=settings.max_answer_length, beams=settings.beams)
+    return replace(task_format, max_answer_length=settings.max_answer_length, beams=settings.beams)
 
 
-def schedule_of(cell: Cell, size: int, rate: float) -> tuple[Schedule, Savings | None]:
+def schedule_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation | None]:
     settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
     if not cell.trains:
-        return Schedule(0, 1, 0.0, 0.0, seed), None
-    if settings.races or settings.stop_early or settings.selects_on_held_out:
+        return TrainConfig(0, 1, 0.0, 0.0, seed), None
+    if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
             raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
-    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or usual_epochs(cell.task))
+    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(cell.task))
     steps = max(steps, settings.min_steps or 0)
     if held_out:
-        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.races else None
-        savings = Savings(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
-    return Schedule(steps, settings.batch_size, rate, settings.warmup, seed), savings
+        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None
+        savings = Validation(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
+    return TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed), savings

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from oolong.jobs.base import Blocked
+from oolong.jobs.base import BlockedJob
 from oolong.planning.estimate import Estimator
 from oolong.planning.plan import Plan
 
@@ -12,7 +12,7 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
     estimator, pending = Estimator(plan.context), {job.key for job in plan.pending()}
     jobs: list[dict[str, Any]] = []
     for job in plan.jobs:
-        state = "unreachable" if isinstance(job, Blocked) else "to run" if job.key in pending else "cached"
+        state = "unreachable" if isinstance(job, BlockedJob) else "to run" if job.key in pending else "cached"
         seconds, size = estimator.cost(job) if state == "to run" else (0, 0)
         entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state}
         jobs.append(entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]})
@@ -25,8 +25,8 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
         "cached": sum(job["state"] == "cached" for job in jobs),
         "seconds": round(sum(job["seconds"] for job in jobs), 1),
         "bytes": sum(job["bytes"] for job in jobs),
-        "rows": {name: survey.sizes for name, survey in plan.surveys.items()},
-        "classes": {name: survey.labels for name, survey in plan.surveys.items() if survey.labels},
+        "rows": {name: stats.sizes for name, stats in plan.stats.items()},
+        "classes": {name: stats.labels for name, stats in plan.stats.items() if stats.labels},
         "unreachable": plan.unreachable,
         "notes": plan.notes,
         "jobs": jobs,

@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import require, unknown
-from oolong.common.options import at
+from oolong.common.errors import require_package, unknown_name
+from oolong.common.options import error_prefix
 from oolong.common.versions import VERSION
 from oolong.config.file import StudyFile
 from oolong.config.study import Study
-from oolong.data.examples import Survey
+from oolong.data.examples import DatasetStats
 from oolong.executors.slurm.cluster import has_gpus
-from oolong.jobs.base import Context, Job
+from oolong.jobs.base import Job, JobContext
 from oolong.planning.expand import Expansion, Run, check_size
-from oolong.planning.repairs import ReadyRepair
+from oolong.planning.repairs import ResolvedRepair
 from oolong.planning.resources import Resources
 from oolong.shifts.condition import Condition
 from oolong.store.folder import Store
@@ -25,13 +25,13 @@ from oolong.training.hardware import Hardware, choose_hardware
 @dataclass(frozen=True)
 class Plan:
     file: StudyFile
-    context: Context
+    context: JobContext
     runs: list[Run]
     notes: list[str]
     unreachable: dict[str, str]
-    surveys: dict[str, Survey]
+    stats: dict[str, DatasetStats]
     conditions: list[Condition]
-    repairs: list[ReadyRepair]
+    repairs: list[ResolvedRepair]
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -76,24 +76,24 @@ class Plan:
 def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
     study, store = file.study, Store(out.absolute())
     store.check_usable()
-    with at(file.place):
+    with error_prefix(file.place):
         check_size(study)
         hardware = _hardware(study, executor)
         resources = Resources(file)
         runs = Expansion(resources, hardware.precision).runs()
-    context = Context(store, hardware, study.checkpoint_minutes * 60, study.threads)
+    context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
     repairs = [repair for repair in resources.repairs.values() if repair]
     conditions = list(resources.written.values())
-    return Plan(file, context, runs, notes, resources.unreachable, resources.surveys, conditions, repairs)
+    return Plan(file, context, runs, notes, resources.unreachable, resources.stats, conditions, repairs)
 
 
 def _hardware(study: Study, executor: str) -> Hardware:
     if executor == "local":
         return choose_hardware(study.device, study.precision)
     if executor != "slurm":
-        raise unknown("executor", executor, ["local", "slurm"])
-    require("submitit", "the Slurm executor")
+        raise unknown_name("executor", executor, ["local", "slurm"])
+    require_package("submitit", "the Slurm executor")
     gpus = study.slurm.gpus
     if study.device == "cpu" or not (has_gpus(study.slurm.partition) if gpus is None else gpus):
         return choose_hardware("cpu", study.precision)

@@ -3,18 +3,18 @@
 import functools
 from typing import Any
 
-from oolong.common.cache import remember
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.overlap import plain_words
-from oolong.jobs.count_words import CountWords
-from oolong.jobs.dataset import Data
-from oolong.jobs.parse import Parse
-from oolong.jobs.repair import RepairRows, RepairWords, TokenizeRepaired
-from oolong.jobs.shift_text import ShiftText
-from oolong.jobs.tokenize import Tokenize
-from oolong.planning.models import ReadyModel
-from oolong.planning.repairs import ReadyRepair
-from oolong.planning.resources import ReadyCondition, Resources
+from oolong.data.overlap import normalized_words
+from oolong.jobs.count_words import CountWordsJob
+from oolong.jobs.dataset import Dataset
+from oolong.jobs.parse import ParseJob
+from oolong.jobs.repair import RepairEmbeddingsJob, RepairWordsJob, TokenizeRepaired
+from oolong.jobs.shift_text import ShiftTextJob
+from oolong.jobs.tokenize import TokenizeJob
+from oolong.planning.models import ResolvedModel
+from oolong.planning.repairs import ResolvedRepair
+from oolong.planning.resources import ResolvedCondition, Resources
 from oolong.shifts.condition import needs_of
 
 
@@ -36,22 +36,24 @@ class Preparation:
 
     def _tokens(
         self,
-        whole: Data,
-        data: Data,
-        model: ReadyModel,
-        condition: ReadyCondition,
+        whole: Dataset,
+        data: Dataset,
+        model: ResolvedModel,
+        condition: ResolvedCondition,
         seed: int,
         max_length: int,
         head: str,
-        repair: RepairWords | None,
-    ) -> Tokenize:
+        repair: RepairWordsJob | None,
+    ) -> TokenizeJob:
         text, tokenizer = self._shifted(whole, data, model, condition, seed), condition.tokenizer or model.tokenizer
         title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name if tokenizer else 'words'}"
         if repair:
             return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, head, repair)
-        return Tokenize(title, text, tokenizer, max_length, head)
+        return TokenizeJob(title, text, tokenizer, max_length, head)
 
-    def _shifted(self, whole: Data, data: Data, model: ReadyModel, condition: ReadyCondition, seed: int) -> ShiftText:
+    def _shifted(
+        self, whole: Dataset, data: Dataset, model: ResolvedModel, condition: ResolvedCondition, seed: int
+    ) -> ShiftTextJob:
         """`whole` gives a word swap its list, if the study has no corpus."""
         shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
         needs, parsers = needs_of(shifts), self.resources.parsers_for(data, shifts)
@@ -61,10 +63,12 @@ class Preparation:
             title += f" seed {seed}"
         by_parser = {id(parser): parser for parser in parsers.values()}.values()
         parses = tuple(
-            Parse(f"parse {data.source.name}{sample}", data, parser, tuple(s for s in parsers if parsers[s] is parser))
+            ParseJob(
+                f"parse {data.source.name}{sample}", data, parser, tuple(s for s in parsers if parsers[s] is parser)
+            )
             for parser in by_parser
         )
-        return ShiftText(
+        return ShiftTextJob(
             f"shift {title}",
             data,
             shifts,
@@ -75,15 +79,20 @@ class Preparation:
             tokenizer=tokenizer if "tokenizer" in needs else None,
         )
 
-    def _word_list(self, at_hand: Data) -> CountWords:
+    def _word_list(self, at_hand: Dataset) -> CountWordsJob:
         """One list serves both stages and all splits, whatever the sample."""
         corpus = self.resources.corpus
         data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
-        return CountWords(f"count the words of {data.source.name}", data, splits)
+        return CountWordsJob(f"count the words of {data.source.name}", data, splits)
 
     def _repair(
-        self, model: ReadyModel, condition: ReadyCondition, repair: ReadyRepair, task: Data | None, seed: int
-    ) -> RepairRows | RepairWords:
+        self,
+        model: ResolvedModel,
+        condition: ResolvedCondition,
+        repair: ResolvedRepair,
+        task: Dataset | None,
+        seed: int,
+    ) -> RepairEmbeddingsJob | RepairWordsJob:
         resources, method = self.resources, repair.method
         assert model.transformer
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
@@ -117,21 +126,25 @@ class Preparation:
             "precision": self.precision,
         }
         if not condition.swaps_rows:
-            return RepairWords(**shared)
+            return RepairWordsJob(**shared)
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
         segment_rows = next(filter(None, reversed(counts)), None)
-        return RepairRows(**shared, borrowed=condition.tokenizer, segment_rows=segment_rows, stages=repair.stages)
+        return RepairEmbeddingsJob(
+            **shared, borrowed=condition.tokenizer, segment_rows=segment_rows, stages=repair.stages
+        )
 
 
-def _evaluated_rows(text: Data, judges: list[Data]) -> tuple[int, ...]:
+def _evaluated_rows(text: Dataset, judges: list[Dataset]) -> tuple[int, ...]:
     """The rows of a text that also stand in an evaluation set."""
 
     def compute() -> list[int]:
         sets = (data.examples(split, "reading") for data in judges for split in data.sizes if split != "train")
-        evaluated = {tuple(plain_words(field)) for examples in sets for each in examples for field in each.fields} - {
-            ()
-        }
+        evaluated = {
+            tuple(normalized_words(field)) for examples in sets for each in examples for field in each.fields
+        } - {()}
         examples = text.examples("train", "checking")
-        return [each.row for each in examples if any(tuple(plain_words(field)) in evaluated for field in each.fields)]
+        return [
+            each.row for each in examples if any(tuple(normalized_words(field)) in evaluated for field in each.fields)
+        ]
 
-    return tuple(remember(["evaluated rows", text.settings(), [data.settings() for data in judges]], compute))
+    return tuple(disk_cached(["evaluated rows", text.settings(), [data.settings() for data in judges]], compute))

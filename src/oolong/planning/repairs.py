@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oolong.align.base import Method
+from oolong.align.base import AlignmentMethod
 from oolong.align.methods import make_method
 from oolong.align.stages import Stages
 from oolong.common.errors import InputError
-from oolong.common.options import Options, at
-from oolong.config.labels import NONE
+from oolong.common.options import Options, error_prefix
+from oolong.config.labels import NO_REPAIR
 from oolong.config.settings import Amounts
 from oolong.config.study import Study
 from oolong.data.corpus import find_corpus
-from oolong.data.excerpt import Excerpt, dividing_line
+from oolong.data.excerpt import Excerpt, find_split_line
 from oolong.shifts.condition import Condition
 from oolong.shifts.word_swap import WordSwap
 
@@ -29,10 +29,10 @@ class _Entry(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class ReadyRepair:
+class ResolvedRepair:
     label: str
     series: str  # the label of those that differ only in their amount of text
-    method: Method
+    method: AlignmentMethod
     words: int
     stages: Stages
 
@@ -44,7 +44,7 @@ class ReadyRepair:
     def reads_target(self) -> bool:
         return "target" in self.method.reads or bool(self.stages.steps)
 
-    def misfit(self, condition: Condition) -> str | None:
+    def incompatibility(self, condition: Condition) -> str | None:
         """Why it can't repair a condition that shifts the vocabulary, or None."""
         respelling = [shift for shift in condition.text_shifts if shift.changes_length]
         if any(isinstance(shift, WordSwap) for shift in respelling):
@@ -61,20 +61,22 @@ def shifts_vocabulary(condition: Condition) -> bool:
     return bool(condition.model_shifts) or any(isinstance(shift, WordSwap) for shift in condition.text_shifts)
 
 
-def parse_repairs(study: Study, base: Path) -> dict[str, ReadyRepair | None]:
-    repairs: dict[str, ReadyRepair | None] = {}
+def parse_repairs(study: Study, base: Path) -> dict[str, ResolvedRepair | None]:
+    repairs: dict[str, ResolvedRepair | None] = {}
     for i, written in enumerate(study.repairs):
-        with at(f"repairs[{i}]"):
-            parsed: list[ReadyRepair | None] = [None] if written in (NONE, None) else [*_parse(written, study, base)]
+        with error_prefix(f"repairs[{i}]"):
+            parsed: list[ResolvedRepair | None] = (
+                [None] if written in (NO_REPAIR, None) else [*_parse(written, study, base)]
+            )
             for repair in parsed:
-                label = repair.label if repair else NONE
-                if label in repairs or (repair and label == NONE):
+                label = repair.label if repair else NO_REPAIR
+                if label in repairs or (repair and label == NO_REPAIR):
                     raise InputError(f"the label {label} is taken; give each repair its own `label`")
                 repairs[label] = repair
     return repairs
 
 
-def _parse(written: object, study: Study, base: Path) -> list[ReadyRepair]:
+def _parse(written: object, study: Study, base: Path) -> list[ResolvedRepair]:
     values = {"method": written} if isinstance(written, str) else written
     if not isinstance(values, dict):
         raise InputError(f"{written!r:.60} is not a repair; write a name, or {{method: name, ...}}")
@@ -83,7 +85,7 @@ def _parse(written: object, study: Study, base: Path) -> list[ReadyRepair]:
     method = make_method(entry.method, options).located(base)
     shown = options | entry.train.model_dump(exclude_defaults=True)
     series = entry.label or entry.method + (f"({','.join(f'{k}={v}' for k, v in shown.items())})" if shown else "")
-    repair = ReadyRepair(series, series, method, study.repair.words, entry.train)
+    repair = ResolvedRepair(series, series, method, study.repair.words, entry.train)
     if entry.words and not repair.reads_target:
         raise InputError(f"{entry.method} reads no text, so `words` has no meaning; leave it out")
     amounts = entry.words or ()
@@ -100,6 +102,6 @@ def find_text(side: str, study: Study, words: int, base: Path, data_dir: Path | 
     if side == "target" and settings.source is not None and not study.has_corpus:
         return None
     paths = find_corpus(study.continued.corpus, amount, base, data_dir).paths
-    cut = dividing_line(paths, words) if settings.source is None and settings.target is None else None
+    cut = find_split_line(paths, words) if settings.source is None and settings.target is None else None
     bounds = (0, cut) if side == "target" else (cut or 0, None)
     return Excerpt(f"the repair's {side}", paths, amount, *bounds, language=language)

@@ -8,20 +8,20 @@ from typing import Any, Generic, TypeVar
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, Unreachable
-from oolong.common.options import at
+from oolong.common.options import error_prefix
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.file import StudyFile
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.data.corpus import find_corpus
-from oolong.data.examples import Source, Survey
+from oolong.data.examples import DatasetStats, DataSource
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import BATCH, check_trees
-from oolong.jobs.dataset import Data
+from oolong.jobs.dataset import Dataset
 from oolong.models.tokenizer import TokenizerSource
-from oolong.planning.models import ModelFinder, ReadyModel
+from oolong.planning.models import ModelFinder, ResolvedModel
 from oolong.planning.repairs import find_text, parse_repairs, shifts_vocabulary
 from oolong.planning.tasks import find_task
-from oolong.shifts.base import Paths, TextShift
+from oolong.shifts.base import SearchPaths, TextShift
 from oolong.shifts.condition import Condition, needs_of, needs_parse
 from oolong.shifts.registry import Registry
 
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Found(Generic[T]):
+class Lookup(Generic[T]):
     """Something that was looked for once. If it was out of reach, every use says so."""
 
     outcome: T | Unreachable
@@ -45,7 +45,7 @@ class Found(Generic[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class ReadyCondition:
+class ResolvedCondition:
     condition: Condition
     text_identities: list[dict[str, Any]]
     model_identities: list[dict[str, Any]]
@@ -61,12 +61,12 @@ class Resources:
         self.study, self.base = file.study, file.base
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
-        self.surveys: dict[str, Survey] = {}
+        self.stats: dict[str, DatasetStats] = {}
         self.data_dir = self._folder("data_dir", self.study.data_dir)
-        self.paths = Paths(self.base, self._folder("order_models", self.study.order_models))
-        self._parsers: dict[str | None, Found[Parser]] = {}
+        self.paths = SearchPaths(self.base, self._folder("order_models", self.study.order_models))
+        self._parsers: dict[str | None, Lookup[Parser]] = {}
         self._checked: set[str] = set()
-        self._repair_texts: dict[str, Found[Data | None]] = {}
+        self._repair_texts: dict[str, Lookup[Dataset | None]] = {}
         self._evaluation_files: set[str] = set()
         check_parser_name(self.study.parser)
 
@@ -85,7 +85,7 @@ class Resources:
         self.models = {entry.title: self._find(entry.title, self._model, entry) for entry in self.study.models}
         self._note_spans(conditions)
 
-    def how_shifted(self, condition: str) -> dict[str, Any]:
+    def condition_source(self, condition: str) -> dict[str, Any]:
         """What it takes to make a condition again, away from the study."""
         return {
             "condition": self.study.conditions[list(self.written).index(condition)],
@@ -95,13 +95,13 @@ class Resources:
             "parser": self.study.parser,
         }
 
-    def repair_text(self, side: str) -> Data | None:
+    def repair_text(self, side: str) -> Dataset | None:
         """The repairs' `target` or `source` text, found when first wanted."""
         if side not in self._repair_texts:
             self._repair_texts[side] = self._find(f"the repair's {side}", self._repair_text, side)
         return self._repair_texts[side].get()
 
-    def parsers_for(self, data: Data, shifts: Sequence[TextShift]) -> dict[str, Parser]:
+    def parsers_for(self, data: Dataset, shifts: Sequence[TextShift]) -> dict[str, Parser]:
         """By split, the parser that these shifts need, unless the text has trees, which are then checked."""
         if not needs_parse(shifts):
             return {}
@@ -109,7 +109,7 @@ class Resources:
             if "trees" in needs_of(shifts) and data.fingerprint not in self._checked:
                 self._checked.add(data.fingerprint)
                 for split in data.sizes:
-                    with at(f"{data.source.name}, {split}"):
+                    with error_prefix(f"{data.source.name}, {split}"):
                         check_trees(example.tree or [] for example in islice(data.source.examples(split), BATCH))
             return {}
         parsers = {split: self._parser(data.language(split)) for split in data.sizes}
@@ -145,18 +145,18 @@ class Resources:
             raise InputError(f"{key}: {folder} is not a folder; paths are relative to the study file")
         return folder
 
-    def _find(self, name: str, find: Callable[[Any], T], what: object) -> Found[T]:
+    def _find(self, name: str, find: Callable[[Any], T], what: object) -> Lookup[T]:
         try:
-            return Found(find(what))
+            return Lookup(find(what))
         except Unreachable as error:
             self.unreachable[name] = str(error)
-            return Found(error)
+            return Lookup(error)
 
     def _parse_conditions(self) -> list[Condition]:
         conditions: dict[str, Condition] = {}
         registry = Registry(self.base / path.expanduser() for path in self.study.plugins)
         for i, written in enumerate(self.study.conditions):
-            with at(f"conditions[{i}]"):
+            with error_prefix(f"conditions[{i}]"):
                 condition = Condition.parse(written, registry)
                 if condition.label in conditions:
                     raise InputError(f"{condition.label} is listed twice; give each its own `label`")
@@ -168,21 +168,21 @@ class Resources:
         pairs = []
         for condition in conditions:
             if not shifts_vocabulary(condition):
-                pairs.append((condition.label, NONE))
+                pairs.append((condition.label, NO_REPAIR))
                 continue
             for label, repair in self.repairs.items():
-                if reason := repair and repair.misfit(condition):
+                if reason := repair and repair.incompatibility(condition):
                     self.notes.append(f"{condition.label} is not repaired by {label}: {reason}.")
                     continue
                 pairs.append((condition.label, label))
                 if repair and any(getattr(shift, "strength", 1) < 1 for shift in condition.model_shifts):
                     self.notes.append(f"{condition.label}: a repair replaces every row, those left unshifted too.")
-        for label in self.repairs.keys() - {NONE, *(repair for _, repair in pairs)}:
+        for label in self.repairs.keys() - {NO_REPAIR, *(repair for _, repair in pairs)}:
             raise InputError(f"repairs: {label} fits none of the conditions; add one such as token-swap, or remove it")
         return pairs
 
-    def _repair_text(self, side: str) -> Data | None:
-        with at(f"repair.{side}"):
+    def _repair_text(self, side: str) -> Dataset | None:
+        with error_prefix(f"repair.{side}"):
             words = max(self.study.repair.words, *(repair.words for repair in self.repairs.values() if repair))
             if (text := find_text(side, self.study, words, self.base, self.data_dir)) is None:
                 return None
@@ -190,19 +190,19 @@ class Resources:
                 raise InputError(f"{path} is a task's evaluation file, which no repair may read; name other text")
             return self._survey(text)
 
-    def _condition(self, condition: Condition) -> ReadyCondition:
-        with at(f"condition {condition.label}"):
+    def _condition(self, condition: Condition) -> ResolvedCondition:
+        with error_prefix(f"condition {condition.label}"):
             located = condition.located(self.paths)
             borrowed = [shift.tokenizer for shift in located.model_shifts if shift.tokenizer]
-            return ReadyCondition(
+            return ResolvedCondition(
                 located,
                 [shift.identity() for shift in located.text_shifts],
                 [shift.identity() for shift in located.model_shifts],
                 borrowed[-1] if borrowed else None,
             )
 
-    def _task(self, entry: TaskEntry) -> Data:
-        with at(f"task {entry.name}"):
+    def _task(self, entry: TaskEntry) -> Dataset:
+        with error_prefix(f"task {entry.name}"):
             task = find_task(entry, self.base, self.data_dir)
             self.notes += task.notes
             evaluated = (split for name, split in task.splits.items() if name != "train")
@@ -211,22 +211,22 @@ class Resources:
             }
             return self._survey(task)
 
-    def _corpus(self, name: str) -> Data:
-        with at("continued.corpus"):
+    def _corpus(self, name: str) -> Dataset:
+        with error_prefix("continued.corpus"):
             corpus = find_corpus(name, self.study.continued.words, self.base, self.data_dir)
             return self._survey(replace(corpus, language=self.study.continued.language))
 
-    def _survey(self, source: Source) -> Data:
-        data = Data(source, source.fingerprint(), source.survey())
-        self.notes += data.survey.notes
-        self.surveys[source.name] = data.survey
+    def _survey(self, source: DataSource) -> Dataset:
+        data = Dataset(source, source.fingerprint(), source.stats())
+        self.notes += data.stats.notes
+        self.stats[source.name] = data.stats
         return data
 
-    def _model(self, entry: ModelEntry) -> ReadyModel:
+    def _model(self, entry: ModelEntry) -> ResolvedModel:
         model = ModelFinder(self.study, self.base, self.data_dir, self.notes).find(entry)
-        if (source := model.transformer) and model.use.method != "random":
-            if source.facts.missing_lm_head and "continued" in self.study.regimes_of(entry):
+        if (source := model.transformer) and model.transfer.method != "random":
+            if source.info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no masked-LM head: continued pretraining draws a new one.")
-            if source.facts.answers_questions and any(task.kind == "qa" for task in self.study.tasks):
+            if source.info.answers_questions and any(task.kind == "qa" for task in self.study.tasks):
                 self.notes.append(f"{entry.title} has been trained to answer questions already.")
         return model

@@ -3,35 +3,35 @@
 from dataclasses import replace
 from pathlib import Path
 
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 from oolong.config.entries import SplitEntry, TaskEntry
 from oolong.data.header import Layout
 from oolong.data.hub import hub_data_set
-from oolong.data.text import existing
-from oolong.tasks.builtin import BUILTIN
+from oolong.data.text import require_file
+from oolong.tasks.builtin import BUILTIN_TASKS
 from oolong.tasks.generation import require_scorers
 from oolong.tasks.labels import class_name
-from oolong.tasks.split import Part, Split
+from oolong.tasks.split import RowRange, Split
 from oolong.tasks.task import Task
 
 DEFAULT_EPOCHS = 3
 
 
-def usual_epochs(entry: TaskEntry) -> int:
-    return BUILTIN[entry.name].epochs if entry.name in BUILTIN else DEFAULT_EPOCHS
+def default_epochs(entry: TaskEntry) -> int:
+    return BUILTIN_TASKS[entry.name].epochs if entry.name in BUILTIN_TASKS else DEFAULT_EPOCHS
 
 
 def stated_metric(entry: TaskEntry) -> str | None:
-    return entry.metric or (BUILTIN[entry.name].metric if entry.name in BUILTIN else None)
+    return entry.metric or (BUILTIN_TASKS[entry.name].metric if entry.name in BUILTIN_TASKS else None)
 
 
 def label_words(entry: TaskEntry, labels: list[str]) -> tuple[str, ...]:
     """How a model that answers in text writes each label: by default, as the label's own name."""
-    builtin = BUILTIN.get(entry.name)
+    builtin = BUILTIN_TASKS.get(entry.name)
     words = dict(zip(labels, builtin.words if builtin else labels, strict=True))
     for name, word in entry.label_words.items():
         if class_name(name) not in words:
-            raise InputError(f"{entry.name}: label_words: {unknown('label', name, labels)}")
+            raise InputError(f"{entry.name}: label_words: {unknown_name('label', name, labels)}")
         words[class_name(name)] = word
     if len({word.strip() for word in words.values()} - {""}) < len(words):
         raise InputError(f"{entry.name}: label_words: give each label words of its own")
@@ -39,7 +39,7 @@ def label_words(entry: TaskEntry, labels: list[str]) -> tuple[str, ...]:
 
 
 def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
-    builtin = BUILTIN.get(entry.name)
+    builtin = BUILTIN_TASKS.get(entry.name)
     evals = entry.eval or {name: SplitEntry(file=name) for name in (builtin.evals if builtin else ())}
     wanted = {"train": entry.train or SplitEntry(file="train")} | evals
     splits = {name: _find_split(entry, split, base, data_dir) for name, split in wanted.items()}
@@ -59,14 +59,14 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
 
 def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path | None) -> Split:
     def file(name: str) -> Path:
-        return existing(base / Path(name).expanduser())
+        return require_file(base / Path(name).expanduser())
 
-    own, (name, _, split) = BUILTIN.get(task.name), (entry.file or "").partition(":")
+    own, (name, _, split) = BUILTIN_TASKS.get(task.name), (entry.file or "").partition(":")
     if own and entry.file in own.splits:
         found = own.find(entry.file or "", data_dir)
-    elif other := BUILTIN.get(name):  # as in xnli/es, or xnli/es:test
+    elif other := BUILTIN_TASKS.get(name):  # as in xnli/es, or xnli/es:test
         if split and split not in other.splits:
-            raise unknown(f"split of {name}", split, other.splits)
+            raise unknown_name(f"split of {name}", split, other.splits)
         if other.kind != task.task_kind:
             raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind}")
         found = other.find(split or other.evals[0], data_dir)
@@ -84,6 +84,6 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         found,
         layout=found.layout.model_copy(update={"sheet": entry.sheet or task.sheet}),
         targets=tuple(map(file, entry.targets)),
-        part=Part(entry.last is not None, amount) if amount else None,
+        part=RowRange(entry.last is not None, amount) if amount else None,
         language=entry.language or found.language,
     )

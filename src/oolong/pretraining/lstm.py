@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.words import sentences, split_words
-from oolong.models.forward import Forward
+from oolong.data.words import split_sentences, split_words
+from oolong.models.forward import ForwardPass
 from oolong.models.tokens import Encoded, Tokens, tokenize
 from oolong.models.wordlevel.cove import Translator
 from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.model import WordModel
-from oolong.models.wordlevel.vocabulary import list_words, word_tokenizer
+from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
 from oolong.pretraining.texts import Line, hold_out
-from oolong.pretraining.trainer import Trainer
-from oolong.training.objective import Item, Rows
+from oolong.pretraining.trainer import ScratchTrainer
+from oolong.training.objective import Instance, Rows
 
 SENTENCE_WORDS = 60  # a longer one is cut in parts
 MAX_LENGTH = 200
@@ -33,11 +33,11 @@ class BothWays:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         examples = (self.tokens[row] for row in rows)
-        return [Item(example, example.ids[1:-1]) for example in examples if len(example.ids) > 2]
+        return [Instance(example, example.ids[1:-1]) for example in examples if len(example.ids) > 2]
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         return torch.as_tensor(forward.model(**forward.padded([item.inputs for item in items])))
 
 
@@ -48,46 +48,46 @@ class Translation:
     def __len__(self) -> int:
         return len(self.sources)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
-        return [Item(self.sources[row], self.targets[row].ids[1:]) for row in rows]
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
+        return [Instance(self.sources[row], self.targets[row].ids[1:]) for row in rows]
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         start = self.targets[0].ids[:1]
         targets = [Encoded(np.concatenate([start, item.targets]), item.inputs.segments) for item in items]
         sides = (forward.padded(side).values() for side in ([item.inputs for item in items], targets))
         return torch.as_tensor(forward.model(*(tensor for side in sides for tensor in side)))
 
 
-def train_elmo(trainer: Trainer, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
+def train_elmo(trainer: ScratchTrainer, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
     recipe = trainer.recipe
     # Words that only the held-out lines have come last, so they are rare ones.
-    trained, held_out = (list_words(text for (text,) in part) for part in hold_out(lines))
+    trained, held_out = (build_vocabulary(text for (text,) in part) for part in hold_out(lines))
     words, known = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
     tokenizer = word_tokenizer(words)
 
     def objective(part: list[Line]) -> BothWays:
-        found = (sentence for (text,) in part for sentence in sentences(split_words(text)))
+        found = (sentence for (text,) in part for sentence in split_sentences(split_words(text)))
         pieces = ([" ".join(piece)] for sentence in found for piece in batched(sentence, SENTENCE_WORDS))
         return BothWays(tokenize(tokenizer, pieces, MAX_LENGTH))
 
-    torch.manual_seed(stream(recipe.seed, "weights"))
+    torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = ElmoLM(words, recipe.width, recipe.layers, known)
     record = trainer.train(network, tokenizer.pad_token_id, objective, lines)
     tensors = network.elmo.state_dict()
     return WordModel("elmo", [], tensors.pop("table"), tensors, recipe.width, recipe.layers), record
 
 
-def train_cove(trainer: Trainer, lines: list[Line], vectors: WordModel) -> tuple[WordModel, dict[str, Any]]:
+def train_cove(trainer: ScratchTrainer, lines: list[Line], vectors: WordModel) -> tuple[WordModel, dict[str, Any]]:
     recipe = trainer.recipe
-    words = list_words(source for source, _ in lines)
-    written = list_words(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
+    words = build_vocabulary(source for source, _ in lines)
+    written = build_vocabulary(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
     reading, writing = word_tokenizer(words), word_tokenizer(written)
 
     def objective(part: list[Line]) -> Translation:
         sources, targets = [[source] for source, _ in part], [[target.lower()] for _, target in part]
         return Translation(tokenize(reading, sources, MAX_LENGTH), tokenize(writing, targets, MAX_LENGTH))
 
-    torch.manual_seed(stream(recipe.seed, "weights"))
+    torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = Translator(vectors.vectors(words)[0], recipe.width, recipe.layers, len(written))
     record = trainer.train(network, reading.pad_token_id, objective, lines)
     encoder = network.cove.state_dict()

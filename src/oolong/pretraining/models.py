@@ -10,12 +10,12 @@ from oolong.models.wordlevel.model import WordModel
 from oolong.pretraining.lstm import train_cove, train_elmo
 from oolong.pretraining.recipe import FORMAT, RECORD, Recipe, Sizes
 from oolong.pretraining.texts import Line
-from oolong.pretraining.trainer import Trainer
+from oolong.pretraining.trainer import ScratchTrainer
 from oolong.pretraining.word2vec import train_vectors
 
 
 def pretrain_model(
-    trainer: Trainer, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
+    trainer: ScratchTrainer, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
 ) -> dict[str, Any]:
     """Write the model and its record, and return the record. Without `vectors`, CoVe trains its own first."""
     recipe = trainer.recipe

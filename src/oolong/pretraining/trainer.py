@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
-from oolong.training.config import Schedule, count_steps
+from oolong.training.config import TrainConfig, count_steps
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Objective
-from oolong.training.runner import Runner
-from oolong.training.trainer import Training
+from oolong.training.runner import MicroBatchRunner
+from oolong.training.trainer import Trainer
 
 WARMUP = 0.05
 
 
 @dataclass(frozen=True)
-class Trainer:
+class ScratchTrainer:
     recipe: Recipe
     hardware: Hardware
     work: Path  # holds the checkpoint
@@ -29,13 +29,11 @@ class Trainer:
     ) -> dict[str, Any]:
         """Train on all but the last lines. Returns the losses."""
         recipe, (training_set, held_out) = self.recipe, map(objective, hold_out(lines))
-        runner = Runner(Forward(network, segments=False, pad_id=pad_id), self.hardware)
+        runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=pad_id), self.hardware)
         steps = count_steps(len(training_set), recipe.batch_size, recipe.epochs)
-        schedule = Schedule(steps, recipe.batch_size, recipe.learning_rate, WARMUP, recipe.seed)
+        config = TrainConfig(steps, recipe.batch_size, recipe.learning_rate, WARMUP, recipe.seed)
         before = runner.mean_loss(held_out)
-        training = Training(
-            runner, training_set, schedule, self.work / "checkpoint.safetensors", self.checkpoint_seconds
-        )
+        training = Trainer(runner, training_set, config, self.work / "checkpoint.safetensors", self.checkpoint_seconds)
         training.run()
         after = runner.mean_loss(held_out)
         network.cpu()

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 import transformers
 
-from oolong.common.hashing import stream
-from oolong.models.quiet import quietly
-from oolong.models.tokenizer import framed
-from oolong.models.windows import windows
+from oolong.common.hashing import derive_seed
+from oolong.models.quiet import quiet_transformers
+from oolong.models.tokenizer import with_causal_template
+from oolong.models.windows import tokenize_windows
 from oolong.pretraining.texts import Line, hold_out
-from oolong.pretraining.trainer import Trainer
+from oolong.pretraining.trainer import ScratchTrainer
 from oolong.training.objective import Objective
 from oolong.training.objectives.language_modeling import CausalLM, MaskedLM
 
@@ -20,14 +20,14 @@ MAX_LENGTH = 256  # longer lines are trained on in parts
 HEAD_WIDTH = 32
 
 
-def train_transformer(trainer: Trainer, lines: list[Line], folder: Path) -> dict[str, Any]:
+def train_transformer(trainer: ScratchTrainer, lines: list[Line], folder: Path) -> dict[str, Any]:
     """BERT is in RoBERTa's form, which has no next-sentence task; GPT is in GPT-2's."""
     recipe, causal = trainer.recipe, trainer.recipe.kind == "gpt"
     empty = transformers.GPT2Tokenizer() if causal else transformers.RobertaTokenizer()
-    with quietly():
+    with quiet_transformers():
         texts = [text for (text,) in hold_out(lines)[0]]
         tokenizer = empty.train_new_from_iterator([texts], recipe.vocabulary_size, show_progress=False)
-    reading = framed(tokenizer, "the new tokenizer") if causal else tokenizer
+    reading = with_causal_template(tokenizer, "the new tokenizer") if causal else tokenizer
     settings = {
         "vocab_size": len(tokenizer),
         "hidden_size": recipe.width,
@@ -35,7 +35,7 @@ def train_transformer(trainer: Trainer, lines: list[Line], folder: Path) -> dict
         "num_attention_heads": math.gcd(recipe.width // 8, max(recipe.width // HEAD_WIDTH, 1)),
         **{f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos")},
     }
-    torch.manual_seed(stream(recipe.seed, "weights"))
+    torch.manual_seed(derive_seed(recipe.seed, "weights"))
     if causal:
         network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_positions=MAX_LENGTH, **settings))
     else:
@@ -44,11 +44,11 @@ def train_transformer(trainer: Trainer, lines: list[Line], folder: Path) -> dict
         network = transformers.RobertaForMaskedLM(config)
 
     def objective(part: list[Line]) -> Objective:
-        tokens = windows(reading, part, MAX_LENGTH, overlap=0)
+        tokens = tokenize_windows(reading, part, MAX_LENGTH, overlap=0)
         return CausalLM(tokens) if causal else MaskedLM(tokens, tokenizer)
 
     record = trainer.train(network, reading.pad_token_id, objective, lines)
-    with quietly():
+    with quiet_transformers():
         network.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
     return record

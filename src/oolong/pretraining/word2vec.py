@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from oolong.common.errors import InputError, require
+from oolong.common.errors import InputError, require_package
 from oolong.common.iteration import batched
-from oolong.common.progress import bar
+from oolong.common.progress import progress_bar
 from oolong.models.wordlevel.model import WordModel
-from oolong.models.wordlevel.vocabulary import cut_words
+from oolong.models.wordlevel.vocabulary import word_tokenize
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line
 
@@ -16,12 +16,12 @@ WINDOW = 5
 
 def train_vectors(recipe: Recipe, lines: list[Line], export: Path | None = None) -> WordModel:
     """Of the text in lower case. `export` gets them in word2vec's text format."""
-    require("gensim", "training word vectors")
+    require_package("gensim", "training word vectors")
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
     from gensim.models.word2vec import MAX_WORDS_IN_BATCH
 
-    passages = [part for line in lines for part in batched(cut_words(line[0].lower()), MAX_WORDS_IN_BATCH)]
+    passages = [part for line in lines for part in batched(word_tokenize(line[0].lower()), MAX_WORDS_IN_BATCH)]
     model = Word2Vec(
         vector_size=recipe.width,
         sg=1,
@@ -35,7 +35,7 @@ def train_vectors(recipe: Recipe, lines: list[Line], export: Path | None = None)
     model.build_vocab(passages)
     if not len(model.wv):
         raise InputError(f"no word occurs {MIN_COUNT} times; give more text")
-    with bar("training word vectors", recipe.epochs) as advance:
+    with progress_bar("training word vectors", recipe.epochs) as advance:
         progress = CallbackAny2Vec()
         progress.on_epoch_end = lambda _: advance(1)
         model.train(passages, total_examples=len(passages), epochs=int(recipe.epochs), callbacks=[progress])

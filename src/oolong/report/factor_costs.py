@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.report.bootstrap import ALPHA, Estimate, Sample, holm
 from oolong.report.factors import TOKENIZER, factor_of, shifts_of, strength_of
 from oolong.report.results import Results
@@ -25,7 +25,7 @@ def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
     A new tokenizer comes with new embeddings. Its own cost is what it adds to `reinit`, if that has room to fall.
     """
     control, groups = panel.cell(panel.control, regime), dict[str, list[Cell]]()
-    cells = [cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NONE) and cell.drop]
+    cells = [cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NO_REPAIR) and cell.drop]
     for cell in (cell for cell in cells if strength_of(results, cell.condition) == 1):
         groups.setdefault(factor_of(results, cell.condition), []).append(cell)
     redrawn = next(
@@ -52,7 +52,7 @@ def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
 
 def absent(panel: Panel, regime: str) -> list[Cell]:
     """The conditions that were planned and have no drop, so that no factor's cost includes them."""
-    cells = (cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NONE) and cell.is_planned)
+    cells = (cell for cell in panel.cells if (cell.regime, cell.repair) == (regime, NO_REPAIR) and cell.is_planned)
     return [cell for cell in cells if cell.condition != panel.control and not cell.drop]
 
 
@@ -69,6 +69,6 @@ def cheapest(ranked: list[Cost]) -> Cost | None:
     return last if others and _all_above_zero([other.sample - last.sample for other in others]) else None
 
 
-def _all_above_zero(leads: list[Sample]) -> bool:
-    estimates = (lead.estimate() for lead in leads)
-    return all(each and each.mean > each.margin_at(ALPHA / len(leads)) for each in estimates)
+def _all_above_zero(is_main_process: list[Sample]) -> bool:
+    estimates = (lead.estimate() for lead in is_main_process)
+    return all(each and each.mean > each.margin_at(ALPHA / len(is_main_process)) for each in estimates)

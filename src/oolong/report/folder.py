@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.common.errors import InputError, require
-from oolong.common.files import replacing, write_json
+from oolong.common.errors import InputError, require_package
+from oolong.common.files import atomic_write, write_json
 from oolong.common.hashing import digest
 from oolong.common.progress import track
 from oolong.report import drawing, formats
@@ -44,7 +44,7 @@ class Report:
 
     def to_frame(self, summary: bool = False) -> "pandas.DataFrame":
         """A row for each run and evaluation set; or with `summary`, for each mean over seeds."""
-        require("pandas", "a data frame")
+        require_package("pandas", "a data frame")
         import pandas
 
         return pandas.DataFrame(self.summary if summary else self.rows, columns=SUMMARY_COLUMNS if summary else COLUMNS)
@@ -76,7 +76,7 @@ def write_report(results: Results, folder: Path) -> Report:
         files |= {"repairs.csv": text.encode()} if (text := repairs_csv(results, document.panels)) else {}
         write_json(folder / INDEX, {"files": sorted({*index["files"], *files})})  # until it is whole
         for name, content in files.items():
-            with replacing(folder / name, durable=False) as scratch:
+            with atomic_write(folder / name, durable=False) as scratch:
                 scratch.write_bytes(content)
         for name in set(index["files"]) - files.keys():
             (folder / name).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from oolong.align.fit_score import failure
+from oolong.align.fit_score import fit_warning
 from oolong.report.results import Results, Row
 from oolong.report.summary import Panel
 
@@ -39,7 +39,7 @@ def _completeness(results: Results, panels: list[Panel]) -> Iterator[str]:
 
 def _repairs(results: Results) -> Iterator[str]:
     for record in (record for record in results.records.values() if record["kind"] == "repair"):
-        if warning := failure(record["fit"]):
+        if warning := fit_warning(record["fit"]):
             yield f"{record['title']}: {warning}."
         if shared := record["shared_passages"]:
             yield f"{record['title']}: source passages left out, as the target has them too: {shared:,}."

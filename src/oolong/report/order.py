@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.common.files import replacing
+from oolong.common.files import atomic_write
 from oolong.common.table import text_table
 from oolong.data.treebank import read_treebank
 from oolong.inference.transform import Transformation
@@ -70,7 +70,7 @@ class OrderComparison:
             axes.grid(axis="y", color="#e5e5e5")
             axes.spines[["top", "right"]].set_visible(False)
             figure.legend(loc="outside upper center", ncols=min(len(self.counts), 3), frameon=False)
-            with replacing(path) as scratch:
+            with atomic_write(path) as scratch:
                 figure.savefig(scratch, dpi=150)
 
 

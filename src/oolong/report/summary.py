@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oolong.config.labels import NONE, treatment_name
+from oolong.config.labels import NO_REPAIR, treatment_name
 from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicates
 from oolong.report.results import Results, Row
 from oolong.tasks.metrics import baseline_name
@@ -92,7 +92,7 @@ class Panel:
         cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
         return next((cell.baseline for cell in cells if cell.baseline is not None), None)
 
-    def cell(self, condition: str, regime: str, repair: str = NONE) -> Cell | None:
+    def cell(self, condition: str, regime: str, repair: str = NO_REPAIR) -> Cell | None:
         return next((each for each in self.cells if _place(vars(each)) == (condition, repair, regime)), None)
 
     def by_condition(self) -> dict[str, list[Cell]]:
@@ -228,7 +228,7 @@ def _cell(results: Results, place: Place, rows: list[Row], flags: set[str]) -> C
 
 
 def _with_drops(cells: list[Cell], control: str) -> list[Cell]:
-    controls = {cell.regime: cell.sample for cell in cells if (cell.condition, cell.repair) == (control, NONE)}
+    controls = {cell.regime: cell.sample for cell in cells if (cell.condition, cell.repair) == (control, NO_REPAIR)}
     found = []
     for cell in cells:
         reference = controls.get(cell.regime, Sample({})) if cell.condition != control else Sample({})

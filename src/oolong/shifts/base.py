@@ -24,12 +24,12 @@ Rewrite = Callable[[list[Word], random.Random], Sequence[str]]
 Strength = Annotated[float, Field(ge=0, le=1)]
 
 
-def takes_part(rng: random.Random, strength: float) -> bool:
+def is_selected(rng: random.Random, strength: float) -> bool:
     return strength == 1 or rng.random() < strength
 
 
 @dataclass(frozen=True)
-class Paths:
+class SearchPaths:
     """Where a shift looks for the files that it names."""
 
     base: Path
@@ -41,7 +41,7 @@ def _no_words() -> Mapping[str, int]:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ShiftContext:
     """What a text shift may draw on besides the example at hand."""
 
     seed: int
@@ -49,7 +49,7 @@ class Setting:
     tokenizer: TokenizerSource | None = None
     counts: Counter[str] = field(default_factory=Counter)  # events worth reporting, by description
 
-    def with_seed(self, seed: int) -> "Setting":
+    def with_seed(self, seed: int) -> "ShiftContext":
         return replace(self, seed=seed)
 
 
@@ -61,7 +61,7 @@ class Shift(Options):
     argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
     version: ClassVar[int] = 1  # raise it when results change
 
-    def located(self, paths: Paths) -> Self:
+    def located(self, paths: SearchPaths) -> Self:
         """This shift with its files found and checked."""
         return self
 
@@ -79,7 +79,7 @@ class TextShift(Shift):
         """Which of `seed`, `words`, `tokenizer`, `trees` and `tags` (a parse, less its arcs) it depends on."""
         return {"seed"}
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         """The function that rewrites the words of one text field."""
         raise NotImplementedError
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.words import Word, join_words, lacks_spaces, sentences, split_characters
-from oolong.shifts.base import Rewrite, Setting, Strength, TextShift, takes_part
+from oolong.data.words import Word, join_words, lacks_spaces, split_characters, split_sentences
+from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
 
 class Reordering(TextShift):
@@ -23,17 +23,17 @@ class Reordering(TextShift):
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
         raise NotImplementedError
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
             if words and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words)):
                 setting.counts["texts without spaces, reordered by character"] += 1
                 words = split_characters(words)
-            units = sentences(words) if self.unit == "sentence" else [words]
+            units = split_sentences(words) if self.unit == "sentence" else [words]
             return [word for unit in units for word in partly(unit, rng)]
 
         def partly(words: list[Word], rng: random.Random) -> list[Word]:
             """The words that take part are reordered among their own places."""
-            taking = [takes_part(rng, self.strength) for _ in words]
+            taking = [is_selected(rng, self.strength) for _ in words]
             moved = iter(self.reorder(list(itertools.compress(words, taking)), rng, setting.seed))
             return [next(moved) if takes else word for word, takes in zip(words, taking, strict=True)]
 
@@ -96,4 +96,4 @@ class FixedPermutation(Reordering):
 
 @functools.lru_cache(maxsize=1024)
 def _permutation(length: int, seed: int) -> list[int]:
-    return random.Random(stream(seed, length)).sample(range(length), length)
+    return random.Random(derive_seed(seed, length)).sample(range(length), length)

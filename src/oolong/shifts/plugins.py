@@ -17,9 +17,9 @@ import pydantic
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, first_line
 from oolong.common.hashing import digest
-from oolong.data.text import existing, read_lines
+from oolong.data.text import read_lines, require_file
 from oolong.data.words import Word, tree_word
-from oolong.shifts.base import Paths, Rewrite, Setting, TextShift
+from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 from oolong.shifts.plugin_source import Function, is_marked, local_imports, source_of
 
 ENTRY_POINTS = "oolong.shifts"
@@ -58,8 +58,8 @@ class UserShift(TextShift):
     def needs(self) -> set[str]:
         return {"seed"} | ({"trees"} if self.reads_trees else set())
 
-    def located(self, paths: Paths) -> Self:
-        files = {name: existing(paths.base / path).resolve() for name, path in self._files().items()}
+    def located(self, paths: SearchPaths) -> Self:
+        files = {name: require_file(paths.base / path).resolve() for name, path in self._files().items()}
         located = self.model_copy(update=files)
         if located._try_out() != located._try_out():
             raise InputError(f"{self.name} gave two results for one text and seed; draw only from its `rng`")
@@ -70,7 +70,7 @@ class UserShift(TextShift):
         reads = list(dict.fromkeys(map(file_digest, self.origin.reads)))
         return {"shift": self.name, "source": self.origin.source, "reads": reads, "options": options}
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         function, options = type(self).function, dict(self)
         takes_rng = "rng" in inspect.signature(function).parameters
 
@@ -93,7 +93,7 @@ class UserShift(TextShift):
         arcs = "The DET 2 det, old ADJ 2 amod, cat NOUN 3 nsubj, saw VERB -1 root, a DET 5 det, bird NOUN 3 obj"
         rows = [arc.split() for arc in arcs.split(", ")]
         words = [tree_word(form, i, 0, int(head), upos, deprel) for i, (form, upos, head, deprel) in enumerate(rows)]
-        return [list(self.prepare(Setting(0))(words, random.Random(seed))) for seed in range(8)]
+        return [list(self.prepare(ShiftContext(0))(words, random.Random(seed))) for seed in range(8)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.origin, dict(self))

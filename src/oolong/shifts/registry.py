@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from oolong.common.errors import InputError, unknown
-from oolong.common.options import at
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.options import error_prefix
 from oolong.shifts import order, plugins, spacing, syntax, vocabulary
 from oolong.shifts.base import Shift
 from oolong.shifts.galactic.shift import Galactic
@@ -35,7 +35,7 @@ class Registry:
         name, colon, argument = (part.strip() for part in written.partition(":"))
         if name not in self.shifts:
             if name not in (installed := plugins.entry_points()):
-                raise unknown("shift", name, [ORIGINAL, *self.shifts, *installed])
+                raise unknown_name("shift", name, [ORIGINAL, *self.shifts, *installed])
             self.shifts[name] = plugins.load_entry_point(name)  # installed code runs only once it is named
         shift, options = self.shifts[name], dict(options)
         if colon and not shift.argument:
@@ -45,7 +45,7 @@ class Registry:
                 raise InputError(f"{name} is given its {shift.argument} twice; keep one")
             if shift.argument not in options and shift.model_fields[shift.argument].is_required():
                 raise InputError(f"{name} needs a value after a colon, as in {name}:{shift.argument.upper()}")
-        with at(name):
+        with error_prefix(name):
             return shift.parse(options)
 
     def summaries(self) -> dict[str, str]:

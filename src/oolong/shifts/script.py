@@ -5,9 +5,9 @@ import string
 import unicodedata
 from typing import Literal
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 from oolong.data.words import Word
-from oolong.shifts.base import Rewrite, Setting, Strength, TextShift
+from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
 
 # For a to z. Each is one to one, so no information is lost; none is a real transliteration.
 ALPHABETS = {
@@ -32,12 +32,12 @@ class Script(TextShift):
     def needs(self) -> set[str]:
         return {"seed"} if self.strength < 1 else set()
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         letters = ALPHABETS[self.alphabet]
         table = str.maketrans(string.ascii_letters, letters + letters.upper())
 
         def written(word: Word) -> Word:
-            if self.strength < 1 and random.Random(stream(setting.seed, word.lower())).random() >= self.strength:
+            if self.strength < 1 and random.Random(derive_seed(setting.seed, word.lower())).random() >= self.strength:
                 return word
             plain = unicodedata.normalize("NFD", word)  # so that é is an e too
             return word if (new := plain.translate(table)) == plain else word.respell(new)

@@ -7,8 +7,8 @@ from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from oolong.data.words import NOWHERE, Span, Word, split_characters
-from oolong.shifts.base import Rewrite, Setting, TextShift
+from oolong.data.words import NO_SPAN, Span, Word, split_characters
+from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
 _NORMALIZERS = {lower: BertNormalizer(lowercase=lower, strip_accents=lower) for lower in (True, False)}
 _PUNCTUATION = BertPreTokenizer()
@@ -22,7 +22,7 @@ def _cut(form: str, lowercase: bool) -> tuple[tuple[str, Span], ...]:
     return tuple((piece, span) for piece, span, _ in text.get_splits("original", "char"))
 
 
-def plain_pieces(form: str, lowercase: bool) -> tuple[str, ...]:
+def basic_tokenize(form: str, lowercase: bool) -> tuple[str, ...]:
     """A word with its punctuation split off; with `lowercase`, also without capitals and accents."""
     return tuple(piece for piece, _ in _cut(form, lowercase))
 
@@ -35,7 +35,7 @@ def respell_pieces(word: Word, lowercase: bool, spell: Callable[[str], str] = st
     if word.sentence < 0:
         return pieces
     joined = word.respell(" ".join(pieces))
-    joined.origins = word.origins and [origin for piece in pieces for origin in (NOWHERE, *(piece.origins or ()))][1:]
+    joined.origins = word.origins and [origin for piece in pieces for origin in (NO_SPAN, *(piece.origins or ()))][1:]
     return [joined]
 
 
@@ -50,7 +50,7 @@ class SplitPunctuation(TextShift):
     def needs(self) -> set[str]:
         return set()
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase)]
 
 
@@ -64,5 +64,5 @@ class SplitCharacters(TextShift):
     def needs(self) -> set[str]:
         return set()
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         return lambda words, _: split_characters(words)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.words import Word, sentences
-from oolong.shifts.base import Rewrite, Setting, Strength, TextShift, takes_part
+from oolong.data.words import Word, split_sentences
+from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
 Arrange = Callable[[Word, list[Word]], list[Word]]  # orders a head's family, which includes the head
 
@@ -44,19 +44,19 @@ class TreeShift(TextShift):
     def needs(self) -> set[str]:
         return {"trees"} | ({"seed"} if self.strength < 1 else set())
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: Setting) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
         """The words whose tree is to be followed, and how to order a family."""
         raise NotImplementedError
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
             if any(word.sentence < 0 for word in words) or len({word.position for word in words}) < len(words):
                 raise InputError(f"a shift before {self.name} made words that are in no tree; put {self.name} first")
-            return [word for sentence in sentences(words) for word in self._reorder(sentence, rng, setting)]
+            return [word for sentence in split_sentences(words) for word in self._reorder(sentence, rng, setting)]
 
         return rewrite
 
-    def _reorder(self, sentence: list[Word], rng: random.Random, setting: Setting) -> list[Word]:
+    def _reorder(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> list[Word]:
         end = len(sentence)
         if self.final_punctuation == "keep":
             while end and sentence[end - 1].upos == "PUNCT":
@@ -64,7 +64,7 @@ class TreeShift(TextShift):
         tree, arrange = self.arranger(sentence[:end], rng, setting)
 
         def sometimes(head: Word, family: list[Word]) -> list[Word]:
-            return arrange(head, family) if takes_part(rng, self.strength) else family
+            return arrange(head, family) if is_selected(rng, self.strength) else family
 
         given = {word.position: word for word in sentence}
         return [given[word.position] for word in linearise(tree, sometimes)] + sentence[end:]
@@ -75,7 +75,7 @@ class HeadFinal(TreeShift):
 
     name = "head-final"
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: Setting) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
         return sentence, lambda head, family: sorted(family, key=lambda word: word is head)
 
 
@@ -84,7 +84,7 @@ class HeadInitial(TreeShift):
 
     name = "head-initial"
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: Setting) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
         return sentence, lambda head, family: sorted(family, key=lambda word: word is not head)
 
 
@@ -98,5 +98,5 @@ class Tokenize(TextShift):
     def needs(self) -> set[str]:
         return {"tags"}
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         return lambda words, _: words

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PrivateAttr
 
 from oolong.models.tokenizer import TokenizerSource, segment_count
-from oolong.shifts.base import ModelShift, Paths, Strength
+from oolong.shifts.base import ModelShift, SearchPaths, Strength
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
@@ -51,7 +51,7 @@ class Redraw(ModelShift):
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         from oolong.models import surgery
 
-        model = surgery.redraw_rows(
+        model = surgery.reinitialize_rows(
             model,
             self.tokenizer and self.tokenizer.load(),
             rng,
@@ -96,13 +96,13 @@ class BorrowTokenizer(Redraw):
     def tokenizer(self) -> TokenizerSource | None:
         return self._tokenizer
 
-    def located(self, paths: Paths) -> Self:
+    def located(self, paths: SearchPaths) -> Self:
         located = self.model_copy()
         located._tokenizer = TokenizerSource.borrow(self.source, paths.base)
         return located
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | ({"source": self.tokenizer.facts["fingerprint"]} if self.tokenizer else {})
+        return super().identity() | ({"source": self.tokenizer.info["fingerprint"]} if self.tokenizer else {})
 
     def segment_rows(self) -> int:
         assert self.tokenizer, "the shift has not been located"

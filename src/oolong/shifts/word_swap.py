@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
-from oolong.common.hashing import stream
-from oolong.data.text import existing, read_lines
-from oolong.shifts.base import Paths, Rewrite, Setting, Strength, TextShift, takes_part
-from oolong.shifts.spacing import plain_pieces, respell_pieces
+from oolong.common.hashing import derive_seed
+from oolong.data.text import read_lines, require_file
+from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
+from oolong.shifts.spacing import basic_tokenize, respell_pieces
 
 FREQUENCY_BAND = 10  # words of neighbouring rank that swap among themselves
 
@@ -34,10 +34,10 @@ class WordSwap(TextShift):
         words = set() if self.vocabulary else {"words"}
         return {"seed"} | words | ({"tokenizer"} if self.match == "pieces" else set())
 
-    def located(self, paths: Paths) -> Self:
+    def located(self, paths: SearchPaths) -> Self:
         if self.vocabulary is None:
             return self
-        path = existing(paths.base / self.vocabulary.expanduser()).resolve()
+        path = require_file(paths.base / self.vocabulary.expanduser()).resolve()
         if len(set(_read_words(path))) < 2:
             raise InputError(f"{path}: a word list needs at least two words")
         return self.model_copy(update={"vocabulary": path})
@@ -45,20 +45,20 @@ class WordSwap(TextShift):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"vocabulary": self.vocabulary and file_digest(self.vocabulary)}
 
-    def word_map(self, setting: Setting) -> dict[str, str]:
+    def word_map(self, setting: ShiftContext) -> dict[str, str]:
         raw: Mapping[str, int] = Counter(_read_words(self.vocabulary)) if self.vocabulary else setting.word_counts()
         counts: Counter[str] = Counter()
         for form, count in raw.items():
-            for piece in plain_pieces(form, self.lowercase):
+            for piece in basic_tokenize(form, self.lowercase):
                 counts[piece] += count
-        rng, choice = random.Random(setting.seed), random.Random(stream(setting.seed, "strength"))
+        rng, choice = random.Random(setting.seed), random.Random(derive_seed(setting.seed, "strength"))
         mapping: dict[str, str] = {}
         for group in self._groups(counts, setting):
-            moved = [word for word in group if takes_part(choice, self.strength)]
+            moved = [word for word in group if is_selected(choice, self.strength)]
             mapping |= dict(zip(moved, rng.sample(moved, len(moved)), strict=True))
         return {word: word for word in counts} | mapping
 
-    def prepare(self, setting: Setting) -> Rewrite:
+    def prepare(self, setting: ShiftContext) -> Rewrite:
         mapping, cipher = self.word_map(setting), _letter_cipher(setting.seed)
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
 
@@ -70,7 +70,7 @@ class WordSwap(TextShift):
 
         return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase, swap)]
 
-    def _groups(self, counts: Counter[str], setting: Setting) -> list[list[str]]:
+    def _groups(self, counts: Counter[str], setting: ShiftContext) -> list[list[str]]:
         """Words swap only within their group. All is sorted, so no hash seed shows."""
         words = sorted(counts)
         if self.match == "frequency":

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 from oolong.executors.slurm.cluster import may_be_queued
 from oolong.store.folder import Store
 
@@ -37,7 +37,7 @@ def measure(store: Store) -> dict[str, dict[str, Any]]:
 
 def check_prunable(kinds: Collection[str]) -> None:
     for kind in (kind for kind in kinds if kind not in PRUNABLE):
-        raise unknown("kind to prune", kind, PRUNABLE)
+        raise unknown_name("kind to prune", kind, PRUNABLE)
 
 
 def prune(store: Store, kinds: Collection[str]) -> int:

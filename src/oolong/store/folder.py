@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from oolong.common.errors import InputError
 from oolong.common.files import flush_to_disk, write_json, write_text
-from oolong.common.progress import say
+from oolong.common.progress import log
 
 FORMAT = 1
 MANIFEST = "store.json"
@@ -121,7 +121,7 @@ class Store:
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            say(f"Waiting for another process that is running job {key}.")
+            log(f"Waiting for another process that is running job {key}.")
             lock.acquire()
         try:
             yield

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import regex
 
-from oolong.data.words import lacks_spaces, sentences, split_characters, split_words
+from oolong.data.words import lacks_spaces, split_characters, split_sentences, split_words
 
 BASELINE_WORDS = 4
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -46,7 +46,7 @@ def best_overlap(question: str, passage: str) -> str:
     asked = set(answer_words(question, unspaced))
     counts = Counter(" ".join(answer_words(word, unspaced)) for word in words)
     best: tuple[float, float, str] = (-1, 0, "")
-    for sentence in sentences(words):
+    for sentence in split_sentences(words):
         plain = [" ".join(answer_words(word, unspaced)) for word in sentence]
         matches = [i for i, word in enumerate(plain) if word in asked]
         overlap = sum(1 / counts[word] for word in sorted(asked.intersection(plain)))  # a rare word says more

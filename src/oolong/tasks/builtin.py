@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.common.cache import file_digest, remember
+from oolong.common.cache import disk_cached, file_digest
 from oolong.data.header import Layout
 from oolong.data.hub import hub_files
 from oolong.data.tables import Column, format_of, open_table
@@ -21,7 +21,7 @@ XNLI_LANGUAGES = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "t
 
 
 @dataclass(frozen=True)
-class Builtin:
+class BuiltinTask:
     summary: str
     files: str  # under `data_dir`, with {split} left open
     text: tuple[Column, ...]  # in those files
@@ -70,7 +70,7 @@ class Builtin:
                 details["quoting"] = False
             return {key: details[key] for key in ("delimiter", "quoting") if key in details}
 
-        return Layout(header=self.header, **remember(["layout", vars(self), file_digest(path), path.name], work_out))
+        return Layout(header=self.header, **disk_cached(["layout", vars(self), file_digest(path), path.name], work_out))
 
 
 _XNLI_SPELLING = {"contradictory": "contradiction"}
@@ -94,11 +94,11 @@ def _glue(
     label: Column,
     hub_text: tuple[str, ...] = (),
     **more: Any,
-) -> tuple[str, Builtin]:
+) -> tuple[str, BuiltinTask]:
     name = folder.lower().replace("-", "")
     hub = ("nyu-mll/glue", name)
     files = f"glue/{folder}/{{split}}.tsv"
-    return f"glue/{name}", Builtin(summary, files, text, label, hub, hub_text or tuple(map(str, text)), **more)
+    return f"glue/{name}", BuiltinTask(summary, files, text, label, hub, hub_text or tuple(map(str, text)), **more)
 
 
 GLUE = dict(
@@ -118,8 +118,8 @@ GLUE = dict(
     ]
 )  # fmt: skip
 
-BUILTIN = GLUE | {
-    f"xnli/{language}": Builtin(
+BUILTIN_TASKS = GLUE | {
+    f"xnli/{language}": BuiltinTask(
         f"inference in {language}",
         f"xnli/{{split}}-{language}.tsv",
         text=(0, 1),

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.examples import Answers, Tagged
+from oolong.data.examples import Answers, TaggedWords
 from oolong.data.tables import is_missing
 from oolong.tasks.labels import require_label
 from oolong.tasks.tags import tag_name
@@ -43,7 +43,7 @@ def as_text(cell: object) -> str:
     return str(cell).strip()
 
 
-def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], Tagged]:
+def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], TaggedWords]:
     lists = [unpacked(cell, numbers=True) for cell in (words, tags)]
     if all(isinstance(each, list) for each in lists):
         words, tags = lists
@@ -54,7 +54,9 @@ def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[t
         require_label(tag)
         if names and tag not in range(len(names)):
             raise InputError(f"the tag {tag} has no name, as in an unlabelled row; use a labelled split")
-    tagged = Tagged([*map(as_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags])
+    tagged = TaggedWords(
+        [*map(as_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags]
+    )
     if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
         raise InputError(f"the tag '{spaced:.40}' is several; for a sentence a row, name the `text` and `label`")
     if not all(tagged.words):

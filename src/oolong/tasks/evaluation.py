@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oolong.tasks.answers import best_overlap, score_answers
-from oolong.tasks.format import Form
+from oolong.tasks.format import TaskFormat
 from oolong.tasks.generation import copying_baseline, score_texts
 from oolong.tasks.metrics import constant_baseline, score
 from oolong.tasks.tags import are_entities, most_frequent_tags, score_tags
@@ -13,20 +13,23 @@ from oolong.training.posing import Shifted, targets_of
 
 
 def judge(
-    form: Form, examples: Shifted, answers: Any, training: Shifted, flawless: list[str] | None
+    task_format: TaskFormat, examples: Shifted, answers: Any, training: Shifted, flawless: list[str] | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the record says of this set, and the columns of its predictions."""
     gold: Any = list(examples.column("label"))
     predicted, more, ceiling = answers, {}, None
-    if form.kind in ("classification", "regression"):
-        gold, classes, more = targets_of(form, gold), len(form.labels), {"logits": list(answers)}
+    if task_format.kind in ("classification", "regression"):
+        gold, classes, more = targets_of(task_format, gold), len(task_format.labels), {"logits": list(answers)}
         predicted = answers.argmax(1) if classes else answers[:, 0].astype(np.float64)
-        scores, baseline = score(form.kind, gold, predicted, classes), constant_baseline(form.kind, gold, classes)
-    elif form.kind == "tagging":
+        scores, baseline = (
+            score(task_format.kind, gold, predicted, classes),
+            constant_baseline(task_format.kind, gold, classes),
+        )
+    elif task_format.kind == "tagging":
         seen = zip(training.column("original"), training.column("label"), strict=True)
         plain = most_frequent_tags(seen, examples.column("original"))
-        scores, baseline = (score_tags(gold, tags, are_entities(form.labels)) for tags in (predicted, plain))
-    elif form.kind == "qa":
+        scores, baseline = (score_tags(gold, tags, are_entities(task_format.labels)) for tags in (predicted, plain))
+    elif task_format.kind == "qa":
         asked = list(examples.column("original"))
         passages, guesses = [passage for _, passage in asked], [best_overlap(*each) for each in asked]
         scores, baseline, ceiling = (
@@ -35,7 +38,7 @@ def judge(
     else:
         scores, ceiling = score_texts(gold, predicted), score_texts(gold, flawless or [])
         baseline = copying_baseline(gold, [source for (source,) in examples.column("original")])
-    distinct = {tag for tags in predicted for tag in tags} if form.kind == "tagging" else set(predicted)
+    distinct = {tag for tags in predicted for tag in tags} if task_format.kind == "tagging" else set(predicted)
     found = {"examples": len(gold), "scores": scores, "baseline": baseline, "constant": len(distinct) == 1}
     found |= {"ceiling": ceiling} if ceiling else {}
     return found, {"row": list(examples.column("row")), "gold": gold, "prediction": predicted} | more

@@ -7,7 +7,7 @@ HEADS = {"classification": "sequence", "regression": "sequence", "tagging": "wor
 
 
 @dataclass(frozen=True)
-class Form:
+class TaskFormat:
     kind: str
     labels: tuple[str, ...] = ()
     max_answer_length: int = 0  # in tokens, of a span or of a generated text

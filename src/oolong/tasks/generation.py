@@ -8,8 +8,8 @@ from typing import Any
 
 import regex
 
-from oolong.common.errors import require
-from oolong.data.words import lacks_spaces, sentences, split_characters, split_words
+from oolong.common.errors import require_package
+from oolong.data.words import lacks_spaces, split_characters, split_sentences, split_words
 
 ROUGES = ("rougeL", "rouge1", "rouge2")
 
@@ -23,8 +23,8 @@ class _AnyScript:
 
 
 def require_scorers() -> None:
-    require("rouge_score", "a generation task")
-    require("sacrebleu", "a generation task")
+    require_package("rouge_score", "a generation task")
+    require_package("sacrebleu", "a generation task")
 
 
 def score_texts(references: Sequence[Sequence[str]], predicted: Sequence[str]) -> dict[str, float]:
@@ -65,4 +65,4 @@ def copying_baseline(references: Sequence[Sequence[str]], sources: Sequence[str]
 def first_sentence(text: str) -> str:
     if lacks_spaces(text):
         return str(regex.split(r"(?<=[。！？])", text)[0])
-    return " ".join(next(iter(sentences(split_words(text))), []))
+    return " ".join(next(iter(split_sentences(split_words(text))), []))

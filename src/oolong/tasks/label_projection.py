@@ -56,20 +56,22 @@ class Carrier:
         span = example.label.span
         text, traced = self._follow(example, trees, [span] if span else [])
         # Of an answer that is torn apart, the longest stretch is the one to learn.
-        moved = max(traced.stretches(span), key=lambda each: each[1] - each[0], default=None) if span else None
+        moved = max(traced.fragments(span), key=lambda each: each[1] - each[0], default=None) if span else None
         self._count(LOST, bool(span and not moved))
         origins = {"starts": traced.starts, "ends": traced.ends}
         return {"text": text, "label": example.label.texts, "original": example.fields, "span": moved} | origins
 
     def _follow(self, example: Example, trees: Trees, spans: list[tuple[int, int]]) -> tuple[list[str], Any]:
         units = spans if self.whole_spans else ()
-        text, traced, gathered = self.rewriter.follow(example.fields, trees, units, segmented=self.kind == "tagging")
+        text, traced, gathered = self.rewriter.rewrite_with_offsets(
+            example.fields, trees, units, segmented=self.kind == "tagging"
+        )
         if self.rewriter.steps and spans:
             self.counts[SPANS] += len(spans)
             if self.whole_spans:
                 self.counts[GATHERED] += gathered
             else:
-                self.counts[TORN] += sum(len(traced.stretches(span)) > 1 for span in spans)
+                self.counts[TORN] += sum(len(traced.fragments(span)) > 1 for span in spans)
         return text, traced
 
     def _count(self, what: str, count: int) -> None:

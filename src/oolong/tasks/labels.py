@@ -4,7 +4,7 @@ import math
 import re
 
 from oolong.common.errors import InputError
-from oolong.data.header import fold
+from oolong.data.header import normalize_name
 from oolong.data.tables import is_missing
 
 _ERRORS = "#N/A #VALUE! #REF! #NAME? #DIV/0! #NUM! #NULL! #ERROR! #SPILL! #CALC! #NV #WERT! #VALEUR! #NOM? #N/D #N/B"
@@ -23,7 +23,7 @@ def require_label(cell: object) -> None:
 def class_name(cell: object) -> str:
     """One spelling for `Positive` and `positive `, or for 1, "1" and 1.0."""
     require_label(cell)
-    name = re.sub(r"^\+(?=\d+$)", "", fold(str(cell)))
+    name = re.sub(r"^\+(?=\d+$)", "", normalize_name(str(cell)))
     return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
@@ -39,7 +39,7 @@ def is_ambiguous(cell: object) -> bool:
 def number(cell: object, decimal: str | None) -> float:
     """A number. Unless `decimal` says otherwise, a lone comma marks decimals."""
     require_label(cell)
-    text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", fold(str(cell))).replace("−", "-")  # spaces may group thousands
+    text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", normalize_name(str(cell))).replace("−", "-")  # spaces may group thousands
     if isinstance(cell, str) and decimal:
         grouping = "," if decimal == "." else "."
         if re.fullmatch(rf"[+-]?\d{{1,3}}(\{grouping}\d{{3}})+(\{decimal}\d*)?", text):

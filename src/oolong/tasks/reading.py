@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oolong.common.errors import InputError, unknown
-from oolong.common.options import at
-from oolong.data.header import fold
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.options import error_prefix
+from oolong.data.header import normalize_name
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Column, Row, Table, cell_reader, format_of, open_columns, open_table
 from oolong.data.text import detect_encoding, read_lines
@@ -42,7 +42,7 @@ def read_split(kind: str, split: Split) -> Iterator[Record]:
     if split.part is None:
         return itertools.chain.from_iterable(units())
     count = sum(1 for _ in units())
-    with at(f"{split.paths[0]}, {'articles' if kind == 'qa' else 'rows'}"):
+    with error_prefix(f"{split.paths[0]}, {'articles' if kind == 'qa' else 'rows'}"):
         wanted = split.part.of(count)
     return itertools.chain.from_iterable(itertools.islice(units(), wanted.start, wanted.stop))
 
@@ -86,7 +86,7 @@ def _open(kind: str, split: Split, path: Path) -> tuple[Table, tuple[Column, ...
 def _has_lists(path: Path) -> bool:
     """Whether it has a sentence a row, under the usual names, and not a word a line."""
     header, *rows = [line.split("\t") for line in itertools.islice(read_lines(path), 20)] or [[]]
-    return {"tokens", "tags"} <= {*map(fold, header)} and any(" " in row[-1].strip() for row in rows)
+    return {"tokens", "tags"} <= {*map(normalize_name, header)} and any(" " in row[-1].strip() for row in rows)
 
 
 def _rows(kind: str, split: Split, path: Path) -> Iterator[Record]:
@@ -98,7 +98,7 @@ def _rows(kind: str, split: Split, path: Path) -> Iterator[Record]:
     if kind == "regression" and split.decimal is None:
         _refuse_ambiguous_marks(table, labels)
     parse = _parser(kind, split, table.details.get("class_names", {}).get(named[-1], []))
-    if kind == "qa" and "answer_start" in map(fold, table.columns):
+    if kind == "qa" and "answer_start" in map(normalize_name, table.columns):
         texts.append(cell_reader(table, "answer_start"))
     article = next((table.find(name) for name in ("article", "title") if name in table.columns), None)
     for row in _matching(table, *split.only) if split.only else table.rows():
@@ -133,13 +133,13 @@ def _parser(kind: str, split: Split, names: list[str]) -> Callable[[list[Any], A
 
 
 def _treebank(path: Path, column: Column) -> Iterator[Record]:
-    if isinstance(column, str) and fold(column) not in FIELDS:
-        raise InputError(f"{path}: {unknown('CoNLL-U column', column, FIELDS)}")
+    if isinstance(column, str) and normalize_name(column) not in FIELDS:
+        raise InputError(f"{path}: {unknown_name('CoNLL-U column', column, FIELDS)}")
     if isinstance(column, int) and column not in range(-len(FIELDS), len(FIELDS)):
         raise InputError(f"{path}: no column {column}; CoNLL-U has {len(FIELDS)}, from 0")
-    position = FIELDS.index(fold(column)) if isinstance(column, str) else column
+    position = FIELDS.index(normalize_name(column)) if isinstance(column, str) else column
     for sentence in read_treebank(path):
-        with at(place := f"{path}, sentence at line {sentence.line}"):
+        with error_prefix(place := f"{path}, sentence at line {sentence.line}"):
             tags = [row[position] for row in sentence.rows]
             if FIELDS[position] == "upos" and "_" in tags:
                 raise InputError("a word has no UPOS tag; tag it, or remove the sentence")

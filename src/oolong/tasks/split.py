@@ -12,7 +12,7 @@ from oolong.data.tables import Column, format_of
 
 
 @dataclass(frozen=True)
-class Part:
+class RowRange:
     """The first or the last units of a file. The first 80% and the last 20% make up all of it, once."""
 
     last: bool
@@ -39,7 +39,7 @@ class Split:
     decimal: str | None = None
     only: tuple[str, str] | None = None  # the rows with this value in this column
     targets: tuple[Path, ...] = ()  # references, line by line with the one path
-    part: Part | None = None
+    part: RowRange | None = None
     language: str | None = None  # for the parser, if not the task's
 
     def identity(self) -> list[object]:

@@ -20,7 +20,7 @@ def tag_name(tag: str) -> str:
     return "O" if tag == "o" else tag
 
 
-def respeller(known: Collection[str]) -> Callable[[Tags], list[str]]:
+def tag_case_matcher(known: Collection[str]) -> Callable[[Tags], list[str]]:
     """Gives a new tag the spelling of a known one that differs from it only in case."""
     spellings = {tag.casefold(): tag for tag in sorted(known)} | {tag: tag for tag in known}
     return lambda tags: [spellings.get(tag) or spellings.get(tag.casefold(), tag) for tag in tags]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from oolong.common.cache import remember
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.examples import Example, Survey
+from oolong.data.examples import DatasetStats, Example
 from oolong.data.tables import format_of
 from oolong.tasks.metrics import METRICS
 from oolong.tasks.reading import read_split
 from oolong.tasks.split import Split
-from oolong.tasks.tags import are_entities, respeller
-from oolong.tasks.validation import survey_task
+from oolong.tasks.tags import are_entities, tag_case_matcher
+from oolong.tasks.validation import validate_task
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,19 @@ class Task:
         splits = [(name, split.identity()) for name, split in self.splits.items()]
         return digest(self.kind, self.labels, splits, self.whole_spans, self.shift_target)
 
-    def survey(self) -> Survey:
+    def stats(self) -> DatasetStats:
         def compute() -> dict[str, object]:
-            return asdict(survey_task(self.name, self.kind, self.splits, self.labels))
+            return asdict(validate_task(self.name, self.kind, self.splits, self.labels))
 
-        found = Survey(**remember(["survey", self.name, self.fingerprint()], compute))
+        found = DatasetStats(**disk_cached(["survey", self.name, self.fingerprint()], compute))
         if self.kind == "classification" and self.metric == "f1" and len(found.labels) != 2:
             raise InputError(f"f1 is for two classes, and {self.name} has {len(found.labels)}; use macro_f1")
         if self.metric in ("entity_f1", "word_f1") and not are_entities(found.labels):
             raise InputError(f"{self.metric} needs tags such as O, B-PER and I-PER; use accuracy")
         return found
 
-    def main_metric(self, survey: Survey) -> str:
-        if self.kind == "tagging" and are_entities(survey.labels):
+    def main_metric(self, stats: DatasetStats) -> str:
+        if self.kind == "tagging" and are_entities(stats.labels):
             return self.metric or ("entity_f1" if self.whole_spans else "word_f1")
         train = self.splits["train"]
         translates = train.targets or str(train.label).startswith("translation.")
@@ -59,7 +59,7 @@ class Task:
 
     def examples(self, split: str) -> Iterator[Example]:
         """References that are to be shifted follow the source, as further fields."""
-        respell = respeller(self.survey().labels) if self.kind == "tagging" else None
+        respell = tag_case_matcher(self.stats().labels) if self.kind == "tagging" else None
         for row, record in enumerate(read_split(self.kind, self.splits[split])):
             if respell:
                 yield Example(row, record.fields, record.label._replace(tags=respell(record.label.tags)), record.tree)

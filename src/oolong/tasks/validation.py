@@ -5,26 +5,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from unicodedata import is_normalized
 
-from oolong.common.errors import InputError, unknown
-from oolong.data.examples import Example, Reservoir, Survey
+from oolong.common.errors import InputError, unknown_name
+from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.tables import format_of
 from oolong.tasks.labels import SPREADSHEET_ERRORS, class_order
 from oolong.tasks.reading import Record, read_split, remarks_on
 from oolong.tasks.split import Split
-from oolong.tasks.tags import is_entity_tag, respeller
+from oolong.tasks.tags import is_entity_tag, tag_case_matcher
 
 MAX_CLASSES = 10_000
 _MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
 
 
-def survey_task(name: str, kind: str, splits: Mapping[str, Split], labels: Sequence[str]) -> Survey:
+def validate_task(name: str, kind: str, splits: Mapping[str, Split], labels: Sequence[str]) -> DatasetStats:
     """Unless they are given, the `labels` are those of the training set, which comes first."""
     tally = _Tally(kind, labels)
     samples, notes = {split: Reservoir() for split in splits}, []
     for title, split in splits.items():
         notes += [f"{title} {remark}" for remark in remarks_on(kind, split)]
         notes += tally.read(title, split, samples[title])
-    return Survey(
+    return DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
         labels=list(labels) or sorted(tally.labels, key=class_order),
@@ -43,7 +43,7 @@ class _Tally:
     def read(self, title: str, split: Split, sample: Reservoir) -> list[str]:
         """Check a split, and return what there is to say about it."""
         doubts, labels, first = Counter[str](), Counter[str](), dict[str, str]()
-        respell = respeller(self.labels if self.kind == "tagging" else ())
+        respell = tag_case_matcher(self.labels if self.kind == "tagging" else ())
         is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
         for record in read_split(self.kind, split):
             sample.add(Example(0, record.fields))
@@ -107,7 +107,7 @@ class _Tally:
         if self.labels.issuperset(own):
             return []
         if self._has_classes:
-            problem = unknown("label", record.label, sorted(self.labels))
+            problem = unknown_name("label", record.label, sorted(self.labels))
             raise InputError(f"{record.place}: not among the training labels: {problem}")
         if self.labels.isdisjoint(own) and len(set(own)) > 5:
             raise InputError(f"{record.place}: none of its tags is in the training set; check the `label` column")

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oolong.common.hashing import stream
+from oolong.common.hashing import derive_seed
 
 
 def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> Iterator[np.ndarray]:
     """Endless shuffled epochs. They depend on nothing that a shift changes, such as length."""
     epoch, skipped = divmod(first_step, math.ceil(size / batch_size))
     while True:
-        order = np.random.default_rng(stream(seed, "order", epoch)).permutation(size)
+        order = np.random.default_rng(derive_seed(seed, "order", epoch)).permutation(size)
         for start in range(skipped * batch_size, size, batch_size):
             yield order[start : start + batch_size]
         epoch, skipped = epoch + 1, 0

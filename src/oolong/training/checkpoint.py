@@ -8,8 +8,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from oolong.common.files import replacing
-from oolong.common.progress import say
+from oolong.common.files import atomic_write
+from oolong.common.progress import log
 
 FORMAT = 1
 
@@ -19,7 +19,7 @@ def save_checkpoint(path: Path, optimizer: torch.optim.Optimizer, progress: dict
     for i, parameter in enumerate(optimizer.param_groups[0]["params"]):
         tensors[f"{i}.weight"] = parameter.detach()
         tensors |= {f"{i}.{name}": value for name, value in optimizer.state.get(parameter, {}).items()}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         save_file(tensors, scratch, {"format": str(FORMAT), "progress": json.dumps(progress)})
 
 
@@ -34,7 +34,7 @@ def load_checkpoint(path: Path, optimizer: torch.optim.Optimizer) -> dict[str, A
     except (SafetensorError, OSError):
         metadata = {}
     if metadata.get("format") != str(FORMAT):
-        say(f"{path} can't be read; training starts again.")
+        log(f"{path} can't be read; training starts again.")
         return None
     parameters = optimizer.param_groups[0]["params"]
     state: dict[int, dict[str, torch.Tensor]] = {}

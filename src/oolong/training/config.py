@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainConfig:
     steps: int
     batch_size: int
     learning_rate: float

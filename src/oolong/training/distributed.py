@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from oolong.training.objective import Item
+from oolong.training.objective import Instance
 
 
-class Team:
+class ProcessGroup:
     """Joins the processes that the environment describes, through accelerate."""
 
     def __init__(self, device: str) -> None:
@@ -22,11 +22,11 @@ class Team:
         self.rank: int = state.process_index
         self.size: int = state.num_processes
 
-    def share(self, items: Sequence[Item]) -> list[Item]:
+    def share(self, items: Sequence[Instance]) -> list[Instance]:
         """Dealt by length, so that the shares take equally long."""
         return sorted(items, key=lambda item: len(item.inputs.ids))[self.rank :: self.size]
 
-    def add_up(self, parameters: Sequence[Tensor], loss: Tensor) -> Tensor:
+    def all_reduce(self, parameters: Sequence[Tensor], loss: Tensor) -> Tensor:
         """Sum the gradients over the team, and return the summed loss.
 
         DistributedDataParallel needs every process to make the same passes, and shares differ.

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from oolong.common.errors import InputError
 from oolong.training.objective import Diverged, Objective
-from oolong.training.trainer import Training
+from oolong.training.trainer import Trainer
 
 CHECKS = 10  # in a whole run, when stopping early
 
 
-def held_out_loss(training: Training, held_out: Objective, step: int) -> float:
+def held_out_loss(training: Trainer, held_out: Objective, step: int) -> float:
     """Train up to `step` and measure. A checkpoint remembers the answer."""
     if str(step) not in training.checks:
         training.run(until=step)
@@ -22,10 +22,10 @@ def held_out_loss(training: Training, held_out: Objective, step: int) -> float:
     return training.checks[str(step)]
 
 
-def race(runs: Iterable[tuple[Training, Objective]], step: int) -> list[float | None]:
+def prune_learning_rates(runs: Iterable[tuple[Trainer, Objective]], step: int) -> list[float | None]:
     """Each run's held-out loss after `step` steps, or None if it diverged. Each leaves a checkpoint to go on from."""
 
-    def attempt(training: Training, held_out: Objective) -> float | None:
+    def attempt(training: Trainer, held_out: Objective) -> float | None:
         try:
             loss = held_out_loss(training, held_out, step)
         except Diverged:
@@ -39,9 +39,9 @@ def race(runs: Iterable[tuple[Training, Objective]], step: int) -> list[float | 
     return losses
 
 
-def train_until_no_better(training: Training, held_out: Objective, patience: int, after: int = 0) -> None:
+def train_with_early_stopping(training: Trainer, held_out: Objective, patience: int, after: int = 0) -> None:
     """Stop once `patience` checks in a row have failed to beat the best."""
-    steps = training.schedule.steps
+    steps = training.config.steps
     best, misses = math.inf, 0
     for step in sorted({math.ceil(steps * i / CHECKS) for i in range(1, CHECKS)}):
         if after <= step < steps:

@@ -56,7 +56,7 @@ def visible_gpus(hardware: Hardware) -> list[str]:
     return (named.split(",") if named else [str(i) for i in range(hardware.gpus)])[: hardware.gpus]
 
 
-def confirm(hardware: Hardware) -> None:
+def check_hardware(hardware: Hardware) -> None:
     """Check, where a job runs, that the machine has what was planned for."""
     if hardware.device == "cuda" and _detect("cuda").precision == "fp16" and hardware.precision == "bf16":
         raise InputError("this GPU has no bf16; set `precision: fp16`")

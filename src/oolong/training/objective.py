@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from torch import Tensor
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.tokens import Encoded
 
 Rows = Sequence[int] | np.ndarray
@@ -17,7 +17,7 @@ class Diverged(Exception):
     """The loss or the outputs stopped being finite, so there is no score to give."""
 
 
-class Item(NamedTuple):
+class Instance(NamedTuple):
     inputs: Encoded
     targets: np.ndarray  # a batch's loss is the mean over all its targets
     positions: np.ndarray = np.zeros(0, np.int64)
@@ -25,16 +25,16 @@ class Item(NamedTuple):
 
 class Objective(Protocol):
     def __len__(self) -> int: ...
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]: ...
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor: ...
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]: ...
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor: ...
 
 
-def all_items(objective: Objective) -> list[Item]:
+def all_instances(objective: Objective) -> list[Instance]:
     """With the same masks on every call."""
     return objective.items(range(len(objective)), np.random.default_rng(0))
 
 
-def finite(logits: np.ndarray) -> np.ndarray:
+def check_finite(logits: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
         raise Diverged(
             "the model's outputs are not finite; lower the learning rate, or under fp16 set `precision: fp32`"
@@ -50,8 +50,8 @@ class Subset:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         return self.whole.items(self.rows[rows], rng)
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         return self.whole.loss(forward, items)

@@ -5,7 +5,7 @@ import platform
 import time
 from datetime import date
 
-from oolong.common.cache import remember
+from oolong.common.cache import disk_cached
 from oolong.training.hardware import Hardware, available_cores
 
 # For a cluster's GPUs, which a login node can't measure.
@@ -22,7 +22,7 @@ def matmul_rate(hardware: Hardware) -> float:
         os.environ.get("OMP_NUM_THREADS"),
         date.today().isocalendar()[:2],
     ]
-    return float(remember(["matmul", machine, vars(hardware)], lambda: measure_matmul_rate(hardware)))
+    return float(disk_cached(["matmul", machine, vars(hardware)], lambda: measure_matmul_rate(hardware)))
 
 
 def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:

@@ -8,35 +8,35 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from oolong.common.hashing import stream
-from oolong.common.progress import bar, say
+from oolong.common.hashing import derive_seed
+from oolong.common.progress import log, progress_bar
 from oolong.training.batching import batch_rows
 from oolong.training.checkpoint import load_checkpoint, save_checkpoint
-from oolong.training.config import Schedule
-from oolong.training.distributed import Team
+from oolong.training.config import TrainConfig
+from oolong.training.distributed import ProcessGroup
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 from oolong.training.objective import Diverged, Objective
-from oolong.training.runner import Runner, count_targets
+from oolong.training.runner import MicroBatchRunner, count_targets
 
 MAX_GRADIENT_NORM = 1.0
 READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
 
 
-class Training:
+class Trainer:
     """A run that can stop after any step and resume to the same result."""
 
     def __init__(
         self,
-        runner: Runner,
+        runner: MicroBatchRunner,
         objective: Objective,
-        schedule: Schedule,
+        config: TrainConfig,
         checkpoint: Path | None = None,
         checkpoint_seconds: float = math.inf,
-        team: Team | None = None,
+        process_group: ProcessGroup | None = None,
     ) -> None:
-        self.runner, self.objective, self.schedule = runner, objective, schedule
+        self.runner, self.objective, self.config = runner, objective, config
         self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
-        self.team = team
+        self.process_group = process_group
         self.parameters = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         self.losses: list[float] = []
@@ -54,20 +54,20 @@ class Training:
         return len(self.losses) + len(self._unread)
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         """Of a team's processes, only the first writes files."""
-        return self.team is None or self.team.rank == 0
+        return self.process_group is None or self.process_group.rank == 0
 
     def run(self, until: int | None = None) -> None:
-        schedule = self.schedule
-        batches = batch_rows(len(self.objective), schedule.batch_size, schedule.seed, self.step)
+        config = self.config
+        batches = batch_rows(len(self.objective), config.batch_size, config.seed, self.step)
         signals = deferring_signals() if self.checkpoint else nullcontext()
-        with signals, bar("training", schedule.steps, self.step) as advance:
-            while self.step < min(until or schedule.steps, schedule.steps):
+        with signals, progress_bar("training", config.steps, self.step) as advance:
+            while self.step < min(until or config.steps, config.steps):
                 self.update(next(batches))
-                if stop_requested.is_set() and self.leads:
+                if stop_requested.is_set() and self.is_main_process:
                     self.save()  # before any output: Ctrl-C may have closed the pipe that it goes to
-                    say(f"Stopped at step {self.step:,}, with a checkpoint for the same command to go on from.")
+                    log(f"Stopped at step {self.step:,}, with a checkpoint for the same command to go on from.")
                     raise Interrupted
                 advance(1)
                 if len(self._unread) >= READ_LOSS_EVERY:
@@ -78,7 +78,7 @@ class Training:
 
     def save(self) -> None:
         self._read_losses()
-        if self.checkpoint and self.leads:
+        if self.checkpoint and self.is_main_process:
             runner = self.runner
             progress = {
                 "losses": self.losses,
@@ -92,14 +92,16 @@ class Training:
     def update(self, rows: np.ndarray) -> None:
         """One step on these examples. Nothing in it waits for the device."""
         # Each step has its own streams, so a checkpoint needs no random state.
-        seed, scaler, team = self.schedule.seed, self.runner.scaler, self.team
-        items = self.objective.items(rows, np.random.default_rng(stream(seed, "mask", self.step)))
-        torch.manual_seed(stream(seed, "dropout", self.step) + (team.rank if team else 0))
-        loss = self.runner.gradient(self.objective, team.share(items) if team else items, count_targets(items))
-        if team:
-            loss = team.add_up(self.parameters, loss)
+        seed, scaler, process_group = self.config.seed, self.runner.scaler, self.process_group
+        items = self.objective.items(rows, np.random.default_rng(derive_seed(seed, "mask", self.step)))
+        torch.manual_seed(derive_seed(seed, "dropout", self.step) + (process_group.rank if process_group else 0))
+        loss = self.runner.gradient(
+            self.objective, process_group.share(items) if process_group else items, count_targets(items)
+        )
+        if process_group:
+            loss = process_group.all_reduce(self.parameters, loss)
         if items:
-            self.optimizer.param_groups[0]["lr"] = self.schedule.rate(self.step)
+            self.optimizer.param_groups[0]["lr"] = self.config.rate(self.step)
             scaler.unscale_(self.optimizer)
             torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
             scaler.step(self.optimizer)

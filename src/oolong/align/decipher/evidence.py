@@ -9,9 +9,9 @@ from oolong.align.decipher.context_cca import Company
 from oolong.align.decipher.lm_scoring import Listener
 from oolong.align.decipher.neighbours import Neighbours, grow
 from oolong.align.passages import Passages
-from oolong.align.problem import Cipher
-from oolong.common.progress import say
-from oolong.models.soft_embeddings import Expectations
+from oolong.align.problem import BlindProblem
+from oolong.common.progress import log
+from oolong.models.soft_embeddings import SoftEmbeddingLM
 
 CONTEXTS = 6000  # the most frequent types with a likely match describe all others
 DENSE_SHARE = 1 / 2000  # a context that this share of all pairs have in common is quicker in a dense product
@@ -21,7 +21,7 @@ SAMPLE = 1000  # target types, against which a token's likeness to everything is
 class Evidence:
     """Target types are numbered by falling frequency. `update` must come before `features`."""
 
-    def __init__(self, cipher: Cipher, listens: bool) -> None:
+    def __init__(self, cipher: BlindProblem, listens: bool) -> None:
         self.text, self.target_ids = cipher.target.without_repeats().ranked()
         source, self.source_ids = cipher.source.without_repeats().ranked()
         self.target, self.source = Neighbours(self.text), Neighbours(source)
@@ -96,12 +96,12 @@ class Evidence:
         return torch.zeros(len(cosines), self.shape[1]).index_copy_(1, tokens, cosines)
 
 
-def _listener(cipher: Cipher, text: Passages) -> Listener | None:
-    if cipher.model.has_lm_head and (expectations := Expectations(cipher.model, text.ids.max() + 1)).usable:
+def _listener(cipher: BlindProblem, text: Passages) -> Listener | None:
+    if cipher.model.has_lm_head and (expectations := SoftEmbeddingLM(cipher.model, text.ids.max() + 1)).usable:
         listener = Listener(cipher.model, expectations, text, cipher.hardware)
         if listener.is_informed(cipher.source):
             return listener
-    say("The model's predictions are no help here, so decipher goes by counts and embeddings alone.")
+    log("The model's predictions are no help here, so decipher goes by counts and embeddings alone.")
     return None
 
 

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from oolong.align.passages import Passages
 from oolong.models.pretrained import Pretrained
-from oolong.models.soft_embeddings import Expectations
+from oolong.models.soft_embeddings import SoftEmbeddingLM
 from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Item
-from oolong.training.runner import Runner
+from oolong.training.objective import Instance
+from oolong.training.runner import MicroBatchRunner
 
 WINDOW = 24  # tokens
 MASKS = 5  # in a window
@@ -24,10 +24,10 @@ SAMPLE_EVERY, SAMPLE = 10, 1500  # answers, for the model's mean prediction
 class Listener:
     """Keeps, for each target type, the sum of the model's last states over the places where it was asked."""
 
-    def __init__(self, model: Pretrained, expectations: Expectations, text: Passages, hardware: Hardware) -> None:
+    def __init__(self, model: Pretrained, expectations: SoftEmbeddingLM, text: Passages, hardware: Hardware) -> None:
         self.model, self.expectations, self.counts = model, expectations, text.counts()
         self.output_rows, self.bias = expectations.output_rows.cpu(), expectations.bias.cpu()
-        self.runner, self.rng = Runner(expectations.forward, hardware), np.random.default_rng(0)
+        self.runner, self.rng = MicroBatchRunner(expectations.forward, hardware), np.random.default_rng(0)
         offsets = text.cut(WINDOW).offsets
         chosen = self.rng.permutation(len(offsets) - 1)[:MAX_WINDOWS]
         places = offsets[chosen, None] + np.arange(WINDOW)
@@ -46,7 +46,7 @@ class Listener:
         clarity = (0.2 + known[:, :-4] + 2 * known[:, 1:-3] + 2 * known[:, 3:-1] + known[:, 4:]).astype(np.float32)
         doubt = np.minimum(self.counts, 300) * (1.02 - certainty)
 
-        items: list[Item] = []
+        items: list[Instance] = []
         while tokens > 0 and (chosen := self._choose(doubt, clarity)):
             items += chosen
             tokens -= sum(len(item.inputs.ids) for item in chosen)
@@ -66,10 +66,10 @@ class Listener:
         loss = torch.nn.functional.cross_entropy(self.logits(states), tokens)
         return bool(loss < -np.log(source.counts()[tokens] / len(source.ids)).mean())
 
-    def _ask(self, items: list[Item]) -> tuple[Tensor, Tensor]:
+    def _ask(self, items: list[Instance]) -> tuple[Tensor, Tensor]:
         """What stands in each place asked about, and the model's state there."""
 
-        def states(part: list[Item]) -> Tensor:
+        def states(part: list[Instance]) -> Tensor:
             return self.expectations.states([item.inputs for item in part], [item.positions for item in part]).cpu()
 
         passes = self.runner.evaluate(items, states)
@@ -89,7 +89,7 @@ class Listener:
         total = torch.stack([self.logits(states).softmax(1).sum(0) for states in sample.split(128)]).sum(0)
         return means, self.logits(usual[None])[0], (total / len(sample) + 1e-9).log()
 
-    def _choose(self, doubt: np.ndarray, clarity: np.ndarray) -> list[Item]:
+    def _choose(self, doubt: np.ndarray, clarity: np.ndarray) -> list[Instance]:
         worth = (doubt / (self.heard + 2) ** 2).astype(np.float32)[self.windows] * clarity * self.unasked
         asked = worth > 0
         if not self.model.causal:  # it answers only at a mask, and masks side by side tell little
@@ -104,7 +104,7 @@ class Listener:
         first = self.expectations.first_extra
         return [self._item(self.windows[i, self.real[i]], np.flatnonzero(asked[i]), first) for i in best]
 
-    def _item(self, types: np.ndarray, places: np.ndarray, first_id: int) -> Item:
+    def _item(self, types: np.ndarray, places: np.ndarray, first_id: int) -> Instance:
         before, after = self.expectations.frame
         ids = np.concatenate([before, types + first_id, after]).astype(np.int64)
         positions = places + len(before)
@@ -112,4 +112,4 @@ class Listener:
             positions = np.maximum(positions - 1, 0)
         else:
             ids[positions] = self.model.tokenizer.mask_token_id
-        return Item(Encoded(ids, np.zeros(len(ids), np.int64)), types[places], positions)
+        return Instance(Encoded(ids, np.zeros(len(ids), np.int64)), types[places], positions)

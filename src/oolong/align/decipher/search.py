@@ -10,8 +10,8 @@ from torch import Tensor
 from oolong.align.decipher.evidence import Evidence
 from oolong.align.decipher.weights import WEIGHTS
 from oolong.align.mapping import VocabularyMap
-from oolong.align.problem import Cipher
-from oolong.common.progress import bar
+from oolong.align.problem import BlindProblem
+from oolong.common.progress import progress_bar
 
 COUNTING_ROUNDS = (2500, 5000)  # how many types each round matches
 # At an effort of 1: the rounds with the model, the types that the last matches, and what the model spends in all.
@@ -23,18 +23,18 @@ LIGHTEST = 0.005  # weight in a mixture
 Observer = Callable[[str, slice, dict[str, Tensor], Tensor, Tensor], None]
 
 
-def decipher(cipher: Cipher, effort: float, observe: Observer | None = None) -> VocabularyMap:
+def decipher(cipher: BlindProblem, effort: float, observe: Observer | None = None) -> VocabularyMap:
     """`observe` is for fitting the weights: it gets their table's name, types, features, amounts and candidates."""
     growth = min(max(effort, 1) ** 0.5, 4)
     steps = np.linspace(0, 1, round(LISTENING_ROUNDS * growth)) ** 2
     rounds = (COUNTING_ROUNDS[-1] + steps * (LAST_ROUND * growth - COUNTING_ROUNDS[-1])).astype(int).tolist()
-    with bar("deciphering", 1 + len(rounds)) as advance:
+    with progress_bar("deciphering", 1 + len(rounds)) as advance:
         evidence = Evidence(cipher, listens=effort > 0)
         beliefs = evidence.grown
         for count in COUNTING_ROUNDS:
             beliefs = _weigh(cipher, evidence, beliefs, count, observe)
         advance(1)
-        affordable = OPERATIONS / (2 * cipher.model.facts().body_parameters)
+        affordable = OPERATIONS / (2 * cipher.model.info().body_parameters)
         tokens = int(effort * min(affordable, 4 * len(evidence.text.ids)) / len(rounds))
         for count in rounds:
             if evidence.listener:
@@ -51,7 +51,7 @@ def decipher(cipher: Cipher, effort: float, observe: Observer | None = None) -> 
 
 
 def _weigh(
-    cipher: Cipher, evidence: Evidence, beliefs: sparse.csr_array, count: int, observe: Observer | None
+    cipher: BlindProblem, evidence: Evidence, beliefs: sparse.csr_array, count: int, observe: Observer | None
 ) -> sparse.csr_array:
     """New probabilities for the first `count` types. Frequent ones choose first, in bands that double."""
     count, tokenizer = min(count, evidence.shape[0]), cipher.model.tokenizer

@@ -3,7 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
-from oolong.common.errors import InputError, unknown
+from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import write_text
 
 PRESETS = ("starter", "paper", "cpu", "three-models", "xnli", "ladder")
@@ -15,7 +15,7 @@ def preset_text(name: str) -> str:
 
 def write_preset(name: str, path: Path | None) -> Path:
     if name not in PRESETS:
-        raise unknown("preset", name, PRESETS)
+        raise unknown_name("preset", name, PRESETS)
     path = path or Path("study.yaml" if name == "starter" else f"{name}.yaml")
     if path.exists():
         raise InputError(f"{path} exists already; move it, or name another file with -o")

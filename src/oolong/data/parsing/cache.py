@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from oolong.common.files import replacing
+from oolong.common.files import atomic_write
 from oolong.common.hashing import digest
 from oolong.data.parsing.parsers import Parse
 from oolong.data.words import Word, tree_word
@@ -33,7 +33,7 @@ class TreeCache:
             for words in self.parse(list(missing.values()))
         ]
         table, path = pa.table({"text": list(missing), "tree": trees}), self.folder / f"{uuid.uuid4().hex}.arrow"
-        with replacing(path) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
+        with atomic_write(path) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
             writer.write_table(table)
         self._index(path)
         self.parsed += len(missing)

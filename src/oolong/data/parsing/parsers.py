@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 
 from oolong.common.cache import file_digest
-from oolong.common.errors import InputError, Unreachable, unknown
+from oolong.common.errors import InputError, Unreachable, unknown_name
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.data.parsing.clearnlp import to_universal
@@ -42,7 +42,7 @@ class Parser:
 
 def check_parser_name(name: str) -> str:
     if (library := name.partition(":")[0]) not in ("stanza", "spacy"):
-        raise unknown("parser", library, ["stanza", "spacy"])
+        raise unknown_name("parser", library, ["stanza", "spacy"])
     return name
 
 

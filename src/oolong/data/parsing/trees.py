@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from oolong.common.errors import InputError
 from oolong.common.iteration import batched
-from oolong.common.options import at
+from oolong.common.options import error_prefix
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parse
-from oolong.data.words import ROOT, Word, lacks_spaces, sentences
+from oolong.data.words import ROOT, Word, lacks_spaces, split_sentences
 
 BATCH = 500  # examples
 _V2 = (
@@ -25,12 +25,12 @@ def with_trees(
     for number, batch in enumerate(batched(examples, BATCH)):
         texts = [text for example in batch if not example.tree for text in example.fields]
         found = parse(texts) if parse and texts else []
-        with at(place):
+        with error_prefix(place):
             _check_segmented(texts, found)
         parsed = iter(found)
         trees = [[e.tree] if e.tree else [next(parsed) for _ in e.fields] if parse else None for e in batch]
         if check:
-            with at(place):  # a short last batch may hold a real chain or two by chance
+            with error_prefix(place):  # a short last batch may hold a real chain or two by chance
                 check_trees([words for fields in trees for words in fields or []], evidence=100 if number else 4)
         yield from zip(batch, trees, strict=True)
 
@@ -44,7 +44,7 @@ def _check_segmented(texts: list[str], trees: list[list[Word]]) -> None:
 
 def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
     """`evidence` is how many words of chains it takes to convict."""
-    trees = [tree for words in fields for tree in sentences(words) if len(tree) > 1]
+    trees = [tree for words in fields for tree in split_sentences(words) if len(tree) > 1]
     remedy = "run a dependency parser on the text, or give Oolong the raw text"
     long = [tree for tree in trees if len(tree) > 2]
     for step, neighbour, needed in ((-1, "before", evidence), (1, "after", 2 * evidence)):

@@ -7,9 +7,9 @@ import sys
 import threading
 from dataclasses import dataclass
 
-from oolong.common.progress import say
-from oolong.jobs.base import Context, Job
-from oolong.jobs.run import FULL_DISK, carry_out
+from oolong.common.progress import log
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.run import FULL_DISK, run_job
 from oolong.training.interruption import Interrupted, stop_requested
 
 WARNING_SECONDS = 180  # before the time limit, Slurm sends SIGUSR2
@@ -19,7 +19,7 @@ MAX_REQUEUES = 200
 @dataclass(frozen=True)
 class Bundle:
     jobs: list[Job]
-    context: Context
+    context: JobContext
     minutes: int
 
     def __call__(self) -> None:
@@ -41,13 +41,13 @@ class Bundle:
             for job in self.jobs:
                 if stop_requested.is_set():
                     raise Interrupted
-                cause = carry_out(job, self.context)
-                say(f"failed: {job.title}: {cause}" if cause else f"done: {job.title}")
+                cause = run_job(job, self.context)
+                log(f"failed: {job.title}: {cause}" if cause else f"done: {job.title}")
                 failures += cause is not None
                 if cause == FULL_DISK:
                     break
         except Interrupted:
-            say("Stopped on Slurm's signal; the job will resume from its checkpoint.")
+            log("Stopped on Slurm's signal; the job will resume from its checkpoint.")
             if warned.is_set():
                 _requeue()
             sys.exit(1)
@@ -57,6 +57,6 @@ class Bundle:
 
 def _requeue() -> None:
     if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= MAX_REQUEUES:
-        return say(f"Not requeued after {MAX_REQUEUES} times; raise `slurm.minutes`, and run the study again.")
+        return log(f"Not requeued after {MAX_REQUEUES} times; raise `slurm.minutes`, and run the study again.")
     array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
     subprocess.run(["scontrol", "requeue", f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"]], check=False)

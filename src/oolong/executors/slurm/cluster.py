@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError
-from oolong.common.files import read_versioned, write_json
+from oolong.common.files import read_versioned_json, write_json
 from oolong.common.hashing import digest
 from oolong.store.folder import Store
 
@@ -80,4 +80,4 @@ def may_be_queued(store: Store) -> bool:
 
 
 def _batches(store: Store) -> list[dict[str, Any]]:
-    return [read_versioned(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]
+    return [read_versioned_json(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]

@@ -12,8 +12,8 @@ from oolong.common.iteration import batched
 from oolong.config.study import Slurm
 from oolong.executors.slurm import cluster
 from oolong.executors.slurm.bundle import WARNING_SECONDS, Bundle
-from oolong.jobs.base import Blocked, Context, Job
-from oolong.jobs.run import carry_out
+from oolong.jobs.base import BlockedJob, Job, JobContext
+from oolong.jobs.run import run_job
 from oolong.planning.estimate import Estimator
 from oolong.planning.plan import Plan
 
@@ -32,9 +32,9 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
             groups: dict[tuple[str, tuple[str, ...]], list[Job]] = defaultdict(list)
             for job in (job for job in jobs if job.stage == stage):
                 awaited = [need.key for need in job.ancestors if not store.is_done(need.key)]
-                if not isinstance(job, Blocked) and all(key in ids for key in awaited):
+                if not isinstance(job, BlockedJob) and all(key in ids for key in awaited):
                     groups[job.kind, tuple(ids[key] for key in awaited)].append(job)
-                elif cause := carry_out(job, context):  # it can't start, and this records why
+                elif cause := run_job(job, context):  # it can't start, and this records why
                     failures[job.title] = cause
             for (kind, awaited_ids), group in groups.items():
                 # Any other job goes alone, so that what waits for it waits for nothing else.
@@ -61,7 +61,7 @@ def bundles(jobs: list[Job], estimator: Estimator, seconds: float) -> Iterator[l
 
 
 def _submit_array(
-    array: list[list[Job]], awaited: tuple[str, ...], settings: Slurm, context: Context
+    array: list[list[Job]], awaited: tuple[str, ...], settings: Slurm, context: JobContext
 ) -> dict[str, str]:
     import submitit
     from submitit.core.utils import FailedJobError

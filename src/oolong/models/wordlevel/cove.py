@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from oolong.models.wordlevel.layers import BiLSTM, Recurrent, reverse
+from oolong.models.wordlevel.layers import BiLSTM, RecurrentModel, reverse
 
 
 class Cove(nn.Module):
@@ -25,7 +25,7 @@ class Cove(nn.Module):
         return torch.cat([words, states], -1)
 
 
-class Translator(Recurrent):
+class Translator(RecurrentModel):
     def __init__(self, vectors: Tensor, width: int, layers: int, vocabulary: int) -> None:
         super().__init__()
         self.cove, self.width = Cove(vectors, width, layers), width

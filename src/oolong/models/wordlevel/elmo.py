@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from oolong.models.wordlevel.layers import Recurrent, reverse
+from oolong.models.wordlevel.layers import RecurrentModel, reverse
 
 BYTES = 20  # of a longer word, its two ends are read
 BLANK, OPEN, CLOSE = 256, 257, 258
@@ -60,7 +60,7 @@ class Elmo(nn.Module):
         return layers
 
 
-class ElmoLM(Recurrent):
+class ElmoLM(RecurrentModel):
     """Predicts the `vocabulary` most frequent ids, and all others as one."""
 
     def __init__(self, words: list[str], width: int, layers: int, vocabulary: int) -> None:

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from oolong.models.wordlevel.model import WordModel
-from oolong.models.wordlevel.vocabulary import SPECIAL, UNKNOWN
+from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, UNKNOWN
 
 FORGETTING = 0.25  # a word seen n times is read as unknown with the chance a / (a + n), so that row is trained too
 
 
-class Lookup(nn.Module):
+class WordEmbeddings(nn.Module):
     """Its parameters depend on the training words alone, so a trained one can be made again for other text."""
 
     fixed: Tensor
@@ -25,7 +25,7 @@ class Lookup(nn.Module):
         counts: Counter[str] = Counter()
         for word, count in tuned.items():
             counts[model.entry(word)] += count
-        own = [*SPECIAL, *sorted(counts.keys() - set(SPECIAL))]
+        own = [*SPECIAL_TOKENS, *sorted(counts.keys() - set(SPECIAL_TOKENS))]
         start, known = model.vectors(own)
         self.own = nn.Parameter(torch.where(known[:, None], start, 0.1 * torch.randn_like(start)))
 
@@ -33,7 +33,7 @@ class Lookup(nn.Module):
         place, entries = {word: row for row, word in enumerate(own)}, [*map(model.entry, words)]
         self.unknown = place[UNKNOWN]
         rows = [place.get(word, -1 if has else self.unknown) for word, has in zip(entries, known.tolist(), strict=True)]
-        seen = torch.tensor([float("inf") if word in SPECIAL else counts[word] for word in entries])
+        seen = torch.tensor([float("inf") if word in SPECIAL_TOKENS else counts[word] for word in entries])
         self.register_buffer("fixed", fixed, persistent=False)
         self.register_buffer("rows", torch.tensor(rows), persistent=False)
         self.register_buffer("forgetting", FORGETTING / (FORGETTING + seen) * ~known, persistent=False)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from oolong.models.forward import RECURRENT
 
 
-class Recurrent(nn.Module):
+class RecurrentModel(nn.Module):
     """What the training loop asks of a transformers model."""
 
     config = SimpleNamespace(model_type=RECURRENT)

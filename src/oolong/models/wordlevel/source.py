@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.common.cache import file_digest, remember
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
-from oolong.common.files import read_versioned
+from oolong.common.files import read_versioned_json
 from oolong.common.hashing import digest
 from oolong.data.vectors import read_vectors, vector_files
 
@@ -19,14 +19,14 @@ DESCRIPTION, WEIGHTS = "word-model.json", "word-model.safetensors"
 
 
 @dataclass(frozen=True)
-class WordSource:
+class WordModelSource:
     """A file of vectors, or a folder that Oolong wrote."""
 
     path: Path
     revision: str
 
     @classmethod
-    def at(cls, path: Path) -> "WordSource | None":
+    def at(cls, path: Path) -> "WordModelSource | None":
         """None if the path holds no word-level model."""
         path = path.resolve()
         return cls(path, _content(path)) if path.is_file() or (path / DESCRIPTION).is_file() else None
@@ -39,7 +39,7 @@ class WordSource:
             read_vectors(self.path)  # a damaged file should stop the plan
             return "vectors"
 
-        return str(remember(["word model", self.revision], read))
+        return str(disk_cached(["word model", self.revision], read))
 
     def load(self) -> "WordModel":
         if _content(self.path) != self.revision:
@@ -48,7 +48,7 @@ class WordSource:
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    return read_versioned(folder / DESCRIPTION, FORMAT)
+    return read_versioned_json(folder / DESCRIPTION, FORMAT)
 
 
 def _content(path: Path) -> str:
@@ -58,7 +58,7 @@ def _content(path: Path) -> str:
 
 
 @functools.lru_cache(maxsize=2)
-def _load(source: WordSource) -> "WordModel":
+def _load(source: WordModelSource) -> "WordModel":
     from oolong.models.wordlevel.model import WordModel
 
     return WordModel.open(source.path) if source.path.is_dir() else WordModel.of_vectors(*read_vectors(source.path))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.report import drawing
 from oolong.report.blocks import Figure, Section, Table, number
 from oolong.report.drawing import Point
@@ -49,7 +49,7 @@ def dose_response(results: Results, panels: list[Panel]) -> Section:
         for cell in panel.cells:
             if (
                 len(shifts := shifts_of(results, cell.condition)) == 1
-                and cell.repair == NONE
+                and cell.repair == NO_REPAIR
                 and (found := point(cell.score))
             ):
                 name = " ".join(

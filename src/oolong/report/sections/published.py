@@ -1,6 +1,6 @@
 """A study beside the published one."""
 
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.report import paper
 from oolong.report.blocks import Entry, Number, Section, Table, number, score_of
 from oolong.report.claims import CLAIMS, DEAR, Key, verdict
@@ -53,7 +53,7 @@ def _cells(results: Results, group: list[Panel]) -> dict[Key, Cell]:
     found: dict[Key, Cell] = {}
     for panel in (panel for panel in group if panel.main and len(panel.tasks) == 1):
         for cell in panel.cells:
-            if cell.is_planned and cell.repair == NONE and cell.condition in results.manifest["conditions"]:
+            if cell.is_planned and cell.repair == NO_REPAIR and cell.condition in results.manifest["conditions"]:
                 shifts = shifts_of(results, cell.condition)
                 shifts = _as_on_xnli(shifts) if panel.tasks[0].startswith("xnli/") else shifts
                 borrowed = len(shifts) == 1 and shifts[0].keys() == {"shift", "source"}

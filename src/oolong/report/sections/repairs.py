@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import Estimate, Sample
@@ -63,7 +63,7 @@ def repairs(results: Results, panels: list[Panel]) -> Section:
 
 def outcomes(panel: Panel, results: Results) -> list[Outcome]:
     found = []
-    for cell in (cell for cell in panel.cells if cell.repair != NONE):
+    for cell in (cell for cell in panel.cells if cell.repair != NO_REPAIR):
         control, broken = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
         closed = gap_closed(control.sample, broken.sample, cell.sample) if control and broken else None
         records = list(

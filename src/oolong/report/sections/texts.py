@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oolong.config.labels import NONE
+from oolong.config.labels import NO_REPAIR
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Section, Table, number
 from oolong.report.factors import TOKENIZER, factor_of
@@ -26,7 +26,9 @@ def texts(results: Results, panels: list[Panel]) -> Section:
     for i, group in enumerate(groups.values()):
         tasks = [panel for panel in group if panel.main and len(panel.tasks) == 1]
         panel = next((each for each in tasks if each.tasks == ["glue/sst2"]), tasks[0])
-        firsts = (cell for cell in panel.cells if cell.rows and (cell.repair, cell.regime) == (NONE, panel.regimes[0]))
+        firsts = (
+            cell for cell in panel.cells if cell.rows and (cell.repair, cell.regime) == (NO_REPAIR, panel.regimes[0])
+        )
         rows = {cell.condition: cell.rows[0] for cell in firsts}
         if len(rows) > 1 and i < MOST_DRAWN:
             blocks += _example(results, panel, rows) if i == 0 else ()
@@ -106,7 +108,13 @@ def _broken(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Tabl
     for cells in zip(*(panel.cells for panel in tasks), strict=True):
         cell, panel = max(zip(cells, tasks, strict=True), key=lambda pair: pair[0].relative_drop or 0)
         control = panel.cell(panel.control, cell.regime)
-        if cell.regime == panel.regimes[0] and cell.repair == NONE and control and cell.drop and cell.drop.mean > 0:
+        if (
+            cell.regime == panel.regimes[0]
+            and cell.repair == NO_REPAIR
+            and control
+            and cell.drop
+            and cell.drop.mean > 0
+        ):
             rows += [
                 [cell.condition + f" ({panel.task})" * (len(tasks) > 1), *each]
                 for each in _worst(results, control, cell)
@@ -166,7 +174,7 @@ def _answer(value: Any, row: Row, labels: list[str]) -> Entry:
 def _lengths(results: Results) -> Iterator[Table]:
     """By model, condition and text, what tokenising did to the training split."""
     records: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
-    for row in (row for row in results.rows if row["repair"] == NONE):
+    for row in (row for row in results.rows if row["repair"] == NO_REPAIR):
         for name, record in zip(("tasks", "corpus"), results.upstream(row["key"], "tokenize"), strict=False):
             records.setdefault((row["title"], row["condition"], name), {})[record["key"]] = record
     rows: list[list[Entry]] = []

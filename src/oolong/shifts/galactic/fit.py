@@ -13,8 +13,8 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from oolong.common.errors import InputError
-from oolong.common.options import at
-from oolong.common.progress import bar
+from oolong.common.options import error_prefix
+from oolong.common.progress import progress_bar
 from oolong.data.parsing.trees import check_trees
 from oolong.data.treebank import read_treebank
 from oolong.data.words import ROOT, Word
@@ -63,7 +63,7 @@ def likelihood(weights: dict[str, float], orders: Sequence[Order]) -> dict[str, 
 
 def _read(path: Path) -> list[list[Word]]:
     trees = [sentence.words for sentence in read_treebank(path)]
-    with at(path):
+    with error_prefix(path):
         check_trees(trees)
     return trees
 
@@ -86,7 +86,7 @@ def _relabel(orders: Iterable[Order], known: frozenset[str]) -> list[Order]:
 
 
 def _fit(orders: list[Order], title: str) -> tuple[dict[str, float], float]:
-    with bar(title, len(PENALTIES) + 2) as advance:
+    with progress_bar(title, len(PENALTIES) + 2) as advance:
         tuning = _Problem([order for i, order in enumerate(orders) if i % 5 != 4], orders[4::5])
         advance(1)
         weights, best, penalty = np.zeros(len(tuning.features)), math.inf, 1.0

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.cache import file_digest
-from oolong.common.errors import InputError, unknown
-from oolong.common.files import replacing
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.files import atomic_write
 from oolong.data.text import read_lines
 
 FORMAT = 1
@@ -60,7 +60,7 @@ def find_model(language: str, node_class: str, folder: Path | None, released: bo
             raise InputError(
                 f"{folder} has no {language}@{node_class}.orm to mix in; add it, or set `substrate_weight: 0`"
             )
-        raise InputError(f"{unknown('ordering model', language, models)} (`oolong order train` fits a new one)")
+        raise InputError(f"{unknown_name('ordering model', language, models)} (`oolong order train` fits a new one)")
     path = models[language]
     name = path.name.removesuffix(SUFFIX).partition("@")[0]
     return ModelFile(name, node_class, path, file_digest(path))
@@ -105,7 +105,7 @@ def _read_model(path: Path, _digest: str) -> dict[str, Any]:
 
 def write_model(path: Path, model: dict[str, Any]) -> None:
     content = json.dumps({"format": FORMAT, **model}, separators=(",", ":"))
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(gzip.compress(content.encode(), mtime=0))
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, field_validator
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.data.words import ROOT, Word
-from oolong.shifts.base import Paths, Setting
+from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.galactic.features import CLASSES, HEAD, Member
 from oolong.shifts.galactic.labels import back_off, known_relations, raise_conjunctions, v1_labels
 from oolong.shifts.galactic.model import ModelFile, find_model, mix
@@ -56,7 +56,7 @@ class Galactic(TreeShift):
     def models(self) -> list[ModelFile]:
         return [blend.superstrate for blend in self._blends.values()]
 
-    def located(self, paths: Paths) -> Self:
+    def located(self, paths: SearchPaths) -> Self:
         located = self.model_copy()
         located._blends = {}
         for language, node_class in (part.strip().split("@") for part in self.orders.split("+")):
@@ -75,7 +75,7 @@ class Galactic(TreeShift):
         }
         return super().identity() | {"orders": models}
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: Setting) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
         blends = self._blends
 
         def arrange(head: Word, family: list[Word]) -> list[Word]:

@@ -6,12 +6,12 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.prompts import with_answer
 from oolong.models.tensors import to_device
-from oolong.models.tokenizer import Tokenizer, end_ids
+from oolong.models.tokenizer import Tokenizer, special_token_ids
 from oolong.models.tokens import Encoded, Tokens
-from oolong.training.objective import Item, Rows
+from oolong.training.objective import Instance, Rows
 
 MEAN_SPAN = 3
 SENTINELS = 100
@@ -26,11 +26,11 @@ class TokenPrediction:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         raise NotImplementedError
 
     @staticmethod
-    def loss(forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.token_logits([item.inputs for item in items], [item.positions for item in items])
         targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
         return functional.cross_entropy(logits.float(), targets, reduction="sum")
@@ -48,7 +48,7 @@ class MaskedLM(TokenPrediction):
         # A padding id in mid-sentence would move RoBERTa's positions.
         self.replacements = ids[~self.special[ids]]
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         items = []
         for row in rows:
             ids, segments = self.tokens[row]
@@ -57,17 +57,17 @@ class MaskedLM(TokenPrediction):
                 targets, draw = ids[positions], rng.random(len(positions))
                 random = rng.choice(self.replacements, len(positions))
                 ids[positions] = np.select([draw < 0.8, draw < 0.9], [self.mask_id, random], targets)
-                items.append(Item(Encoded(ids, segments), targets, positions))
+                items.append(Instance(Encoded(ids, segments), targets, positions))
         return items
 
 
 class CausalLM(TokenPrediction):
     """Each token but the first, from those before it."""
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         examples = (self.tokens[row] for row in rows)
         return [
-            Item(Encoded(ids[:-1], s[:-1]), ids[1:], np.arange(len(ids) - 1)) for ids, s in examples if len(ids) > 1
+            Instance(Encoded(ids[:-1], s[:-1]), ids[1:], np.arange(len(ids) - 1)) for ids, s in examples if len(ids) > 1
         ]
 
 
@@ -76,14 +76,14 @@ class SpanCorruption(TokenPrediction):
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, decoder_start: int, rate: float = 0.15) -> None:
         super().__init__(tokens)
-        self.rate, self.decoder_start, ends = rate, decoder_start, end_ids(tokenizer)
+        self.rate, self.decoder_start, ends = rate, decoder_start, special_token_ids(tokenizer)
         self.end, self.frame = ends["eos"], [ends[role] for role in ("bos", "eos") if role in ends]
         vocabulary = tokenizer.get_vocab()
         own = [vocabulary[name] for i in range(SENTINELS) if (name := f"<extra_id_{i}>") in vocabulary]
         # A tokenizer that has none gives up its last ordinary tokens.
         self.sentinels = own or sorted(set(vocabulary.values()) - set(tokenizer.all_special_ids))[::-1][:SENTINELS]
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         items = []
         for row in rows:
             ids = self.tokens[row].ids
@@ -96,7 +96,7 @@ class SpanCorruption(TokenPrediction):
             read = [id for kept, mark in zip(parts[::2], self.sentinels, strict=False) for id in (*kept, mark)]
             answer = [id for span, mark in zip(parts[1::2], self.sentinels, strict=False) for id in (mark, *span)]
             inputs, positions = with_answer([*read, self.end], [*answer, self.end], self.decoder_start)
-            items.append(Item(inputs, np.array([*answer, self.end]), positions))
+            items.append(Instance(inputs, np.array([*answer, self.end]), positions))
         return items
 
 

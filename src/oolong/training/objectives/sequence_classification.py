@@ -7,15 +7,15 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.tensors import to_device
 from oolong.models.tokens import Tokens
-from oolong.training.objective import Item, Rows, all_items, finite
-from oolong.training.runner import Runner
+from oolong.training.objective import Instance, Rows, all_instances, check_finite
+from oolong.training.runner import MicroBatchRunner
 
 
 @dataclass(frozen=True)
-class Labelling:
+class SequenceClassification:
     """Classification for whole-number targets, regression for others."""
 
     tokens: Tokens
@@ -24,18 +24,18 @@ class Labelling:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
-        return [Item(self.tokens[row], self.targets[row : row + 1]) for row in rows]
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
+        return [Instance(self.tokens[row], self.targets[row : row + 1]) for row in rows]
 
-    def predict(self, runner: Runner) -> np.ndarray:
+    def predict(self, runner: MicroBatchRunner) -> np.ndarray:
         """The logits of each example."""
 
-        def logits(part: list[Item]) -> list[np.ndarray]:
+        def logits(part: list[Instance]) -> list[np.ndarray]:
             return list(runner.forward.sequence_logits([item.inputs for item in part]).float().cpu().numpy())
 
-        return finite(np.stack(runner.each(all_items(self), logits)))
+        return check_finite(np.stack(runner.map(all_instances(self), logits)))
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.sequence_logits([item.inputs for item in items]).float()
         targets = np.concatenate([item.targets for item in items])
         if targets.dtype.kind == "f":

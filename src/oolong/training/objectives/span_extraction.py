@@ -8,15 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.tensors import to_device
 from oolong.models.windows import Windows
-from oolong.training.objective import Item, Rows
-from oolong.training.runner import Runner
+from oolong.training.objective import Instance, Rows
+from oolong.training.runner import MicroBatchRunner
 
 
 @dataclass(frozen=True)
-class Answering:
+class SpanExtraction:
     """A window offers its first token, which stands for no answer, and the passage's tokens."""
 
     windows: Windows
@@ -27,24 +27,24 @@ class Answering:
     def __len__(self) -> int:
         return self.windows.examples
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         return [self._item(window, self.spans[row]) for row in rows for window in self.windows.of_example(row)]
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         positions = [item.positions for item in items]
         logits = forward.position_logits([item.inputs for item in items], positions).float()
         padded = nn.utils.rnn.pad_sequence(list(logits.split([*map(len, positions)])), True, -torch.inf)
         targets = to_device(np.stack([item.targets for item in items]), logits.device)
         return functional.cross_entropy(padded, targets, reduction="sum")
 
-    def cuts(self) -> dict[str, int]:
+    def truncation_counts(self) -> dict[str, int]:
         rows = (row for row, span in enumerate(self.spans) if span)
         lost = sum(
             not any(self._item(w, self.spans[row]).targets[0] for w in self.windows.of_example(row)) for row in rows
         )
         return {"training answers that fit in no window": lost}
 
-    def predict(self, runner: Runner) -> list[tuple[int, int]]:
+    def predict(self, runner: MicroBatchRunner) -> list[tuple[int, int]]:
         """Each answer's characters in the shifted passage: the span with the highest sum of its two logits."""
         logits = runner.position_logits([self._item(window, None) for window in range(len(self.windows))])
         answers = []
@@ -55,13 +55,13 @@ class Answering:
             answers.append((0, 0) if declined else span)
         return answers
 
-    def _item(self, window: int, answer: Sequence[int] | None) -> Item:
+    def _item(self, window: int, answer: Sequence[int] | None) -> Instance:
         positions, spans = self.windows.body(window)
         targets = np.zeros(2, np.int64)
         if answer and len(spans) and spans[0, 0] <= answer[0] and answer[1] <= spans[-1, 1]:
             inside = np.flatnonzero((spans[:, 1] > answer[0]) & (spans[:, 0] < answer[1]))
             targets = inside[[0, -1]] + 1 if len(inside) else targets
-        return Item(self.windows[window], targets, np.concatenate([[0], positions]))
+        return Instance(self.windows[window], targets, np.concatenate([[0], positions]))
 
     def _best(self, window: int, logits: np.ndarray) -> tuple[float, tuple[int, int]]:
         if not len(logits):

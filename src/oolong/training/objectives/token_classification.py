@@ -7,15 +7,15 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from oolong.models.forward import Forward
+from oolong.models.forward import ForwardPass
 from oolong.models.tensors import to_device
 from oolong.models.windows import Windows
-from oolong.training.objective import Item, Rows
-from oolong.training.runner import Runner
+from oolong.training.objective import Instance, Rows
+from oolong.training.runner import MicroBatchRunner
 
 
 @dataclass(frozen=True)
-class Tagging:
+class TokenClassification:
     windows: Windows
     anchors: Sequence[Sequence[int]]  # where each word starts in the shifted text, or -1
     tags: Sequence[np.ndarray] | None = None
@@ -23,16 +23,16 @@ class Tagging:
     def __len__(self) -> int:
         return self.windows.examples
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Item]:
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         assert self.tags is not None
         return [item._replace(targets=self.tags[row][item.targets]) for row in rows for item in self._placed(row)]
 
-    def loss(self, forward: Forward, items: Sequence[Item]) -> Tensor:
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.position_logits([item.inputs for item in items], [item.positions for item in items])
         targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
         return functional.cross_entropy(logits.float(), targets, reduction="sum")
 
-    def predict(self, runner: Runner) -> list[np.ndarray]:
+    def predict(self, runner: MicroBatchRunner) -> list[np.ndarray]:
         """Each word's tag, in the unshifted order; -1 for a word that is gone."""
         placed = [(row, item) for row in range(len(self)) for item in self._placed(row)]
         tags = [np.full(len(anchors), -1) for anchors in self.anchors]
@@ -40,7 +40,7 @@ class Tagging:
             tags[row][item.targets] = logits.argmax(1)
         return tags
 
-    def _placed(self, row: int) -> list[Item]:
+    def _placed(self, row: int) -> list[Instance]:
         """Items whose targets are the words' numbers. A word is read in the window that has most text around it."""
         anchors, windows = np.asarray(self.anchors[row]), self.windows.of_example(row)
         places, margins = [], []
@@ -56,4 +56,4 @@ class Tagging:
         chosen = np.where(anchors >= 0, np.argmax(margins, 0), -1)
         words = [np.flatnonzero(chosen == i) for i in range(len(windows))]
         found = zip(windows, words, places, strict=True)
-        return [Item(self.windows[window], own, place[own]) for window, own, place in found if len(own)]
+        return [Instance(self.windows[window], own, place[own]) for window, own, place in found if len(own)]
