@@ -13,7 +13,7 @@ from oolong.training.trainer import Trainer
 
 PROCESSES = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = ["transformers.models.roberta.modeling_roberta", "transformers.models.auto.tokenization_auto"]
-PROCESSES.set_forkserver_preload([__name__, "oolong.jobs.finetuning", "torch._dynamo", *_SLOW_IMPORTS])
+PROCESSES.set_forkserver_preload([__name__, "oolong.tasks.finetuning", "torch._dynamo", *_SLOW_IMPORTS])
 
 
 def log_steps(path, patch=setattr):

@@ -11,7 +11,7 @@ import transformers
 
 import oolong
 from oolong.align import adapt, bits_per_byte
-from oolong.align.new_tokenizer import quality, train_tokenizer
+from oolong.align.new_tokenizer import quality, train_language_tokenizer
 from oolong.data import grammar
 from oolong.models.forward import ForwardPass
 from oolong.models.token_bytes import token_bytes
@@ -112,7 +112,7 @@ def test_a_byte_fall_back_survives_training_and_is_never_preferred(tmp_path):
     characters = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁,abc"]
     old = transformers.LlamaTokenizer(vocab={token: id for id, token in enumerate(characters)}, merges=[])
     assert {spelling: id for id, spelling in token_bytes(old).items()}[b","] == characters.index(",")
-    train_tokenizer(old, FOREIGN, 400).save_pretrained(tmp_path)
+    train_language_tokenizer(old, FOREIGN, 400).save_pretrained(tmp_path)
     new = transformers.AutoTokenizer.from_pretrained(tmp_path)
     assert quality(new, ["đé 猫 fox"])["altered_share"] == 0 and len(new.tokenize("đé")) == 1
     assert not any("▁" in token[1:] for token in new.get_vocab())

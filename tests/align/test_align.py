@@ -22,7 +22,7 @@ from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.methods import make_method
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
-from oolong.align.retraining import objective_for, retrain, runner_for
+from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
 from oolong.data import grammar
 from oolong.data.lexicons import read_dictionary
@@ -31,7 +31,9 @@ from oolong.models.soft_embeddings import SoftEmbeddingLM
 from oolong.models.token_bytes import token_bytes
 from oolong.models.tokenizer import vocabulary_size
 from oolong.training import trainer
+from oolong.training.config import Runtime
 from oolong.training.hardware import Hardware
+from oolong.training.language_model import lm_runner
 
 CPU = Hardware("cpu", "fp32")
 SOURCE, TARGET = list(grammar.text(5000, seed=1)), list(grammar.text(5000, seed=2))
@@ -250,7 +252,7 @@ def test_the_listener_hears_what_transformers_predicts(zoo, name):
 
 def test_the_causal_loss_and_gradient_are_those_of_transformers(zoo):
     model = tiny.load(folder := zoo.subword_folder("gpt2"))
-    objective, runner = objective_for(model, Passages.encode(model.tokenizer, TARGET[:9]), 128), runner_for(model, CPU)
+    objective, runner = objective_for(model, Passages.encode(model.tokenizer, TARGET[:9]), 128), lm_runner(model, CPU)
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder)
     items = objective.items(range(9), None)
     count = sum(len(item.targets) for item in items)
@@ -273,7 +275,7 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
     text = Passages.encode(model.tokenizer, TARGET[:200])
 
     def changed(**steps):
-        trained, _ = retrain(model, text, Stages(**steps), CPU, 0)
+        trained, _ = retrain(model, text, Stages(**steps), Runtime(CPU), 0)
         special = model.tokenizer.all_special_ids
         assert torch.equal(trained.embeddings[special], model.embeddings[special]) == ("all" not in steps)
         names = [name for name, value in model.tensors.items() if not torch.equal(value, trained.tensors[name])]
@@ -283,7 +285,7 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
     assert changed(outer=3)[1] == {0, 2} and changed(all=3)[1] == {0, 1, 2}
 
     stages, update, calls = Stages(embeddings=3, outer=3, all=3), trainer.Trainer.update, []
-    whole, losses = retrain(model, text, stages, CPU, 0)
+    whole, losses = retrain(model, text, stages, Runtime(CPU), 0)
 
     def failing_once(self, rows):
         calls.append(None)
@@ -293,8 +295,8 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
 
     monkeypatch.setattr(trainer.Trainer, "update", failing_once)
     with pytest.raises(KeyboardInterrupt):
-        retrain(model, text, stages, CPU, 0, tmp_path, 0)
-    resumed, again = retrain(model, text, stages, CPU, 0, tmp_path, 0)
+        retrain(model, text, stages, Runtime(CPU, tmp_path, 0), 0)
+    resumed, again = retrain(model, text, stages, Runtime(CPU, tmp_path, 0), 0)
     assert len(calls) == 10 and again == losses
     assert all(torch.equal(value, resumed.tensors[name]) for name, value in whole.tensors.items())
 

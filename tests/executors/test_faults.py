@@ -14,8 +14,9 @@ import victim
 import oolong
 from oolong.data import grammar
 from oolong.executors import local
-from oolong.jobs import shifting
+from oolong.jobs import shift_text
 from oolong.store.folder import Store
+from oolong.tasks.kinds.base import TaskKind
 from oolong.training import trainer
 from oolong.training.interruption import stop_requested
 
@@ -150,14 +151,14 @@ def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_passed_over(s
 def test_shifting_goes_on_from_its_last_part(study, tmp_path, monkeypatch):
     study |= {"conditions": [["random", {"shift": "word-swap", "vocabulary": tmp_path / "dev.csv"}]]}
     oolong.run(study, tmp_path / "whole")
-    row, rows = shifting.Carrier.row, []
+    row, rows = TaskKind.project, []
 
     def counted(*arguments):
         rows.append(None)
         return row(*arguments) if len(rows) != 30 else signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(shifting, "PART_ROWS", 7)
-    monkeypatch.setattr(shifting.Carrier, "row", counted)
+    monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
+    monkeypatch.setattr(TaskKind, "project", counted)
     with pytest.raises(KeyboardInterrupt):
         oolong.run(study, tmp_path / "cut")
     oolong.run(study, tmp_path / "cut")
@@ -175,16 +176,16 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
     )
     study |= {"plugins": [tmp_path / "mine.py"], "conditions": "terse"}
     oolong.run(study, tmp_path / "whole")
-    row, before = shifting.Carrier.row, (tmp_path / edited).read_bytes()
+    row, before = TaskKind.project, (tmp_path / edited).read_bytes()
 
-    def editing(carrier, example, trees):
+    def editing(carrier, example, *rest):
         if example.row == 10:
             (tmp_path / edited).write_bytes(before.replace(b"the", b"one"))
-        return row(carrier, example, trees)
+        return row(carrier, example, *rest)
 
-    monkeypatch.setattr(shifting, "PART_ROWS", 7)
+    monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
     with monkeypatch.context() as patch:
-        patch.setattr(shifting.Carrier, "row", editing)
+        patch.setattr(TaskKind, "project", editing)
         assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "cut").failures.values()))
     assert len(list(tmp_path.glob("cut/work/*/*.arrow"))) == 1
     (tmp_path / edited).write_bytes(before)

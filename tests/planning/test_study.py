@@ -16,6 +16,7 @@ import oolong
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.config.file import load_study
 from oolong.planning.plan import make_plan
+from oolong.training.hardware import choose_hardware
 
 
 def to_run(study, out):
@@ -101,7 +102,9 @@ def test_conditions_share_examples_order_head_and_dropout(study, out):
 
 
 def test_one_word_map_serves_both_stages_and_splits(study, out):
-    planned = make_plan(load_study(study | {"conditions": ["word-swap"], "regimes": ["continued"]}), out)
+    planned = make_plan(
+        load_study(study | {"conditions": ["word-swap"], "regimes": ["continued"]}), out, choose_hardware()
+    )
     oolong.run(study | {"conditions": ["word-swap"], "regimes": ["continued"]}, out)
     pairs = set()
     for job in (job for job in planned.jobs if job.kind == "shift"):
@@ -133,7 +136,12 @@ def test_one_word_map_serves_both_stages_and_splits(study, out):
 )
 def test_what_decides_a_result_is_in_its_key(study, out, change):
     study |= {"conditions": ["reinit"], "regimes": ["continued"]}
-    before, after = (make_plan(load_study(study, each), out).runs[0].job.key for each in ({}, change))
+    before, after = (
+        make_plan(load_study(study, each), out, choose_hardware(precision=each.get("precision", "auto")))
+        .runs[0]
+        .job.key
+        for each in ({}, change)
+    )
     assert before != after
 
 
@@ -198,7 +206,7 @@ def test_what_is_unreachable_fails_and_the_rest_runs(offline, study, out):
 
 def test_the_protocols_steps_and_metrics(shared, zoo, out):
     study = {"models": [str(zoo.folder("roberta"))], "tasks": ["glue"], "conditions": ["original"], "seeds": [1]}
-    runs = make_plan(load_study(study | {"data_dir": shared / "data"}), out).runs
+    runs = make_plan(load_study(study | {"data_dir": shared / "data"}), out, choose_hardware()).runs
     found = {run.labels["task"][5:]: (run.labels["metric"], run.job.config.steps) for run in runs}
     assert len(found) == 9 and {run.labels["learning_rate"] for run in runs} == {2e-5, 4e-5}
     for task, metric, rows, epochs in [

@@ -251,7 +251,7 @@ def test_the_report_says_what_no_model_could_have_scored(study, models, tasks, t
     notes = " ".join(oolong.run(study, out, overrides={"finetune.max_answer_length": 8}).notes)
     # The stretch `b d` has two of the answer's three words; T5 can write one of the reference's two.
     assert "100% of the running words have no vector; a flawless model would score 0.800" in notes
-    assert "would score 0.667 on rows, as it can't write" in notes and "4 spans torn apart" in notes
+    assert "would score 0.667 on rows, as its tokenizer" in notes and "4 spans torn apart" in notes
 
 
 def test_word_vectors_on_texts_that_are_cut_before_their_rarest_word(study, models, tmp_path, out):

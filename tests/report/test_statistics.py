@@ -1,58 +1,16 @@
 """The bootstrap: its metrics on resamples, and its coverage by simulation."""
 
-import random
-
 import numpy as np
 import pytest
 from scipy import stats
 
-from oolong.report import bootstrap
-from oolong.report.bootstrap import Sample, holm, replicates, resample_weights
-from oolong.tasks.answers import score_answers
-from oolong.tasks.generation import score_texts
-from oolong.tasks.metrics import METRICS, constant_baseline, score
-from oolong.tasks.tags import score_tags
-from oolong.tasks.tallies import tally
-
-
-def task_of(kind, size=40):
-    """Gold, predictions, and the function that the runs are scored by."""
-    rng, words = random.Random(0), ["the", "cat", "sat", "on", "a", "mat", "and", "slept"]
-
-    def text():
-        return " ".join(rng.choices(words, k=rng.randint(4, 9)))
-
-    if kind == "tagging":
-        gold = [rng.choices(["O", "B-A", "I-A", "B-B"], k=rng.randint(1, 6)) for _ in range(size)]
-        return (
-            gold,
-            [[tag if rng.random() < 0.7 else "O" for tag in row] for row in gold],
-            lambda *both: score_tags(*both, True),
-        )
-    if kind in ("qa", "generation"):
-        gold = [[text(), text()] for _ in range(size)]
-        scorer = score_texts if kind == "generation" else lambda *both: score_answers(*both, ["a passage"] * size)
-        return gold, [rng.choice([row[0], text()]) for row in gold], scorer
-    gold = [rng.random() if kind == "regression" else rng.randrange(2) for _ in range(size)]
-    predicted = [value if rng.random() < 0.6 else rng.choice(gold) for value in gold]
-    return gold, predicted, lambda *both: score(kind, *map(np.array, both), 2 * (kind == "classification"))
-
-
-@pytest.mark.parametrize("kind", METRICS)
-def test_a_resamples_score_is_the_metric_on_those_examples(kind, monkeypatch):
-    gold, predicted, scorer = task_of(kind, 800 if kind == "regression" else 40)  # Spearman keeps the whole set's ranks
-    weights = resample_weights(len(gold))[:4]
-    monkeypatch.setattr(bootstrap, "resample_weights", lambda _: weights)
-    drawn = [np.repeat(np.arange(len(gold)), row.astype(int)) for row in weights]
-    expected = [scorer([gold[i] for i in rows], [predicted[i] for i in rows]) for rows in drawn]
-    for metric in METRICS[kind]:
-        found = replicates(tally(kind, metric, gold, predicted, ["a passage"] * len(gold)))
-        assert found == pytest.approx([each[metric] for each in expected], abs=0.01 if metric == "spearman" else 1e-9)
+from oolong.report.bootstrap import Sample, holm, replicates
+from oolong.tasks.metrics.base import mean_over_examples
 
 
 def sample(runs):
     """From which examples each seed's run got right."""
-    found = (tally("classification", "accuracy", np.ones(len(right), int), right.astype(int)) for right in runs)
+    found = (mean_over_examples(right) for right in runs)
     return Sample(
         {
             seed: np.r_[right.mean(), replicates(each)]
@@ -108,10 +66,3 @@ def test_among_many_drops_that_are_zero_few_tables_have_a_false_finding():
     print(f"tables with a false finding: {corrected:.1%} corrected, {plain:.1%} not")
     assert corrected <= 0.08 and plain > 0.25
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-
-
-def test_constant_answers():
-    gold = np.array([0, 0, 0, 1])
-    expected = {"accuracy": 0.75, "matthews": 0, "macro_f1": 3 / 7, "f1": 0.4}
-    assert constant_baseline("classification", gold, 2) == pytest.approx(expected)
-    assert score("regression", np.arange(4.0), np.ones(4), 0) == {"pearson": 0, "spearman": 0}

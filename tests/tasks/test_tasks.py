@@ -1,17 +1,11 @@
 """Reading and scoring tagging, question answering and generation."""
 
 import json
-import random
 
 import datasets
 import numpy as np
 import pytest
-import sacrebleu
-import seqeval.metrics
 from gensim.models import KeyedVectors
-from rouge_score.rouge_scorer import RougeScorer
-from sklearn.metrics import f1_score
-from torchmetrics.functional.text import squad
 
 import oolong
 from oolong import InputError
@@ -19,10 +13,7 @@ from oolong.config.entries import TaskEntry
 from oolong.data.examples import Answers, TaggedWords
 from oolong.data.vectors import read_vectors
 from oolong.planning.tasks import find_task
-from oolong.tasks.answers import best_overlap, score_answers
-from oolong.tasks.generation import copying_baseline, score_texts
 from oolong.tasks.split import RowRange
-from oolong.tasks.tags import most_frequent_tags, score_tags
 
 
 def task(base, kind, train, eval=None, **keys):
@@ -151,63 +142,6 @@ def test_the_data_command_shows_squad_and_columns(shared):
         oolong.describe_file(shared / "data" / name) for name in ("xquad/xquad.es.json", "wnut17/emerging.dev.conll")
     ]
     assert [(each["format"], each["rows"]) for each in found] == [("squad", 1190), ("conll", 1009)]
-
-
-@pytest.mark.parametrize("prefixes", ["BI", "BIES"])
-def test_entity_f1_is_seqevals(prefixes):
-    rng, tags = random.Random(0), ["O", "O", *(f"{prefix}-{kind}" for prefix in prefixes for kind in ("A", "b-c"))]
-    gold = [rng.choices(tags, k=rng.randint(1, 9)) for _ in range(300)]
-    predicted = [[tag if rng.random() < 0.8 else rng.choice(tags) for tag in row] for row in gold]
-    kinds = [[tag[2:] for row in side for tag in row] for side in (gold, predicted)]
-    assert score_tags(gold, predicted, as_entities=True) == pytest.approx(
-        {
-            "accuracy": seqeval.metrics.accuracy_score(gold, predicted),
-            "entity_f1": seqeval.metrics.f1_score(gold, predicted),
-            "word_f1": f1_score(*kinds, labels=["A", "b-c"], average="micro"),
-        }
-    )
-
-
-def test_exact_match_and_f1_are_those_of_torchmetrics():
-    rng, words = random.Random(0), ["The", "a", "cat", "cat,", "U.S.", "an-other", "1,000", "théâtre", "“b”", "dog's"]
-    texts = [
-        [" ".join([*rng.choices(words, k=rng.randint(0, 3)), rng.choice(words[2:])]) for _ in range(3)]
-        for _ in range(300)
-    ]
-    expected = squad(
-        [{"id": str(i), "prediction_text": row[0]} for i, row in enumerate(texts)],
-        [{"id": str(i), "answers": {"text": row[1:]}} for i, row in enumerate(texts)],
-    )
-    found = score_answers([row[1:] for row in texts], [row[0] for row in texts], ["a passage"] * len(texts))
-    assert found == pytest.approx({name: float(value) / 100 for name, value in expected.items()}, abs=1e-5)
-    assert found["exact_match"] > 0
-    assert score_answers([[], []], ["", "cat"], ["a", "a"]) == {"f1": 0.5, "exact_match": 0.5}
-    assert score_answers([["黑豹队"]], ["黑豹。"], ["黑豹队的防守只丢了"])["f1"] == pytest.approx(0.8)
-
-
-def test_text_metrics_are_those_of_their_libraries():
-    rng, words = random.Random(0), ["The", "cat", "sat", "on", "mats.", "isn't", "3.5", "well-known"]
-    predicted, first, second = (
-        [" ".join(rng.choices(words, k=rng.randint(3, 12))) for _ in range(50)] for _ in range(3)
-    )
-    second[::2] = [None] * 25
-    references = [[text for text in pair if text] for pair in zip(first, second, strict=True)]
-    rouge = [*map(RougeScorer(["rouge1", "rouge2", "rougeL"]).score_multi, references, predicted)]
-    expected = {name: np.mean([each[name].fmeasure for each in rouge]) for name in rouge[0]}
-    expected["bleu"] = sacrebleu.corpus_bleu(predicted, [first, second]).score / 100
-    expected["chrf"] = sacrebleu.corpus_chrf(predicted, [first, second]).score / 100
-    assert score_texts(references, predicted) == pytest.approx(expected)
-    assert score_texts([["кот сидел"]], ["кот спал"])["rouge1"] == 0.5
-
-
-def test_baselines():
-    training = [(["a", "saw", "saw"], ["D", "N", "V"]), (["saw", "b"], ["V", "V"])]
-    assert most_frequent_tags(training, [["saw", "a", "new"]]) == [["V", "D", "V"]]
-    assert best_overlap("Who built the bridge?", "It rains a lot. Ann Lee built the bridge. Bo sat.") == "Ann Lee"
-    found = copying_baseline([["Cats sit ."]], ["Cats sit . Dogs run far ."])
-    assert (
-        found["rougeL"] == 1 and found["chrf"] == score_texts([["Cats sit ."]], ["Cats sit . Dogs run far ."])["chrf"]
-    )
 
 
 def test_vectors_in_every_usual_file(tmp_path):

@@ -6,6 +6,7 @@ import tiny
 import torch
 import transformers
 
+from oolong.common.errors import Diverged
 from oolong.data.examples import TaggedWords
 from oolong.models.forward import ForwardPass
 from oolong.models.head_inputs import tokenize_for_head
@@ -17,9 +18,8 @@ from oolong.models.tokens import tokenize
 from oolong.models.transfer import TransferMethod
 from oolong.models.windows import tokenize_windows
 from oolong.shifts.vocabulary import Reinit
-from oolong.tasks.format import TaskFormat
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Diverged, all_instances
+from oolong.training.objective import all_instances
 from oolong.training.objectives.language_modeling import SpanCorruption
 from oolong.training.objectives.sequence_classification import SequenceClassification
 from oolong.training.objectives.span_extraction import SpanExtraction
@@ -145,7 +145,7 @@ def test_writing_matches_transformers(zoo, name):
     prompter = PromptBuilder(tokenizer, forward.decoder_start, forward.max_length, "the king", " again")
     prompts, answers = [f"the king {text} again" for text in TEXTS], tiny.SENTENCES[20:27]
 
-    writing = TextGeneration(texts, prompter, TaskFormat("generation", max_answer_length=40), answers)
+    writing = TextGeneration(texts, prompter, answers, 40)
     losses, counts = zip(
         *(plain_loss(plain, tokenizer, *each, True) for each in zip(prompts, answers, strict=True)), strict=True
     )
@@ -153,7 +153,7 @@ def test_writing_matches_transformers(zoo, name):
 
     for prompt, found in zip(
         prompts,
-        TextGeneration(texts, prompter, TaskFormat("generation", max_answer_length=5)).predict(runner),
+        TextGeneration(texts, prompter, [], 5).predict(runner),
         strict=True,
     ):
         inputs = tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
@@ -163,9 +163,7 @@ def test_writing_matches_transformers(zoo, name):
         assert found == tokenizer.decode(written[written < len(tokenizer)], skip_special_tokens=True).strip()
 
     for words, ended in ((("dog", "cat", "old zebra"), False), (("old", "old king"), True)):
-        scores = RankClassification(texts, prompter, TaskFormat("classification", words, label_words=words)).predict(
-            runner
-        )
+        scores = RankClassification(texts, prompter, [], words).predict(runner)
         expected = [[-plain_loss(plain, tokenizer, prompt, word, ended)[0] for word in words] for prompt in prompts]
         np.testing.assert_allclose(scores, expected, rtol=1e-4)
 
@@ -265,6 +263,4 @@ def test_a_writer_that_overflows_on_one_text_gives_no_score(zoo):
     texts = tokenize_for_head("text", tokenizer, [["the dog"], ["a cat"]], 20)
     runner.model.shared.weight.data[np.setdiff1d(texts[1].ids, texts[0].ids)] = torch.inf
     with pytest.raises(Diverged):
-        TextGeneration(
-            texts, PromptBuilder(tokenizer, 0, None, "", ""), TaskFormat("generation", max_answer_length=2)
-        ).predict(runner)
+        TextGeneration(texts, PromptBuilder(tokenizer, 0, None, "", ""), [], 2).predict(runner)

@@ -11,6 +11,7 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oolong.common.errors import Diverged
 from oolong.models import attention
 from oolong.models.attention import PackedAttention
 from oolong.models.dropout import dropout
@@ -19,7 +20,6 @@ from oolong.models.tokens import Tokens, tokenize
 from oolong.training.batching import batch_rows, packed_passes, padded_passes
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Diverged
 from oolong.training.objectives.language_modeling import MaskedLM
 from oolong.training.objectives.sequence_classification import SequenceClassification
 from oolong.training.runner import MicroBatchRunner, count_targets
@@ -100,7 +100,7 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
         def __iter__(self):
             return iter(order.pop(0))
 
-    class Trainer(transformers.Trainer):
+    class ReferenceTrainer(transformers.Trainer):
         def _get_train_sampler(self, *_):
             return Epochs()
 
@@ -109,7 +109,7 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
         tmp_path, per_device_train_batch_size=8, learning_rate=1e-3, warmup_steps=2, use_cpu=True, save_strategy="no"
     )
     rows = [{"input_ids": tokens[i].ids.tolist(), "label": int(targets[i])} for i in range(20)]
-    Trainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
+    ReferenceTrainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
 
     ours = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
     Trainer(tiny.runner(model, ours), SequenceClassification(tokens, targets), config).run()

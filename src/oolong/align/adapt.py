@@ -12,10 +12,10 @@ import numpy as np
 from oolong.align.base import AlignmentMethod
 from oolong.align.bits_per_byte import bits_per_byte
 from oolong.align.fit_score import fit_warning
-from oolong.align.new_tokenizer import quality, train_tokenizer
+from oolong.align.new_tokenizer import quality, train_language_tokenizer
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
-from oolong.align.retraining import objective_for, retrain, runner_for
+from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
 from oolong.common.errors import InputError
 from oolong.common.files import atomic_folder, write_json
@@ -23,10 +23,12 @@ from oolong.common.hashing import derive_seed
 from oolong.common.progress import log
 from oolong.common.versions import library_versions
 from oolong.data.corpus import count_words
+from oolong.data.selection import take_budget
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
-from oolong.training.config import TrainConfig
+from oolong.training.config import Runtime, TrainConfig
 from oolong.training.hardware import Hardware
+from oolong.training.language_model import lm_runner
 from oolong.training.trainer import Trainer
 
 FORMAT = 1
@@ -52,7 +54,7 @@ class Adaptation:
         """The adapted model, and the record of how it was made."""
         parts = divide(self.texts, self.seed)
         train, old = parts["train"], self.model.tokenizer
-        tokenizer = tokenizer or train_tokenizer(old, train, size)
+        tokenizer = tokenizer or train_language_tokenizer(old, train, size)
         lengths = {"original": old, "new": tokenizer}
         record: dict[str, Any] = {
             "words": {name: sum(map(count_words, texts)) for name, texts in parts.items()},
@@ -98,7 +100,7 @@ class Adaptation:
         if steps:
             first = int(EMBEDDING_SHARE * steps)
             stages = Stages(embeddings=first, all=steps - first)
-            trained, losses = retrain(model, target, stages, self.hardware, self.seed)
+            trained, losses = retrain(model, target, stages, Runtime(self.hardware), self.seed)
             after = measure(trained)
             after["kept"] = after["selection"] < scores[chosen]["selection"]
             record["training"] = after | {"stages": stages.model_dump(), "losses": losses}
@@ -108,7 +110,7 @@ class Adaptation:
     def _step_seconds(self, model: Pretrained, target: Passages) -> float:
         stages, seconds = Stages(), []
         objective = objective_for(model, target, stages.max_length)
-        training = Trainer(runner_for(model, self.hardware), objective, TrainConfig(4, stages.batch_size, 1e-5, 0, 0))
+        training = Trainer(lm_runner(model, self.hardware), objective, TrainConfig(4, stages.batch_size, 1e-5, 0, 0))
         for step in range(1, 5):
             began = time.monotonic()
             training.run(until=step)
@@ -125,10 +127,10 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
     wanted = min(HELD_OUT_SHARE * total, HELD_OUT_WORDS)
     blocks = np.array_split(np.arange(len(texts)), min(len(texts), max(BLOCKS, int(total / wanted * 10))))
     remaining = (blocks[i] for i in np.random.default_rng(derive_seed(seed, "held out")).permutation(len(blocks)))
-    parts: dict[str, list[str]] = {"selection": [], "test": []}
-    for part in parts.values():
-        while sum(map(count_words, part)) < wanted and (block := next(remaining, None)) is not None:
-            part += [texts[i] for i in block]
+    parts = {}
+    for name in ("selection", "test"):
+        taken = take_budget(remaining, wanted, lambda block: sum(count_words(texts[i]) for i in block))
+        parts[name] = [texts[i] for block in taken for i in block]
     parts["train"] = [texts[i] for i in sorted(itertools.chain(*remaining))]
     if sum(map(count_words, parts["train"])) < total / 2:
         raise InputError("a few lines hold most of the text; put each paragraph on a line of its own")

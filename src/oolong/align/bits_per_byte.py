@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oolong.align.retraining import runner_for
 from oolong.common.hashing import derive_seed
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Encoded
 from oolong.training.hardware import Hardware
+from oolong.training.language_model import lm_runner
 from oolong.training.objective import Instance
 from oolong.training.objectives.language_modeling import TokenPrediction
 
@@ -28,7 +28,7 @@ def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -
         for text in texts
         for window in _windows(text, limit)
     ]
-    runner, items = runner_for(model, hardware), [item for items, _ in scored for item in items]
+    runner, items = lm_runner(model, hardware), [item for items, _ in scored for item in items]
     losses = runner.evaluate(items, lambda part: TokenPrediction.loss(runner.forward, part))
     return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in scored)
 

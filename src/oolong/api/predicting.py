@@ -22,6 +22,7 @@ from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.store.folder import MANIFEST, Store
+from oolong.tasks.kinds.generation import Generation
 
 _PICKING = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]
 
@@ -56,7 +57,7 @@ def predict(
         lines = (
             None
             if texts is None and file is None
-            else [each.fields[0] for each in _read(InputFormat(), texts, file, columns)]
+            else [each.fields[0] for each in _read(InputFormat(Generation()), texts, file, columns)]
         )
         shifting = (condition, 42 if seed is None else seed, parser or DEFAULT_PARSER, order_models, plugins or ())
         return _fill(os.fspath(model), lines, 5 if top is None else top, *shifting)

@@ -8,7 +8,7 @@ from typing import Any
 
 from oolong.api.paths import PathLike, Texts, named_digests, paths_of
 from oolong.api.texts import ShiftOptions, make_transformation
-from oolong.common.errors import InputError, unknown_name
+from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.files import atomic_folder, check_empty
 from oolong.common.hashing import digest
 from oolong.data.corpus import read_passages
@@ -17,6 +17,7 @@ from oolong.data.tables import Row, Table, format_of
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
 from oolong.pretraining.texts import Line, take_words
+from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware
 
 CHECKPOINT_SECONDS = 300
@@ -65,15 +66,13 @@ def pretrain(
     }
 
     from oolong.pretraining.models import pretrain_model
-    from oolong.pretraining.trainer import ScratchTrainer
-    from oolong.training.objective import Diverged
 
     # The same command finds its checkpoint again, and no other does.
     work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")
-    trainer = ScratchTrainer(recipe, hardware, work, CHECKPOINT_SECONDS)
+    runtime = Runtime(hardware, work, CHECKPOINT_SECONDS)
     try:
         with atomic_folder(folder) as scratch:
-            record = pretrain_model(trainer, shifted, source.load() if source else None, scratch, inputs)
+            record = pretrain_model(recipe, runtime, shifted, source.load() if source else None, scratch, inputs)
     except Diverged as error:
         raise InputError(str(error)) from None
     shutil.rmtree(work, ignore_errors=True)

@@ -9,13 +9,17 @@ from typing import Any
 from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional
 from oolong.common.errors import InputError
+from oolong.common.options import error_prefix
 from oolong.common.progress import log
 from oolong.config.demo import write_demo
 from oolong.config.file import StudyLike, load_study
 from oolong.config.presets import write_preset
+from oolong.executors.hardware import hardware_for
 from oolong.executors.local import run_locally
+from oolong.executors.slurm.cluster import may_be_queued
 from oolong.executors.slurm.submit import submit
 from oolong.executors.status import describe_store
+from oolong.jobs.base import JOB_FILES
 from oolong.models.transfer import TRANSFER_METHODS
 from oolong.planning.overview import describe_plan
 from oolong.planning.plan import Plan, make_plan
@@ -113,12 +117,12 @@ def write_report(store: PathLike, *others: PathLike, out: PathLike | None = None
 
 def disk_usage(store: PathLike) -> dict[str, dict[str, Any]]:
     """By kind of content, a store's `bytes`, whether that kind is `prunable`, and what it `holds`."""
-    return disk.measure(Store(Path(store)))
+    return disk.measure(Store(Path(store)), JOB_FILES)
 
 
 def prune(store: PathLike, *kinds: str) -> int:
     """Delete these kinds of content, as `disk_usage` names them. Returns the bytes freed."""
-    return disk.prune(Store(Path(store)), kinds)
+    return disk.prune(Store(Path(store)), kinds, JOB_FILES, may_be_queued)
 
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
@@ -135,7 +139,9 @@ def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None
 
 def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
     file = load_study(study, overrides)
-    return make_plan(file, file.store_folder(out), executor)
+    with error_prefix(file.place):
+        hardware = hardware_for(file.study, executor)
+    return make_plan(file, file.store_folder(out), hardware)
 
 
 @contextmanager

@@ -50,12 +50,11 @@ def plan(
 ) -> None:
     """Check a study, then list its jobs, what is cached, and the time and disk needed."""
     from oolong.common.progress import format_bytes, format_duration
-    from oolong.jobs.base import TRAINING_KINDS
 
     found = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
         return print_json(found)
-    jobs = [job for job in found["jobs"] if job["kind"] in TRAINING_KINDS]
+    jobs = [job for job in found["jobs"] if job["trains"]]
     rows = [[job["title"], job["state"], format_duration(job["seconds"]) if job["seconds"] else ""] for job in jobs]
     print(text_table(["training job", "state", "time"], rows[:LISTED_JOBS]))
     if len(rows) > LISTED_JOBS:
@@ -70,8 +69,8 @@ def plan(
     for reason in found["unreachable"].values():
         print(f"Unreachable: {reason}")
     print(
-        f"{found['runs']:,} fine-tuning runs. Left to do: about {format_duration(found['seconds'])} on {found['device']} "
-        f"({found['precision']}), and {format_bytes(found['bytes'])} in {found['store']}"
+        f"{found['runs']:,} fine-tuning runs. Left to do: about {format_duration(found['seconds'])} "
+        f"on {found['device']} ({found['precision']}), and {format_bytes(found['bytes'])} in {found['store']}"
         + (", not counting what can't be reached" if found["unreachable"] else "")
     )
 

@@ -44,3 +44,7 @@ def require_package(module: str, purpose: str) -> None:
 def is_full_disk(error: BaseException) -> bool:
     """By its words, since safetensors and pyarrow raise errors of their own."""
     return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
+
+class Diverged(Exception):
+    """The loss or the outputs stopped being finite, so there is no score to give."""

@@ -13,7 +13,8 @@ from oolong.data.text import uncompressed_name
 from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
 from oolong.pretraining.recipe import Sizes
 from oolong.tasks.builtin import BUILTIN_TASKS
-from oolong.tasks.metrics import METRICS
+from oolong.tasks.kinds.base import TaskKind
+from oolong.tasks.kinds.registry import KINDS, get_kind
 
 
 class Pretraining(Sizes):
@@ -120,19 +121,12 @@ def _by_name(value: Any) -> Any:
     return {str(name): word for name, word in value.items()} if isinstance(value, dict) else value
 
 
-_ONLY_FOR = {
-    "spans": ("tagging", "qa"),
-    "shift_target": ("generation",),
-    "label_words": ("classification",),
-    "prefix": ("classification", "generation"),
-    "cue": ("classification", "generation"),
-}
 _OPEN_IN_BUILTIN = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
 
 
 class TaskEntry(Layout):
     name: str
-    kind: Literal["classification", "regression", "tagging", "qa", "generation"] = "classification"
+    kind: str = "classification"
     train: Annotated[SplitEntry | None, BeforeValidator(_split)] = None
     eval: Annotated[dict[str, SplitEntry], BeforeValidator(_sets)] = Field(default_factory=dict)
     text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] | None = None
@@ -149,11 +143,13 @@ class TaskEntry(Layout):
     finetune: Finetune = Finetune()
 
     @property
-    def task_kind(self) -> str:
-        return BUILTIN_TASKS[self.name].kind if self.name in BUILTIN_TASKS else self.kind
+    def task_kind(self) -> TaskKind:
+        return get_kind(BUILTIN_TASKS[self.name].kind if self.name in BUILTIN_TASKS else self.kind)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.kind not in KINDS:
+            raise ValueError(f"kind: {unknown_name('task kind', self.kind, KINDS)}")
         kind, columns = self.task_kind, len(self.text or ())
         if "train" in self.eval:
             raise ValueError("name the evaluation sets apart from `train`, as `eval: {name: file}`")
@@ -164,14 +160,12 @@ class TaskEntry(Layout):
             raise ValueError(str(unknown_name("task", self.name, ["glue", *BUILTIN_TASKS])))
         elif self.train is None or not self.eval:
             raise ValueError(f"{self.name} needs both a `train` and an `eval` file")
-        for key in sorted(self.model_fields_set & _ONLY_FOR.keys()):
-            if kind not in _ONLY_FOR[key]:
-                raise ValueError(f"`{key}` is for {' and '.join(_ONLY_FOR[key])}, and this task's kind is {kind}")
-        if kind != "generation" and any(split and split.targets for split in (self.train, *self.eval.values())):
-            raise ValueError("`targets` is for parallel text; set `kind: generation`")
-        if columns and columns not in {"tagging": (1,), "qa": (2,), "generation": (columns,)}.get(kind, (1, 2)):
-            wanted = {"tagging": "the one column of words", "qa": "the question's column, then the passage's"}
-            raise ValueError(f"`text` names {wanted.get(kind, 'one column or a pair; join the others in the file')}")
-        if self.metric is not None and self.metric not in METRICS[kind]:
-            raise ValueError(str(unknown_name("metric", self.metric, METRICS[kind])))
+        has_targets = any(split and split.targets for split in (self.train, *self.eval.values()))
+        for key in sorted(self.model_fields_set | ({"targets"} if has_targets else set())):
+            if key not in kind.options and (others := [name for name, each in KINDS.items() if key in each.options]):
+                raise ValueError(f"`{key}` is for {' and '.join(others)}, and this task's kind is {kind.name}")
+        if columns and kind.text_counts and columns not in kind.text_counts:
+            raise ValueError(f"`text` names {kind.text_help}")
+        if self.metric is not None and self.metric not in kind.metrics:
+            raise ValueError(str(unknown_name("metric", self.metric, kind.metrics)))
         return self

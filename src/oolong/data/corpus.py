@@ -10,6 +10,7 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.hub import hub_files
+from oolong.data.selection import hold_out_last, take_budget
 from oolong.data.tables import format_of, is_missing, open_table, open_text
 from oolong.data.text import require_file
 from oolong.data.treebank import read_treebank
@@ -78,18 +79,14 @@ class Corpus:
             return max(1, min(HELD_OUT_WORDS, round(words * HELD_OUT_SHARE)))
 
         def compute() -> tuple[int, int, int]:
-            totals, cut = [0], None
-            for text, _ in read_passages(self.paths):
-                totals.append(totals[-1] + count_words(text))
-                if cut is None and totals[-1] >= self.words:
-                    cut = len(totals) - 1
-                if cut is not None and totals[-1] - totals[cut] >= held_out(self.words):
-                    break
-            else:  # the text ran out, so its end is held out
-                cut = sum(total <= totals[-1] - held_out(totals[-1]) for total in totals[1 : (cut or len(totals)) + 1])
-            if totals[cut] == 0:
+            counts = (count_words(text) for text, _ in read_passages(self.paths))
+            train = list(take_budget(counts, self.words, int))
+            lines = train + list(take_budget(counts, held_out(self.words), int))
+            if sum(lines[len(train) :]) < held_out(self.words):  # the text ran out, so its end is held out
+                train = min(train, hold_out_last(lines, held_out(sum(lines)), int)[0], key=len)
+            if not sum(train):
                 raise InputError(f"{self.paths[0]}: too little text to train on; give one passage a line")
-            return cut, len(totals) - 1, totals[cut]
+            return len(train), len(lines), sum(train)
 
         cut, end, words = disk_cached(["cuts", self.fingerprint()], compute)
         return cut, end, words

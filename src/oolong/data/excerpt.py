@@ -9,27 +9,20 @@ from pathlib import Path
 from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.corpus import count_words, read_passages
+from oolong.data.corpus import Corpus, count_words, read_passages
 from oolong.data.examples import DatasetStats, Example, Reservoir
+from oolong.data.selection import take_budget
 from oolong.data.tables import format_of
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Corpus):
     """The text from line `start` of some files, up to line `end` or about `words` words."""
 
-    name: str
-    paths: tuple[Path, ...]
-    words: int
     start: int = 0
     end: int | None = None
-    language: str | None = None
-
-    @property
-    def has_trees(self) -> bool:
-        return all(format_of(path) == "conllu" for path in self.paths)
 
     def fingerprint(self) -> str:
         return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words, self.start, self.end)
@@ -46,12 +39,9 @@ class Excerpt:
         return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
 
     def examples(self, split: str) -> Iterator[Example]:
-        lines, words = itertools.islice(read_passages(self.paths), self.start, self.end), 0
-        for row, (text, tree) in enumerate((text, tree) for text, tree in lines if text):
-            if words >= self.words:
-                return
-            words += count_words(text)
-            yield Example(row, (text,), tree=tree)
+        lines = (line for line in itertools.islice(read_passages(self.paths), self.start, self.end) if line[0])
+        taken = take_budget(lines, self.words, lambda line: count_words(line[0]))
+        return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(taken))
 
 
 def find_split_line(paths: tuple[Path, ...], words: int) -> int:

@@ -14,7 +14,6 @@ from oolong.common.progress import format_bytes, format_duration, log, progress_
 from oolong.executors.worker import Worker
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.run import FULL_DISK, run_job
-from oolong.planning.estimate import Estimator
 from oolong.training.hardware import available_cores, visible_gpus
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
@@ -29,8 +28,8 @@ def run_locally(jobs: list[Job], context: JobContext, workers: int | None = None
     if gpus and (wanted := max((job.processes for job in jobs), default=0)) > len(gpus):
         raise InputError(f"continued.gpus is {wanted}, and this machine has {len(gpus)}; lower it")
     workers = workers or max(len(gpus), 1)
-    estimator, failures, root = Estimator(context), {}, context.store.root
-    costs = {job.key: estimator.cost(job) for job in jobs}
+    failures, root = {}, context.store.root
+    costs = {job.key: job.cost(context.hardware) for job in jobs}
     if (needed := sum(cost.bytes for cost in costs.values())) > (free := shutil.disk_usage(root).free):
         log(f"Note: these jobs need about {format_bytes(needed)}, and {format_bytes(free)} are free.")
     outcomes = _in_turn(jobs, context) if workers == 1 else _in_parallel(jobs, context, workers, gpus)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.examples import Answers, Example, TaggedWords
+from oolong.data.examples import Example
 from oolong.data.header import normalize_name
 from oolong.data.tables import Column, Table, cell_reader
 from oolong.data.words import Word
 from oolong.inference.transform import text_columns
-from oolong.tasks.cells import join_texts
+from oolong.tasks.kinds.base import TaskKind
 
 Text = str | Sequence[str]  # a pair, such as a question and its passage; or for a tagger, the words
 
@@ -19,14 +19,14 @@ Text = str | Sequence[str]  # a pair, such as a question and its passage; or for
 class InputFormat:
     """What a model reads."""
 
-    kind: str = "generation"
+    kind: TaskKind
     fields: int = 1
     columns: Sequence[Sequence[str]] = ()  # the names that they had in its task
 
     def from_texts(self, texts: str | Sequence[Text]) -> list[Example]:
         listed = [texts] if isinstance(texts, str) else texts
         cells = (
-            [text] if isinstance(text, str) else [list(text)] if self.kind == "tagging" else text for text in listed
+            [text] if isinstance(text, str) else [list(text)] if self.kind.head == "word" else text for text in listed
         )
         return [self._example(row, list(own), None) for row, own in enumerate(cells)]
 
@@ -54,12 +54,7 @@ class InputFormat:
         return [0] if table.format == "conll" else text_columns(table, ())
 
     def _example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
-        if len(cells) != self.fields and self.kind != "generation":
+        if len(cells) != self.fields and self.kind.text_counts:
             remedy = "name them with --column, or split a line's two by a tab"
             raise InputError(f"text {row + 1} has {len(cells)} fields, and the model reads {self.fields}; {remedy}")
-        fields = (join_texts(cells),) if self.kind == "generation" else tuple(join_texts([cell]) for cell in cells)
-        if self.kind == "tagging":
-            given = tree or (cells[0] if isinstance(cells[0], list) else fields[0].split())
-            words = [text for word in given if (text := str(word).strip())]
-            return Example(row, fields, TaggedWords(words, [""] * len(words)), tree)
-        return Example(row, fields, Answers([], None) if self.kind == "qa" else [], tree)
+        return self.kind.unlabelled_example(row, cells, tree)

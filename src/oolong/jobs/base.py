@@ -1,5 +1,6 @@
-"""What every job has, and how one is carried out."""
+"""`Job`: one step of a study, which describes its own key, dependencies, cost, resources and files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,97 +9,121 @@ from typing import Any, ClassVar
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS
-from oolong.store.folder import Store
+from oolong.jobs.cost import Cost
+from oolong.store.folder import JobFiles, Store
+from oolong.training.config import Runtime
 from oolong.training.hardware import Hardware, check_hardware
 
-TRAINING_KINDS = ("repair", "pretrain", "pretrain-words", "finetune")
+JOB_FILES: dict[str, JobFiles] = {}  # by the kind of job; `Job` registers each of its subclasses here
 
 
 @dataclass(frozen=True)
 class JobContext:
-    """Where and on what a job runs."""
+    """The store that a job reads and writes, and the hardware that it runs on."""
 
     store: Store
     hardware: Hardware
     checkpoint_seconds: float
     threads: int | None = None
-    gpus: tuple[str, ...] = ()  # those set aside for a job that spans several
+    gpus: tuple[str, ...] = ()  # those reserved for a job that uses several
+    process_group: Any = None  # a ProcessGroup, inside each process of such a job
 
-    def set_up(self) -> None:
-        """Before a job that trains."""
+    def start_training(self, job: "Job") -> Runtime:
+        """Check the device, set torch's thread count, and return where the job trains and keeps its checkpoints."""
         import torch
 
         check_hardware(self.hardware)
         if self.threads:
             torch.set_num_threads(self.threads)
+        return Runtime(self.hardware, self.store.work(job.key), self.checkpoint_seconds, self.process_group)
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """A step whose result is stored under its `key`. A subclass sets `kind` and implements the first three methods."""
+
     kind: ClassVar[str]
-    parts: ClassVar[tuple[str, ...]] = ()  # of the code, as in RESULT_VERSIONS
-    trains: ClassVar[bool] = False
+    versioned_parts: ClassVar[tuple[str, ...]] = ()  # the entries of RESULT_VERSIONS that its result depends on
+    trains: ClassVar[bool] = False  # it needs the training hardware; other jobs can run on a login node
+    can_be_bundled: ClassVar[bool] = False  # several may share one Slurm allocation, since no job waits for them
+    files: ClassVar[JobFiles] = JobFiles()
 
     title: str
 
+    def __init_subclass__(cls) -> None:
+        if isinstance(kind := vars(cls).get("kind"), str):
+            JOB_FILES[kind] = cls.files
+
+    def key_fields(self) -> dict[str, Any]:
+        """Everything that decides the result, apart from the jobs in `needs`. These names are stored: never rename."""
+        raise NotImplementedError
+
+    def cost(self, hardware: Hardware) -> Cost:
+        """Estimate the job's time and the size of its files."""
+        raise NotImplementedError
+
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+        """Write the job's files into `out`, and return the entries to add to its record."""
+        raise NotImplementedError
+
     @property
     def needs(self) -> tuple["Job", ...]:
+        """The jobs that must finish first."""
         return ()
 
     @property
     def processes(self) -> int:
+        """How many GPUs it uses, with one process for each."""
         return 1
 
-    def settings(self) -> dict[str, Any]:
-        """With the keys of the jobs that it needs, all that decides its result."""
-        raise NotImplementedError
-
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        """Write files to `out`, and return what the record should add."""
-        raise NotImplementedError
-
-    def shift_versions(self) -> dict[str, int]:
+    def extra_versions(self) -> Mapping[str, int]:
+        """The result versions that depend on its settings, such as those of its shifts."""
         return {}
 
     @cached_property
     def ancestors(self) -> tuple["Job", ...]:
-        """All the jobs behind it, each after those that it needs. It may read the files of any."""
+        """All its direct and indirect dependencies, in an order in which they can run. It may read their files."""
         return tuple({job.key: job for need in self.needs for job in (*need.ancestors, need)}.values())
 
     @cached_property
     def stage(self) -> int:
-        """0 for text that a login node can prepare. Other jobs come after all those of lower stages that they need."""
-        after = max((job.stage for job in self.needs), default=0)
-        return after + 1 if after or self.kind in TRAINING_KINDS else 0
+        """0 if neither it nor any dependency trains. Otherwise, one more than the highest stage that it needs."""
+        highest = max((job.stage for job in self.needs), default=0)
+        return highest + 1 if highest or self.trains else 0
 
     @cached_property
     def versions(self) -> dict[str, int]:
         inherited = {part: version for job in self.needs for part, version in job.versions.items()}
-        return inherited | {part: RESULT_VERSIONS[part] for part in self.parts} | self.shift_versions()
+        return {**inherited, **{part: RESULT_VERSIONS[part] for part in self.versioned_parts}, **self.extra_versions()}
 
     @cached_property
     def key(self) -> str:
-        return digest(self.kind, self.settings(), self.versions, [job.key for job in self.needs])
+        return digest(self.kind, self.key_fields(), self.versions, [job.key for job in self.needs])
 
 
 @dataclass(frozen=True, eq=False)
 class BlockedJob(Job):
-    """Stands in the plan for a job whose model or data can't be reached."""
+    """A placeholder for a training job whose model or data can't be reached. Running it fails with the reason."""
 
-    stands_for: str
+    trains = True
+
+    blocked_kind: str
     reason: str
     upstream: tuple[Job, ...] = ()
 
     @property
     def kind(self) -> str:  # type: ignore[override]
-        return self.stands_for
+        return self.blocked_kind
 
     @property
     def needs(self) -> tuple[Job, ...]:
         return self.upstream
 
-    def settings(self) -> dict[str, Any]:
+    def key_fields(self) -> dict[str, Any]:
         return {"blocked": self.title}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        return Cost(0, 0)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         raise InputError(self.reason)

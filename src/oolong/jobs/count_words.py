@@ -9,20 +9,25 @@ from typing import Any
 
 from oolong.common.files import write_json
 from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
 from oolong.store.folder import Store
+from oolong.training.hardware import Hardware
 
 
 @dataclass(frozen=True, eq=False)
 class CountWordsJob(Job):
     kind = "count"
-    parts = ("data",)
+    versioned_parts = ("data",)
 
     data: Dataset
     splits: tuple[str, ...]
 
-    def settings(self) -> dict[str, Any]:
-        return self.data.settings() | {"splits": self.splits}
+    def key_fields(self) -> dict[str, Any]:
+        return self.data.key_fields() | {"splits": self.splits}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        return text_cost("count", self.data.words)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         counts: Counter[str] = Counter()

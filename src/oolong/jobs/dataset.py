@@ -9,7 +9,6 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
 from oolong.data.examples import DatasetStats, DataSource, Example, sample_rows
-from oolong.tasks.tags import are_entities
 from oolong.tasks.task import Task
 
 
@@ -40,13 +39,18 @@ class Dataset:
 
     @property
     def has_spans(self) -> bool:
-        kind = self.task and self.task.kind
-        return kind == "qa" or (kind == "tagging" and are_entities(self.stats.labels))
+        return bool(self.task and self.task.kind.has_spans(self.stats.labels))
+
+    @cached_property
+    def words(self) -> float:
+        """An estimate of the number of words in all splits, from a sample."""
+        samples = {split: [" ".join(fields) for fields in rows] for split, rows in self.stats.samples.items() if rows}
+        return sum(self.sizes[split] * len(" ".join(rows).split()) / len(rows) for split, rows in samples.items())
 
     def language(self, split: str) -> str | None:
         return (self.task.splits[split].language if self.task else None) or self.source.language
 
-    def settings(self) -> dict[str, Any]:
+    def key_fields(self) -> dict[str, Any]:
         return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
 
     def training_part(self) -> "Dataset":

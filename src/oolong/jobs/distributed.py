@@ -16,15 +16,14 @@ from typing import Any
 
 from oolong.common.errors import first_line
 from oolong.common.files import write_json
-from oolong.jobs.base import JobContext
-from oolong.jobs.train import ContinuedPretrainingJob
+from oolong.jobs.base import Job, JobContext
 from oolong.training.hardware import available_cores
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
 _STOPPED = 75
 
 
-def pretrain_across(job: ContinuedPretrainingJob, context: JobContext, out: Path) -> dict[str, Any]:
+def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -71,14 +70,13 @@ def _take_part() -> None:
     # Input ends when the job's own process dies, and these must not outlive it.
     threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()
 
-    from oolong.jobs.pretraining import pretrain
     from oolong.training.distributed import ProcessGroup
 
     try:
         process_group = ProcessGroup(context.hardware.device)
         if process_group.size != job.processes:
             raise RuntimeError(f"accelerate joined {process_group.size} of {job.processes} processes")
-        if results := pretrain(job, context, out, process_group):
+        if results := job.run(replace(context, process_group=process_group), out):
             write_json(out / "results.json", results)
     except Interrupted:
         os._exit(_STOPPED)

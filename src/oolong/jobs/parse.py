@@ -9,8 +9,10 @@ from oolong.common.iteration import batched
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import BATCH
 from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
-from oolong.store.folder import Store
+from oolong.store.folder import JobFiles, Store
+from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:
     from oolong.data.parsing.cache import TreeCache
@@ -21,14 +23,18 @@ class ParseJob(Job):
     """Fills the store's cache of trees, which all conditions, seeds and models share."""
 
     kind = "parse"
-    parts = ("data", "parsing")
+    versioned_parts = ("data", "parsing")
+    files = JobFiles(shared_folder="parses")
 
     data: Dataset
     parser: Parser
     splits: tuple[str, ...]
 
-    def settings(self) -> dict[str, Any]:
-        return self.data.settings() | {"parser": self.parser.identity(), "splits": self.splits}
+    def key_fields(self) -> dict[str, Any]:
+        return self.data.key_fields() | {"parser": self.parser.identity(), "splits": self.splits}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        return text_cost(self.parser.library, self.data.words, bytes_per_word=32)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         cache = self.cache(context.store)

@@ -1,79 +1,71 @@
-"""Word-level models as a run starts from them, and the job that pretrains one within a study."""
+"""The job that pretrains word vectors, ELMo or CoVe within a study."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.corpus import read_passages
 from oolong.jobs.base import Job, JobContext
-from oolong.models.wordlevel.source import WordModelSource
+from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
+from oolong.jobs.providers import ModelJob, ModelProvider
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import take_words
 from oolong.store.folder import Store
-from oolong.tasks.reading import read_split
+from oolong.tasks.kinds.generation import Generation
 from oolong.tasks.split import Split
+from oolong.training.hardware import Hardware
 
-if TYPE_CHECKING:
-    from oolong.models.wordlevel.model import WordModel
-
-
-@dataclass(frozen=True, eq=False)
-class WordStart:
-    name: str
-    origin: "WordModelSource | PretrainWordModelJob | None"  # None from scratch
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return (self.origin,) if isinstance(self.origin, Job) else ()
-
-    @property
-    def revision(self) -> str | None:
-        return self.origin.revision if isinstance(self.origin, WordModelSource) else None
-
-    def load(self, store: Store) -> "WordModel":
-        from oolong.models.wordlevel.model import WordModel
-
-        if isinstance(self.origin, PretrainWordModelJob):
-            return WordModel.open(store.folder(self.origin.key) / "model")
-        return self.origin.load() if self.origin else WordModel.blank()
+# For the time estimate.
+BYTES_PER_WORD = 5.5
+WORD2VEC_RATE = 6e6  # words a second, times the width of their vectors
 
 
 @dataclass(frozen=True, eq=False)
-class PretrainWordModelJob(Job):
+class PretrainWordModelJob(ModelJob):
     kind = "pretrain-words"
-    parts = ("data", "training", "words")
-    trains = True
+    versioned_parts = ("data", "training", "words")
 
     recipe: Recipe
     text: Split  # for CoVe, with its translations
-    identity: list[object]  # the text's, when the study was planned
-    vectors: WordStart | None
+    text_identity: list[object]  # when the study was planned
+    vectors: ModelProvider | None  # CoVe's input vectors
 
     @property
     def needs(self) -> tuple[Job, ...]:
         return self.vectors.needs if self.vectors else ()
 
-    def settings(self) -> dict[str, Any]:
-        return self.recipe.key_fields() | {"text": self.identity, "vectors": self.vectors and self.vectors.revision}
+    def key_fields(self) -> dict[str, Any]:
+        inputs = {"text": self.text_identity, "vectors": self.vectors and self.vectors.revision}
+        return self.recipe.key_fields() | inputs
+
+    def cost(self, hardware: Hardware) -> Cost:
+        recipe = self.recipe
+        words = min(recipe.words or math.inf, sum(path.stat().st_size for path in self.text.paths) / BYTES_PER_WORD)
+        if recipe.kind == "vectors":
+            return Cost(words * recipe.epochs * recipe.width / WORD2VEC_RATE, 12 * recipe.width * 25 * words**0.5)
+        outputs = 3000 if recipe.kind == "elmo" else recipe.vocabulary_size
+        parameters = 16 * recipe.layers * recipe.width**2 + outputs * recipe.width
+        flops = words * recipe.epochs * 6 * parameters
+        return Cost(flops / flops_per_second(hardware, RECURRENT_EFFICIENCY), 4 * parameters + 1e7)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.models import pretrain_model
-        from oolong.pretraining.trainer import ScratchTrainer
 
         if self.recipe.kind == "cove":
-            found = ((record.fields[0], record.label[0]) for record in read_split("generation", self.text))
-            lines = take_words(found, self.recipe.words)
+            pairs = ((record.fields[0], record.label[0]) for record in Generation().read_split(self.text))
+            lines = take_words(pairs, self.recipe.words)
         else:
             lines = take_words(((text,) for text, _ in read_passages(self.text.paths)), self.recipe.words)
-        if self.text.identity() != self.identity:
+        if self.text.identity() != self.text_identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
-        context.set_up()
-        trainer = ScratchTrainer(
-            self.recipe, context.hardware, context.store.work(self.key), context.checkpoint_seconds
-        )
-        vectors = self.vectors.load(context.store) if self.vectors else None
-        record = pretrain_model(
-            trainer, lines, vectors, out / "model", {"text": [path.name for path in self.text.paths]}
-        )
+        runtime, inputs = context.start_training(self), {"text": [path.name for path in self.text.paths]}
+        vectors = self.vectors.load(context.store, self.recipe.seed) if self.vectors else None
+        record = pretrain_model(self.recipe, runtime, lines, vectors, out / "model", inputs)
         return {key: record[key] for key in ("text", "words", "steps", "held_out_loss") if key in record}
+
+    def load_model(self, store: Store, seed: int) -> Any:
+        from oolong.models.wordlevel.model import WordModel
+
+        return WordModel.open(store.folder(self.key) / "model")

@@ -1,119 +1,108 @@
-"""Jobs that repair a vocabulary shift. They get the original model and training text, never a shifted model."""
+"""What the two repair jobs have in common: their key, and the texts that they may read."""
 
-import json
-from collections.abc import Iterator
+import itertools
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from oolong.align.base import AlignmentMethod
-from oolong.align.mapping import VocabularyMap
-from oolong.align.stages import Stages
-from oolong.common.hashing import derive_seed, digest
+from oolong.common.errors import InputError
+from oolong.common.hashing import digest
+from oolong.data.corpus import count_words
+from oolong.data.overlap import find_shared_passages
+from oolong.data.selection import take_budget
 from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import LOADING_SECONDS, PACKED_EFFICIENCY, WORDS_PER_SECOND, Cost, flops_per_second
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.shift_text import ShiftTextJob
-from oolong.jobs.tokenize import TokenizeJob
-from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.tokenizer import TokenizerSource
-from oolong.store.folder import Store
+from oolong.training.hardware import Hardware
 
-if TYPE_CHECKING:
-    from oolong.models.pretrained import Pretrained
+MAX_SHARED_WORDS = 0.05  # as a share of the target text or of the source text, whichever is shorter
+TYPICAL_WORDS = 300_000  # the amount of text at which a method reaches its usual cost
+
+
+class RepairTexts(NamedTuple):
+    target: list[str]  # up to the word budget
+    whole_target: list[str]  # the map's accuracy is measured on all of it, so that different budgets compare
+    source: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class RepairJob(Job):
+    """Undoes a vocabulary shift. It gets the unshifted model and training text, but never the shifted model."""
+
     kind = "repair"
-    parts = ("data", "surgery", "align", "training")
+    versioned_parts = ("data", "surgery", "align", "training")
     trains = True
 
     model: ModelSource
     method: AlignmentMethod
-    identity: dict[str, Any]
-    targets: tuple[ShiftTextJob, ...]  # each has a training split alone
-    source: Dataset | None
-    unread: tuple[tuple[int, ...], ...]  # for each target and the source: rows that are evaluated on elsewhere
-    words: int  # read from each target
-    seed: int | None  # None if nothing is drawn, so that all seeds share the job
+    method_identity: dict[str, Any]  # when the study was planned
+    targets: tuple[ShiftTextJob, ...]  # shifted texts; each has only a training split
+    source: Dataset | None  # unshifted text
+    excluded_rows: tuple[tuple[int, ...], ...]  # for each target, then the source: rows found in an evaluation set
+    words: int  # the budget for each target
+    seed: int | None  # None if nothing is random, so that all seeds share the job
     precision: str
 
     @property
     def needs(self) -> tuple[Job, ...]:
         return self.targets
 
-    def shift_versions(self) -> dict[str, int]:
+    def extra_versions(self) -> dict[str, int]:
         return {f"repair {self.method.name}": self.method.version}
 
-    def settings(self) -> dict[str, Any]:
-        return {
-            "model_revision": self.model.location.revision,
-            **self.identity,
-            "blind": self.method.blind,
-            "source": self.source and self.source.settings(),
-            "unread": digest(self.unread),
-            "words": self.words if self.targets else None,
-            "seed": self.seed,
-            "precision": self.precision,
-        }
+    def key_fields(self) -> dict[str, Any]:
+        texts = {"source": self.source and self.source.key_fields(), "unread": digest(self.excluded_rows)}
+        settings = {"words": self.words if self.targets else None, "seed": self.seed, "precision": self.precision}
+        return (
+            {"model_revision": self.model.revision, **self.method_identity, "blind": self.method.blind}
+            | texts
+            | settings
+        )
 
+    def cost(self, hardware: Hardware) -> Cost:
+        """A rough estimate: a method's work grows with the text, up to its usual cost."""
+        words = sum(min(text.data.words, self.words) for text in self.targets)
+        search = self.method.operations * min(words / TYPICAL_WORDS, 1) / flops_per_second(hardware, PACKED_EFFICIENCY)
+        reading = (words + (self.source.words if self.source else 0)) / WORDS_PER_SECOND["tokenize"]
+        return Cost(LOADING_SECONDS + reading + search, 100 * self.model.info.vocabulary)
 
-@dataclass(frozen=True, eq=False)
-class RepairEmbeddingsJob(RepairJob):
-    """Maps the new vocabulary onto the model's rows, and may then train."""
+    def read_texts(self, context: JobContext) -> tuple[RepairTexts, dict[str, Any]]:
+        """Return the texts, and the entries that every repair's record has."""
+        import torch
 
-    borrowed: TokenizerSource | None
-    segment_rows: int | None
-    stages: Stages
+        if self.method.identity() != self.method_identity:
+            raise InputError(f"a file that {self.method.name} reads changed after planning; run the study again")
+        target, whole_target = list[str](), list[str]()
+        for job, excluded in zip(self.targets, map(set, self.excluded_rows), strict=False):
+            rows = enumerate(job.column(context.store, "train", "text"))
+            passages = [text for row, fields in rows if row not in excluded for text in fields]
+            target += take_budget(passages, self.words, count_words)
+            whole_target += passages
+        source, shared = self._read_source()
+        machine = {"model": self.model.name, "device": context.hardware.device, "threads": torch.get_num_threads()}
+        left_out = {"unread_passages": sum(map(len, self.excluded_rows)), "shared_passages": shared}
+        return RepairTexts(target, whole_target, source), machine | {
+            "source_words": sum(map(count_words, source))
+        } | left_out
 
-    def settings(self) -> dict[str, Any]:
-        tokenizer = self.borrowed and self.borrowed.info["fingerprint"]
-        training = self.stages.key_fields() if self.stages.steps else None
-        return super().settings() | {"tokenizer": tokenizer, "segment_rows": self.segment_rows, "train": training}
+    def _read_source(self) -> tuple[list[str], int]:
+        """Return the source passages that are not in the target, and how many were left out.
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.jobs.repairing import repair_rows
-
-        return repair_rows(self, context, out)
-
-    def mapped(self, found: VocabularyMap, seed: int) -> "Pretrained":
-        from oolong.models.surgery import set_token_types
-
-        model = found.apply(self.model.load(), self.borrowed and self.borrowed.load(), derive_seed(seed, "repair"))
-        return set_token_types(model, None, self.segment_rows)
-
-    def result(self, store: Store, seed: int) -> "Pretrained":
-        folder = store.folder(self.key)
-        if self.stages.steps:
-            return ModelSource(locate("model", folder)).load()
-        return self.mapped(VocabularyMap.load(folder / "map.safetensors"), seed)
-
-
-@dataclass(frozen=True, eq=False)
-class RepairWordsJob(RepairJob):
-    """Maps swapped words back to the source's."""
-
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.jobs.repairing import repair_words
-
-        return repair_words(self, context, out)
-
-
-@dataclass(frozen=True, eq=False)
-class TokenizeRepaired(TokenizeJob):
-    """Sends the text through a repair's word map first. Words that the repair never saw stay as they are."""
-
-    repair: RepairWordsJob
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return (self.text, self.repair)
-
-    def texts(self, store: Store, split: str) -> Iterator[list[str]]:
-        words = json.loads((store.folder(self.repair.key) / "words.json").read_bytes())
-        return (repaired_fields(fields, words) for fields in super().texts(store, split))
-
-
-def repaired_fields(fields: list[str], words: dict[str, str]) -> list[str]:
-    return [" ".join(words.get(word, word) for word in text.split()) for text in fields]
+        If both sides were the same text, word counts alone would reveal the map.
+        """
+        if self.source is None:
+            return [], 0
+        excluded = set(self.excluded_rows[-1])
+        source = [each.fields[0] for each in self.source.examples("train", "reading") if each.row not in excluded]
+        examples = (example for target in self.targets for example in target.data.examples("train", "reading"))
+        unshifted = [text for example in examples for text in example.fields]
+        shared = find_shared_passages(source, unshifted)
+        sizes = [sum(map(count_words, side)) for side in (itertools.compress(source, shared), source, unshifted)]
+        if sizes[0] > MAX_SHARED_WORDS * min(sizes[1:]):
+            raise InputError(
+                f"the repair's source and target texts share {shared.sum():,} passages, which would give the map away; "
+                "set `repair.source` to other documents"
+            )
+        return list(itertools.compress(source, ~shared)), int(shared.sum())

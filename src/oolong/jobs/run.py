@@ -10,6 +10,7 @@ from oolong.common.errors import InputError, first_line, is_full_disk
 from oolong.common.progress import log
 from oolong.common.versions import library_versions
 from oolong.jobs.base import BlockedJob, Job, JobContext
+from oolong.jobs.distributed import run_distributed
 from oolong.training.hardware import release_memory
 
 FULL_DISK = "the disk is full"
@@ -29,18 +30,19 @@ def run_job(job: Job, context: JobContext) -> str | None:
                 raise InputError(
                     job.reason if isinstance(job, BlockedJob) else f"it needs '{lacking[0]}', which failed"
                 )
-            results = job.run(context, store.begin(job.key))
+            out = store.begin(job.key)
+            results = job.run(context, out) if job.processes == 1 else run_distributed(job, context, out)
             record = {
                 "kind": job.kind,
                 "title": job.title,
-                "settings": job.settings(),
+                "settings": job.key_fields(),
                 "needs": [need.key for need in job.needs],
                 "versions": job.versions,
                 "libraries": library_versions() | {"python": platform.python_version()},
                 "started": started.isoformat(timespec="seconds"),
                 "seconds": round(time.monotonic() - began, 3),
             }
-            store.finish(job.key, record | results)
+            store.finish(job.key, record | results, job.files)
         except Exception as error:  # one job's failure must not stop the others
             if is_full_disk(error):
                 with suppress(OSError):

@@ -1,52 +1,95 @@
-"""Jobs that prepare text: counting its words, parsing it and shifting it."""
+"""The job that applies a condition's text shifts to a task or a corpus."""
 
+import itertools
+import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oolong.common.errors import InputError
+from oolong.common.files import atomic_write
+from oolong.common.iteration import batched
+from oolong.data.corpus import count_words
+from oolong.data.examples import pick_display_example
+from oolong.data.parsing.trees import with_trees
 from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.parse import ParseJob
-from oolong.models.tokenizer import TokenizerSource
+from oolong.jobs.providers import TokenizerProvider
 from oolong.shifts.base import ShiftContext, TextShift
-from oolong.store.folder import Store
+from oolong.shifts.condition import Rewriter, needs_of
+from oolong.store.folder import JobFiles, Store
+from oolong.tasks.kinds.base import TaskKind
+from oolong.tasks.label_projection import LabelProjector
+from oolong.training.hardware import Hardware
+
+SHARD_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftTextJob(Job):
+    """Writes one Parquet file for each split. It saves shards as it goes, so an interruption loses little."""
+
     kind = "shift"
-    parts = ("data", "text")
+    versioned_parts = ("data", "text")
+    files = JobFiles(is_result=True)
 
     data: Dataset
     shifts: tuple[TextShift, ...]
-    identities: list[dict[str, Any]]
+    identities: list[dict[str, Any]]  # of the shifts, when the study was planned
     # Each of these is empty unless a shift needs it, so that more runs can share the job.
     seed: int | None
     parses: tuple[ParseJob, ...]  # one for each language
     words: CountWordsJob | None
-    tokenizer: TokenizerSource | None
+    tokenizer: TokenizerProvider | None
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return tuple(job for job in (*self.parses, self.words) if job)
+        return tuple(job for job in (*self.parses, self.words, self.tokenizer and self.tokenizer.job) if job)
 
-    def shift_versions(self) -> dict[str, int]:
+    def extra_versions(self) -> dict[str, int]:
         return {f"shift {shift.name}": shift.version for shift in self.shifts}
 
-    def settings(self) -> dict[str, Any]:
-        tokenizer = self.tokenizer and self.tokenizer.info["fingerprint"]
-        return self.data.settings() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
+    def key_fields(self) -> dict[str, Any]:
+        tokenizer = self.tokenizer and self.tokenizer.fingerprint
+        return self.data.key_fields() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
+        return text_cost(activity, self.data.words, bytes_per_word=2.5)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.jobs.shifting import shift_text
+        import pyarrow.parquet as pq
 
-        return shift_text(self, context.store, out)
+        self._check_inputs_unchanged()
+        task, shift_context = self.data.task, self.shift_context(context.store)
+        spans = self.data.has_spans, bool(task and task.whole_spans)
+        projector = LabelProjector(Rewriter(self.shifts, shift_context), shift_context.counts, *spans)
+        summaries: list[list[dict[str, Any]]] = [[] for _ in self.data.sizes]  # by split, then by shard
+        for i, split in enumerate(self.data.sizes):
+            with pq.ParquetWriter(out / f"{i}.parquet", self._schema(), compression="zstd") as writer:
+                for shard in self._shards(context.store, split, projector):
+                    summaries[i].append(json.loads(shard.schema.metadata[b"tally"]))
+                    writer.write_table(shard)
+        counts: Counter[str] = Counter()
+        for summary in itertools.chain(*summaries):
+            counts.update(summary["counts"])
+        return {
+            "source": self.data.source.name,
+            "splits": list(self.data.sizes),
+            "changed_examples": sum(summary["changed"] for summary in itertools.chain(*summaries)),
+            "counts": dict(counts),
+            "words": sum(summary["words"] for summary in summaries[0]),
+            "sample": pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
+        }
 
-    def setting(self, store: Store) -> ShiftContext:
-        words = self.words
-        return ShiftContext(self.seed or 0, lambda: words.counts(store) if words else {}, self.tokenizer)
+    def shift_context(self, store: Store) -> ShiftContext:
+        words, tokenizer = self.words, self.tokenizer.resolve(store) if self.tokenizer else None
+        return ShiftContext(self.seed or 0, lambda: words.counts(store) if words else {}, tokenizer)
 
     def column(self, store: Store, split: str, name: str) -> Iterator[Any]:
         import pyarrow.parquet as pq
@@ -54,3 +97,59 @@ class ShiftTextJob(Job):
         with pq.ParquetFile(store.folder(self.key) / f"{list(self.data.sizes).index(split)}.parquet") as file:
             for batch in file.iter_batches(2000, columns=[name]):
                 yield from batch.column(0).to_pylist()
+
+    @property
+    def _task_kind(self) -> TaskKind:
+        """A corpus has no labels, which the base class's defaults allow for."""
+        return self.data.task.kind if self.data.task else TaskKind()
+
+    def _schema(self) -> Any:
+        import pyarrow as pa
+
+        columns = {"row": "int64", "text": ["string"], **self._task_kind.stored_columns}
+        return pa.schema(
+            {name: t if isinstance(t, str) else pa.list_(pa.type_for_alias(t[0])) for name, t in columns.items()}
+        )
+
+    def _shards(self, store: Store, split: str, projector: LabelProjector) -> Iterator[Any]:
+        """Yield the Arrow tables that an earlier attempt saved, then make the rest. Each has a summary as metadata."""
+        import pyarrow as pa
+
+        def path(number: int) -> Path:
+            return store.work(self.key) / f"{list(self.data.sizes).index(split)}-{number}.arrow"
+
+        done = 0
+        while True:
+            try:
+                shard = pa.ipc.open_file(path(done).read_bytes()).read_all()
+            except (pa.ArrowException, OSError):
+                break
+            yield shard
+            done += 1
+        examples = itertools.islice(self.data.examples(split, "shifting"), done * SHARD_ROWS, None)
+        parser = next((job.cache(store) for job in self.parses if split in job.splits), None)
+        place, project = f"{self.data.source.name}, {split}", self._task_kind.project
+        parsed = with_trees(examples, parser, check="trees" in needs_of(self.shifts), place=place)
+        rows: Iterator[Any] = (
+            (example.fields, project(example, trees, projector) | {"row": example.row}) for example, trees in parsed
+        )
+        for number, batch in enumerate(batched(rows, SHARD_ROWS), done):
+            summary = {
+                "changed": sum(tuple(row["text"]) != fields[: len(row["text"])] for fields, row in batch),
+                "words": sum(count_words(text) for fields, _ in batch for text in fields),
+                "counts": projector.counts,
+                "sample": pick_display_example({"original": fields, "text": row["text"]} for fields, row in batch),
+            }
+            schema = self._schema().with_metadata({"tally": json.dumps(summary)})
+            projector.counts.clear()
+            shard = pa.Table.from_pylist([row for _, row in batch], schema)
+            self._check_inputs_unchanged()  # otherwise a later attempt would reuse a shard made from edited files
+            options = pa.ipc.IpcWriteOptions(compression="zstd")
+            with atomic_write(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=options) as file:
+                file.write_table(shard)
+            yield shard
+
+    def _check_inputs_unchanged(self) -> None:
+        self.data.check_unchanged()
+        if [shift.identity() for shift in self.shifts] != self.identities:
+            raise InputError("a file that a shift reads changed after planning; run the study again")

@@ -1,51 +1,64 @@
 """The job that tokenises shifted text."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from oolong.common.cache import disk_cached
 from oolong.common.files import write_json
 from oolong.common.progress import track
 from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import Cost, text_cost
+from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.models.head_inputs import WINDOWED_HEADS, tokenize_for_head
-from oolong.models.tokenizer import Tokenizer, TokenizerSource
+from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
 from oolong.models.windows import Windows, tokenize_with_offsets
-from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
+from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenizer
+from oolong.shifts.base import ShiftContext
+from oolong.shifts.condition import Rewriter, needs_parse
 from oolong.store.folder import Store
+from oolong.training.hardware import Hardware
 
 PERCENTILES = [5, 25, 50, 75, 95]
 
 
 @dataclass(frozen=True, eq=False)
 class TokenizeJob(Job):
+    """Writes one safetensors file for each split. For a word-level model it also writes the vocabulary."""
+
     kind = "tokenize"
-    parts = ("tokens",)
+    versioned_parts = ("tokens",)
 
     text: ShiftTextJob
-    tokenizer: TokenizerSource | None  # None for a model that reads whole words
+    tokenizer: TokenizerProvider
     max_length: int
     head: str
+    word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (self.text,)
+        return tuple(job for job in (self.text, self.word_repair, self.tokenizer.job) if job)
 
-    def settings(self) -> dict[str, Any]:
-        fingerprint = self.tokenizer.info["fingerprint"] if self.tokenizer else "words"
-        return {"tokenizer": fingerprint, "max_length": self.max_length, "head": self.head}
+    def key_fields(self) -> dict[str, Any]:
+        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        return text_cost("tokenize", self.text.data.words, bytes_per_word=7)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         sizes, statistics, shown = self.text.data.sizes, {}, dict[str, Any]()
-        if self.tokenizer is None:
+        if self.tokenizer.resolve(context.store) is None:
             texts = (text for split in sizes for fields in self.texts(context.store, split) for text in fields)
             write_json(out / "words.json", build_vocabulary(texts), indent=None)
-        tokenizer = self._tokenizer_in(out)
+        tokenizer = self.load_tokenizer(context.store, out)
         for i, (split, size) in enumerate(sizes.items()):
             examples = track(self.texts(context.store, split), f"tokenising {split}", size)
             tokens = tokenize_for_head(self.head, tokenizer, examples, self.max_length)
@@ -64,18 +77,44 @@ class TokenizeJob(Job):
         return {"splits": statistics} | shown
 
     def texts(self, store: Store, split: str) -> Iterator[list[str]]:
-        return self.text.column(store, split, "text")
+        """The text fields of each example, as they are tokenised."""
+        texts = self.text.column(store, split, "text")
+        if self.word_repair is None:
+            return texts
+        word_map = json.loads((store.folder(self.word_repair.key) / "words.json").read_bytes())
+        return (apply_word_map(fields, word_map) for fields in texts)
 
     def tokens(self, store: Store, split: str) -> Tokens:
         path = store.folder(self.key) / f"{list(self.text.data.sizes).index(split)}.safetensors"
         return (Windows if self.head in WINDOWED_HEADS else Tokens).open(path)
 
-    def load_tokenizer(self, store: Store) -> Tokenizer:
-        return self._tokenizer_in(store.folder(self.key))
+    def load_tokenizer(self, store: Store, folder: Path | None = None) -> Tokenizer:
+        if source := self.tokenizer.resolve(store):
+            return source.load()
+        return word_tokenizer(json.loads(((folder or store.folder(self.key)) / "words.json").read_bytes()))
 
-    def _tokenizer_in(self, folder: Path) -> Tokenizer:
-        return (
-            self.tokenizer.load()
-            if self.tokenizer
-            else word_tokenizer(json.loads((folder / "words.json").read_bytes()))
-        )
+    @cached_property
+    def token_sums(self) -> dict[str, list[float]]:
+        """Estimate, for each split, the number of examples, the sum of their lengths, and the sum of their squares."""
+        data, source = self.text.data, self.tokenizer.source
+        pairs = zip(self.text.shifts, self.text.identities, strict=True)
+        lengthening = [(shift, key) for shift, key in pairs if shift.changes_length and not needs_parse([shift])]
+
+        def sample_moments() -> dict[str, list[float]]:
+            samples = data.stats.samples
+            words = Counter(word for rows in samples.values() for fields in rows for word in " ".join(fields).split())
+            rewriter = Rewriter([shift for shift, _ in lengthening], ShiftContext(0, lambda: words, source))
+            tokenizer, moments = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS)), {}
+            for split, rows in samples.items():
+                tokens = tokenize_for_head(self.head, tokenizer, map(rewriter.fields, rows), self.max_length)
+                moments[split] = [float((np.diff(tokens.offsets) ** n).sum()) / max(len(rows), 1) for n in (1, 2)]
+            return moments
+
+        key = ["lengths", data.fingerprint, self.key_fields(), [key for _, key in lengthening]]
+        moments = disk_cached(key, sample_moments)
+        return {split: [size * value for value in (1, *moments[split])] for split, size in data.sizes.items()}
+
+
+def apply_word_map(fields: list[str], word_map: dict[str, str]) -> list[str]:
+    """Replace each word by its entry in a repair's map. Words that the repair never saw stay as they are."""
+    return [" ".join(word_map.get(word, word) for word in text.split()) for text in fields]

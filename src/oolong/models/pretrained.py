@@ -27,12 +27,12 @@ from oolong.models.architecture import (
     positions_after_padding,
 )
 from oolong.models.compact import CompactEmbedding
+from oolong.models.info import ModelInfo
 from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
 from oolong.models.location import Location
 from oolong.models.memory import release_pages
 from oolong.models.packed import PACKED_TYPES
 from oolong.models.quiet import quiet_transformers
-from oolong.models.source import ModelInfo
 from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
 T5_OUTPUT = "lm_head.weight"

@@ -4,27 +4,12 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from oolong.models.info import ModelInfo
 from oolong.models.location import Location
 from oolong.models.tokenizer import TokenizerSource
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    body_parameters: int  # those that each token passes through
-    parameters: int
-    layers: int
-    width: int
-    vocabulary: int
-    max_length: int | None
-    packs: bool
-    family: str  # encoder, causal or seq2seq
-    heads: list[str]  # those that transformers has for it
-    answers_questions: bool  # the checkpoint has a trained head for spans
-    has_lm_class: bool
-    missing_lm_head: list[str]
 
 
 @dataclass(frozen=True)

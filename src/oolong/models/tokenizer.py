@@ -17,6 +17,7 @@ from oolong.data.corpus import read_raw_text
 from oolong.data.text import format_suffix, require_file
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quiet_transformers
+from oolong.models.tokenizer_training import train_tokenizer
 
 Tokenizer = Any  # transformers' PreTrainedTokenizerBase, which is slow to import
 
@@ -87,7 +88,7 @@ def _trained_on(text: Path) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")), quiet_transformers():
             if not folder.exists():  # another run may have been first
-                trained = RobertaTokenizer().train_new_from_iterator([lines], TRAINED_SIZE, show_progress=False)
+                trained = train_tokenizer(RobertaTokenizer(), lines, TRAINED_SIZE)
                 with atomic_folder(folder) as scratch:
                     trained.save_pretrained(scratch)
     return folder

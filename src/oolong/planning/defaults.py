@@ -4,6 +4,7 @@ from typing import Any
 
 from oolong.config.settings import Finetune
 from oolong.planning.models import ResolvedModel
+from oolong.tasks.kinds.base import TaskKind
 
 FAR_OFF = 10  # times
 
@@ -13,21 +14,20 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
     "lora": {"learning_rates": (3e-4, 1e-3)},
 }
 _BY_FAMILY = {"causal": (5e-5, 1e-4), "seq2seq": (3e-4, 1e-3)}
-_BY_KIND = {"qa": {"max_length": 384}, "generation": {"max_length": 512, "max_answer_length": 128}}
 
 
 def full_training_rates(model: ResolvedModel | None) -> tuple[float, ...]:
     """For training all of a pretrained transformer."""
-    if model is None or model.transformer is None:
+    if model is None or model.info is None:
         return Finetune().learning_rates
     if model.pretraining:  # so small that it hardly moves at BERT's rates
         return (1e-4, 3e-4)
     return _BY_FAMILY.get(model.family, Finetune().learning_rates)
 
 
-def default_settings(model: ResolvedModel | None, kind: str) -> Finetune:
+def default_settings(model: ResolvedModel | None, kind: TaskKind) -> Finetune:
     """`model` is None if it can't be reached."""
-    usual: dict[str, Any] = {"learning_rates": full_training_rates(model)} | _BY_KIND.get(kind, {})
+    usual: dict[str, Any] = {"learning_rates": full_training_rates(model), **kind.finetune_defaults}
     if model:
         usual |= _TASK_NETWORK if model.transfer.has_task_network else _BY_METHOD.get(model.transfer.method, {})
     return Finetune.model_construct(_fields_set=set(), **usual)

@@ -7,22 +7,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oolong.common.errors import InputError, Unreachable
-from oolong.config import settings, study
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.labels import treatment_name
+from oolong.config.settings import Finetune, as_list
+from oolong.config.study import Continued, Study
 from oolong.jobs.base import BlockedJob, Job
+from oolong.jobs.continued_pretraining import ContinuedPretrainingJob
 from oolong.jobs.dataset import Dataset
-from oolong.jobs.repair import RepairEmbeddingsJob
+from oolong.jobs.finetune import FinetuneJob
+from oolong.jobs.providers import ModelProvider
+from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.jobs.tokenize import TokenizeJob
-from oolong.jobs.train import ContinuedPretrainingJob, FinetuneJob, ShiftedModel
 from oolong.planning import compatibility
 from oolong.planning.defaults import default_settings, full_training_rates, rate_warning, settings_for
-from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, form_of, schedule_of
+from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, task_format_of, training_of
 from oolong.planning.models import ResolvedModel
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
-from oolong.tasks.metrics import METRICS
 from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
@@ -37,7 +39,7 @@ class Run:
     job: Job
 
 
-def _savings_notes(settings: settings.Finetune) -> list[str]:
+def _savings_notes(settings: Finetune) -> list[str]:
     basis = f"the loss on held-out training rows ({settings.held_out:.0%}, at most {MAX_HELD_OUT:,})"
     notes = []
     if settings.prunes_learning_rates:
@@ -47,9 +49,9 @@ def _savings_notes(settings: settings.Finetune) -> list[str]:
     return [f"Not the published protocol: {note}, by {basis}." for note in notes]
 
 
-def check_size(study: study.Study) -> None:
+def check_size(study: Study) -> None:
     """Before anything is read. Every repair is counted for every condition."""
-    repairs = sum(len(settings.as_list(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
+    repairs = sum(len(as_list(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
     sizes = max(len(study.train_sizes or ()), len(study.in_context.examples))
     most = MAX_RUNS / (len(study.conditions) * max(repairs, 1) * sizes * len(study.seeds))
     rates = (
@@ -82,7 +84,7 @@ class Expansion:
             self.resources.notes += filter(None, [rate_warning(model, usual, settings)])
         self.resources.notes += _savings_notes(settings)
         method = model.transfer.method if model else entry.method or "finetune"
-        metric = data.main_metric if data else stated_metric(task) or METRICS[task.task_kind][0]
+        metric = data.main_metric if data else stated_metric(task) or next(iter(task.task_kind.metrics))
         for regime in study.regimes_of(entry):
             grid = itertools.product(self._sizes(task, regime, settings), self.resources.treatments, study.seeds)
             for size, (condition, repair), seed in grid:
@@ -97,7 +99,7 @@ class Expansion:
                         "method": method if settings.train == "all" else "embeddings",
                         "title": entry.title,
                         "task": task.name,
-                        "kind": task.task_kind,
+                        "kind": task.task_kind.name,
                         "condition": condition,
                         "repair": repair,
                         "regime": regime,
@@ -110,7 +112,7 @@ class Expansion:
                     }
                     yield Run(labels, job)
 
-    def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: settings.Finetune) -> None:
+    def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: Finetune) -> None:
         for regime in self.study.regimes_of(entry):
             if regime == "continued" and (
                 reason := compatibility.pretraining_incompatibility(model, self.study.continued)
@@ -128,7 +130,7 @@ class Expansion:
             if located := self.resources.conditions[label].found:
                 self.resources.notes += compatibility.confound_warnings(model, located.condition, self.study.seeds)
 
-    def _sizes(self, task: TaskEntry, regime: str, settings: settings.Finetune) -> list[int | str | None]:
+    def _sizes(self, task: TaskEntry, regime: str, settings: Finetune) -> list[int | str | None]:
         if regime == "in-context":
             return list(self.study.in_context.examples)
         if self.study.train_sizes is None or settings.epochs == 0:
@@ -175,7 +177,10 @@ class Expansion:
             raise Unreachable(pretraining.reason)
         settings, treatment = cell.settings, cell.treatment
         model, whole = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
-        task_format, rows = form_of(model, cell, whole), cell.size if isinstance(cell.size, int) else settings.max_train
+        task_format, rows = (
+            task_format_of(model, cell, whole),
+            cell.size if isinstance(cell.size, int) else settings.max_train,
+        )
         if task_format.shots is not None:
             rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
             if task_format.shots > whole.sizes["train"]:
@@ -184,10 +189,11 @@ class Expansion:
         data = self._sample(whole, rows, settings.max_eval, treatment.seed if sampled else None)
         length = self._max_length(model, "finetune", settings)
         shifted, tokens = self._prepare(whole, data, treatment, length, task_format.head)
-        config, savings = schedule_of(cell, data.sizes["train"], rate)
-        keeping = self.resources.condition_source(treatment.condition) if settings.keep_models and cell.trains else None
-        arguments = (shifted, tokens, config, settings.train, self.precision, task_format, model.transfer)
-        return FinetuneJob(title, *arguments, pretraining, keeping, savings)
+        config, validation = training_of(cell, data.sizes["train"], rate)
+        export = self.resources.condition_source(treatment.condition) if settings.keep_models and cell.trains else None
+        start = replace(shifted, updated_by=pretraining) if pretraining else shifted
+        arguments = (start, tokens, config, settings.train, self.precision, task_format, model.transfer)
+        return FinetuneJob(title, *arguments, validation, export)
 
     def _make_pretraining(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
@@ -211,7 +217,7 @@ class Expansion:
 
     def _prepare(
         self, whole: Dataset, data: Dataset, cell: Treatment, max_length: int, head: str
-    ) -> tuple[ShiftedModel, TokenizeJob]:
+    ) -> tuple[ModelProvider, TokenizeJob]:
         """The model and the text as a training job gets them: shifted, and repaired."""
         model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
         repair = None
@@ -219,11 +225,11 @@ class Expansion:
             task = self.resources.tasks[cell.task].get() if cell.task else None
             repair = self.texts.repair(model, condition, ready, task, cell.seed)
         rows, words = (repair, None) if isinstance(repair, RepairEmbeddingsJob) else (None, repair)
-        shifts, drawn = condition.condition.model_shifts, model.transfer.method == "random"
-        shifted = ShiftedModel(model.source, shifts, condition.model_identities, rows, drawn)
+        shifts, identities = condition.condition.model_shifts, condition.model_identities
+        shifted = replace(model.provider, shifts=shifts, shift_identities=identities, updated_by=rows)
         return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, head, words)
 
-    def _max_length(self, model: ResolvedModel, stage: str, settings: settings.Finetune | study.Continued) -> int:
+    def _max_length(self, model: ResolvedModel, stage: str, settings: Finetune | Continued) -> int:
         wanted, limit = settings.max_length, model.max_length
         if limit is None or wanted <= limit:
             return wanted

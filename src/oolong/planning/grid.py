@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from oolong.common.errors import InputError
-from oolong.config import settings
 from oolong.config.entries import TaskEntry
 from oolong.config.labels import treatment_name
+from oolong.config.settings import Finetune
 from oolong.jobs.dataset import Dataset
-from oolong.jobs.train import Validation
 from oolong.planning import compatibility
 from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import default_epochs, label_words
-from oolong.tasks.format import TaskFormat
-from oolong.training.config import TrainConfig, count_steps
+from oolong.tasks.kinds.base import TaskFormat
+from oolong.training.config import TrainConfig, Validation, count_steps
 
 MAX_HELD_OUT = 1000
 
@@ -36,43 +35,43 @@ class Cell(NamedTuple):
     task: TaskEntry
     regime: str
     size: int | str | None  # on the axis of training sizes, or of examples in the prompt
-    settings: settings.Finetune
+    settings: Finetune
 
     @property
     def trains(self) -> bool:
         return self.regime != "in-context" and self.settings.epochs != 0
 
 
-def form_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskFormat:
-    """Only what matters to this run is set, so that runs which differ in nothing else share their job."""
+def task_format_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskFormat:
+    """Set only the fields that affect this run, so that runs which differ in nothing else share one job."""
     task, settings, labels = cell.task, cell.settings, data.stats.labels
-    task_format = TaskFormat(task.task_kind, tuple(labels))
-    if task_format.kind == "qa":
-        return replace(task_format, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
-    if not compatibility.answers_in_text(model, task_format.kind, cell.regime, settings):
-        return task_format
+    plain = TaskFormat(task.task_kind, tuple(labels))
+    if plain.head == "span":
+        return replace(plain, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
+    if not compatibility.answers_in_text(model, task.task_kind, cell.regime, settings):
+        return plain
     shots = int(cell.size or 0) if cell.regime == "in-context" else None
-    task_format = replace(
-        task_format, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots
+    prompted = replace(
+        plain, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots
     )
     if labels:
-        return replace(task_format, label_words=label_words(task, labels))
+        return replace(prompted, label_words=label_words(task, labels))
     if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
         raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
-    return replace(task_format, max_answer_length=settings.max_answer_length, beams=settings.beams)
+    return replace(prompted, max_answer_length=settings.max_answer_length, beams=settings.beams)
 
 
-def schedule_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation | None]:
-    settings, seed, held_out, savings = cell.settings, cell.treatment.seed, 0, None
+def training_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation]:
+    """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
+    settings, seed, held_out = cell.settings, cell.treatment.seed, 0
     if not cell.trains:
-        return TrainConfig(0, 1, 0.0, 0.0, seed), None
+        return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
             raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
     steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(cell.task))
     steps = max(steps, settings.min_steps or 0)
-    if held_out:
-        drop_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None
-        savings = Validation(held_out, drop_at, settings.stop_early, settings.selects_on_held_out)
-    return TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed), savings
+    prune_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None
+    validation = Validation(held_out, prune_at, settings.stop_early, settings.selects_on_held_out)
+    return TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed), validation

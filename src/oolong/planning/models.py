@@ -13,12 +13,14 @@ from oolong.config.study import Study
 from oolong.data.corpus import find_corpus
 from oolong.data.hub import hub_files
 from oolong.data.text import require_file
-from oolong.jobs.pretrain_word_model import PretrainWordModelJob, WordStart
+from oolong.jobs.pretrain_word_model import PretrainWordModelJob
+from oolong.jobs.providers import ModelProvider, TokenizerProvider
+from oolong.models.info import ModelInfo
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.tokenizer import TokenizerSource
 from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
-from oolong.models.wordlevel.source import WordModelSource, read_description
+from oolong.models.wordlevel.files import read_description
+from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import FORMAT, RECORD, Recipe
 from oolong.tasks.split import Split
 
@@ -28,36 +30,34 @@ ENGLISH_FRENCH = "english-french"
 
 @dataclass(frozen=True, eq=False)
 class ResolvedModel:
+    """An entry of `models` whose files have been found, with its transfer method."""
+
     title: str
-    source: ModelSource | WordStart
+    provider: ModelProvider
     transfer: TransferMethod
 
     @property
-    def transformer(self) -> ModelSource | None:
-        return self.source if isinstance(self.source, ModelSource) else None
-
-    @functools.cached_property
-    def pretraining(self) -> dict[str, Any] | None:
-        """Its record, if `oolong pretrain` made it."""
-        origin = self.source.location.folder if isinstance(self.source, ModelSource) else self.source.origin
-        folder = origin.path if isinstance(origin, WordModelSource) else origin
-        return (
-            read_versioned_json(folder / RECORD, FORMAT)
-            if isinstance(folder, Path) and (folder / RECORD).exists()
-            else None
-        )
+    def info(self) -> ModelInfo | None:
+        """None for a word-level model."""
+        return self.provider.info
 
     @property
     def family(self) -> str:
-        return self.transformer.info.family if self.transformer else "words"
-
-    @property
-    def tokenizer(self) -> TokenizerSource | None:
-        return self.transformer.tokenizer if self.transformer else None
+        return self.info.family if self.info else "words"
 
     @property
     def max_length(self) -> int | None:
-        return self.transformer.info.max_length if self.transformer else None
+        return self.info.max_length if self.info else None
+
+    @functools.cached_property
+    def pretraining(self) -> dict[str, Any] | None:
+        """The record in its folder, if `oolong pretrain` made it."""
+        path = Path(self.provider.name) / RECORD
+        return (
+            read_versioned_json(path, FORMAT)
+            if self.provider.revision and path.is_absolute() and path.is_file()
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -84,27 +84,28 @@ class ModelFinder:
             TransferMethod(method, entry.layers, entry.rank or (LORA_RANK if method == "lora" else None)),
         )
 
-    def _source(self, entry: ModelEntry) -> tuple[ModelSource | WordStart, str]:
+    def _source(self, entry: ModelEntry) -> tuple[ModelProvider, str]:
         name, method = entry.name or "scratch", entry.method
         if entry.pretrain and method:
             with error_prefix(f"{entry.title}: pretrain"):
-                return WordStart(entry.title, self._pretraining(WORD_LEVEL_METHODS[method], entry.pretrain)), method
+                return ModelProvider(entry.title, self._pretraining(WORD_LEVEL_METHODS[method], entry.pretrain)), method
         path = self.base / Path(name).expanduser()
         if method == "scratch" or (name == "scratch" and not method and not path.exists()):
             if name != "scratch" and (path.exists() or "/" in name):
                 raise InputError(f"{name}: the method scratch uses no model; for random weights, the method is random")
-            return WordStart("scratch", None), "scratch"
+            return ModelProvider("scratch", None), "scratch"
         if found := WordModelSource.at(path):
             fitting = [each for each, kind in WORD_LEVEL_METHODS.items() if kind == found.kind]
             if method not in (None, *fitting):
                 raise InputError(f"{name} holds {found.kind}, so its method is {' or '.join(fitting)}, not {method}")
-            return WordStart(str(found.path), found), method or fitting[0]
+            return ModelProvider(str(found.path), found), method or fitting[0]
         if method in WORD_LEVEL_METHODS:
             raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
         model = ModelSource(locate(name, self.base, entry.revision))
         if model.info.family == "seq2seq" and method == "frozen":
             raise InputError(f"{name} is an encoder-decoder, which answers in text; `frozen` is for other models")
-        return model, method or "finetune"
+        provider = ModelProvider(model.name, model, model.info, TokenizerProvider(model.tokenizer), method == "random")
+        return provider, method or "finetune"
 
     def _pretraining(self, kind: str, entry: Pretraining) -> PretrainWordModelJob:
         recipe, vectors = Recipe.of(kind, entry), None
@@ -116,12 +117,12 @@ class ModelFinder:
             require_package("gensim", "training word vectors")
         return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
 
-    def _vectors(self, name: str) -> WordStart:
+    def _vectors(self, name: str) -> ModelProvider:
         named = next((entry for entry in self.study.models if entry.title == name), None)
         if named and named.method not in (None, "vectors-frozen", "vectors-tuned"):
             raise InputError(f"vectors: the entry {name} is not one of word vectors")
         source, method = self._source(named or ModelEntry(name=name, method="vectors-frozen"))
-        if not isinstance(source, WordStart) or WORD_LEVEL_METHODS[method] != "vectors":
+        if source.info or WORD_LEVEL_METHODS[method] != "vectors":
             raise InputError(f"vectors: {name} has no word vectors")
         return source
 
@@ -138,9 +139,9 @@ class ModelFinder:
         return Split(hub_files("Helsinki-NLP/opus_books", "en-fr", "train"), ("translation.en",), "translation.fr")
 
 
-def _top_layer(source: ModelSource | WordStart) -> int:
-    if isinstance(source, ModelSource):
-        return source.info.layers
-    if isinstance(source.origin, WordModelSource):
-        return int(read_description(source.origin.path)["layers"])
-    return source.origin.recipe.layers if source.origin else 0
+def _top_layer(model: ModelProvider) -> int:
+    if isinstance(model.origin, WordModelSource):
+        return int(read_description(model.origin.path)["layers"])
+    if isinstance(model.origin, PretrainWordModelJob):
+        return model.origin.recipe.layers
+    return model.info.layers if model.info else 0

@@ -4,17 +4,16 @@ from collections import Counter
 from typing import Any
 
 from oolong.jobs.base import BlockedJob
-from oolong.planning.estimate import Estimator
 from oolong.planning.plan import Plan
 
 
 def describe_plan(plan: Plan) -> dict[str, Any]:
-    estimator, pending = Estimator(plan.context), {job.key for job in plan.pending()}
+    pending = {job.key for job in plan.pending()}
     jobs: list[dict[str, Any]] = []
     for job in plan.jobs:
         state = "unreachable" if isinstance(job, BlockedJob) else "to run" if job.key in pending else "cached"
-        seconds, size = estimator.cost(job) if state == "to run" else (0, 0)
-        entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state}
+        seconds, size = job.cost(plan.context.hardware) if state == "to run" else (0, 0)
+        entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state, "trains": job.trains}
         jobs.append(entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]})
     return {
         "store": str(plan.context.store.root),

@@ -6,20 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import require_package, unknown_name
 from oolong.common.options import error_prefix
 from oolong.common.versions import VERSION
 from oolong.config.file import StudyFile
-from oolong.config.study import Study
 from oolong.data.examples import DatasetStats
-from oolong.executors.slurm.cluster import has_gpus
 from oolong.jobs.base import Job, JobContext
 from oolong.planning.expand import Expansion, Run, check_size
 from oolong.planning.repairs import ResolvedRepair
 from oolong.planning.resources import Resources
 from oolong.shifts.condition import Condition
 from oolong.store.folder import Store
-from oolong.training.hardware import Hardware, choose_hardware
+from oolong.training.hardware import Hardware
 
 
 @dataclass(frozen=True)
@@ -73,12 +70,11 @@ class Plan:
         }
 
 
-def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
+def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
     study, store = file.study, Store(out.absolute())
     store.check_usable()
     with error_prefix(file.place):
         check_size(study)
-        hardware = _hardware(study, executor)
         resources = Resources(file)
         runs = Expansion(resources, hardware.precision).runs()
     context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
@@ -86,18 +82,6 @@ def make_plan(file: StudyFile, out: Path, executor: str = "local") -> Plan:
     repairs = [repair for repair in resources.repairs.values() if repair]
     conditions = list(resources.written.values())
     return Plan(file, context, runs, notes, resources.unreachable, resources.stats, conditions, repairs)
-
-
-def _hardware(study: Study, executor: str) -> Hardware:
-    if executor == "local":
-        return choose_hardware(study.device, study.precision)
-    if executor != "slurm":
-        raise unknown_name("executor", executor, ["local", "slurm"])
-    require_package("submitit", "the Slurm executor")
-    gpus = study.slurm.gpus
-    if study.device == "cpu" or not (has_gpus(study.slurm.partition) if gpus is None else gpus):
-        return choose_hardware("cpu", study.precision)
-    return Hardware("cuda", "bf16" if study.precision == "auto" else study.precision)
 
 
 def _with_ancestors(goals: Iterable[Job]) -> list[Job]:

@@ -9,7 +9,9 @@ from oolong.data.overlap import normalized_words
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.parse import ParseJob
-from oolong.jobs.repair import RepairEmbeddingsJob, RepairWordsJob, TokenizeRepaired
+from oolong.jobs.providers import TokenizerProvider
+from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
+from oolong.jobs.repair_words import RepairWordsJob
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
 from oolong.planning.models import ResolvedModel
@@ -45,17 +47,18 @@ class Preparation:
         head: str,
         repair: RepairWordsJob | None,
     ) -> TokenizeJob:
-        text, tokenizer = self._shifted(whole, data, model, condition, seed), condition.tokenizer or model.tokenizer
-        title = f"tokenise {text.title.removeprefix('shift ')} with {tokenizer.location.name if tokenizer else 'words'}"
-        if repair:
-            return TokenizeRepaired(f"{title}, after {repair.method.name}", text, tokenizer, max_length, head, repair)
-        return TokenizeJob(title, text, tokenizer, max_length, head)
+        text, tokenizer = self._shifted(whole, data, model, condition, seed), _tokenizer_for(model, condition)
+        name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
+        title = f"tokenise {text.title.removeprefix('shift ')} with {name}"
+        return TokenizeJob(
+            f"{title}, after {repair.method.name}" if repair else title, text, tokenizer, max_length, head, repair
+        )
 
     def _shifted(
         self, whole: Dataset, data: Dataset, model: ResolvedModel, condition: ResolvedCondition, seed: int
     ) -> ShiftTextJob:
         """`whole` gives a word swap its list, if the study has no corpus."""
-        shifts, tokenizer = condition.condition.text_shifts, condition.tokenizer or model.tokenizer
+        shifts, tokenizer = condition.condition.text_shifts, _tokenizer_for(model, condition)
         needs, parsers = needs_of(shifts), self.resources.parsers_for(data, shifts)
         sample = "" if data.seed is None else f" seed {seed}"
         title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
@@ -94,7 +97,6 @@ class Preparation:
         seed: int,
     ) -> RepairEmbeddingsJob | RepairWordsJob:
         resources, method = self.resources, repair.method
-        assert model.transformer
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
         if repair.reads_target or not (texts or condition.swaps_rows):
             texts += filter(None, [resources.repair_text("target")])
@@ -115,12 +117,12 @@ class Preparation:
         title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
         shared: dict[str, Any] = {
             "title": title,
-            "model": model.transformer,
+            "model": model.provider.origin,
             "method": method,
-            "identity": repair.identity,
+            "method_identity": repair.identity,
             "targets": targets,
             "source": source,
-            "unread": unread,
+            "excluded_rows": unread,
             "words": repair.words,
             "seed": own_seed,
             "precision": self.precision,
@@ -130,7 +132,7 @@ class Preparation:
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
         segment_rows = next(filter(None, reversed(counts)), None)
         return RepairEmbeddingsJob(
-            **shared, borrowed=condition.tokenizer, segment_rows=segment_rows, stages=repair.stages
+            **shared, new_tokenizer=condition.tokenizer, token_types=segment_rows, stages=repair.stages
         )
 
 
@@ -147,4 +149,8 @@ def _evaluated_rows(text: Dataset, judges: list[Dataset]) -> tuple[int, ...]:
             each.row for each in examples if any(tuple(normalized_words(field)) in evaluated for field in each.fields)
         ]
 
-    return tuple(disk_cached(["evaluated rows", text.settings(), [data.settings() for data in judges]], compute))
+    return tuple(disk_cached(["evaluated rows", text.key_fields(), [data.key_fields() for data in judges]], compute))
+
+
+def _tokenizer_for(model: ResolvedModel, condition: ResolvedCondition) -> TokenizerProvider:
+    return TokenizerProvider(condition.tokenizer) if condition.tokenizer else model.provider.tokenizer

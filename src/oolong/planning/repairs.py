@@ -104,4 +104,4 @@ def find_text(side: str, study: Study, words: int, base: Path, data_dir: Path | 
     paths = find_corpus(study.continued.corpus, amount, base, data_dir).paths
     cut = find_split_line(paths, words) if settings.source is None and settings.target is None else None
     bounds = (0, cut) if side == "target" else (cut or 0, None)
-    return Excerpt(f"the repair's {side}", paths, amount, *bounds, language=language)
+    return Excerpt(f"the repair's {side}", paths, amount, language, *bounds)

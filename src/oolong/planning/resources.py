@@ -131,7 +131,7 @@ class Resources:
         shifts_text = any(condition.text_shifts for condition in conditions)
         for data in (each.found for each in self.tasks.values() if shifts_text):
             if data and data.task and data.has_spans:
-                span = "an answer" if data.task.kind == "qa" else "an entity"
+                span = data.task.kind.span_name
                 how = (
                     f"{span} moves as one unit (`spans: whole`), so its intact order may give it away"
                     if data.task.whole_spans
@@ -224,9 +224,9 @@ class Resources:
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
         model = ModelFinder(self.study, self.base, self.data_dir, self.notes).find(entry)
-        if (source := model.transformer) and model.transfer.method != "random":
-            if source.info.missing_lm_head and "continued" in self.study.regimes_of(entry):
+        if (info := model.info) and model.transfer.method != "random":
+            if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no masked-LM head: continued pretraining draws a new one.")
-            if source.info.answers_questions and any(task.kind == "qa" for task in self.study.tasks):
+            if info.answers_questions and any(task.task_kind.head == "span" for task in self.study.tasks):
                 self.notes.append(f"{entry.title} has been trained to answer questions already.")
         return model

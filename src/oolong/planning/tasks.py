@@ -9,7 +9,6 @@ from oolong.data.header import Layout
 from oolong.data.hub import hub_data_set
 from oolong.data.text import require_file
 from oolong.tasks.builtin import BUILTIN_TASKS
-from oolong.tasks.generation import require_scorers
 from oolong.tasks.labels import class_name
 from oolong.tasks.split import RowRange, Split
 from oolong.tasks.task import Task
@@ -43,18 +42,18 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     evals = entry.eval or {name: SplitEntry(file=name) for name in (builtin.evals if builtin else ())}
     wanted = {"train": entry.train or SplitEntry(file="train")} | evals
     splits = {name: _find_split(entry, split, base, data_dir) for name, split in wanted.items()}
-    if entry.kind == "generation":
-        require_scorers()
+    kind = entry.task_kind
+    kind.check_installed()
     if builtin is None:
-        whole = (entry.spans or ("words" if entry.kind == "qa" else "whole")) == "whole"
-        return Task(entry.name, entry.kind, entry.metric, splits, (), (), entry.language, whole, entry.shift_target)
+        whole = entry.spans == "whole" if entry.spans else kind.whole_spans
+        return Task(entry.name, kind, entry.metric, splits, (), (), entry.language, whole, entry.shift_target)
     notes = []
     if (train := wanted["train"]).file != "train":
         names = ", ".join(split.file or split.name for split in evals.values())
         source = train.file or train.hub
         notes.append(f"{entry.name} is trained on {source}, not on its training set, and evaluated on {names}.")
     language = builtin.hub[1] if entry.name.startswith("xnli/") and entry.name != "xnli/en" else None
-    return Task(entry.name, builtin.kind, stated_metric(entry), splits, builtin.labels, tuple(notes), language)
+    return Task(entry.name, kind, stated_metric(entry), splits, builtin.labels, tuple(notes), language)
 
 
 def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path | None) -> Split:
@@ -67,8 +66,8 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
     elif other := BUILTIN_TASKS.get(name):  # as in xnli/es, or xnli/es:test
         if split and split not in other.splits:
             raise unknown_name(f"split of {name}", split, other.splits)
-        if other.kind != task.task_kind:
-            raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind}")
+        if other.kind != task.task_kind.name:
+            raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind.name}")
         found = other.find(split or other.evals[0], data_dir)
         found = replace(found, language=other.hub[1] if name.startswith("xnli/") else "en")
     else:

@@ -16,8 +16,10 @@ from oolong.models.wordlevel.cove import Translator
 from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.model import WordModel
 from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
+from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
-from oolong.pretraining.trainer import ScratchTrainer
+from oolong.pretraining.training import train_network
+from oolong.training.config import Runtime
 from oolong.training.objective import Instance, Rows
 
 SENTENCE_WORDS = 60  # a longer one is cut in parts
@@ -58,8 +60,7 @@ class Translation:
         return torch.as_tensor(forward.model(*(tensor for side in sides for tensor in side)))
 
 
-def train_elmo(trainer: ScratchTrainer, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
-    recipe = trainer.recipe
+def train_elmo(recipe: Recipe, runtime: Runtime, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
     # Words that only the held-out lines have come last, so they are rare ones.
     trained, held_out = (build_vocabulary(text for (text,) in part) for part in hold_out(lines))
     words, known = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
@@ -72,13 +73,14 @@ def train_elmo(trainer: ScratchTrainer, lines: list[Line]) -> tuple[WordModel, d
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = ElmoLM(words, recipe.width, recipe.layers, known)
-    record = trainer.train(network, tokenizer.pad_token_id, objective, lines)
+    record = train_network(network, tokenizer.pad_token_id, objective, lines, recipe, runtime)
     tensors = network.elmo.state_dict()
     return WordModel("elmo", [], tensors.pop("table"), tensors, recipe.width, recipe.layers), record
 
 
-def train_cove(trainer: ScratchTrainer, lines: list[Line], vectors: WordModel) -> tuple[WordModel, dict[str, Any]]:
-    recipe = trainer.recipe
+def train_cove(
+    recipe: Recipe, runtime: Runtime, lines: list[Line], vectors: WordModel
+) -> tuple[WordModel, dict[str, Any]]:
     words = build_vocabulary(source for source, _ in lines)
     written = build_vocabulary(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
     reading, writing = word_tokenizer(words), word_tokenizer(written)
@@ -89,6 +91,6 @@ def train_cove(trainer: ScratchTrainer, lines: list[Line], vectors: WordModel) -
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = Translator(vectors.vectors(words)[0], recipe.width, recipe.layers, len(written))
-    record = trainer.train(network, reading.pad_token_id, objective, lines)
+    record = train_network(network, reading.pad_token_id, objective, lines, recipe, runtime)
     encoder = network.cove.state_dict()
     return WordModel("cove", vectors.words, vectors.table, encoder, recipe.width, recipe.layers), record

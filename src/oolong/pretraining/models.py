@@ -10,29 +10,28 @@ from oolong.models.wordlevel.model import WordModel
 from oolong.pretraining.lstm import train_cove, train_elmo
 from oolong.pretraining.recipe import FORMAT, RECORD, Recipe, Sizes
 from oolong.pretraining.texts import Line
-from oolong.pretraining.trainer import ScratchTrainer
 from oolong.pretraining.word2vec import train_vectors
+from oolong.training.config import Runtime
 
 
 def pretrain_model(
-    trainer: ScratchTrainer, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
+    recipe: Recipe, runtime: Runtime, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
 ) -> dict[str, Any]:
     """Write the model and its record, and return the record. Without `vectors`, CoVe trains its own first."""
-    recipe = trainer.recipe
     folder.mkdir(exist_ok=True)
     if recipe.kind in ("bert", "gpt"):
         from oolong.pretraining.transformer import train_transformer
 
-        found = train_transformer(trainer, lines, folder)
+        found = train_transformer(recipe, runtime, lines, folder)
     else:
         if recipe.kind == "vectors":
             model = train_vectors(recipe, lines, folder / "vectors.txt")
             found = {"vocabulary": len(model.words)}
         elif recipe.kind == "elmo":
-            model, found = train_elmo(trainer, lines)
+            model, found = train_elmo(recipe, runtime, lines)
         else:
             vectors = vectors or train_vectors(Recipe.of("vectors", Sizes(seed=recipe.seed)), lines)
-            model, found = train_cove(trainer, lines, vectors)
+            model, found = train_cove(recipe, runtime, lines, vectors)
         model.save(folder)
     read = {"lines": len(lines), "words": sum(count_words(line[0]) for line in lines)}
     record = {

@@ -1,9 +1,11 @@
 """The text to pretrain on. A line has one text, or for CoVe a text and its translation."""
 
+import math
 from collections.abc import Iterable
 
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words
+from oolong.data.selection import hold_out_last, take_budget
 
 HELD_OUT_SHARE = 0.05
 HELD_OUT_LINES = 500
@@ -13,18 +15,12 @@ Line = tuple[str, ...]
 
 
 def take_words(lines: Iterable[Line], words: int | None) -> list[Line]:
-    """The opening lines that are not blank, up to about `words` words."""
-    taken, total = [], 0
-    for line in filter(all, lines):
-        if words is not None and total >= words:
-            break
-        taken.append(line)
-        total += count_words(line[0])
+    """Return the first lines that are not blank, up to about `words` words."""
+    taken = list(take_budget(filter(all, lines), words or math.inf, lambda line: count_words(line[0])))
     if len(taken) < FEWEST_LINES:
         raise InputError(f"the text has {len(taken)} lines; give at least {FEWEST_LINES}, one passage a line")
     return taken
 
 
 def hold_out(lines: list[Line]) -> tuple[list[Line], list[Line]]:
-    cut = len(lines) - min(round(len(lines) * HELD_OUT_SHARE), HELD_OUT_LINES)
-    return lines[:cut], lines[cut:]
+    return hold_out_last(lines, min(round(len(lines) * HELD_OUT_SHARE), HELD_OUT_LINES), lambda _: 1)

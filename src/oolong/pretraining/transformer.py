@@ -10,23 +10,24 @@ import transformers
 from oolong.common.hashing import derive_seed
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import with_causal_template
+from oolong.models.tokenizer_training import train_tokenizer
 from oolong.models.windows import tokenize_windows
+from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
-from oolong.pretraining.trainer import ScratchTrainer
+from oolong.pretraining.training import train_network
+from oolong.training.config import Runtime
+from oolong.training.language_model import lm_objective
 from oolong.training.objective import Objective
-from oolong.training.objectives.language_modeling import CausalLM, MaskedLM
 
 MAX_LENGTH = 256  # longer lines are trained on in parts
 HEAD_WIDTH = 32
 
 
-def train_transformer(trainer: ScratchTrainer, lines: list[Line], folder: Path) -> dict[str, Any]:
+def train_transformer(recipe: Recipe, runtime: Runtime, lines: list[Line], folder: Path) -> dict[str, Any]:
     """BERT is in RoBERTa's form, which has no next-sentence task; GPT is in GPT-2's."""
-    recipe, causal = trainer.recipe, trainer.recipe.kind == "gpt"
+    causal = recipe.kind == "gpt"
     empty = transformers.GPT2Tokenizer() if causal else transformers.RobertaTokenizer()
-    with quiet_transformers():
-        texts = [text for (text,) in hold_out(lines)[0]]
-        tokenizer = empty.train_new_from_iterator([texts], recipe.vocabulary_size, show_progress=False)
+    tokenizer = train_tokenizer(empty, [text for (text,) in hold_out(lines)[0]], recipe.vocabulary_size)
     reading = with_causal_template(tokenizer, "the new tokenizer") if causal else tokenizer
     settings = {
         "vocab_size": len(tokenizer),
@@ -44,10 +45,9 @@ def train_transformer(trainer: ScratchTrainer, lines: list[Line], folder: Path) 
         network = transformers.RobertaForMaskedLM(config)
 
     def objective(part: list[Line]) -> Objective:
-        tokens = tokenize_windows(reading, part, MAX_LENGTH, overlap=0)
-        return CausalLM(tokens) if causal else MaskedLM(tokens, tokenizer)
+        return lm_objective(network.config, tokenizer, tokenize_windows(reading, part, MAX_LENGTH, overlap=0))
 
-    record = trainer.train(network, reading.pad_token_id, objective, lines)
+    record = train_network(network, reading.pad_token_id, objective, lines, recipe, runtime)
     with quiet_transformers():
         network.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from oolong.tasks.tallies import Tally
+from oolong.tasks.metrics.base import SufficientStatistics
 
 RESAMPLES = 1000
 ALPHA = 0.05
@@ -30,11 +30,11 @@ def resample_weights(examples: int) -> np.ndarray:
     return weights
 
 
-def replicates(tally: Tally) -> np.ndarray:
-    weights = resample_weights(tally.counts.shape[0])
+def replicates(statistics: SufficientStatistics) -> np.ndarray:
+    weights = resample_weights(statistics.counts.shape[0])
     # Single precision is exact for counts, and the large sets have nothing else.
-    exact = isinstance(tally.counts, np.ndarray) and np.array_equal(tally.counts, tally.counts.round())
-    return tally.combine(np.asarray(weights @ tally.counts.astype(np.float32 if exact else float), float))
+    exact = isinstance(statistics.counts, np.ndarray) and np.array_equal(statistics.counts, statistics.counts.round())
+    return statistics.combine(np.asarray(weights @ statistics.counts.astype(np.float32 if exact else float), float))
 
 
 class Estimate(NamedTuple):

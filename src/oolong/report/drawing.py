@@ -43,6 +43,7 @@ class Point(NamedTuple):
 
 
 Series = Mapping[str, Sequence[Point | None]]  # each has a point, or none, for every row
+Bounds = tuple[float, float]  # of the metric on an axis
 Lines = Mapping[str, Sequence[tuple[float, Point]]]
 
 
@@ -65,7 +66,9 @@ def rows_height(rows: int, series: int = 1) -> float:
     return 1.0 + rows * max(0.12 + 0.15 * series, 0.3)
 
 
-def bars(canvas: Any, rows: Sequence[str], series: Series, axis: str, baseline: tuple[str, float | None]) -> None:
+def bars(
+    canvas: Any, rows: Sequence[str], series: Series, axis: str, baseline: tuple[str, float | None], bounds: Bounds
+) -> None:
     """A group of bars for each row, each with its interval and its label."""
     axes, height, ends = canvas.subplots(), 0.8 / len(series), [0.0]
     for i, ((name, points), look) in enumerate(zip(series.items(), _looks(), strict=False)):
@@ -76,18 +79,25 @@ def bars(canvas: Any, rows: Sequence[str], series: Series, axis: str, baseline: 
             if point and not math.isnan(point.value):
                 axes.barh(place, point.value, height, label=_short(name) if len(series) > 1 else None, **style)
                 axes.errorbar(point.value, place, xerr=point.margin, color="black", linewidth=1)
-                ends += [max(point.value - point.margin, -1), end := min(max(point.value + point.margin, 0), 1.1)]
+                ends += [
+                    max(point.value - point.margin, bounds[0]),
+                    end := min(max(point.value + point.margin, 0), bounds[1] + 0.1),
+                ]
             if point:
                 _label(axes, point.label, end, place)
     if baseline[1] is not None:
         axes.axvline(baseline[1], color=GREY, linestyle="--", linewidth=1, label=baseline[0])
     axes.set(xlabel=axis, xlim=(min(ends), max(ends) + 0.2 * (max(ends) - min(ends)) or 1))
-    axes.set_xticks([tick for tick in axes.get_xticks() if min(ends) <= tick <= min(axes.get_xlim()[1], 1.001)])
+    axes.set_xticks(
+        [tick for tick in axes.get_xticks() if min(ends) <= tick <= min(axes.get_xlim()[1], bounds[1] + 0.001)]
+    )
     _name_rows(axes, rows)
     _legend(canvas, axes)
 
 
-def dots(canvas: Any, rows: Sequence[str], series: Series, axis: str, baselines: Mapping[str, float | None]) -> None:
+def dots(
+    canvas: Any, rows: Sequence[str], series: Series, axis: str, baselines: Mapping[str, float | None], bounds: Bounds
+) -> None:
     """A mark for each series in each row, and the series' baselines as lines."""
     axes, step = canvas.subplots(), 0.5 / len(series)
     for i, ((name, points), look) in enumerate(zip(series.items(), _looks(), strict=False)):
@@ -104,7 +114,7 @@ def dots(canvas: Any, rows: Sequence[str], series: Series, axis: str, baselines:
     if any(baseline is not None for baseline in baselines.values()):
         axes.plot([], [], color=GREY, linestyle="--", linewidth=1, label="baseline")
     low, high = axes.get_xlim()
-    axes.set(xlabel=axis, xlim=(max(low, -1.02), min(high, 1.02)))
+    axes.set(xlabel=axis, xlim=(max(low, bounds[0] - 0.02), min(high, bounds[1] + 0.02)))
     axes.grid(axis="y")
     _name_rows(axes, rows)
     _legend(canvas, axes)

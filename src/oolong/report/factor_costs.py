@@ -41,7 +41,7 @@ def costs(results: Results, panel: Panel, regime: str) -> list[Cost]:
         assert control
         start = redrawn if factor == TOKENIZER and redrawn else control
         name = f"{factor} with its embeddings" if factor == TOKENIZER and not redrawn else factor
-        sample = (start.sample - Sample.mean_of(cell.sample for cell in own)).on_seeds_of(control.sample)
+        sample = (start.merit - Sample.mean_of(cell.merit for cell in own)).on_seeds_of(control.sample)
         if drop := sample.estimate():
             level, beyond = control.sample.on_seeds_of(sample).mean, "" if start is control else start.condition
             found.append(Cost(name, own, sample, drop, drop.mean / level if level > 0 else None, beyond))

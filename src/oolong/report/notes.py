@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from oolong.align.fit_score import fit_warning
 from oolong.report.results import Results, Row
 from oolong.report.summary import Panel
+from oolong.tasks.kinds.registry import get_kind
 
 NOTED_LOSS = 0.1
 NOTED_CEILING = 0.98
@@ -57,8 +58,9 @@ def _shortfalls(results: Results) -> Iterator[str]:
         found = [f"up to {count:,} {what}" for what, count in most.items()]
         if (share := max(record.get("without_vector") or 0 for record in records)) > NOTED_LOSS:
             found.append(f"{share:.0%} of the running words have no vector")
-        if (low := min(rows, key=lambda row: row["ceiling"]))["ceiling"] < NOTED_CEILING:
-            cause = "a reader can't join a torn answer" if low["kind"] == "qa" else "it can't write all of a reference"
+        if capped := [row for row in rows if row["ceiling"] is not None and row["ceiling"] < NOTED_CEILING]:
+            low = min(capped, key=lambda row: row["ceiling"])
+            cause = get_kind(low["kind"]).ceiling_reason
             found.append(f"a flawless model would score {low['ceiling']:.3f} on {low['eval_set']}, as {cause}")
         if found:
             yield f"{name}: {'; '.join(found)}."

@@ -9,6 +9,8 @@ from oolong.align.methods import METHODS
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.shifts.registry import BUILTIN
 from oolong.store.folder import Store
+from oolong.tasks.kinds.registry import get_kind
+from oolong.tasks.metrics.base import EvalPrediction, Metric
 
 COLUMNS = (
     *("model", "method", "task", "eval_set", "condition", "repair", "regime"),
@@ -58,14 +60,19 @@ class Results:
         except (OSError, pyarrow.ArrowException):
             return None
 
-    def predictions(self, row: Row) -> Any:
-        """The table of `gold` and `prediction` on the row's evaluation set, or None."""
-        table, start = self.table(row["key"], "predictions", ["gold", "prediction"]), 0
-        for name, found in self.records[row["key"]]["evaluations"].items() if table else ():
-            if name == row["eval_set"]:
-                return table.slice(start, found["examples"])
-            start += found["examples"]
-        return None
+    def predictions(self, row: Row) -> EvalPrediction | None:
+        """The labels and predictions on the row's evaluation set, or None if their files are gone."""
+        import pyarrow
+
+        table = self.table(row["key"], "predictions", ["gold", "prediction"])
+        inputs = self.texts(row, "original") if metric_of(row).reads_inputs else ()
+        if not table or inputs is None:
+            return None
+        sizes = {name: found["examples"] for name, found in self.records[row["key"]]["evaluations"].items()}
+        start = sum(list(sizes.values())[: list(sizes).index(row["eval_set"])])
+        columns = table.slice(start, row["examples"]).columns
+        gold, predicted = (c.to_numpy() if pyarrow.types.is_primitive(c.type) else c.to_pylist() for c in columns)
+        return EvalPrediction(gold, predicted, inputs)
 
     def texts(self, row: Row, column: str = "text") -> list[list[str]] | None:
         """A column of the row's evaluation set as it was shifted, or None."""
@@ -86,6 +93,10 @@ def read_results(store: Store) -> Results:
     return Results(manifest, records, {key: store.folder(key) for key in records}, frozenset(diverged))
 
 
+def metric_of(run: Row) -> Metric:
+    return get_kind(run["kind"]).metrics[run["metric"]]
+
+
 def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
     metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]  # a race decides it
     about = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
@@ -93,7 +104,7 @@ def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
         about
         | {"eval_set": name, "main": i == 0, "constant": found["constant"], "examples": found["examples"]}
         | {"score": found["scores"][metric], "baseline": found["baseline"][metric]}
-        | {"ceiling": found["ceiling"][metric] if "ceiling" in found else 1.0}
+        | {"ceiling": found["ceiling"][metric] if "ceiling" in found else None}
         for i, (name, found) in enumerate(record["evaluations"].items())
     ]
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from oolong.config.labels import NO_REPAIR, treatment_name
 from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicates
-from oolong.report.results import Results, Row
-from oolong.tasks.metrics import baseline_name
-from oolong.tasks.tallies import Tally, tally
+from oolong.report.results import Results, Row, metric_of
+from oolong.tasks.kinds.registry import get_kind
 
 FLAGS = {
     "c": "a run collapsed, giving one answer to every example",
@@ -48,6 +47,16 @@ class Cell:
         return treatment_name(self.condition, self.repair)
 
     @property
+    def sign(self) -> int:
+        """1 if a higher score is better, and -1 if a lower one is."""
+        return metric_of(self.rows[0]).sign if self.rows else 1
+
+    @property
+    def merit(self) -> Sample:
+        """The scores, negated if lower is better. A difference of merits is positive when the first is better."""
+        return self.sample * self.sign
+
+    @property
     def is_planned(self) -> bool:
         return bool(self.rows or self.flags)
 
@@ -55,7 +64,7 @@ class Cell:
     def at_baseline(self) -> bool:
         """Whether every seed is no further above it than the choice of examples could put it."""
         return bool(self.sample) and all(
-            own[0] - (self.baseline or 0) <= max(2 * own[1:].std(), NEAR_BASELINE)
+            self.sign * (own[0] - (self.baseline or 0)) <= max(2 * own[1:].std(), NEAR_BASELINE)
             for own in self.sample.by_seed.values()
         )
 
@@ -74,6 +83,8 @@ class Panel:
     main: bool
     control: str
     cells: list[Cell]
+    bounds: tuple[float, float]  # of the metric
+    averages: bool  # its scores are fractions where higher is better, so they can be averaged with other tasks'
 
     @property
     def subject(self) -> str:
@@ -130,7 +141,9 @@ def summarise(results: Results) -> list[Panel]:
     panels = []
     for group, tasks in groups.items():
         own = [panel for task in tasks for panel in found[group, task]]
-        averaged = [p for p in own if p.main and p.tasks[0] not in results.manifest.get("outside_mean", [])]
+        averaged = [
+            p for p in own if p.main and p.averages and p.tasks[0] not in results.manifest.get("outside_mean", [])
+        ]
         panels += ([mean_of(averaged)] if len(averaged) > 1 else []) + own
     return panels
 
@@ -152,20 +165,11 @@ def mean_of(panels: list[Panel]) -> Panel:
         task=f"mean of {len(tasks)} tasks",
         tasks=tasks,
         examples=0,
+        bounds=(min(panel.bounds[0] for panel in panels), 1),
         metric="main metrics",
         baseline_name=min(names) if len(names) == 1 else "baselines",
         cells=_with_drops(cells, panels[0].control),
     )
-
-
-def tally_of(results: Results, row: Row) -> Tally | None:
-    """None if the run's predictions are gone."""
-    table, passages = results.predictions(row), results.texts(row, "original") if row["kind"] == "qa" else []
-    if table is None or passages is None:
-        return None
-    numbers = row["kind"] in ("classification", "regression")
-    gold, predicted = (column.to_numpy() if numbers else column.to_pylist() for column in table.columns)
-    return tally(row["kind"], row["metric"], gold, predicted, [fields[-1] for fields in passages])
 
 
 def _place(run: dict[str, Any]) -> Place:
@@ -202,26 +206,33 @@ def _panels(
     task, metric, panels = runs[0]["task"], runs[0]["metric"], []
     for name in names:
         cells = [_cell(results, each, [r for r in chosen[each] if r["eval_set"] == name], flags[each]) for each in grid]
-        title, baseline = f"{task} ({name})" if len(names) > 1 else task, baseline_name(runs[0]["kind"], metric)
+        title, baseline = (
+            f"{task} ({name})" if len(names) > 1 else task,
+            get_kind(runs[0]["kind"]).baseline_name(metric),
+        )
         cells = _with_drops(cells, results.control)
+        scale = metric_of(runs[0]).bounds, metric_of(runs[0]).higher_is_better and metric_of(runs[0]).bounds[1] == 1
         examples = runs[0]["train_size"] or 0
         panels.append(
-            Panel(*group, examples, title, [task], metric, baseline, name == names[0], results.control, cells)
+            Panel(*group, examples, title, [task], metric, baseline, name == names[0], results.control, cells, *scale)
         )
     return panels
 
 
 def _merit(row: Row) -> float:
     """What a learning rate is chosen by."""
-    return float(row["score"] if row["held_out"] is None else row["held_out"])
+    return metric_of(row).sign * float(row["score"] if row["held_out"] is None else row["held_out"])
 
 
 def _cell(results: Results, place: Place, rows: list[Row], flags: set[str]) -> Cell:
     by_seed = {}
     for row in rows:
-        if (found := tally_of(results, row)) is None:
+        if (prediction := results.predictions(row)) is None:
             flags = flags | {"e"}
-        by_seed[row["seed"]] = np.r_[row["score"], replicates(found) if found else np.full(RESAMPLES, row["score"])]
+        resampled = (
+            replicates(metric_of(row).statistics(prediction)) if prediction else np.full(RESAMPLES, row["score"])
+        )
+        by_seed[row["seed"]] = np.r_[row["score"], resampled]
     marks = flags | {flag for flag, key in (("c", "constant"), ("s", "stale")) if any(row[key] for row in rows)}
     baseline = statistics.fmean(row["baseline"] for row in rows) if rows else None
     return Cell(*place, Sample(by_seed), "".join(sorted(marks)), baseline, rows)
@@ -232,7 +243,7 @@ def _with_drops(cells: list[Cell], control: str) -> list[Cell]:
     found = []
     for cell in cells:
         reference = controls.get(cell.regime, Sample({})) if cell.condition != control else Sample({})
-        drop, paired = (reference - cell.sample).estimate(), reference.on_seeds_of(cell.sample)
+        drop, paired = ((reference - cell.sample) * cell.sign).estimate(), reference.on_seeds_of(cell.sample)
         relative = drop.mean / paired.mean if drop and paired.mean > 0 else None
         found.append(replace(cell, score=cell.sample.estimate(), drop=drop, relative_drop=relative))
     corrected = iter(holm([cell.drop.p_value for cell in found if cell.drop]))

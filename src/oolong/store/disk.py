@@ -2,13 +2,12 @@
 
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError, unknown_name
-from oolong.executors.slurm.cluster import may_be_queued
-from oolong.store.folder import Store
+from oolong.store.folder import JobFiles, Store
 
 KEPT = {
     "results": "this study's records, predictions, curves and shifted text",
@@ -25,9 +24,9 @@ _KEY = re.compile(r"[0-9a-f]{20}")
 _REPORTED = ("record.json", "curve.parquet")
 
 
-def measure(store: Store) -> dict[str, dict[str, Any]]:
+def measure(store: Store, files: Mapping[str, JobFiles]) -> dict[str, dict[str, Any]]:
     sizes, runs = dict.fromkeys(KEPT | PRUNABLE, 0), 0
-    for kind, path in _sorted_out(store):
+    for kind, path in _sorted_out(store, files):
         sizes[kind] += _size(path)
         runs += kind == "earlier" and (path / "predictions.parquet").exists()
     sizes["other"] = max(_size(store.root) - sum(sizes.values()), 0)
@@ -40,7 +39,9 @@ def check_prunable(kinds: Collection[str]) -> None:
         raise unknown_name("kind to prune", kind, PRUNABLE)
 
 
-def prune(store: Store, kinds: Collection[str]) -> int:
+def prune(
+    store: Store, kinds: Collection[str], files: Mapping[str, JobFiles], may_be_queued: Callable[[Store], bool]
+) -> int:
     """Returns the bytes that were freed."""
     check_prunable(kinds)
     if (unreachable := store.manifest().get("unreachable")) and "earlier" in kinds:
@@ -51,26 +52,26 @@ def prune(store: Store, kinds: Collection[str]) -> int:
     with store.locked():
         if store.is_in_use() or may_be_queued(store):
             raise InputError(f"{store.root}: a study is running, or may be queued on Slurm; prune after it")
-        paths = [path for kind, path in _sorted_out(store) if kind in kinds]
+        paths = [path for kind, path in _sorted_out(store, files) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     return freed
 
 
-def _sorted_out(store: Store) -> Iterator[tuple[str, Path]]:
+def _sorted_out(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[str, Path]]:
     """Only what Oolong wrote."""
     manifest = store.manifest()
-    kinds, needed = {job["key"]: job["kind"] for job in manifest["jobs"]}, store.wanted(manifest)
+    roles, needed = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}, store.wanted(manifest)
     for folder in _keyed(store.root / "jobs"):
-        if (kind := kinds.get(folder.name)) is None:
+        if (role := roles.get(folder.name)) is None:
             yield "earlier", folder
             continue
         written = {Path(name).parts[0] for name in (store.record(folder.name) or {}).get("files", ())}
         for path in folder.iterdir():
-            if kind == "finetune" and path.name == "model":
+            if path.name == role.kept_model:
                 yield "models", path
-            elif kind in ("finetune", "shift") or path.name in _REPORTED:
+            elif role.is_result or path.name in _REPORTED:
                 yield "results", path
             elif path.name in written:
                 yield "needed" if folder.name in needed else "intermediate", path
@@ -78,9 +79,10 @@ def _sorted_out(store: Store) -> Iterator[tuple[str, Path]]:
         if store.is_done(folder.name):
             yield "leftovers", folder
         else:
-            yield "needed" if folder.name in needed else "leftovers" if folder.name in kinds else "earlier", folder
-    for folder in _keyed(store.root / "parses"):
-        yield "needed" if any(kinds[key] == "parse" for key in needed) else "intermediate", folder
+            yield "needed" if folder.name in needed else "leftovers" if folder.name in roles else "earlier", folder
+    for name in filter(None, {role.shared_folder for role in files.values()}):
+        is_needed = any(roles[key].shared_folder == name for key in needed)
+        yield from (("needed" if is_needed else "intermediate", folder) for folder in _keyed(store.root / name))
 
 
 def _keyed(folder: Path) -> list[Path]:

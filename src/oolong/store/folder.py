@@ -21,6 +21,15 @@ _OWN_FOLDERS = ("jobs", "work", "locks", "failures", "parses", "report", "slurm"
 
 
 @dataclass(frozen=True)
+class JobFiles:
+    """What a kind of job's files are for, which decides whether `oolong prune` may delete them."""
+
+    is_result: bool = False  # the report reads them; otherwise only later jobs do
+    kept_model: str | None = None  # the folder of a model that is kept for the user, who may move it away
+    shared_folder: str | None = None  # a cache in the store's root that all jobs of this kind fill
+
+
+@dataclass(frozen=True)
 class Store:
     root: Path
 
@@ -137,13 +146,13 @@ class Store:
         out.mkdir(parents=True)
         return out
 
-    def finish(self, key: str, record: dict[str, Any]) -> None:
+    def finish(self, key: str, record: dict[str, Any], roles: JobFiles) -> None:
         out, folder = self.work(key) / "out", self.folder(key)
         files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
         for path in files.values():
             flush_to_disk(path)
         # No score rests on a loss curve or a kept model, so the user may move them away.
-        spare = ("curve.parquet", "model/") if record["kind"] == "finetune" else ("curve.parquet",)
+        spare = ("curve.parquet", f"{roles.kept_model}/") if roles.kept_model else ("curve.parquet",)
         sizes = {name: path.stat().st_size for name, path in files.items() if not name.startswith(spare)}
         write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)

@@ -47,23 +47,6 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
     return found
 
 
-def entity_sets(tags: Tags) -> dict[str, set[object]]:
-    """By metric, the things to find. `word_f1` is over the words of entities, by type alone."""
-    spans = entities(tags)
-    return {"entity_f1": set(spans), "word_f1": {(kind, i) for kind, start, end in spans for i in range(start, end)}}
-
-
-def score_tags(gold: Sequence[Tags], predicted: Sequence[Tags], as_entities: bool) -> dict[str, float]:
-    pairs = [pair for rows in zip(gold, predicted, strict=True) for pair in zip(*rows, strict=True)]
-    scores = {"accuracy": sum(tag == guess for tag, guess in pairs) / len(pairs)}
-    if as_entities:
-        sets = [[*map(entity_sets, pair)] for pair in zip(gold, predicted, strict=True)]
-        for name in ("entity_f1", "word_f1"):
-            right = sum(len(true[name] & found[name]) for true, found in sets)
-            scores[name] = 2 * right / max(sum(len(true[name]) + len(found[name]) for true, found in sets), 1)
-    return scores
-
-
 def most_frequent_tags(training: Iterable[tuple[Tags, Tags]], sentences: Iterable[Tags]) -> list[list[str]]:
     """The baseline: each word's most frequent training tag, and for a new word the most frequent of all."""
     by_word: dict[str, Counter[str]] = defaultdict(Counter)

@@ -1,31 +1,66 @@
-"""How long, how fast and in what order a network is trained."""
+"""The settings of a training run. This module imports no torch, so planning can use it."""
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from oolong.common.hashing import derive_seed
+from oolong.data.examples import sample_rows
+from oolong.training.hardware import Hardware
 
 
 @dataclass(frozen=True)
 class TrainConfig:
+    """The optimiser's settings, for fine-tuning and for every kind of pretraining."""
+
     steps: int
     batch_size: int
     learning_rate: float
-    warmup: float
+    warmup: float  # as a share of the steps
     seed: int
 
     def key_fields(self) -> dict[str, Any]:
-        return {
-            "steps": self.steps,
-            "batch_size": self.batch_size,
-            "learning_rate": self.learning_rate,
-            "warmup": self.warmup,
-            "seed": self.seed,
-        }
+        """Leave a new setting out while it has its default, so that finished jobs keep their keys."""
+        schedule = {"steps": self.steps, "learning_rate": self.learning_rate, "warmup": self.warmup}
+        return schedule | {"batch_size": self.batch_size, "seed": self.seed}
 
     def rate(self, step: int) -> float:
-        """Linear warm-up from zero, then linear decay to zero."""
-        warm = min(math.ceil(self.warmup * self.steps), self.steps - 1)  # a lone step must not have rate 0
+        """The learning rate at a step: linear warm-up from zero, then linear decay to zero."""
+        warm = min(math.ceil(self.warmup * self.steps), self.steps - 1)  # a run of one step must not have rate 0
         return self.learning_rate * (step / warm if step < warm else (self.steps - step) / (self.steps - warm))
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How many training rows fine-tuning holds out, and what it uses them for."""
+
+    size: int = 0
+    prune_at: int | None = None  # the step after which only the best learning rate continues
+    patience: int | None = None  # for early stopping
+    scored: bool = False  # they are scored at the end, so that the report can choose a learning rate
+
+    def key_fields(self) -> dict[str, Any]:
+        stopping = {"drop_rates_at": self.prune_at, "stop_early": self.patience}
+        return {"held_out_rows": self.size, "scored": self.scored} | stopping
+
+    def rows(self, examples: int, seed: int) -> np.ndarray:
+        return sample_rows(examples, self.size, derive_seed(seed, "held out"))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where training runs and keeps its checkpoints. None of this is part of a job's key."""
+
+    hardware: Hardware
+    folder: Path | None = None  # without one, there are no checkpoints
+    checkpoint_seconds: float = math.inf
+    process_group: Any = None  # a ProcessGroup, if several processes train one model
+
+    def checkpoint(self, name: str) -> Path | None:
+        return self.folder and self.folder / f"{name}.safetensors"
 
 
 def count_steps(examples: int, batch_size: int, epochs: float) -> int:

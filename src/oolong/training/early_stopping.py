@@ -4,8 +4,8 @@ import itertools
 import math
 from collections.abc import Iterable
 
-from oolong.common.errors import InputError
-from oolong.training.objective import Diverged, Objective
+from oolong.common.errors import Diverged, InputError
+from oolong.training.objective import Objective
 from oolong.training.trainer import Trainer
 
 CHECKS = 10  # in a whole run, when stopping early

@@ -7,14 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from torch import Tensor
 
+from oolong.common.errors import Diverged
 from oolong.models.forward import ForwardPass
 from oolong.models.tokens import Encoded
 
 Rows = Sequence[int] | np.ndarray
-
-
-class Diverged(Exception):
-    """The loss or the outputs stopped being finite, so there is no score to give."""
 
 
 class Instance(NamedTuple):

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oolong.common.errors import Diverged
 from oolong.common.progress import log, progress_bar
 from oolong.models.forward import ForwardPass
 from oolong.models.gradients import add_gradients_in_place
 from oolong.training.batching import packed_passes, padded_passes
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Diverged, Instance, Objective, all_instances, check_finite
+from oolong.training.objective import Instance, Objective, all_instances, check_finite
 
 T = TypeVar("T")
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}

@@ -1,5 +1,6 @@
 """How fast this machine multiplies matrices."""
 
+import functools
 import os
 import platform
 import time
@@ -12,6 +13,7 @@ from oolong.training.hardware import Hardware, available_cores
 ASSUMED_GPU_RATE = {"bf16": 2e14, "fp16": 1e14, "fp32": 1.5e13}
 
 
+@functools.cache
 def matmul_rate(hardware: Hardware) -> float:
     """Floating-point operations a second, measured once a week."""
     if hardware.device == "cuda" and not hardware.gpus:

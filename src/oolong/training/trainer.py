@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from oolong.common.errors import Diverged
 from oolong.common.hashing import derive_seed
 from oolong.common.progress import log, progress_bar
 from oolong.training.batching import batch_rows
@@ -15,7 +17,7 @@ from oolong.training.checkpoint import load_checkpoint, save_checkpoint
 from oolong.training.config import TrainConfig
 from oolong.training.distributed import ProcessGroup
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
-from oolong.training.objective import Diverged, Objective
+from oolong.training.objective import Objective
 from oolong.training.runner import MicroBatchRunner, count_targets
 
 MAX_GRADIENT_NORM = 1.0
@@ -33,6 +35,7 @@ class Trainer:
         checkpoint: Path | None = None,
         checkpoint_seconds: float = math.inf,
         process_group: ProcessGroup | None = None,
+        frozen_rows: Sequence[tuple[torch.Tensor, list[int]]] = (),
     ) -> None:
         self.runner, self.objective, self.config = runner, objective, config
         self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
@@ -48,6 +51,7 @@ class Trainer:
             runner.max_tokens = progress["max_tokens"]
             runner.scaler.load_state_dict(progress["scaler"])
         self.resumed_at = self.step
+        self._frozen_rows = [(table, rows, table[rows].clone()) for table, rows in frozen_rows]
 
     @property
     def step(self) -> int:
@@ -106,6 +110,8 @@ class Trainer:
             torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
             scaler.step(self.optimizer)
             scaler.update()
+        for table, frozen, values in self._frozen_rows:
+            table[frozen] = values
         self._unread.append(loss)
 
     def _read_losses(self) -> None:

@@ -14,8 +14,8 @@ from oolong.executors.slurm import cluster
 from oolong.executors.slurm.bundle import WARNING_SECONDS, Bundle
 from oolong.jobs.base import BlockedJob, Job, JobContext
 from oolong.jobs.run import run_job
-from oolong.planning.estimate import Estimator
 from oolong.planning.plan import Plan
+from oolong.training.hardware import Hardware
 
 
 def submit(plan: Plan) -> tuple[int, dict[str, str]]:
@@ -23,7 +23,7 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
     settings, store = plan.file.study.slurm, plan.context.store
     context = replace(plan.context, threads=plan.context.threads or settings.cpus)
     limit = min(cluster.array_limit(), settings.max_array_size or 1 << 30)
-    estimator, failures, sent = Estimator(context), {}, 0
+    failures, sent = {}, 0
     with FileLock(store.root / "locks" / "submit.lock"):
         # The queue is read before the store, so a job that finishes in between is seen as done.
         ids = {key: found.id for key, found in cluster.submissions(store).items() if found.state}
@@ -36,21 +36,21 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
                     groups[job.kind, tuple(ids[key] for key in awaited)].append(job)
                 elif cause := run_job(job, context):  # it can't start, and this records why
                     failures[job.title] = cause
-            for (kind, awaited_ids), group in groups.items():
+            for (_, awaited_ids), group in groups.items():
                 # Any other job goes alone, so that what waits for it waits for nothing else.
-                seconds = 60 * min(settings.bundle_minutes, settings.minutes / 2) if kind == "finetune" else 0
-                for array in batched(bundles(group, estimator, seconds), limit):
+                seconds = 60 * min(settings.bundle_minutes, settings.minutes / 2) if group[0].can_be_bundled else 0
+                for array in batched(bundles(group, context.hardware, seconds), limit):
                     ids |= _submit_array(array, awaited_ids, settings, context)
                 sent += len(group)
     return sent, failures
 
 
-def bundles(jobs: list[Job], estimator: Estimator, seconds: float) -> Iterator[list[Job]]:
+def bundles(jobs: list[Job], hardware: Hardware, seconds: float) -> Iterator[list[Job]]:
     """Consecutive jobs that together take at most `seconds`; a longer job goes alone."""
     bundle: list[Job] = []
     total = 0.0
     for job in jobs:
-        cost = estimator.cost(job).seconds
+        cost = job.cost(hardware).seconds
         if bundle and total + cost > seconds:
             yield bundle
             bundle, total = [], 0.0

@@ -14,7 +14,7 @@ from oolong.common.errors import InputError
 from oolong.common.files import write_json
 from oolong.models.wordlevel.cove import Cove
 from oolong.models.wordlevel.elmo import Elmo
-from oolong.models.wordlevel.source import DESCRIPTION, FORMAT, WEIGHTS, read_description
+from oolong.models.wordlevel.files import DESCRIPTION, FORMAT, WEIGHTS, read_description
 
 SCRATCH_WIDTH = 100
 

@@ -3,19 +3,16 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
-from oolong.common.files import read_versioned_json
 from oolong.common.hashing import digest
 from oolong.data.vectors import read_vectors, vector_files
+from oolong.models.wordlevel.files import DESCRIPTION, WEIGHTS, read_description
 
 if TYPE_CHECKING:
     from oolong.models.wordlevel.model import WordModel
-
-FORMAT = 1
-DESCRIPTION, WEIGHTS = "word-model.json", "word-model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,6 @@ class WordModelSource:
         if _content(self.path) != self.revision:
             raise InputError(f"{self.path} changed after the study was planned; run the study again")
         return _load(self)
-
-
-def read_description(folder: Path) -> dict[str, Any]:
-    return read_versioned_json(folder / DESCRIPTION, FORMAT)
 
 
 def _content(path: Path) -> str:

@@ -62,9 +62,16 @@ def _figures(condition: str, rows: dict[str, dict[Column, Cell]], columns: dict[
             name: row for name, row in rows.items() if any(row[column].score for column in own.keys() & row.keys())
         }
         series = {c[1]: [marked(row[c]) if c in row else None for row in taking.values()] for c in own}
-        baselines, metric = {column[1]: _baseline(rows, column) for column in own}, next(iter(own.values())).metric
+        baselines, first = {column[1]: _baseline(rows, column) for column in own}, next(iter(own.values()))
         if len(taking) > 1:
-            draw = partial(drawing.dots, rows=list(taking), series=series, axis=metric, baselines=baselines)
+            draw = partial(
+                drawing.dots,
+                rows=list(taking),
+                series=series,
+                axis=first.metric,
+                baselines=baselines,
+                bounds=first.bounds,
+            )
             height = drawing.rows_height(len(taking))
             yield Figure(
                 f"models {task} {condition}",

@@ -109,7 +109,7 @@ def _best_models(panels: list[Panel]) -> Iterator[str]:
         size, condition = max(own, key=lambda panel: panel.examples).size, own[0].cells[0].name
         cells = [(panel, cell) for panel in own if panel.size == size for cell in panel.cells if cell.name == condition]
         scored = [
-            (f"{panel.model}{f', {cell.regime}' * (cell.regime != 'direct')} ({_said(cell.score)})", cell.sample)
+            (f"{panel.model}{f', {cell.regime}' * (cell.regime != 'direct')} ({_said(cell.score)})", cell.merit)
             for panel, cell in cells
             if cell.score
         ]
@@ -119,8 +119,8 @@ def _best_models(panels: list[Panel]) -> Iterator[str]:
             under = f", under {condition}" * (condition != own[0].control)
             waiting = " so far" * (len(scored) < len(cells))
             clearly = "clearly" if lead and lead.mean > lead.margin_at(ALPHA / (len(scored) - 1)) else "but not clearly"
-            lowest = f" The lowest is {rest[-1][0]}." if rest else ""
-            yield f"On {task}{at_size}{under}, {leader} scores highest{waiting}, {clearly} above {runner_up}.{lowest}"
+            lowest = f" The worst is {rest[-1][0]}." if rest else ""
+            yield f"On {task}{at_size}{under}, {leader} scores best{waiting}, {clearly} above {runner_up}.{lowest}"
 
 
 def _plainly(panel: Panel) -> str:

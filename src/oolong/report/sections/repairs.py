@@ -65,7 +65,7 @@ def outcomes(panel: Panel, results: Results) -> list[Outcome]:
     found = []
     for cell in (cell for cell in panel.cells if cell.repair != NO_REPAIR):
         control, broken = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
-        closed = gap_closed(control.sample, broken.sample, cell.sample) if control and broken else None
+        closed = gap_closed(control.merit, broken.merit, cell.merit) if control and broken else None
         records = list(
             {each["key"]: each for row in cell.rows for each in results.upstream(row["key"], "repair")}.values()
         )

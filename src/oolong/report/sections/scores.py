@@ -83,13 +83,14 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
                 rows=names,
                 series=series,
                 axis=panel.metric,
+                bounds=panel.bounds,
                 baseline=(panel.baseline_name, panel.baseline),
             ),
         )
 
 
 def _bar(cell: Cell) -> drawing.Point:
-    return marked(cell, "" if cell.relative_drop is None else f"{-cell.relative_drop:+z.0%}")
+    return marked(cell, "" if cell.relative_drop is None else f"{-cell.sign * cell.relative_drop:+z.0%}")
 
 
 def _side_by_side(panels: list[Panel], regime: str) -> Figure:
@@ -103,7 +104,9 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
         f"{panels[0].subject}, {regime}: each evaluation set",
         f"{error_bars(*panels)} Percentages are changes from the unshifted score on the same set.{marks_in(*panels)}",
         drawing.rows_height(len(names), len(series)),
-        partial(drawing.bars, rows=names, series=series, axis=panels[0].metric, baseline=baseline),
+        partial(
+            drawing.bars, rows=names, series=series, axis=panels[0].metric, baseline=baseline, bounds=panels[0].bounds
+        ),
     )
 
 

@@ -11,9 +11,10 @@ from oolong.config.labels import NO_REPAIR
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Section, Table, number
 from oolong.report.factors import TOKENIZER, factor_of
-from oolong.report.results import Results, Row
+from oolong.report.results import Results, Row, metric_of
 from oolong.report.sections.common import MOST_DRAWN, by_subject
-from oolong.report.summary import Cell, Panel, tally_of
+from oolong.report.summary import Cell, Panel
+from oolong.tasks.kinds.registry import get_kind
 
 SHOWN_CHARACTERS = 240
 BROKEN_EACH = 2
@@ -136,39 +137,22 @@ def _broken(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Tabl
 
 
 def _worst(results: Results, control: Cell, cell: Cell) -> Iterator[list[Entry]]:
+    """Table rows for the examples whose score falls the most from `control` to `cell`."""
     pairs = [(before, after) for before in control.rows for after in cell.rows if before["seed"] == after["seed"]]
-    merits = [[_merits(results, row) for row in pair] for pair in pairs]
-    original = results.texts(pairs[0][0])
-    if original is None or any(each is None for pair in merits for each in pair):
+    predictions: list[list[Any]] = [[*map(results.predictions, pair)] for pair in pairs]
+    first, original = pairs[0][0], results.texts(pairs[0][0])
+    if original is None or not all(map(all, predictions)):
         return
-    losses = np.array([np.subtract(*pair) for pair in merits])  # type: ignore[arg-type]
+    kind, labels = get_kind(first["kind"]), results.records[first["key"]]["labels"]
+    scores = np.array([[kind.example_scores(metric_of(first), each) for each in pair] for pair in predictions])
+    losses = scores[:, 0] - scores[:, 1]  # (seeds, examples)
     order = np.lexsort([[abs(len(" ".join(fields)) - 60) for fields in original], -losses.mean(0).round(6)])
     for i in (int(i) for i in order[:BROKEN_EACH] if losses[:, i].mean() > 0):
-        before, after = pairs[int(losses[:, i].argmax())]
-        shifted = (results.texts(after) or original)[i]
+        seed = int(losses[:, i].argmax())
+        shifted, (before, after) = (results.texts(pairs[seed][1]) or original)[i], predictions[seed]
         text = _shown(original[i]) + (f" → {_shown(shifted)}" if shifted != original[i] else "")
-        answers = [results.predictions(row).slice(i, 1).to_pylist()[0] for row in (before, after)]
-        values = (answers[0]["gold"], answers[0]["prediction"], answers[1]["prediction"])
-        yield [text, *(_answer(value, before, results.records[before["key"]]["labels"]) for value in values)]
-
-
-def _merits(results: Results, row: Row) -> np.ndarray | None:
-    """Each example's own score."""
-    if row["kind"] in ("classification", "regression"):
-        if (table := results.predictions(row)) is None:
-            return None
-        gold, predicted = (column.to_numpy() for column in table.columns)
-        return np.asarray(1.0 * (gold == predicted) if row["kind"] == "classification" else -abs(gold - predicted))
-    found = tally_of(results, row)
-    return found and found.combine(found.counts)
-
-
-def _answer(value: Any, row: Row, labels: list[str]) -> Entry:
-    if row["kind"] == "regression":
-        return number(value, "z.2f")
-    if row["kind"] == "classification":
-        return labels[value]
-    return _shown([" ".join(value)] if row["kind"] == "tagging" else value[:1] if isinstance(value, list) else [value])
+        answers = (kind.display(values[i], labels) for values in (before.gold, before.predicted, after.predicted))
+        yield [text, *(_shown([each]) if isinstance(each, str) else number(each, "z.2f") for each in answers)]
 
 
 def _lengths(results: Results) -> Iterator[Table]:

@@ -8,7 +8,6 @@ import numpy as np
 from oolong.common.errors import InputError
 from oolong.models.prompts import Ids, PromptBuilder, encode_mid_text, with_answer
 from oolong.models.tokens import Encoded, Tokens
-from oolong.tasks.format import TaskFormat
 from oolong.training.objective import Instance, Rows, check_finite
 from oolong.training.objectives.language_modeling import TokenPrediction
 from oolong.training.runner import MicroBatchRunner
@@ -18,15 +17,17 @@ class TextGeneration(TokenPrediction):
     """The loss is on the answer's tokens and its end token, not on the prompt."""
 
     def __init__(
-        self, texts: Tokens, prompter: PromptBuilder, task_format: TaskFormat, answers: Sequence[str] = ()
+        self,
+        texts: Tokens,
+        prompter: PromptBuilder,
+        answers: Sequence[str],
+        max_answer_length: int,
+        beams: int = 1,
+        in_context: bool = False,
     ) -> None:
         super().__init__(texts)
-        self.prompter, self.task_format, self.answers = (
-            prompter,
-            task_format,
-            encode_mid_text(prompter.tokenizer, answers),
-        )
-        self.longest, self._unfinished = task_format.max_answer_length, 0
+        self.prompter, self.answers = prompter, encode_mid_text(prompter.tokenizer, answers)
+        self.longest, self.beams, self.in_context, self._unfinished = max_answer_length, beams, in_context, 0
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         return [self._item(row, [*self.answers[row][: self.longest], self.prompter.end]) for row in rows]
@@ -41,13 +42,13 @@ class TextGeneration(TokenPrediction):
 
     def predict(self, runner: MicroBatchRunner) -> Sequence[str] | np.ndarray:
         """An untrained model doesn't know to end its answer, so in context the end of a line does."""
-        in_context, prompter = self.task_format.shots is not None, self.prompter
+        in_context, prompter = self.in_context, self.prompter
         stops = [prompter.end, *(prompter.line_ends() if in_context else [])]
         prompts = (np.array(self._prompt(row)[0]) for row in range(len(self)))
 
         def write(part: list[Instance]) -> list[str]:
             inputs = [item.inputs for item in part]
-            written = runner.forward.generate(inputs, self.longest, stops, self.task_format.beams, check=check_finite)
+            written = runner.forward.generate(inputs, self.longest, stops, self.beams, check=check_finite)
             self._unfinished += sum(ids[-1] not in stops for ids in written)
             texts = map(prompter.decode, written)
             return [(text.partition("\n")[0] if in_context else text).strip() for text in texts]
@@ -67,18 +68,20 @@ class RankClassification(TextGeneration):
     """Trained to write its label's words, and scored by which label's words are the most probable."""
 
     def __init__(
-        self, texts: Tokens, prompter: PromptBuilder, task_format: TaskFormat, answers: Sequence[str] = ()
+        self,
+        texts: Tokens,
+        prompter: PromptBuilder,
+        answers: Sequence[str],
+        label_words: Sequence[str],
+        in_context: bool = False,
     ) -> None:
-        super().__init__(texts, prompter, task_format, answers)
-        self.choices = encode_mid_text(prompter.tokenizer, task_format.label_words)
-        self.longest = max(map(len, self.choices))
+        self.choices = encode_mid_text(prompter.tokenizer, label_words)
+        super().__init__(texts, prompter, answers, max(map(len, self.choices)))
         if len(set(map(tuple, self.choices))) < len(self.choices) or not all(self.choices):
-            raise InputError(
-                f"the tokenizer can't tell {', '.join(task_format.label_words):.200} apart; set `label_words`"
-            )
+            raise InputError(f"the tokenizer can't tell {', '.join(label_words):.200} apart; set `label_words`")
         # `very` would never lose to `very good`, unless it has to end.
         if any(other[: len(one)] == one for one, other in itertools.permutations(self.choices, 2)):
-            end = (prompter.line if task_format.shots is not None else [])[:1] or [prompter.end]
+            end = (prompter.line if in_context else [])[:1] or [prompter.end]
             self.choices = [choice + end for choice in self.choices]
 
     def predict(self, runner: MicroBatchRunner) -> np.ndarray:

@@ -1,0 +1,18 @@
+"""The device and precision that each executor will train on."""
+
+from oolong.common.errors import require_package, unknown_name
+from oolong.config.study import Study
+from oolong.executors.slurm.cluster import has_gpus
+from oolong.training.hardware import Hardware, choose_hardware
+
+
+def hardware_for(study: Study, executor: str) -> Hardware:
+    if executor == "local":
+        return choose_hardware(study.device, study.precision)
+    if executor != "slurm":
+        raise unknown_name("executor", executor, ["local", "slurm"])
+    require_package("submitit", "the Slurm executor")
+    gpus = study.slurm.gpus
+    if study.device == "cpu" or not (has_gpus(study.slurm.partition) if gpus is None else gpus):
+        return choose_hardware("cpu", study.precision)
+    return Hardware("cuda", "bf16" if study.precision == "auto" else study.precision)

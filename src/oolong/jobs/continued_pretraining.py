@@ -1,0 +1,54 @@
+"""The job that continues a model's pretraining on a shifted corpus."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.jobs.base import JobContext
+from oolong.jobs.cost import Cost, Workload
+from oolong.jobs.providers import ModelJob
+from oolong.jobs.training import TrainingJob
+from oolong.training.hardware import Hardware
+
+
+@dataclass(frozen=True, eq=False)
+class ContinuedPretrainingJob(TrainingJob, ModelJob):
+    """Trains with the model's own objective, and saves the model for fine-tuning jobs to start from."""
+
+    kind = "pretrain"
+    versioned_parts = ("surgery", "training")
+
+    mask_rate: float
+    gpus: int  # not part of the key: like the thread count, it changes only rounding and dropout masks
+
+    @property
+    def processes(self) -> int:
+        return self.gpus
+
+    def key_fields(self) -> dict[str, Any]:
+        return super().key_fields() | {"mask_rate": self.mask_rate}
+
+    def cost(self, hardware: Hardware) -> Cost:
+        steps, share = (
+            self.config.steps,
+            1 if self.model.info and self.model.info.family == "causal" else self.mask_rate,
+        )
+        work = Workload(steps, self.epochs(steps), "finetune", self.train == "all", "lm", share)
+        return self.training_cost(work, hardware, saves_model=True)
+
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+        from oolong.training.language_model import lm_objective, lm_runner, train_lm
+
+        runtime, model = context.start_training(self), self.model.load(context.store, self.config.seed)
+        runner = lm_runner(model, context.hardware, self.config.seed)
+        if self.train == "embeddings":
+            model.train_embeddings_only(runner.model)
+        splits = (self.tokens.tokens(context.store, split) for split in ("train", "held_out"))
+        corpus, held_out = (lm_objective(model.config, model.tokenizer, tokens, self.mask_rate) for tokens in splits)
+        checkpoint = f"checkpoint-{self.config.learning_rate}"
+        trainer, held_out_loss = train_lm(runner, corpus, self.config, runtime, checkpoint, held_out)
+        if not trainer.is_main_process:
+            return {}
+        model.save(runner.model, out / "model")
+        results = {"held_out_loss": held_out_loss, "new_lm_head": list(model.missing_lm_head)}
+        return self.record_training(trainer, out) | results

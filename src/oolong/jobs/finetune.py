@@ -1,0 +1,110 @@
+"""The job that fine-tunes a model on a task and evaluates it. With no steps, it only evaluates."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oolong.jobs.base import Job, JobContext
+from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
+from oolong.jobs.export import export_preprocessing
+from oolong.jobs.training import TrainingJob
+from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.transfer import TASK_WIDTH, TransferMethod
+from oolong.store.folder import JobFiles, Store
+from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
+from oolong.training.config import Validation
+from oolong.training.hardware import Hardware
+
+# For the time estimate.
+WORD_FEATURE_WIDTHS = {"scratch": 100, "vectors-frozen": 100, "vectors-tuned": 100, "cove": 400, "elmo": 1024}
+TASK_NETWORK_STEP_SECONDS = 0.02  # apart from its matrix products
+GENERATION_FACTOR = 4  # generating a token costs as much as reading this many
+TOKENS_PER_WORD = 1.4
+
+
+@dataclass(frozen=True, eq=False)
+class FinetuneJob(TrainingJob):
+    """Stores the scores and predictions of one run of the study's grid."""
+
+    kind = "finetune"
+    versioned_parts = ("surgery", "training", "metrics")
+    can_be_bundled = True
+    files = JobFiles(is_result=True, kept_model="model")
+
+    task_format: TaskFormat
+    transfer: TransferMethod
+    validation: Validation
+    export: dict[str, Any] | None = None  # if the model is kept: how to rebuild its condition outside the study
+    rivals: tuple["FinetuneJob", ...] = ()  # the same run at the other learning rates, if only the best is to finish
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        models = {need.key: need for job in (self, *self.rivals) for need in job.model.needs}
+        return (self.tokens, *models.values())
+
+    @property
+    def train_size(self) -> int:
+        """The number of examples that it trains on, or that it has in its prompt."""
+        trained = self.tokens.text.data.sizes["train"] - self.validation.size
+        return trained if self.config.steps else self.task_format.shots or 0
+
+    def key_fields(self) -> dict[str, Any]:
+        fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}
+        if self.validation.size:
+            rates = [job.config.learning_rate for job in self.rivals]
+            fields |= {"savings": self.validation.key_fields(), "rival_learning_rates": rates}
+        return fields
+
+    def cost(self, hardware: Hardware) -> Cost:
+        task, method = self.task_format, self.transfer.method
+        steps = self.config.steps + len(self.rivals) * (self.validation.prune_at or 0)  # as if it never stops early
+        updates_layers = self.train == "all" and method in ("finetune", "random")
+        answer = TOKENS_PER_WORD * self.tokens.text.data.stats.answer_words + 2 if task.head == "text" else 0
+        prompting = 1 + (task.shots or 0), answer, 1 if task.labels else GENERATION_FACTOR * task.beams
+        work = Workload(steps, self.epochs(steps), method, updates_layers, task.head, 0, *prompting)
+        seconds, size = self.training_cost(work, hardware, saves_model=bool(self.export))
+        if self.transfer.has_task_network:
+            width = self.model.info.width if self.model.info else WORD_FEATURE_WIDTHS[method]
+            tokens = {split: total for split, (_, total, _) in self.tokens.token_sums.items()}
+            flops = (
+                (3 * work.epochs * tokens.pop("train") + sum(tokens.values())) * 16 * TASK_WIDTH * (width + TASK_WIDTH)
+            )
+            seconds += flops / flops_per_second(hardware, RECURRENT_EFFICIENCY) + steps * TASK_NETWORK_STEP_SECONDS
+        return Cost(seconds, size)
+
+    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+        import pyarrow.parquet as pq
+
+        from oolong.tasks.finetuning import Candidate, FineTuner
+
+        store, seed, text = context.store, self.config.seed, self.tokens.text
+        make_split = partial(ShiftedSplit, self.task_format, self.tokens.load_tokenizer(store))
+        splits = {
+            name: make_split(self.tokens.tokens(store, name), partial(text.column, store, name))
+            for name in text.data.sizes
+        }
+        tuner = FineTuner(splits, self.transfer, self.train == "embeddings", context.start_training(self))
+        candidates = [Candidate(job.config, partial(job.model.load, store, seed)) for job in (self, *self.rivals)]
+        model, trainer = tuner.train(candidates, self.validation)
+        pq.write_table(tuner.evaluate(trainer), out / "predictions.parquet")
+        if self.validation.scored:
+            tuner.score_held_out(self._held_out_split(store, splits["train"]), trainer.runner)
+        if self.export:
+            model.save(out / "model")
+            training = {"seed": seed, **self.export, "trained_words": tuner.vocabulary.trained_words}
+            export_preprocessing(self.tokens, store, self._task_fields() | training, out / "model")
+        return self.record_training(trainer, out) | tuner.record
+
+    def _task_fields(self) -> dict[str, Any]:
+        return {"form": self.task_format.key_fields(), "use": self.transfer.key_fields()}
+
+    def _held_out_split(self, store: Store, train: ShiftedSplit) -> ShiftedSplit:
+        size = self.tokens.text.data.sizes["train"]
+        is_held_out = np.isin(np.arange(size), self.validation.rows(size, self.config.seed))
+        texts = itertools.compress(self.tokens.texts(store, "train"), is_held_out)
+        tokens = tokenize_for_head(self.task_format.head, train.tokenizer, texts, self.tokens.max_length)
+        return replace(train, tokens=tokens, column=lambda name: itertools.compress(train.column(name), is_held_out))

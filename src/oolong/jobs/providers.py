@@ -1,0 +1,100 @@
+"""Where a job gets its model and its tokenizer: from existing files, or from an earlier job."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from oolong.common.hashing import derive_seed
+from oolong.common.versions import RESULT_VERSIONS
+from oolong.jobs.base import Job
+from oolong.models.info import ModelInfo
+from oolong.models.location import locate
+from oolong.models.source import ModelSource
+from oolong.models.tokenizer import TokenizerSource
+from oolong.models.wordlevel.source import WordModelSource
+from oolong.shifts.base import ModelShift
+from oolong.shifts.condition import shift_model, shift_word_model
+from oolong.store.folder import Store
+
+
+class ModelJob(Job):
+    """A job whose result is a model. By default that is a transformers folder named "model"."""
+
+    trains = True
+
+    def load_model(self, store: Store, seed: int) -> Any:
+        return ModelSource(locate("model", store.folder(self.key))).load()
+
+
+@dataclass(frozen=True)
+class TokenizerProvider:
+    """A tokenizer that exists, or one that a job will save. With neither, the text is split into whole words."""
+
+    source: TokenizerSource | None = None
+    job: ModelJob | None = None
+    causal: bool = False  # of the model that `job` saves
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (self.job,) if self.job else ()
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the tokenizer in job keys, even before it exists."""
+        return str(self.source.info["fingerprint"] if self.source else self.job.key if self.job else "words")
+
+    def resolve(self, store: Store) -> TokenizerSource | None:
+        return (
+            TokenizerSource(locate("model", store.folder(self.job.key)), causal=self.causal)
+            if self.job
+            else self.source
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ModelProvider:
+    """The model that a job starts from. Planning uses its key fields and `info`, and never needs the model itself.
+
+    The model comes from `origin`, and `shifts` are applied to it. If a job such as a repair or continued pretraining
+    has worked on the shifted model, `updated_by` names that job, and its result is loaded instead.
+    """
+
+    name: str
+    origin: ModelSource | WordModelSource | ModelJob | None  # None for a word-level model without pretrained vectors
+    info: ModelInfo | None = None  # None for a word-level model
+    tokenizer: TokenizerProvider = field(default_factory=TokenizerProvider)
+    random_weights: bool = False
+    shifts: tuple[ModelShift, ...] = ()
+    shift_identities: list[dict[str, Any]] = field(default_factory=list)
+    updated_by: ModelJob | None = None
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (job,) if isinstance(job := self.updated_by or self.origin, Job) else ()
+
+    @property
+    def revision(self) -> str | None:
+        """Identifies existing files. A model that a job makes is identified by that job's key, through `needs`."""
+        return self.origin.revision if isinstance(self.origin, ModelSource | WordModelSource) else None
+
+    def key_fields(self) -> dict[str, Any]:
+        changes = {"random_weights": self.random_weights, "model_shifts": self.shift_identities}
+        return {"model_revision": self.revision} | changes
+
+    def versions(self) -> dict[str, int]:
+        word_level = {} if self.info else {"words": RESULT_VERSIONS["words"]}
+        return word_level | {f"shift {shift.name}": shift.version for shift in self.shifts}
+
+    def load(self, store: Store, seed: int) -> Any:
+        """Return a `Pretrained` or, for a word-level model, a `WordModel`."""
+        if self.updated_by:
+            return self.updated_by.load_model(store, seed)
+        if self.origin is None:
+            from oolong.models.wordlevel.model import WordModel
+
+            return WordModel.blank()
+        model: Any = self.origin.load_model(store, seed) if isinstance(self.origin, Job) else self.origin.load()
+        if self.info is None:
+            return shift_word_model(model, self.shifts, seed)
+        return shift_model(
+            model.randomised(derive_seed(seed, "weights")) if self.random_weights else model, self.shifts, seed
+        )

@@ -1,0 +1,75 @@
+"""What the continued-pretraining and fine-tuning jobs have in common."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oolong.jobs.base import Job
+from oolong.jobs.cost import GPU_SECONDS_PER_LAYER, LOADING_SECONDS, Cost, Workload, transformer_seconds
+from oolong.jobs.providers import ModelProvider
+from oolong.jobs.tokenize import TokenizeJob
+from oolong.training.config import TrainConfig
+from oolong.training.hardware import Hardware
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingJob(Job):
+    """Trains a model on tokenised text, and stores the loss curve."""
+
+    trains = True
+
+    model: ModelProvider
+    tokens: TokenizeJob
+    config: TrainConfig
+    train: str  # which parameters: "all" or "embeddings"
+    precision: str
+
+    @property
+    def needs(self) -> tuple[Job, ...]:
+        return (self.tokens, *self.model.needs)
+
+    def extra_versions(self) -> dict[str, int]:
+        return self.model.versions()
+
+    def key_fields(self) -> dict[str, Any]:
+        text = (
+            {"text_shifts": self.tokens.text.identities} | self.tokens.text.data.key_fields() | self.tokens.key_fields()
+        )
+        training = self.config.key_fields() | {"train": self.train, "precision": self.precision}
+        return self.model.key_fields() | text | training
+
+    def epochs(self, steps: int) -> float:
+        return steps / math.ceil(self.tokens.text.data.sizes["train"] / self.config.batch_size)
+
+    def training_cost(self, work: Workload, hardware: Hardware, saves_model: bool) -> Cost:
+        """The cost of running the transformer, if the model is one, and of the job's files."""
+        seconds, model_bytes, sizes = 0.0, 1e7, self.tokens.text.data.sizes
+        if info := self.model.info:
+            tokenizer = self.tokens.tokenizer.source
+            vocabulary = tokenizer.info["size"] if tokenizer and tokenizer.borrowed else info.vocabulary
+            seconds = transformer_seconds(info, vocabulary, self.tokens.token_sums, work, hardware)
+            if hardware.device != "cpu":
+                seconds = max(seconds / self.processes, work.steps * info.layers * GPU_SECONDS_PER_LAYER)
+            model_bytes = 4 * (info.parameters + (vocabulary - info.vocabulary) * info.width)
+        rows = self.config.steps + sum(sizes.values()) - sizes["train"]  # of the loss curve and the predictions
+        return Cost(LOADING_SECONDS + seconds, model_bytes * saves_model + 20 * rows + 8000)
+
+    def record_training(self, trainer: Any, out: Path) -> dict[str, Any]:
+        """Write the `Trainer`'s loss curve, and return the entries that every training record has."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+        import torch
+
+        steps, device = range(len(trainer.losses)), trainer.runner.hardware.device
+        curve = {"step": [step + 1 for step in steps], "loss": trainer.losses}
+        pq.write_table(pa.table(curve | {"learning_rate": [*map(trainer.config.rate, steps)]}), out / "curve.parquet")
+        return {
+            "model": self.model.name,
+            "device": torch.cuda.get_device_name() if device == "cuda" else device,
+            "threads": torch.get_num_threads(),
+            "processes": self.processes,
+            "learning_rate": trainer.config.learning_rate or None,
+            "steps": trainer.step,
+            "resumed_at_step": trainer.resumed_at,
+        }

@@ -1,0 +1,127 @@
+"""Fine-tuning a model on a task's shifted splits, and evaluating its last checkpoint."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from oolong.common.hashing import derive_seed
+from oolong.models.pretrained import Pretrained
+from oolong.models.task_model import TaskModel, TaskVocabulary, build_task_model
+from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
+from oolong.models.wordlevel.model import WordModel
+from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS
+from oolong.tasks.evaluation import evaluate
+from oolong.tasks.kinds.base import ShiftedSplit
+from oolong.tasks.kinds.prompting import choose_demonstrations
+from oolong.training.config import Runtime, TrainConfig, Validation
+from oolong.training.early_stopping import prune_learning_rates, train_with_early_stopping
+from oolong.training.objective import Objective, Subset, all_instances
+from oolong.training.runner import MicroBatchRunner
+from oolong.training.trainer import Trainer
+
+
+class Candidate(NamedTuple):
+    """One learning rate's configuration, and the function that loads the model it starts from."""
+
+    config: TrainConfig
+    load_model: Callable[[], Pretrained | WordModel]
+
+
+class FineTuner:
+    """Trains on `splits["train"]` and evaluates on the other splits. `record` collects what the job stores."""
+
+    def __init__(
+        self, splits: dict[str, ShiftedSplit], transfer: TransferMethod, embeddings_only: bool, runtime: Runtime
+    ) -> None:
+        self.splits, self.transfer, self.embeddings_only, self.runtime = splits, transfer, embeddings_only, runtime
+        self.train_split, self.task_format = splits["train"], splits["train"].task_format
+        self.vocabulary = self._task_vocabulary()
+        self.truncated: Counter[str] = Counter()
+        self.record: dict[str, Any] = {"labels": self.task_format.labels, "without_vector": None}
+
+    def train(self, candidates: Sequence[Candidate], validation: Validation) -> tuple[TaskModel, Trainer]:
+        """Train the one candidate or, if there are several, the one with the lowest held-out loss early on."""
+        chosen = candidates[0]
+        if validation.prune_at:
+            runs = (self._set_up(candidate, validation)[1:] for candidate in candidates)
+            losses = prune_learning_rates(runs, validation.prune_at)
+            chosen = candidates[losses.index(min(loss for loss in losses if loss is not None))]
+            rates = (candidate.config.learning_rate for candidate in candidates)
+            self.record["held_out_loss_by_rate"] = [*map(list, zip(rates, losses, strict=True))]
+        model, trainer, held_out = self._set_up(chosen, validation)
+        if validation.patience:
+            train_with_early_stopping(trainer, held_out, validation.patience, after=validation.prune_at or 0)
+        else:
+            trainer.run()
+        self.record["trained_parameters"] = sum(each.numel() for each in trainer.parameters) if trainer.step else 0
+        if model.frozen:
+            self.record["layer_weights"] = model.frozen.weights.softmax(0).tolist()
+        return model, trainer
+
+    def evaluate(self, trainer: Trainer) -> pa.Table:
+        """Score every evaluation set into `record`, and return the predictions."""
+        demonstrations = choose_demonstrations(self.train_split, trainer.config.seed)
+        evaluations, tables = {}, []
+        for name, split in list(self.splits.items())[1:]:
+            split = replace(split, demonstrations=demonstrations)
+            objective = self.task_format.kind.objective(split, trainer.runner.forward, training=False)
+            evaluations[name], columns = evaluate(split, objective, trainer.runner, self.train_split)
+            self.truncated.update(_truncation_counts(objective))
+            tables.append(pa.table({"eval_set": [name] * len(columns["row"])} | columns))
+        self.record |= {"evaluations": evaluations, "counts": dict(+self.truncated)}
+        return pa.concat_tables(tables, promote_options="permissive")
+
+    def score_held_out(self, split: ShiftedSplit, runner: MicroBatchRunner) -> None:
+        objective = self.task_format.kind.objective(split, runner.forward, training=False)
+        self.record["held_out"] = evaluate(split, objective, runner, self.train_split)[0]["scores"]
+
+    def _set_up(self, candidate: Candidate, validation: Validation) -> tuple[TaskModel, Trainer, Objective]:
+        """Build the network, its trainer, and the objective on the held-out training rows."""
+        config, start, task = candidate.config, candidate.load_model(), self.task_format
+        head_seed = derive_seed(config.seed, "head")
+        model = build_task_model(start, self.transfer, task.head, task.labels, self.vocabulary, head_seed)
+        if self.embeddings_only and isinstance(start, Pretrained):
+            start.train_embeddings_only(model.forward.model)
+        if isinstance(start, WordModel) and start.words:
+            self.record["without_vector"] = self._share_without_vector(start)
+        runner = MicroBatchRunner(model.forward, self.runtime.hardware)
+        objective = task.kind.objective(self.train_split, model.forward, training=True)
+        self.truncated = Counter(_truncation_counts(objective) if config.steps else {})
+        if (frozen := model.frozen) and config.steps * config.batch_size > len(objective):  # over one epoch
+            pad = runner.forward.padded
+            runner.evaluate(
+                all_instances(objective), lambda batch: frozen.cache_states(**pad([i.inputs for i in batch]))
+            )
+        held_out = validation.rows(len(objective), config.seed)
+        training_set = Subset(objective, np.setdiff1d(np.arange(len(objective)), held_out))
+        checkpoint = self.runtime.checkpoint(f"checkpoint-{config.learning_rate}")
+        trainer = Trainer(runner, training_set, config, checkpoint, self.runtime.checkpoint_seconds)
+        return model, trainer, Subset(objective, held_out)
+
+    def _token_counts(self, splits: Iterable[ShiftedSplit]) -> np.ndarray:
+        ids = np.concatenate([split.tokens.ids for split in splits])
+        return np.bincount(ids, minlength=len(self.train_split.tokenizer))
+
+    def _task_vocabulary(self) -> TaskVocabulary:
+        tokenizer = self.train_split.tokenizer
+        if self.transfer.method not in WORD_LEVEL_METHODS:
+            return TaskVocabulary(tokenizer, np.flatnonzero(self._token_counts(self.splits.values())))
+        counts = self._token_counts([self.train_split])
+        words = {word: int(counts[id]) for word, id in tokenizer.get_vocab().items() if counts[id]}
+        return TaskVocabulary(tokenizer, None, words)
+
+    def _share_without_vector(self, model: WordModel) -> float:
+        """The share of word occurrences, over all splits, for which the model has no vector."""
+        counts, vocabulary = self._token_counts(self.splits.values()), self.train_split.tokenizer.get_vocab()
+        words = {word: counts[id] for word, id in vocabulary.items() if word not in SPECIAL_TOKENS}
+        missing = sum(count for word, count in words.items() if model.entry(word) not in model.rows)
+        return float(missing / max(sum(words.values()), 1))
+
+
+def _truncation_counts(objective: Any) -> dict[str, int]:
+    """Only objectives with prompts or answers lose tokens beyond those that `max_length` removed."""
+    return objective.truncation_counts() if hasattr(objective, "truncation_counts") else {}

@@ -1,0 +1,219 @@
+"""`TaskKind`, which holds all that differs between kinds of task, and the two values that its methods receive."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oolong.common.options import error_prefix
+from oolong.data.examples import Example
+from oolong.data.tables import open_table
+from oolong.data.words import Word
+from oolong.models.tokenizer import Tokenizer
+from oolong.shifts.condition import Trees
+from oolong.tasks.cells import join_texts
+from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.metrics.base import EvalPrediction, Metric
+from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.split import Split
+
+
+@dataclass(frozen=True)
+class TaskFormat:
+    """How a task is presented to one model. Settings that do not apply to that model keep their defaults."""
+
+    kind: "TaskKind"
+    labels: tuple[str, ...] = ()
+    max_answer_length: int = 0  # in tokens, of a span or of a generated text
+    unanswerable: bool = False  # some questions have no answer
+    # For a model that answers in text:
+    label_words: tuple[str, ...] = ()  # how it writes each label
+    prefix: str = ""  # goes before the text
+    cue: str = ""  # goes between the text and its answer
+    beams: int = 1
+    shots: int | None = None  # examples in the prompt; None for a model that is trained instead
+
+    @property
+    def head(self) -> str:
+        """The model's output layer: that of the kind, unless the model writes the label as text."""
+        return "text" if self.label_words else self.kind.head
+
+    def key_fields(self) -> dict[str, Any]:
+        answers = {"labels": self.labels, "max_answer_length": self.max_answer_length, "beams": self.beams}
+        prompt = {"label_words": self.label_words, "prefix": self.prefix, "cue": self.cue, "shots": self.shots}
+        return {"kind": self.kind.name, "unanswerable": self.unanswerable} | answers | prompt
+
+    def label_ids(self, labels: Iterable[str]) -> np.ndarray:
+        index = {name: i for i, name in enumerate(self.labels)}
+        return np.fromiter((index[label] for label in labels), np.int64)
+
+
+@dataclass(frozen=True)
+class ShiftedSplit:
+    """The examples of one split after shifting and tokenising."""
+
+    task_format: TaskFormat
+    tokenizer: Tokenizer
+    tokens: Any  # `Tokens`, or `Windows` for the heads "word" and "span"
+    column: Callable[[str], Iterable[Any]]  # reads "row", "text", or one of the kind's `stored_columns`
+    demonstrations: Sequence[tuple[list[int], str]] = ()  # for the prompt: a text's token ids, and its answer
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """What one pass over a split found out about its classes or tags."""
+
+    name: str  # of the split
+    path: Path
+    counts: Counter[str] = field(default_factory=Counter)
+    first_place: dict[str, str] = field(default_factory=dict)  # the file and line where each label first occurs
+
+
+class TaskKind:
+    """The behaviour of one kind of task, from reading its files to scoring its predictions.
+
+    A subclass sets `name`, `head` and `metrics`, and implements `parse_table`, `objective` and `baselines`.
+    The other members have defaults that suit a task with one number as the label of each text.
+    """
+
+    name: str
+    head: str  # the output layer: a label for the "sequence", a label for each "word", a "span", or "text"
+    metrics: Mapping[str, Metric]  # by name; the first is the default
+
+    # What a study file may say.
+    options: Collection[str] = ()  # the keys of a task entry that only some kinds take
+    text_columns: tuple[str, ...] = ("text",)  # the default
+    label_column = "label"
+    text_counts: Collection[int] | None = (1, 2)  # how many text columns it takes; None joins any number into one
+    text_help = "one column or a pair; join the others in the file"
+    finetune_defaults: Mapping[str, Any] = {}
+    text_to_text = False  # a model may write the answer as text
+
+    # Words for messages and the report.
+    group_name = "rows"  # what `first` and `last` count
+    span_name = "a span"
+    overlap_note = "also occur in the training set"
+    ceiling_reason = ""  # why a perfect model may score below the maximum
+
+    # Arrow types of the columns that `project` returns, beside "text". A list of one type stands for a list column.
+    stored_columns: Mapping[str, str | list[str]] = {"label": "float64"}
+    whole_spans = True  # by default, a labelled span moves as one unit under a shift
+
+    # Reading and checking files
+
+    def check_installed(self) -> None:
+        """Raise an InputError if an optional dependency is missing."""
+
+    def open_table(self, split: Split, path: Path) -> SplitTable:
+        text, label = split.text or self.text_columns, self.label_column if split.label is None else split.label
+        return SplitTable(open_table(path, split.layout, [*text, label]), split, text, label)
+
+    def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def read_file(self, split: Split, path: Path) -> Iterator[Record]:
+        return self.parse_table(self.open_table(split, path))
+
+    def read_split(self, split: Split) -> Iterator[Record]:
+        """Read all the files of a split, and keep the rows that its `first` or `last` selects."""
+
+        def groups() -> Iterator[Iterator[Record]]:
+            records = (record for path in split.paths for record in self.read_file(split, path))
+            return (group for _, group in itertools.groupby(records, lambda record: record.group or object()))
+
+        if split.part is None:
+            return itertools.chain.from_iterable(groups())
+        count = sum(1 for _ in groups())
+        with error_prefix(f"{split.paths[0]}, {self.group_name}"):
+            wanted = split.part.of(count)
+        return itertools.chain.from_iterable(itertools.islice(groups(), wanted.start, wanted.stop))
+
+    def layout_notes(self, split: Split) -> Iterable[str]:
+        return self.open_table(split, split.paths[0]).notes()
+
+    def label_normalizer(self, known: Collection[str]) -> Callable[[Any], Any]:
+        """Return a function that respells an example's label to match the `known` training labels."""
+        return lambda label: label
+
+    def classes_in(self, label: Any) -> list[str]:
+        """The class names or tags that an example's label contains."""
+        return []
+
+    def unknown_label_note(self, record: Record, known: Collection[str]) -> str:
+        """Describe a row with a label that the training set lacks, or raise an InputError to refuse it."""
+        return "have a label that the training set lacks"
+
+    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
+        """Check the labels of a whole split. Return notes on doubtful ones, and raise an InputError for wrong ones."""
+        return ()
+
+    def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
+        """The text by which an evaluation example counts as seen in training."""
+        return fields
+
+    def answer_words(self, label: Any) -> int | None:
+        """The length of a text that the model must generate, for time estimates. None marks a missing answer."""
+        return 0
+
+    def default_metric(self, labels: Sequence[str], train: Split, whole_spans: bool) -> str:
+        return next(iter(self.metrics))
+
+    # Shifting
+
+    def has_spans(self, labels: Sequence[str]) -> bool:
+        """Whether labels mark spans of several words, which a shift could split."""
+        return False
+
+    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+        """Shift an example. Return its "text" and its `stored_columns`, with labels moved along with the words."""
+        return {"text": projector.rewriter.fields(example.fields, trees), "label": example.label}
+
+    # Training and evaluating
+
+    def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
+        """Build the `Objective` for a `ForwardPass`. It reads labels only if `training`, so none can leak."""
+        raise NotImplementedError
+
+    def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
+        """Return the column "prediction", and any others to store. Predictions refer to the unshifted text."""
+        return {"prediction": objective.predict(runner)}
+
+    def gold(self, split: ShiftedSplit) -> Any:
+        """The labels, in the same form as the predictions."""
+        return list(split.column("label"))
+
+    def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
+        """By metric name, predictions that need no model."""
+        raise NotImplementedError
+
+    def best_possible(self, split: ShiftedSplit, objective: Any) -> Any:
+        """The predictions of a model that hits every training target, or None if those always equal the labels."""
+        return None
+
+    # Reporting, and predicting on new text
+
+    def baseline_name(self, metric: str) -> str:
+        return "constant baseline"
+
+    def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
+        """A score for each example, where higher is better. The report uses it to find examples that a shift broke."""
+        counts, combine = metric.statistics(prediction)
+        return metric.sign * combine(counts)
+
+    def display(self, value: Any, labels: Sequence[str]) -> str | float:
+        """A stored label or prediction, as the report shows it."""
+        return (
+            value if isinstance(value, float) else str(value[0] if isinstance(value, list) and value else value or "")
+        )
+
+    def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
+        """Make an example from new text, with a placeholder for its label."""
+        return Example(row, tuple(join_texts([cell]) for cell in cells), None, tree)
+
+    def prediction_row(self, task_format: TaskFormat, row: dict[str, Any]) -> dict[str, Any]:
+        """What `oolong predict` returns for one example. `row` has the columns of `project` and `predict`."""
+        return {"prediction": row["prediction"]}

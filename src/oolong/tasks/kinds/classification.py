@@ -1,0 +1,98 @@
+"""Classification: one class for each text or pair of texts."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from oolong.common.errors import InputError, unknown_name
+from oolong.tasks.cells import as_text
+from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
+from oolong.tasks.kinds.prompting import text_objective
+from oolong.tasks.labels import class_name
+from oolong.tasks.metrics.base import EvalPrediction, Metric
+from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
+from oolong.tasks.reading import Record, SplitTable, line_of
+
+_MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
+
+
+class Classification(TaskKind):
+    """Labels are class names. Stored predictions are positions in the sorted list of classes."""
+
+    name = "classification"
+    head = "sequence"
+    metrics = {"accuracy": ACCURACY, "matthews": MATTHEWS, "macro_f1": MACRO_F1, "f1": F1}
+    options = ("label_words", "prefix", "cue")
+    text_to_text = True
+    stored_columns = {"label": "string"}
+
+    def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        names = table.class_names
+        aliases = {str(i): class_name(name) for i, name in enumerate(names)} | table.split.aliases
+
+        def parse(cells: list[Any], label: object) -> tuple[tuple[str, ...], str]:
+            fields, name = tuple(map(as_text, cells)), class_name(label)
+            if name == "-1" and names:
+                raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
+            return fields, aliases.get(name, name)
+
+        return table.records(parse)
+
+    def classes_in(self, label: str) -> list[str]:
+        return [label]
+
+    def unknown_label_note(self, record: Record, known: Collection[str]) -> str:
+        problem = unknown_name("label", record.label, sorted(known))
+        raise InputError(f"{record.place}: not among the training labels: {problem}")
+
+    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterator[str]:
+        if labels.name == "train":
+            yield from _doubtful_classes(labels.counts, labels.first_place)
+        if absent := sorted(set(known) - labels.counts.keys()):
+            yield f"{labels.name} has no row of the class {', '.join(absent):.200}"
+
+    def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
+        from oolong.training.objectives.sequence_classification import SequenceClassification
+
+        if split.task_format.label_words:
+            return text_objective(split, forward, training)
+        return SequenceClassification(split.tokens, self.gold(split) if training else np.zeros(len(split.tokens)))
+
+    def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
+        logits = objective.predict(runner)  # (examples, classes)
+        return {"prediction": logits.argmax(1), "logits": list(logits)}
+
+    def gold(self, split: ShiftedSplit) -> np.ndarray:
+        return split.task_format.label_ids(split.column("label"))
+
+    def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
+        """The best constant answer: the majority class, or for `f1` the class that it scores."""
+        gold = self.gold(split)
+        return dict.fromkeys(self.metrics, np.full_like(gold, np.bincount(gold).argmax())) | {"f1": np.ones_like(gold)}
+
+    def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
+        return super().example_scores(ACCURACY, prediction)
+
+    def display(self, value: int, labels: Sequence[str]) -> str:
+        return labels[value]
+
+    def prediction_row(self, task_format: TaskFormat, row: dict[str, Any]) -> dict[str, Any]:
+        probabilities = dict(zip(task_format.labels, softmax(row["logits"].astype(float)).tolist(), strict=True))
+        return {"prediction": task_format.labels[row["prediction"]], "probabilities": probabilities}
+
+
+def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterator[str]:
+    for name in sorted(counts.keys() & _MAY_MEAN_MISSING):
+        yield f"the label '{name}' is a class; if it means unlabelled, remove those rows"
+    alike = defaultdict(list)
+    for name in counts:
+        alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=\d)|\.$|^['\"]|['\"]$", "", name)].append(name)
+    for names in (names for names in alike.values() if len(names) > 1):
+        yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
+    lone = [name for name, count in counts.items() if count == 1]
+    if lone and len(lone) < len(counts) - 1:
+        yield f"classes with one training row: {len(lone):,}, such as '{lone[0]:.40}' at {line_of(first[lone[0]])}"

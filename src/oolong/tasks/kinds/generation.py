@@ -1,0 +1,95 @@
+"""Generation: the model writes a text, such as a summary or a translation."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from oolong.common.errors import InputError
+from oolong.data.examples import Example
+from oolong.data.parallel import parallel_lines
+from oolong.data.words import Word, lacks_spaces, split_sentences, split_words
+from oolong.models.prompts import encode_mid_text
+from oolong.shifts.condition import Trees
+from oolong.tasks.cells import as_references, join_texts
+from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
+from oolong.tasks.kinds.prompting import target_texts, text_objective
+from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
+from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.split import Split
+
+
+class Generation(TaskKind):
+    """A label is a list of references. They come from a table, or from files that match the source line by line."""
+
+    name = "generation"
+    head = "text"
+    metrics = ROUGES | CORPUS_METRICS
+    options = ("shift_target", "prefix", "cue", "targets")
+    text_columns = ("source",)
+    label_column = "target"
+    text_counts = None
+    finetune_defaults = {"max_length": 512, "max_answer_length": 128}
+    text_to_text = True
+    ceiling_reason = "its tokenizer or `max_answer_length` keeps it from writing some references"
+    stored_columns = {"label": ["string"], "original": ["string"]}
+
+    def check_installed(self) -> None:
+        require_scorers()
+
+    def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        return table.records(lambda cells, label: ((join_texts(cells),), as_references(label)))
+
+    def read_file(self, split: Split, path: Path) -> Iterator[Record]:
+        return _parallel(path, split.targets) if split.targets else super().read_file(split, path)
+
+    def layout_notes(self, split: Split) -> Iterable[str]:
+        return () if split.targets else super().layout_notes(split)
+
+    def answer_words(self, label: list[str]) -> int:
+        return len(label[0].split())
+
+    def default_metric(self, labels: Sequence[str], train: Split, whole_spans: bool) -> str:
+        """chrF for parallel text and for the hub's `translation` layout; otherwise ROUGE-L, as for summaries."""
+        return "chrf" if train.targets or str(train.label).startswith("translation.") else "rougeL"
+
+    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+        text = projector.rewriter.fields(example.fields, trees)
+        if example.label is None:  # under `shift_target`, the references follow the source as further fields
+            # The baseline copies "original", so it must be in the same language as the references.
+            return {"text": text[:1], "label": text[1:], "original": text[:1]}
+        return {"text": text, "label": example.label, "original": example.fields}
+
+    def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
+        return text_objective(split, forward, training)
+
+    def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
+        """For ROUGE the source's first sentence, as for a summary. For chrF and BLEU the whole source."""
+        sources = [source for (source,) in split.column("original")]
+        return dict.fromkeys(ROUGES, [*map(first_sentence, sources)]) | dict.fromkeys(CORPUS_METRICS, sources)
+
+    def best_possible(self, split: ShiftedSplit, objective: Any) -> list[str]:
+        targets = encode_mid_text(split.tokenizer, target_texts(split))
+        return [objective.prompter.decode(ids[: split.task_format.max_answer_length]).strip() for ids in targets]
+
+    def baseline_name(self, metric: str) -> str:
+        return "the first sentence" if metric in ROUGES else "the source copied"
+
+    def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
+        return Example(row, (join_texts(cells),), [], tree)
+
+
+def _parallel(path: Path, targets: tuple[Path, ...]) -> Iterator[Record]:
+    for line, (source, *references) in parallel_lines((path, *targets)):
+        if not source or not any(references):
+            blank = targets[0] if source else path
+            raise InputError(f"{blank}, line {line}: blank here but not in the other file; check that they match")
+        yield Record(f"{path}, line {line}", (source,), as_references(references))
+
+
+def first_sentence(text: str) -> str:
+    if lacks_spaces(text):
+        return str(regex.split(r"(?<=[。！？])", text)[0])
+    return " ".join(next(iter(split_sentences(split_words(text))), []))

@@ -1,0 +1,41 @@
+"""Text-to-text tasks: the answers that a model is trained to write, and the examples shown in its prompt."""
+
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from oolong.common.hashing import derive_seed
+from oolong.models.prompts import PromptBuilder
+from oolong.tasks.kinds.base import ShiftedSplit
+
+
+def target_texts(split: ShiftedSplit) -> list[str]:
+    """What a model should write for each example: the words for its class, or its first reference."""
+    words = dict(zip(split.task_format.labels, split.task_format.label_words, strict=False))
+    return [words[label] if words else label[0] for label in split.column("label")]
+
+
+def text_objective(split: ShiftedSplit, forward: Any, training: bool) -> Any:
+    """Build the objective that ranks the classes' words or, for a task without classes, generates text."""
+    from oolong.training.objectives.text_generation import RankClassification, TextGeneration
+
+    settings, answers = split.task_format, target_texts(split) if training else []
+    template = settings.prefix, settings.cue, split.demonstrations
+    prompts = PromptBuilder(split.tokenizer, forward.decoder_start, forward.max_length, *template)
+    in_context = settings.shots is not None
+    if settings.labels:
+        return RankClassification(split.tokens, prompts, answers, settings.label_words, in_context)
+    return TextGeneration(split.tokens, prompts, answers, settings.max_answer_length, settings.beams, in_context)
+
+
+def choose_demonstrations(train: ShiftedSplit, seed: int) -> list[tuple[list[int], str]]:
+    """Draw the prompt's examples from each class in turn, then shuffle them. Every condition gets the same rows."""
+    if not (shots := train.task_format.shots):
+        return []
+    rng, answers = np.random.default_rng(derive_seed(seed, "prompt")), target_texts(train)
+    by_class: dict[str | None, list[int]] = {}
+    for row in rng.permutation(len(answers)).tolist():
+        by_class.setdefault(answers[row] if train.task_format.labels else None, []).append(row)
+    rows = [row for turn in zip_longest(*by_class.values()) for row in turn if row is not None][:shots]
+    return [(train.tokens[row].ids.tolist(), " ".join(answers[row].split())) for row in rng.permutation(rows)]

@@ -1,0 +1,123 @@
+"""Extractive question answering: the answer is a span of the passage."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from oolong.data.examples import Answers, Example
+from oolong.data.header import normalize_name
+from oolong.data.offsets import AlignedText
+from oolong.data.words import Word, lacks_spaces, split_characters, split_sentences, split_words
+from oolong.shifts.condition import Trees
+from oolong.tasks.cells import as_answered
+from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
+from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.metrics.question_answering import ANSWER_F1, EXACT_MATCH, answer_words
+from oolong.tasks.reading import Record, SplitTable
+
+BASELINE_WORDS = 4
+
+
+class QuestionAnswering(TaskKind):
+    """The text fields are a question and its passage, and labels are `Answers`."""
+
+    name = "qa"
+    head = "span"
+    metrics = {"f1": ANSWER_F1, "exact_match": EXACT_MATCH}
+    options = ("spans",)
+    text_columns = ("question", "context")
+    label_column = "answers"
+    text_counts = (2,)
+    text_help = "the question's column, then the passage's"
+    finetune_defaults = {"max_length": 384}
+    group_name = "articles"
+    span_name = "an answer"
+    overlap_note = "ask about a passage of the training set"
+    ceiling_reason = "the model predicts one span, and the shift splits some answers into several"
+    # "span" is the answer in the shifted passage. "starts" and "ends" align that passage to the original one.
+    stored_columns = {
+        "label": ["string"],
+        "original": ["string"],
+        "span": ["int32"],
+        "starts": ["int32"],
+        "ends": ["int32"],
+    }
+    whole_spans = False
+
+    def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        columns = table.table.columns
+        article = next((table.table.find(name) for name in ("article", "title") if name in columns), None)
+        return table.records(
+            lambda cells, answers: as_answered(cells[0], cells[1], answers, *cells[2:]),
+            extra_columns=["answer_start"] if "answer_start" in map(normalize_name, columns) else [],
+            group=lambda row, fields: fields[-1] if article is None else row.cells[article],
+        )
+
+    def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
+        return fields[-1:]
+
+    def answer_words(self, label: Answers) -> int | None:
+        return 0 if label.texts else None
+
+    def has_spans(self, labels: Sequence[str]) -> bool:
+        return True
+
+    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+        span = example.label.span
+        text, aligned = projector.shift(example, trees, [span] if span else [])
+        # The model predicts one span. If the shift splits the answer, it trains on the longest fragment.
+        target = max(aligned.fragments(span), key=lambda part: part[1] - part[0], default=None) if span else None
+        projector.count_lost(bool(span and not target))
+        alignment = {"starts": aligned.starts, "ends": aligned.ends}
+        return {"text": text, "label": example.label.texts, "original": example.fields, "span": target} | alignment
+
+    def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
+        from oolong.training.objectives.span_extraction import SpanExtraction
+
+        spans, settings = list(split.column("span")) if training else [], split.task_format
+        return SpanExtraction(split.tokens, spans, settings.max_answer_length, settings.unanswerable)
+
+    def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
+        return {"prediction": _original_text(split, objective.predict(runner))}
+
+    def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
+        return dict.fromkeys(self.metrics, [best_overlap(*fields) for fields in split.column("original")])
+
+    def best_possible(self, split: ShiftedSplit, objective: Any) -> list[str]:
+        return _original_text(split, (span or (0, 0) for span in split.column("span")))
+
+    def baseline_name(self, metric: str) -> str:
+        return "best word overlap"
+
+    def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
+        return super().unlabelled_example(row, cells, tree)._replace(label=Answers([], None))
+
+
+def _original_text(split: ShiftedSplit, spans: Iterable[Sequence[int]]) -> list[str]:
+    """For a span of each shifted passage, the words of the original passage that it covers."""
+    rows = zip(*map(split.column, ("text", "original", "starts", "ends")), spans, strict=True)
+    return [
+        AlignedText(text[-1], original[-1], np.array(starts), np.array(ends)).original_text(*span)
+        for text, original, starts, ends, span in rows
+    ]
+
+
+def best_overlap(question: str, passage: str) -> str:
+    """The baseline: a few words that are not the question's, from the place with the most of its words around."""
+    unspaced = lacks_spaces(passage)
+    words = split_characters(split_words(passage)) if unspaced else split_words(passage)
+    asked = set(answer_words(question, unspaced))
+    counts = Counter(" ".join(answer_words(word, unspaced)) for word in words)
+    best: tuple[float, float, str] = (-1, 0, "")
+    for sentence in split_sentences(words):
+        plain = [" ".join(answer_words(word, unspaced)) for word in sentence]
+        matches = [i for i, word in enumerate(plain) if word in asked]
+        overlap = sum(1 / counts[word] for word in sorted(asked.intersection(plain)))  # a rare word says more
+        for start in (i for i, word in enumerate(plain) if word and word not in asked):
+            end = min([*(i for i in matches if i > start), start + BASELINE_WORDS, len(plain)])
+            near = sum(1 / counts[plain[i]] / (start - i if i < start else i - end + 1) for i in matches)
+            if (overlap, near) > best[:2]:
+                best = (overlap, near, ("" if unspaced else " ").join(sentence[start:end]))
+    return best[2]

@@ -1,0 +1,53 @@
+"""ROUGE, chrF and BLEU, through rouge-score and sacreBLEU. A label is a list of references."""
+
+import unicodedata
+from functools import partial
+from itertools import zip_longest
+
+import numpy as np
+import regex
+
+from oolong.common.errors import require_package
+from oolong.data.words import lacks_spaces, split_characters, split_words
+from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
+
+
+class _AnyScript:
+    """rouge-score's own tokenizer drops all but a to z and digits. On ASCII the two agree."""
+
+    def tokenize(self, text: str) -> list[str]:
+        plain = regex.sub(r"[^\p{L}\p{M}\p{N}]+", " ", unicodedata.normalize("NFC", text.lower()))
+        return [*map(str, split_characters(split_words(plain)))]
+
+
+def require_scorers() -> None:
+    require_package("rouge_score", "a generation task")
+    require_package("sacrebleu", "a generation task")
+
+
+def _rouge(name: str, prediction: EvalPrediction) -> SufficientStatistics:
+    """The mean F1 against each example's best reference, without stemming."""
+    require_scorers()
+    from rouge_score.rouge_scorer import RougeScorer
+
+    scorer, pairs = RougeScorer([name], tokenizer=_AnyScript()), zip(prediction.gold, prediction.predicted, strict=True)
+    return mean_over_examples([scorer.score_multi(list(references), text)[name].fmeasure for references, text in pairs])
+
+
+def _corpus_metric(name: str, prediction: EvalPrediction) -> SufficientStatistics:
+    """Corpus-level chrF or BLEU as a fraction, by the two calls that sacreBLEU's own bootstrap makes."""
+    require_scorers()
+    from sacrebleu.metrics import BLEU, CHRF
+
+    unspaced = sum(lacks_spaces(references[0]) for references in prediction.gold) > len(prediction.gold) / 2
+    scorer = CHRF() if name == "chrf" else BLEU(tokenize="zh" if unspaced else "13a", force=True)
+    counts = scorer._extract_corpus_statistics(list(prediction.predicted), [*map(list, zip_longest(*prediction.gold))])
+
+    def combine(sums: np.ndarray) -> np.ndarray:
+        return np.array([scorer._compute_score_from_stats(row).score for row in sums.tolist()]) / 100
+
+    return SufficientStatistics(np.array(counts, float), combine)
+
+
+ROUGES = {name: Metric(partial(_rouge, name)) for name in ("rougeL", "rouge1", "rouge2")}
+CORPUS_METRICS = {name: Metric(partial(_corpus_metric, name)) for name in ("chrf", "bleu")}

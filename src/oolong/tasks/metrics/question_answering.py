@@ -1,0 +1,42 @@
+"""SQuAD's exact match and F1 (Rajpurkar et al., 2016). A label is a list of reference answers."""
+
+import operator
+import string
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+import regex
+
+from oolong.data.words import lacks_spaces, split_characters, split_words
+from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = regex.compile(r"\b(a|an|the)\b")
+
+
+def answer_words(text: str, unspaced: bool = False) -> list[str]:
+    """Without case, punctuation and English articles. Where there are no spaces, characters count, as in MLQA."""
+    plain = text.lower().translate(_NO_PUNCTUATION)
+    if unspaced:
+        return [*map(str, split_characters(split_words(regex.sub(r"\p{P}", "", plain))))]
+    return list(_ARTICLE.sub(" ", plain).split())
+
+
+def _best_reference(compare: Callable[..., float], prediction: EvalPrediction) -> SufficientStatistics:
+    """Score each answer against its best reference. If a question has none, the right answer is the empty string."""
+    scores = []
+    for references, answer, (_, passage) in zip(*prediction, strict=True):
+        unspaced = lacks_spaces(passage)
+        gold = [words for text in references if (words := answer_words(text, unspaced))] or [[]]
+        scores.append(max(compare(answer_words(answer, unspaced), words) for words in gold))
+    return mean_over_examples(scores)
+
+
+def _f1(words: list[str], reference: list[str]) -> float:
+    shared = (Counter(words) & Counter(reference)).total()
+    return 2 * shared / (len(words) + len(reference)) if words or reference else 1.0
+
+
+ANSWER_F1 = Metric(partial(_best_reference, _f1), reads_inputs=True)
+EXACT_MATCH = Metric(partial(_best_reference, operator.eq), reads_inputs=True)

@@ -1,0 +1,53 @@
+"""Language-model training, shared by continued pretraining, repairs, `adapt` and `pretrain`."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from oolong.common.hashing import derive_seed
+from oolong.models.architecture import Config, family_of
+from oolong.models.forward import ForwardPass
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokens import Tokens
+from oolong.training.config import Runtime, TrainConfig
+from oolong.training.hardware import Hardware
+from oolong.training.objective import Objective
+from oolong.training.objectives.language_modeling import CausalLM, MaskedLM, SpanCorruption
+from oolong.training.runner import MicroBatchRunner
+from oolong.training.trainer import Trainer
+
+
+def lm_runner(model: Pretrained, hardware: Hardware, seed: int = 0) -> MicroBatchRunner:
+    """Build the model with its language-model head. `seed` initialises that head if the checkpoint has none."""
+    network = model.language_model(derive_seed(seed, "lm head"))
+    return MicroBatchRunner(ForwardPass(network, segments=model.uses_segments, pad_id=model.pad_id), hardware)
+
+
+def lm_objective(config: Config, tokenizer: Tokenizer, tokens: Tokens, mask_rate: float = 0.15) -> Objective:
+    """Return the objective that this architecture is pretrained with."""
+    if family_of(config) == "seq2seq":
+        return SpanCorruption(tokens, tokenizer, config.decoder_start_token_id, mask_rate)
+    return CausalLM(tokens) if family_of(config) == "causal" else MaskedLM(tokens, tokenizer, mask_rate)
+
+
+def train_lm(
+    runner: MicroBatchRunner,
+    objective: Objective,
+    config: TrainConfig,
+    runtime: Runtime,
+    checkpoint_name: str,
+    held_out: Objective | None = None,
+    frozen_rows: Sequence[tuple[Tensor, list[int]]] = (),
+) -> tuple[Trainer, dict[str, float | None]]:
+    """Train the runner's network in place, resuming from its checkpoint if there is one.
+
+    `frozen_rows` pairs embedding tables with the rows that must not change.
+    Returns the trainer, and the `held_out` loss "before" and "after" training.
+    """
+    before = None if held_out is None else runner.mean_loss(held_out)
+    checkpointing = runtime.checkpoint(checkpoint_name), runtime.checkpoint_seconds
+    trainer = Trainer(runner, objective, config, *checkpointing, runtime.process_group, frozen_rows)
+    trainer.run()
+    after = None if held_out is None or not trainer.is_main_process else runner.mean_loss(held_out)
+    return trainer, {"before": before, "after": after}
