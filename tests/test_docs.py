@@ -151,5 +151,17 @@ def test_the_reference_names_every_command_call_and_study_key():
     commands, python = (PAGES[name].read_text() for name in ("commands.md", "python.md"))
     assert all(f"`oolong {name}" in commands for name in re.findall(r"^oolong (\w+)", surface, re.M))
     assert all(re.search(rf"[`.]{name}\b", python) for name in oolong.__all__)
-    manual = "".join(path.read_text() for path in PAGES.values()).replace("-", "_").lower()
-    assert [key for key in re.findall(r"^[\w -]+: (\w+)$", surface, re.M) if key not in manual] == []
+    # A key counts only if a page writes it as code: in backticks, or as a key in a YAML example.
+    manual = "\n".join(path.read_text() for path in PAGES.values())
+    inline = re.findall(r"`([^`\n]+)`", manual)
+    examples = re.findall(r"(\w+): ", "".join(re.findall(r"```yaml\n(.*?)```", manual, re.S)))
+    documented = {
+        *examples,
+        *(
+            word
+            for code in inline
+            if not code.startswith("oolong ")
+            for word in re.findall(r"(?<![\w-])\w+(?![\w-])", code)
+        ),
+    }
+    assert sorted(set(re.findall(r"^[\w -]+: (\w+)$", surface, re.M)) - documented) == []

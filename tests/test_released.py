@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tiny
 import transformers
 import typer
 from pydantic import BaseModel
@@ -35,12 +36,18 @@ def test_a_store_opens_whole_and_its_study_finds_it_done(stored, name):
     assert rows(f"{name}/report/results.csv") == rows(f"{name}.csv") and len(report.rows) > 0
     assert not any("e" in row["marks"] for row in report.summary)
     assert {job["state"] for job in oolong.status(name)["jobs"]} == {"done"}
-    is_stale = any("s" in row["marks"] for row in report.summary)
-    assert is_stale or {job["state"] for job in oolong.plan(f"{name}.yaml", name)["jobs"]} == {"cached"}
+    assert not any("s" in row["marks"] for row in report.summary)
+    assert {job["state"] for job in oolong.plan(f"{name}.yaml", name)["jobs"]} == {"cached"}
 
 
 def test_a_stored_pretraining_serves_a_new_run(stored):
+    stored = {
+        record["key"]: record for kind in ("repair", "pretrain", "finetune") for record in tiny.records("kept", kind)
+    }
     assert not oolong.run("kept.yaml", "kept", overrides={"finetune.epochs": 1}).failures
+    (pretraining,) = tiny.records("kept", "pretrain")
+    (new,) = (record for record in tiny.records("kept", "finetune") if record["key"] not in stored)
+    assert pretraining == stored[pretraining["key"]] and pretraining["key"] in new["needs"] and new["steps"] == 1
 
 
 def test_stored_models_open(stored):

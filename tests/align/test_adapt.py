@@ -77,7 +77,8 @@ def test_every_tokenizer_is_asked_for_the_same_words_piece_by_piece(zoo):
     assert len(asked) == 1
 
 
-def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tmp_path):
+def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapt.Adaptation, "_step_seconds", lambda *_: 0.07)
     (tmp_path / "source.txt").write_text("\n".join(tiny.SENTENCES))
     (tmp_path / "words").write_text("\n".join(f"{word} {word.replace('o', 'ou')}" for word in tiny.WORDS))
     inputs = {"source": tmp_path / "source.txt", "dictionary": tmp_path / "words", "types": 50}
@@ -86,7 +87,7 @@ def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tm
         zoo.subword_folder("gpt2"), text, tmp_path / "out", tokenizer=taken, minutes=0.01, **inputs
     ).record
     assert {"wechsel", "vecmap", "decipher"} < set(record["methods"])
-    assert record["training"] is None or record["training"]["losses"]["all"]
+    assert [*map(len, record["training"]["losses"].values())] == [2, 6]  # 8 steps fit in 0.6 seconds
     assert tiny.load(tmp_path / "out").tokenizer.get_vocab() == tiny.load(taken).tokenizer.get_vocab()
 
 

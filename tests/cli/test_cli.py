@@ -1,12 +1,15 @@
 """The command, as a user meets it."""
 
 import json
+import shutil
 import subprocess
 import sys
 
 import pyarrow.parquet as pq
 import pytest
 import yaml
+
+import oolong
 
 
 def test_plan_run_status_report(cli, study, tmp_path):
@@ -84,7 +87,20 @@ def test_data_list_and_tokenizers(cli, zoo, tmp_path):
     assert all(name in cli("list") for name in ("token-swap", "tokenizer:", "glue/wnli", "xnli/es"))
 
 
-@pytest.mark.parametrize("module", ["oolong.cli", "oolong.api"])
-def test_help_plans_and_reports_load_no_torch(module):
-    check = f"import sys, {module}; sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+def test_help_plans_and_reports_load_no_torch(study, tmp_path, out):
+    """Planning reads each model's sizes, and times the machine, once. After that it has them cached."""
+    oolong.run(study, out)
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"seeds": [1, 2], "device": "cpu"}))
+    oolong.plan(tmp_path / "study.yaml", out)
+    shutil.rmtree(out / "report")
+    script = (
+        "import atexit, sys; from oolong.cli import main\n"
+        "atexit.register(lambda: print('loaded:', *{'torch', 'transformers'} & sys.modules.keys())); main()"
+    )
+    for arguments, expected in (
+        (["--help"], "Commands:"),
+        (["plan", tmp_path / "study.yaml", "--out", out], "to run"),
+        (["report", out], "Report:"),
+    ):
+        done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+        assert expected in done.stdout and done.stdout.splitlines()[-1] == "loaded:"

@@ -138,3 +138,10 @@ def test_prepare_leaves_only_training(study, tmp_path):
     assert oolong.prepare(study, tmp_path / "store") == {}
     left = {job["kind"] for job in oolong.plan(study, tmp_path / "store")["jobs"] if job["state"] == "to run"}
     assert left == {"pretrain", "finetune"}
+
+
+def test_divergence_in_several_processes_is_reported_as_divergence(study, out):
+    study |= {"regimes": ["continued"], "conditions": "original"}
+    report = oolong.run(study, out, overrides={"continued.gpus": 2, "continued.learning_rate": 1e30})
+    assert next(iter(report.failures.values())).startswith("Diverged: the ")
+    assert [row["marks"] for row in report.summary] == ["d"]

@@ -134,3 +134,9 @@ def test_the_share_of_the_gap_and_its_interval():
     assert closed({1: 0.76, 2: 0.74}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
     assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}) is None  # that gap could be chance
     assert closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and closed({1: 0.9}, {}, {1: 0.7}) is None
+
+
+def test_the_true_map_is_not_planned_for_another_tokenizer(repairing, zoo, out):
+    conditions = ["token-swap", {"shift": f"tokenizer:{zoo.tokenizer('bert')}", "label": "other"}]
+    plan = oolong.plan(repairing | {"conditions": conditions, "repairs": "oracle", "seeds": 1}, out)
+    assert plan["runs"] == 1 and any("other is not repaired by oracle" in note for note in plan["notes"])

@@ -171,3 +171,11 @@ def test_transform_does_not_leave_labels_behind(tmp_path):
     (tmp_path / "a.conll").write_text("a O\nb B-X\n")
     with pytest.raises(InputError, match="within a study"):
         oolong.transform_file("reverse", tmp_path / "a.conll")
+
+
+@pytest.mark.parametrize(("kind", "metric"), [("classification", "accuracy"), ("generation", "chrf")])
+def test_only_a_generation_task_takes_a_translation_column_for_a_translation(tmp_path, kind, metric):
+    rows = [{"translation": {"en": f"text {i}", "register": ["formal", "casual"][i % 2]}} for i in range(4)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    found = task(tmp_path, kind, "a.jsonl", text="translation.en", label="translation.register")
+    assert found.main_metric(found.stats()) == metric

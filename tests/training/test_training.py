@@ -16,10 +16,14 @@ from oolong.models import attention
 from oolong.models.attention import PackedAttention
 from oolong.models.dropout import dropout
 from oolong.models.forward import ForwardPass
+from oolong.models.tokenizer import with_causal_template
 from oolong.models.tokens import Tokens, tokenize
+from oolong.models.windows import tokenize_windows
 from oolong.training.batching import batch_rows, packed_passes, padded_passes
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
+from oolong.training.language_model import lm_objective
+from oolong.training.objective import all_instances
 from oolong.training.objectives.language_modeling import MaskedLM
 from oolong.training.objectives.sequence_classification import SequenceClassification
 from oolong.training.runner import MicroBatchRunner, count_targets
@@ -292,3 +296,16 @@ def test_the_variable_length_kernel_is_used_only_if_it_agrees(monkeypatch):
     assert usable()
     monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", lambda query, *_: query)
     assert not usable()
+
+
+def test_a_causal_model_learns_the_end_token_only_where_a_passage_ends(zoo):
+    model = tiny.load(zoo.writer("gpt2"))
+    tokenizer, texts = with_causal_template(model.tokenizer, "gpt2"), [["the dog"], ["the dog " * 9]]
+
+    def ends(tokens):
+        instances = all_instances(lm_objective(model.config, model.tokenizer, tokens))
+        return [each.targets[-1] == tokenizer.eos_token_id for each in instances]
+
+    assert ends(tokenize(tokenizer, texts, 10)) == [True, False]
+    first, *middle, last = ends(tokenize_windows(tokenizer, texts, 10, overlap=0))
+    assert first and last and middle and not any(middle)

@@ -9,8 +9,9 @@ from oolong.models.architecture import named_parameters, parameters_sized_by
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokens import Tokens
 from oolong.training.config import Runtime, TrainConfig
-from oolong.training.language_model import lm_objective, lm_runner, train_lm
+from oolong.training.language_model import lm_runner, train_lm
 from oolong.training.objective import Objective
+from oolong.training.objectives.language_modeling import CausalLM, MaskedLM
 
 WARMUP = 0.1
 
@@ -39,9 +40,9 @@ def retrain(
 
 def objective_for(model: Pretrained, text: Passages, max_length: int) -> Objective:
     before, after = model.frame
-    if model.causal and (end := model.tokenizer.eos_token_id) is not None:  # or it would learn never to stop
+    if model.causal and (end := model.tokenizer.eos_token_id) is not None:  # before cutting, so only last pieces end
         text = Passages.of(np.append(ids, end) for ids in text)
     room = min(max_length, model.info().max_length or max_length) - len(before) - len(after)
     framed = Passages.of(np.concatenate([before, ids, after]) for ids in text.cut(room))
     tokens = Tokens(framed.ids, np.zeros(len(framed.ids), np.uint8), framed.offsets, np.diff(framed.offsets))
-    return lm_objective(model.config, model.tokenizer, tokens)
+    return CausalLM(tokens) if model.causal else MaskedLM(tokens, model.tokenizer)

@@ -17,6 +17,7 @@ RESULT_VERSIONS = {
     "metrics": 1,
     "align": 1,
     "words": 1,
+    "causal-lm": 2,  # 2: continued pretraining ends each passage with the end token
 }
 
 

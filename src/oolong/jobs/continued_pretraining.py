@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oolong.common.versions import RESULT_VERSIONS
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, Workload
 from oolong.jobs.providers import ModelJob
@@ -24,6 +25,13 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
     @property
     def processes(self) -> int:
         return self.gpus
+
+    def extra_versions(self) -> dict[str, int]:
+        # A borrowed tokenizer has always added its own end token, so its jobs are not affected.
+        source = self.tokens.tokenizer.source
+        return super().extra_versions() | (
+            {"causal-lm": RESULT_VERSIONS["causal-lm"]} if source and source.causal else {}
+        )
 
     def key_fields(self) -> dict[str, Any]:
         return super().key_fields() | {"mask_rate": self.mask_rate}

@@ -14,13 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import first_line
+from oolong.common.errors import Diverged, InputError, first_line
 from oolong.common.files import write_json
 from oolong.jobs.base import Job, JobContext
 from oolong.training.hardware import available_cores
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
-_STOPPED = 75
+_STOPPED = 75  # the exit code after a requested stop
+_REPORTED_ERRORS = {"Diverged": Diverged, "InputError": InputError}  # the report and `status` tell these apart
 
 
 def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
@@ -55,8 +56,10 @@ def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
     if codes[0] == _STOPPED or (codes[0] != 0 and stop_requested.is_set()):
         raise Interrupted
     if codes[0] != 0:
-        causes = sorted(out.glob("error-*"), key=lambda path: path.stat().st_mtime_ns)
-        raise RuntimeError(causes[0].read_text("utf-8") if causes else f"its processes ended with the codes {codes}")
+        for path in sorted(out.glob("error-*"), key=lambda path: path.stat().st_mtime_ns):
+            name, message = json.loads(path.read_bytes())  # the earliest error caused any others
+            raise _REPORTED_ERRORS[name](message) if name in _REPORTED_ERRORS else RuntimeError(f"{name}: {message}")
+        raise RuntimeError(f"its processes ended with the codes {codes}")
     results = dict(json.loads((out / "results.json").read_bytes()))
     (out / "results.json").unlink()
     return results
@@ -81,7 +84,7 @@ def _take_part() -> None:
     except Interrupted:
         os._exit(_STOPPED)
     except Exception as error:
-        (out / f"error-{os.environ['RANK']}").write_text(f"{type(error).__name__}: {first_line(error)}", "utf-8")
+        write_json(out / f"error-{os.environ['RANK']}", [type(error).__name__, first_line(error)])
         raise
     os._exit(0)
 

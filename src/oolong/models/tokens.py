@@ -35,6 +35,10 @@ class Tokens:
         span = slice(self.offsets[i], self.offsets[i + 1])
         return Encoded(self.ids[span].astype(np.int64), self.segments[span].astype(np.int64))
 
+    def ends_text(self, i: int) -> bool:
+        """Whether entry i reaches the end of its text, and was not truncated."""
+        return bool(self.full_lengths[i] == self.offsets[i + 1] - self.offsets[i])
+
     def statistics(self, tokenizer: Tokenizer) -> dict[str, int]:
         return {
             "examples": len(self),

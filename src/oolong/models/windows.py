@@ -30,6 +30,9 @@ class Windows(Tokens):
     def of_example(self, row: int) -> range:
         return range(self.first_windows[row], self.first_windows[row + 1])
 
+    def ends_text(self, i: int) -> bool:
+        return bool(self.first_windows[np.searchsorted(self.first_windows, i + 1)] == i + 1)
+
     def body(self, window: int) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the last field's tokens in a window, and their spans."""
         spans = self.spans[self.offsets[window] : self.offsets[window + 1]]

@@ -16,6 +16,7 @@ from oolong.config.study import Study
 from oolong.data.corpus import find_corpus
 from oolong.data.excerpt import Excerpt, find_split_line
 from oolong.shifts.condition import Condition
+from oolong.shifts.vocabulary import BorrowTokenizer
 from oolong.shifts.word_swap import WordSwap
 
 
@@ -52,7 +53,7 @@ class ResolvedRepair:
                 return "it changes more than which word is which"
             if self.stages.steps or self.method.reads not in ({"truth"}, {"source", "target"}):
                 return "a word swap is repaired on the text, by a blind map or the true one, with no training"
-        elif "truth" in self.method.reads and any(shift.tokenizer for shift in condition.model_shifts):
+        elif "truth" in self.method.reads and any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts):
             return "there is no true map between two tokenizers"
         return None
 

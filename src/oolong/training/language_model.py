@@ -8,7 +8,7 @@ from oolong.common.hashing import derive_seed
 from oolong.models.architecture import Config, family_of
 from oolong.models.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokenizer import Tokenizer, special_token_ids
 from oolong.models.tokens import Tokens
 from oolong.training.config import Runtime, TrainConfig
 from oolong.training.hardware import Hardware
@@ -28,7 +28,9 @@ def lm_objective(config: Config, tokenizer: Tokenizer, tokens: Tokens, mask_rate
     """Return the objective that this architecture is pretrained with."""
     if family_of(config) == "seq2seq":
         return SpanCorruption(tokens, tokenizer, config.decoder_start_token_id, mask_rate)
-    return CausalLM(tokens) if family_of(config) == "causal" else MaskedLM(tokens, tokenizer, mask_rate)
+    if family_of(config) == "causal":
+        return CausalLM(tokens, special_token_ids(tokenizer).get("eos"))
+    return MaskedLM(tokens, tokenizer, mask_rate)
 
 
 def train_lm(

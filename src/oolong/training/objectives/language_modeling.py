@@ -62,13 +62,22 @@ class MaskedLM(TokenPrediction):
 
 
 class CausalLM(TokenPrediction):
-    """Each token but the first, from those before it."""
+    """Predicts each token but the first from the tokens before it."""
+
+    def __init__(self, tokens: Tokens, end_id: int | None = None) -> None:
+        """`end_id` is added to each complete passage that lacks it. Without it, the model would never learn to stop."""
+        super().__init__(tokens)
+        self.end_id = end_id
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
-        examples = (self.tokens[row] for row in rows)
-        return [
-            Instance(Encoded(ids[:-1], s[:-1]), ids[1:], np.arange(len(ids) - 1)) for ids, s in examples if len(ids) > 1
-        ]
+        items = []
+        for row in rows:
+            ids, segments = self.tokens[row]
+            if self.end_id is not None and ids[-1] != self.end_id and self.tokens.ends_text(row):
+                ids = np.append(ids, self.end_id)
+            if length := len(ids) - 1:
+                items.append(Instance(Encoded(ids[:-1], segments[:length]), ids[1:], np.arange(length)))
+        return items
 
 
 class SpanCorruption(TokenPrediction):
