@@ -29,19 +29,16 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
     def extra_versions(self) -> dict[str, int]:
         # A borrowed tokenizer has always added its own end token, so its jobs are not affected.
         source = self.tokens.tokenizer.source
-        return super().extra_versions() | (
-            {"causal-lm": RESULT_VERSIONS["causal-lm"]} if source and source.causal else {}
-        )
+        end_token_fix = {"causal-lm": RESULT_VERSIONS["causal-lm"]} if source and source.causal else {}
+        return super().extra_versions() | end_token_fix
 
     def key_fields(self) -> dict[str, Any]:
         return super().key_fields() | {"mask_rate": self.mask_rate}
 
     def cost(self, hardware: Hardware) -> Cost:
-        steps, share = (
-            self.config.steps,
-            1 if self.model.info and self.model.info.family == "causal" else self.mask_rate,
-        )
-        work = Workload(steps, self.epochs(steps), "finetune", self.train == "all", "lm", share)
+        steps, info = self.config.steps, self.model.info
+        lm_share = 1 if info and info.family == "causal" else self.mask_rate
+        work = Workload(steps, self.epochs(steps), "finetune", self.train == "all", "lm", lm_share)
         return self.training_cost(work, hardware, saves_model=True)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:

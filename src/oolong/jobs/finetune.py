@@ -70,9 +70,8 @@ class FinetuneJob(TrainingJob):
         if self.transfer.has_task_network:
             width = self.model.info.width if self.model.info else WORD_FEATURE_WIDTHS[method]
             tokens = {split: total for split, (_, total, _) in self.tokens.token_sums.items()}
-            flops = (
-                (3 * work.epochs * tokens.pop("train") + sum(tokens.values())) * 16 * TASK_WIDTH * (width + TASK_WIDTH)
-            )
+            passes = 3 * work.epochs * tokens.pop("train") + sum(tokens.values())
+            flops = passes * 16 * TASK_WIDTH * (width + TASK_WIDTH)
             seconds += flops / flops_per_second(hardware, RECURRENT_EFFICIENCY) + steps * TASK_NETWORK_STEP_SECONDS
         return Cost(seconds, size)
 
@@ -82,11 +81,10 @@ class FinetuneJob(TrainingJob):
         from oolong.tasks.finetuning import Candidate, FineTuner
 
         store, seed, text = context.store, self.config.seed, self.tokens.text
-        make_split = partial(ShiftedSplit, self.task_format, self.tokens.load_tokenizer(store))
-        splits = {
-            name: make_split(self.tokens.tokens(store, name), partial(text.column, store, name))
-            for name in text.data.sizes
-        }
+        tokenizer, splits = self.tokens.load_tokenizer(store), {}
+        for name in text.data.sizes:
+            tokens, column = self.tokens.tokens(store, name), partial(text.column, store, name)
+            splits[name] = ShiftedSplit(self.task_format, tokenizer, tokens, column)
         tuner = FineTuner(splits, self.transfer, self.train == "embeddings", context.start_training(self))
         candidates = [Candidate(job.config, partial(job.model.load, store, seed)) for job in (self, *self.rivals)]
         model, trainer = tuner.train(candidates, self.validation)

@@ -43,11 +43,9 @@ class TokenizerProvider:
         return str(self.source.info["fingerprint"] if self.source else self.job.key if self.job else "words")
 
     def resolve(self, store: Store) -> TokenizerSource | None:
-        return (
-            TokenizerSource(locate("model", store.folder(self.job.key)), causal=self.causal)
-            if self.job
-            else self.source
-        )
+        if self.job:
+            return TokenizerSource(locate("model", store.folder(self.job.key)), causal=self.causal)
+        return self.source
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +93,5 @@ class ModelProvider:
         model: Any = self.origin.load_model(store, seed) if isinstance(self.origin, Job) else self.origin.load()
         if self.info is None:
             return shift_word_model(model, self.shifts, seed)
-        return shift_model(
-            model.randomised(derive_seed(seed, "weights")) if self.random_weights else model, self.shifts, seed
-        )
+        model = model.randomised(derive_seed(seed, "weights")) if self.random_weights else model
+        return shift_model(model, self.shifts, seed)

@@ -55,11 +55,8 @@ class RepairJob(Job):
     def key_fields(self) -> dict[str, Any]:
         texts = {"source": self.source and self.source.key_fields(), "unread": digest(self.excluded_rows)}
         settings = {"words": self.words if self.targets else None, "seed": self.seed, "precision": self.precision}
-        return (
-            {"model_revision": self.model.revision, **self.method_identity, "blind": self.method.blind}
-            | texts
-            | settings
-        )
+        method = {**self.method_identity, "blind": self.method.blind}
+        return {"model_revision": self.model.revision} | method | texts | settings
 
     def cost(self, hardware: Hardware) -> Cost:
         """A rough estimate: a method's work grows with the text, up to its usual cost."""
@@ -83,9 +80,8 @@ class RepairJob(Job):
         source, shared = self._read_source()
         machine = {"model": self.model.name, "device": context.hardware.device, "threads": torch.get_num_threads()}
         left_out = {"unread_passages": sum(map(len, self.excluded_rows)), "shared_passages": shared}
-        return RepairTexts(target, whole_target, source), machine | {
-            "source_words": sum(map(count_words, source))
-        } | left_out
+        record = machine | left_out | {"source_words": sum(map(count_words, source))}
+        return RepairTexts(target, whole_target, source), record
 
     def _read_source(self) -> tuple[list[str], int]:
         """Return the source passages that are not in the target, and how many were left out.

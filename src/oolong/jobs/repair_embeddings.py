@@ -15,11 +15,7 @@ from oolong.align.stages import Stages
 from oolong.common.files import atomic_write
 from oolong.common.hashing import derive_seed
 from oolong.jobs.base import JobContext
-from oolong.jobs.cost import (
-    PACKED_EFFICIENCY,
-    Cost,
-    flops_per_second,
-)
+from oolong.jobs.cost import PACKED_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.repair import RepairJob
 from oolong.models.tokenizer import TokenizerSource, vocabulary_size

@@ -107,9 +107,8 @@ class ShiftTextJob(Job):
         import pyarrow as pa
 
         columns = {"row": "int64", "text": ["string"], **self._task_kind.stored_columns}
-        return pa.schema(
-            {name: t if isinstance(t, str) else pa.list_(pa.type_for_alias(t[0])) for name, t in columns.items()}
-        )
+        types = (each if isinstance(each, str) else pa.list_(pa.type_for_alias(*each)) for each in columns.values())
+        return pa.schema(zip(columns, types, strict=True))
 
     def _shards(self, store: Store, split: str, projector: LabelProjector) -> Iterator[Any]:
         """Yield the Arrow tables that an earlier attempt saved, then make the rest. Each has a summary as metadata."""
@@ -130,9 +129,7 @@ class ShiftTextJob(Job):
         parser = next((job.cache(store) for job in self.parses if split in job.splits), None)
         place, project = f"{self.data.source.name}, {split}", self._task_kind.project
         parsed = with_trees(examples, parser, check="trees" in needs_of(self.shifts), place=place)
-        rows: Iterator[Any] = (
-            (example.fields, project(example, trees, projector) | {"row": example.row}) for example, trees in parsed
-        )
+        rows: Any = ((each.fields, project(each, trees, projector) | {"row": each.row}) for each, trees in parsed)
         for number, batch in enumerate(batched(rows, SHARD_ROWS), done):
             summary = {
                 "changed": sum(tuple(row["text"]) != fields[: len(row["text"])] for fields, row in batch),

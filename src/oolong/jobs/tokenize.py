@@ -54,27 +54,24 @@ class TokenizeJob(Job):
         return text_cost("tokenize", self.text.data.words, bytes_per_word=7)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        sizes, statistics, shown = self.text.data.sizes, {}, dict[str, Any]()
-        if self.tokenizer.resolve(context.store) is None:
-            texts = (text for split in sizes for fields in self.texts(context.store, split) for text in fields)
+        store, data = context.store, self.text.data
+        if self.tokenizer.resolve(store) is None:
+            texts = (text for split in data.sizes for fields in self.texts(store, split) for text in fields)
             write_json(out / "words.json", build_vocabulary(texts), indent=None)
-        tokenizer = self.load_tokenizer(context.store, out)
-        for i, (split, size) in enumerate(sizes.items()):
-            examples = track(self.texts(context.store, split), f"tokenising {split}", size)
+        tokenizer, record = self.load_tokenizer(store, out), dict[str, Any](splits={})
+        for i, (split, size) in enumerate(data.sizes.items()):
+            examples = track(self.texts(store, split), f"tokenising {split}", size)
             tokens = tokenize_for_head(self.head, tokenizer, examples, self.max_length)
             tokens.save(out / f"{i}.safetensors")
-            statistics[split] = tokens.statistics(tokenizer) | {"examples": size}
-            if i == 0 and self.head not in WINDOWED_HEADS:
-                frame = tokenizer.num_special_tokens_to_add(len(self.text.data.stats.samples[split][0]) == 2)
-                pieces = tokens.full_lengths - frame * (self.head == "sequence")
-                shown["pieces"] = {
-                    "mean": float(pieces.mean()),
-                    "quantiles": np.percentile(pieces, PERCENTILES).tolist(),
-                }
-        if sample := (context.store.record(self.text.key) or {}).get("sample"):
-            ids = [id for pieces in tokenize_with_offsets(tokenizer, sample["text"]) for id, _, _ in pieces]
-            shown["sample"] = [tokenizer.decode([id]).strip().removeprefix("##") or "_" for id in ids]
-        return {"splits": statistics} | shown
+            record["splits"][split] = tokens.statistics(tokenizer) | {"examples": size}
+            if split == "train" and self.head not in WINDOWED_HEADS:  # the report compares lengths in subwords
+                special = tokenizer.num_special_tokens_to_add(pair=len(data.stats.samples[split][0]) == 2)
+                lengths = tokens.full_lengths - (special if self.head == "sequence" else 0)
+                record["pieces"] = {"mean": lengths.mean(), "quantiles": np.percentile(lengths, PERCENTILES).tolist()}
+        if sample := (store.record(self.text.key) or {}).get("sample"):  # the example that the report shows
+            ids = [id for field in tokenize_with_offsets(tokenizer, sample["text"]) for id, _, _ in field]
+            record["sample"] = [tokenizer.decode([id]).strip().removeprefix("##") or "_" for id in ids]
+        return record
 
     def texts(self, store: Store, split: str) -> Iterator[list[str]]:
         """The text fields of each example, as they are tokenised."""

@@ -33,11 +33,9 @@ class TrainingJob(Job):
         return self.model.versions()
 
     def key_fields(self) -> dict[str, Any]:
-        text = (
-            {"text_shifts": self.tokens.text.identities} | self.tokens.text.data.key_fields() | self.tokens.key_fields()
-        )
+        text = {"text_shifts": self.tokens.text.identities} | self.tokens.text.data.key_fields()
         training = self.config.key_fields() | {"train": self.train, "precision": self.precision}
-        return self.model.key_fields() | text | training
+        return self.model.key_fields() | text | self.tokens.key_fields() | training
 
     def epochs(self, steps: int) -> float:
         return steps / math.ceil(self.tokens.text.data.sizes["train"] / self.config.batch_size)

@@ -92,10 +92,8 @@ class FineTuner:
         objective = task.kind.objective(self.train_split, model.forward, training=True)
         self.truncated = Counter(_truncation_counts(objective) if config.steps else {})
         if (frozen := model.frozen) and config.steps * config.batch_size > len(objective):  # over one epoch
-            pad = runner.forward.padded
-            runner.evaluate(
-                all_instances(objective), lambda batch: frozen.cache_states(**pad([i.inputs for i in batch]))
-            )
+            instances, pad = all_instances(objective), runner.forward.padded
+            runner.evaluate(instances, lambda batch: frozen.cache_states(**pad([each.inputs for each in batch])))
         held_out = validation.rows(len(objective), config.seed)
         training_set = Subset(objective, np.setdiff1d(np.arange(len(objective)), held_out))
         checkpoint = self.runtime.checkpoint(f"checkpoint-{config.learning_rate}")

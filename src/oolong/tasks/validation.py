@@ -60,9 +60,8 @@ class _Validator:
         if labels.counts and len(self.labels) < 2:
             raise InputError(f"{split.paths[0]}: every row has the same label; check the `label` column")
         notes = ["train has only one row"] if title == "train" and sample.seen == 1 else []
-        notes += [
-            f"rows of {title} that {what}: {n:,}, the first at {first_place[what]}" for what, n in problems.items()
-        ]
+        for problem, rows in problems.items():
+            notes.append(f"rows of {title} that {problem}: {rows:,}, the first at {first_place[problem]}")
         return [*notes, *self.kind.label_notes(labels, sample.seen, self.labels)]
 
     def _check_record(self, record: Record, is_training: bool) -> Iterator[str]:

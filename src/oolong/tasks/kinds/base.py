@@ -206,9 +206,7 @@ class TaskKind:
 
     def display(self, value: Any, labels: Sequence[str]) -> str | float:
         """A stored label or prediction, as the report shows it."""
-        return (
-            value if isinstance(value, float) else str(value[0] if isinstance(value, list) and value else value or "")
-        )
+        return value if isinstance(value, float | str) else str(next(iter(value), ""))  # the first of its references
 
     def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
         """Make an example from new text, with a placeholder for its label."""

@@ -105,9 +105,7 @@ class Tagging(TaskKind):
 
     def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         words, tags = example.label.spans, example.label.tags
-        spans = (
-            [(words[start][0], words[end - 1][1]) for _, start, end in entities(tags)] if projector.has_spans else []
-        )
+        spans = [(words[i][0], words[j - 1][1]) for _, i, j in entities(tags)] if projector.has_spans else []
         text, aligned = projector.shift(example, trees, spans, segmented=True)
         anchors = aligned.anchors(words)
         projector.count_lost(anchors.count(-1))
