@@ -1,4 +1,4 @@
-"""Reading files as people save them."""
+"""Reading task files, GLUE, XNLI and corpora."""
 
 import csv
 import gzip
@@ -26,18 +26,19 @@ def delimited(rows, delimiter=",", header=("text", "label"), **options):
     return text.getvalue()
 
 
-def task(folder, name, content, dev=None, **entry):
+def load_task(folder, name, content, dev=None, **entry):
+    """Write a training file (and a dev file, if given), and return the validated task."""
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     if dev:
         (folder / "dev.csv").write_text(dev)
     entry = TaskEntry.parse({"name": "t", "train": name, "eval": "dev.csv" if dev else name, **entry})
-    found = find_task(entry, folder, None)
-    found.stats()
-    return found
+    task = find_task(entry, folder, None)
+    task.stats()
+    return task
 
 
 def read(*arguments, **entry):
-    return [(*example.fields, example.label) for example in task(*arguments, **entry).examples("train")]
+    return [(*example.fields, example.label) for example in load_task(*arguments, **entry).examples("train")]
 
 
 FORMS = {
@@ -74,15 +75,15 @@ def test_unpaired_quotes_in_tsv_merge_no_rows(tmp_path):
 @given(st.lists(st.text('ab ,;"\té\n', max_size=8), min_size=2, max_size=6), st.sampled_from(",;\t"))
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, delimiter):
     rows = [(text, str(i % 2)) for i, text in enumerate(texts)]
-    found = read(tmp_path_factory.mktemp("csv"), "a.csv", delimited(rows, delimiter))
-    assert found == [(text.strip(), label) for text, label in rows]
+    read_back = read(tmp_path_factory.mktemp("csv"), "a.csv", delimited(rows, delimiter))
+    assert read_back == [(text.strip(), label) for text, label in rows]
 
 
 def test_labels_are_matched_by_name_across_splits(tmp_path):
-    found = task(tmp_path, "a.csv", "text,label\na,10\nb,2\n", dev="label,text\n2.0,c\n10,a\n")
-    assert found.stats().labels == ["2", "10"]
-    assert [example.label for example in found.examples("dev")] == ["2", "10"]
-    assert found.stats().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
+    task = load_task(tmp_path, "a.csv", "text,label\na,10\nb,2\n", dev="label,text\n2.0,c\n10,a\n")
+    assert task.stats().labels == ["2", "10"]
+    assert [example.label for example in task.examples("dev")] == ["2", "10"]
+    assert task.stats().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
 
 
 def test_a_first_row_of_data_is_not_a_header(tmp_path):
@@ -94,16 +95,16 @@ def test_a_first_row_of_data_is_not_a_header(tmp_path):
 
 
 def test_one_label_in_two_unicode_forms(tmp_path):
-    assert task(tmp_path, "a.csv", "text,label\na,\u00e9\nb,e\u0301\nc,x\n").stats().labels == ["x", "\u00e9"]
+    assert load_task(tmp_path, "a.csv", "text,label\na,\u00e9\nb,e\u0301\nc,x\n").stats().labels == ["x", "\u00e9"]
 
 
 def test_decimal_commas(tmp_path):
     assert read(tmp_path, "a.csv", "text;label\na;1,5\nb;2,250\n", kind="regression") == [("a", 1.5), ("b", 2.25)]
-    doubtful = "text;label\na;1,500\nb;2\n"
+    ambiguous = "text;label\na;1,500\nb;2\n"
     with pytest.raises(oolong.InputError, match=r"line 2.*`decimal"):
-        read(tmp_path, "a.csv", doubtful, kind="regression")
-    assert read(tmp_path, "a.csv", doubtful, kind="regression", decimal=".")[0] == ("a", 1500)
-    assert read(tmp_path, "a.csv", doubtful, kind="regression", decimal=",")[0] == ("a", 1.5)
+        read(tmp_path, "a.csv", ambiguous, kind="regression")
+    assert read(tmp_path, "a.csv", ambiguous, kind="regression", decimal=".")[0] == ("a", 1500)
+    assert read(tmp_path, "a.csv", ambiguous, kind="regression", decimal=",")[0] == ("a", 1.5)
 
 
 @pytest.mark.parametrize(
@@ -125,10 +126,10 @@ def test_decimal_commas(tmp_path):
         ("a.csv", "text,label\na,nan\n", {"kind": "regression"}, "not a number"),
         ("a.csv", "text,label\né,x\n".encode() + b"\xe9,y\n", {}, "line 3: not valid utf-8"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text"\n', {}, "line 2"),
-        ("a.parquet", "text,label\n", {}, "not a whole Parquet"),
+        ("a.parquet", "text,label\n", {}, "not a complete Parquet"),
     ],
 )
-def test_bad_files_name_the_place(tmp_path, name, content, options, message):
+def test_errors_in_bad_files_give_the_location(tmp_path, name, content, options, message):
     with pytest.raises(oolong.InputError, match=message):
         read(tmp_path, name, content, **options)
 
@@ -150,22 +151,22 @@ GLUE = {
 @pytest.mark.parametrize("name", GLUE)
 def test_glue_files(shared, name):
     folder, text, label, sizes = GLUE[name]
-    found = find_task(TaskEntry(name=f"glue/{name}"), shared, shared / "data")
-    assert list(found.stats().sizes.values()) == sizes
-    for split, size in zip(found.splits, sizes, strict=True):
+    task = find_task(TaskEntry(name=f"glue/{name}"), shared, shared / "data")
+    assert list(task.stats().sizes.values()) == sizes
+    for split, size in zip(task.splits, sizes, strict=True):
         path = shared / f"data/glue/{folder}/{split}.tsv"
         rows = [line.split("\t") for line in path.read_text("utf-8").rstrip("\n").split("\n")[-size:]]
         cast = float if name == "stsb" else str
         expected = [(tuple(row[i].strip() for i in text), cast(row[label])) for row in rows]
-        assert [(example.fields, example.label) for example in found.examples(split)] == expected
+        assert [(example.fields, example.label) for example in task.examples(split)] == expected
         assert oolong.describe_file(path)["rows"] == size
 
 
 @pytest.mark.parametrize("language", ["en", "es", "zh"])
 def test_xnli_files(shared, language):
-    found = find_task(TaskEntry(name=f"xnli/{language}", train="dev", eval="test"), shared, shared / "data")
-    assert found.stats().sizes == {"train": 2490, "test": 5010}
-    assert "trained on dev" in found.notes[0]
+    task = find_task(TaskEntry(name=f"xnli/{language}", train="dev", eval="test"), shared, shared / "data")
+    assert task.stats().sizes == {"train": 2490, "test": 5010}
+    assert "trained on dev" in task.notes[0]
 
 
 def test_xnli_in_its_official_layout(tmp_path):
@@ -176,8 +177,8 @@ def test_xnli_in_its_official_layout(tmp_path):
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(content)
-    found = find_task(TaskEntry(name="xnli/es"), tmp_path, tmp_path)
-    assert [example[1:3] for split in found.splits for example in found.examples(split)] == [
+    task = find_task(TaskEntry(name="xnli/es"), tmp_path, tmp_path)
+    assert [example[1:3] for split in task.splits for example in task.examples(split)] == [
         (("a", "b"), "contradiction"),
         (("e", "f"), "neutral"),
     ]
@@ -195,16 +196,16 @@ def test_glue_in_the_hubs_layout(tmp_path, monkeypatch):
     table = pa.table({"premise": ["a", "b"], "hypothesis": ["c", "d"], "label": [2, 0], "idx": [0, 1]})
     for shard in shards:
         pq.write_table(table, folder / f"{shard}.parquet")
-    with pytest.raises(oolong.InputError, match="can't be reached"):  # half of the training set is no training set
+    with pytest.raises(oolong.InputError, match="can't be reached"):  # one of the two training shards is missing
         find_task(TaskEntry(name="glue/mnli"), tmp_path, None)
     pq.write_table(table, folder / "train-00001-of-00002.parquet")
-    found = find_task(TaskEntry(name="glue/mnli"), tmp_path, None)
-    assert found.stats().sizes == {"train": 4, "dev_matched": 2, "dev_mismatched": 2}
-    assert next(found.examples("dev_matched"))[1:3] == (("a", "c"), "contradiction")
+    task = find_task(TaskEntry(name="glue/mnli"), tmp_path, None)
+    assert task.stats().sizes == {"train": 4, "dev_matched": 2, "dev_mismatched": 2}
+    assert next(task.examples("dev_matched"))[1:3] == (("a", "c"), "contradiction")
 
 
 @pytest.mark.parametrize(("budget", "train", "held_out"), [(30, 10, 1), (31, 11, 1), (60, 18, 2), (999, 18, 2)])
-def test_a_corpus_is_cut_to_its_budget_with_other_lines_held_out(tmp_path, budget, train, held_out):
+def test_a_corpus_is_truncated_to_its_budget_with_other_lines_held_out(tmp_path, budget, train, held_out):
     (tmp_path / "text").write_text("".join(f" line {i} . \n \n" for i in range(20)))
     corpus = Corpus("text", (tmp_path / "text",), budget)
     lines = [example.fields[0] for split in ("train", "held_out") for example in corpus.examples(split)]
@@ -213,7 +214,7 @@ def test_a_corpus_is_cut_to_its_budget_with_other_lines_held_out(tmp_path, budge
     assert bool(corpus.stats().notes) == (budget > 54)
 
 
-def test_the_demo_tasks_need_what_they_claim():
+def test_the_demo_tasks_require_word_meaning_and_word_order():
     def content_words(rows):
         return {node.form for tree, _ in rows for node, _ in tree.in_order() if node.upos not in "DET ADP PUNCT"}
 

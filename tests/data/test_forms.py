@@ -1,4 +1,4 @@
-"""Every reader, on files as people and spreadsheets save them."""
+"""Every file reader, on the encodings, layouts and mistakes that editors and spreadsheets produce."""
 
 import bz2
 import csv
@@ -22,7 +22,7 @@ from oolong.data.corpus import read_passages
 from oolong.data.lexicons import read_dictionary
 from oolong.data.vectors import read_vectors
 
-SAVED = {
+FILE_VARIANTS = {
     "utf-8": str.encode,
     **{name: lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
     "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
@@ -53,7 +53,7 @@ def workbook(path, **sheets):
 
 
 def patched(path, old, new):
-    """A workbook with its XML edited, for what openpyxl can't write."""
+    """Edit a workbook's XML in place, to produce content that openpyxl cannot write."""
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as source, zipfile.ZipFile(path, "w") as target:
         assert any(old in source.read(name) for name in source.namelist())
         for name in source.namelist():
@@ -61,15 +61,15 @@ def patched(path, old, new):
     return path
 
 
-@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("form", FILE_VARIANTS)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_reader_takes_every_form(tmp_path, name, form):
     text, read, expected = SAMPLES[name]
-    assert read(write(tmp_path / (name.upper() + form * form.startswith(".")), SAVED[form](text))) == expected
+    assert read(write(tmp_path / (name.upper() + form * form.startswith(".")), FILE_VARIANTS[form](text))) == expected
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_every_reader_refuses_what_it_cannot_know(tmp_path, name):
+def test_every_reader_rejects_damaged_files_and_unknown_encodings(tmp_path, name):
     text, read, _ = SAMPLES[name]
     foreign = text.replace("é", "русский").replace("ë", "русский").replace("’", "").replace("ù", "")
     for content in (foreign.encode("cp1251"), gzip.compress(text.encode())[:-9], b"PK\x03\x04" + text.encode()):
@@ -89,10 +89,8 @@ def test_tabbed_formats_survive_a_spreadsheet(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx", "a.jsonl", "a.json", "a.parquet"])
 def test_tables_as_pandas_writes_them(tmp_path, name):
-    frame, path = (
-        pandas.DataFrame([(text, i % 2) for i, (text, _) in enumerate(ROWS)], columns=TABLE[0]),
-        tmp_path / name,
-    )
+    frame = pandas.DataFrame([(text, i % 2) for i, (text, _) in enumerate(ROWS)], columns=TABLE[0])
+    path = tmp_path / name
     {
         ".csv": frame.to_csv,
         ".tsv": lambda path: frame.astype({"label": float}).to_csv(path, sep="\t", quoting=csv.QUOTE_ALL),
@@ -178,37 +176,37 @@ def test_vectors_with_tabs_and_decimal_commas(tmp_path):
 
 def test_a_study_copied_from_a_web_page(tmp_path):
     text = SAMPLES["study.yaml"][0]
-    copied, plain = (write(tmp_path / name, each) for name, each in (("a", text.replace(" ", "\xa0")), ("b", text)))
+    copied, plain = (write(tmp_path / name, body) for name, body in (("a", text.replace(" ", "\xa0")), ("b", text)))
     assert load_study(copied).study == load_study(plain).study
 
 
 @pytest.mark.parametrize("written", [str, json.dumps, lambda items: str(numpy.array(items)), " ".join])
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
 def test_lists_in_text_cells(tmp_path, name, delimiter, written):
-    rows = [("tokens", "tags"), *(map(written, each) for each in TAGGED)]
+    rows = [("tokens", "tags"), *(map(written, sentence) for sentence in TAGGED)]
     assert tags_of(write(tmp_path / name, delimited(rows, delimiter))) == TAGGED
 
 
-ASKED = "question,context,answers,answer_start\n"
-SCORED = {"kind": "regression", "text": 0, "label": 1}
+QA_HEADER = "question,context,answers,answer_start\n"
+REGRESSION = {"kind": "regression", "text": 0, "label": 1}
 
 
 @pytest.mark.parametrize(
     ("name", "text", "options", "expected"),
     [
-        ("a.csv", "good;3,5\nbad;1,5\n", SCORED, [("good", 3.5), ("bad", 1.5)]),
-        ("a.csv", "0,1\ngood,3\nbad,1\n", SCORED, [("good", 3), ("bad", 1)]),
+        ("a.csv", "good;3,5\nbad;1,5\n", REGRESSION, [("good", 3.5), ("bad", 1.5)]),
+        ("a.csv", "0,1\ngood,3\nbad,1\n", REGRESSION, [("good", 3), ("bad", 1)]),
         ("a.csv", "text,label\na,+1\nb,1\u200b\nc,-1\n", {}, [("a", "1"), ("b", "1"), ("c", "-1")]),
         ("a.tsv", 'text\tlabel\t\n"a, ""b"""\tx\t\n"c, d"\ty\n', {}, [('a, "b"', "x"), ("c, d", "y")]),
         ("a.tsv", 'text\tlabel\n" a\tx\t\nb\ty\nc "\tx\n', {}, [('" a', "x"), ("b", "y"), ('c "', "x")]),
-        ("a.csv", f"{ASKED}q,a party art,art,\n", {"kind": "qa"}, [("q", "a party art", (["art"], (8, 11)))]),
-        ("a.csv", f"{ASKED}q,art or art,art,7\n", {"kind": "qa"}, [("q", "art or art", (["art"], (7, 10)))]),
+        ("a.csv", f"{QA_HEADER}q,a party art,art,\n", {"kind": "qa"}, [("q", "a party art", (["art"], (8, 11)))]),
+        ("a.csv", f"{QA_HEADER}q,art or art,art,7\n", {"kind": "qa"}, [("q", "art or art", (["art"], (7, 10)))]),
         ("a.csv", "source,target\n[1],\"['a', 'b']\"\n", {"kind": "generation"}, [("[1]", ["a", "b"])]),
-        ("a.jsonl", '{"A": {"b": {"c": "d"}}, "label": 2}', SCORED | {"text": "a.b.c"}, [("d", 2)]),
+        ("a.jsonl", '{"A": {"b": {"c": "d"}}, "label": 2}', REGRESSION | {"text": "a.b.c"}, [("d", 2)]),
         ("a.conll", "word tag\n# id=1\na b_x\nb M-x\n", {"kind": "tagging"}, [("a b", (["a", "b"], ["B-x", "M-x"]))]),
     ],
 )
-def test_forms_that_invite_a_misreading(tmp_path, name, text, options, expected):
+def test_ambiguous_files_are_read_correctly(tmp_path, name, text, options, expected):
     assert rows_of(write(tmp_path / name, text), **options) == expected
 
 
@@ -221,9 +219,9 @@ def test_forms_that_invite_a_misreading(tmp_path, name, text, options, expected)
         ("a VERB\nb verb\n", "accuracy", "'VERB' and 'verb' are two tags"),
     ],
 )
-def test_a_taggers_metric_is_no_surprise(tmp_path, text, metric, note):
+def test_the_tagging_metric_follows_the_tags_and_oddities_are_noted(tmp_path, text, metric, note):
     task, stats = find(write(tmp_path / "a.conll", text), kind="tagging")
-    assert task.main_metric(stats) == metric and any(note in each for each in stats.notes)
+    assert task.main_metric(stats) == metric and any(note in actual for actual in stats.notes)
 
 
 def test_tags_match_whatever_their_case(tmp_path):
@@ -252,7 +250,7 @@ def test_tags_match_whatever_their_case(tmp_path):
 def test_what_may_be_a_mistake_is_noted(tmp_path, train, dev, options, note):
     write(tmp_path / "dev.csv", f"text,label\n{dev}")
     _, stats = find(write(tmp_path / "a.csv", f"text,label\n{train}"), eval="dev.csv", **options)
-    assert any(note in each for each in stats.notes), stats.notes
+    assert any(note in actual for actual in stats.notes), stats.notes
 
 
 def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):

@@ -1,4 +1,4 @@
-"""Whatever a parser is given, it has a result or a clear error. OOLONG_FUZZ sets the number of inputs for each."""
+"""Fuzzing: a reader must return a result or raise a clear error. OOLONG_FUZZ sets the number of inputs per reader."""
 
 import contextlib
 import gzip
@@ -20,8 +20,8 @@ from oolong.shifts.condition import Condition
 from oolong.shifts.galactic.model import read_orm
 
 TRIES = int(os.environ.get("OOLONG_FUZZ", 150))
-PIECES = [
-    *(each.encode() for each in "\n\r\t \"',;|#=_-.:@+*&!?{}[]\0\ufeff\x85²٣"),
+INSERTIONS = [
+    *(character.encode() for character in "\n\r\t \"',;|#=_-.:@+*&!?{}[]\0\ufeff\x85²٣"),
     *b"\xff \xe9 \xed\xa0\x80 \\ud800 0 -1 1e999 nan null true {} [] {1:2} [[1]] !!bool *a &a <<: 1-2 1.1".split(),
     *(b"9" * 5000, b"\n\n", b"sep=;\n", b"-DOCSTART-"),
 ]
@@ -35,7 +35,7 @@ def mutated(content, rng):
             start = rng.randint(0, len(content))
             end = start + rng.choice([0, 0, 1, 8, len(content)])
         copied = content[(at := rng.randint(0, len(content))) : at + 40]
-        content = content[:start] + rng.choice([b"", copied, *rng.sample(PIECES, 4)]) + content[end:]
+        content = content[:start] + rng.choice([b"", copied, *rng.sample(INSERTIONS, 4)]) + content[end:]
     return content
 
 

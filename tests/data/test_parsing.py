@@ -1,4 +1,4 @@
-"""Trees from raw text."""
+"""Dependency parsing: Stanza and spaCy output, conversion to Universal Dependencies, and the cache."""
 
 import sys
 from pathlib import Path
@@ -63,7 +63,7 @@ def test_clearnlp_becomes_ud(clearnlp, universal):
     from spacy.tokens import Doc
     from spacy.vocab import Vocab
 
-    forms, tags, heads, deps = map(list, zip(*(each.split("/") for each in clearnlp.split()), strict=True))
+    forms, tags, heads, deps = map(list, zip(*(token.split("/") for token in clearnlp.split()), strict=True))
     lemmas = ["be" if form == "is" else form for form in forms]
     document = Doc(Vocab(), forms, pos=tags, heads=[*map(int, heads)], deps=deps, lemmas=lemmas)
     assert arcs(spacy_words(document, True)) == universal
@@ -87,9 +87,9 @@ def test_parsing_resumes_and_repeats_nothing(tmp_path):
 @pytest.mark.parametrize(("parser", "command"), [("stanza", "stanza.download"), ("spacy:xx_none", "spacy download")])
 def test_plan_finds_a_missing_parser(study, tmp_path, monkeypatch, parser, command):
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
-    found = oolong.plan(study | {"conditions": ["original", "head-final"], "parser": parser}, tmp_path / "store")
-    assert command in found["unreachable"][f"parser {parser}"]
-    assert [job["state"] for job in found["jobs"] if job["kind"] == "finetune"] == ["to run", "unreachable"]
+    plan = oolong.plan(study | {"conditions": ["original", "head-final"], "parser": parser}, tmp_path / "store")
+    assert command in plan["unreachable"][f"parser {parser}"]
+    assert [job["state"] for job in plan["jobs"] if job["kind"] == "finetune"] == ["to run", "unreachable"]
 
 
 @pytest.mark.system
@@ -108,8 +108,8 @@ def test_a_study_parses_each_text_once(study, zoo, tmp_path):
     report = oolong.run(study, tmp_path / "store")
     assert not report.failures and any("0 families too large" in note for note in report.notes)
     parses = tiny.records(tmp_path / "store", "parse")
-    corpus = sum(next(each for each in parses if "held_out" in each["settings"]["sizes"])["settings"]["sizes"].values())
-    assert 56 < sum(each["newly_parsed"] for each in parses) <= 60 + corpus
+    corpus = sum(next(job for job in parses if "held_out" in job["settings"]["sizes"])["settings"]["sizes"].values())
+    assert 56 < sum(job["newly_parsed"] for job in parses) <= 60 + corpus
 
 
 @pytest.mark.system

@@ -1,4 +1,4 @@
-"""A per-user cache of small facts that are slow to establish. Deleting it loses nothing."""
+"""A per-user disk cache of small values that are slow to compute. It is safe to delete."""
 
 import contextlib
 import hashlib
@@ -14,7 +14,7 @@ from oolong.common.files import write_json
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS, VERSION
 
-LARGE_FILE = 8 << 20
+LARGE_FILE_BYTES = 8 << 20
 
 
 def cache_folder() -> Path:
@@ -22,26 +22,29 @@ def cache_folder() -> Path:
 
 
 def disk_cached(key: object, compute: Callable[[], Any], valid: Callable[[Any], bool] = lambda _: True) -> Any:
-    """The JSON value of `compute()`, which `key` must determine."""
+    """Return the result of `compute()` after a round trip through JSON, from the cache if possible.
+
+    `key` must cover everything that the result depends on. A cached value that fails `valid` is computed again.
+    """
     path = cache_folder() / f"{digest(key, VERSION, RESULT_VERSIONS)}.json"
     with contextlib.suppress(OSError, ValueError):
         if valid(value := json.loads(path.read_bytes())):
             return value
     value = json.loads(json.dumps(compute()))
-    with contextlib.suppress(OSError):  # a read-only home costs time, nothing else
+    with contextlib.suppress(OSError):  # with a read-only cache folder, the value is computed every time
         write_json(path, value, indent=None)
     return value
 
 
 def file_digest(path: Path) -> str:
-    """A hash of a file's content. A large file is read again only once it has been touched."""
+    """Return a hash of a file's content. A large file's hash is cached until its size, inode or timestamps change."""
 
     def compute() -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:20]
 
     stat = path.stat()
-    if stat.st_size < LARGE_FILE:
+    if stat.st_size < LARGE_FILE_BYTES:
         return compute()
     identity = [str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     return str(disk_cached(identity, compute))

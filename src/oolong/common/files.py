@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all."""
+"""Atomic writes, so that an interruption never leaves a partial file, and reading of versioned JSON files."""
 
 import json
 import os
@@ -14,27 +14,27 @@ from oolong.common.errors import InputError
 
 @contextmanager
 def atomic_write(path: Path, durable: bool = True) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has succeeded.
+    """Yield a temporary path that replaces `path` if the block succeeds.
 
-    A file that can be made again need not be `durable`, which waits for the disk.
+    `durable` waits until the data is on the disk. It can be turned off for a file that can be recomputed.
     """
-    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must stay what it is
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced by a regular file
         yield path
         return
     path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
-        yield scratch
+        yield temporary
         if durable:
-            flush_to_disk(scratch)
-        scratch.replace(path)
+            flush_to_disk(temporary)
+        temporary.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def check_empty(out: Path) -> None:
-    """Refuse, before any work is done, a folder that has files or can't be written."""
+    """Check, before any work is done, that an output folder is empty or absent, and that it can be written."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; move it, or choose another --out")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -43,9 +43,9 @@ def check_empty(out: Path) -> None:
 
 @contextmanager
 def atomic_folder(out: Path) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `out` once the block has succeeded."""
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as scratch:
-        folder = Path(scratch) / "model"
+    """Yield a temporary folder that is renamed to `out` if the block succeeds."""
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as temporary:
+        folder = Path(temporary) / "model"
         folder.mkdir()
         yield folder
         folder.replace(out)
@@ -57,8 +57,8 @@ def flush_to_disk(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
 
 
 def write_json(path: Path, value: object, *, indent: int | None = 1) -> None:
@@ -66,7 +66,7 @@ def write_json(path: Path, value: object, *, indent: int | None = 1) -> None:
 
 
 def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
-    """A JSON object whose `format` this Oolong can read."""
+    """Read a JSON object, and check that its `format` number is at most `newest`."""
     try:
         content = dict(json.loads(path.read_bytes()))
         version = int(content["format"])

@@ -1,4 +1,4 @@
-"""Typed options whose mistakes read as one plain line each."""
+"""The base class for validated options, which turns pydantic's errors into one-line messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,8 @@ from oolong.common.errors import InputError, unknown_name
 
 
 class Options(BaseModel):
+    """An immutable pydantic model that rejects unknown keys and non-finite numbers."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -24,17 +26,19 @@ class Options(BaseModel):
 
     @classmethod
     def parse(cls, values: object) -> Self:
+        """Validate `values`, and raise an `InputError` that lists every problem."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError("; ".join(_explain(problem) for problem in error.errors())) from None
+            raise InputError("; ".join(_describe_problem(problem) for problem in error.errors())) from None
 
     def given(self) -> dict[str, Any]:
-        """The options that were set, as against left at their defaults."""
+        """Return the options that were set explicitly, leaving out those at their defaults."""
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def _explain(problem: Any) -> str:
+def _describe_problem(problem: Any) -> str:
+    """Format one pydantic error as `key.path[0]: cause`."""
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
     if problem["type"] == "value_error":
         cause = problem["msg"].removeprefix("Value error, ")
@@ -50,7 +54,7 @@ def _explain(problem: Any) -> str:
 
 @contextmanager
 def error_prefix(place: object) -> Iterator[None]:
-    """Put the place in front of any input error raised in the block."""
+    """Prefix `place` to the message of any `InputError` raised in the block."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Progress on standard error: live bars on a terminal, an occasional line in a log."""
+"""Progress reporting on standard error: live bars on a terminal, and an occasional line in a log file."""
 
 import itertools
 import time
@@ -16,43 +16,40 @@ console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 
 class Display(Protocol):
-    def show(self, key: object, title: str, share: float | None, left: str) -> None: ...
+    """Where progress is shown. `key` identifies a bar, and `fraction` is None if the total is unknown."""
+
+    def show(self, key: object, title: str, fraction: float | None, status: str, /) -> None: ...
     def close(self, key: object) -> None: ...
 
 
-class _Screen:
+class _ConsoleDisplay:
     def __init__(self) -> None:
         self.bars: dict[object, TaskID] = {}
-        self.logged: dict[object, float] = {}
-        columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
-        self.live = Progress(
-            *columns,
-            TextColumn("{task.fields[left]}"),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-        )
+        self.last_logged: dict[object, float] = {}
+        title, status = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[status]}")
+        columns = (title, BarColumn(), TaskProgressColumn(), status)
+        self.live = Progress(*columns, console=console, transient=True, redirect_stdout=False)
 
-    def show(self, key: object, title: str, share: float | None, left: str) -> None:
+    def show(self, key: object, title: str, fraction: float | None, status: str) -> None:
         if not console.is_terminal:
-            if time.monotonic() - self.logged.setdefault(key, time.monotonic()) > LOG_EVERY_SECONDS:
-                self.logged[key] = time.monotonic()
-                log(f"{title}: {left}" if share is None else f"{title}: {share:.0%}, {left}")
+            if time.monotonic() - self.last_logged.setdefault(key, time.monotonic()) > LOG_EVERY_SECONDS:
+                self.last_logged[key] = time.monotonic()
+                log(f"{title}: {status}" if fraction is None else f"{title}: {fraction:.0%}, {status}")
             return
         if key not in self.bars:
             self.live.start()
-            self.bars[key] = self.live.add_task(title, total=None if share is None else 1, left=left)
-        self.live.update(self.bars[key], completed=share or 0, left=left)
+            self.bars[key] = self.live.add_task(title, total=None if fraction is None else 1, status=status)
+        self.live.update(self.bars[key], completed=fraction or 0, status=status)
 
     def close(self, key: object) -> None:
-        self.logged.pop(key, None)
+        self.last_logged.pop(key, None)
         if key in self.bars:
             self.live.remove_task(self.bars.pop(key))
             if not self.bars:
                 self.live.stop()
 
 
-display: Display = _Screen()  # a worker process puts its pipe here
+display: Display = _ConsoleDisplay()  # a worker process replaces this with a pipe to its parent
 _keys = itertools.count()
 
 
@@ -68,27 +65,26 @@ def format_duration(seconds: float) -> str:
 
 
 def format_bytes(amount: float) -> str:
-    """Of bytes."""
-    for unit, each in (("GB", 1e9), ("MB", 1e6)):
-        if amount >= each:
-            return f"{amount / each:,.1f} {unit}"
+    for unit, size in (("GB", 1e9), ("MB", 1e6)):
+        if amount >= size:
+            return f"{amount / size:,.1f} {unit}"
     return f"{amount / 1e3:.0f} kB"
 
 
 @contextmanager
 def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
-    """Show a bar with the time left; yields the function that advances it."""
-    key, began, first, shown = next(_keys), time.monotonic(), done, 0.0
+    """Show a bar with the time remaining, and yield a function that advances it by a given amount."""
+    key, started, initial, last_shown = next(_keys), time.monotonic(), done, 0.0
 
     def advance(amount: float) -> None:
-        nonlocal done, shown
+        nonlocal done, last_shown
         done += amount
         now = time.monotonic()
-        if now - shown > 0.2 and done > first:
-            shown = now
+        if now - last_shown > 0.2 and done > initial:
+            last_shown = now
             if total:
-                left = (now - began) * max(total - done, 0) / (done - first)
-                display.show(key, title, min(done / total, 1), f"{format_duration(left)} left")
+                seconds_left = (now - started) * max(total - done, 0) / (done - initial)
+                display.show(key, title, min(done / total, 1), f"{format_duration(seconds_left)} left")
             else:
                 display.show(key, title, None, f"{done:,.0f} done")
 
@@ -100,6 +96,7 @@ def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[C
 
 
 def track(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
+    """Yield the items while showing a progress bar."""
     with progress_bar(title, total) as advance:
         for item in items:
             yield item

@@ -1,12 +1,12 @@
-"""Versions of the package and of the parts of it that decide results."""
+"""The package's version, and the versions of the components that affect results."""
 
 import functools
 from importlib import metadata
 
 VERSION = metadata.version("oolong-transfer")
 
-# Raise a number when a fix changes what that part computes. The jobs that used it run
-# again, and their old records are marked stale. Each shift and method carries its own `version`.
+# Increase a number when a change alters what that component computes. The jobs that used it run again,
+# and their old records are marked stale. Each shift and method carries its own `version`.
 RESULT_VERSIONS = {
     "data": 1,
     "parsing": 1,

@@ -1,4 +1,4 @@
-"""YAML as people mean it, within limits."""
+"""A strict YAML parser for study files, with limits on size and nesting."""
 
 import re
 from typing import Any, ClassVar
@@ -13,7 +13,10 @@ MAX_DEPTH = 20
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML 1.2's scalars: `2e-5` is a number, while `no`, `010` and dates are not what YAML 1.1 makes them."""
+    """A safe loader that rejects tags and duplicate keys, and reads scalars as YAML 1.2 does.
+
+    So `2e-5` is a number, while `no`, `010` and dates are strings, unlike in YAML 1.1.
+    """
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
@@ -49,6 +52,7 @@ for _tag, _pattern in {
 
 
 def parse_yaml(text: str) -> Any:
+    """Parse one YAML document. Raise an `InputError`, with the line number if it is known, for any problem."""
     if len(text) > MAX_SIZE:
         raise InputError(f"over {MAX_SIZE:,} characters; is this a study file?")
     try:
@@ -69,12 +73,13 @@ def _check_limits(values: int, depth: int) -> None:
 
 
 def _check_expanded(root: yaml.Node | None) -> None:
-    waiting, count = [(root, 0)], 0
-    while waiting:
-        node, depth = waiting.pop()
+    """Check the limits with aliases expanded, since a short file can expand exponentially."""
+    stack, count = [(root, 0)], 0
+    while stack:
+        node, depth = stack.pop()
         count += 1
         _check_limits(count, depth)
         if isinstance(node, yaml.MappingNode):
-            waiting += [(part, depth + 1) for pair in node.value for part in pair]
+            stack += [(child, depth + 1) for pair in node.value for child in pair]
         elif isinstance(node, yaml.SequenceNode):
-            waiting += [(part, depth + 1) for part in node.value]
+            stack += [(child, depth + 1) for child in node.value]

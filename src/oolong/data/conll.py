@@ -1,5 +1,6 @@
-"""CoNLL columns: a word and its tags on each line, and a blank line after each sentence."""
+"""The CoNLL column format: a word and its tags on each line, and a blank line after each sentence."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
 
-_COMMENT = re.compile(r"# ?\w[\w .-]+=[^\t]*|# id .*|# new(doc|par)")  # a hashtag is a word
+_COMMENT = re.compile(r"# ?\w[\w .-]+=[^\t]*|# id .*|# new(doc|par)")  # must not match a hashtag, which is a word
 _HEADER = re.compile(r"(?i)(.*\s)?(word|token|form|text)s?\s(.*\s)?(tag|label|u?pos|ner|ner_tag)s?")
 
 
 def read_columns(path: Path, header: bool | None = None) -> Iterator[tuple[int, list[list[str]]]]:
-    """Each sentence's first line number, and its columns. By default a header is known by its usual names."""
+    """Yield each sentence's first line number and its columns.
+
+    If `header` is None, the first line is skipped if it has common column names, such as `word` and `tag`.
+    """
     rows: list[list[str]] = []
     start = width = 0
-    for number, line in enumerate(unquoted_lines(path), 1):
+    for number, line in enumerate(itertools.chain(unquoted_lines(path), [""]), 1):  # "" ends the last sentence
         text = line.rstrip()
         if number == 1 and (header or (header is None and _HEADER.fullmatch(text[:200]))):
             continue
@@ -27,10 +31,6 @@ def read_columns(path: Path, header: bool | None = None) -> Iterator[tuple[int, 
             cells = [cell.strip() for cell in (text.split("\t") if "\t" in text else re.split(" +", text.strip()))]
             start, width = start if rows else number, width or len(cells)
             if len(cells) != width or width < 2 or not all(cells):
-                raise InputError(
-                    f"{path}, line {number}: {sum(map(bool, cells))} columns where {max(width, 2)} are expected; "
-                    "give each word its tag, split by a tab or spaces"
-                )
+                cause = f"{sum(map(bool, cells))} columns where {max(width, 2)} are expected"
+                raise InputError(f"{path}, line {number}: {cause}; follow each word with a tab or space and its tag")
             rows.append(cells)
-    if rows:
-        yield start, [*map(list, zip(*rows, strict=True))]

@@ -1,4 +1,4 @@
-"""Running text for continued pretraining, cut to a word budget."""
+"""Unlabelled text for continued pretraining, limited to a budget of words."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from oolong.data.text import require_file
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, lacks_spaces
 
-# Name: the hub's config, and the file under `data_dir`.
+# For each built-in corpus: its config on the hub, and its file name under `data_dir`.
 CORPORA = {
     "wikitext-103": ("wikitext-103-v1", "wiki.train.tokens"),
     "wikitext-103-raw": ("wikitext-103-raw-v1", "wiki.train.raw"),
@@ -26,11 +26,12 @@ HELD_OUT_WORDS = 20_000
 
 
 def count_words(text: str) -> int:
+    """Count the words of a text, or its characters if its script has no spaces between words."""
     return len("".join(text.split())) if lacks_spaces(text) else len(text.split())
 
 
 def read_passages(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None]]:
-    """Each line, blank or not, or each cell of a `text` column, with any tree."""
+    """Yield each line of the files (blank ones too) or each cell of a `text` column, with its tree if it has one."""
     for path in paths:
         table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
         column = table.find("text")
@@ -41,7 +42,7 @@ def read_passages(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | Non
 
 
 def read_raw_text(path: Path) -> Iterator[str]:
-    """Running text in its own spelling: a treebank's words have `de le` where its sentences have `du`."""
+    """Yield a file's text as originally written. In a treebank, that is `du` where the words are `de le`."""
     if format_of(path) == "conllu":
         return (sentence.metadata.get("text") or " ".join(sentence.words) for sentence in read_treebank(path))
     return (text for text, _ in read_passages([path]))
@@ -49,7 +50,7 @@ def read_raw_text(path: Path) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Corpus:
-    """The opening lines of a text, up to `words` words; the lines after them are held out."""
+    """A `DataSource` of unlabelled text. Its first `words` words are for training, and the next lines are held out."""
 
     name: str
     paths: tuple[Path, ...]
@@ -64,49 +65,44 @@ class Corpus:
         return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words)
 
     def stats(self) -> DatasetStats:
-        return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._survey())))
+        return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
 
     def examples(self, split: str) -> Iterator[Example]:
-        cut, end, _ = self._cuts()
-        lines = itertools.islice(read_passages(self.paths), *((0, cut) if split == "train" else (cut, end)))
-        filled = ((text, tree) for text, tree in lines if text)
-        return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(filled))
+        train_end, end, _ = self._boundaries()
+        lines = itertools.islice(read_passages(self.paths), *((0, train_end) if split == "train" else (train_end, end)))
+        non_empty = ((text, tree) for text, tree in lines if text)
+        return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(non_empty))
 
-    def _cuts(self) -> tuple[int, int, int]:
-        """Where the training lines end, where the held-out lines end, and the words trained on."""
+    def _boundaries(self) -> tuple[int, int, int]:
+        """Return the lines at which the training and held-out text end, and the number of training words."""
 
-        def held_out(words: int) -> int:
+        def held_out_words(words: int) -> int:
             return max(1, min(HELD_OUT_WORDS, round(words * HELD_OUT_SHARE)))
 
         def compute() -> tuple[int, int, int]:
             counts = (count_words(text) for text, _ in read_passages(self.paths))
             train = list(take_budget(counts, self.words, int))
-            lines = train + list(take_budget(counts, held_out(self.words), int))
-            if sum(lines[len(train) :]) < held_out(self.words):  # the text ran out, so its end is held out
-                train = min(train, hold_out_last(lines, held_out(sum(lines)), int)[0], key=len)
+            lines = train + list(take_budget(counts, held_out_words(self.words), int))
+            if sum(lines[len(train) :]) < held_out_words(self.words):  # the text ran out, so its end is held out
+                train = min(train, hold_out_last(lines, held_out_words(sum(lines)), int)[0], key=len)
             if not sum(train):
-                raise InputError(f"{self.paths[0]}: too little text to train on; give one passage a line")
+                raise InputError(f"{self.paths[0]}: too little text to train on; add more, one passage per line")
             return len(train), len(lines), sum(train)
 
-        cut, end, words = disk_cached(["cuts", self.fingerprint()], compute)
-        return cut, end, words
+        train_end, end, words = disk_cached(["cuts", self.fingerprint()], compute)
+        return train_end, end, words
 
-    def _survey(self) -> DatasetStats:
-        lines, _, words = self._cuts()
-        samples = {"train": Reservoir(), "held_out": Reservoir()}
-        for split, sample in samples.items():
-            for example in self.examples(split):
-                sample.add(example)
-        short = f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
-        return DatasetStats(
-            sizes={split: sample.seen for split, sample in samples.items()},
-            samples={split: sample.fields for split, sample in samples.items()},
-            lines=lines,
-            notes=[short] if words < self.words else [],
-        )
+    def _scan(self) -> DatasetStats:
+        lines, _, words = self._boundaries()
+        reservoirs = {split: Reservoir(self.examples(split)) for split in ("train", "held_out")}
+        sizes = {split: reservoir.seen for split, reservoir in reservoirs.items()}
+        samples = {split: reservoir.fields for split, reservoir in reservoirs.items()}
+        note = f"Corpus {self.name} gives {words:,} words to train on, short of the {self.words:,} asked for."
+        return DatasetStats(sizes, samples, lines=lines, notes=[note] if words < self.words else [])
 
 
 def find_corpus(name: str, words: int, base: Path, data_dir: Path | None) -> Corpus:
+    """Resolve a path relative to `base`, or find a built-in corpus in `data_dir` or else on the hub."""
     if name not in CORPORA:
         return Corpus(name, (require_file(base / Path(name).expanduser()),), words)
     config, file = CORPORA[name]

@@ -1,4 +1,4 @@
-"""CSV and TSV: finding the delimiter and the quoting, and reading rows."""
+"""CSV and TSV files: detecting the delimiter and the quoting, and reading rows."""
 
 import contextlib
 import csv
@@ -16,66 +16,64 @@ from oolong.data.text import MAX_LINE, detect_encoding, format_suffix, read_line
 
 csv.field_size_limit(MAX_LINE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+_WIDTH_REMEDY = "join a row that is broken over two lines, quote text with delimiters, or set `delimiter` or `quoting`"
 
 Records = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
-class Delimited:
+class DelimitedFile:
+    """A CSV or TSV file whose layout is known."""
+
     path: Path
     encoding: str
     delimiter: str
     quoting: bool
-    heading: Header
+    header: Header
 
     def records(self) -> Records:
-        """Each row that is not empty, with its line number."""
-        heading, width = self.heading, len(self.heading.columns)
-        lines = itertools.islice(read_lines(self.path, self.encoding), heading.line - 1, None)
-        rows = _split(lines, self.delimiter, self.quoting, heading.line)
+        """Yield the line number and cells of each non-empty row below the header."""
+        header, width = self.header, len(self.header.columns)
+        lines = itertools.islice(read_lines(self.path, self.encoding), header.line - 1, None)
+        rows = _parse_rows(lines, self.delimiter, self.quoting, header.line)
         try:
-            for line, cells in itertools.islice(rows, heading.has_header, None):
+            for line, cells in itertools.islice(rows, header.has_header, None):
                 if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-                    raise InputError(
-                        f"{self.path}, line {line}: {len(cells)} fields where {width} are expected; join a row "
-                        "that is broken over two lines, quote text that holds the delimiter, or set `delimiter` "
-                        "or `quoting`"
-                    )
-                heading.refuse_repeat(cells, f"{self.path}, line {line}")
+                    cause = f"{len(cells)} fields where {width} are expected"
+                    raise InputError(f"{self.path}, line {line}: {cause}; {_WIDTH_REMEDY}")
+                header.reject_repeated_header(cells, f"{self.path}, line {line}")
                 yield line, cells[:width]
         except csv.Error as error:
-            raise InputError(
-                f"{self.path}, {error}; double any quote inside a quoted field, "
-                "or set `quoting: false` if quotes are plain text"
-            ) from None
+            remedy = "double any quote inside a quoted field, or set `quoting: false` if quotes are plain text"
+            raise InputError(f"{self.path}, {error}; {remedy}") from None
 
 
-def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Delimited:
-    """Work out the layout. `wanted` column names, if any, identify the header."""
+def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> DelimitedFile:
+    """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
     encoding = detect_encoding(path)
     sample = list(itertools.islice(read_lines(path, encoding), SNIFFED_LINES))
     declared = re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0]) if sample else None  # Excel's own hint
     if declared:
         sample[0] = "\n"
-    usual = "\t,;|" if format_suffix(path) in (".tsv", ".tab", ".txt") else ",;\t|"
-    readings = [
-        (find_header(rows, wanted, layout.header)[1], delimiter, rows)
-        for delimiter in layout.delimiter or (declared[1] if declared else usual)
+    delimiters = "\t,;|" if format_suffix(path) in (".tsv", ".tab", ".txt") else ",;\t|"
+    # Score each way to parse the sample. In a tie, as for `good;3,5`, the comma is more likely part of a value.
+    candidates = [
+        ((find_header(rows, wanted, layout.header)[1], len(rows[-1][1]) > 1 and delimiter in ";\t"), delimiter, rows)
+        for delimiter in layout.delimiter or (declared[1] if declared else delimiters)
         for quoting in ((True, False) if layout.quoting is None else (layout.quoting,))
-        if (rows := _lenient(sample, delimiter, quoting))
+        if (rows := _parse_until_error(sample, delimiter, quoting))
     ]
-    if not readings:
+    if not candidates:
         raise InputError(f"{path}: the file has no rows")
-    # Where both fit, as in `good;3,5`, the comma is the likelier to be part of a value.
-    _, delimiter, rows = max(readings, key=lambda each: (each[0], len(each[2][-1][1]) > 1 and each[1] in ";\t"))
-    heading, quoting = read_header(path, rows, wanted, layout.header), layout.quoting
+    _, delimiter, rows = max(candidates, key=lambda candidate: candidate[0])
+    header, quoting = read_header(path, rows, wanted, layout.header), layout.quoting
     if quoting is None:
-        quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, heading)
-    return Delimited(path, encoding, delimiter, quoting, heading)
+        quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, header)
+    return DelimitedFile(path, encoding, delimiter, quoting, header)
 
 
 def unquoted_lines(path: Path) -> Iterator[str]:
-    """The lines of a format that has no quoting, less any that a spreadsheet added on saving it with tabs."""
+    """Yield the lines of a format that has no quoting, removing any that a spreadsheet added when saving it as TSV."""
 
     def cells(line: str) -> list[str]:
         return line.removesuffix("\n").split("\t")
@@ -91,7 +89,8 @@ def unquoted_lines(path: Path) -> Iterator[str]:
         yield line
 
 
-def _split(lines: Iterable[str], delimiter: str, quoting: bool, line: int = 1) -> Records:
+def _parse_rows(lines: Iterable[str], delimiter: str, quoting: bool, line: int = 1) -> Records:
+    """Yield the line number and cells of each non-empty row. `line` is the number of the first line."""
     mode: Literal[0, 3] = 0 if quoting else 3  # csv.QUOTE_MINIMAL, csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=delimiter, quoting=mode, strict=True, skipinitialspace=delimiter != "\t")
     first = line
@@ -104,22 +103,22 @@ def _split(lines: Iterable[str], delimiter: str, quoting: bool, line: int = 1) -
         raise csv.Error(f"line {line}: {error}") from None
 
 
-def _lenient(lines: list[str], delimiter: str, quoting: bool) -> Sample:
+def _parse_until_error(lines: list[str], delimiter: str, quoting: bool) -> Sample:
     rows: Sample = []
     with contextlib.suppress(csv.Error):
-        rows.extend(_split(lines, delimiter, quoting))
+        rows.extend(_parse_rows(lines, delimiter, quoting))
     return rows
 
 
-def _tsv_is_quoted(path: Path, encoding: str, heading: Header) -> bool:
-    """Spreadsheets quote TSV fields; GLUE and most scripts treat quotes as text."""
-    width = len(heading.columns)
+def _tsv_is_quoted(path: Path, encoding: str, header: Header) -> bool:
+    """Detect whether a TSV file quotes its fields. Spreadsheets do, but GLUE and most scripts treat quotes as text."""
+    width = len(header.columns)
 
     def records(quoting: bool) -> Iterator[list[str]]:
-        lines = itertools.islice(read_lines(path, encoding), heading.line - 1, None)
-        return (cells for _, cells in _split(lines, "\t", quoting))
+        lines = itertools.islice(read_lines(path, encoding), header.line - 1, None)
+        return (cells for _, cells in _parse_rows(lines, "\t", quoting))
 
-    def rows_if_regular(quoting: bool) -> int | None:
+    def count_if_rectangular(quoting: bool) -> int | None:
         try:
             widths = Counter(len(cells) if any(cells[width:]) else len(cells[:width]) for cells in records(quoting))
         except csv.Error:
@@ -128,10 +127,10 @@ def _tsv_is_quoted(path: Path, encoding: str, heading: Header) -> bool:
 
     if not any('"' in line for line in read_lines(path, encoding)):
         return False
-    if heading.has_header and all(map(_QUOTED_CELL.fullmatch, next(records(False)))):
+    if header.has_header and all(map(_QUOTED_CELL.fullmatch, next(records(False)))):
         return True
-    plain, quoted = rows_if_regular(False), rows_if_regular(True)
+    plain, quoted = count_if_rectangular(False), count_if_rectangular(True)
     if plain is None or plain != quoted:
         return plain is None and quoted is not None
-    # A writer that quotes never leaves a quote in a bare field.
+    # A program that quotes fields never leaves a quote inside an unquoted field.
     return not any('"' in cell and cell[0] != '"' for cells in records(False) for cell in cells)

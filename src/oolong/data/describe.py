@@ -1,4 +1,4 @@
-"""How a file is read."""
+"""Opening an input file of any format, and describing how it is read."""
 
 import os
 import shutil
@@ -16,25 +16,29 @@ SHOWN_ROWS = 5
 
 
 def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
-    """A table where the name or the options say so; otherwise lines of text."""
+    """Open a file as a table if its extension or the options call for one, and otherwise as lines of text."""
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path)
     return open_table(path, layout, wanted)
 
 
 def describe(path: Path, layout: Layout) -> dict[str, Any]:
+    """Return a file's format, columns, number of rows, detected layout and first rows."""
     table = open_table_or_text(path, layout, [])
-    first, count = [], 0
+    first_rows, count = [], 0
     for count, row in enumerate(table.rows(), 1):
         if count <= SHOWN_ROWS:
-            first.append(dict(zip(table.columns, row.cells, strict=True)))
+            first_rows.append(dict(zip(table.columns, row.cells, strict=True)))
     summary = {"file": str(path), "format": table.format, "columns": table.columns, "rows": count}
-    return summary | table.details | {"first_rows": first}
+    return summary | table.details | {"first_rows": first_rows}
 
 
 @contextmanager
 def rereadable_path(source: str | os.PathLike[str]) -> Iterator[Path]:
-    """A file that can be read more than once: a pipe, or `-` for standard input, is first copied to one."""
+    """Yield a path that can be read more than once. A pipe, or `-` for standard input, is copied to a file first.
+
+    The copy gets the extension `.conllu` if it looks like a treebank.
+    """
     path = Path(source)
     if source != "-" and not path.is_fifo():
         yield path

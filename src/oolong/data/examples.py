@@ -1,4 +1,4 @@
-"""Examples, and what every source of them offers."""
+"""`Example` and its label types, and the `DataSource` protocol that tasks and corpora implement."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -10,43 +10,49 @@ import numpy as np
 from oolong.data.words import Span, Word
 
 SAMPLE_SIZE = 400
-SHOWN_LENGTH = 90  # characters
+DISPLAY_LENGTH = 90  # characters
 
 
 class TaggedWords(NamedTuple):
+    """The label of a tagging example: its words, and one tag for each."""
+
     words: list[str]
     tags: list[str]
 
     @property
     def spans(self) -> list[Span]:
-        """Of the words, once they are joined by spaces."""
+        """The character offsets of each word in the text made by joining the words with spaces."""
         ends = itertools.accumulate(len(word) + 1 for word in self.words)
         return [(end - 1 - len(word), end - 1) for word, end in zip(self.words, ends, strict=True)]
 
 
 class Answers(NamedTuple):
-    texts: list[str]  # none, if the passage doesn't answer the question
-    span: Span | None  # of the first, in the passage
+    """The label of an extractive question answering example."""
+
+    texts: list[str]  # empty if the passage does not answer the question
+    span: Span | None  # the first answer's character offsets in the passage
 
 
 class Example(NamedTuple):
-    row: int  # position in its split, from 0
+    """One row of a data set: its input texts (`fields`) and its label."""
+
+    row: int  # the index in its split, from 0
     fields: tuple[str, ...]
-    label: Any = None  # a class's name, a number, Tagged, Answers, or a list of references
-    tree: list[Word] | None = None  # of its one field, where the file gives it
+    label: Any = None  # a class name, a number, TaggedWords, Answers, or a list of references
+    tree: list[Word] | None = None  # the dependency tree of its only field, if the file provides one
 
 
 @dataclass(frozen=True)
 class DatasetStats:
-    """What one pass over a source found."""
+    """Sizes, samples and notes collected in one pass over a data source."""
 
-    sizes: dict[str, int]
-    samples: dict[str, list[list[str]]]  # the fields of some examples, for estimates
+    sizes: dict[str, int]  # the number of examples in each split
+    samples: dict[str, list[list[str]]]  # the fields of a random sample of each split, for estimates
     labels: list[str] = field(default_factory=list)
-    lines: int = 0  # of a corpus's training part, blank ones included
+    lines: int = 0  # the number of lines in a corpus's training split, including blank ones
     notes: list[str] = field(default_factory=list)
-    unanswerable: bool = False  # some training questions have no answer
-    answer_words: float = 0  # in a text to generate, on average
+    unanswerable: bool = False  # whether some training questions have no answer
+    answer_words: float = 0  # the mean number of words in a target text, for generation tasks
 
 
 class DataSource(Protocol):
@@ -64,17 +70,19 @@ class DataSource(Protocol):
 
 
 def sample_rows(size: int, limit: int | None, seed: int) -> np.ndarray:
-    """A seeded sample of rows, in order. A smaller sample is part of every larger one."""
+    """Return the sorted indices of `limit` random rows. For one seed, a smaller sample is a subset of a larger one."""
     return np.sort(np.random.default_rng(seed).permutation(size)[:limit])
 
 
 class Reservoir:
-    """A fixed-size random sample of the fields of a stream of examples."""
+    """A reservoir sample of at most `SAMPLE_SIZE` examples' fields. `seen` counts all the examples added."""
 
-    def __init__(self) -> None:
+    def __init__(self, examples: Iterable[Example] = ()) -> None:
         self.fields: list[list[str]] = []
         self.seen = 0
         self._rng = np.random.default_rng(0)
+        for example in examples:
+            self.add(example)
 
     def add(self, example: Example) -> None:
         self.seen += 1
@@ -85,5 +93,8 @@ class Reservoir:
 
 
 def pick_display_example(examples: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
-    """The one to show a shift on: the first whose `original` has the best length, so the same in all conditions."""
-    return min(examples, key=lambda example: abs(len(example["original"][0]) - SHOWN_LENGTH), default=None)
+    """Pick the example that illustrates a shift: the first whose length is closest to `DISPLAY_LENGTH`.
+
+    It measures the `original` text, so every condition shows the same example.
+    """
+    return min(examples, key=lambda example: abs(len(example["original"][0]) - DISPLAY_LENGTH), default=None)

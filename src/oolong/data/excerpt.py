@@ -1,4 +1,4 @@
-"""Stretches of running text, and how a corpus is divided between documents."""
+"""Excerpts of a corpus, and splitting a corpus in two at a document boundary."""
 
 import itertools
 import re
@@ -19,7 +19,7 @@ _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in Wiki
 
 @dataclass(frozen=True)
 class Excerpt(Corpus):
-    """The text from line `start` of some files, up to line `end` or about `words` words."""
+    """A corpus with no held-out split, which runs from line `start` to line `end` or for about `words` words."""
 
     start: int = 0
     end: int | None = None
@@ -29,11 +29,9 @@ class Excerpt(Corpus):
 
     def stats(self) -> DatasetStats:
         def compute() -> DatasetStats:
-            sample = Reservoir()
-            for example in self.examples("train"):
-                sample.add(example)
+            sample = Reservoir(self.examples("train"))
             if not sample.seen:
-                raise InputError(f"{self.paths[0]}: too little text; give one passage a line")
+                raise InputError(f"{self.paths[0]}: too little text; add more, one passage per line")
             return DatasetStats({"train": sample.seen}, {"train": sample.fields})
 
         return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
@@ -45,7 +43,10 @@ class Excerpt(Corpus):
 
 
 def find_split_line(paths: tuple[Path, ...], words: int) -> int:
-    """Where to cut after `words` words, or halfway if that comes first: at a document's start, if they are marked."""
+    """Return the line at which to split a text: after `words` words, or halfway if that comes first.
+
+    If the text marks where documents start, the nearest such line is chosen.
+    """
 
     def compute() -> int:
         totals, starts = [0], []

@@ -1,4 +1,4 @@
-"""A small grammar of English that generates text with its dependency trees."""
+"""A small grammar of English that generates sentences with dependency trees, for the demo and the tests."""
 
 import functools
 import itertools
@@ -28,11 +28,13 @@ _WORDS = {
     "preposition": "near in behind by outside beyond",
     "determiner": "the this that every one",
 }
-_CLOSED = ("preposition", "determiner")
+_FUNCTION_WORD_CLASSES = ("preposition", "determiner")
 
 
 @dataclass(frozen=True)
 class Node:
+    """A word with its dependents to the left and to the right."""
+
     form: str
     upos: str
     deprel: str
@@ -40,6 +42,7 @@ class Node:
     right: tuple["Node", ...] = ()
 
     def in_order(self, head: "Node | None" = None) -> Iterator[tuple["Node", "Node | None"]]:
+        """Yield each word of this subtree with its head, in sentence order."""
         for child in self.left:
             yield from child.in_order(self)
         yield self, head
@@ -51,29 +54,31 @@ class Node:
         return " ".join(node.form for node, _ in self.in_order())
 
 
-Rows = list[tuple[Node, str]]
+Rows = list[tuple[Node, str]]  # sentences with their labels
 
 
 @functools.cache
-def _choices(kind: str, head: str, half: int | None) -> tuple[list[str], list[float]]:
-    """Words follow Zipf's law, and each head favours dependents of its own."""
+def _word_distribution(kind: str, head: str, half: int | None) -> tuple[list[str], list[float]]:
+    """Return the words of a class and their cumulative weights.
+
+    Frequencies follow Zipf's law, and each head word prefers different dependents.
+    """
     words = _WORDS[kind].split()
-    if half is not None:  # tasks draw evenly, so that no one word decides them
-        words = words if kind in _CLOSED else words[half::2]
+    if half is not None:  # sample uniformly, so that no single word decides the task
+        words = words if kind in _FUNCTION_WORD_CLASSES else words[half::2]
         return words, list(itertools.accumulate([1.0] * len(words)))
-    weights = (
-        random.Random(derive_seed(0, head, word)).lognormvariate(0, 1.2) / (i + 2) for i, word in enumerate(words)
-    )
+    affinities = [random.Random(derive_seed(0, head, word)).lognormvariate(0, 1.2) for word in words]
+    weights = [affinity / (rank + 2) for rank, affinity in enumerate(affinities)]
     return words, list(itertools.accumulate(weights))
 
 
 @dataclass
 class _Grammar:
     rng: random.Random
-    half: int | None = None  # of each class of content words
+    half: int | None = None  # 0 or 1 to use only that half of each class of content words
 
     def word(self, kind: str, head: str = "") -> str:
-        words, weights = _choices(kind, head, self.half)
+        words, weights = _word_distribution(kind, head, self.half)
         return self.rng.choices(words, cum_weights=weights)[0]
 
     def noun(self, kind: str, deprel: str, head: str) -> Node:
@@ -85,10 +90,10 @@ class _Grammar:
             left.append(Node(self.word("quality" if kind == "person" else "look", form), "ADJ", "amod"))
         return Node(form, "NOUN", deprel, tuple(left))
 
-    def clause(self, subject: str, verb: str, target: str | None) -> Node:
+    def clause(self, subject: str, verb: str, obj: str) -> Node:
         form = self.word(verb)
-        right = [self.noun(target, "obj", form)] if target else []
-        if self.rng.random() < (0.25 if target else 0.8):
+        right = [self.noun(obj, "obj", form)] if obj else []
+        if self.rng.random() < (0.25 if obj else 0.8):
             right.append(self.noun("place", "obl", form))
         if self.rng.random() < 0.2:
             right.append(Node(self.word("adverb", form), "ADV", "advmod"))
@@ -96,23 +101,20 @@ class _Grammar:
 
 
 def text(lines: int, seed: int = 0) -> Iterator[str]:
-    """Unlabelled sentences."""
+    """Generate `lines` unlabelled sentences."""
     grammar = _Grammar(random.Random(derive_seed(seed, "text")))
-    frames = [
-        ("person", "notice", "food"),
-        ("person", "notice", "animal"),
-        ("person", "eat", "food"),
-        ("person", "act", "animal"),
-        ("animal", "act", "person"),
-        ("person", "act", "person"),
-        ("person", "move", None),
-        ("animal", "move", None),
-    ]
+    # Each frame gives the word classes of the subject, the verb and the object, if there is one.
+    frames = [("person", "notice", "food"), ("person", "notice", "animal"), ("person", "eat", "food")]
+    frames += [("person", "act", "animal"), ("animal", "act", "person"), ("person", "act", "person")]
+    frames += [("person", "move", ""), ("animal", "move", "")]
     return (grammar.clause(*grammar.rng.choice(frames)).text for _ in range(lines))
 
 
 def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
-    """Is the object a food or an animal? The two splits share no content word."""
+    """Generate the train and test rows of a task that needs word meanings: is the object a food or an animal?
+
+    The two splits share no content word.
+    """
 
     def rows(half: int, count: int) -> Rows:
         grammar = _Grammar(random.Random(derive_seed(0, "meaning", half)), half)
@@ -122,33 +124,37 @@ def meaning_task(train: int, test: int) -> tuple[Rows, Rows]:
 
 
 def order_task(train: int, test: int) -> tuple[Rows, Rows]:
-    """Does the person or the animal act? Each sentence comes both ways round, so its words don't tell."""
+    """Generate the train and test rows of a task that needs word order: is the subject the person or the animal?
+
+    Each sentence also appears with its subject and object swapped, so a bag of words cannot predict the label.
+    """
     grammar = _Grammar(random.Random(derive_seed(0, "order")))
 
     def both_ways() -> Rows:
         clause = grammar.clause("person", "act", "animal")
         (person,), (animal, *rest) = clause.left, clause.right
-        subject, target = replace(animal, deprel="nsubj"), replace(person, deprel="obj")
-        return [(clause, "person"), (replace(clause, left=(subject,), right=(target, *rest)), "animal")]
+        subject, obj = replace(animal, deprel="nsubj"), replace(person, deprel="obj")
+        return [(clause, "person"), (replace(clause, left=(subject,), right=(obj, *rest)), "animal")]
 
     rows = _distinct(both_ways, train + test)
     return rows[:train], rows[train:]
 
 
-def _distinct(draw: Callable[[], Rows], count: int) -> Rows:
+def _distinct(generate: Callable[[], Rows], count: int) -> Rows:
+    """Collect `count` distinct sentences, skipping any generated group that repeats an earlier sentence."""
     rows: dict[str, tuple[Node, str]] = {}
     while len(rows) < count:
-        drawn = {tree.text: (tree, label) for tree, label in draw()}
-        if rows.keys().isdisjoint(drawn):
-            rows |= drawn
+        group = {tree.text: (tree, label) for tree, label in generate()}
+        if rows.keys().isdisjoint(group):
+            rows |= group
     return list(rows.values())[:count]
 
 
 def to_conllu(tree: Node, label: str) -> str:
+    """Format a sentence as CoNLL-U, with its label in a comment."""
     arcs = list(tree.in_order())
     number = {id(node): i for i, (node, _) in enumerate(arcs, 1)}
-    rows = (
-        f"{number[id(node)]}\t{node.form}\t_\t{node.upos}\t_\t_\t{number.get(id(head), 0)}\t{node.deprel}\t_\t_\n"
-        for node, head in arcs
-    )
-    return f"# text = {tree.text}\n# label = {label}\n{''.join(rows)}\n"
+    rows = ""
+    for i, (node, head) in enumerate(arcs, 1):
+        rows += f"{i}\t{node.form}\t_\t{node.upos}\t_\t_\t{number.get(id(head), 0)}\t{node.deprel}\t_\t_\n"
+    return f"# text = {tree.text}\n# label = {label}\n{rows}\n"

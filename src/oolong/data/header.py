@@ -1,4 +1,4 @@
-"""Where a table begins: any title, the header, and the first row."""
+"""Finding where a table starts: any title lines, the header, and the first row of data."""
 
 import re
 import unicodedata
@@ -16,11 +16,11 @@ SNIFFED_LINES = 200
 MAX_COLUMNS = 16_384  # as in a spreadsheet
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
-Sample = list[tuple[int, list[str]]]  # the opening rows that are not empty, each with its number
+Sample = list[tuple[int, list[str]]]  # a file's first non-empty rows, each with its line number
 
 
 class Layout(Options):
-    """How a table is written. What is left out is worked out from the file."""
+    """How a table file is written. Options that are not set are detected from the file."""
 
     delimiter: Literal[",", ";", "\t", "|"] | None = None
     quoting: bool | None = None
@@ -33,24 +33,25 @@ class Layout(Options):
 
 
 class Header(NamedTuple):
+    """A table's column names. A file without a header gets the names "0", "1" and so on."""
+
     columns: list[str]
     has_header: bool
     titles: list[str]  # lines above the header
-    line: int  # of the header, or else of the first row
+    line: int  # the line number of the header, or of the first row if there is no header
 
-    def refuse_repeat(self, cells: Sequence[object], place: str) -> None:
-        if (
-            self.has_header
-            and len(self.columns) > 1
-            and str(cells[0]).strip().casefold() == normalize_name(self.columns[0])
-        ):
-            pairs = zip(cells, self.columns, strict=False)
+    def reject_repeated_header(self, cells: Sequence[object], place: str) -> None:
+        """Raise an `InputError` if a data row repeats the header."""
+        names = self.columns
+        # This runs for every row, so a cheap test of the first cell comes first.
+        if self.has_header and len(names) > 1 and str(cells[0]).strip().casefold() == normalize_name(names[0]):
+            pairs = zip(cells, names, strict=False)
             if all(normalize_name(str(cell)) == normalize_name(name) for cell, name in pairs):
-                raise InputError(f"{place}: the header again, as when files are joined; delete it")
+                raise InputError(f"{place}: the header again, as happens when files are concatenated; delete this row")
 
 
 def normalize_name(name: str) -> str:
-    """A name without the differences that people don't mean: case, stray spaces, and forms of one letter."""
+    """Normalise a name for comparison, ignoring case, extra whitespace and Unicode variants of a letter."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
 
 
@@ -60,41 +61,43 @@ def check_width(path: Path, columns: int) -> None:
 
 
 def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> tuple[int, tuple[bool, float]]:
-    """The first row of the table proper, whether it has the `wanted` names, and how regular the rest is."""
+    """Return the index of the table's first row (after any titles), and a score for comparing ways to parse the file.
+
+    The score is a pair: whether a row has all the `wanted` names, and the share of rows that are as wide as the first,
+    discounted if there is only one column.
+    """
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
     names = {normalize_name(name) for name in wanted}
     named = [i for i, (_, cells) in enumerate(rows) if names and names <= set(map(normalize_name, cells))]
-    # A title, even one that a spreadsheet padded with delimiters, fills a single cell.
-    full = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]
-    wide = [i for i in full[:20] if len(rows[i][1]) == width]
-    unnamed_index = len(rows[0][1]) == width == 2 and not rows[0][1][0]  # as pandas writes
-    first = (named or wide or [0])[0] if header is not False and (named or not unnamed_index) else 0
-    regular = sum(len(cells) == len(rows[first][1]) for _, cells in rows[first:]) / len(rows)
-    return first, (bool(named), regular * (1 if len(rows[first][1]) > 1 else 0.6))
+    # A title fills only one cell, even if a spreadsheet padded its line with delimiters.
+    filled = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]
+    full_width = [i for i in filled[:20] if len(rows[i][1]) == width]
+    unnamed_index = len(rows[0][1]) == width == 2 and not rows[0][1][0]  # pandas leaves its index column unnamed
+    first = (named or full_width or [0])[0] if header is not False and (named or not unnamed_index) else 0
+    consistency = sum(len(cells) == len(rows[first][1]) for _, cells in rows[first:]) / len(rows)
+    return first, (bool(named), consistency * (1 if len(rows[first][1]) > 1 else 0.6))
 
 
 def read_header(path: Path, rows: Sample, wanted: Sequence[str], header: bool | None) -> Header:
+    """Find the column names in a file's first rows. If `header` is None, detect whether there is a header."""
     first, _ = find_header(rows, wanted, header)
     (line, cells), below = rows[first], [cells for _, cells in rows[first + 1 :]]
     check_width(path, len(cells))
     for number, row in rows[:first]:
         if _looks_like_data(row, below):
-            raise InputError(
-                f"{path}, line {number}: a row comes before the header on line {line}; move that to the top"
-            )
+            raise InputError(f"{path}, line {number}: a row comes before the header; move line {line} to the top")
     if header is None:
-        is_numbering = len(cells) > 1 and cells == [*map(str, range(len(cells)))]  # as pandas writes
+        is_numbering = len(cells) > 1 and cells == [*map(str, range(len(cells)))]  # pandas' default names
         header = bool(wanted or first) or is_numbering or not _looks_like_data(cells, below)
     columns = [cell.strip() for cell in cells] if header else [*map(str, range(len(cells)))]
-    used = max((i for _, row in rows[first:] for i, cell in enumerate(row) if cell.strip()), default=0)
-    return Header(columns[: used + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line)
+    last_column = max((i for _, row in rows[first:] for i, cell in enumerate(row) if cell.strip()), default=0)
+    return Header(columns[: last_column + 1], header, [" ".join(row).strip() for _, row in rows[:first]], line)
 
 
 def _looks_like_data(row: list[str], others: list[list[str]]) -> bool:
-    """Whether a row has the others' shape, and shares a value or a column of numbers with them."""
-    folded = [*map(normalize_name, row)]
-    alike = [own for other in others if len(other) == len(row) and (own := [*map(normalize_name, other)]) != folded]
-    return len(row) > 1 and any(
-        cell and (cell in column or all(map(_NUMBER.fullmatch, [cell, *column])))
-        for cell, *column in (zip(folded, *alike, strict=True) if alike else ())
-    )
+    """Return whether a row is as wide as other rows, and shares a value or a numeric column with them."""
+    normalized = [*map(normalize_name, row)]
+    same_width = ([*map(normalize_name, other)] for other in others if len(other) == len(row))
+    peers = [other for other in same_width if other != normalized]
+    columns = zip(normalized, *peers, strict=True) if peers and len(row) > 1 else ()
+    return any(cell and (cell in rest or all(map(_NUMBER.fullmatch, [cell, *rest]))) for cell, *rest in columns)

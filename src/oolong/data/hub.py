@@ -9,7 +9,7 @@ from oolong.common.hashing import digest
 
 
 def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
-    """The files of one split. A cached copy is used without asking the hub."""
+    """Return the Parquet files of one split. A complete cached copy is used without contacting the hub."""
     from huggingface_hub import snapshot_download
 
     pattern = f"{config}/{split}-*.parquet"
@@ -17,22 +17,21 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
     for cached in (True, False):
         try:
             folder = snapshot_download(repository, repo_type="dataset", allow_patterns=pattern, local_files_only=cached)
-        except Exception as error:  # the hub client lets through errors of several HTTP libraries
+        except Exception as error:  # the hub client raises errors from several HTTP libraries
             cause = first_line(error)
             continue
         files = sorted(Path(folder).glob(pattern))
+        # Shards are named like `train-00000-of-00002`, and all of them must be present.
         if files and files[0].stem.rpartition("-of-")[2].lstrip("0") == str(len(files)):
             return tuple(files)
-    raise Unreachable(
-        f"data set {repository} ({config}) can't be reached ({cause[:100]}); "
-        "connect to huggingface.co, or put its files under `data_dir`"
-    )
+    remedy = "connect to huggingface.co, or put its files under `data_dir`"
+    raise Unreachable(f"data set {repository} ({config}) can't be reached ({cause[:100]}); {remedy}")
 
 
 def hub_data_set(repository: str, config: str | None, split: str, revision: str | None) -> Path:
-    """Any data set that the datasets library loads, as one Parquet file. It is fetched once."""
+    """Load a split with the datasets library, and return it as one Parquet file, which is cached."""
     path = cache_folder() / "data" / f"{digest(repository, config, split, revision)}.parquet"
-    if Path(repository).exists():  # datasets would read it, and the copy would outlive its changes
+    if Path(repository).exists():  # datasets would load the local path, and our cached copy would go stale
         raise InputError(f"{repository} is a path here, not a name on the hub; give its files as `file`")
     if not path.is_file():
         require_package("datasets", "a data set from the hub")
@@ -42,11 +41,9 @@ def hub_data_set(repository: str, config: str | None, split: str, revision: str 
             rows = datasets.load_dataset(repository, config, split=split, revision=revision)
         except ValueError as error:
             raise InputError(f"data set {repository}: {' '.join(str(error).split()):.400}") from None
-        except Exception as error:  # the hub client lets through errors of several HTTP libraries
-            raise Unreachable(
-                f"data set {repository} can't be reached ({first_line(error):.100}); "
-                "check the name and the connection to huggingface.co"
-            ) from None
-        with atomic_write(path) as scratch:
-            rows.to_parquet(scratch)
+        except Exception as error:  # the hub client raises errors from several HTTP libraries
+            remedy = "check the name and the connection to huggingface.co"
+            raise Unreachable(f"data set {repository} can't be reached ({first_line(error):.100}); {remedy}") from None
+        with atomic_write(path) as temporary:
+            rows.to_parquet(temporary)
     return path

@@ -11,12 +11,12 @@ from oolong.data.tables import format_of, open_table
 
 
 def read_dictionary(path: Path) -> list[tuple[str, str]]:
-    """Pairs in lower case: on each line a word of the model's language, then a translation. There is no header."""
+    """Read lower-cased pairs of a word in the model's language and its translation, one per line, with no header."""
     pairs = []
     for place, cells in _rows(path):
         words = [unicodedata.normalize("NFC", cell.strip().lower()) for cell in cells]
         if len(words) != 2 or not all(words):
-            raise InputError(f"{place}: expected a word and its translation, split by a tab or a space")
+            raise InputError(f"{place}: expected a word and its translation, separated by a tab or a space")
         pairs.append((words[0], words[1]))
     if not pairs:
         raise InputError(f"{path}: the dictionary is empty")
@@ -24,6 +24,7 @@ def read_dictionary(path: Path) -> list[tuple[str, str]]:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Yield the location (for error messages) and the cells of each non-empty row."""
     if format_of(path) in ("csv", "xlsx"):
         table = open_table(path, Layout(header=False))
         return ((table.place(row), [*map(str, row.cells)]) for row in table.rows())

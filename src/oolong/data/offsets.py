@@ -1,4 +1,4 @@
-"""Following each character of a text through its shifts, so that labels stay with their words."""
+"""Tracking character offsets through shifts, so that tags and answer spans stay with their words."""
 
 import difflib
 from collections.abc import Sequence
@@ -10,27 +10,29 @@ from oolong.data.words import NO_SPAN, Span, Word, join_words, separators
 
 
 def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
-    """Copies of a text's words that know where their characters stand in it."""
-    places = [i for i, character in enumerate(text) if not character.isspace()]
-    written, cut = "".join(text.split()), "".join("".join(words).split())
-    origins: list[Span] = [(i, i + 1) for i in places]
-    if cut != written:  # a parser may write `de le` for `du`
+    """Return copies of the words with `origins` set to their characters' offsets in `text`."""
+    positions = [i for i, character in enumerate(text) if not character.isspace()]
+    text_chars, word_chars = "".join(text.split()), "".join("".join(words).split())
+    origins: list[Span] = [(i, i + 1) for i in positions]
+    if word_chars != text_chars:  # a parser may write `de le` for `du`
         origins = []
-        for change, i, j, k, end in difflib.SequenceMatcher(None, cut, written, autojunk=False).get_opcodes():
-            if change == "equal":
-                origins += [(place, place + 1) for place in places[k:end]]
+        matcher = difflib.SequenceMatcher(None, word_chars, text_chars, autojunk=False)
+        for operation, i, j, k, end in matcher.get_opcodes():
+            if operation == "equal":
+                origins += [(position, position + 1) for position in positions[k:end]]
             else:
-                origins += [(places[k], places[end - 1] + 1) if end > k else NO_SPAN] * (j - i)
-    waiting, traced = iter(origins), [word.respell(word) for word in words]
-    for word in traced:
-        word.origins = [NO_SPAN if character.isspace() else next(waiting) for character in word]
-    return traced
+                origins += [(positions[k], positions[end - 1] + 1) if end > k else NO_SPAN] * (j - i)
+    remaining, copies = iter(origins), [word.respell(word) for word in words]
+    for word in copies:
+        word.origins = [NO_SPAN if character.isspace() else next(remaining) for character in word]
+    return copies
 
 
 def regroup_spans(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word], int]:
-    """Put each span's words together again, in their old order, where its head went. Also returns how many needed it.
+    """Make each span's words contiguous again, in their original order, at the new position of the span's head.
 
-    Without a tree, a span's head is its first word, so a shuffle is as likely to put it anywhere as a single word.
+    Return the words and the number of spans that had to be regrouped. Without a tree, a span's head is its first word,
+    so after a shuffle a span's position is distributed like a single word's.
     """
     moved = 0
     for start, end in spans:
@@ -39,18 +41,19 @@ def regroup_spans(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word],
         if inside and ordered != list(range(inside[0], inside[0] + len(inside))):
             positions, members = {words[i].position for i in inside}, set(inside)
             head = next((i for i in ordered if words[i].head not in positions), ordered[0])
-            kept = ([j for j in part if j not in members] for part in (range(head), range(head, len(words))))
-            words, moved = [words[i] for i in (*next(kept), *ordered, *next(kept))], moved + 1
+            before = [i for i in range(head) if i not in members]
+            after = [i for i in range(head, len(words)) if i not in members]
+            words, moved = [words[i] for i in before + ordered + after], moved + 1
     return words, moved
 
 
 @dataclass(frozen=True)
 class AlignedText:
-    """A shifted text, and for each of its characters the stretch of the original that it came from."""
+    """A shifted text, with the span of the original text that each of its characters came from."""
 
     text: str
     original: str
-    starts: np.ndarray  # -1 for what a shift added, such as a space
+    starts: np.ndarray  # one offset per character of `text`; -1 for a character that a shift added, such as a space
     ends: np.ndarray
 
     @classmethod
@@ -59,6 +62,7 @@ class AlignedText:
 
     @classmethod
     def of(cls, words: Sequence[Word], original: str) -> "AlignedText":
+        """Join shifted words into a text, and align it with `original` by their `origins`."""
         origins: list[Span] = []
         for gap, word in zip(separators(words), words, strict=True):
             origins += [NO_SPAN] * len(gap) + (word.origins or [NO_SPAN] * len(word))
@@ -66,25 +70,29 @@ class AlignedText:
         return cls(join_words(words), original, starts, ends)
 
     def anchors(self, spans: Sequence[Span]) -> list[int]:
-        """Where each span's first character went, or its first that is left; -1 if none is."""
-        places = self._places()
-        return [next((int(place) for place in places[start:end] if place >= 0), -1) for start, end in spans]
+        """Return the shifted position of each original span's first surviving character, or -1 if none survives."""
+        positions = self._shifted_positions()
+        return [next((int(i) for i in positions[start:end] if i >= 0), -1) for start, end in spans]
 
     def has_lost_letters(self) -> bool:
-        return any(self.original[i].isalnum() for i in np.flatnonzero(self._places() < 0))
+        """Return whether some letter or digit of the original has no counterpart in the shifted text."""
+        return any(self.original[i].isalnum() for i in np.flatnonzero(self._shifted_positions() < 0))
 
     def fragments(self, span: Span) -> list[Span]:
-        """Where a span went: to one stretch, to several if other words came between its own, or to none."""
-        found: list[Span] = []
+        """Map a span of the original to spans of the shifted text.
+
+        There are several if other words now separate the span's words, and none if the shift deleted them.
+        """
+        spans: list[Span] = []
         for i in np.flatnonzero((self.starts < span[1]) & (self.ends > span[0])).tolist():
-            if found and not any(map(str.isalnum, self.text[found[-1][1] : i])):
-                found[-1] = (found[-1][0], i + 1)
+            if spans and not any(map(str.isalnum, self.text[spans[-1][1] : i])):
+                spans[-1] = (spans[-1][0], i + 1)
             else:
-                found.append((i, i + 1))
-        return found
+                spans.append((i, i + 1))
+        return spans
 
     def original_text(self, start: int, end: int) -> str:
-        """The original's words behind a stretch of the shifted text, in the original's order."""
+        """Map a span of the shifted text back to the original words, in their original order."""
         runs: list[Span] = []
         for first, last in sorted(zip(self.starts[start:end].tolist(), self.ends[start:end].tolist(), strict=True)):
             if first >= 0 and runs and not self.original[runs[-1][1] : first].strip():
@@ -93,9 +101,9 @@ class AlignedText:
                 runs.append((first, last))
         return " ".join(self.original[first:last] for first, last in runs).strip()
 
-    def _places(self) -> np.ndarray:
-        """For each character of the original, the first place in the text that came from it."""
-        places = np.full(len(self.original), -1)
+    def _shifted_positions(self) -> np.ndarray:
+        """Return, for each original character, the first position in `text` that came from it, or -1."""
+        positions = np.full(len(self.original), -1)
         for i in np.flatnonzero(self.starts >= 0)[::-1].tolist():
-            places[self.starts[i] : self.ends[i]] = i
-        return places
+            positions[self.starts[i] : self.ends[i]] = i
+        return positions

@@ -1,4 +1,4 @@
-"""Parallel text: files whose lines belong together."""
+"""Parallel text: files that are aligned line by line."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from oolong.data.text import read_lines
 
 
 def parallel_lines(paths: Sequence[Path]) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each line's number, and its text in each file. Lines that are blank in all the files are left out."""
+    """Yield each line number with that line's text in every file, skipping lines that are blank in all of them."""
     for number, lines in enumerate(itertools.zip_longest(*map(read_lines, paths)), 1):
         texts = tuple((line or "").strip() for line in lines)
         if any(texts) and None in lines:

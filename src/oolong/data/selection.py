@@ -1,4 +1,4 @@
-"""Choosing text up to a budget, and holding some of it out. Every reader of running text selects it through these."""
+"""Selecting text up to a budget, and holding some of it out. All code that samples a corpus uses these functions."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -15,6 +15,6 @@ def take_budget(items: Iterable[T], budget: float, size: Callable[[T], int]) -> 
 
 
 def hold_out_last(items: list[T], budget: float, size: Callable[[T], int]) -> tuple[list[T], list[T]]:
-    """Split into the items to train on, and the last ones, whose sizes reach the budget."""
-    cut = len(items) - sum(1 for _ in take_budget(reversed(items), budget, size))
-    return items[:cut], items[cut:]
+    """Split items into training and held-out lists. The last items are held out, until their sizes reach the budget."""
+    boundary = len(items) - sum(1 for _ in take_budget(reversed(items), budget, size))
+    return items[:boundary], items[boundary:]

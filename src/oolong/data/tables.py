@@ -1,4 +1,4 @@
-"""One view of every file with rows and columns."""
+"""`Table`: one interface to every file format that has rows and columns. Start with `open_table`."""
 
 import itertools
 import math
@@ -18,38 +18,27 @@ from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
 
 Column = str | int
-_FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".conllu": "conllu",
-    ".conll": "conll",
-    ".iob": "conll",
-    ".bio": "conll",
-}
-_COUNTED = {"parquet": "row", "xlsx": "row", "json": "row", "squad": "question"}
+_FORMATS = ("csv", "tsv", "xlsx", "jsonl", "parquet", "conllu", "conll")  # each is also a file extension
+_OTHER_EXTENSIONS = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "json": "jsonl", "iob": "conll", "bio": "conll"}
+_ROW_UNITS = {"parquet": "row", "xlsx": "row", "json": "row", "squad": "question"}
 
 
 class Row(NamedTuple):
-    number: int  # the line, row or question, from 1
+    number: int  # the number of its line, row or question, from 1
     cells: Sequence[Any]
     tree: list[Word] | None = None
 
 
 @dataclass(frozen=True)
 class Table:
+    """A file's columns and rows. Each call of `rows()` iterates from the start."""
+
     path: Path
     format: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
-    details: dict[str, Any] = field(default_factory=dict)  # what was worked out about the file
-    count: int | None = None  # of rows, if it is known
+    details: dict[str, Any] = field(default_factory=dict)  # what was detected, such as the encoding and the delimiter
+    count: int | None = None  # the number of rows, if it is known
 
     def count_rows(self) -> int:
         if self.count is not None:
@@ -59,18 +48,17 @@ class Table:
         return sum(1 for _ in self.rows())
 
     def place(self, row: Row) -> str:
-        return f"{self.path}, {_COUNTED.get(self.format, 'line')} {row.number}"
+        """Return a row's location, for error messages."""
+        return f"{self.path}, {_ROW_UNITS.get(self.format, 'line')} {row.number}"
 
     def find(self, column: Column) -> int:
-        """The position of a column given by name, or by number from 0 (from -1 at the end)."""
+        """Return the index of a column given by name or by number. Negative numbers count from the end."""
         if isinstance(column, int):
             if not -len(self.columns) <= column < len(self.columns):
-                raise InputError(f"{self.path}: no column {column}; it has {len(self.columns)}, from 0")
+                raise InputError(f"{self.path}: no column {column}; it has {len(self.columns)}, numbered from 0")
             return column % len(self.columns)
-        matches = [i for i, name in enumerate(self.columns) if name == column]
-        matches = matches or [
-            i for i, name in enumerate(self.columns) if normalize_name(name) == normalize_name(column)
-        ]
+        exact = [i for i, name in enumerate(self.columns) if name == column]
+        matches = exact or [i for i, name in enumerate(self.columns) if normalize_name(name) == normalize_name(column)]
         if not matches:
             raise InputError(f"{self.path}: {unknown_name('column', column, self.columns)}")
         if len(matches) > 1:
@@ -79,64 +67,63 @@ class Table:
 
 
 def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
-    """A column's cell, or with a name such as `translation.fr` a part of it."""
-    (name, dot, key), names = str(column).rpartition("."), {*map(normalize_name, table.columns)}
-    if (
-        not dot
-        or normalize_name(str(column)) in names
-        or names.isdisjoint([normalize_name(name), normalize_name(name.partition(".")[0])])
-    ):
+    """Return a function that reads a column from a row. A dotted name such as `translation.fr` reads a nested key."""
+    name, dot, key = str(column).rpartition(".")
+    names = {*map(normalize_name, table.columns)}
+    has_parent = dot and (normalize_name(name) in names or normalize_name(name.partition(".")[0]) in names)
+    if not has_parent or normalize_name(str(column)) in names:
         position = table.find(column)
         return lambda row: row.cells[position]
-    whole = cell_reader(table, name)
+    read_parent = cell_reader(table, name)
 
-    def part(row: Row) -> Any:
-        if not isinstance(cell := whole(row), dict) or key not in cell:
-            raise InputError(f"'{name}' has no part '{key}'; check the column's name")
+    def read_key(row: Row) -> Any:
+        if not isinstance(cell := read_parent(row), dict) or key not in cell:
+            raise InputError(f"'{name}' has no key '{key}'; check the column's name")
         return cell[key]
 
-    return part
+    return read_key
 
 
 def is_missing(cell: object) -> bool:
-    """As JSON and pandas mark it."""
+    """Return whether a cell is None or NaN, which is how JSON and pandas mark a missing value."""
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
 def format_of(path: Path) -> str:
-    return _FORMATS.get(format_suffix(path), "text")
+    """Return the format that a file's extension implies, or "text" for an unknown extension."""
+    extension = format_suffix(path).removeprefix(".")
+    return extension if extension in _FORMATS else _OTHER_EXTENSIONS.get(extension, "text")
 
 
 def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:
-    """Open a table. A file of no known format is taken as delimited text."""
+    """Open a file as a table. A file with an unknown extension is read as delimited text.
+
+    `wanted` lists the columns that the caller needs, which helps to find the header and the sheet.
+    """
     layout, names = layout or Layout(), [name for name in wanted if isinstance(name, str)]
     kind = format_of(require_file(path))
     if layout.sheet is not None and kind != "xlsx":
         raise InputError(f"{path}: only an .xlsx file has sheets; leave out `sheet`")
     match kind:
         case "parquet":
-            return _parquet(path)
+            return _open_parquet(path)
         case "jsonl":
-            return _json(path)
+            return _open_json(path)
         case "conll":
             return open_columns(path, layout.header)
         case "conllu":
-            return _conllu(path)
+            return _open_conllu(path)
         case "xlsx":
-            return _sheet(path, layout, wanted)
+            return _open_xlsx(path, layout, wanted)
     file = open_delimited(path, layout, names)
     details = {"encoding": file.encoding, "delimiter": file.delimiter, "quoting": file.quoting}
-    return Table(
-        path,
-        "tsv" if file.delimiter == "\t" else "csv",
-        file.heading.columns,
-        lambda: itertools.starmap(Row, file.records()),
-        details | {"header": file.heading.has_header, "titles": file.heading.titles},
-    )
+    kind = "tsv" if file.delimiter == "\t" else "csv"
+    header = {"header": file.header.has_header, "titles": file.header.titles}
+    return Table(path, kind, file.header.columns, lambda: itertools.starmap(Row, file.records()), details | header)
 
 
 def open_text(path: Path) -> Table:
-    """Plain text, as a table of one column with a row for every line."""
+    """Open plain text as a table with one column, `text`, and a row for every line."""
     encoding = detect_encoding(path)
 
     def rows() -> Iterator[Row]:
@@ -147,22 +134,22 @@ def open_text(path: Path) -> Table:
 
 
 def open_columns(path: Path, header: bool | None = None) -> Table:
-    """CoNLL columns: a row for each sentence, with a list in each cell."""
+    """Open a CoNLL file as a table with a row for each sentence, in which each cell has one entry per word."""
     if (first := next(read_columns(path, header), None)) is None:
         raise InputError(f"{path}: the file has no rows")
     names = [str(number) for number in range(len(first[1]))]
     return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path, header)))
 
 
-def _sheet(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:
+def _open_xlsx(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:
     sheet = open_sheet(path, layout, [name for name in wanted if isinstance(name, str)])
-    details = {"sheet": sheet.name, "header": sheet.heading.has_header, "titles": sheet.heading.titles}
-    table = Table(path, "xlsx", sheet.heading.columns, lambda: iter(()), details)
+    details = {"sheet": sheet.name, "header": sheet.header.has_header, "titles": sheet.header.titles}
+    table = Table(path, "xlsx", sheet.header.columns, lambda: iter(()), details)
     used = [*map(table.find, wanted)]
     return replace(table, rows=lambda: itertools.starmap(Row, sheet.records(used)))
 
 
-def _parquet(path: Path) -> Table:
+def _open_parquet(path: Path) -> Table:
     from oolong.data import parquet
 
     columns, names = parquet.read_schema(path)
@@ -170,7 +157,7 @@ def _parquet(path: Path) -> Table:
     return Table(path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), details)
 
 
-def _json(path: Path) -> Table:
+def _open_json(path: Path) -> Table:
     encoding = detect_encoding(path)
     document = read_document(path, encoding)
     kind = "jsonl" if document is None else "squad" if document and "paragraphs" in document[0] else "json"
@@ -183,12 +170,13 @@ def _json(path: Path) -> Table:
     def rows() -> Iterator[Row]:
         return (Row(number, [*map(value.get, columns)]) for number, value in objects())
 
-    if not (columns := _distinct(path, (key for _, value in objects() for key in value))):
+    if not (columns := _unique_columns(path, (key for _, value in objects() for key in value))):
         raise InputError(f"{path}: the file has no rows")
     return Table(path, kind, columns, rows, {"encoding": encoding})
 
 
-def _distinct(path: Path, names: Iterable[str]) -> list[str]:
+def _unique_columns(path: Path, names: Iterable[str]) -> list[str]:
+    """Return the distinct names in order, stopping with an error as soon as there are too many."""
     columns: dict[str, None] = {}
     for name in (name for name in names if name not in columns):
         columns[name] = None
@@ -196,10 +184,10 @@ def _distinct(path: Path, names: Iterable[str]) -> list[str]:
     return list(columns)
 
 
-def _conllu(path: Path) -> Table:
-    """A row for each sentence: its words as `text`, and its `# key = value` comments."""
+def _open_conllu(path: Path) -> Table:
+    """Open a treebank with a row for each sentence: its words as `text`, and its `# key = value` comments."""
     comments = (line[1:].partition("=") for line in unquoted_lines(path) if line.startswith("#"))
-    keys = _distinct(path, (key.strip() for key, equals, _ in comments if equals and key.strip() != "text"))
+    keys = _unique_columns(path, (key.strip() for key, equals, _ in comments if equals and key.strip() != "text"))
 
     def rows() -> Iterator[Row]:
         for sentence in read_treebank(path):

@@ -1,4 +1,4 @@
-"""Lines of a text file, however it was saved."""
+"""Reading the lines of a text file, whatever its encoding, compression and line endings."""
 
 import bz2
 import codecs
@@ -40,23 +40,24 @@ def require_file(path: Path) -> Path:
 
 
 def uncompressed_name(path: Path) -> Path:
-    """Its name, less any extension for compression."""
+    """Return a file's name without any compression extension, such as `.gz`."""
     return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name)
 
 
 def format_suffix(path: Path) -> str:
-    """The extension that tells the format, in lower case."""
+    """Return the extension that indicates a file's format, in lower case: `.csv` for `a.CSV.gz`."""
     return uncompressed_name(path).suffix.lower()
 
 
 @contextmanager
 def open_binary(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for reading bytes, decompressing it if its first bytes show gzip, bzip2 or xz."""
     try:
         with require_file(path).open("rb") as file:
-            opener = next((each for mark, each in _OPENERS.items() if re.match(mark, file.peek(10))), None)
+            opener = next((decompress for mark, decompress in _OPENERS.items() if re.match(mark, file.peek(10))), None)
             yield cast(Any, opener)(file) if opener else file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{path}: cannot be read ({error}); check that the file is whole") from None
+        raise InputError(f"{path}: cannot be read ({error}); check that the file is complete") from None
 
 
 def detect_encoding(path: Path) -> str:
@@ -87,7 +88,7 @@ def detect_encoding(path: Path) -> str:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """Each line with its newline. Only LF, CRLF and CR end a line."""
+    """Yield each line with its newline. Only LF, CRLF and CR end a line."""
     encoding = encoding or detect_encoding(path)
     errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
@@ -102,7 +103,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 if not line.isascii():
                     if _STRAY_BYTE.search(line):
                         raise InputError(f"{path}, line {number}: not valid {encoding}; save it as UTF-8")
-                    line = line.removeprefix("\ufeff")  # left by joining files
+                    line = line.removeprefix("\ufeff")  # a byte order mark, left by concatenating files
                 yield line
         except UnicodeError:
             raise InputError(f"{path}, after line {number}: not valid {encoding}; save it as UTF-8") from None

@@ -1,5 +1,6 @@
-"""CoNLL-U files as sentences of words with their trees."""
+"""Reading and writing CoNLL-U treebanks."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,14 +14,16 @@ from oolong.data.delimited import unquoted_lines
 from oolong.data.words import ROOT, Word, tree_word
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_OTHER_ID = re.compile(r"\d+[-.]\d+")  # of a multiword token or an empty node
+_NON_WORD_ID = re.compile(r"\d+[-.]\d+")  # the ID of a multiword token or an empty node
 
 
 @dataclass(frozen=True)
 class Sentence:
+    """One sentence of a treebank, which starts at line number `line`."""
+
     line: int
     words: list[Word]  # syntactic words: no multiword tokens, no empty nodes
-    rows: list[list[str]]  # theirs, as written
+    rows: list[list[str]]  # the ten fields of each word, as written in the file
     comments: list[str]
 
     @property
@@ -28,9 +31,10 @@ class Sentence:
         return dict(pair for line in self.comments for pair in parse_comment_line(line))
 
     def rewritten(self, words: Sequence[Word]) -> str:
-        """CoNLL-U for the same words in another order or spelling.
+        """Return this sentence as CoNLL-U, with its words reordered or respelled as in `words`.
 
-        Multiword tokens, empty nodes, enhanced arcs and spacing describe the old order, and are left out.
+        Multiword tokens, empty nodes, enhanced dependencies and spacing describe the original order, so they are
+        dropped.
         """
         if sorted(word.position for word in words) != list(range(len(self.words))):
             raise InputError("this condition adds or removes words, so no tree fits; write to a .txt file")
@@ -46,28 +50,26 @@ class Sentence:
 
 
 def read_treebank(path: Path) -> Iterator[Sentence]:
+    """Yield the sentences of a CoNLL-U file, checking their columns, word numbers and heads."""
     block: list[str] = []
-    start = 0
-    has_words = False
-    for number, line in enumerate(unquoted_lines(path), 1):
+    start, has_words = 0, False
+    for number, line in enumerate(itertools.chain(unquoted_lines(path), [""]), 1):  # "" ends the last sentence
         if line.strip():
             start = start if block else number
             if not line.startswith("#") and (width := line.rstrip().count("\t") + 1) != len(FIELDS):
-                raise InputError(f"{path}, line {number}: {width} columns; CoNLL-U has 10, split by tabs")
+                raise InputError(f"{path}, line {number}: {width} columns; CoNLL-U has 10, separated by tabs")
             block.append(line)
             has_words = has_words or not line.startswith("#")
         elif has_words:
-            yield _sentence(path, start, block)
+            yield _parse_sentence(path, start, block)
             block, has_words = [], False
-    if has_words:
-        yield _sentence(path, start, block)
 
 
-def _sentence(path: Path, line: int, block: list[str]) -> Sentence:
+def _parse_sentence(path: Path, line: int, block: list[str]) -> Sentence:
     place = f"{path}, sentence at line {line}"
     # Splitting at tabs is much faster than the conllu parser, which also splits at double spaces.
     rows = [text.rstrip().split("\t") for text in block if not text.startswith("#")]
-    rows = [row for row in rows if not _OTHER_ID.fullmatch(row[0])]
+    rows = [row for row in rows if not _NON_WORD_ID.fullmatch(row[0])]
     if not rows or any(row[0] != str(number) for number, row in enumerate(rows, 1)):
         raise InputError(f"{place}: words must be numbered 1, 2, 3...; is a blank line missing?")
     try:
@@ -83,6 +85,7 @@ def _sentence(path: Path, line: int, block: list[str]) -> Sentence:
 
 
 def _is_forest(words: Sequence[Word]) -> bool:
+    """Return whether following heads from every word leads to a root, with no cycle and no head out of range."""
     rooted = {ROOT}
     for word in words:
         path: set[int] = set()

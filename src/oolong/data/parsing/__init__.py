@@ -1,1 +1,5 @@
-"""Dependency trees for raw text."""
+"""Dependency parsing of raw text, for the shifts that reorder words by syntax.
+
+Start with `parsers`, which wraps Stanza and spaCy. `trees` attaches trees to examples and validates them, `cache`
+stores parses on disk, and `clearnlp` converts spaCy's English trees to Universal Dependencies.
+"""

@@ -1,4 +1,4 @@
-"""Trees kept by the text that they are of, so that no text is parsed twice and parsing can resume."""
+"""A disk cache of dependency trees, keyed by text, so that no text is parsed twice and parsing can resume."""
 
 import json
 import uuid
@@ -15,32 +15,32 @@ from oolong.data.words import Word, tree_word
 
 
 class TreeCache:
-    """A folder of memory-mapped Arrow files, each written whole and never changed."""
+    """A parser that caches its results in a folder of memory-mapped Arrow files, each written once, atomically."""
 
     def __init__(self, folder: Path, parse: Parse) -> None:
         self.folder, self.parse = folder, parse
-        self.parsed = 0
-        self._places: dict[str, tuple[Any, int]] = {}
+        self.parsed = 0  # the number of texts that were not in the cache
+        self._locations: dict[str, tuple[Any, int]] = {}  # maps a text's hash to its tree's Arrow column and row
         for path in sorted(folder.glob("[!.]*.arrow")):
             self._index(path)
 
     def fill(self, texts: Sequence[str]) -> None:
-        missing = {key: text for text in texts if (key := digest(text)) not in self._places}
+        """Parse the texts that are not cached yet, and store their trees in a new file."""
+        missing = {key: text for text in texts if (key := digest(text)) not in self._locations}
         if not missing:
             return
-        trees = [
-            json.dumps([[w, w.sentence, w.head, w.upos, w.deprel] for w in words], separators=(",", ":"))
-            for words in self.parse(list(missing.values()))
-        ]
+        parses = self.parse(list(missing.values()))
+        rows = ([[word, word.sentence, word.head, word.upos, word.deprel] for word in words] for words in parses)
+        trees = [json.dumps(row, separators=(",", ":")) for row in rows]
         table, path = pa.table({"text": list(missing), "tree": trees}), self.folder / f"{uuid.uuid4().hex}.arrow"
-        with atomic_write(path) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
+        with atomic_write(path) as temporary, pa.ipc.new_file(str(temporary), table.schema) as writer:
             writer.write_table(table)
         self._index(path)
         self.parsed += len(missing)
 
     def __call__(self, texts: Sequence[str]) -> list[list[Word]]:
         self.fill(texts)
-        stored = (json.loads(trees[row].as_py()) for trees, row in (self._places[digest(text)] for text in texts))
+        stored = (json.loads(trees[row].as_py()) for trees, row in (self._locations[digest(text)] for text in texts))
         return [[tree_word(form, i, *rest) for i, (form, *rest) in enumerate(words)] for words in stored]
 
     def _index(self, path: Path) -> None:
@@ -51,4 +51,4 @@ class TreeCache:
             return  # a damaged file's texts are parsed again
         trees = table.column("tree")
         for row, key in enumerate(table.column("text").to_pylist()):
-            self._places.setdefault(key, (trees, row))
+            self._locations.setdefault(key, (trees, row))

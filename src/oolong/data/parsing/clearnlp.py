@@ -1,10 +1,14 @@
-"""The ClearNLP trees of spaCy's English models, restructured as Universal Dependencies."""
+"""Converting the ClearNLP trees of spaCy's English models to Universal Dependencies (UD).
+
+Each rule rewrites one construction in place, and visits dependents before their heads. Prepositional phrases get the
+temporary relations `pp-verbal` and `pp-nominal`, which end up as `obl` and `nmod`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-_RENAMED = {
+_UD_RELATION = {
     "ROOT": "root", "dobj": "obj", "dative": "iobj", "nsubjpass": "nsubj:pass", "csubjpass": "csubj:pass",
     "auxpass": "aux:pass", "poss": "nmod:poss", "relcl": "acl:relcl", "neg": "advmod", "quantmod": "advmod",
     "prt": "compound:prt", "predet": "det:predet", "preconj": "cc:preconj", "intj": "discourse", "meta": "dep",
@@ -18,6 +22,8 @@ _BRACKETS = {"(": ")", "[": "]", "<": ">", '"': '"', "“": "”"}
 
 @dataclass(eq=False)
 class Node:
+    """A word in a mutable dependency tree."""
+
     position: int
     form: str
     lemma: str
@@ -28,6 +34,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
     def attach(self, head: "Node | None", deprel: str | None = None) -> None:
+        """Make this node a dependent of `head`, or a root if that is None, optionally with a new relation."""
         if self.head:
             self.head.children.remove(self)
         self.head, self.deprel = head, deprel or self.deprel
@@ -35,51 +42,49 @@ class Node:
             head.children.append(self)
             head.children.sort(key=lambda node: node.position)
 
-    def having(self, *deprels: str) -> list["Node"]:
+    def children_with(self, *deprels: str) -> list["Node"]:
         return [child for child in self.children if child.deprel in deprels]
 
-    def yield_to(self, heir: "Node", deprel: str, keep: tuple[str, ...] = ()) -> None:
-        """Let a child take this node's place and its other children, and become that child's `deprel`."""
-        heir.attach(self.head, self.deprel)
+    def promote(self, new_head: "Node", deprel: str, keep: tuple[str, ...] = ()) -> None:
+        """Give a dependent this node's place and children (except relations in `keep`), and attach this node to it."""
+        new_head.attach(self.head, self.deprel)
         for child in [child for child in self.children if child.deprel not in keep]:
-            child.attach(heir)
-        self.attach(heir, deprel)
+            child.attach(new_head)
+        self.attach(new_head, deprel)
 
     def subtree(self) -> Iterator["Node"]:
-        """Heads come before their dependents."""
-        waiting = [self]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += node.children
+        """Yield this node and its descendants, each head before its dependents."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += node.children
 
 
 def to_universal(sentence: Any) -> list[tuple[str, int, str]]:
-    """For each token of a spaCy sentence: its tag, its head's place in the sentence (or -1), and its relation."""
-    nodes = [
-        Node(i, token.text, token.lemma_.lower(), token.pos_, token.dep_, token.ent_type_ == "PERSON")
-        for i, token in enumerate(sentence)
-    ]
+    """Return the UPOS tag, head index (-1 for the root) and UD relation of each token in a spaCy sentence."""
+    nodes = [Node(i, t.text, t.lemma_.lower(), t.pos_, t.dep_, t.ent_type_ == "PERSON") for i, t in enumerate(sentence)]
     for node, token in zip(nodes, sentence, strict=True):
         if token.head.i != token.i:
             node.attach(nodes[token.head.i - sentence.start])
-    for rule in (_chain_conjuncts, _first_clause_heads, _prepositions, _copulas, _amounts, _names, _conjunctions):
+    for rule in (_conjuncts, _parataxis, _prepositions, _copulas, _currency, _names, _conjunctions):
         for node in reversed([node for root in nodes if not root.head for node in root.subtree()]):
             rule(node)
-    _punctuation(nodes)
+    _attach_punctuation(nodes)
     return [(node.upos, node.head.position if node.head else -1, _relation(node)) for node in nodes]
 
 
-def _chain_conjuncts(node: Node) -> None:
-    """All conjuncts hang on the first."""
-    if node.deprel == "conj" and node.head and (later := node.having("conj")):
-        between = [each for each in node.having("cc", "punct") if node.position < each.position < later[-1].position]
+def _conjuncts(node: Node) -> None:
+    """Attach all conjuncts to the first one, where ClearNLP chains them."""
+    if node.deprel == "conj" and node.head and (later := node.children_with("conj")):
+        separators = node.children_with("cc", "punct")
+        between = [child for child in separators if node.position < child.position < later[-1].position]
         for child in later + between:
             child.attach(node.head)
 
 
-def _first_clause_heads(node: Node) -> None:
-    """Of two clauses side by side, ClearNLP makes the second the head, and UD the first."""
-    earlier = [child for child in node.having("ccomp") if child.position < node.position]
+def _parataxis(node: Node) -> None:
+    """Make the first of two juxtaposed clauses the head, where ClearNLP chooses the second."""
+    earlier = [child for child in node.children_with("ccomp") if child.position < node.position]
     if earlier and node.lemma not in ("say", "tell", "add", "ask", "write", "think", "report", "explain"):
         first = earlier[0]
         first.attach(node.head, node.deprel)
@@ -90,67 +95,67 @@ def _first_clause_heads(node: Node) -> None:
 
 
 def _prepositions(node: Node) -> None:
-    """The object heads the phrase, and the preposition marks it."""
-    objects = node.having("pobj", "pcomp")
+    """Make a preposition's object the head of the phrase, with the preposition as its `case` or `mark`."""
+    objects = node.children_with("pobj", "pcomp")
     if not objects and node.upos == "ADP" and node.deprel in _PREPOSITIONS:
-        objects = node.having("pp-verbal", "pp-nominal")[:1]  # as in "out of"
+        objects = node.children_with("pp-verbal", "pp-nominal")[:1]  # as in "out of"
     if not objects:
         return
-    heir = ([each for each in objects if each.deprel == "pobj"] or objects)[0]
-    is_clause = heir.deprel == "pcomp" and heir.upos in ("VERB", "AUX")
-    for word in node.having("pcomp"):
-        if word.upos == "ADP" and not word.children and word is not heir:
+    new_head = ([child for child in objects if child.deprel == "pobj"] or objects)[0]
+    is_clause = new_head.deprel == "pcomp" and new_head.upos in ("VERB", "AUX")
+    for word in node.children_with("pcomp"):
+        if word.upos == "ADP" and not word.children and word is not new_head:
             word.deprel = "fixed"  # as in "because of"
     if node.deprel in _PREPOSITIONS and node.head:
         nominal = node.head.upos in _NOMINAL
         node.deprel = ("acl" if nominal else "advcl") if is_clause else ("pp-nominal" if nominal else "pp-verbal")
-    node.yield_to(heir, "mark" if is_clause else "case", keep=("fixed",))
+    node.promote(new_head, "mark" if is_clause else "case", keep=("fixed",))
 
 
 def _copulas(node: Node) -> None:
-    """The predicate heads the clause, unless "be" says that something exists."""
+    """Make the predicate the head of a clause with "be", unless the clause is existential ("there is")."""
     if node.lemma != "be":
         return
-    if node.having("expl"):
+    if node.children_with("expl"):
         node.upos = "VERB"
-        for subject in node.having("attr"):
+        for subject in node.children_with("attr"):
             subject.deprel = "nsubj"
         return
-    predicates = node.having("acomp") or node.having("attr")[::-1]
-    if not predicates and not node.having("ccomp", "xcomp") and node.deprel not in ("aux", "auxpass"):
-        predicates = [each for each in node.having("pp-verbal") if each.position > node.position]
-        predicates = predicates or node.having("advmod")[::-1]
+    predicates = node.children_with("acomp") or node.children_with("attr")[::-1]
+    if not predicates and not node.children_with("ccomp", "xcomp") and node.deprel not in ("aux", "auxpass"):
+        predicates = [child for child in node.children_with("pp-verbal") if child.position > node.position]
+        predicates = predicates or node.children_with("advmod")[::-1]
     if predicates:
         node.upos = "AUX"
-        node.yield_to(predicates[0], "cop")
+        node.promote(predicates[0], "cop")
 
 
-def _amounts(node: Node) -> None:
-    """In "$ 5", the sign is the head."""
+def _currency(node: Node) -> None:
+    """Make the currency sign the head of an amount such as "$ 5"."""
     if node.upos == "NUM" and (signs := [child for child in node.children if child.form in "$£€"]):
-        node.yield_to(signs[0], "nummod", keep=("compound",))
+        node.promote(signs[0], "nummod", keep=("compound",))
 
 
 def _names(node: Node) -> None:
-    """A person's name is flat, and headed by its first word."""
-    parts = [part for child in node.having("compound") for part in child.subtree() if part.is_person]
+    """Attach the words of a person's name to its first word, as `flat`."""
+    parts = [part for child in node.children_with("compound") for part in child.subtree() if part.is_person]
     if node.is_person and node.deprel != "compound" and parts:
         first, *others = sorted(parts, key=lambda part: part.position)
-        node.yield_to(first, "flat")
+        node.promote(first, "flat")
         for other in others:
             other.attach(first, "flat")
 
 
 def _conjunctions(node: Node) -> None:
-    """A conjunction belongs to the conjunct after it."""
-    for conjunction in node.having("cc"):
-        later = [each for each in node.having("conj") if each.position > conjunction.position > node.position]
+    """Attach each coordinating conjunction to the conjunct that follows it."""
+    for conjunction in node.children_with("cc"):
+        later = [child for child in node.children_with("conj") if child.position > conjunction.position > node.position]
         if later:
             conjunction.attach(later[0])
 
 
-def _punctuation(nodes: list[Node]) -> None:
-    """Brackets belong to what they enclose, and a comma to the phrase that it sets off."""
+def _attach_punctuation(nodes: list[Node]) -> None:
+    """Attach brackets and quotes to the phrase that they enclose, and a comma to the phrase that it sets off."""
     marks = [node for node in nodes if node.deprel == "punct" and not node.children]
     words = [node for node in nodes if node.deprel != "punct" or node.children]
     spans = {word: [word.position, word.position] for word in words}
@@ -167,13 +172,13 @@ def _punctuation(nodes: list[Node]) -> None:
         if opened and _BRACKETS[opened[-1].form] == mark.form:
             start = opened.pop()
             inside = [word for word in words if start.position < word.position < mark.position]
-            if tops := [word for word in inside if word.head not in inside]:
-                start.attach(tops[0])
-                mark.attach(tops[0])
+            if heads := [word for word in inside if word.head not in inside]:
+                start.attach(heads[0])
+                mark.attach(heads[0])
         elif mark.form in _BRACKETS:
             opened.append(mark)
         elif before is not None and after is not None:
-            # The largest phrases that end just before the mark, or start just after it, and lean across it.
+            # Find the largest phrases that end just before the mark or start just after it, with a head across it.
             left = [w for w in words if spans[w][1] == before and w.head and w.head.position > mark.position]
             right = [w for w in words if spans[w][0] == after and w.head and w.head.position < mark.position]
             closed = [w for w in words if spans[w][1] == before and w.deprel in ("appos", "relcl") and not right]
@@ -182,10 +187,11 @@ def _punctuation(nodes: list[Node]) -> None:
 
 
 def _relation(node: Node) -> str:
+    """Return a node's final UD relation."""
     if node.head is None:
         return "root"
     if node.deprel == "aux" and node.upos == "PART":
         return "mark"
-    if node.deprel in ("npadvmod", "prep") and node.head.upos in _NOMINAL and not node.head.having("cop"):
+    if node.deprel in ("npadvmod", "prep") and node.head.upos in _NOMINAL and not node.head.children_with("cop"):
         return "nmod:unmarked" if node.deprel == "npadvmod" else "nmod"
-    return "obl:unmarked" if node.deprel == "npadvmod" else _RENAMED.get(node.deprel, node.deprel)
+    return "obl:unmarked" if node.deprel == "npadvmod" else _UD_RELATION.get(node.deprel, node.deprel)

@@ -1,4 +1,4 @@
-"""Stanza and spaCy as parsers. Finding one, and its identity, imports neither."""
+"""Dependency parsing with Stanza or spaCy. Neither library is imported until a text is parsed."""
 
 import functools
 import importlib.util
@@ -18,26 +18,29 @@ from oolong.common.versions import RESULT_VERSIONS
 from oolong.data.parsing.clearnlp import to_universal
 from oolong.data.words import ROOT, Word, tree_word
 
-Parse = Callable[[Sequence[str]], list[list[Word]]]  # for each text, the words of all its sentences
+Parse = Callable[[Sequence[str]], list[list[Word]]]  # returns, for each text, the words of all its sentences
 
 DEFAULT_PARSER = "stanza"
-_STANZA_PARTS = ("tokenize", "mwt", "pos", "lemma", "depparse")
+_STANZA_PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse")
 
 
 @dataclass(frozen=True)
 class Parser:
+    """An installed dependency parser. Calling it loads the model on first use, and parses a batch of texts."""
+
     library: str
     model: str  # a language for Stanza; a package or folder for spaCy
-    revision: str
+    revision: str  # a hash of the library's version and the model's files
 
     def identity(self) -> dict[str, Any]:
+        """Return the values that identify this parser in job keys and in the cache."""
         return {"library": self.library, "revision": self.revision, "version": RESULT_VERSIONS["parsing"]}
 
     def __call__(self, texts: Sequence[str]) -> list[list[Word]]:
-        tidy = [" ".join(text.split()) for text in texts]
+        normalized = [" ".join(text.split()) for text in texts]
         parse = _load_stanza(self.model) if self.library == "stanza" else _load_spacy(self.model)
-        trees = iter(parse([text for text in tidy if text]) if any(tidy) else [])
-        return [next(trees) if text else [] for text in tidy]
+        trees = iter(parse([text for text in normalized if text]) if any(normalized) else [])
+        return [next(trees) if text else [] for text in normalized]
 
 
 def check_parser_name(name: str) -> str:
@@ -47,7 +50,11 @@ def check_parser_name(name: str) -> str:
 
 
 def find_parser(name: str, base: Path, language: str | None = None) -> Parser:
-    """`stanza`, `stanza:LANGUAGE`, `spacy` or `spacy:MODEL`. `language` is the text's, where that is known."""
+    """Locate the installed parser named `stanza`, `stanza:LANGUAGE`, `spacy` or `spacy:MODEL`.
+
+    `language` is the language of the text, if it is known. If the parser is missing, raise `Unreachable` with the
+    command that installs it.
+    """
     library, _, model = check_parser_name(name).partition(":")
     if library == "stanza":
         model = language or model or "en"
@@ -63,24 +70,23 @@ def find_parser(name: str, base: Path, language: str | None = None) -> Parser:
         files = _spacy_files(model)
     if not files or importlib.util.find_spec(library) is None:
         other = "spacy" if library == "stanza" else "stanza"
-        raise Unreachable(
-            f"trees are needed, but the parser {library} ({model}) is not installed; "
-            f"choose the parser {other}, or run: {install}"
-        )
+        remedy = f"choose the parser {other}, or run: {install}"
+        raise Unreachable(f"trees are needed, but the parser {library} ({model}) is not installed; {remedy}")
     return Parser(library, model, digest(metadata.version(library), [file_digest(path) for path in files]))
 
 
 def _stanza_files(language: str) -> list[Path]:
+    """Return Stanza's model files for a language, or an empty list if its parser is not installed."""
     if importlib.util.find_spec("stanza") is None:
         return []
     folder = _stanza_folder() / {"zh": "zh-hans"}.get(language, language)
-    files = sorted(path for part in _STANZA_PARTS for path in folder.glob(f"{part}/*.pt"))
+    files = sorted(path for part in _STANZA_PROCESSORS for path in folder.glob(f"{part}/*.pt"))
     return files if any(path.parent.name == "depparse" for path in files) else []
 
 
 def _stanza_folder() -> Path:
-    if chosen := os.environ.get("STANZA_RESOURCES_DIR"):
-        return Path(chosen)
+    if configured := os.environ.get("STANZA_RESOURCES_DIR"):
+        return Path(configured)
     # Stanza keeps a cache for each version of its models; asking it would import torch.
     cache = Path(platformdirs.user_cache_dir("stanza", "StanfordNLP"))
     minor = ".".join(metadata.version("stanza").split(".")[:2])
@@ -88,33 +94,29 @@ def _stanza_folder() -> Path:
 
 
 def _spacy_files(model: str) -> list[Path]:
+    """Return the weights and configuration files of a spaCy package or folder, or an empty list if it is missing."""
     if Path(model).is_absolute():
         folder = Path(model)
-    elif model.isidentifier() and (found := importlib.util.find_spec(model)) and found.origin:
-        folder = Path(found.origin).parent
+    elif model.isidentifier() and (spec := importlib.util.find_spec(model)) and spec.origin:
+        folder = Path(spec.origin).parent
     else:
         return []
-    return sorted(
-        path for path in folder.rglob("*") if path.name in ("model", "config.cfg", "tokenizer") and path.is_file()
-    )
+    names = ("model", "config.cfg", "tokenizer")
+    return sorted(path for path in folder.rglob("*") if path.name in names and path.is_file())
 
 
 @functools.cache
 def _load_stanza(language: str) -> Parse:
     import stanza
 
-    # Stanza adds the multiword step by itself for the languages that have one.
-    pipeline = stanza.Pipeline(
-        language,
-        dir=str(_stanza_folder()),
-        processors="tokenize,pos,lemma,depparse",
-        download_method=None,
-        verbose=False,
-    )
+    # Stanza adds the `mwt` (multiword token) processor by itself for the languages that have one.
+    processors, folder = "tokenize,pos,lemma,depparse", str(_stanza_folder())
+    pipeline = stanza.Pipeline(language, dir=folder, processors=processors, download_method=None, verbose=False)
     return lambda texts: [stanza_words(document) for document in pipeline.bulk_process(list(texts))]
 
 
 def stanza_words(document: Any) -> list[Word]:
+    """Convert a Stanza document to words, with positions and heads counted from the start of the document."""
     words: list[Word] = []
     for number, sentence in enumerate(document.sentences):
         start = len(words)
@@ -136,6 +138,7 @@ def _load_spacy(model: str) -> Parse:
 
 
 def spacy_words(document: Any, clearnlp: bool) -> list[Word]:
+    """Convert a spaCy document to words. If `clearnlp` is set, convert its trees to Universal Dependencies."""
     words = []
     for number, sentence in enumerate(document.sents):
         if clearnlp:

@@ -1,4 +1,4 @@
-"""Giving examples their trees, and refusing trees that only look like parses."""
+"""Attaching dependency trees to examples, and rejecting trees that are not real Universal Dependencies parses."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,51 +10,54 @@ from oolong.data.parsing.parsers import Parse
 from oolong.data.words import ROOT, Word, lacks_spaces, split_sentences
 
 BATCH = 500  # examples
-_V2 = (
+_UD_V2_RELATIONS = (
     "acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse dislocated expl "
     "fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum vocative xcomp"
 )
-_V1 = "auxpass csubjpass dobj foreign mwe name neg nsubjpass remnant"
-_UD_RELATIONS = frozenset(f"{_V2} {_V1}".split())
+_UD_V1_RELATIONS = "auxpass csubjpass dobj foreign mwe name neg nsubjpass remnant"
+_UD_RELATIONS = frozenset(f"{_UD_V2_RELATIONS} {_UD_V1_RELATIONS}".split())
 
 
 def with_trees(
     examples: Iterable[Example], parse: Parse | None, *, check: bool, place: object
 ) -> Iterator[tuple[Example, list[list[Word]] | None]]:
-    """Each example with a tree for each field: its file's own, or else the parser's, if there is one."""
+    """Yield each example with one tree per field: from its file, or else from `parse`, or None if there is neither.
+
+    If `check` is set, the trees are validated. `place` is prefixed to error messages.
+    """
     for number, batch in enumerate(batched(examples, BATCH)):
         texts = [text for example in batch if not example.tree for text in example.fields]
-        found = parse(texts) if parse and texts else []
+        parses = parse(texts) if parse and texts else []
+        remaining = iter(parses)
+        trees = [[e.tree] if e.tree else [next(remaining) for _ in e.fields] if parse else None for e in batch]
         with error_prefix(place):
-            _check_segmented(texts, found)
-        parsed = iter(found)
-        trees = [[e.tree] if e.tree else [next(parsed) for _ in e.fields] if parse else None for e in batch]
-        if check:
-            with error_prefix(place):  # a short last batch may hold a real chain or two by chance
+            _check_segmented(texts, parses)
+            if check:  # later batches need more evidence, since a short last one may contain only genuine chains
                 check_trees([words for fields in trees for words in fields or []], evidence=100 if number else 4)
         yield from zip(batch, trees, strict=True)
 
 
 def _check_segmented(texts: list[str], trees: list[list[Word]]) -> None:
-    """A parser for English takes a clause of Chinese for one word."""
+    """Reject unsegmented parses: an English parser treats a whole clause of Chinese as one word."""
     unspaced = [(text, tree) for text, tree in zip(texts, trees, strict=False) if lacks_spaces(text)]
     if len(unspaced) > len(texts) / 2 and sum(len(text) - 3.5 * len(tree) for text, tree in unspaced) > 0:
-        raise InputError("the text has no spaces, and the parser did not split it; use its language's, as in stanza:zh")
+        raise InputError("the parser did not segment the text into words; use one for its language, as in stanza:zh")
 
 
 def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
-    """`evidence` is how many words of chains it takes to convict."""
+    """Reject trees that are placeholder chains, lack relations or tags, or are not in Universal Dependencies.
+
+    `evidence` is the minimum number of words needed to conclude that trees are chains or use other relations.
+    """
     trees = [tree for words in fields for tree in split_sentences(words) if len(tree) > 1]
     remedy = "run a dependency parser on the text, or give Oolong the raw text"
-    long = [tree for tree in trees if len(tree) > 2]
+    long_trees = [tree for tree in trees if len(tree) > 2]
     for step, neighbour, needed in ((-1, "before", evidence), (1, "after", 2 * evidence)):
-        chains = [tree for tree in long if all(word.head in (word.position + step, ROOT) for word in tree)]
+        chains = [tree for tree in long_trees if all(word.head in (word.position + step, ROOT) for word in tree)]
         chains = [tree for tree in chains if sum(word.head == ROOT for word in tree) == 1]
-        if sum(map(len, chains)) >= max(needed, 0.9 * sum(map(len, long))):
-            raise InputError(
-                f"the trees are mere chains, each word depending on the one {neighbour}, as when no parser ran; "
-                f"{remedy}. To use chains on purpose, set galactic's `trees: chain`"
-            )
+        if sum(map(len, chains)) >= max(needed, 0.9 * sum(map(len, long_trees))):
+            cause = f"the trees are mere chains, each word depending on the one {neighbour}, as when no parser ran"
+            raise InputError(f"{cause}; {remedy}. To use chains on purpose, set galactic's `trees: chain`")
     for tree in trees:
         quoted = f"'{' '.join(tree[:8])}'"
         if all(word.deprel in ("_", "") or word.head == ROOT for word in tree):
@@ -64,8 +67,8 @@ def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
         if any(word.deprel == "pobj" for word in tree):
             raise InputError(f"the tree of {quoted} is not in Universal Dependencies (it has `pobj`); {remedy}")
     words = [word for tree in trees for word in tree if word.head != ROOT]
-    foreign = [word.deprel for word in words if word.deprel.partition(":")[0] not in _UD_RELATIONS]
-    if len(words) >= evidence and len(foreign) > len(words) / 2:
-        raise InputError(f"the trees are not in Universal Dependencies (they have `{foreign[0]}`); {remedy}")
+    non_ud = [word.deprel for word in words if word.deprel.partition(":")[0] not in _UD_RELATIONS]
+    if len(words) >= evidence and len(non_ud) > len(words) / 2:
+        raise InputError(f"the trees are not in Universal Dependencies (they have `{non_ud[0]}`); {remedy}")
     if len(words) >= evidence and all(word.deprel == "dep" for word in words):
         raise InputError(f"the trees have no relations other than `dep`; {remedy}")
