@@ -1,4 +1,4 @@
-"""Shifts of the vocabulary, checked on what plain transformers loads afterwards."""
+"""Vocabulary shifts, checked on the tensors and on what plain transformers loads after saving."""
 
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from oolong.shifts.condition import Condition, shift_model
 from oolong.training.objectives.sequence_classification import SequenceClassification
 
 
-def shifted(model, written, seed=1):
-    return shift_model(model, Condition.parse(written).located(SearchPaths(Path.cwd())).shifts, seed)
+def shifted(model, condition, seed=1):
+    return shift_model(model, Condition.parse(condition).located(SearchPaths(Path.cwd())).shifts, seed)
 
 
 def permutation_between(before, after):
@@ -72,23 +72,23 @@ def test_undoing_a_swap_restores_a_real_model():
 
 def test_reinit_follows_the_protocol_by_default(zoo):
     model = zoo.load("bert")
-    redrawn = shifted(model, "reinit")
-    changed = {key for key, value in model.tensors.items() if not torch.equal(value, redrawn.tensors[key])}
+    reinitialised = shifted(model, "reinit")
+    changed = {key for key, value in model.tensors.items() if not torch.equal(value, reinitialised.tensors[key])}
     assert changed == {f"bert.embeddings.{name}_embeddings.weight" for name in ("word", "token_type")}
-    assert redrawn.embeddings.std() == pytest.approx(0.02, rel=0.05)
-    assert (redrawn.embeddings != model.embeddings).any(1).all()
-    assert torch.equal(redrawn.embeddings, shifted(model, "reinit").embeddings)
-    assert not torch.equal(redrawn.embeddings, shifted(model, "reinit", seed=2).embeddings)
+    assert reinitialised.embeddings.std() == pytest.approx(0.02, rel=0.05)
+    assert (reinitialised.embeddings != model.embeddings).any(1).all()
+    assert torch.equal(reinitialised.embeddings, shifted(model, "reinit").embeddings)
+    assert not torch.equal(reinitialised.embeddings, shifted(model, "reinit", seed=2).embeddings)
 
 
 def test_reinit_options(zoo):
     model = zoo.load("bert")
     options = {"scale": "matched", "special": "keep", "bias": "reset", "token_types": "keep"}
-    redrawn = shifted(model, {"shift": "reinit", **options})
-    assert redrawn.embeddings.std() == pytest.approx(model.embeddings.std().item(), rel=0.05)
-    assert torch.equal(redrawn.embeddings[:5], model.embeddings[:5])
-    assert torch.equal(table(redrawn, "token_type"), table(model, "token_type"))
-    assert not redrawn.tensors["cls.predictions.bias"][5:].any()
+    reinitialised = shifted(model, {"shift": "reinit", **options})
+    assert reinitialised.embeddings.std() == pytest.approx(model.embeddings.std().item(), rel=0.05)
+    assert torch.equal(reinitialised.embeddings[:5], model.embeddings[:5])
+    assert torch.equal(table(reinitialised, "token_type"), table(model, "token_type"))
+    assert not reinitialised.tensors["cls.predictions.bias"][5:].any()
 
 
 @pytest.mark.parametrize("name", tiny.ARCHITECTURES)
@@ -103,9 +103,9 @@ def test_a_borrowed_tokenizer_survives_saving(zoo, tmp_path, name, style):
 
     plain = transformers.AutoModelForMaskedLM.from_pretrained(tmp_path)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
-    again = tokenizer(*map(list, zip(*texts, strict=True)), padding=True, return_tensors="pt")
-    torch.testing.assert_close(dict(again), batch)
-    torch.testing.assert_close(plain(**again).logits, expected)
+    reloaded = tokenizer(*map(list, zip(*texts, strict=True)), padding=True, return_tensors="pt")
+    torch.testing.assert_close(dict(reloaded), batch)
+    torch.testing.assert_close(plain(**reloaded).logits, expected)
     assert plain.config.pad_token_id == tokenizer.pad_token_id
     tied = plain.get_output_embeddings().weight is plain.get_input_embeddings().weight
     assert tied == (name != "bert-untied")
@@ -138,11 +138,11 @@ def test_segments_and_special_tokens_of_a_borrowed_tokenizer(zoo):
     published = shifted(model, name)
     assert published.uses_segments and not model.uses_segments
     assert torch.equal(published.tensors["lm_head.bias"], torch.cat([model.tensors["lm_head.bias"], torch.zeros(7)]))
-    careful = shifted(model, {"shift": name, "segments": "zeros", "special": "keep"})
-    assert not careful.uses_segments
+    preserving = shifted(model, {"shift": name, "segments": "zeros", "special": "keep"})
+    assert not preserving.uses_segments
     for role in ("cls", "sep", "pad", "mask", "unk"):
-        new, old = (getattr(each.tokenizer, f"{role}_token_id") for each in (careful, model))
-        assert torch.equal(careful.embeddings[new], model.embeddings[old])
+        new, old = (getattr(source.tokenizer, f"{role}_token_id") for source in (preserving, model))
+        assert torch.equal(preserving.embeddings[new], model.embeddings[old])
 
 
 @pytest.mark.parametrize("name", ["roberta", "bert", "deberta"])
@@ -160,14 +160,14 @@ def test_every_condition_gets_the_same_head(zoo, name):
     assert any(not torch.equal(value, head(model, 6)[key]) for key, value in head(model, 5).items())
 
 
-def test_the_pooler_outlives_continued_pretraining(zoo, tmp_path):
+def test_the_pooler_survives_continued_pretraining(zoo, tmp_path):
     model = zoo.load("bert", head=False)
     assert "cls.predictions.transform.dense.weight" in model.missing_lm_head
     model.save(model.language_model(0), tmp_path)
-    again = tiny.load(tmp_path)
-    assert not again.missing_lm_head
+    reloaded = tiny.load(tmp_path)
+    assert not reloaded.missing_lm_head
     assert torch.equal(
-        again.task_model("sequence", ["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight")
+        reloaded.task_model("sequence", ["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight")
     )
 
 
@@ -187,9 +187,9 @@ def test_real_encoders_give_the_logits_of_transformers(name):
     tokens, padded = tiny.encode(model, tiny.pairs(3))
     torch.manual_seed(4)
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
-    ours = tiny.runner(model, model.task_model("sequence", ["a", "b"], 4, np.unique(tokens.ids)))
+    runner = tiny.runner(model, model.task_model("sequence", ["a", "b"], 4, np.unique(tokens.ids)))
     np.testing.assert_allclose(
-        SequenceClassification(tokens, np.zeros(3)).predict(ours), reference(**padded).logits.detach(), atol=1e-5
+        SequenceClassification(tokens, np.zeros(3)).predict(runner), reference(**padded).logits.detach(), atol=1e-5
     )
 
 
@@ -237,9 +237,9 @@ def test_releasing_mapped_pages_changes_no_tensor(tmp_path):
 
 def test_a_tokenizer_trained_on_a_text_is_the_same_each_time(tmp_path, monkeypatch):
     (tmp_path / "text.txt").write_text("\n".join(tiny.SENTENCES))
-    found = []
+    sources = []
     for cache in ("a", "b"):
         monkeypatch.setenv("OOLONG_CACHE", str(tmp_path / cache))
-        found.append(TokenizerSource.borrow("text.txt", tmp_path))
-    assert found[0].location.name != found[1].location.name and found[0].info == found[1].info
-    assert [len(found[0].load().tokenize(text)) for text in (" the king", " QZ")] == [2, 3]
+        sources.append(TokenizerSource.borrow("text.txt", tmp_path))
+    assert sources[0].location.name != sources[1].location.name and sources[0].info == sources[1].info
+    assert [len(sources[0].load().tokenize(text)) for text in (" the king", " QZ")] == [2, 3]

@@ -31,21 +31,23 @@ def text(tmp_path):
     return tmp_path / "text.txt"
 
 
-def test_words_are_cut_as_published_vectors_have_them():
+def test_words_are_split_as_in_published_vectors():
     assert "|".join(word_tokenize("I don't know Ann's well-known U.S. e-mail, (3.5%)... 猫だ")) == (
         "I|do|n't|know|Ann|'s|well-known|U.S|.|e-mail|,|(|3.5|%|)|...|猫|だ"
     )
     assert word_tokenize("does n't it 's") == ["does", "n't", "it", "'s"]
 
 
-def test_the_bilstm_is_torchs_on_packed_sequences():
-    ours, theirs = BiLSTM(3, 4), torch.nn.LSTM(3, 4, batch_first=True, bidirectional=True)
-    theirs.load_state_dict(ours.ahead.state_dict() | {f"{k}_reverse": v for k, v in ours.back.state_dict().items()})
+def test_the_bilstm_matches_torch_on_packed_sequences():
+    bilstm, reference = BiLSTM(3, 4), torch.nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+    reference.load_state_dict(
+        bilstm.ahead.state_dict() | {f"{k}_reverse": v for k, v in bilstm.back.state_dict().items()}
+    )
     states, lengths = torch.randn(3, 6, 3), torch.tensor([6, 1, 4])
     packed = torch.nn.utils.rnn.pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False)
-    expected = torch.nn.utils.rnn.pad_packed_sequence(theirs(packed)[0], True)[0]
+    expected = torch.nn.utils.rnn.pad_packed_sequence(reference(packed)[0], True)[0]
     mask = torch.arange(6) < lengths[:, None]
-    torch.testing.assert_close(ours(states, mask.long())[mask], expected[mask])
+    torch.testing.assert_close(bilstm(states, mask.long())[mask], expected[mask])
 
 
 def test_changing_a_word_does_not_change_its_own_prediction():
@@ -79,18 +81,19 @@ def test_frozen_vectors_stay_and_tuned_ones_move_only_for_training_words():
 def test_a_prediction_depends_on_no_other_text(method):
     tensors = ElmoLM(["a", "b"], 8, 1, 1).elmo.state_dict()
     model = WordModel("elmo", [], tensors.pop("table"), tensors, 8, 1) if method == "elmo" else WordModel.blank()
-    found = []
+    logits = []
     for texts in (["the dog unseenword"], ["the dog unseenword", "a longer text with other words in it"]):
         tokenizer = word_tokenizer(build_vocabulary(reversed(texts)))
         forward = build_task_model(
             model, TransferMethod(method), "sequence", "ab", TaskVocabulary(tokenizer, None, {"the": 3}), 0
         ).forward
-        tokens, _ = tokenize(tokenizer, zip(texts), 20), forward.model.eval()
-        found.append(forward.sequence_logits([tokens[row] for row in range(len(texts))])[0])
-    torch.testing.assert_close(*found, atol=1e-4, rtol=0)
+        forward.model.eval()
+        tokens = tokenize(tokenizer, zip(texts), 20)
+        logits.append(forward.sequence_logits([tokens[row] for row in range(len(texts))])[0])
+    torch.testing.assert_close(*logits, atol=1e-4, rtol=0)
 
 
-def test_trained_vectors_know_which_words_are_alike(tmp_path):
+def test_trained_vectors_are_closer_for_similar_words(tmp_path):
     (tmp_path / "text.txt").write_text("\n".join(grammar.text(3000)))
     oolong.pretrain("vectors", tmp_path / "text.txt", tmp_path / "v", width=16, epochs=8)
     vectors = KeyedVectors.load_word2vec_format(str(tmp_path / "v/vectors.txt"))
@@ -103,9 +106,9 @@ def test_trained_vectors_know_which_words_are_alike(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["elmo", "cove", "bert", "gpt"])
-def test_what_is_pretrained_has_learnt_and_can_be_named_in_a_study(study, text, tmp_path, out, kind):
-    more = {"target": text} if kind == "cove" else {"vocabulary_size": 400}
-    record = oolong.pretrain(kind, text, tmp_path / "m", condition="reverse", **SMALL, **more)
+def test_pretraining_lowers_the_loss_and_a_study_can_use_the_model(study, text, tmp_path, out, kind):
+    options = {"target": text} if kind == "cove" else {"vocabulary_size": 400}
+    record = oolong.pretrain(kind, text, tmp_path / "m", condition="reverse", **SMALL, **options)
     assert record["held_out_loss"]["after"] < record["held_out_loss"]["before"] - 0.3
     assert (
         record == json.loads((tmp_path / "m/pretraining.json").read_bytes())
@@ -129,7 +132,7 @@ def test_pretraining_on_shifted_text_is_pretraining_on_that_text(text, tmp_path)
 
 
 def test_interrupted_pretraining_resumes_to_the_same_model(text, tmp_path, monkeypatch):
-    whole = oolong.pretrain("elmo", text, tmp_path / "whole", **SMALL)
+    uninterrupted = oolong.pretrain("elmo", text, tmp_path / "whole", **SMALL)
     update = Trainer.update
 
     def stopping(training, rows):
@@ -143,13 +146,13 @@ def test_interrupted_pretraining_resumes_to_the_same_model(text, tmp_path, monke
         oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)
     assert not (tmp_path / "m").exists()
     resumed = oolong.pretrain("elmo", text, tmp_path / "m", **SMALL)
-    assert (resumed["resumed_at_step"], resumed["losses"]) == (5, whole["losses"])
+    assert (resumed["resumed_at_step"], resumed["losses"]) == (5, uninterrupted["losses"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "text.txt", "whole"]
 
 
 def test_pretraining_refuses_bad_input(text, tmp_path, cli):
     (tmp_path / "short.txt").write_text("one line")
-    for arguments, complaint in (
+    for arguments, message in (
         (["elmoo", "--text", text], "did you mean 'elmo'"),
         (["cove", "--text", text], "--target"),
         (["gpt", "--text", tmp_path / "short.txt"], "at least 20"),
@@ -157,7 +160,7 @@ def test_pretraining_refuses_bad_input(text, tmp_path, cli):
         (["vectors", "--text", text, "--layers", 2], "no `layers`"),
         (["elmo", "--text", text, "--condition", "reinit"], "changes the model"),
     ):
-        assert complaint in cli("pretrain", *arguments, "--out", "m", code=2)
+        assert message in cli("pretrain", *arguments, "--out", "m", code=2)
     with pytest.raises(InputError, match="exists already"):
         oolong.pretrain("vectors", text, tmp_path)
 

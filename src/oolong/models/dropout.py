@@ -1,19 +1,20 @@
-"""Dropout for the CPU, where torch draws its masks slowly and on one core."""
+"""Faster dropout for the CPU, where torch generates its masks slowly and on one core."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-LEVELS = 1 << 16  # a rate is rounded to a multiple of one over this
+LEVELS = 1 << 16  # the probability is rounded to a multiple of 1 / LEVELS
 
 
 def dropout(states: Tensor, rate: float) -> Tensor:
-    cut = round(rate * LEVELS)
-    if states.device.type != "cpu" or not 0 < cut < LEVELS:
+    """Apply dropout with probability `rate`. On a CPU, the mask comes from 16-bit random numbers made by NumPy."""
+    threshold = round(rate * LEVELS)
+    if states.device.type != "cpu" or not 0 < threshold < LEVELS:
         return nn.functional.dropout(states, rate)
-    bits = np.random.SFC64(int(torch.randint(1 << 62, ())))  # so torch's seed still decides the mask
-    draws = bits.random_raw(-(-states.numel() // 4)).view(np.uint16)[: states.numel()]
-    mask = np.multiply(draws >= cut, np.float32(LEVELS / (LEVELS - cut)), dtype=np.float32)
+    generator = np.random.SFC64(int(torch.randint(1 << 62, ())))  # so torch's seed still decides the mask
+    draws = generator.random_raw(-(-states.numel() // 4)).view(np.uint16)[: states.numel()]
+    mask = np.multiply(draws >= threshold, np.float32(LEVELS / (LEVELS - threshold)), dtype=np.float32)
     return states * torch.from_numpy(mask).view(states.shape).to(states.dtype)
 
 
@@ -23,6 +24,7 @@ class QuickDropout(nn.Dropout):
 
 
 def use_quick_dropout(model: nn.Module) -> None:
+    """Replace every `nn.Dropout` in the model with `QuickDropout`."""
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Dropout:

@@ -1,4 +1,4 @@
-"""A frozen model as a task network's input, through a learnt mix of its layers."""
+"""Feed a task network with a learned mix of a frozen model's layers."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,23 +6,27 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-REMEMBERED_BYTES = 2 << 30
+CACHE_BYTES = 2 << 30
 
-Layers = Callable[[Any, Tensor, Tensor, Tensor], Tensor]  # a network's (layers, batch, length, width)
+# Maps (network, ids, mask, segments) to hidden states of shape (layers, batch, length, width).
+Layers = Callable[[Any, Tensor, Tensor, Tensor], Tensor]
 
 
 class FrozenEncoder(nn.Module):
-    """Softmax weights over normalised layers, and one scale, as in ELMo."""
+    """ELMo's scalar mix: a softmax-weighted sum of a frozen network's normalised layers, times a learned scale."""
 
     def __init__(
         self, network: nn.Module, layers: Layers, chosen: Sequence[int] | None = None, joined: bool = False
     ) -> None:
-        """If `joined`, a mix of several layers comes with the lowest beside it, as ELMo comes beside word vectors."""
+        """Mix the `chosen` layers of those that `layers` returns, or all of them by default.
+
+        If `joined`, a mix of several layers is concatenated with the lowest one, as ELMo is with word vectors.
+        """
         super().__init__()
         self.network, self._layers = network.requires_grad_(False).eval(), layers
         self.chosen = slice(None) if chosen is None else sorted(chosen)
-        self._remembered: dict[bytes, Tensor] = {}
-        self._room = REMEMBERED_BYTES
+        self._cache: dict[bytes, Tensor] = {}  # each value is (length, layers, width)
+        self._free_bytes = CACHE_BYTES
         probe = torch.ones(1, 2, dtype=torch.int64)
         count, _, _, width = self._compute(probe, probe, 0 * probe).shape
         self.joined = joined and count > 1
@@ -30,35 +34,38 @@ class FrozenEncoder(nn.Module):
         self.weights, self.scale = nn.Parameter(torch.zeros(count)), nn.Parameter(torch.ones(()))
 
     def train(self, mode: bool = True) -> "FrozenEncoder":
-        self.training = mode  # the frozen network has no dropout, so its states can be remembered
+        self.training = mode  # the frozen network stays in eval mode, so its states can be cached
         return self
 
     def cache_states(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> None:
-        """Keep these examples' states for later epochs, while there is room."""
-        if self._room > 0:
+        """Cache these examples' states for later epochs, until the cache holds CACHE_BYTES."""
+        if self._free_bytes > 0:
             states = self._compute(input_ids, attention_mask, token_type_ids).cpu()
-            for i, (key, length) in enumerate(_keys(input_ids, attention_mask, token_type_ids)):
-                self._remembered[key] = states[:, i, :length].transpose(0, 1).contiguous()
-                self._room -= self._remembered[key].nbytes
+            for i, (key, length) in enumerate(_cache_keys(input_ids, attention_mask, token_type_ids)):
+                self._cache[key] = states[:, i, :length].transpose(0, 1).contiguous()
+                self._free_bytes -= self._cache[key].nbytes
 
     def forward(self, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
-        known = [self._remembered.get(key) for key, _ in _keys(ids, mask, segments)]
-        found = [states for states in known if states is not None]
-        if len(found) == len(known):
-            layers = nn.utils.rnn.pad_sequence(found, batch_first=True).to(ids.device).permute(2, 0, 1, 3)
+        """Map inputs of shape (batch, length) to features of shape (batch, length, self.width)."""
+        cached = [self._cache.get(key) for key, _ in _cache_keys(ids, mask, segments)]
+        hits = [states for states in cached if states is not None]
+        if len(hits) == len(cached):
+            layers = nn.utils.rnn.pad_sequence(hits, batch_first=True).to(ids.device).permute(2, 0, 1, 3)
         else:
             layers = self._compute(ids, mask, segments)
-        shares = self.scale * self.weights.softmax(0)
-        mix = torch.stack([share * layer.float() for share, layer in zip(shares, layers, strict=True)]).sum(0)
+        weights = self.scale * self.weights.softmax(0)
+        mix = torch.stack([weight * layer.float() for weight, layer in zip(weights, layers, strict=True)]).sum(0)
         return torch.cat([mix, layers[0].float()], -1) if self.joined else mix
 
     def _compute(self, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
+        """Return the normalised states of the chosen layers: (layers, batch, length, width)."""
         with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
             layers = self._layers(self.network, ids, mask, segments)[self.chosen].float()
-            # Always computed in full precision and kept in half, so no result depends on what was remembered.
+            # Cached or not, states are computed in float32 and rounded to float16, so caching changes no result.
             return nn.functional.layer_norm(layers, layers.shape[-1:]).half()
 
 
-def _keys(ids: Tensor, mask: Tensor, segments: Tensor) -> list[tuple[bytes, int]]:
+def _cache_keys(ids: Tensor, mask: Tensor, segments: Tensor) -> list[tuple[bytes, int]]:
+    """Return each example's cache key and its length without padding."""
     rows, lengths = torch.stack([ids, segments], -1).cpu().numpy(), mask.sum(1).tolist()
     return [(row[:length].tobytes(), length) for row, length in zip(rows, lengths, strict=True)]

@@ -1,4 +1,4 @@
-"""Text to the tokens that each kind of head reads."""
+"""Tokenise examples in the form that each kind of task head takes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +11,7 @@ WINDOWED_HEADS = ("word", "span")
 
 
 def tokenize_for_head(head: str, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
+    """Return overlapping windows for a `word` or `span` head, and truncated examples for the other heads."""
     if head in WINDOWED_HEADS:
         return tokenize_windows(tokenizer, examples, max_length, overlap=max_length // 3)
     return (tokenize_prompt_texts if head == "text" else tokenize)(tokenizer, examples, max_length)

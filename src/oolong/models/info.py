@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ModelInfo:
-    body_parameters: int  # those that each token passes through
+    """A summary of a transformer, which `ModelSource` caches on disk."""
+
+    body_parameters: int  # the weights that each token is multiplied by, which decide the compute cost
     parameters: int
     layers: int
     width: int
     vocabulary: int
     max_length: int | None
-    packs: bool
+    packs: bool  # it can run without padding; see `packed`
     family: str  # encoder, causal or seq2seq
-    heads: list[str]  # those that transformers has for it
-    answers_questions: bool  # the checkpoint has a trained head for spans
-    has_lm_class: bool
-    missing_lm_head: list[str]
+    heads: list[str]  # the task heads that transformers has for this architecture
+    answers_questions: bool  # the checkpoint has a trained extractive QA head
+    has_lm_class: bool  # transformers has a language-model head for this architecture
+    missing_lm_head: list[str]  # the names of that head's tensors that the checkpoint lacks

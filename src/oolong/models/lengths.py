@@ -1,4 +1,4 @@
-"""How finely a tokenizer cuts a text."""
+"""Measure how many subwords a tokenizer splits texts into."""
 
 from collections.abc import Sequence
 
@@ -11,16 +11,16 @@ from oolong.models.tokens import tokenize
 
 
 def measure_lengths(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> dict[str, float]:
-    """Pieces leave out the start and end tokens; truncation counts them."""
+    """Return statistics of the tokenised texts. Lengths exclude special tokens, but `truncated_share` counts them."""
     tokens = tokenize(tokenizer, track(([text] for text in texts), "tokenising", len(texts)), 2**31 - 1)
-    pieces = tokens.full_lengths - tokenizer.num_special_tokens_to_add()
-    total = max(int(pieces.sum()), 1)
+    lengths = tokens.full_lengths - tokenizer.num_special_tokens_to_add()
+    total = max(int(lengths.sum()), 1)
     return {
         "vocabulary": vocabulary_size(tokenizer),
         "pieces_per_word": total / sum(map(count_words, texts)),
-        "mean_length": float(pieces.mean()),
-        "median_length": float(np.median(pieces)),
-        "longest": int(pieces.max()),
+        "mean_length": float(lengths.mean()),
+        "median_length": float(np.median(lengths)),
+        "longest": int(lengths.max()),
         "unknown_share": tokens.statistics(tokenizer)["unknown_tokens"] / total,
         "truncated_share": float((tokens.full_lengths > max_length).mean()),
     }

@@ -1,4 +1,4 @@
-"""Where a model or tokenizer comes from, pinned to its exact content. Imports no torch."""
+"""Find a model or tokenizer, and pin it to its exact content. This module imports no torch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +9,14 @@ from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 
-_READ_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
+# The files of a local folder that decide its revision.
+_HASHED_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
 
 
 @dataclass(frozen=True)
 class Location:
+    """A local folder or a hub repository, at one revision."""
+
     name: str  # a hub name, or an absolute path
     revision: str  # the hub's commit, or a hash of the folder's files
     folder: Path
@@ -23,7 +26,7 @@ class Location:
         return Path(self.name).is_absolute()
 
     def arguments(self) -> dict[str, Any]:
-        """For `from_pretrained`."""
+        """Return the keyword arguments for `from_pretrained`."""
         pinned = {} if self.is_local else {"revision": self.revision}
         return {"trust_remote_code": False, **pinned}
 
@@ -32,17 +35,20 @@ class Location:
             raise InputError(f"{self.name} changed after the study was planned; run the study again")
 
     def cached_info(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """Facts about this content. `compute` also downloads, so it runs again if files have gone."""
-        found = disk_cached(
+        """Return the result of `compute`, cached on disk for this revision under the name `what`.
+
+        `compute` also downloads the files, so it runs again if any of them has been deleted.
+        """
+        entry = disk_cached(
             [what, self.revision],
             lambda: {"facts": compute(), "files": [path.name for path in self.folder.iterdir()]},
-            valid=lambda found: all((self.folder / name).exists() for name in found["files"]),
+            valid=lambda entry: all((self.folder / name).exists() for name in entry["files"]),
         )
-        return dict(found["facts"])
+        return dict(entry["facts"])
 
 
 def locate(name: str, base: Path, revision: str | None = None) -> Location:
-    """A folder relative to `base`, or else a hub name. A cached copy is used without asking the hub."""
+    """Resolve `name` as a folder relative to `base`, or else as a hub name. A cached copy is used without a request."""
     folder = base / Path(name).expanduser()
     if folder.is_dir():
         return Location(str(folder.resolve()), _folder_digest(folder), folder.resolve())
@@ -60,10 +66,10 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
                 return Location(name, snapshot.name, snapshot)
             except HFValidationError:
                 raise InputError(f"'{name}' is neither a folder nor a name on the hub") from None
-            except Exception as error:  # the hub client lets through errors of several HTTP libraries
+            except Exception as error:  # the hub client passes on the errors of several HTTP libraries
                 cause = first_line(error)
                 if not cached and not isinstance(error, RemoteEntryNotFoundError):
-                    break  # the client has already tried for half a minute
+                    break  # the client has already retried for half a minute
     raise Unreachable(
         f"{name} is not a folder, and can't be reached on the hub ({cause[:100]}); "
         "check the name and the connection to huggingface.co"
@@ -71,5 +77,5 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
 
 
 def _folder_digest(folder: Path) -> str:
-    files = sorted(path for path in folder.iterdir() if path.suffix in _READ_SUFFIXES and path.is_file())
+    files = sorted(path for path in folder.iterdir() if path.suffix in _HASHED_SUFFIXES and path.is_file())
     return digest([(path.name, file_digest(path)) for path in files])

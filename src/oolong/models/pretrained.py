@@ -1,4 +1,4 @@
-"""A pretrained model as plain data, from which trainable networks are built."""
+"""`Pretrained`: a pretrained model as plain data, from which trainable networks are built."""
 
 import copy
 import json
@@ -13,22 +13,11 @@ import transformers
 from torch import Tensor, nn
 
 from oolong.common.errors import InputError
-from oolong.models.architecture import (
-    Config,
-    Network,
-    empty_model,
-    family_of,
-    head_class,
-    initializer_std,
-    lm_class,
-    name_of,
-    named_parameters,
-    parameters_sized_by,
-    positions_after_padding,
-)
+from oolong.models import architecture
+from oolong.models.architecture import Config, Network
 from oolong.models.compact import CompactEmbedding
 from oolong.models.info import ModelInfo
-from oolong.models.loading import ANSWER_HEAD, PLAIN, read_config, read_tensors, stored_tensors
+from oolong.models.loading import LOAD_OPTIONS, QA_HEAD_PREFIX, read_config, read_tensors, stored_tensors
 from oolong.models.location import Location
 from oolong.models.memory import release_pages
 from oolong.models.packed import PACKED_TYPES
@@ -40,12 +29,15 @@ T5_OUTPUT = "lm_head.weight"
 
 @dataclass(frozen=True)
 class Pretrained:
-    """Never changed in place: surgery returns a new one, and networks get copies of the tensors."""
+    """A checkpoint's config, tokenizer and tensors.
+
+    It is never changed in place: the functions in `surgery` return a new one, and networks get copies of the tensors.
+    """
 
     config: Config
     tokenizer: Tokenizer
-    tensors: dict[str, Tensor]  # body, pooler, LM head and any answer head; a tied tensor appears once
-    missing_lm_head: tuple[str, ...] = ()
+    tensors: dict[str, Tensor]  # the base model, pooler, LM head and any QA head; a tied tensor appears once
+    missing_lm_head: tuple[str, ...] = ()  # the names of the LM head's tensors that the checkpoint lacks
 
     @classmethod
     def load(cls, location: Location) -> "Pretrained":
@@ -61,8 +53,8 @@ class Pretrained:
 
     @property
     def embedding_name(self) -> str:
-        model = empty_model(self.config)
-        return name_of(model, model.get_input_embeddings().weight)
+        model = architecture.empty_model(self.config)
+        return architecture.name_of(model, model.get_input_embeddings().weight)
 
     @property
     def embeddings(self) -> Tensor:
@@ -70,13 +62,14 @@ class Pretrained:
 
     @property
     def token_names(self) -> list[str]:
-        """The tensors that are indexed by token. Flan-T5's config ties an output layer that its checkpoint doesn't."""
+        """The names of the tensors that have one entry for each token."""
+        # Flan-T5's config ties the output layer to the embeddings, but its checkpoint stores a separate one.
         untied = [T5_OUTPUT] if self.family == "seq2seq" and T5_OUTPUT in self.tensors else []
-        return parameters_sized_by(self.config, "vocab_size") + untied
+        return architecture.parameters_sized_by(self.config, "vocab_size") + untied
 
     @property
     def family(self) -> str:
-        return family_of(self.config)
+        return architecture.family_of(self.config)
 
     @property
     def causal(self) -> bool:
@@ -84,46 +77,45 @@ class Pretrained:
 
     @property
     def pad_id(self) -> int | None:
-        padding: int | None = self.tokenizer.pad_token_id
-        return self.tokenizer.eos_token_id if padding is None else padding
+        return self.tokenizer.eos_token_id if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
 
     @property
     def answer_head(self) -> set[str]:
-        return {name for name in self.tensors if name.startswith(ANSWER_HEAD)}
+        """The names of the tensors of the extractive QA head, if the checkpoint has one."""
+        return {name for name in self.tensors if name.startswith(QA_HEAD_PREFIX)}
 
     @property
     def has_lm_head(self) -> bool:
-        return lm_class(self.config) is not None and not self.missing_lm_head
+        return architecture.lm_class(self.config) is not None and not self.missing_lm_head
 
     @property
     def frame(self) -> tuple[list[int], list[int]]:
-        """The ids before and after a passage. A causal model needs one before, to predict the first word from."""
+        """The special token ids before and after a text. A causal model needs one before, to predict the first word."""
         tokenizer = self.tokenizer
         if self.causal:
             starts = tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id
             return [id for id in starts if id is not None][:1], []
         encoded = tokenizer("a", return_special_tokens_mask=True)
-        ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
-        return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
+        ids, is_special = encoded["input_ids"], encoded["special_tokens_mask"]
+        return ids[: is_special.index(0)], ids[len(ids) - is_special[::-1].index(0) :]
 
     @property
     def uses_segments(self) -> bool:
-        """Segment ids reach the model when it has a row for each."""
+        """Whether to pass token type ids: the tokenizer must use several, and the model must have a row for each."""
         return 1 < segment_count(self.tokenizer) <= getattr(self.config, "type_vocab_size", 0)
 
     def info(self) -> ModelInfo:
-        model, config = empty_model(self.config), self.config
+        """Return the sizes and abilities that planning needs."""
+        model, config = architecture.empty_model(self.config), self.config
         positions = getattr(config, "max_position_embeddings", None)
-        if table := positions_after_padding(model):
+        if table := architecture.offset_position_table(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
-        tables = [model.get_output_embeddings()]
-        layers = (
-            each for each in model.base_model.modules() if not isinstance(each, nn.Embedding) and each not in tables
-        )
-        linear = sum(weight.numel() for layer in layers for weight in layer.parameters(False) if weight.ndim > 1)
+        output = model.get_output_embeddings()
+        layers = [m for m in model.base_model.modules() if not isinstance(m, nn.Embedding) and m is not output]
+        matrix_parameters = sum(p.numel() for layer in layers for p in layer.parameters(recurse=False) if p.ndim > 1)
         repeats = config.num_hidden_layers // getattr(config, "num_hidden_groups", config.num_hidden_layers)
         return ModelInfo(
-            body_parameters=linear * repeats,  # ALBERT runs each layer several times
+            body_parameters=matrix_parameters * repeats,  # ALBERT runs each layer several times
             parameters=sum(tensor.numel() for tensor in self.tensors.values()),
             layers=config.num_hidden_layers,
             width=self.embeddings.shape[1],
@@ -131,21 +123,25 @@ class Pretrained:
             max_length=positions if positions and positions > 0 else None,
             packs=config.model_type in PACKED_TYPES,
             family=self.family,
-            heads=[head for head in ("sequence", "word", "span", "text") if head_class(config, head)],
+            heads=[head for head in ("sequence", "word", "span", "text") if architecture.head_class(config, head)],
             answers_questions=bool(self.answer_head),
-            has_lm_class=lm_class(config) is not None,
+            has_lm_class=architecture.lm_class(config) is not None,
             missing_lm_head=list(self.missing_lm_head),
         )
 
     def language_model(self, seed: int) -> Network:
-        """With the head that it was pretrained with."""
-        return self._build(lm_class(self.config), copy.deepcopy(self.config), seed)
+        """Build a network with the language-model head that it was pretrained with."""
+        return self._build(architecture.lm_class(self.config), copy.deepcopy(self.config), seed)
 
     def body(self) -> Network:
+        """Build the base model, with no head."""
         return self._build(transformers.AutoModel, copy.deepcopy(self.config), 0)
 
     def task_model(self, head: str, labels: Sequence[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
-        """With no labels, a `sequence` head gives a number. Given `used_ids`, it holds only their embeddings."""
+        """Build a network with a task head. With no labels, a `sequence` head is for regression.
+
+        Given `used_ids`, the network holds only those tokens' embeddings (see `CompactEmbedding`).
+        """
         config = copy.deepcopy(self.config)
         if head != "text":
             config.id2label = dict(enumerate(["start", "end"] if head == "span" else labels or ["score"]))
@@ -155,27 +151,26 @@ class Pretrained:
         if self.causal:  # its head reads the last token that is not padding
             config.pad_token_id = self.pad_id
         used_ids = None if used_ids is None else np.union1d(used_ids, [self.pad_id or 0])
-        return self._build(head_class(config, head), config, seed, used_ids)
+        return self._build(architecture.head_class(config, head), config, seed, used_ids)
 
     def randomised(self, seed: int) -> "Pretrained":
-        """As it was before pretraining."""
+        """Return a copy with randomly initialised weights, as before pretraining."""
         torch.manual_seed(seed)
+        auto_class = architecture.lm_class(self.config)
         with quiet_transformers():
-            drawn = stored_tensors(
-                (lm_class(self.config) or transformers.AutoModel).from_config(copy.deepcopy(self.config))
-            )
-        prefix = "" if lm_class(self.config) else f"{empty_model(self.config).base_model_prefix}."
-        tensors = {prefix + name: value.float() for name, value in drawn.items()}
+            network = (auto_class or transformers.AutoModel).from_config(copy.deepcopy(self.config))
+        prefix = "" if auto_class else f"{architecture.empty_model(self.config).base_model_prefix}."
+        tensors = {prefix + name: value.float() for name, value in stored_tensors(network).items()}
         if self.family == "seq2seq" and T5_OUTPUT in self.tensors:
-            deviation = initializer_std(self.config, of_output=True)
-            tensors[T5_OUTPUT] = deviation * torch.randn_like(self.embeddings)
+            std = architecture.initializer_std(self.config, of_output=True)
+            tensors[T5_OUTPUT] = std * torch.randn_like(self.embeddings)
         return replace(self, tensors=tensors, missing_lm_head=())
 
     def _build(self, auto_class: Any, config: Config, seed: int, used_ids: np.ndarray | None = None) -> Network:
-        torch.manual_seed(seed)  # only absent tensors are drawn, so heads are equal across vocabularies
+        torch.manual_seed(seed)  # only missing tensors are initialised, so every vocabulary gets the same head
         with quiet_transformers():
-            kind = auto_class._model_mapping[type(config)]
-            model = kind.from_pretrained(None, config=config, state_dict=dict(self.tensors), **PLAIN)
+            model_class = auto_class._model_mapping[type(config)]
+            model = model_class.from_pretrained(None, config=config, state_dict=dict(self.tensors), **LOAD_OPTIONS)
         table = model.get_input_embeddings()
         if used_ids is not None and type(table) is nn.Embedding:
             model.set_input_embeddings(CompactEmbedding(table, used_ids))
@@ -185,27 +180,26 @@ class Pretrained:
         return model
 
     def train_embeddings_only(self, model: Network, outer_layers: int = 0) -> None:
-        """Freeze all but the tensors indexed by token, any head that was drawn anew, and some layers at each end."""
-        by_token = self.token_names
-        for name, parameter in named_parameters(model).items():
-            parameter.requires_grad_(name in by_token or name not in self.tensors)
+        """Freeze all but the per-token tensors, any newly initialised head, and `outer_layers` layers at each end."""
+        token_names = self.token_names
+        for name, parameter in architecture.named_parameters(model).items():
+            parameter.requires_grad_(name in token_names or name not in self.tensors)
         if outer_layers:
-            layers = list(next(each for each in model.base_model.modules() if isinstance(each, nn.ModuleList)))
+            layers = list(next(module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)))
             for layer in layers[:outer_layers] + layers[-outer_layers:]:
                 layer.requires_grad_(True)
 
     def trained(self, model: Network) -> "Pretrained":
-        """With the weights of a network that was built from it."""
-        return replace(
-            self.changed({name: value.cpu() for name, value in stored_tensors(model).items()}), missing_lm_head=()
-        )
+        """Return a copy with the weights of a network that was built from this model."""
+        tensors = {name: value.cpu() for name, value in stored_tensors(model).items()}
+        return replace(self.changed(tensors), missing_lm_head=())
 
     def save(self, model: Network, folder: Path) -> None:
         """Write a trained network as a folder that plain transformers loads."""
         if isinstance(table := model.get_input_embeddings(), CompactEmbedding):
             model.set_input_embeddings(table.expanded())
         state = model.state_dict()
-        # A masked LM has no pooler, but a classifier made from it will want the pretrained one.
+        # A masked LM has no pooler, but a classifier made from it should start from the pretrained one.
         pooler = f"{model.base_model_prefix}.pooler"
         state |= {name: value for name, value in self.tensors.items() if name.startswith(pooler) and name not in state}
         with quiet_transformers():
@@ -216,7 +210,7 @@ class Pretrained:
         settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"model_input_names": inputs}, indent=1))
 
     def changed(self, tensors: dict[str, Tensor], **settings: object) -> "Pretrained":
-        """A copy with other tensors and config settings."""
+        """Return a copy in which the given tensors and config settings are replaced."""
         config = copy.deepcopy(self.config)
         for name, value in settings.items():
             setattr(config, name, value)

@@ -1,4 +1,4 @@
-"""Keeping transformers' load reports off the screen; Oolong checks what they would say."""
+"""Silence transformers' loading reports. Oolong checks for the same problems itself."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
+    """Hide transformers' warnings and progress bars inside the block."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    # The public switch would also hide the hub's download bars.
+    # `disable_progress_bar` would also hide the hub's download bars.
     logging._tqdm_active = False
     try:
         yield

@@ -1,4 +1,4 @@
-"""A frozen language model that reads new tokens as mixtures of its own, and says what it expects in their place."""
+"""A frozen language model that embeds new tokens as mixtures of its own, and predicts the tokens at their positions."""
 
 from collections.abc import Sequence
 
@@ -12,9 +12,11 @@ from oolong.models.tokens import Encoded
 
 
 class SoftEmbeddingLM:
-    """Its forward pass stops short of the output layer: logits are `states @ output_rows.T + bias`.
+    """A language model with `extra_tokens` more input embeddings, whose ids start at `first_extra`.
 
-    Log-probabilities are linear in those states, so they can be summed over a token's places before that product.
+    Its forward pass stops before the output layer: the logits are `states @ output_rows.T + bias`. They are linear in
+    the states, so the states at all occurrences of a token can be summed before that product. `usable` is false if the
+    model's head doesn't have this form.
     """
 
     def __init__(self, model: Pretrained, extra_tokens: int) -> None:
@@ -32,15 +34,16 @@ class SoftEmbeddingLM:
             output.forward = lambda states: states
             states = self.states(*probe)
             # Some heads scale or cap their logits, or don't call that layer.
-            self.usable = states.shape[1] == output.in_features and torch.allclose(
-                states @ self.output_rows.T + self.bias, logits, rtol=1e-3, atol=1e-2
-            )
+            fits = states.shape[1] == output.in_features
+            self.usable = fits and torch.allclose(states @ self.output_rows.T + self.bias, logits, rtol=1e-3, atol=1e-2)
         self._table = network.get_input_embeddings()
         self._table.weight = nn.Parameter(nn.functional.pad(self._table.weight, (0, 0, 0, extra_tokens)), False)
 
     def set_extra_rows(self, rows: Tensor) -> None:
+        """Set the embeddings of the extra tokens: (extra_tokens, width)."""
         weight = self._table.weight
         weight.data[self.first_extra :] = rows.to(weight.device)
 
     def states(self, batch: Sequence[Encoded], positions: Sequence[np.ndarray]) -> Tensor:
+        """Return the inputs of the output layer at these positions: (positions, width)."""
         return self.forward.token_logits(batch, positions)

@@ -1,4 +1,4 @@
-"""What planning needs to know about a model. Once cached, it imports no torch."""
+"""`ModelSource`: what planning needs to know about a transformer. Once that is cached, it imports no torch."""
 
 import functools
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ModelSource:
+    """A transformer's location, with its tokenizer and sizes, which are available without loading the weights again."""
+
     location: Location
 
     @functools.cached_property
@@ -22,8 +24,8 @@ class ModelSource:
 
     @functools.cached_property
     def info(self) -> ModelInfo:
-        wanted = f"model {list(ModelInfo.__annotations__)}"  # so a cache with other fields is not read
-        return ModelInfo(**self.location.cached_info(wanted, lambda: vars(self.load().info())))
+        cache_key = f"model {list(ModelInfo.__annotations__)}"  # so an entry with other fields is never read
+        return ModelInfo(**self.location.cached_info(cache_key, lambda: vars(self.load().info())))
 
     @property
     def name(self) -> str:

@@ -1,27 +1,21 @@
-"""Changes to a model's vocabulary. Each returns a new model and leaves the old one as it was."""
+"""Edit a model's vocabulary. Each function returns a new model and leaves the old one unchanged."""
 
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import torch
-from scipy import sparse
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from oolong.common.errors import InputError
-from oolong.models.architecture import (
-    empty_model,
-    initializer_std,
-    name_of,
-    parameters_sized_by,
-    positions_after_padding,
-)
+from oolong.models.architecture import empty_model, initializer_std, name_of, offset_position_table, parameters_sized_by
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer, special_token_ids, vocabulary_size
 
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
-    """The matrices with a row per token (the embeddings, then any untied output), and the biases."""
+    """Return the names of the per-token matrices (the embeddings, then any untied output layer), and of the biases."""
     names = [name for name in model.token_names if name in model.tensors]
     if any(len(model.tensors[name]) != model.config.vocab_size for name in names):
         raise InputError(f"{model.config.model_type} lays out its vocabulary in a way that Oolong can't edit")
@@ -31,7 +25,7 @@ def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
 
 
 def permute_rows(model: Pretrained, order: np.ndarray, bias: Literal["keep", "move", "reset"]) -> Pretrained:
-    """Token i gets the row that token order[i] had."""
+    """Give token i the rows of token `order[i]`. `bias` says what happens to the output bias."""
     matrices, biases = token_tensors(model)
     index = torch.from_numpy(order)
     tensors = {name: model.tensors[name][index] for name in matrices + (biases if bias == "move" else [])}
@@ -49,67 +43,64 @@ def reinitialize_rows(
     keep_special: bool,
     reset_bias: bool,
 ) -> Pretrained:
-    """Draw every token's row anew, for a new tokenizer if one is given."""
+    """Reinitialise every token's rows, for a new tokenizer if one is given.
+
+    If `matched`, each dimension gets the mean and standard deviation of the old rows; otherwise the architecture's
+    initialisation is used. `keep_special` keeps the special tokens' rows, and `reset_bias` zeroes the output bias.
+    """
     size = len(model.embeddings) if tokenizer is None else vocabulary_size(tokenizer)
     special = match_special_tokens(model.tokenizer, tokenizer)
-    kept, source = (list(special), list(special.values())) if keep_special else ([], [])
+    new_ids, old_ids = (list(special), list(special.values())) if keep_special else ([], [])
 
     matrices, biases = token_tensors(model)
     tensors = {}
     for name in matrices:
         table = model.tensors[name]
         rows = _normal(rng, size, table.shape[1])
-        real = table[: vocabulary_size(model.tokenizer)]  # rows past the last id were never trained
-        initial = initializer_std(model.config, of_output=name != matrices[0])
-        tensors[name] = rows.mul_(real.std(0)).add_(real.mean(0)) if matched else rows.mul_(initial)
+        trained = table[: vocabulary_size(model.tokenizer)]  # rows past the last id were never trained
+        std = initializer_std(model.config, of_output=name != matrices[0])
+        tensors[name] = rows.mul_(trained.std(0)).add_(trained.mean(0)) if matched else rows.mul_(std)
     for name in biases:
         tensors[name] = torch.zeros(size)
         if not reset_bias:
             tensors[name][: len(model.tensors[name])] = model.tensors[name][:size]
     for name, tensor in tensors.items():
-        tensor[kept] = model.tensors[name][source]
-    return model.changed(tensors) if tokenizer is None else _adopt(model, tokenizer, tensors)
+        tensor[new_ids] = model.tensors[name][old_ids]
+    return model.changed(tensors) if tokenizer is None else _replace_tokenizer(model, tokenizer, tensors)
 
 
 def mix_rows(
-    model: Pretrained,
-    weights: sparse.csr_array,
-    tokenizer: Tokenizer | None,
-    rng: np.random.Generator,
-    *,
-    matched: bool,
+    model: Pretrained, weights: csr_array, tokenizer: Tokenizer | None, rng: np.random.Generator, *, matched: bool
 ) -> Pretrained:
-    """Give token i the mixture weights[i] of the old rows: in the embeddings, any untied output, and the bias.
+    """Give token i the mixture `weights[i]` of the old rows, in the embeddings, any untied output layer and the bias.
 
-    Special tokens keep their rows, by role. Tokens with no weights are drawn anew, with the mean bias.
+    `weights` is (new vocabulary, old vocabulary). Special tokens keep their rows, matched by role. Tokens with no
+    weights are reinitialised, and get the mean bias.
     """
-    drawn = reinitialize_rows(model, tokenizer, rng, matched=matched, keep_special=True, reset_bias=True)
-    ordinary = np.setdiff1d(np.arange(len(drawn.embeddings)), list(match_special_tokens(model.tokenizer, tokenizer)))
+    result = reinitialize_rows(model, tokenizer, rng, matched=matched, keep_special=True, reset_bias=True)
+    ordinary = np.setdiff1d(np.arange(len(result.embeddings)), list(match_special_tokens(model.tokenizer, tokenizer)))
     mixed = np.intersect1d(ordinary, np.flatnonzero(np.diff(weights.indptr)))
     matrices, biases = token_tensors(model)
     for name in matrices + biases:
-        old, new = model.tensors[name][: weights.shape[1]], drawn.tensors[name]
+        old, new = model.tensors[name][: weights.shape[1]], result.tensors[name]
         if name in biases:
             new[ordinary] = old.mean()
         new[mixed] = torch.from_numpy(weights[mixed].astype(np.float32) @ old.numpy())
-    return drawn
+    return result
 
 
 def match_special_tokens(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:
-    """For each special token of the new tokenizer, the old one in the same role, or else of the same spelling."""
+    """Map each special token id of the new tokenizer to the old id with the same role, or else the same spelling."""
     if new is None:
         return {token: token for token in old.all_special_ids}
-    old_ids, new_ids = (special_token_ids(each) for each in (old, new))
-    alike = {
-        new.convert_tokens_to_ids(t): old.convert_tokens_to_ids(t)
-        for t in new.all_special_tokens
-        if t in old.all_special_tokens
-    }
-    return alike | {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
+    old_ids, new_ids = special_token_ids(old), special_token_ids(new)
+    shared = [token for token in new.all_special_tokens if token in old.all_special_tokens]
+    by_spelling = {new.convert_tokens_to_ids(token): old.convert_tokens_to_ids(token) for token in shared}
+    return by_spelling | {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
 
 
 def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
-    """Redraw the token-type table if given `rng`, and resize it to `count` rows. Some models have none."""
+    """Resize the token type embeddings, if the model has any, to `count` rows. Given `rng`, reinitialise them."""
     if not getattr(model.config, "type_vocab_size", 0):
         return model
     count = count or model.config.type_vocab_size
@@ -124,9 +115,9 @@ def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: i
 
 
 def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random.Generator) -> Pretrained:
-    """Take about `share` of the tokens, and of the token types, from a changed copy of the model."""
+    """Take each token's and token type's rows from `donor`, an edited copy of `model`, with probability `share`."""
     tensors = {}
-    chosen: dict[int, Tensor] = {}  # by table height, so that a token's rows and bias go together
+    chosen: dict[int, Tensor] = {}  # by number of rows, so that a token's rows and bias are taken together
     for name, old in model.tensors.items():
         if (new := donor.tensors[name]) is not old:
             if len(old) not in chosen:
@@ -136,7 +127,8 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
     return model.changed(tensors)
 
 
-def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
+def _replace_tokenizer(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
+    """Return the model with a new tokenizer and its per-token `tensors`, and update the ids in its config."""
     ids = special_token_ids(tokenizer)
     settings = {"vocab_size": vocabulary_size(tokenizer), "pad_token_id": ids.get("pad")}
     for role in {*ids, "bos", "eos"}:
@@ -145,14 +137,14 @@ def _adopt(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) 
         settings["decoder_start_token_id"] = ids.get("pad")
 
     network = empty_model(model.config)
-    if table := positions_after_padding(network):
-        # Slide the table with the padding id, so that the first word keeps its position vector.
+    if table := offset_position_table(network):
+        # Shift the rows by the change in padding id, so that the first token keeps its position embedding.
         name, offset = name_of(network, table.weight), ids["pad"] - (table.padding_idx or 0)
         old = model.tensors[name]
         tensors[name] = torch.cat([old.new_zeros(max(offset, 0), old.shape[1]), old[max(-offset, 0) :]])
         settings["max_position_embeddings"] = len(tensors[name])
     model = replace(model.changed(tensors, **settings), tokenizer=tokenizer)
-    if (table := positions_after_padding(empty_model(model.config))) and table.padding_idx != ids["pad"]:
+    if (table := offset_position_table(empty_model(model.config))) and table.padding_idx != ids["pad"]:
         raise InputError(
             f"{model.config.model_type} fixes its padding id at {table.padding_idx}, and this tokenizer's is "
             f"{ids['pad']}; borrow a tokenizer with the same padding id"

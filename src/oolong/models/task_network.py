@@ -13,12 +13,16 @@ DROPOUT = 0.3
 
 
 class TaskNetwork(RecurrentModel):
-    """One biLSTM layer. A label for the whole text is read from its max-pooled states, through a hidden layer."""
+    """One biLSTM layer over `features`, and a linear head.
+
+    If `pooled`, the states are max-pooled and pass through a hidden layer, and the logits are (batch, outputs).
+    Otherwise they are (batch, length, outputs).
+    """
 
     def __init__(self, features: Any, outputs: int, pooled: bool) -> None:
         super().__init__()
         self.features, self.pooled, self.dropout = features, pooled, nn.Dropout(DROPOUT)
-        self.lstm = BiLSTM(features.width + 1, TASK_WIDTH)  # the last input tells a pair's second text from its first
+        self.lstm = BiLSTM(features.width + 1, TASK_WIDTH)  # the extra input is the token type id
         hidden = [nn.Linear(2 * TASK_WIDTH, 2 * TASK_WIDTH), nn.ReLU()] if pooled else []
         self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * TASK_WIDTH, outputs))
 

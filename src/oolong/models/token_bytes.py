@@ -1,4 +1,4 @@
-"""Tokens in one spelling for all tokenizers: their raw bytes, after a space if they start a word."""
+"""Spell tokens so that tokenizers can be compared: as raw bytes, with a leading space if they start a word."""
 
 import json
 import re
@@ -14,31 +14,34 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
-    """By id, for every ordinary token. Byte fall-backs come first: where two are spelt alike, the later is in use."""
+    """Return the bytes of every token that is not special, by id.
+
+    Byte-fallback tokens come first, so if two tokens have the same bytes, the later is the one that the tokenizer uses.
+    """
     vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
     if tokenizer.is_fast:
-        layout = json.loads(tokenizer.backend_tokenizer.to_str())
-        steps = json.dumps([layout[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
-        prefix, suffix = (layout["model"].get(key) for key in ("continuing_subword_prefix", "end_of_word_suffix"))
-    else:  # as FlauBERT's: only its tokens tell its marks
+        spec = json.loads(tokenizer.backend_tokenizer.to_str())
+        pipeline = json.dumps([spec[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
+        prefix, suffix = (spec["model"].get(key) for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    else:  # a slow tokenizer, such as FlauBERT's: infer its word-boundary markers from its tokens
         marks = [mark for mark in ("Ġ", "▁", "##", "</w>") if sum(mark in t for t in vocabulary) > len(vocabulary) / 20]
-        steps = "ByteLevel" if "Ġ" in marks else "".join(marks)
+        pipeline = "ByteLevel" if "Ġ" in marks else "".join(marks)
         prefix, suffix = (mark if mark in marks else None for mark in ("##", "</w>"))
     added = set(tokenizer.get_added_vocab())
 
     def spell(token: str) -> bytes:
         if byte := _BYTE_TOKEN.fullmatch(token):
             return bytes.fromhex(byte[1])
-        if "ByteLevel" in steps:
-            raw = token not in added and all(character in _BYTE_OF for character in token)
-            return bytes(map(_BYTE_OF.__getitem__, token)) if raw else token.encode()
-        if "▁" in steps:
+        if "ByteLevel" in pipeline:
+            is_encoded = token not in added and all(character in _BYTE_OF for character in token)
+            return bytes(map(_BYTE_OF.__getitem__, token)) if is_encoded else token.encode()
+        if "▁" in pipeline:
             return token.replace("▁", " ").encode()
         if prefix and token.startswith(prefix) and token != prefix:
             return token.removeprefix(prefix).encode()
-        if suffix:  # it marks ends, so take a last piece for a whole word
+        if suffix:  # only word ends are marked, so treat a word-final subword as a whole word
             return (f" {token.removesuffix(suffix)}" if token.endswith(suffix) else token).encode()
-        # These tokenizers drop all spaces, and most marks are written without one.
+        # These tokenizers drop all spaces, so assume one before every token but most punctuation.
         return (token if unicodedata.category(token[:1] or " ") in ("Po", "Pe", "Pd") else f" {token}").encode()
 
     tokens = sorted(vocabulary, key=lambda token: (not _BYTE_TOKEN.fullmatch(token), token))

@@ -1,4 +1,4 @@
-"""Loading tokenizers, a model's own or one borrowed from another model."""
+"""Load a model's own tokenizer, or one borrowed from another model."""
 
 import copy
 import functools
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from tokenizers.processors import TemplateProcessing
 
 from oolong.common.cache import cache_folder, file_digest
 from oolong.common.errors import InputError, first_line
@@ -28,7 +29,8 @@ SHORT_NAMES = {
     "dutchbert": "GroNLP/bert-base-dutch-cased",
     "roberta": "FacebookAI/roberta-base",
 }
-TRAINED_SIZE = 32_000
+TRAINED_SIZE = 32_000  # the largest vocabulary of a tokenizer that is trained on a text file
+# The roles of special tokens, each with its common spellings.
 ROLES = {
     "pad": ("<pad>", "[PAD]"),
     "mask": ("<mask>", "[MASK]"),
@@ -40,17 +42,23 @@ ROLES = {
 
 @dataclass(frozen=True)
 class TokenizerSource:
+    """Where a tokenizer is stored, and how to adapt it after loading."""
+
     location: Location
-    borrowed: bool = False
-    causal: bool = False  # it serves a causal model on a task
+    borrowed: bool = False  # it replaces another model's tokenizer, so it may need more special tokens
+    causal: bool = False  # it prepares task inputs for a causal model; see `with_causal_template`
 
     @classmethod
     def borrow(cls, name: str, base: Path) -> "TokenizerSource":
-        """A short name, a hub name, a folder, or a text to train one on."""
+        """Find a tokenizer to use with another model.
+
+        `name` is one of SHORT_NAMES, a hub name, a folder, or a text file to train a tokenizer on. Paths are relative
+        to `base`.
+        """
         if (base / name).is_file():
             if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
-            name = str(_trained_on(base / name))
+            name = str(_train_cached(base / name))
         elif format_suffix(Path(name)) == ".txt":
             require_file(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
@@ -61,24 +69,24 @@ class TokenizerSource:
 
     @functools.cached_property
     def info(self) -> dict[str, Any]:
-        """Its `fingerprint`, equal for models that share a tokenizer, and its `size`."""
+        """The tokenizer's `size`, and a `fingerprint` that is equal for models that share a tokenizer."""
 
         def compute() -> dict[str, Any]:
             tokenizer = self.load()
             content = self.location.revision
             if tokenizer.is_fast:
-                content = json.loads(tokenizer.backend_tokenizer.to_str()) | {
-                    "truncation": None,
-                    "padding": None,
-                }
+                content = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
             fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
         return self.location.cached_info(f"tokenizer {self.borrowed} {self.causal}", compute)
 
 
-def _trained_on(text: Path) -> Path:
-    """The folder of a byte-level BPE tokenizer, as large as the text can fill. Training it again gives the same."""
+def _train_cached(text: Path) -> Path:
+    """Train a byte-level BPE tokenizer on a text file, unless it is cached, and return its folder.
+
+    It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
+    """
     folder = cache_folder() / "tokenizers" / digest(file_digest(text), TRAINED_SIZE)
     if not folder.exists():
         from transformers import RobertaTokenizer
@@ -87,7 +95,7 @@ def _trained_on(text: Path) -> Path:
             raise InputError(f"{text}: the file has no text to train a tokenizer on")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")), quiet_transformers():
-            if not folder.exists():  # another run may have been first
+            if not folder.exists():  # another process may have trained it while we waited for the lock
                 trained = train_tokenizer(RobertaTokenizer(), lines, TRAINED_SIZE)
                 with atomic_folder(folder) as scratch:
                     trained.save_pretrained(scratch)
@@ -103,23 +111,23 @@ def _load(source: TokenizerSource) -> Tokenizer:
     try:
         with quiet_transformers():
             tokenizer = AutoTokenizer.from_pretrained(location.name, **location.arguments())
-    except Exception as error:  # each tokenizer format fails in a way of its own
-        raise InputError(f"{location.name}: no tokenizer loads from here ({first_line(error)})") from None
-    # Given a config and no vocabulary, transformers builds a tokenizer that knows no words.
+    except Exception as error:  # each tokenizer format raises different exceptions
+        raise InputError(f"{location.name}: can't load a tokenizer ({first_line(error)})") from None
+    # Given a config and no vocabulary, transformers builds a tokenizer that has only special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
         raise InputError(f"{location.name}: the tokenizer's files are missing; save the tokenizer there too")
     tokenizer.truncation_side = "right"
     if source.borrowed:
-        return _fit_for_encoders(tokenizer, location.name)
+        return _adapt_for_encoders(tokenizer, location.name)
     return with_causal_template(tokenizer, location.name) if source.causal else tokenizer
 
 
 def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
-    """A causal model's tokenizer that opens each text with a start token, separates a pair, and can pad."""
-    ends = special_token_ids(tokenizer)
-    if "eos" not in ends:
+    """Return a copy of a causal model's tokenizer that adds a start token, separates a pair of texts, and can pad."""
+    special_ids = special_token_ids(tokenizer)
+    if "eos" not in special_ids:
         raise InputError(f"{name}: the tokenizer has no end token; save it with one")
-    tokenizer, ids = copy.deepcopy(tokenizer), [ends.get("bos", ends["eos"]), ends["eos"]]
+    tokenizer, ids = copy.deepcopy(tokenizer), [special_ids.get("bos", special_ids["eos"]), special_ids["eos"]]
     start, end = tokenizer.convert_ids_to_tokens(ids)
     tokenizer.pad_token = tokenizer.pad_token or end
     if tokenizer.cls_token is not None and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder
@@ -127,14 +135,12 @@ def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
     if not tokenizer.is_fast:
         raise InputError(f"{name}: a causal model needs a tokenizer with a tokenizer.json; save it with one")
 
-    from tokenizers.processors import TemplateProcessing
-
     special = list(dict(zip((start, end), ids, strict=True)).items())
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing([start, "$A"], [start, "$A", end, "$B:1"], special)
     return tokenizer
 
 
-def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
+def _adapt_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
     """Give a tokenizer such as GPT-2's the start, separator, padding and mask tokens that it lacks."""
     ids = role_ids(tokenizer)
     needed = [ids.get(role) for role in ("pad", "mask", "cls", "sep")]
@@ -143,7 +149,6 @@ def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
     if not tokenizer.is_fast:
         raise InputError(f"{name}: this tokenizer lacks start, separator, padding or mask tokens; add them")
 
-    from tokenizers.processors import TemplateProcessing
     from transformers import PreTrainedTokenizerFast
 
     vocabulary = tokenizer.get_vocab()
@@ -154,32 +159,36 @@ def _fit_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
             tokens[f"{role}_token"] = getattr(tokenizer, f"{role}_token")
         elif present or role != "unk":
             tokens[f"{role}_token"] = (present or spellings)[0]
-    fitted = PreTrainedTokenizerFast(tokenizer_object=tokenizer.backend_tokenizer, **tokens)
-    start, end = fitted.cls_token, fitted.sep_token
-    fitted.backend_tokenizer.post_processor = TemplateProcessing(
-        single=f"{start} $A {end}",
-        pair=f"{start} $A {end} $B:1 {end}:1",
-        special_tokens=[(start, fitted.cls_token_id), (end, fitted.sep_token_id)],
-    )
-    return fitted
+    adapted = PreTrainedTokenizerFast(tokenizer_object=tokenizer.backend_tokenizer, **tokens)
+    start, end = adapted.cls_token, adapted.sep_token
+    adapted.backend_tokenizer.post_processor = encoder_template(start, adapted.cls_token_id, end, adapted.sep_token_id)
+    return adapted
+
+
+def encoder_template(start: str, start_id: int, end: str, end_id: int) -> Any:
+    """Return a post-processor that adds special tokens as BERT does: `start A end`, or `start A end B end`."""
+    single = f"{start} $A {end}"
+    return TemplateProcessing(single, f"{single} $B:1 {end}:1", [(start, start_id), (end, end_id)])
 
 
 def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    """Return the id of each special token in ROLES that the tokenizer has."""
     ids = {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
     return {role: token for role, token in ids.items() if token is not None}
 
 
 def special_token_ids(tokenizer: Tokenizer) -> dict[str, int]:
-    """Ids by role, with the start and end of a text under the names that causal models use."""
+    """Return `role_ids` plus `bos` and `eos`, which are the `cls` and `sep` tokens if the tokenizer has those."""
     ids = role_ids(tokenizer)
-    ends = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
-    return ids | {role: token for role, token in ends.items() if token is not None}
+    boundaries = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
+    return ids | {role: token for role, token in boundaries.items() if token is not None}
 
 
 def vocabulary_size(tokenizer: Tokenizer) -> int:
-    """By the largest id, which `len` and `vocab_size` can both miss."""
+    """Return the largest token id plus one. Both `len` and `vocab_size` can be smaller than that."""
     return int(max(tokenizer.get_vocab().values())) + 1
 
 
 def segment_count(tokenizer: Tokenizer) -> int:
+    """Return how many token type ids the tokenizer uses for a pair of texts."""
     return int(max(tokenizer("a", "b", return_token_type_ids=True)["token_type_ids"])) + 1

@@ -1,4 +1,4 @@
-"""Training a new tokenizer, for `adapt`, `pretrain` and the `tokenizer:FILE` shift."""
+"""Train a new tokenizer, for `adapt`, `pretrain` and the `tokenizer:FILE` shift."""
 
 import json
 from collections.abc import Sequence
@@ -20,8 +20,8 @@ def train_tokenizer(template: Any, texts: Sequence[str], size: int) -> Any:
     with quiet_transformers():
         new = template.train_new_from_iterator([texts], size, show_progress=False)
     if byte_fallback:  # training drops the byte tokens, and without them an unseen character would vanish
-        layout, first = json.loads(new.backend_tokenizer.to_str()), max(new.get_vocab().values()) + 1
-        layout["model"]["vocab"] |= {f"<0x{byte:02X}>": first + byte for byte in range(256)}
-        layout["model"]["byte_fallback"] = True
-        new.backend_tokenizer.model = tokenizers.Tokenizer.from_str(json.dumps(layout)).model
+        spec, first = json.loads(new.backend_tokenizer.to_str()), max(new.get_vocab().values()) + 1
+        spec["model"]["vocab"] |= {f"<0x{byte:02X}>": first + byte for byte in range(256)}
+        spec["model"]["byte_fallback"] = True
+        new.backend_tokenizer.model = tokenizers.Tokenizer.from_str(json.dumps(spec)).model
     return new

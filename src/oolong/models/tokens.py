@@ -1,4 +1,4 @@
-"""Tokenised text as flat arrays, memory-mapped when read."""
+"""Store tokenised text as flat arrays, which are memory-mapped when read."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,16 +17,20 @@ _DTYPES = {"I32": np.int32, "I64": np.int64, "U8": np.uint8}
 
 
 class Encoded(NamedTuple):
+    """One example's token ids and token type ids, each of shape (length,)."""
+
     ids: np.ndarray
     segments: np.ndarray
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """The token ids and token type ids (`segments`) of many examples, concatenated."""
+
     ids: np.ndarray
     segments: np.ndarray
     offsets: np.ndarray  # example i is [offsets[i], offsets[i + 1])
-    full_lengths: np.ndarray  # before truncation
+    full_lengths: np.ndarray  # each example's length before truncation
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -36,7 +40,7 @@ class Tokens:
         return Encoded(self.ids[span].astype(np.int64), self.segments[span].astype(np.int64))
 
     def ends_text(self, i: int) -> bool:
-        """Whether entry i reaches the end of its text, and was not truncated."""
+        """Return whether entry i reaches the end of its text, that is, was not truncated."""
         return bool(self.full_lengths[i] == self.offsets[i + 1] - self.offsets[i])
 
     def statistics(self, tokenizer: Tokenizer) -> dict[str, int]:
@@ -53,7 +57,7 @@ class Tokens:
 
     @classmethod
     def open(cls, path: Path) -> "Tokens":
-        # safetensors' own NumPy reader copies, so map the arrays by its header.
+        # safetensors' NumPy loader copies the data, so read the file's header and map the arrays directly.
         content = np.asarray(np.memmap(path, np.uint8, "r"))
         start = 8 + int.from_bytes(content[:8].tobytes(), "little")
         arrays = {
@@ -64,7 +68,7 @@ class Tokens:
 
 
 def tokenize(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
-    """Tokenise examples of one field or two, as transformers does with truncation on."""
+    """Tokenise single texts or pairs as transformers does with `truncation=True`, and record their full lengths."""
     ids, segments = [np.zeros(0, np.int32)], [np.zeros(0, np.uint8)]
     lengths, full_lengths = [0], []
     options = {"return_token_type_ids": True, "return_attention_mask": False}
@@ -73,13 +77,13 @@ def tokenize(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length
             encoded = tokenizer(*map(list, zip(*batch, strict=True)), **options)
             pairs = list(zip(encoded["input_ids"], encoded["token_type_ids"], strict=True))
             full_lengths += [len(tokens) for tokens, _ in pairs]
-            if long := [i for i, (tokens, _) in enumerate(pairs) if len(tokens) > max_length]:
-                fields = map(list, zip(*(batch[i] for i in long), strict=True))
-                cut = tokenizer(*fields, truncation=True, max_length=max_length, **options)
-                for i, *pair in zip(long, cut["input_ids"], cut["token_type_ids"], strict=True):
+            if too_long := [i for i, (tokens, _) in enumerate(pairs) if len(tokens) > max_length]:
+                fields = map(list, zip(*(batch[i] for i in too_long), strict=True))
+                truncated = tokenizer(*fields, truncation=True, max_length=max_length, **options)
+                for i, *pair in zip(too_long, truncated["input_ids"], truncated["token_type_ids"], strict=True):
                     pairs[i] = tuple(pair)
         lengths += [len(tokens) for tokens, _ in pairs]
         ids.append(np.array([token for tokens, _ in pairs for token in tokens], np.int32))
-        segments.append(np.array([kind for _, kinds in pairs for kind in kinds], np.uint8))
+        segments.append(np.array([type_id for _, type_ids in pairs for type_id in type_ids], np.uint8))
     offsets = np.cumsum(lengths, dtype=np.int64)
     return Tokens(np.concatenate(ids), np.concatenate(segments), offsets, np.array(full_lengths, np.int32))

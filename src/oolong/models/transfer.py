@@ -1,4 +1,4 @@
-"""The ways to use a model on a task. It imports no torch."""
+"""The transfer methods: the ways to use a model on a task. This module imports no torch."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,11 @@ TRANSFER_METHODS = {
     "vectors-frozen": "Word vectors feed the task network, and stay fixed.",
     "vectors-tuned": "Word vectors feed the task network, and are trained with it.",
     "cove": "Word vectors and a frozen translation encoder feed the task network.",
-    "elmo": "A learnt mix of a frozen LSTM language model's layers feeds the task network. Options: layers.",
+    "elmo": "A learned mix of a frozen LSTM language model's layers feeds the task network. Options: layers.",
     "random": "A transformer's architecture and tokenizer, with random weights.",
-    "frozen": "A learnt mix of a frozen transformer's layers feeds the task network. Options: layers.",
+    "frozen": "A learned mix of a frozen transformer's layers feeds the task network. Options: layers.",
     "lora": "A transformer is trained through low-rank updates. Options: rank.",
-    "finetune": "All of a transformer is trained.",
+    "finetune": "All of a transformer's weights are trained.",
 }
 # The kind of word-level model that each method takes. A kind's first method is its default.
 WORD_LEVEL_METHODS = {
@@ -22,18 +22,21 @@ WORD_LEVEL_METHODS = {
     "cove": "cove",
     "elmo": "elmo",
 }
-TASK_WIDTH = 128  # of each direction of the task network
+TASK_WIDTH = 128  # the hidden size of each direction of the task network's biLSTM
 
 
 @dataclass(frozen=True)
 class TransferMethod:
+    """One of TRANSFER_METHODS, with its options."""
+
     method: str = "finetune"
-    layers: tuple[int, ...] | None = None  # to mix; 0 is the words alone
-    rank: int | None = None
+    layers: tuple[int, ...] | None = None  # the layers to mix; 0 is the embedding layer
+    rank: int | None = None  # LoRA's rank
 
     def key_fields(self) -> dict[str, Any]:
         return {"method": self.method, "layers": self.layers, "rank": self.rank}
 
     @property
     def has_task_network(self) -> bool:
+        """Whether the task is learned by a `TaskNetwork`, rather than by the transformer itself."""
         return self.method in (*WORD_LEVEL_METHODS, "frozen")

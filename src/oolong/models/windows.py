@@ -1,4 +1,4 @@
-"""Long texts in overlapping windows, with the characters behind each token."""
+"""Split long texts into overlapping windows of tokens, and keep each token's character offsets."""
 
 import functools
 import itertools
@@ -13,14 +13,15 @@ from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
 
-Pieces = list[tuple[int, int, int]]  # an id, and the start and end of its characters
+OffsetTokens = list[tuple[int, int, int]]  # each token's id, first character and end character
+Row = tuple[int, int, int, int]  # a token in a window: its id, token type id, first character and end character
 
 
 @dataclass(frozen=True)
 class Windows(Tokens):
-    """Each of its entries is a window. It holds a stretch of an example's last field, and all of any other."""
+    """`Tokens` whose entries are windows. Each holds part of an example's last field, after the question if any."""
 
-    spans: np.ndarray  # (tokens, 2): characters of the last field, or -1
+    spans: np.ndarray  # (tokens, 2): character offsets in the last field, or -1 for any other token
     first_windows: np.ndarray  # example i has the windows [first_windows[i], first_windows[i + 1])
 
     @property
@@ -28,34 +29,40 @@ class Windows(Tokens):
         return len(self.first_windows) - 1
 
     def of_example(self, row: int) -> range:
+        """Return the indices of an example's windows."""
         return range(self.first_windows[row], self.first_windows[row + 1])
 
     def ends_text(self, i: int) -> bool:
+        """Return whether window i is the last of its example."""
         return bool(self.first_windows[np.searchsorted(self.first_windows, i + 1)] == i + 1)
 
     def body(self, window: int) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the last field's tokens in a window, and their spans."""
+        """Return the positions (n,) of the last field's tokens in a window, and their character spans (n, 2)."""
         spans = self.spans[self.offsets[window] : self.offsets[window + 1]]
         positions = np.flatnonzero(spans[:, 0] >= 0)
         return positions, spans[positions]
 
 
 def tokenize_windows(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int, overlap: int) -> Windows:
-    """Neighbours share `overlap` tokens, or half their room. Only a question longer than half a window is cut."""
+    """Tokenise texts, or (question, passage) pairs, into windows of at most `max_length` tokens.
+
+    Adjacent windows share `overlap` tokens, but at most half of the space left for the text. The only thing that is
+    ever truncated is a question longer than half a window.
+    """
     parts, full_lengths, first_windows = [np.zeros((0, 4), np.int32)], [], [0]
-    frames = functools.cache(lambda count: _frame(tokenizer, count))
+    templates = functools.cache(lambda count: _template(tokenizer, count))
     for batch in batched(examples, 1000):
         columns = [tokenize_with_offsets(tokenizer, column) for column in zip(*batch, strict=True)]
-        specials, segments = frames(len(columns))
-        for *asked, body in zip(*columns, strict=True):
-            free, question = max_length - sum(map(len, specials)), asked[0] if asked else []
+        specials, segments = templates(len(columns))
+        for *leading, text in zip(*columns, strict=True):
+            free, question = max_length - sum(map(len, specials)), leading[0] if leading else []
             before = specials[0] + [(id, segments[0], -1, -1) for id, _, _ in question[: free // 2]]
-            before += specials[1] if asked else []
-            room = max_length - len(before) - len(specials[-1])
-            shared = min(overlap, room // 2)
-            for start in range(0, max(len(body) - shared, 1), room - shared):
-                own = [(id, segments[-1], first, last) for id, first, last in body[start : start + room]]
-                parts.append(np.array(before + own + specials[-1], np.int32))
+            before += specials[1] if leading else []
+            capacity = max_length - len(before) - len(specials[-1])
+            shared = min(overlap, capacity // 2)
+            for start in range(0, max(len(text) - shared, 1), capacity - shared):
+                text_rows = [(id, segments[-1], first, last) for id, first, last in text[start : start + capacity]]
+                parts.append(np.array(before + text_rows + specials[-1], np.int32))
                 full_lengths.append(len(parts[-1]) + len(question[free // 2 :]))
             first_windows.append(len(full_lengths))
     table, offsets = np.concatenate(parts), np.cumsum([*map(len, parts)], dtype=np.int64)
@@ -63,23 +70,24 @@ def tokenize_windows(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], ma
     return Windows(*arrays, table[:, 2:].copy(), np.array(first_windows, np.int64))
 
 
-def tokenize_with_offsets(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Pieces]:
+def tokenize_with_offsets(tokenizer: Tokenizer, texts: Sequence[str]) -> list[OffsetTokens]:
+    """Tokenise each text without special tokens, and return every token with its character offsets."""
     with quiet_transformers():
         if tokenizer.is_fast:
-            found = tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True)
-            rows = zip(found["input_ids"], found["offset_mapping"], strict=True)
+            encoded = tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True)
+            rows = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
             return [[(id, *span) for id, span in zip(*row, strict=True)] for row in rows]
-        # A tokenizer written in Python gives no offsets, so each piece stands for its whole word.
+        # A slow tokenizer gives no offsets, so each subword gets the offsets of its whole word.
         encode = functools.cache(functools.partial(tokenizer.encode, add_special_tokens=False))
         words = ([(word, " " * (word.start() > 0) + word[0]) for word in re.finditer(r"\S+", text)] for text in texts)
-        return [[(id, *word.span()) for word, written in each for id in encode(written)] for each in words]
+        return [[(id, *word.span()) for word, spaced in row for id in encode(spaced)] for row in words]
 
 
-def _frame(tokenizer: Tokenizer, fields: int) -> tuple[list[list[tuple[int, int, int, int]]], list[int]]:
-    """The special tokens before, between and after the fields, as rows of a window, and each field's segment."""
+def _template(tokenizer: Tokenizer, fields: int) -> tuple[list[list[Row]], list[int]]:
+    """Return the special tokens before, between and after the fields, and each field's token type id."""
     probe = tokenizer(*["a"] * fields, return_special_tokens_mask=True, return_token_type_ids=True)
     rows = zip(probe["special_tokens_mask"], probe["input_ids"], probe["token_type_ids"], strict=True)
-    specials: list[list[tuple[int, int, int, int]]] = [[]]
+    specials: list[list[Row]] = [[]]
     segments = []
     for is_special, run in itertools.groupby(rows, lambda row: row[0]):
         if is_special:

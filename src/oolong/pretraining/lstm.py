@@ -1,4 +1,4 @@
-"""Pretraining ELMo's language model and CoVe's translation encoder."""
+"""Pretrain ELMo's language model and CoVe's translation encoder."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,12 +22,12 @@ from oolong.pretraining.training import train_network
 from oolong.training.config import Runtime
 from oolong.training.objective import Instance, Rows
 
-SENTENCE_WORDS = 60  # a longer one is cut in parts
+SENTENCE_WORDS = 60  # a longer sentence is split into chunks
 MAX_LENGTH = 200
 
 
-class BothWays:
-    """Each word from those before it, and from those after it."""
+class BidirectionalLM:
+    """ELMo's objective: predict each word from the words before it, and separately from the words after it."""
 
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
@@ -44,6 +44,8 @@ class BothWays:
 
 
 class Translation:
+    """CoVe's objective: predict each token of the target sentence from the source and the target tokens before it."""
+
     def __init__(self, sources: Tokens, targets: Tokens) -> None:
         self.sources, self.targets = sources, targets
 
@@ -61,18 +63,19 @@ class Translation:
 
 
 def train_elmo(recipe: Recipe, runtime: Runtime, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
-    # Words that only the held-out lines have come last, so they are rare ones.
+    """Train ELMo on the sentences of `lines`, and return the model and its training record."""
+    # Words that occur only in the held-out lines come last, so the model treats them as rare.
     trained, held_out = (build_vocabulary(text for (text,) in part) for part in hold_out(lines))
-    words, known = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
+    words, predicted_words = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
     tokenizer = word_tokenizer(words)
 
-    def objective(part: list[Line]) -> BothWays:
-        found = (sentence for (text,) in part for sentence in split_sentences(split_words(text)))
-        pieces = ([" ".join(piece)] for sentence in found for piece in batched(sentence, SENTENCE_WORDS))
-        return BothWays(tokenize(tokenizer, pieces, MAX_LENGTH))
+    def objective(part: list[Line]) -> BidirectionalLM:
+        sentences = (sentence for (text,) in part for sentence in split_sentences(split_words(text)))
+        chunks = ([" ".join(chunk)] for sentence in sentences for chunk in batched(sentence, SENTENCE_WORDS))
+        return BidirectionalLM(tokenize(tokenizer, chunks, MAX_LENGTH))
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
-    network = ElmoLM(words, recipe.width, recipe.layers, known)
+    network = ElmoLM(words, recipe.width, recipe.layers, predicted_words)
     record = train_network(network, tokenizer.pad_token_id, objective, lines, recipe, runtime)
     tensors = network.elmo.state_dict()
     return WordModel("elmo", [], tensors.pop("table"), tensors, recipe.width, recipe.layers), record
@@ -81,16 +84,19 @@ def train_elmo(recipe: Recipe, runtime: Runtime, lines: list[Line]) -> tuple[Wor
 def train_cove(
     recipe: Recipe, runtime: Runtime, lines: list[Line], vectors: WordModel
 ) -> tuple[WordModel, dict[str, Any]]:
+    """Train CoVe over fixed `vectors` on (source, translation) lines, and return the model and its training record."""
     words = build_vocabulary(source for source, _ in lines)
-    written = build_vocabulary(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
-    reading, writing = word_tokenizer(words), word_tokenizer(written)
+    target_words = build_vocabulary(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
+    source_tokenizer, target_tokenizer = word_tokenizer(words), word_tokenizer(target_words)
 
     def objective(part: list[Line]) -> Translation:
         sources, targets = [[source] for source, _ in part], [[target.lower()] for _, target in part]
-        return Translation(tokenize(reading, sources, MAX_LENGTH), tokenize(writing, targets, MAX_LENGTH))
+        return Translation(
+            tokenize(source_tokenizer, sources, MAX_LENGTH), tokenize(target_tokenizer, targets, MAX_LENGTH)
+        )
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
-    network = Translator(vectors.vectors(words)[0], recipe.width, recipe.layers, len(written))
-    record = train_network(network, reading.pad_token_id, objective, lines, recipe, runtime)
+    network = Translator(vectors.vectors(words)[0], recipe.width, recipe.layers, len(target_words))
+    record = train_network(network, source_tokenizer.pad_token_id, objective, lines, recipe, runtime)
     encoder = network.cove.state_dict()
     return WordModel("cove", vectors.words, vectors.table, encoder, recipe.width, recipe.layers), record

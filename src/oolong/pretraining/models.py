@@ -1,4 +1,4 @@
-"""Pretraining any kind of model into a folder."""
+"""Pretrain any kind of model, and write it into a folder."""
 
 from pathlib import Path
 from typing import Any
@@ -17,30 +17,27 @@ from oolong.training.config import Runtime
 def pretrain_model(
     recipe: Recipe, runtime: Runtime, lines: list[Line], vectors: WordModel | None, folder: Path, inputs: dict[str, Any]
 ) -> dict[str, Any]:
-    """Write the model and its record, and return the record. Without `vectors`, CoVe trains its own first."""
+    """Train a model, write it and its record into `folder`, and return the record.
+
+    `inputs` describes the training data, and is copied into the record. Without `vectors`, CoVe first trains its own.
+    """
     folder.mkdir(exist_ok=True)
     if recipe.kind in ("bert", "gpt"):
         from oolong.pretraining.transformer import train_transformer
 
-        found = train_transformer(recipe, runtime, lines, folder)
+        results = train_transformer(recipe, runtime, lines, folder)
     else:
         if recipe.kind == "vectors":
             model = train_vectors(recipe, lines, folder / "vectors.txt")
-            found = {"vocabulary": len(model.words)}
+            results = {"vocabulary": len(model.words)}
         elif recipe.kind == "elmo":
-            model, found = train_elmo(recipe, runtime, lines)
+            model, results = train_elmo(recipe, runtime, lines)
         else:
             vectors = vectors or train_vectors(Recipe.of("vectors", Sizes(seed=recipe.seed)), lines)
-            model, found = train_cove(recipe, runtime, lines, vectors)
+            model, results = train_cove(recipe, runtime, lines, vectors)
         model.save(folder)
-    read = {"lines": len(lines), "words": sum(count_words(line[0]) for line in lines)}
-    record = {
-        "format": FORMAT,
-        "recipe": recipe.key_fields(),
-        **inputs,
-        **read,
-        **found,
-        "libraries": library_versions(),
-    }
+    text_size = {"lines": len(lines), "words": sum(count_words(line[0]) for line in lines)}
+    header = {"format": FORMAT, "recipe": recipe.key_fields()}
+    record = {**header, **inputs, **text_size, **results, "libraries": library_versions()}
     write_json(folder / RECORD, record)
     return record

@@ -1,4 +1,4 @@
-"""What to pretrain, and how. It imports no torch."""
+"""The settings of a pretraining run, and their defaults. This module imports no torch."""
 
 from typing import Any, Literal, Self
 
@@ -6,37 +6,23 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oolong.common.options import Options
 
-FORMAT = 1  # of the record
+FORMAT = 1  # the version of the record's format
 RECORD = "pretraining.json"
 KINDS = ("vectors", "elmo", "cove", "bert", "gpt")
-_TRANSFORMER = {
-    "width": 256,
-    "layers": 4,
-    "vocabulary_size": 8000,
-    "epochs": 5,
-    "batch_size": 32,
-    "learning_rate": 1e-3,
-}
+_LSTM_DEFAULTS = {"layers": 2, "batch_size": 32, "learning_rate": 3e-3}
 DEFAULTS: dict[str, dict[str, Any]] = {
     "vectors": {"width": 100, "vocabulary_size": 200_000, "epochs": 10, "learning_rate": 0.025},
-    "elmo": {
-        "width": 256,
-        "layers": 2,
-        "vocabulary_size": 20_000,
-        "epochs": 2,
-        "batch_size": 32,
-        "learning_rate": 3e-3,
-    },
-    "cove": {"width": 128, "layers": 2, "vocabulary_size": 8000, "epochs": 8, "batch_size": 32, "learning_rate": 3e-3},
-    "bert": _TRANSFORMER,
-    "gpt": _TRANSFORMER,
+    "elmo": {"width": 256, "vocabulary_size": 20_000, "epochs": 2, **_LSTM_DEFAULTS},
+    "cove": {"width": 128, "vocabulary_size": 8000, "epochs": 8, **_LSTM_DEFAULTS},
+    "bert": {"width": 256, "layers": 4, "vocabulary_size": 8000, "epochs": 5, "batch_size": 32, "learning_rate": 1e-3},
 }
+DEFAULTS["gpt"] = DEFAULTS["bert"]
 
 
 class Sizes(Options):
-    """What is left out is the kind's default."""
+    """The settings that a user gives. Any that is left out takes the default for the kind of model."""
 
-    words: PositiveInt | None = None  # of the text; all by default
+    words: PositiveInt | None = None  # how many words of the text to train on; all by default
     width: int | None = Field(default=None, ge=8)
     layers: PositiveInt | None = None
     vocabulary_size: int | None = Field(default=None, ge=300)
@@ -47,6 +33,8 @@ class Sizes(Options):
 
 
 class Recipe(Options):
+    """The complete settings of a pretraining run."""
+
     kind: Literal["vectors", "elmo", "cove", "bert", "gpt"]
     words: PositiveInt | None = None
     width: PositiveInt
@@ -59,6 +47,7 @@ class Recipe(Options):
 
     @classmethod
     def of(cls, kind: str, sizes: Sizes) -> "Recipe":
+        """Complete `sizes` with the defaults for this kind of model."""
         given = sizes.model_dump(include=set(Sizes.model_fields), exclude_none=True)
         return cls.parse({"kind": kind} | DEFAULTS[kind] | given)
 
@@ -70,7 +59,7 @@ class Recipe(Options):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind == "vectors" and (self.layers or self.batch_size or self.epochs % 1):
-            raise ValueError("word vectors take whole `epochs`, and have no `layers` or `batch_size`")
+            raise ValueError("word vectors need a whole number of `epochs`, and have no `layers` or `batch_size`")
         if self.kind in ("bert", "gpt") and self.width % 8:
-            raise ValueError(f"a transformer's `width` is a multiple of 8, not {self.width}")
+            raise ValueError(f"a transformer's `width` must be a multiple of 8, not {self.width}")
         return self

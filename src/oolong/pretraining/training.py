@@ -1,4 +1,4 @@
-"""Training a newly initialised network according to a recipe."""
+"""Train a newly initialised network according to a recipe."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from oolong.training.language_model import train_lm
 from oolong.training.objective import Objective
 from oolong.training.runner import MicroBatchRunner
 
-WARMUP = 0.05
+WARMUP = 0.05  # as a fraction of the steps
 
 
 def train_network(
@@ -22,7 +22,10 @@ def train_network(
     recipe: Recipe,
     runtime: Runtime,
 ) -> dict[str, Any]:
-    """Train on all but the last lines, which are held out. Returns the losses and sizes for the model's record."""
+    """Train on all but the held-out lines, and return the losses and sizes for the model's record.
+
+    `objective` builds the training objective for a list of lines.
+    """
     training_set, held_out = map(objective, hold_out(lines))
     runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=pad_id), runtime.hardware)
     steps = count_steps(len(training_set), recipe.batch_size, recipe.epochs)

@@ -1,4 +1,4 @@
-"""Pretraining a small BERT or GPT, with a byte-level tokenizer of its own."""
+"""Pretrain a small BERT or GPT, with its own byte-level tokenizer."""
 
 import math
 from pathlib import Path
@@ -19,16 +19,19 @@ from oolong.training.config import Runtime
 from oolong.training.language_model import lm_objective
 from oolong.training.objective import Objective
 
-MAX_LENGTH = 256  # longer lines are trained on in parts
-HEAD_WIDTH = 32
+MAX_LENGTH = 256  # longer lines are split into windows
+HEAD_WIDTH = 32  # the preferred size of an attention head
 
 
 def train_transformer(recipe: Recipe, runtime: Runtime, lines: list[Line], folder: Path) -> dict[str, Any]:
-    """BERT is in RoBERTa's form, which has no next-sentence task; GPT is in GPT-2's."""
+    """Train a tokenizer and a model, save both into `folder`, and return the training record.
+
+    `bert` uses RoBERTa's architecture, which has no next-sentence task, and `gpt` uses GPT-2's.
+    """
     causal = recipe.kind == "gpt"
-    empty = transformers.GPT2Tokenizer() if causal else transformers.RobertaTokenizer()
-    tokenizer = train_tokenizer(empty, [text for (text,) in hold_out(lines)[0]], recipe.vocabulary_size)
-    reading = with_causal_template(tokenizer, "the new tokenizer") if causal else tokenizer
+    template = transformers.GPT2Tokenizer() if causal else transformers.RobertaTokenizer()
+    tokenizer = train_tokenizer(template, [text for (text,) in hold_out(lines)[0]], recipe.vocabulary_size)
+    input_tokenizer = with_causal_template(tokenizer, "the new tokenizer") if causal else tokenizer
     settings = {
         "vocab_size": len(tokenizer),
         "hidden_size": recipe.width,
@@ -45,9 +48,9 @@ def train_transformer(recipe: Recipe, runtime: Runtime, lines: list[Line], folde
         network = transformers.RobertaForMaskedLM(config)
 
     def objective(part: list[Line]) -> Objective:
-        return lm_objective(network.config, tokenizer, tokenize_windows(reading, part, MAX_LENGTH, overlap=0))
+        return lm_objective(network.config, tokenizer, tokenize_windows(input_tokenizer, part, MAX_LENGTH, overlap=0))
 
-    record = train_network(network, reading.pad_token_id, objective, lines, recipe, runtime)
+    record = train_network(network, input_tokenizer.pad_token_id, objective, lines, recipe, runtime)
     with quiet_transformers():
         network.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

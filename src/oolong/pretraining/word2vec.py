@@ -1,4 +1,4 @@
-"""Word vectors by skip-gram with negative sampling, through gensim."""
+"""Train word vectors with gensim's skip-gram with negative sampling."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ WINDOW = 5
 
 
 def train_vectors(recipe: Recipe, lines: list[Line], export: Path | None = None) -> WordModel:
-    """Of the text in lower case. `export` gets them in word2vec's text format."""
+    """Train vectors on the lower-cased text. Given `export`, also write them there in word2vec's text format."""
     require_package("gensim", "training word vectors")
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
@@ -30,7 +30,7 @@ def train_vectors(recipe: Recipe, lines: list[Line], export: Path | None = None)
         max_final_vocab=recipe.vocabulary_size,
         alpha=recipe.learning_rate,
         seed=recipe.seed % 2**32,
-        workers=1,  # with more, no two runs agree
+        workers=1,  # more workers would make training nondeterministic
     )
     model.build_vocab(passages)
     if not len(model.wv):

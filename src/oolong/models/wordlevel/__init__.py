@@ -1,1 +1,5 @@
-"""Models that read whole words: word vectors, CoVe and ELMo, and the small task network that they feed."""
+"""Models whose tokens are whole words: word vectors, CoVe and ELMo.
+
+Read `model.py` first: it holds any of them as plain data. `embeddings.py`, `cove.py` and `elmo.py` have the networks,
+which feed the task network in `oolong.models.task_network`.
+"""

@@ -8,17 +8,19 @@ from oolong.models.wordlevel.layers import BiLSTM, RecurrentModel, reverse
 
 
 class Cove(nn.Module):
+    """The encoder: stacked biLSTMs over fixed word vectors."""
+
     vectors: Tensor
 
     def __init__(self, vectors: Tensor, width: int, layers: int) -> None:
-        """`vectors` has a row for each id: zeros for a word that has no vector."""
+        """Take `vectors` with a row for each id, which is all zeros for a word that has no vector."""
         super().__init__()
         self.register_buffer("vectors", vectors, persistent=False)
         self.layers = nn.ModuleList(BiLSTM(2 * width if i else vectors.shape[1], width) for i in range(layers))
         self.dropout = nn.Dropout(0.2)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """(batch, length, vectors' width + 2 * width): each word's vector, joined to the encoder's state there."""
+        """Return each word's vector, concatenated with its encoder state: (batch, length, vector width + 2 * width)."""
         words = states = self.vectors[ids]
         for layer in self.layers:
             states = layer(self.dropout(states), mask)
@@ -26,6 +28,8 @@ class Cove(nn.Module):
 
 
 class Translator(RecurrentModel):
+    """The translation model that pretrains `Cove`. Its LSTM decoder attends to the encoder's states."""
+
     def __init__(self, vectors: Tensor, width: int, layers: int, vocabulary: int) -> None:
         super().__init__()
         self.cove, self.width = Cove(vectors, width, layers), width
@@ -34,14 +38,14 @@ class Translator(RecurrentModel):
         self.output, self.dropout = nn.Linear(width, vocabulary), nn.Dropout(0.2)
 
     def forward(self, source: Tensor, source_mask: Tensor, target: Tensor, target_mask: Tensor) -> Tensor:
-        """The summed loss of each target token but the first."""
+        """Return the summed loss of all target tokens but the first. The inputs are (batch, length)."""
         with self.full_precision():
             memory = self.cove(source, source_mask)[..., -2 * self.width :]
-            first = reverse(memory, source_mask)[None, :, 0, : self.width].contiguous()
-            states = self.decoder(self.dropout(self.table(target[:, :-1])), (first, torch.zeros_like(first)))[0]
-            attended = functional.scaled_dot_product_attention(
-                self.query(states), memory, memory, source_mask[:, None].bool()
-            )
-            real = target_mask[:, 1:].bool()
-            merged = self.merge(torch.cat([states, attended], -1)[real]).tanh()
-            return functional.cross_entropy(self.output(self.dropout(merged)), target[:, 1:][real], reduction="sum")
+            # The decoder starts from the encoder's last forward state: (1, batch, width).
+            initial = reverse(memory, source_mask)[None, :, 0, : self.width].contiguous()
+            states = self.decoder(self.dropout(self.table(target[:, :-1])), (initial, torch.zeros_like(initial)))[0]
+            queries, visible = self.query(states), source_mask[:, None].bool()
+            attended = functional.scaled_dot_product_attention(queries, memory, memory, visible)
+            scored = target_mask[:, 1:].bool()
+            merged = self.merge(torch.cat([states, attended], -1)[scored]).tanh()
+            return functional.cross_entropy(self.output(self.dropout(merged)), target[:, 1:][scored], reduction="sum")

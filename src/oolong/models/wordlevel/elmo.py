@@ -7,52 +7,58 @@ from torch.nn import functional
 
 from oolong.models.wordlevel.layers import RecurrentModel, reverse
 
-BYTES = 20  # of a longer word, its two ends are read
-BLANK, OPEN, CLOSE = 256, 257, 258
+MAX_BYTES = 20  # a longer word keeps its first and last bytes
+PADDING, WORD_START, WORD_END = 256, 257, 258  # the ids after those of the bytes
 CHARACTER_WIDTH = 16
-FILTERS = {1: 32, 2: 32, 3: 64, 4: 96, 5: 96}  # how many of each length
+FILTERS = {1: 32, 2: 32, 3: 64, 4: 96, 5: 96}  # the number of convolution filters of each kernel size
 
 
 def spell(words: list[str]) -> Tensor:
-    """(words, BYTES + 2)"""
-    table = np.full((len(words), BYTES + 2), BLANK)
+    """Return each word's UTF-8 bytes between a start and an end marker, padded: (words, MAX_BYTES + 2)."""
+    table = np.full((len(words), MAX_BYTES + 2), PADDING)
     for row, word in zip(table, words, strict=True):
         raw = word.encode()
-        kept = raw if len(raw) <= BYTES else raw[: BYTES // 2] + raw[-BYTES // 2 :]
-        row[: len(kept) + 2] = [OPEN, *kept, CLOSE]
+        kept = raw if len(raw) <= MAX_BYTES else raw[: MAX_BYTES // 2] + raw[-MAX_BYTES // 2 :]
+        row[: len(kept) + 2] = [WORD_START, *kept, WORD_END]
     return torch.from_numpy(table)
 
 
 class Elmo(nn.Module):
+    """The encoder: a character CNN, then separate forward (`ahead`) and backward (`back`) stacks of LSTMs."""
+
     spellings: Tensor
 
     def __init__(self, words: list[str], width: int, layers: int) -> None:
         super().__init__()
         self.register_buffer("spellings", spell(words), persistent=False)
-        self.table = nn.Parameter(torch.randn(CLOSE + 1, CHARACTER_WIDTH))
+        self.table = nn.Parameter(torch.randn(WORD_END + 1, CHARACTER_WIDTH))
         self.filters = nn.ModuleList(nn.Conv1d(CHARACTER_WIDTH, count, size) for size, count in FILTERS.items())
         features = sum(FILTERS.values())
         self.highway, self.project = nn.Linear(features, 2 * features), nn.Linear(features, width)
-        self.ahead, self.back = (
-            nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers)) for _ in range(2)
-        )
+        self.ahead = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
+        self.back = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
         self.dropout = nn.Dropout(0.1)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """(layers + 1, batch, length, 2 * width): the words alone, then each layer; forward half, backward half."""
-        distinct, places = ids.unique(return_inverse=True)
-        words = functional.embedding(places, self._read(self.spellings[distinct]))
+        """Return the states of every layer: (layers + 1, batch, length, 2 * width).
+
+        Layer 0 is the word embeddings. In the last dimension, the forward direction comes before the backward one.
+        """
+        distinct, inverse = ids.unique(return_inverse=True)
+        words = functional.embedding(inverse, self._embed_words(self.spellings[distinct]))
         ahead, back = self._run(self.ahead, words), self._run(self.back, reverse(words, mask))
         return torch.stack([torch.cat([a, reverse(b, mask)], -1) for a, b in zip(ahead, back, strict=True)])
 
-    def _read(self, spellings: Tensor) -> Tensor:
+    def _embed_words(self, spellings: Tensor) -> Tensor:
+        """Map spellings (words, MAX_BYTES + 2) to embeddings (words, width), with convolutions and a highway layer."""
         characters = functional.embedding(spellings, self.table).transpose(1, 2)
-        features = torch.cat([each(characters).max(-1).values for each in self.filters], -1).relu()
-        changed, gate = self.highway(features).chunk(2, -1)
-        words: Tensor = self.project(torch.lerp(features, changed.relu(), gate.sigmoid()))
+        features = torch.cat([conv(characters).max(-1).values for conv in self.filters], -1).relu()
+        transformed, gate = self.highway(features).chunk(2, -1)
+        words: Tensor = self.project(torch.lerp(features, transformed.relu(), gate.sigmoid()))
         return functional.layer_norm(words, words.shape[-1:])
 
     def _run(self, lstms: nn.ModuleList, words: Tensor) -> list[Tensor]:
+        """Return the input and each LSTM's output. All layers but the first have a residual connection."""
         layers = [words]
         for depth, lstm in enumerate(lstms):
             states = lstm(self.dropout(layers[-1]))[0]
@@ -61,7 +67,7 @@ class Elmo(nn.Module):
 
 
 class ElmoLM(RecurrentModel):
-    """Predicts the `vocabulary` most frequent ids, and all others as one."""
+    """The language model that pretrains `Elmo`. It predicts the `vocabulary` most frequent ids, and the rest as one."""
 
     def __init__(self, words: list[str], width: int, layers: int, vocabulary: int) -> None:
         super().__init__()
@@ -70,13 +76,13 @@ class ElmoLM(RecurrentModel):
         self.softmax = nn.AdaptiveLogSoftmaxWithLoss(width, self.rare + 1, cutoffs, div_value=2.0, head_bias=True)
 
     def contexts(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """(2, words, width): the forward state before each word, and the backward state after it."""
+        """Return the forward state before each word, and the backward state after it: (2, words, width)."""
         ahead, back = self.elmo(ids, mask)[-1].chunk(2, -1)
         inner = mask[:, 2:].bool()  # between the start and the end token
         return torch.stack([ahead[:, :-2][inner], back[:, 2:][inner]])
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """The summed loss of the words, each the mean of its two directions."""
+        """Return the loss, summed over the words and averaged over the two directions."""
         targets = input_ids[:, 1:-1][attention_mask[:, 2:].bool()].clamp(max=self.rare)
         with self.full_precision():
             contexts = self.elmo.dropout(self.contexts(input_ids, attention_mask))

@@ -1,4 +1,4 @@
-"""What planning needs to know about a word-level model. It imports no torch."""
+"""`WordModelSource`: what planning needs to know about a word-level model. This module imports no torch."""
 
 import functools
 from dataclasses import dataclass
@@ -17,34 +17,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WordModelSource:
-    """A file of vectors, or a folder that Oolong wrote."""
+    """A file of word vectors, or a model folder that Oolong wrote, with a hash of its content as `revision`."""
 
     path: Path
     revision: str
 
     @classmethod
     def at(cls, path: Path) -> "WordModelSource | None":
-        """None if the path holds no word-level model."""
+        """Return the source at `path`, or None if there is no word-level model there."""
         path = path.resolve()
-        return cls(path, _content(path)) if path.is_file() or (path / DESCRIPTION).is_file() else None
+        return cls(path, _content_digest(path)) if path.is_file() or (path / DESCRIPTION).is_file() else None
 
     @functools.cached_property
     def kind(self) -> str:
         def read() -> str:
             if self.path.is_dir():
                 return str(read_description(self.path)["kind"])
-            read_vectors(self.path)  # a damaged file should stop the plan
+            read_vectors(self.path)  # a damaged file should fail during planning
             return "vectors"
 
         return str(disk_cached(["word model", self.revision], read))
 
     def load(self) -> "WordModel":
-        if _content(self.path) != self.revision:
+        if _content_digest(self.path) != self.revision:
             raise InputError(f"{self.path} changed after the study was planned; run the study again")
         return _load(self)
 
 
-def _content(path: Path) -> str:
+def _content_digest(path: Path) -> str:
     if path.is_dir() and not (path / WEIGHTS).is_file():
         raise InputError(f"{path}: {WEIGHTS} is missing; copy the whole folder")
     return digest([*map(file_digest, [path / DESCRIPTION, path / WEIGHTS] if path.is_dir() else vector_files(path))])

@@ -1,40 +1,36 @@
-"""Cutting text into words, the same way in pretraining and in tasks."""
+"""Split text into words, in the same way for pretraining and for tasks."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 import tokenizers
-from tokenizers import models, pre_tokenizers, processors
+from tokenizers import models, pre_tokenizers
 
-from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokenizer import Tokenizer, encoder_template
 
 PAD, UNKNOWN, START, END = SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
-# As the Penn Treebank cuts English, which published vectors follow. A Chinese or Japanese character is a word.
+# Split English as the Penn Treebank and published vectors do. Each Chinese or Japanese character is a word.
 _LETTER = r"[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]"
 _WORD = rf"(?i)n't\b|'(s|re|ve|ll|d|m)\b|{_LETTER}+(?=n't\b)|{_LETTER}+([-.,:/&@]{_LETTER}+)*|[-.!?*=_]+|\S"
-_CUTTER = pre_tokenizers.Split(tokenizers.Regex(_WORD), "removed", invert=True)
+_SPLITTER = pre_tokenizers.Split(tokenizers.Regex(_WORD), "removed", invert=True)
 
 
 def word_tokenize(text: str) -> list[str]:
-    return [word for word, _ in _CUTTER.pre_tokenize_str(text)]
+    return [word for word, _ in _SPLITTER.pre_tokenize_str(text)]
 
 
 def build_vocabulary(texts: Iterable[str]) -> list[str]:
-    """The special tokens, then every word by falling frequency."""
+    """Return the special tokens, then every word of the texts, most frequent first."""
     counts = Counter(word for text in texts for word in word_tokenize(text))
     return [*SPECIAL_TOKENS, *(word for word, _ in counts.most_common())]
 
 
 def word_tokenizer(words: list[str]) -> Tokenizer:
-    """Its ids only name the words of some texts. What a model knows of each word is up to the model."""
+    """Return a tokenizer that gives `words[i]` the id i. Models look words up by spelling, not by these ids."""
     from transformers import PreTrainedTokenizerFast
 
     backend = tokenizers.Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, UNKNOWN))
-    backend.pre_tokenizer = _CUTTER
-    backend.post_processor = processors.TemplateProcessing(
-        single=f"{START} $A {END}",
-        pair=f"{START} $A {END} $B:1 {END}:1",
-        special_tokens=[(token, SPECIAL_TOKENS.index(token)) for token in (START, END)],
-    )
+    backend.pre_tokenizer = _SPLITTER
+    backend.post_processor = encoder_template(START, SPECIAL_TOKENS.index(START), END, SPECIAL_TOKENS.index(END))
     roles = {"pad_token": PAD, "unk_token": UNKNOWN, "cls_token": START, "sep_token": END}
     return PreTrainedTokenizerFast(tokenizer_object=backend, **roles)
