@@ -1,4 +1,4 @@
-"""A study in a process of its own, to be killed."""
+"""Runs a study in a separate process, so that tests can kill it."""
 
 import multiprocessing
 import os
@@ -17,7 +17,7 @@ PROCESSES.set_forkserver_preload([__name__, "oolong.tasks.finetuning", "torch._d
 
 
 def log_steps(path, patch=setattr):
-    """Add a byte to a file for each training step."""
+    """Patch the trainer to append one byte to `path` for each training step."""
     update = Trainer.update
 
     def logged(self, rows):
@@ -29,16 +29,17 @@ def log_steps(path, patch=setattr):
 
 
 def start(study, out, steps, kind=None):
-    """Returns once a job of that `kind` begins, or the `report`, with the process and that job's key."""
-    ours, theirs = PROCESSES.Pipe()
-    process = PROCESSES.Process(target=_run, args=[study, out, steps, kind, theirs])
+    """Start the study, and wait until a job of this `kind` (or the `report`) begins. Return the process and job key."""
+    parent_end, child_end = PROCESSES.Pipe()
+    process = PROCESSES.Process(target=_run, args=[study, out, steps, kind, child_end])
     process.start()
-    theirs.close()
-    process.pipe = ours  # it stays open while the process lives
-    return process, ours.recv() if kind else None
+    child_end.close()
+    process.pipe = parent_end  # keep the pipe open while the process lives
+    return process, parent_end.recv() if kind else None
 
 
 def stop(process, signal, after):
+    """Send the signal after `after` seconds, and return the process's exit code."""
     time.sleep(after)
     os.kill(process.pid, signal)
     process.join()
@@ -51,7 +52,7 @@ def _run(study, out, steps, kind, pipe):
             pipe.send(key)
         result = work(*arguments)
         if name == kind:
-            time.sleep(60)  # so that a late signal finds no other job
+            time.sleep(60)  # so that a late signal can't hit the next job
         return result
 
     run_job, report = local.run_job, studies._report_in

@@ -1,4 +1,4 @@
-"""Workers, jobs that span processes, interruptions and savings."""
+"""Workers, multi-process jobs, interruptions, and early stopping."""
 
 import os
 import signal
@@ -59,7 +59,7 @@ def test_two_workers_give_the_results_of_one_and_a_death_fails_one_job(study, tm
     assert tiny.outputs(tmp_path / "two") == tiny.outputs(tmp_path / "one")
 
 
-def test_each_worker_gets_a_gpu_and_a_spanning_job_gets_several(monkeypatch, tmp_path):
+def test_each_worker_gets_a_gpu_and_a_distributed_job_gets_several(monkeypatch, tmp_path):
     from types import SimpleNamespace
 
     from oolong.jobs.base import JobContext
@@ -73,7 +73,7 @@ def test_each_worker_gets_a_gpu_and_a_spanning_job_gets_several(monkeypatch, tmp
 
     monkeypatch.setattr(local.Worker, "submit", submit)
     jobs = [SimpleNamespace(key=i, ancestors=(), processes=n) for i, n in enumerate([1, 1, 3, 1, 2, 1])]
-    assert len(list(local._in_parallel(jobs, JobContext(None, None, 1), 3, ["4", "5", "7"]))) == 6
+    assert len(list(local._run_in_parallel(jobs, JobContext(None, None, 1), 3, ["4", "5", "7"]))) == 6
     assert [len(seen[job.key]) for job in jobs] == [job.processes for job in jobs]
     assert sorted(seen[2]) == ["4", "5", "7"]
 
@@ -102,28 +102,28 @@ def test_an_interrupted_study_resumes_to_the_same_results(study, tmp_path, monke
     total = len(whole)
     taken = stop_after(monkeypatch, steps)
     with pytest.raises(Interrupted):
-        oolong.run(study, tmp_path / "cut")
-    assert len(taken) == steps and oolong.status(tmp_path / "cut")["counts"]["failed"] == 0
+        oolong.run(study, tmp_path / "resumed")
+    assert len(taken) == steps and oolong.status(tmp_path / "resumed")["counts"]["failed"] == 0
     stop_requested.clear()
-    oolong.run(study, tmp_path / "cut")
+    oolong.run(study, tmp_path / "resumed")
     assert len(taken) == total  # no step was taken twice
-    assert tiny.outputs(tmp_path / "cut") == tiny.outputs(tmp_path / "whole")
+    assert tiny.outputs(tmp_path / "resumed") == tiny.outputs(tmp_path / "whole")
 
 
-def test_a_race_keeps_the_leader_and_says_so(study, tmp_path):
+def test_pruning_learning_rates_keeps_the_best_and_is_reported(study, tmp_path):
     study |= {"conditions": "original"}
     study["finetune"] |= {"learning_rates": [1e20, 1e-3, 3.0], "epochs": 4, "drop_rates_after": 0.25, "held_out": 0.2}
-    report = oolong.run(study, tmp_path / "race")
-    ((row,), (record,)) = report.rows, tiny.records(tmp_path / "race", "finetune")
+    report = oolong.run(study, tmp_path / "pruned")
+    ((row,), (record,)) = report.rows, tiny.records(tmp_path / "pruned", "finetune")
     assert (row["learning_rate"], row["train_size"], record["steps"]) == (1e-3, 32, 16)
     diverged, winner, loser = (loss for _, loss in record["held_out_loss_by_rate"])
     assert diverged is None and winner < loser
     assert "Not the published protocol" in str(report) and "Not the published protocol" in report.path.read_text()
 
-    # The winner ends where it would have alone, on the same rows.
+    # The best rate gives the same result as when it is trained alone on the same rows.
     study["finetune"] |= {"learning_rates": [1e-3], "stop_early": 99}
     oolong.run(study, tmp_path / "alone")
-    assert list(tiny.outputs(tmp_path / "alone").values()) == list(tiny.outputs(tmp_path / "race").values())
+    assert list(tiny.outputs(tmp_path / "alone").values()) == list(tiny.outputs(tmp_path / "pruned").values())
 
 
 def test_stopping_early_stops_an_overfitting_run(study, tmp_path):

@@ -1,4 +1,4 @@
-"""After any fault, the next run ends with the results of an undisturbed one. OOLONG_ROUNDS repeats the kills."""
+"""After any fault, running again gives the results of an undisturbed run. OOLONG_ROUNDS repeats the kill tests."""
 
 import errno
 import json
@@ -84,13 +84,13 @@ def test_ctrl_c_loses_no_step(study, tmp_path, monkeypatch, number):
     study["finetune"]["epochs"] = 12
     study |= {"conditions": "original", "threads": 1}
     oolong.run(study, tmp_path / "whole")
-    process, _ = victim.start(study, tmp_path / "cut", tmp_path / "steps", "finetune")
+    process, _ = victim.start(study, tmp_path / "resumed", tmp_path / "steps", "finetune")
     while not (tmp_path / "steps").exists():
         process.join(0.005)
     assert victim.stop(process, number, 0) != 0
     victim.log_steps(tmp_path / "steps", monkeypatch.setattr)
-    oolong.run(study, tmp_path / "cut")
-    assert (tmp_path / "steps").stat().st_size == 60 and results(tmp_path / "cut") == results(tmp_path / "whole")
+    oolong.run(study, tmp_path / "resumed")
+    assert (tmp_path / "steps").stat().st_size == 60 and results(tmp_path / "resumed") == results(tmp_path / "whole")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler and not stop_requested.is_set()
 
 
@@ -98,7 +98,7 @@ def test_two_runs_at_once_share_the_work(everything, tmp_path, monkeypatch):
     runs = [victim.start(everything, tmp_path / "shared", tmp_path / "steps")[0] for _ in range(2)]
     victim.log_steps(tmp_path / "alone", monkeypatch.setattr)
     oolong.run(everything, tmp_path / "whole")
-    assert [(each.join(), each.exitcode)[1] for each in runs] == [0, 0]
+    assert [(run.join(), run.exitcode)[1] for run in runs] == [0, 0]
     assert results(tmp_path / "shared") == results(tmp_path / "whole")
     assert (tmp_path / "steps").read_text() == (tmp_path / "alone").read_text()
 
@@ -120,15 +120,18 @@ def test_a_run_reports_its_own_study_when_another_began_in_its_store(study, out,
 def test_any_truncated_file_is_made_again(everything, tmp_path, out):
     oolong.run(everything, out)
     whole, files = results(out), [path for path in sorted(out.glob("jobs/**/*")) if path.is_file()]
-    for cut in ([out / "store.json"], *([p for p in files if (p.name == "record.json") == each] for each in (0, 1))):
-        for path in cut:
+    for damaged in (
+        [out / "store.json"],
+        *([p for p in files if (p.name == "record.json") == each] for each in (0, 1)),
+    ):
+        for path in damaged:
             os.truncate(path, path.stat().st_size // 2)
         assert not oolong.run(everything, out).failures and results(out) == whole
         assert all(Store(out).is_done(folder.name) for folder in out.glob("jobs/*"))
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.9])
-def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_passed_over(study, tmp_path, monkeypatch, share):
+def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_skipped(study, tmp_path, monkeypatch, share):
     study |= {"checkpoint_minutes": 1e-9}
     oolong.run(study, tmp_path / "whole")
     save, saved = trainer.save_checkpoint, []
@@ -141,14 +144,14 @@ def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_passed_over(s
 
     monkeypatch.setattr(trainer, "save_checkpoint", until_full)
     with pytest.raises(oolong.InputError, match="the disk is full"):
-        oolong.run(study, tmp_path / "cut")
-    assert len(saved) == 3 and oolong.status(tmp_path / "cut")["counts"]["waiting"] == 1
+        oolong.run(study, tmp_path / "resumed")
+    assert len(saved) == 3 and oolong.status(tmp_path / "resumed")["counts"]["waiting"] == 1
     os.truncate(saved[0], int(saved[0].stat().st_size * share))
-    oolong.run(study, tmp_path / "cut")
-    assert results(tmp_path / "cut") == results(tmp_path / "whole")
+    oolong.run(study, tmp_path / "resumed")
+    assert results(tmp_path / "resumed") == results(tmp_path / "whole")
 
 
-def test_shifting_goes_on_from_its_last_part(study, tmp_path, monkeypatch):
+def test_shifting_resumes_from_its_last_shard(study, tmp_path, monkeypatch):
     study |= {"conditions": [["random", {"shift": "word-swap", "vocabulary": tmp_path / "dev.csv"}]]}
     oolong.run(study, tmp_path / "whole")
     row, rows = TaskKind.project, []
@@ -160,11 +163,11 @@ def test_shifting_goes_on_from_its_last_part(study, tmp_path, monkeypatch):
     monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
     monkeypatch.setattr(TaskKind, "project", counted)
     with pytest.raises(KeyboardInterrupt):
-        oolong.run(study, tmp_path / "cut")
-    oolong.run(study, tmp_path / "cut")
-    assert len(rows) == 60 + 30 - 28 and results(tmp_path / "cut") == results(tmp_path / "whole")
-    (cut,), (whole,) = (tiny.records(tmp_path / name, "shift") for name in ("cut", "whole"))
-    assert all(cut[key] == whole[key] and cut[key] for key in ("counts", "words", "changed_examples", "sample"))
+        oolong.run(study, tmp_path / "resumed")
+    oolong.run(study, tmp_path / "resumed")
+    assert len(rows) == 60 + 30 - 28 and results(tmp_path / "resumed") == results(tmp_path / "whole")
+    (resumed,), (whole,) = (tiny.records(tmp_path / name, "shift") for name in ("resumed", "whole"))
+    assert all(resumed[key] == whole[key] and resumed[key] for key in ("counts", "words", "changed_examples", "sample"))
 
 
 @pytest.mark.parametrize("edited", ["train.csv", "stop"])
@@ -178,19 +181,19 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
     oolong.run(study, tmp_path / "whole")
     row, before = TaskKind.project, (tmp_path / edited).read_bytes()
 
-    def editing(carrier, example, *rest):
+    def editing(kind, example, *rest):
         if example.row == 10:
             (tmp_path / edited).write_bytes(before.replace(b"the", b"one"))
-        return row(carrier, example, *rest)
+        return row(kind, example, *rest)
 
     monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
     with monkeypatch.context() as patch:
         patch.setattr(TaskKind, "project", editing)
-        assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "cut").failures.values()))
-    assert len(list(tmp_path.glob("cut/work/*/*.arrow"))) == 1
+        assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "resumed").failures.values()))
+    assert len(list(tmp_path.glob("resumed/work/*/*.arrow"))) == 1
     (tmp_path / edited).write_bytes(before)
-    oolong.run(study, tmp_path / "cut")
-    assert results(tmp_path / "cut") == results(tmp_path / "whole")
+    oolong.run(study, tmp_path / "resumed")
+    assert results(tmp_path / "resumed") == results(tmp_path / "whole")
 
 
 def test_a_job_that_runs_again_keeps_the_users_files(study, out):
@@ -201,7 +204,7 @@ def test_a_job_that_runs_again_keeps_the_users_files(study, out):
     (folder.parent / "curve.parquet").unlink()
     assert Store(out).is_done(run["key"])
     (folder.parent / "predictions.parquet").unlink()
-    (Store(out).folder(shift["key"]) / "0.parquet").write_text("")  # two steps behind the run
+    (Store(out).folder(shift["key"]) / "0.parquet").write_text("")  # an indirect dependency of the run
     assert not oolong.run(study, out).failures and Store(out).is_done(run["key"])
     assert (folder / "notes.txt").read_text() == "mine"
 
@@ -241,7 +244,7 @@ def test_a_study_runs_outside_the_main_thread(study, out):
     assert len(reports[0].rows) == 2
 
 
-def test_output_goes_through_a_link_and_never_into_a_strangers_report(study, out, tmp_path):
+def test_output_goes_through_a_link_and_never_overwrites_another_programs_report(study, out, tmp_path):
     (tmp_path / "a.txt").write_text("a b\n")
     (tmp_path / "link.txt").symlink_to(tmp_path / "target.txt")
     oolong.transform_file("reverse", tmp_path / "a.txt", tmp_path / "link.txt")

@@ -17,7 +17,7 @@ from oolong.report.sections.repairs import gap_closed
 
 
 @pytest.fixture
-def repairing(study, zoo, tmp_path):
+def repair_study(study, zoo, tmp_path):
     for name, seed in (("target", 1), ("source", 2)):
         (tmp_path / f"{name}.txt").write_text("\n".join(grammar.text(3000, seed)))
     texts = {side: str(tmp_path / f"{side}.txt") for side in ("target", "source")}
@@ -29,22 +29,22 @@ def logits(store):
     return {(run["condition"], run["repair"], run["regime"]): outputs[run["key"]] for run in runs}
 
 
-def test_the_true_map_restores_the_control_in_both_regimes(repairing, tmp_path):
-    repairing |= {"repairs": ["none", "oracle"], "regimes": ["direct", "continued"]}
-    repairing["conditions"] += ["reinit", "word-swap", "reverse"]
-    report = oolong.run(repairing, tmp_path / "store")
-    found = logits(tmp_path / "store")
-    assert not report.failures and len(found) == 2 * (2 + 3 * 2)
+def test_the_true_map_restores_the_control_in_both_regimes(repair_study, tmp_path):
+    repair_study |= {"repairs": ["none", "oracle"], "regimes": ["direct", "continued"]}
+    repair_study["conditions"] += ["reinit", "word-swap", "reverse"]
+    report = oolong.run(repair_study, tmp_path / "store")
+    outputs = logits(tmp_path / "store")
+    assert not report.failures and len(outputs) == 2 * (2 + 3 * 2)
     for condition, regime in itertools.product(("token-swap", "reinit", "word-swap"), ("direct", "continued")):
-        control = found["original", "none", regime]
-        assert found[condition, "oracle", regime] == control != found[condition, "none", regime]
+        control = outputs["original", "none", regime]
+        assert outputs[condition, "oracle", regime] == control != outputs[condition, "none", regime]
     assert {row["repair"] for row in report.rows} == {"none", "oracle"}
 
 
-def test_a_blind_repair_is_scored_shared_by_seeds_and_drawn_over_the_amount_of_text(repairing, tmp_path):
-    repairing["conditions"] += ["word-swap"]
-    repairing |= {"repairs": ["none", {"method": "decipher", "effort": 0, "words": [200, 30000]}], "seeds": [1, 2]}
-    report = oolong.run(repairing, tmp_path / "store")
+def test_a_blind_repair_is_scored_shared_by_seeds_and_plotted_against_the_amount_of_text(repair_study, tmp_path):
+    repair_study["conditions"] += ["word-swap"]
+    repair_study |= {"repairs": ["none", {"method": "decipher", "effort": 0, "words": [200, 30000]}], "seeds": [1, 2]}
+    report = oolong.run(repair_study, tmp_path / "store")
     records = tiny.records(tmp_path / "store", "repair")
     assert not report.failures and len(records) == 2 + 2 * 2  # a word swap's text differs by seed
     for record in records:
@@ -59,20 +59,20 @@ def test_a_blind_repair_is_scored_shared_by_seeds_and_drawn_over_the_amount_of_t
     assert list(report.path.parent.glob("figures/repairs-*-accuracy.svg")) and "gap closed" in report.path.read_text()
 
 
-def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repairing, tmp_path, monkeypatch):
+def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repair_study, tmp_path, monkeypatch):
     seen, align = [], BlindMethod.align
     monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
-    repairing["finetune"] |= {"max_train": 8}
+    repair_study["finetune"] |= {"max_train": 8}
     train, dev = grammar.order_task(40, 20)
     (tmp_path / "target.txt").write_text("\n".join(tree.text.upper() for tree, _ in dev))  # all of it is left out
-    assert not oolong.run(repairing | {"repairs": "frequency"}, tmp_path / "store").failures
+    assert not oolong.run(repair_study | {"repairs": "frequency"}, tmp_path / "store").failures
     (problem,) = seen
     expected = problem.tokenizer([tree.text for tree, _ in train], add_special_tokens=False)["input_ids"]
     assert [ids.tolist() for ids in problem.target] == expected
-    assert problem.model.embeddings.equal(tiny.load(repairing["models"][0]).embeddings)
+    assert problem.model.embeddings.equal(tiny.load(repair_study["models"][0]).embeddings)
     with pytest.raises(oolong.InputError, match="evaluation file"):
         oolong.plan(
-            repairing | {"repairs": "decipher", "repair": {"source": str(tmp_path / "dev.csv")}}, tmp_path / "store"
+            repair_study | {"repairs": "decipher", "repair": {"source": str(tmp_path / "dev.csv")}}, tmp_path / "store"
         )
 
 
@@ -96,15 +96,15 @@ def test_the_corpus_is_divided_between_documents_and_shared_text_is_refused(stud
     assert "give the map away" in cause
 
 
-def test_a_repair_trains_a_borrowed_tokenizers_rows_and_workers_agree(repairing, zoo, tmp_path):
+def test_a_repair_trains_a_borrowed_tokenizers_rows_and_workers_agree(repair_study, zoo, tmp_path):
     borrowed = f"tokenizer:{zoo.tokenizer('bert')}"
-    repairing |= {"conditions": borrowed, "repairs": ["fvt", {"method": "focus", "train": {"embeddings": 20}}]}
-    repairing["threads"] = 1
-    report = oolong.run(repairing, tmp_path / "store")
+    repair_study |= {"conditions": borrowed, "repairs": ["fvt", {"method": "focus", "train": {"embeddings": 20}}]}
+    repair_study["threads"] = 1
+    report = oolong.run(repair_study, tmp_path / "store")
     assert not report.failures and " no " in str(report)
     (trained,) = (record for record in tiny.records(tmp_path / "store", "repair") if "losses" in record)
     assert len(trained["losses"]["embeddings"]) == 20 and "accuracy" not in trained
-    oolong.run(repairing, tmp_path / "workers", workers=2)
+    oolong.run(repair_study, tmp_path / "workers", workers=2)
     assert tiny.outputs(tmp_path / "store") == tiny.outputs(tmp_path / "workers")
 
 
@@ -119,24 +119,24 @@ def test_a_repair_trains_a_borrowed_tokenizers_rows_and_workers_agree(repairing,
         ({"repairs": "decipher", "repair": {"target": [], "task_text": False}}, "no text to read"),
     ],
 )
-def test_mistakes_are_found_by_the_plan(repairing, tmp_path, changes, message):
+def test_mistakes_are_found_by_the_plan(repair_study, tmp_path, changes, message):
     with pytest.raises(oolong.InputError, match=message):
-        oolong.plan(repairing | changes, tmp_path / "store")
+        oolong.plan(repair_study | changes, tmp_path / "store")
 
 
 def test_the_share_of_the_gap_and_its_interval():
     def closed(*scores):
         return gap_closed(*(Sample({seed: np.full(3, score) for seed, score in each.items()}) for each in scores))
 
-    found = closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1})
+    share = closed(dict.fromkeys([1, 2, 3], 0.9), dict.fromkeys([1, 2, 3, 4], 0.5), {1: 0.8, 2: 0.7, 3: 0.78, 4: 0.1})
     margin = stats.ttest_1samp([0.75, 0.5, 0.7], 0).confidence_interval().high - 0.65
-    assert (found.mean, found.margin, found.seeds) == pytest.approx((0.65, margin, 3))
+    assert (share.mean, share.margin, share.seeds) == pytest.approx((0.65, margin, 3))
     assert closed({1: 0.76, 2: 0.74}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}).mean == pytest.approx(0.8)
-    assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}) is None  # that gap could be chance
+    assert closed({1: 0.9, 2: 0.6}, {1: 0.5, 2: 0.5}, {1: 0.7, 2: 0.7}) is None  # that gap is not significant
     assert closed({1: 0.5}, {1: 0.6}, {1: 0.7}) is None and closed({1: 0.9}, {}, {1: 0.7}) is None
 
 
-def test_the_true_map_is_not_planned_for_another_tokenizer(repairing, zoo, out):
+def test_the_true_map_is_not_planned_for_another_tokenizer(repair_study, zoo, out):
     conditions = ["token-swap", {"shift": f"tokenizer:{zoo.tokenizer('bert')}", "label": "other"}]
-    plan = oolong.plan(repairing | {"conditions": conditions, "repairs": "oracle", "seeds": 1}, out)
+    plan = oolong.plan(repair_study | {"conditions": conditions, "repairs": "oracle", "seeds": 1}, out)
     assert plan["runs"] == 1 and any("other is not repaired by oracle" in note for note in plan["notes"])

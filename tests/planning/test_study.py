@@ -1,4 +1,4 @@
-"""Studies from end to end, on tiny models."""
+"""End-to-end studies on tiny models."""
 
 import json
 from pathlib import Path
@@ -92,7 +92,7 @@ def test_a_result_does_not_depend_on_what_else_ran(study, tmp_path):
 
 def test_conditions_share_examples_order_head_and_dropout(study, out):
     study["finetune"] |= {"max_train": 16, "max_eval": 9}
-    # Reversing twice is another job, with the text of `original`.
+    # Reversing twice gives the text of `original`, but in a separate job.
     oolong.run(study | {"conditions": ["original", ["reverse", "reverse"]], "seeds": [1, 2]}, out)
     by_seed = {}
     for record in tiny.records(out, "finetune"):
@@ -180,7 +180,7 @@ def test_a_missing_lm_head_is_never_silent(study, zoo, out):
     with pytest.raises(oolong.InputError, match="new_head: true"):
         oolong.plan(study, out)
     report = oolong.run(study, out, overrides={"continued.new_head": True})
-    assert any("draws a new one" in note for note in report.notes) and "newly drawn" in report.path.read_text()
+    assert any("initialised at random" in note for note in report.notes) and "newly drawn" in report.path.read_text()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Studies over every kind of task and every way of using a model, and applying what they keep."""
+"""Studies over every kind of task and transfer method, and prediction with the models that they keep."""
 
 import json
 import shutil
@@ -52,7 +52,7 @@ def test_a_shifted_task_is_learnt_and_the_kept_model_repeats_its_answers(
     assert not report.failures
     (row,), (record,) = report.rows, tiny.records(out, "finetune")
     assert (row["method"], row["train_size"]) == (method, 12) and row["score"] > 0.7
-    if task != "chunks":  # there the gold entities decided the order, and new text has none
+    if task != "chunks":  # for chunks, the shifted order depends on gold entities, which new text lacks
         found = oolong.predict(out, file=tasks[task]["eval"]).rows
         assert [each["prediction"] for each in found] == tiny.predictions(out, record)["prediction"]
 
@@ -67,7 +67,7 @@ def test_kept_models_load_in_plain_transformers(study, models, tasks, out):
 
 
 @pytest.mark.draws
-def test_the_ladder_gives_one_table_and_its_figures(study, models, tasks, tmp_path, out):
+def test_several_transfer_methods_give_one_table_and_its_figures(study, models, tasks, tmp_path, out):
     text = {"text": str(tmp_path / "corpus.txt"), "words": 500, "width": 8, "epochs": 1}
     study["models"] = [
         "scratch",
@@ -115,7 +115,9 @@ def test_each_size_has_its_own_scores_and_a_small_sample_is_part_of_a_large_one(
 
 
 @pytest.mark.parametrize("name", ["gpt2", "t5"])
-def test_writers_take_the_shifts_with_continued_pretraining_and_in_context(study, zoo, models, tasks, out, name):
+def test_generative_models_take_the_shifts_with_continued_pretraining_and_in_context(
+    study, zoo, models, tasks, out, name
+):
     study["continued"] |= {"learning_rate": 5e-3, "words": 300, "batch_size": 8}
     study |= {"models": [models[name]], "regimes": ["continued", "in-context"], "in_context": {"examples": [0, 2]}}
     study["conditions"] = [["reverse", "token-swap"], f"tokenizer:{zoo.tokenizer('bert')}"]
@@ -178,7 +180,9 @@ def test_training_in_one_language_and_evaluating_in_others(shared, zoo, out):
         ({"name": "bert", "finetune": {"max_train": 5}}, "pos", {"train_sizes": 4}, "keep one"),
     ],
 )
-def test_a_pairing_that_cannot_work_is_refused_with_the_reason(study, models, tasks, out, entry, task, more, reason):
+def test_a_combination_that_cannot_work_is_refused_with_the_reason(
+    study, models, tasks, out, entry, task, more, reason
+):
     more = {key: value.format(**models) if isinstance(value, str) else value for key, value in more.items()}
     with pytest.raises(InputError, match=reason):
         oolong.plan(study | {"models": [entry | {"name": models[entry["name"]]}], "tasks": [tasks[task]]} | more, out)
@@ -249,12 +253,12 @@ def test_the_report_says_what_no_model_could_have_scored(study, models, tasks, t
         "import oolong\n@oolong.shift\ndef interleave(words): return words[::2] + words[1::2]\n"
     )
     notes = " ".join(oolong.run(study, out, overrides={"finetune.max_answer_length": 8}).notes)
-    # The stretch `b d` has two of the answer's three words; T5 can write one of the reference's two.
+    # The span `b d` has two of the answer's three words; T5 can generate one of the reference's two words.
     assert "100% of the running words have no vector; a flawless model would score 0.800" in notes
     assert "would score 0.667 on rows, as its tokenizer" in notes and "4 spans torn apart" in notes
 
 
-def test_word_vectors_on_texts_that_are_cut_before_their_rarest_word(study, models, tmp_path, out):
+def test_word_vectors_on_texts_that_are_truncated_before_their_rarest_word(study, models, tmp_path, out):
     (tmp_path / "dev.csv").write_text(f"text,label\n{'the dog ' * 9}zzz,{tiny.LABELS[0]}\n")
     report = oolong.run(study | {"models": [models["vectors"]]}, out, overrides={"finetune.max_length": 8})
     assert not report.failures

@@ -1,4 +1,4 @@
-"""Seeing what takes a store's space, and pruning it."""
+"""Measuring a store's disk use, and pruning it."""
 
 import io
 import json
@@ -7,7 +7,7 @@ import pytest
 import tiny
 
 import oolong
-from oolong.executors.slurm.cluster import remember_submission
+from oolong.executors.slurm.cluster import record_submission
 from oolong.store.folder import Store
 
 
@@ -17,7 +17,7 @@ def files(store):
 
 @pytest.fixture
 def used(study, out):
-    """A store with an earlier study, and this one's pretrained and kept models."""
+    """Fill the store with an earlier study's jobs, this study's pretrained and kept models, and some leftovers."""
     oolong.run(study | {"conditions": "random"}, out)
     study |= {"regimes": "continued", "conditions": "reverse", "finetune": study["finetune"] | {"keep_models": True}}
     oolong.run(study, out)
@@ -30,7 +30,7 @@ def used(study, out):
 
 def test_pruning_frees_what_was_shown_and_keeps_the_results(used, out):
     usage, before = oolong.disk_usage(out), oolong.write_report(out, out=out.with_name("before"))
-    assert sum(each["bytes"] for each in usage.values()) == sum(files(out).values())
+    assert sum(category["bytes"] for category in usage.values()) == sum(files(out).values())
     for kind in ("leftovers", "earlier", "models", "intermediate"):
         total = sum(files(out).values())
         assert oolong.prune(out, kind) == usage[kind]["bytes"] == total - sum(files(out).values()) > 0
@@ -46,7 +46,7 @@ def test_what_was_pruned_is_made_again_for_a_new_run(used, out):
     assert tiny.outputs(out.with_name("fresh")).items() <= tiny.outputs(out).items()
 
 
-def test_a_new_run_gets_back_what_it_reads_from_further_up(study, out):
+def test_pruned_indirect_dependencies_are_recomputed(study, out):
     oolong.run(study | {"conditions": "word-swap"}, out)
     oolong.prune(out, "intermediate")
     assert not oolong.run(study | {"conditions": "word-swap"}, out, overrides={"finetune.keep_models": True}).failures
@@ -54,7 +54,7 @@ def test_a_new_run_gets_back_what_it_reads_from_further_up(study, out):
 
 def test_a_store_with_jobs_on_a_cluster_is_not_pruned_from_elsewhere(used, out, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    remember_submission(Store(out), {"1": ["0" * 20]})
+    record_submission(Store(out), {"1": ["0" * 20]})
     with pytest.raises(oolong.InputError, match="may be queued"):
         oolong.prune(out, "earlier")
 
@@ -66,10 +66,10 @@ def test_what_an_unfinished_run_needs_stays(used, out):
     assert [job["kind"] for job in left] == ["finetune"] and oolong.disk_usage(out)["needed"]["bytes"] > 0
 
 
-def test_jobs_of_a_model_out_of_reach_are_not_taken_for_earlier_ones(used, out, monkeypatch):
+def test_jobs_of_an_unreachable_model_are_not_mistaken_for_earlier_ones(used, out, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     oolong.run(used | {"models": ["nobody/nothing"]}, out)
-    with pytest.raises(oolong.InputError, match="out of reach"):
+    with pytest.raises(oolong.InputError, match="was unreachable"):
         oolong.prune(out, "earlier")
 
 

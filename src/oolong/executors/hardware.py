@@ -1,4 +1,4 @@
-"""The device and precision that each executor will train on."""
+"""Chooses the device and precision that an executor will train with."""
 
 from oolong.common.errors import require_package, unknown_name
 from oolong.config.study import Study
@@ -7,6 +7,7 @@ from oolong.training.hardware import Hardware, choose_hardware
 
 
 def hardware_for(study: Study, executor: str) -> Hardware:
+    """Return the hardware of this machine or, for Slurm, that of the study's partition."""
     if executor == "local":
         return choose_hardware(study.device, study.precision)
     if executor != "slurm":

@@ -1,10 +1,10 @@
-"""Running jobs on this machine: in this process, or in a worker for each GPU."""
+"""Runs jobs on this machine: in this process, or in parallel workers."""
 
 import queue
 import shutil
 import time
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,22 +21,28 @@ Outcome = tuple[Job, str | None, float]  # the job, the cause of its failure, an
 
 
 def run_locally(jobs: list[Job], context: JobContext, workers: int | None = None) -> dict[str, str]:
-    """Run jobs that are in a workable order. Returns the cause of each failure, by the job's title."""
+    """Run jobs, which must be listed after their dependencies. Return the cause of each failure, by job title.
+
+    By default there is one worker for each GPU; a single worker runs the jobs in this process. A failed job doesn't
+    stop the others, but a full disk raises `InputError`.
+    """
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be 1 or more, not {workers}")
     gpus = visible_gpus(context.hardware)
-    if gpus and (wanted := max((job.processes for job in jobs), default=0)) > len(gpus):
-        raise InputError(f"continued.gpus is {wanted}, and this machine has {len(gpus)}; lower it")
+    if gpus and (gpus_needed := max((job.processes for job in jobs), default=0)) > len(gpus):
+        raise InputError(f"continued.gpus is {gpus_needed}, and this machine has {len(gpus)}; lower it")
     workers = workers or max(len(gpus), 1)
     failures, root = {}, context.store.root
     costs = {job.key: job.cost(context.hardware) for job in jobs}
     if (needed := sum(cost.bytes for cost in costs.values())) > (free := shutil.disk_usage(root).free):
         log(f"Note: these jobs need about {format_bytes(needed)}, and {format_bytes(free)} are free.")
-    outcomes = _in_turn(jobs, context) if workers == 1 else _in_parallel(jobs, context, workers, gpus)
+    outcomes = _run_serially(jobs, context) if workers == 1 else _run_in_parallel(jobs, context, workers, gpus)
     with closing(outcomes), progress_bar("study", sum(cost.seconds for cost in costs.values())) as advance:
         for number, (job, cause, seconds) in enumerate(outcomes, 1):
             if cause == FULL_DISK:  # every later job would train to its end, and then fail too
-                raise InputError(f"{root}: {cause}; see `oolong disk`, make room, and run the study again to go on")
+                raise InputError(
+                    f"{root}: {cause}; see `oolong disk`, free some space, and run the study again to resume"
+                )
             if cause:
                 failures[job.title] = cause
                 log(f"[{number}/{len(jobs)}] failed: {job.title}: {cause}")
@@ -46,22 +52,26 @@ def run_locally(jobs: list[Job], context: JobContext, workers: int | None = None
     return failures
 
 
-def _in_turn(jobs: list[Job], context: JobContext) -> Generator[Outcome, None, None]:
+def _run_serially(jobs: list[Job], context: JobContext) -> Generator[Outcome]:
     for job in jobs:
-        began = time.monotonic()
-        yield job, run_job(job, context), time.monotonic() - began
+        started = time.monotonic()
+        yield job, run_job(job, context), time.monotonic() - started
 
 
-def _in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: list[str]) -> Generator[Outcome, None, None]:
+def _run_in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: list[str]) -> Generator[Outcome]:
+    """Run the jobs in `count` worker processes, and yield each outcome as it arrives."""
     threads = context.threads or max(available_cores() // count, 1)
     messages: queue.Queue[tuple[Worker, Any]] = queue.Queue()
     idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
-    workers, waiting, unfinished = list(idle), list(jobs), {job.key for job in jobs}
-    busy: dict[Worker, tuple[Job, list[Worker], float]] = {}
-    with deferring_signals(), _stopping(workers):
+    waiting, unfinished = list(jobs), {job.key for job in jobs}
+    busy: dict[Worker, tuple[Job, list[Worker], float]] = {}  # the job, all the workers it holds, and its start time
+    with deferring_signals(), ExitStack() as cleanup:
+        # Callbacks run in reverse. All workers are stopped before any is awaited, so they save checkpoints at once.
+        for callback in [worker.wait for worker in idle] + [worker.stop for worker in idle]:
+            cleanup.callback(callback)
         while unfinished:
             while job := next((j for j in waiting if unfinished.isdisjoint(need.key for need in j.ancestors)), None):
-                # A job on several GPUs also holds their workers. Later jobs wait, or it might never start.
+                # A multi-GPU job holds one worker for each GPU. Later jobs queue behind it, or it might never start.
                 assigned = list({worker.gpu or worker: worker for worker in idle}.values())[: job.processes]
                 if len(assigned) < job.processes and busy:
                     break
@@ -78,7 +88,7 @@ def _in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: list[st
             elif kind == "close":
                 progress.display.close((worker, details[0]))
             elif worker in busy:
-                job, assigned, began = busy.pop(worker)
+                job, assigned, started = busy.pop(worker)
                 (cause,) = details
                 if kind == "died" and context.store.is_done(job.key):
                     cause = None
@@ -86,23 +96,12 @@ def _in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: list[st
                     context.store.fail(job.key, cause)
                 unfinished.remove(job.key)
                 idle += assigned
-                yield job, cause, time.monotonic() - began
+                yield job, cause, time.monotonic() - started
 
 
 def _next_message(messages: "queue.Queue[tuple[Worker, Any]]") -> tuple[Worker, Any]:
+    """Wait for a message from any worker. Raise `Interrupted` if a stop is requested first."""
     while not stop_requested.is_set():
         with suppress(queue.Empty):
             return messages.get(timeout=0.2)
     raise Interrupted
-
-
-@contextmanager
-def _stopping(workers: list[Worker]) -> Iterator[None]:
-    """Those that are training save their checkpoints side by side."""
-    try:
-        yield
-    finally:
-        for worker in workers:
-            worker.stop()
-        for worker in workers:
-            worker.wait()

@@ -1,4 +1,4 @@
-"""The state of each job in a store, for `oolong status`."""
+"""Reports the state of each job in a store, for `oolong status`."""
 
 from collections import Counter
 from typing import Any
@@ -10,6 +10,7 @@ STATES = ("done", "running", "queued", "failed", "waiting")
 
 
 def describe_store(store: Store) -> dict[str, Any]:
+    """Return each job's state, and the number of jobs in each state. A failed job also has its cause and its log."""
     manifest = store.manifest()
     # The queue is read before the store, so a job that finishes in between is seen as done.
     submitted, unfinished = submissions(store), store.unfinished(manifest)
@@ -22,18 +23,17 @@ def describe_store(store: Store) -> dict[str, Any]:
     return {"store": str(store.root), "counts": {state: counts[state] for state in STATES}, "jobs": jobs}
 
 
-def _state(store: Store, job: dict[str, Any], sent: Submission | None) -> dict[str, str]:
-    key, slurm = job["key"], {"slurm_id": sent.id} if sent else {}
-    # Some shared file systems keep a lock to its own node, so a running bundle's work folder counts too.
-    if store.is_running(key) or (sent and sent.state == "RUNNING" and store.is_begun(key)):
+def _state(store: Store, job: dict[str, Any], submission: Submission | None) -> dict[str, str]:
+    """Return the state of an unfinished job. `submission` is its latest submission to Slurm, if any."""
+    key, slurm = job["key"], {"slurm_id": submission.id} if submission else {}
+    # On some shared file systems a lock is invisible to other nodes, so also check Slurm and the work folder.
+    if store.is_running(key) or (submission and submission.state == "RUNNING" and store.has_started(key)):
         return {"state": "running"} | slurm
-    if (failed := store.cause(key)) is not None:
-        return {"state": "failed", "cause": failed, "log": str(store.failure(key))} | slurm
-    if sent is None:
-        return {"state": "waiting"}
-    if sent.state:
-        return {"state": "queued"} | slurm
+    if (cause := store.cause(key)) is not None:
+        return {"state": "failed", "cause": cause, "log": str(store.failure_log(key))} | slurm
+    if submission is None or submission.state:
+        return {"state": "queued" if submission else "waiting"} | slurm
     if not all(map(store.is_done, job["needs"])):
         return {"state": "failed", "cause": "a job that it waits for did not finish", "log": ""} | slurm
     cause = "it left Slurm's queue unfinished: cancelled, or out of memory, time or disk"
-    return {"state": "failed", "cause": cause, "log": str(sent.log) if sent.log.exists() else ""} | slurm
+    return {"state": "failed", "cause": cause, "log": str(submission.log) if submission.log.exists() else ""} | slurm

@@ -1,4 +1,8 @@
-"""A process that stays alive and carries out one job after another."""
+"""A long-lived worker process that runs one job after another.
+
+Jobs arrive pickled on its stdin. Its messages leave pickled on its stdout, as tuples that start with `show` or `close`
+(for progress bars) or `finished`. The parent adds a `died` message when the process ends.
+"""
 
 import contextlib
 import os
@@ -16,26 +20,28 @@ from oolong.jobs.run import run_job
 
 
 class Worker:
-    """Starts with its first job, and again after a death. What it says arrives in `messages`."""
+    """The parent's handle on a worker process. The process's messages arrive in `messages`, as (worker, message)."""
 
     def __init__(self, messages: "queue.Queue[tuple[Worker, Any]]", gpu: str | None, threads: int) -> None:
         self.messages, self.gpu, self.threads = messages, gpu, threads
         self._process: subprocess.Popen[bytes] | None = None
 
     def submit(self, job: Job, context: JobContext) -> None:
+        """Send a job to the process, first starting it if it isn't running."""
         if self._process is None or self._process.poll() is not None:
             environment = os.environ | {"OMP_NUM_THREADS": str(self.threads), "RAYON_NUM_THREADS": str(self.threads)}
             if self.gpu is not None:
                 environment["CUDA_VISIBLE_DEVICES"] = self.gpu
-            # Not multiprocessing, which would run the user's script again in each worker.
+            # This avoids multiprocessing, which would run the user's script again in each worker.
             command = [sys.executable, "-P", "-m", __name__]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
             threading.Thread(target=self._listen, args=[self._process], daemon=True).start()
         assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # the listener reports its death
+        with contextlib.suppress(BrokenPipeError):  # it has died, which `_listen` reports
             _send(self._process.stdin, (job, context))
 
     def stop(self) -> None:
+        """Ask the process to exit. A job that is training saves a checkpoint first."""
         if self._process:
             self._process.terminate()
 
@@ -44,24 +50,25 @@ class Worker:
             self._process.wait()
 
     def _listen(self, process: "subprocess.Popen[bytes]") -> None:
+        """Forward the process's messages until it ends. Then close its progress bars, and report its death."""
         assert process.stdout
-        bars = set()
+        progress_bars = set()
         with contextlib.suppress(EOFError, pickle.UnpicklingError), process.stdout:
             while True:
                 kind, *details = message = pickle.load(process.stdout)
                 if kind == "show":
-                    bars.add(details[0])
+                    progress_bars.add(details[0])
                 self.messages.put((self, message))
         code = process.wait()
-        for key in bars:
+        for key in progress_bars:
             self.messages.put((self, ("close", key)))
         hint = "; it may have run out of memory, so try fewer --workers" if code == -9 else ""
         if process is self._process:
             self.messages.put((self, ("died", f"its worker died with exit code {code}{hint}")))
 
 
-class _Pipe:
-    """Stands in for the screen in a worker."""
+class _PipeDisplay:
+    """Replaces the progress display in a worker, and forwards each update to the parent process."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
@@ -69,7 +76,7 @@ class _Pipe:
     def send(self, *message: object) -> None:
         try:
             _send(self.file, message)
-        except BrokenPipeError:  # the study was killed
+        except BrokenPipeError:  # the parent process was killed
             os._exit(1)
 
     def show(self, key: object, title: str, share: float | None, left: str) -> None:
@@ -85,9 +92,10 @@ def _send(file: IO[bytes], message: object) -> None:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the study stops its workers
-    pipe = progress.display = _Pipe(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # whatever a job prints must stay out of the pipe
+    """Run jobs from stdin until it closes. This is the worker process's main function."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent process stops its workers
+    pipe = progress.display = _PipeDisplay(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # send anything that a job prints to stderr, so that it can't corrupt the pipe
     with contextlib.suppress(EOFError):
         while True:
             pipe.send("finished", run_job(*pickle.load(sys.stdin.buffer)))

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,8 @@ from oolong.training.hardware import Hardware
 
 @dataclass(frozen=True, eq=False)
 class CountWordsJob(Job):
+    """Counts the whitespace-separated words of some splits. A word swap takes its word list from the counts."""
+
     kind = "count"
     versioned_parts = ("data",)
 
@@ -37,5 +38,6 @@ class CountWordsJob(Job):
         write_json(out / "words.json", counts, indent=None)
         return {"words": counts.total(), "types": len(counts)}
 
-    def counts(self, store: Store) -> Mapping[str, int]:
+    def counts(self, store: Store) -> dict[str, int]:
+        """Return the frequency of each word, from the finished job's files."""
         return dict(json.loads((store.folder(self.key) / "words.json").read_bytes()))

@@ -1,4 +1,4 @@
-"""A task or a corpus as a study uses it."""
+"""`Dataset`: a task or a corpus as a job reads it, fingerprinted and possibly sampled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,17 +14,18 @@ from oolong.tasks.task import Task
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A source as it was when the study was planned, and the sample to take of it."""
+    """A data source with its fingerprint and statistics at planning time, and the size of the sample to read."""
 
     source: DataSource
     fingerprint: str
     stats: DatasetStats
     max_train: int | None = None
     max_eval: int | None = None
-    seed: int | None = None  # of the training sample; the evaluation sample is the same for all seeds
+    seed: int | None = None  # chooses the training sample; the evaluation sample is the same for all seeds
 
     @cached_property
     def sizes(self) -> dict[str, int]:
+        """The number of examples in each split, after sampling."""
         limits = {split: self.max_train if split == "train" else self.max_eval for split in self.stats.sizes}
         return {split: min(size, limits[split] or size) for split, size in self.stats.sizes.items()}
 
@@ -43,7 +44,7 @@ class Dataset:
 
     @cached_property
     def words(self) -> float:
-        """An estimate of the number of words in all splits, from a sample."""
+        """The number of words in all splits, estimated from a few rows of each."""
         samples = {split: [" ".join(fields) for fields in rows] for split, rows in self.stats.samples.items() if rows}
         return sum(self.sizes[split] * len(" ".join(rows).split()) / len(rows) for split, rows in samples.items())
 
@@ -54,11 +55,12 @@ class Dataset:
         return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
 
     def training_part(self) -> "Dataset":
-        """All the training rows, and no evaluation set."""
+        """Return a data set with all the training rows, unsampled, and no evaluation set."""
         sizes, samples = {"train": self.stats.sizes["train"]}, {"train": self.stats.samples["train"]}
         return Dataset(self.source, self.fingerprint, replace(self.stats, sizes=sizes, samples=samples))
 
     def examples(self, split: str, activity: str) -> Iterator[Example]:
+        """Yield a split's sampled examples in file order. `activity` labels the progress bar."""
         self.check_unchanged()
         examples, size = self.source.examples(split), self.stats.sizes[split]
         if self.sizes[split] < size:
@@ -69,5 +71,6 @@ class Dataset:
         self.check_unchanged()
 
     def check_unchanged(self) -> None:
+        """Raise `InputError` if the files have changed, since results would then be stored under the wrong key."""
         if self.source.fingerprint() != self.fingerprint:
             raise InputError(f"the files of {self.source.name} changed after planning; run the study again")

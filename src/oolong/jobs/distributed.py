@@ -1,4 +1,4 @@
-"""One pretraining job across several GPUs of a machine, with a process for each."""
+"""Runs one pretraining job on several GPUs of a machine, with one process for each."""
 
 import json
 import os
@@ -21,37 +21,41 @@ from oolong.training.hardware import available_cores
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
 _STOPPED = 75  # the exit code after a requested stop
-_REPORTED_ERRORS = {"Diverged": Diverged, "InputError": InputError}  # the report and `status` tell these apart
+_REPORTED_ERRORS = {"Diverged": Diverged, "InputError": InputError}  # re-raised as themselves, for the report
 
 
 def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
-    with socket.socket() as probe:
+    """Run the job in `job.processes` child processes, and return the entries to add to its record.
+
+    The children report back through files in `out`. If any of them fails, the earliest error is raised here.
+    """
+    with socket.socket() as probe:  # let the system choose a free port
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     context = replace(context, threads=context.threads or max(available_cores() // job.processes, 1))
-    settings = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "OMP_NUM_THREADS": context.threads}
-    settings |= {"WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
+    variables = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "OMP_NUM_THREADS": context.threads}
+    variables |= {"WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
     if sys.platform == "linux":
-        settings["GLOO_SOCKET_IFNAME"] = "lo"
+        variables["GLOO_SOCKET_IFNAME"] = "lo"
     if context.gpus:
-        settings["CUDA_VISIBLE_DEVICES"] = ",".join(context.gpus)
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(context.gpus)
 
     with deferring_signals(), ExitStack() as stack:
-        members = []
+        command, children = [sys.executable, "-P", "-m", __name__], []
         for rank in range(job.processes):
-            environment = {name: str(value) for name, value in (settings | {"RANK": rank, "LOCAL_RANK": rank}).items()}
-            command = [sys.executable, "-P", "-m", __name__]
-            member = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | environment))
-            stack.callback(member.kill)
-            assert member.stdin
-            member.stdin.write(pickle.dumps((job, context, out)))
-            member.stdin.flush()
-            members.append(member)
-        while members[0].poll() is None and not any(member.poll() for member in members):
+            variables |= {"RANK": rank, "LOCAL_RANK": rank}
+            environment = os.environ | {name: str(value) for name, value in variables.items()}
+            child = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, env=environment))
+            stack.callback(child.kill)
+            assert child.stdin
+            child.stdin.write(pickle.dumps((job, context, out)))
+            child.stdin.flush()
+            children.append(child)
+        while children[0].poll() is None and not any(child.poll() for child in children):
             if stop_requested.is_set():
-                members[0].terminate()  # it saves the checkpoint
+                children[0].terminate()  # rank 0 saves the checkpoint
             time.sleep(0.2)
-        codes = [member.poll() for member in members]
+        codes = [child.poll() for child in children]
 
     if codes[0] == _STOPPED or (codes[0] != 0 and stop_requested.is_set()):
         raise Interrupted
@@ -59,18 +63,19 @@ def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
         for path in sorted(out.glob("error-*"), key=lambda path: path.stat().st_mtime_ns):
             name, message = json.loads(path.read_bytes())  # the earliest error caused any others
             raise _REPORTED_ERRORS[name](message) if name in _REPORTED_ERRORS else RuntimeError(f"{name}: {message}")
-        raise RuntimeError(f"its processes ended with the codes {codes}")
+        raise RuntimeError(f"its processes ended with the exit codes {codes}")
     results = dict(json.loads((out / "results.json").read_bytes()))
     (out / "results.json").unlink()
     return results
 
 
-def _take_part() -> None:
+def _run_rank() -> None:
+    """Join the process group, and run the job that arrives on stdin. This is each child's main function."""
     for name in ("SIGINT", "SIGTERM", "SIGUSR2"):  # Ctrl-C and Slurm's warning may reach every process of the job
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: stop_requested.set())
     job, context, out = pickle.load(sys.stdin.buffer)
-    # Input ends when the job's own process dies, and these must not outlive it.
+    # Stdin closes if the parent process dies. Exit then, so that no rank is left running.
     threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()
 
     from oolong.training.distributed import ProcessGroup
@@ -90,4 +95,4 @@ def _take_part() -> None:
 
 
 if __name__ == "__main__":
-    _take_part()
+    _run_rank()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ParseJob(Job):
-    """Fills the store's cache of trees, which all conditions, seeds and models share."""
+    """Fills the store's cache of dependency trees, which all conditions, seeds and models share."""
 
     kind = "parse"
     versioned_parts = ("data", "parsing")
@@ -44,6 +44,7 @@ class ParseJob(Job):
         return {"parser": f"{self.parser.library}:{self.parser.model}", "newly_parsed": cache.parsed}
 
     def cache(self, store: Store) -> "TreeCache":
+        """Open the store's cache of trees for this job's parser."""
         from oolong.data.parsing.cache import TreeCache
 
         return TreeCache(store.root / "parses" / digest(self.parser.identity()), self.parser)

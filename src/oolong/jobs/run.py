@@ -1,4 +1,4 @@
-"""Running one job: claim it, run it, and store its record or its failure."""
+"""Runs one job: locks it, runs it, and stores its record or its failure. Every executor calls this."""
 
 import platform
 import time
@@ -17,19 +17,18 @@ FULL_DISK = "the disk is full"
 
 
 def run_job(job: Job, context: JobContext) -> str | None:
-    """Run a job unless it is done. Returns None, or the cause of its failure, which is also logged."""
+    """Run a job unless it is done. Return None on success, or else the cause, which the store also records."""
     store = context.store
     with store.claim(job.key):
         if store.is_done(job.key):
             return None
         if store.folder(job.key).exists():
-            log(f"{job.title}: its files were pruned or are not whole, so it runs again.")
-        started, began = datetime.now(UTC), time.monotonic()
+            log(f"{job.title}: its files were pruned or damaged, so it runs again.")
+        started_at, clock_start = datetime.now(UTC), time.monotonic()
         try:
-            if lacking := [need.title for need in job.ancestors if not store.is_done(need.key)]:
-                raise InputError(
-                    job.reason if isinstance(job, BlockedJob) else f"it needs '{lacking[0]}', which failed"
-                )
+            if missing := [need.title for need in job.ancestors if not store.is_done(need.key)]:
+                cause = job.reason if isinstance(job, BlockedJob) else f"it needs '{missing[0]}', which failed"
+                raise InputError(cause)
             out = store.begin(job.key)
             results = job.run(context, out) if job.processes == 1 else run_distributed(job, context, out)
             record = {
@@ -39,13 +38,13 @@ def run_job(job: Job, context: JobContext) -> str | None:
                 "needs": [need.key for need in job.needs],
                 "versions": job.versions,
                 "libraries": library_versions() | {"python": platform.python_version()},
-                "started": started.isoformat(timespec="seconds"),
-                "seconds": round(time.monotonic() - began, 3),
+                "started": started_at.isoformat(timespec="seconds"),
+                "seconds": round(time.monotonic() - clock_start, 3),
             }
             store.finish(job.key, record | results, job.files)
         except Exception as error:  # one job's failure must not stop the others
             if is_full_disk(error):
-                with suppress(OSError):
+                with suppress(OSError):  # there may be no room for the log either
                     store.fail(job.key, FULL_DISK)
                 return FULL_DISK
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"

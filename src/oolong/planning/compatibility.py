@@ -1,4 +1,8 @@
-"""Which models can take which tasks, regimes, shifts and repairs. A misfit is the reason why not, or None."""
+"""Checks that a model can be used with a task, a regime, a condition and a repair.
+
+Each `*_incompatibility` function returns None if the combination works. Otherwise it returns the reason, as a clause
+that the caller puts into an error message.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,67 +19,66 @@ from oolong.shifts.vocabulary import BorrowTokenizer
 from oolong.shifts.word_swap import WordSwap
 from oolong.tasks.kinds.base import TaskKind
 
-_FAMILIES = {
+_FAMILY_DESCRIPTIONS = {
     "encoder": "an encoder",
     "causal": "a causal model",
     "seq2seq": "an encoder-decoder",
     "words": "a word-level model",
 }
+_ONLY_EMBEDDINGS = "`train: embeddings` works only with the method finetune"
 
 
 def answers_in_text(model: ResolvedModel, kind: TaskKind, regime: str, settings: Finetune) -> bool:
+    """Return whether this run answers with the language-model head, rather than with a new task head."""
     untrained = regime == "in-context" or settings.epochs == 0
     return kind.head == "text" or model.family == "seq2seq" or (model.family == "causal" and untrained)
 
 
 def task_incompatibility(model: ResolvedModel, task: TaskEntry, regime: str, settings: Finetune) -> str | None:
+    """Return why the model can't do this task in this regime, or None."""
     kind, family, info = task.task_kind, model.family, model.info
-    writes = family in ("causal", "seq2seq") and not model.transfer.has_task_network
-    what = _FAMILIES[family] + (" under a task network" if model.transfer.method == "frozen" else "")
-    if (kind.head == "text" or regime == "in-context") and not writes:
-        return f"it is {what}, which can't generate text; that takes a model such as GPT-2 or T5"
-    if info and answers_in_text(model, kind, regime, settings) and writes:
+    can_generate = family in ("causal", "seq2seq") and not model.transfer.has_task_network
+    description = _FAMILY_DESCRIPTIONS[family] + (" under a task network" if model.transfer.method == "frozen" else "")
+    if (kind.head == "text" or regime == "in-context") and not can_generate:
+        return f"it is {description}, which can't generate text; use a model such as GPT-2 or T5"
+    if info and answers_in_text(model, kind, regime, settings) and can_generate:
         if not kind.text_to_text:
             how = "answers in text" if family == "seq2seq" else "answers in text when it is not trained"
-            return f"{what} {how}, which suits classification and generation, not {kind.name}"
+            return f"{description} {how}, which suits classification and generation, not {kind.name}"
         if info.missing_lm_head and regime != "continued":
-            return "its checkpoint has no language-model head to write with"
+            return "its checkpoint has no language-model head, which it needs to generate text"
         if regime == "in-context" and model.transfer.method == "lora":
-            return "nothing is trained in context, so LoRA has no meaning"
+            return "the in-context regime trains nothing, so LoRA would have no effect"
         return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
     if kind.head == "span" and family == "causal":
-        return "a causal model can't know where an answer starts before it has read it; use an encoder"
+        return "a causal model would have to predict where an answer starts before seeing the answer; use an encoder"
     if info and not model.transfer.has_task_network and kind.head not in info.heads:
         return f"transformers has no {kind.name} head for its architecture; use the method frozen"
-    has_head = kind.head == "span" and info and info.answers_questions and model.transfer.method == "finetune"
-    if settings.epochs == 0 and not (has_head and regime == "direct"):
+    has_qa_head = kind.head == "span" and info and info.answers_questions and model.transfer.method == "finetune"
+    if settings.epochs == 0 and not (has_qa_head and regime == "direct"):
         return "with `epochs: 0` its new head would stay random"
     return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
 
 
-_ONLY_EMBEDDINGS = "`train: embeddings` goes with the method finetune"
-
-
 def pretraining_incompatibility(model: ResolvedModel, settings: Continued) -> str | None:
-    if model.info is None:
-        return "a word-level model is not pretrained further; pretrain one on shifted text with `oolong pretrain`"
-    info = model.info
+    """Return why the model can't have continued pretraining, or None."""
+    if (info := model.info) is None:
+        return "a word-level model has no such stage; pretrain one on shifted text with `oolong pretrain`"
     if not info.has_lm_class:
-        return "transformers has no masked LM for it; use the direct regime"
+        return "transformers has no language-model class for its architecture; use the direct regime"
     if info.missing_lm_head and not settings.new_head and model.transfer.method != "random":
-        return (
-            f"its checkpoint lacks a language-model head ({info.missing_lm_head[0]}); to continue pretraining with "
-            "a newly drawn one, set `continued: {new_head: true}`"
-        )
+        remedy = "to continue pretraining with a randomly initialised one, set `continued: {new_head: true}`"
+        return f"its checkpoint lacks a language-model head ({info.missing_lm_head[0]}); {remedy}"
     return None
 
 
 def condition_incompatibility(
     model: ResolvedModel, task: TaskEntry, condition: Condition, repair: ResolvedRepair | None
 ) -> str | None:
-    borrows = any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts)
-    if model.info is None and (borrows or "tokenizer" in needs_of(condition.text_shifts)):
-        return "it reads whole words, and has no tokenizer"
+    """Return why the model can't be run on the task under this condition and repair, or None."""
+    swaps_tokenizer = any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts)
+    if model.info is None and (swaps_tokenizer or "tokenizer" in needs_of(condition.text_shifts)):
+        return "it is a word-level model, and has no tokenizer"
     if repair is None:
         return None
     source = model.provider.origin
@@ -89,14 +92,15 @@ def condition_incompatibility(
 
 
 def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
-    """Pairings that run, but don't measure what they seem to."""
+    """Yield a warning for each way in which a run would work, but not measure what it seems to."""
     if model.transfer.method == "scratch" and condition.model_shifts:
         yield f"{model.title} has no pretrained embeddings, so {condition.model_shifts[0].name} changes nothing for it."
-    record = model.pretraining or {}
-    for shift in (each for each in condition.text_shifts if isinstance(each, WordSwap | FixedPermutation)):
-        if earlier := [each for each in record.get("shifts", []) if each["shift"] == shift.name]:
-            seed, has_list = record["recipe"]["seed"], not isinstance(shift, WordSwap) or shift.vocabulary
-            if not has_list or shift.identity() not in earlier or list(seeds) != [seed]:
+    record = model.pretraining_record or {}
+    for shift in (shift for shift in condition.text_shifts if isinstance(shift, WordSwap | FixedPermutation)):
+        if pretrained_with := [entry for entry in record.get("shifts", []) if entry["shift"] == shift.name]:
+            # Without a `vocabulary` file, a word swap depends on the text that its words were counted in.
+            seed, reproducible = record["recipe"]["seed"], not isinstance(shift, WordSwap) or shift.vocabulary
+            if not reproducible or shift.identity() not in pretrained_with or list(seeds) != [seed]:
                 yield (
                     f"{model.title} was pretrained under another {shift.name} than that of {condition.label}, so on "
                     f"another language. For the same one, set `seeds: [{seed}]`, and give both the same options"

@@ -1,4 +1,4 @@
-"""The settings that suit each way of using a model, and each kind of task. Any that a study gives come first."""
+"""Default fine-tuning settings for each transfer method and kind of task. A study's own settings override them."""
 
 from typing import Any
 
@@ -6,44 +6,51 @@ from oolong.config.settings import Finetune
 from oolong.planning.models import ResolvedModel
 from oolong.tasks.kinds.base import TaskKind
 
-FAR_OFF = 10  # times
+WARNING_RATIO = 10  # warn about learning rates that differ from the defaults by this factor or more
 
 _TASK_NETWORK = {"learning_rates": (1e-3, 3e-3), "epochs": 10, "min_steps": 300}
 _BY_METHOD: dict[str, dict[str, Any]] = {
     "random": {"learning_rates": (1e-4, 3e-4), "epochs": 10, "min_steps": 300, "warmup": 0.1},
     "lora": {"learning_rates": (3e-4, 1e-3)},
 }
-_BY_FAMILY = {"causal": (5e-5, 1e-4), "seq2seq": (3e-4, 1e-3)}
+_RATES_BY_FAMILY = {"causal": (5e-5, 1e-4), "seq2seq": (3e-4, 1e-3)}
 
 
 def full_training_rates(model: ResolvedModel | None) -> tuple[float, ...]:
-    """For training all of a pretrained transformer."""
+    """Return the default learning rates for training all the weights of a pretrained transformer."""
     if model is None or model.info is None:
         return Finetune().learning_rates
-    if model.pretraining:  # so small that it hardly moves at BERT's rates
+    if model.pretraining_record:  # a model from `oolong pretrain` is small, and hardly learns at BERT's rates
         return (1e-4, 3e-4)
-    return _BY_FAMILY.get(model.family, Finetune().learning_rates)
+    return _RATES_BY_FAMILY.get(model.family, Finetune().learning_rates)
 
 
 def default_settings(model: ResolvedModel | None, kind: TaskKind) -> Finetune:
-    """`model` is None if it can't be reached."""
-    usual: dict[str, Any] = {"learning_rates": full_training_rates(model), **kind.finetune_defaults}
+    """Return the defaults for this model and kind of task. `model` is None if it is unreachable."""
+    values: dict[str, Any] = {"learning_rates": full_training_rates(model), **kind.finetune_defaults}
     if model:
-        usual |= _TASK_NETWORK if model.transfer.has_task_network else _BY_METHOD.get(model.transfer.method, {})
-    return Finetune.model_construct(_fields_set=set(), **usual)
+        values |= _TASK_NETWORK if model.transfer.has_task_network else _BY_METHOD.get(model.transfer.method, {})
+    return Finetune.model_construct(_fields_set=set(), **values)
 
 
-def settings_for(usual: Finetune, *given: Finetune) -> Finetune:
-    """Epochs that were asked for are not stretched to a method's own `min_steps`."""
-    settings = usual.overridden(*given)
-    stretched = "min_steps" in settings.model_fields_set or "epochs" not in settings.model_fields_set
-    return settings if stretched else settings.model_copy(update={"min_steps": None})
+def merge_settings(defaults: Finetune, *overrides: Finetune) -> Finetune:
+    """Apply `overrides` to the defaults, in order.
+
+    An explicit `epochs` switches off the default `min_steps`, so that training is no longer than was asked for.
+    """
+    settings = defaults.overridden(*overrides)
+    keep_min_steps = "min_steps" in settings.model_fields_set or "epochs" not in settings.model_fields_set
+    return settings if keep_min_steps else settings.model_copy(update={"min_steps": None})
 
 
-def rate_warning(model: ResolvedModel, usual: Finetune, settings: Finetune) -> str | None:
-    """A study-wide rate that suits one rung can cripple another, and look like a finding."""
-    rates, suited = settings.learning_rates, usual.learning_rates
-    if max(rates) * FAR_OFF > min(suited) and min(rates) < max(suited) * FAR_OFF and max(rates) < 1:
+def rate_warning(model: ResolvedModel, defaults: Finetune, settings: Finetune) -> str | None:
+    """Return a warning if the learning rates are far from the model's defaults, or None.
+
+    A study-wide rate that suits one model can cripple another, and the low score would look like a finding.
+    """
+    rates, default_rates = settings.learning_rates, defaults.learning_rates
+    low, high = min(default_rates), max(default_rates)
+    if max(rates) * WARNING_RATIO > low and min(rates) < high * WARNING_RATIO and max(rates) < 1:
         return None
-    written = (" and ".join(f"{rate:g}" for rate in each) for each in (rates, suited))
-    return f"{model.title} is trained at {next(written)}, far from the usual {next(written)} for such a model."
+    actual, expected = (" and ".join(f"{rate:g}" for rate in group) for group in (rates, default_rates))
+    return f"{model.title} is trained at the learning rate {actual}, far from the default {expected} for such a model."

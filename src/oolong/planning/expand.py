@@ -1,8 +1,9 @@
-"""Expanding a study into runs, and the graph of jobs behind them."""
+"""Expands a study into its runs, and the graph of jobs behind them."""
 
 import functools
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +16,9 @@ from oolong.jobs.base import BlockedJob, Job
 from oolong.jobs.continued_pretraining import ContinuedPretrainingJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.finetune import FinetuneJob
-from oolong.jobs.providers import ModelProvider
-from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
-from oolong.jobs.tokenize import TokenizeJob
 from oolong.planning import compatibility
-from oolong.planning.defaults import default_settings, full_training_rates, rate_warning, settings_for
-from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, task_format_of, training_of
+from oolong.planning.defaults import default_settings, full_training_rates, merge_settings, rate_warning
+from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, task_format_of, train_config_of
 from oolong.planning.models import ResolvedModel
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
@@ -28,212 +26,193 @@ from oolong.planning.tasks import stated_metric
 from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
-PROMPT_POOL = 1000  # training rows, from which a prompt's examples are drawn
+PROMPT_POOL = 1000  # in-context examples are sampled from this many training rows, unless `max_train` is set
 
 
 @dataclass(frozen=True)
 class Run:
-    """One cell of the grid: the labels that the report shows, and the job that gives its score."""
+    """One result of the study: the labels that the report shows, and the job that computes its score."""
 
     labels: dict[str, Any]
     job: Job
 
 
-def _savings_notes(settings: Finetune) -> list[str]:
+def _early_stopping_notes(settings: Finetune) -> list[str]:
+    """Return a note for each setting that shortens training, since it departs from the published protocol."""
     basis = f"the loss on held-out training rows ({settings.held_out:.0%}, at most {MAX_HELD_OUT:,})"
     notes = []
     if settings.prunes_learning_rates:
-        notes.append(f"after {settings.drop_rates_after:.0%} of the steps, only the best learning rate went on")
+        notes.append(f"after {settings.drop_rates_after:.0%} of the steps, only the best learning rate continued")
     if settings.stop_early:
-        notes.append(f"training stopped after {settings.stop_early} checks in a row with no gain")
-    return [f"Not the published protocol: {note}, by {basis}." for note in notes]
+        notes.append(f"training stopped after {settings.stop_early} evaluations in a row without improvement")
+    return [f"Not the published protocol: {note}, judged by {basis}." for note in notes]
 
 
 def check_size(study: Study) -> None:
-    """Before anything is read. Every repair is counted for every condition."""
-    repairs = sum(len(as_list(each.get("words"))) if isinstance(each, dict) else 1 for each in study.repairs)
+    """Refuse a grid of more than MAX_RUNS runs, before any data is read.
+
+    The count is an upper bound: it pairs every repair with every condition.
+    """
+    repairs = sum(len(as_list(entry.get("words"))) if isinstance(entry, dict) else 1 for entry in study.repairs)
     sizes = max(len(study.train_sizes or ()), len(study.in_context.examples))
-    most = MAX_RUNS / (len(study.conditions) * max(repairs, 1) * sizes * len(study.seeds))
-    rates = (
+    limit = MAX_RUNS / (len(study.conditions) * max(repairs, 1) * sizes * len(study.seeds))
+    runs_per_pair = (
         len(study.finetune.overridden(model.finetune, task.finetune).learning_rates) * len(study.regimes_of(model))
         for model, task in itertools.product(study.models, study.tasks)
         if study.takes(model, task)
     )
-    if any(total > most for total in itertools.accumulate(rates)):
+    if any(total > limit for total in itertools.accumulate(runs_per_pair)):
         raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
 
 
 class Expansion:
+    """Builds a study's runs from its resources. It raises `InputError` for a combination that can't work."""
+
     def __init__(self, resources: Resources, precision: str) -> None:
         self.resources, self.study, self.precision = resources, resources.study, precision
-        # Runs that share a job share the object, so its key is computed once.
-        self._sample = functools.cache(self._make_sample)
-        self.texts = Preparation(resources, precision)
-        self._pretraining = functools.cache(self._make_pretraining)
+        self.preparation = Preparation(resources, precision)
+        # Runs that share a sample or a job share the object, so its key is computed once.
+        self._sample: Callable[..., Dataset] = functools.cache(replace)
+        self._pretraining_job = functools.cache(self._make_pretraining_job)
 
     def runs(self) -> list[Run]:
         pairs = itertools.product(self.study.models, self.study.tasks)
         return [run for entry, task in pairs if self.study.takes(entry, task) for run in self._runs(entry, task)]
 
     def _runs(self, entry: ModelEntry, task: TaskEntry) -> Iterator[Run]:
-        study, model, data = self.study, self.resources.models[entry.title].found, self.resources.tasks[task.name].found
-        usual = default_settings(model, task.task_kind)
-        settings = settings_for(usual, study.finetune, entry.finetune, task.finetune)
+        """Yield one model's runs on one task. If either is unreachable, the runs have placeholder jobs."""
+        study, model, data = self.study, self.resources.models[entry.title].value, self.resources.tasks[task.name].value
+        defaults = default_settings(model, task.task_kind)
+        settings = merge_settings(defaults, study.finetune, entry.finetune, task.finetune)
         if model:
             self._check(entry, model, task, settings)
-            self.resources.notes += filter(None, [rate_warning(model, usual, settings)])
-        self.resources.notes += _savings_notes(settings)
+            self.resources.notes += filter(None, [rate_warning(model, defaults, settings)])
+        self.resources.notes += _early_stopping_notes(settings)
         method = model.transfer.method if model else entry.method or "finetune"
         metric = data.main_metric if data else stated_metric(task) or next(iter(task.task_kind.metrics))
+        # A run's labels say what was trained, where it is in the grid, how it was trained, and how it is scored.
+        subject = {"model": entry.model, "method": method if settings.train == "all" else "embeddings"}
+        subject |= {"title": entry.title, "task": task.name, "kind": task.task_kind.name}
+        scoring = {"select": settings.select, "metric": metric}
         for regime in study.regimes_of(entry):
-            grid = itertools.product(self._sizes(task, regime, settings), self.resources.treatments, study.seeds)
-            for size, (condition, repair), seed in grid:
-                read = task.name if self.texts.reads_task(condition, repair) else None
-                cell = Cell(Treatment(entry.title, condition, repair, seed, read), task, regime, size, settings)
-                # A race is one run over all the rates.
-                together = settings.prunes_learning_rates or not cell.trains
-                for rates in [settings.learning_rates] if together else zip(settings.learning_rates):
-                    job = self._run(cell, rates)
-                    labels = {
-                        "model": entry.model,
-                        "method": method if settings.train == "all" else "embeddings",
-                        "title": entry.title,
-                        "task": task.name,
-                        "kind": task.task_kind.name,
-                        "condition": condition,
-                        "repair": repair,
-                        "regime": regime,
-                        "size": size,
-                        "train_size": job.train_size if isinstance(job, FinetuneJob) else None,
-                        "seed": seed,
-                        "learning_rate": None if together else rates[0],
-                        "select": settings.select,
-                        "metric": metric,
-                    }
-                    yield Run(labels, job)
+            sizes, pairs = self._sizes(task, regime, settings), self.resources.condition_repair_pairs
+            for size, (condition, repair), seed in itertools.product(sizes, pairs, study.seeds):
+                repair_task = task.name if self.preparation.repair_reads_task(condition, repair) else None
+                cell = Cell(Treatment(entry.title, condition, repair, seed, repair_task), task, regime, size, settings)
+                position = {"condition": condition, "repair": repair, "regime": regime, "size": size}
+                # One run covers all the learning rates if it prunes them itself, or doesn't train.
+                one_run = settings.prunes_learning_rates or not cell.trains
+                for rates in [settings.learning_rates] if one_run else zip(settings.learning_rates):
+                    job = self._job_for(cell, rates)
+                    train_size = job.train_size if isinstance(job, FinetuneJob) else None
+                    training = {"train_size": train_size, "seed": seed, "learning_rate": None if one_run else rates[0]}
+                    yield Run({**subject, **position, **training, **scoring}, job)
 
     def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: Finetune) -> None:
+        """Check the model and the task against every regime, condition and repair, and note any confounds."""
         for regime in self.study.regimes_of(entry):
-            if regime == "continued" and (
-                reason := compatibility.pretraining_incompatibility(model, self.study.continued)
-            ):
+            reason = compatibility.pretraining_incompatibility(model, self.study.continued)
+            if regime == "continued" and reason:
                 raise InputError(f"{entry.title} can't take the continued regime: {reason}")
             if reason := compatibility.task_incompatibility(model, task, regime, settings):
-                raise InputError(
-                    f"{entry.title} can't do {task.name}{' in context' if regime == 'in-context' else ''}: {reason}. "
-                    "A model's entry can list its own `tasks` and `regimes`"
-                )
-        for label, repair in self.resources.treatments:
-            condition, ready = self.resources.written[label], self.resources.repairs.get(repair)
-            if reason := compatibility.condition_incompatibility(model, task, condition, ready):
+                where = " in context" if regime == "in-context" else ""
+                remedy = "A model's entry can list its own `tasks` and `regimes`"
+                raise InputError(f"{entry.title} can't do {task.name}{where}: {reason}. {remedy}")
+        for label, repair in self.resources.condition_repair_pairs:
+            condition, resolved_repair = self.resources.parsed_conditions[label], self.resources.repairs.get(repair)
+            if reason := compatibility.condition_incompatibility(model, task, condition, resolved_repair):
                 raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
-            if located := self.resources.conditions[label].found:
+            if located := self.resources.conditions[label].value:
                 self.resources.notes += compatibility.confound_warnings(model, located.condition, self.study.seeds)
 
     def _sizes(self, task: TaskEntry, regime: str, settings: Finetune) -> list[int | str | None]:
+        """Return the training sizes to run, or the numbers of in-context examples. [None] means that neither varies."""
         if regime == "in-context":
             return list(self.study.in_context.examples)
         if self.study.train_sizes is None or settings.epochs == 0:
             return [None]
         if settings.max_train:
             raise InputError(f"{task.name}: `train_sizes` and `max_train` both set the training size; keep one")
-        data = self.resources.tasks[task.name].found
-        sizes = [
-            "all" if isinstance(size, int) and data and size > data.sizes["train"] else size
-            for size in self.study.train_sizes
-        ]
-        if data and sizes != list(self.study.train_sizes):
-            self.resources.notes.append(
-                f"{task.name} has {data.sizes['train']:,} rows; larger sizes run once, as `all`."
-            )
+        data = self.resources.tasks[task.name].value
+        rows = data.sizes["train"] if data else math.inf
+        sizes = ["all" if isinstance(size, int) and size > rows else size for size in self.study.train_sizes]
+        if sizes != list(self.study.train_sizes):
+            self.resources.notes.append(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`.")
         return list(dict.fromkeys(sizes))
 
-    def _run(self, cell: Cell, rates: tuple[float, ...]) -> Job:
+    def _job_for(self, cell: Cell, rates: tuple[float, ...]) -> Job:
+        """Return the job that scores a cell. Given several learning rates, it prunes all but the best."""
         treatment, size = cell.treatment, "" if cell.size is None else f" {cell.size} examples"
         title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime}{size} seed {treatment.seed}"
         if cell.trains:
             title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
         else:
             rates = rates[:1]
-        starts: list[ContinuedPretrainingJob | BlockedJob | None] = [None] * len(rates)
+        pretrainings: list[ContinuedPretrainingJob | BlockedJob | None] = [None] * len(rates)
         if cell.regime == "continued":
-            starts = [self._pretraining(treatment, self._continuing_rate(cell, rate)) for rate in rates]
+            pretrainings = [self._pretraining_job(treatment, self._pretraining_rate(cell, rate)) for rate in rates]
         try:
-            job, *rivals = (self._finetuning(title, cell, *each) for each in zip(rates, starts, strict=True))
+            job, *rivals = (self._finetune_job(title, cell, *pair) for pair in zip(rates, pretrainings, strict=True))
         except Unreachable as error:
-            return BlockedJob(title, "finetune", str(error), tuple(start for start in starts if start))
+            return BlockedJob(title, "finetune", str(error), tuple(start for start in pretrainings if start))
         return replace(job, rivals=tuple(rivals)) if rivals else job
 
-    def _continuing_rate(self, cell: Cell, rate: float) -> float:
-        """The run's own, as published, unless that is meant for LoRA or a task network."""
-        model = self.resources.models[cell.treatment.model].found
-        partial = model and model.transfer.method in ("lora", "frozen")
-        return self.study.continued.learning_rate or (full_training_rates(model)[0] if partial else rate)
+    def _pretraining_rate(self, cell: Cell, rate: float) -> float:
+        """Return the learning rate of continued pretraining.
 
-    def _finetuning(
+        By default it is the fine-tuning rate, as published, unless that rate is meant for LoRA or a task network.
+        """
+        model = self.resources.models[cell.treatment.model].value
+        freezes_weights = model and model.transfer.method in ("lora", "frozen")
+        return self.study.continued.learning_rate or (full_training_rates(model)[0] if freezes_weights else rate)
+
+    def _finetune_job(
         self, title: str, cell: Cell, rate: float, pretraining: ContinuedPretrainingJob | BlockedJob | None
     ) -> FinetuneJob:
+        """Return the fine-tuning job for one learning rate, or raise `Unreachable`."""
         if isinstance(pretraining, BlockedJob):
             raise Unreachable(pretraining.reason)
         settings, treatment = cell.settings, cell.treatment
-        model, whole = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
-        task_format, rows = (
-            task_format_of(model, cell, whole),
-            cell.size if isinstance(cell.size, int) else settings.max_train,
-        )
+        model, full = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
+        task_format = task_format_of(model, cell, full)
+        rows = cell.size if isinstance(cell.size, int) else settings.max_train
         if task_format.shots is not None:
             rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
-            if task_format.shots > whole.sizes["train"]:
-                raise InputError(f"in_context.examples: {cell.task.name} has only {whole.sizes['train']:,} rows")
-        sampled = (rows or whole.sizes["train"]) < whole.sizes["train"]
-        data = self._sample(whole, rows, settings.max_eval, treatment.seed if sampled else None)
+            if task_format.shots > full.sizes["train"]:
+                raise InputError(f"in_context.examples: {cell.task.name} has only {full.sizes['train']:,} rows")
+        sampled = (rows or full.sizes["train"]) < full.sizes["train"]
+        data = self._sample(full, max_train=rows, max_eval=settings.max_eval, seed=treatment.seed if sampled else None)
         length = self._max_length(model, "finetune", settings)
-        shifted, tokens = self._prepare(whole, data, treatment, length, task_format.head)
-        config, validation = training_of(cell, data.sizes["train"], rate)
+        shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head)
+        config, validation = train_config_of(cell, data.sizes["train"], rate)
         export = self.resources.condition_source(treatment.condition) if settings.keep_models and cell.trains else None
         start = replace(shifted, updated_by=pretraining) if pretraining else shifted
         arguments = (start, tokens, config, settings.train, self.precision, task_format, model.transfer)
         return FinetuneJob(title, *arguments, validation, export)
 
-    def _make_pretraining(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
+    def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {treatment.title} pretraining{task} seed {seed} lr {rate:g}"
         assert self.resources.corpus
         try:
             length = self._max_length(self.resources.models[treatment.model].get(), "continued", settings)
             corpus = self.resources.corpus.get()
-            shifted, tokens = self._prepare(corpus, corpus, treatment, length, "sequence")
+            shifted, tokens = self.preparation.inputs(treatment, corpus, corpus, length, "sequence")
         except Unreachable as error:
             return BlockedJob(title, "pretrain", str(error))
+        # Without `epochs`, count steps as the published study did: from all lines, including blank ones.
         lines = corpus.sizes["train"] if settings.epochs else corpus.stats.lines
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
         config = TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed)
-        return ContinuedPretrainingJob(
-            title, shifted, tokens, config, settings.train, self.precision, settings.mask_rate, settings.gpus
-        )
-
-    def _make_sample(self, whole: Dataset, max_train: int | None, max_eval: int | None, seed: int | None) -> Dataset:
-        return replace(whole, max_train=max_train, max_eval=max_eval, seed=seed)
-
-    def _prepare(
-        self, whole: Dataset, data: Dataset, cell: Treatment, max_length: int, head: str
-    ) -> tuple[ModelProvider, TokenizeJob]:
-        """The model and the text as a training job gets them: shifted, and repaired."""
-        model, condition = self.resources.models[cell.model].get(), self.resources.conditions[cell.condition].get()
-        repair = None
-        if ready := self.resources.repairs.get(cell.repair):
-            task = self.resources.tasks[cell.task].get() if cell.task else None
-            repair = self.texts.repair(model, condition, ready, task, cell.seed)
-        rows, words = (repair, None) if isinstance(repair, RepairEmbeddingsJob) else (None, repair)
-        shifts, identities = condition.condition.model_shifts, condition.model_identities
-        shifted = replace(model.provider, shifts=shifts, shift_identities=identities, updated_by=rows)
-        return shifted, self.texts.tokens(whole, data, model, condition, cell.seed, max_length, head, words)
+        arguments = (shifted, tokens, config, settings.train, self.precision, settings.mask_rate, settings.gpus)
+        return ContinuedPretrainingJob(title, *arguments)
 
     def _max_length(self, model: ResolvedModel, stage: str, settings: Finetune | Continued) -> int:
-        wanted, limit = settings.max_length, model.max_length
-        if limit is None or wanted <= limit:
-            return wanted
+        """Return the stage's `max_length`. A default above the model's limit is lowered; an explicit one is refused."""
+        requested, limit = settings.max_length, model.max_length
+        if limit is None or requested <= limit:
+            return requested
         if "max_length" in settings.model_fields_set:
-            raise InputError(f"{stage}.max_length: {model.title} takes at most {limit} tokens, not {wanted}")
-        self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are cut there.")
+            raise InputError(f"{stage}.max_length: {model.title} takes at most {limit} tokens, not {requested}")
+        self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are truncated.")
         return limit

@@ -1,4 +1,4 @@
-"""One cell of the grid, and the form and the schedule that its run gets."""
+"""One cell of a study's grid, and the task format and training configuration of its run."""
 
 import math
 from dataclasses import replace
@@ -15,15 +15,17 @@ from oolong.planning.tasks import default_epochs, label_words
 from oolong.tasks.kinds.base import TaskFormat
 from oolong.training.config import TrainConfig, Validation, count_steps
 
-MAX_HELD_OUT = 1000
+MAX_HELD_OUT = 1000  # training rows that a run holds out for validation
 
 
 class Treatment(NamedTuple):
+    """What happens to a model before fine-tuning. Runs with equal treatments share their repair and pretraining."""
+
     model: str
     condition: str
     repair: str
     seed: int
-    task: str | None  # whose training text the repair reads
+    task: str | None  # set only if the repair reads this task's training text
 
     @property
     def title(self) -> str:
@@ -31,10 +33,12 @@ class Treatment(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One combination of treatment, task, regime and size. It gives one run for each learning rate."""
+
     treatment: Treatment
     task: TaskEntry
     regime: str
-    size: int | str | None  # on the axis of training sizes, or of examples in the prompt
+    size: int | str | None  # an entry of `train_sizes`, or the number of examples in the prompt
     settings: Finetune
 
     @property
@@ -43,7 +47,10 @@ class Cell(NamedTuple):
 
 
 def task_format_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskFormat:
-    """Set only the fields that affect this run, so that runs which differ in nothing else share one job."""
+    """Return how the task is presented to this model.
+
+    Only the fields that affect the run are set, so that runs which differ in nothing else share one job.
+    """
     task, settings, labels = cell.task, cell.settings, data.stats.labels
     plain = TaskFormat(task.task_kind, tuple(labels))
     if plain.head == "span":
@@ -51,17 +58,16 @@ def task_format_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskForma
     if not compatibility.answers_in_text(model, task.task_kind, cell.regime, settings):
         return plain
     shots = int(cell.size or 0) if cell.regime == "in-context" else None
-    prompted = replace(
-        plain, prefix=task.prefix, cue=task.cue if shots or model.family == "causal" else "", shots=shots
-    )
+    cue = task.cue if shots or model.family == "causal" else ""
+    prompted = replace(plain, prefix=task.prefix, cue=cue, shots=shots)
     if labels:
         return replace(prompted, label_words=label_words(task, labels))
     if model.family == "causal" and settings.max_answer_length + 8 > (model.max_length or math.inf):
-        raise InputError(f"max_answer_length: {model.title} takes {model.max_length} tokens, text and answer together")
+        raise InputError(f"max_answer_length: {model.title} takes only {model.max_length} tokens, input included")
     return replace(prompted, max_answer_length=settings.max_answer_length, beams=settings.beams)
 
 
-def training_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation]:
+def train_config_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation]:
     """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
     settings, seed, held_out = cell.settings, cell.treatment.seed, 0
     if not cell.trains:
@@ -69,7 +75,7 @@ def training_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Valida
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
-            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out")
+            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out; raise `held_out`")
     steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(cell.task))
     steps = max(steps, settings.min_steps or 0)
     prune_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None

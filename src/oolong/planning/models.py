@@ -1,4 +1,4 @@
-"""A study's model entries as models that were found, each with its way of being used."""
+"""Resolves each entry of a study's `models` to a model provider and a transfer method."""
 
 import functools
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ from oolong.pretraining.recipe import FORMAT, RECORD, Recipe
 from oolong.tasks.split import Split
 
 LORA_RANK = 8
-ENGLISH_FRENCH = "english-french"
+ENGLISH_FRENCH = "english-french"  # the built-in parallel text for pretraining CoVe
 
 
 @dataclass(frozen=True, eq=False)
 class ResolvedModel:
-    """An entry of `models` whose files have been found, with its transfer method."""
+    """An entry of `models` whose files have been word_model, with its transfer method."""
 
     title: str
     provider: ModelProvider
@@ -38,7 +38,7 @@ class ResolvedModel:
 
     @property
     def info(self) -> ModelInfo | None:
-        """None for a word-level model."""
+        """The transformer's architecture, or None for a word-level model."""
         return self.provider.info
 
     @property
@@ -50,55 +50,57 @@ class ResolvedModel:
         return self.info.max_length if self.info else None
 
     @functools.cached_property
-    def pretraining(self) -> dict[str, Any] | None:
-        """The record in its folder, if `oolong pretrain` made it."""
+    def pretraining_record(self) -> dict[str, Any] | None:
+        """The record in the model's folder if `oolong pretrain` made it, or else None."""
         path = Path(self.provider.name) / RECORD
-        return (
-            read_versioned_json(path, FORMAT)
-            if self.provider.revision and path.is_absolute() and path.is_file()
-            else None
-        )
+        has_record = self.provider.revision and path.is_absolute() and path.is_file()
+        return read_versioned_json(path, FORMAT) if has_record else None
 
 
 @dataclass(frozen=True)
 class ModelFinder:
+    """Resolves model entries. Relative paths start from `base`, the study file's folder."""
+
     study: Study
     base: Path
     data_dir: Path | None
-    notes: list[str]
+    notes: list[str]  # the plan's notes, which it appends to
 
     def find(self, entry: ModelEntry) -> ResolvedModel:
-        source, method = self._source(entry)
+        """Locate the entry's model, and check that its options suit its transfer method."""
+        provider, method = self._provider(entry)
         with error_prefix(entry.title):
             if entry.rank and method != "lora":
-                raise InputError("`rank` is for the method lora")
+                raise InputError("`rank` is for the method lora; leave it out")
             if entry.layers and method not in ("elmo", "frozen"):
-                raise InputError("`layers` is for the methods elmo and frozen")
-            if entry.layers and max(entry.layers) > (top := _top_layer(source)):
-                raise InputError(f"layers: it has the layers 0 to {top}, where 0 is the words alone")
+                raise InputError("`layers` is for the methods elmo and frozen; leave it out")
+            if entry.layers and max(entry.layers) > (top := _top_layer(provider)):
+                raise InputError(f"layers: it has the layers 0 to {top}, where 0 is the embedding layer")
         if method == "lora":
             require_package("peft", "LoRA")
-        return ResolvedModel(
-            entry.title,
-            source,
-            TransferMethod(method, entry.layers, entry.rank or (LORA_RANK if method == "lora" else None)),
-        )
+        rank = entry.rank or (LORA_RANK if method == "lora" else None)
+        return ResolvedModel(entry.title, provider, TransferMethod(method, entry.layers, rank))
 
-    def _source(self, entry: ModelEntry) -> tuple[ModelProvider, str]:
+    def _provider(self, entry: ModelEntry) -> tuple[ModelProvider, str]:
+        """Return where the entry's model comes from, and its transfer method with the default filled in."""
         name, method = entry.name or "scratch", entry.method
         if entry.pretrain and method:
             with error_prefix(f"{entry.title}: pretrain"):
-                return ModelProvider(entry.title, self._pretraining(WORD_LEVEL_METHODS[method], entry.pretrain)), method
+                return ModelProvider(
+                    entry.title, self._pretraining_job(WORD_LEVEL_METHODS[method], entry.pretrain)
+                ), method
         path = self.base / Path(name).expanduser()
         if method == "scratch" or (name == "scratch" and not method and not path.exists()):
             if name != "scratch" and (path.exists() or "/" in name):
                 raise InputError(f"{name}: the method scratch uses no model; for random weights, the method is random")
             return ModelProvider("scratch", None), "scratch"
-        if found := WordModelSource.at(path):
-            fitting = [each for each, kind in WORD_LEVEL_METHODS.items() if kind == found.kind]
-            if method not in (None, *fitting):
-                raise InputError(f"{name} holds {found.kind}, so its method is {' or '.join(fitting)}, not {method}")
-            return ModelProvider(str(found.path), found), method or fitting[0]
+        if word_model := WordModelSource.at(path):
+            allowed = [method_name for method_name, kind in WORD_LEVEL_METHODS.items() if kind == word_model.kind]
+            if method not in (None, *allowed):
+                raise InputError(
+                    f"{name} holds {word_model.kind}, so its method is {' or '.join(allowed)}, not {method}"
+                )
+            return ModelProvider(str(word_model.path), word_model), method or allowed[0]
         if method in WORD_LEVEL_METHODS:
             raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
         model = ModelSource(locate(name, self.base, entry.revision))
@@ -107,7 +109,8 @@ class ModelFinder:
         provider = ModelProvider(model.name, model, model.info, TokenizerProvider(model.tokenizer), method == "random")
         return provider, method or "finetune"
 
-    def _pretraining(self, kind: str, entry: Pretraining) -> PretrainWordModelJob:
+    def _pretraining_job(self, kind: str, entry: Pretraining) -> PretrainWordModelJob:
+        """Return the job that pretrains a word-level model of this kind inside the study."""
         recipe, vectors = Recipe.of(kind, entry), None
         if kind == "cove":
             text, vectors = self._parallel_text(entry), self._vectors(entry.vectors) if entry.vectors else None
@@ -118,20 +121,22 @@ class ModelFinder:
         return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
 
     def _vectors(self, name: str) -> ModelProvider:
+        """Return the word vectors that CoVe starts from. `name` is another entry's title, or else a path."""
         named = next((entry for entry in self.study.models if entry.title == name), None)
         if named and named.method not in (None, "vectors-frozen", "vectors-tuned"):
-            raise InputError(f"vectors: the entry {name} is not one of word vectors")
-        source, method = self._source(named or ModelEntry(name=name, method="vectors-frozen"))
-        if source.info or WORD_LEVEL_METHODS[method] != "vectors":
+            raise InputError(f"vectors: the entry {name} must have the method vectors-frozen or vectors-tuned")
+        provider, method = self._provider(named or ModelEntry(name=name, method="vectors-frozen"))
+        if provider.info or WORD_LEVEL_METHODS[method] != "vectors":
             raise InputError(f"vectors: {name} has no word vectors")
-        return source
+        return provider
 
     def _parallel_text(self, entry: Pretraining) -> Split:
+        """Return the sentence pairs that CoVe is pretrained on."""
         if entry.target:
             source, target = (require_file(self.base / Path(name).expanduser()) for name in (entry.text, entry.target))
             return Split((source,), targets=(target,))
         if entry.text != ENGLISH_FRENCH:
-            raise InputError(f"CoVe learns from translations; give a `target` file, or `text: {ENGLISH_FRENCH}`")
+            raise InputError(f"CoVe needs parallel text; give a `target` file, or `text: {ENGLISH_FRENCH}`")
         if self.data_dir and (source := self.data_dir / "ntrex/newstest2019-src.eng.txt").is_file():
             self.notes.append(f"{ENGLISH_FRENCH} is NTREX here, from `data_dir`.")
             return Split((source,), targets=(require_file(source.with_name("newstest2019-ref.fra.txt")),))
@@ -140,6 +145,7 @@ class ModelFinder:
 
 
 def _top_layer(model: ModelProvider) -> int:
+    """Return the highest layer number that `layers` may name."""
     if isinstance(model.origin, WordModelSource):
         return int(read_description(model.origin.path)["layers"])
     if isinstance(model.origin, PretrainWordModelJob):

@@ -1,4 +1,4 @@
-"""What `plan` and `status` tell the user, as plain data."""
+"""Describes a plan as plain data, for `oolong plan`."""
 
 from collections import Counter
 from typing import Any
@@ -8,6 +8,7 @@ from oolong.planning.plan import Plan
 
 
 def describe_plan(plan: Plan) -> dict[str, Any]:
+    """Return each job's state and estimated cost, with totals, notes and data sizes. The result is JSON-compatible."""
     pending = {job.key for job in plan.pending()}
     jobs: list[dict[str, Any]] = []
     for job in plan.jobs:

@@ -1,4 +1,4 @@
-"""The plan: a checked study, its jobs in order, and what the store already has."""
+"""`Plan`: a checked study, with its runs and its jobs in dependency order."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,56 +21,60 @@ from oolong.training.hardware import Hardware
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that an executor needs to run a study. `make_plan` builds it."""
+
     file: StudyFile
     context: JobContext
     runs: list[Run]
     notes: list[str]
-    unreachable: dict[str, str]
-    stats: dict[str, DatasetStats]
+    unreachable: dict[str, str]  # the error for each model, task or other resource that couldn't be fetched
+    stats: dict[str, DatasetStats]  # by the name of the task or text
     conditions: list[Condition]
     repairs: list[ResolvedRepair]
 
     @cached_property
     def jobs(self) -> list[Job]:
-        """Each distinct job, after those that it needs."""
+        """All distinct jobs, each listed after its dependencies."""
         return _with_ancestors(run.job for run in self.runs)
 
     def pending(self) -> list[Job]:
-        """The jobs that unfinished runs still need. Text comes first, so that its faults show early."""
+        """Return the jobs that unfinished runs still need. Text jobs come first, so that data errors show early."""
         is_done = self.context.store.is_done
-        wanted = _with_ancestors(run.job for run in self.runs if not is_done(run.job.key))
-        return sorted((job for job in wanted if not is_done(job.key)), key=lambda job: job.stage > 0)
+        required = _with_ancestors(run.job for run in self.runs if not is_done(run.job.key))
+        return sorted((job for job in required if not is_done(job.key)), key=lambda job: job.stage > 0)
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
+        """The content of the store's `store.json`, from which the report and `oolong status` know the study."""
         study = self.file.study
+        jobs = [
+            {"key": job.key, "kind": job.kind, "title": job.title, "needs": [need.key for need in job.needs]}
+            for job in self.jobs
+        ]
         return {
             "oolong": VERSION,
             "title": study.title or self.file.name,
             "study": study.model_dump(mode="json", exclude_unset=True),
-            "control": next((each.label for each in self.conditions if not each.shifts), None),
+            "control": next((condition.label for condition in self.conditions if not condition.shifts), None),
             "conditions": {
-                each.label: [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in each.shifts]
-                for each in self.conditions
+                c.label: [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in c.shifts]
+                for c in self.conditions
             },
             "outside_mean": [task.name for task in study.tasks if not task.in_mean],
-            "repairs": {each.label: {"series": each.series, "blind": each.method.blind} for each in self.repairs},
+            "repairs": {r.label: {"series": r.series, "blind": r.method.blind} for r in self.repairs},
             "notes": self.notes,
             "unreachable": list(self.unreachable),
             "runs": [run.labels | {"key": run.job.key} for run in self.runs],
-            "jobs": [
-                {
-                    "key": job.key,
-                    "kind": job.kind,
-                    "title": job.title,
-                    "needs": [need.key for need in job.needs],
-                }
-                for job in self.jobs
-            ],
+            "jobs": jobs,
         }
 
 
 def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
+    """Check a study and expand it into jobs, for the store at `out`. Nothing is written to the store.
+
+    A mistake in the study raises `InputError`. A resource that can't be fetched doesn't: it is listed in `unreachable`,
+    and only the jobs that need it fail.
+    """
     study, store = file.study, Store(out.absolute())
     store.check_usable()
     with error_prefix(file.place):
@@ -80,12 +84,13 @@ def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
     context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
     repairs = [repair for repair in resources.repairs.values() if repair]
-    conditions = list(resources.written.values())
+    conditions = list(resources.parsed_conditions.values())
     return Plan(file, context, runs, notes, resources.unreachable, resources.stats, conditions, repairs)
 
 
-def _with_ancestors(goals: Iterable[Job]) -> list[Job]:
+def _with_ancestors(final_jobs: Iterable[Job]) -> list[Job]:
+    """Return these jobs and all their dependencies, each key once, in an order in which they can run."""
     jobs: dict[str, Job] = {}
-    for job in (job for goal in goals for job in (*goal.ancestors, goal)):
+    for job in (job for goal in final_jobs for job in (*goal.ancestors, goal)):
         jobs.setdefault(job.key, job)
     return list(jobs.values())

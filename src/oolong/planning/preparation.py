@@ -1,104 +1,105 @@
-"""The jobs that come before training: shifting, repairing and tokenising."""
+"""Builds the jobs that come before training: counting words, parsing, shifting, repairing and tokenising."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
+from oolong.data.examples import Example
 from oolong.data.overlap import normalized_words
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.parse import ParseJob
-from oolong.jobs.providers import TokenizerProvider
+from oolong.jobs.providers import ModelProvider, TokenizerProvider
 from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.jobs.repair_words import RepairWordsJob
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
+from oolong.planning.grid import Treatment
 from oolong.planning.models import ResolvedModel
-from oolong.planning.repairs import ResolvedRepair
 from oolong.planning.resources import ResolvedCondition, Resources
 from oolong.shifts.condition import needs_of
 
 
 class Preparation:
+    """Builds the inputs of training jobs. Its methods raise `Unreachable` if they need an unreachable resource."""
+
     def __init__(self, resources: Resources, precision: str) -> None:
         self.resources, self.precision = resources, precision
         # Runs that share a job share the object, so its key is computed once.
-        self.tokens = functools.cache(self._tokens)
-        self.repair = functools.cache(self._repair)
+        self.inputs = functools.cache(self._make_inputs)
+        self._repair_job = functools.cache(self._make_repair_job)
 
-    def reads_task(self, condition: str, repair: str) -> bool:
-        """Whether a repair depends on the task. If not, all tasks share it, and its pretraining."""
-        if (ready := self.resources.repairs.get(repair)) is None:
+    def repair_reads_task(self, condition_label: str, repair_label: str) -> bool:
+        """Return whether a repair depends on the task. If not, all tasks share it and any pretraining after it."""
+        if (repair := self.resources.repairs.get(repair_label)) is None:
             return False
-        found = self.resources.conditions[condition].found
-        if found is None or found.swaps_rows:
-            return ready.reads_target and self.resources.study.repair.task_text
-        return self.resources.study.repair.task_text or self.resources.corpus is None  # its words are the swap's list
+        condition = self.resources.conditions[condition_label].value
+        if condition is None or condition.has_model_shifts:
+            return repair.reads_target and self.resources.study.repair.task_text
+        # Without a corpus, a word swap takes its word list from the task.
+        return self.resources.study.repair.task_text or self.resources.corpus is None
 
-    def _tokens(
-        self,
-        whole: Dataset,
-        data: Dataset,
-        model: ResolvedModel,
-        condition: ResolvedCondition,
-        seed: int,
-        max_length: int,
-        head: str,
-        repair: RepairWordsJob | None,
-    ) -> TokenizeJob:
-        text, tokenizer = self._shifted(whole, data, model, condition, seed), _tokenizer_for(model, condition)
+    def _make_inputs(
+        self, treatment: Treatment, full: Dataset, sample: Dataset, max_length: int, head: str
+    ) -> tuple[ModelProvider, TokenizeJob]:
+        """Return the model and the tokens that a training job starts from, both shifted and repaired.
+
+        `sample` is the part of the data set `full` that the job uses.
+        """
+        model, condition = self._resolve(treatment)
+        repair = self._repair_job(treatment)
+        embedding_repair, word_repair = (repair, None) if isinstance(repair, RepairEmbeddingsJob) else (None, repair)
+        shifts, identities = condition.condition.model_shifts, condition.model_identities
+        provider = replace(model.provider, shifts=shifts, shift_identities=identities, updated_by=embedding_repair)
+
+        text, tokenizer = self._shift_job(treatment, full, sample), _tokenizer_for(model, condition)
         name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
         title = f"tokenise {text.title.removeprefix('shift ')} with {name}"
-        return TokenizeJob(
-            f"{title}, after {repair.method.name}" if repair else title, text, tokenizer, max_length, head, repair
-        )
+        title += f", after {word_repair.method.name}" if word_repair else ""
+        return provider, TokenizeJob(title, text, tokenizer, max_length, head, word_repair)
 
-    def _shifted(
-        self, whole: Dataset, data: Dataset, model: ResolvedModel, condition: ResolvedCondition, seed: int
-    ) -> ShiftTextJob:
-        """`whole` gives a word swap its list, if the study has no corpus."""
-        shifts, tokenizer = condition.condition.text_shifts, _tokenizer_for(model, condition)
-        needs, parsers = needs_of(shifts), self.resources.parsers_for(data, shifts)
-        sample = "" if data.seed is None else f" seed {seed}"
-        title = f"{data.source.name} {condition.condition.label if shifts else 'original'}"
-        if "seed" in needs or data.seed is not None:
-            title += f" seed {seed}"
-        by_parser = {id(parser): parser for parser in parsers.values()}.values()
+    def _resolve(self, treatment: Treatment) -> tuple[ResolvedModel, ResolvedCondition]:
+        return self.resources.models[treatment.model].get(), self.resources.conditions[treatment.condition].get()
+
+    def _shift_job(self, treatment: Treatment, full: Dataset, sample: Dataset) -> ShiftTextJob:
+        """Return the job that shifts `sample`. If the study has no corpus, a word swap takes its words from `full`."""
+        model, condition = self._resolve(treatment)
+        shifts, name = condition.condition.text_shifts, sample.source.name
+        needs, parsers = needs_of(shifts), self.resources.parsers_for(sample, shifts)
+        seed_suffix = f" seed {treatment.seed}"
+        parse_title = f"parse {name}{'' if sample.seed is None else seed_suffix}"
         parses = tuple(
-            ParseJob(
-                f"parse {data.source.name}{sample}", data, parser, tuple(s for s in parsers if parsers[s] is parser)
-            )
-            for parser in by_parser
+            ParseJob(parse_title, sample, parser, tuple(split for split in parsers if parsers[split] is parser))
+            for parser in {id(parser): parser for parser in parsers.values()}.values()
         )
-        return ShiftTextJob(
-            f"shift {title}",
-            data,
-            shifts,
-            condition.text_identities,
-            seed=seed if "seed" in needs else None,
-            parses=parses,
-            words=self._word_list(whole) if "words" in needs else None,
-            tokenizer=tokenizer if "tokenizer" in needs else None,
-        )
+        title = f"shift {name} {condition.condition.label if shifts else 'original'}"
+        title += seed_suffix if "seed" in needs or sample.seed is not None else ""
+        # The job gets only what its shifts need, so that more runs can share it.
+        seed = treatment.seed if "seed" in needs else None
+        words = self._word_count_job(full) if "words" in needs else None
+        tokenizer = _tokenizer_for(model, condition) if "tokenizer" in needs else None
+        return ShiftTextJob(title, sample, shifts, condition.text_identities, seed, parses, words, tokenizer)
 
-    def _word_list(self, at_hand: Dataset) -> CountWordsJob:
-        """One list serves both stages and all splits, whatever the sample."""
+    def _word_count_job(self, fallback: Dataset) -> CountWordsJob:
+        """Return the job that lists a word swap's words: those of the corpus, or else those of `fallback`.
+
+        The list ignores sampling, so that pretraining, fine-tuning and all splits get the same swap.
+        """
         corpus = self.resources.corpus
-        data, splits = (corpus.get(), ("train",)) if corpus else (at_hand, tuple(at_hand.sizes))
+        data, splits = (corpus.get(), ("train",)) if corpus else (fallback, tuple(fallback.sizes))
         return CountWordsJob(f"count the words of {data.source.name}", data, splits)
 
-    def _repair(
-        self,
-        model: ResolvedModel,
-        condition: ResolvedCondition,
-        repair: ResolvedRepair,
-        task: Dataset | None,
-        seed: int,
-    ) -> RepairEmbeddingsJob | RepairWordsJob:
-        resources, method = self.resources, repair.method
+    def _make_repair_job(self, treatment: Treatment) -> RepairEmbeddingsJob | RepairWordsJob | None:
+        """Return the treatment's repair, if any: of the embeddings after a model shift, or else of the swapped text."""
+        if (repair := self.resources.repairs.get(treatment.repair)) is None:
+            return None
+        model, condition = self._resolve(treatment)
+        resources, method, seed = self.resources, repair.method, treatment.seed
+        task = resources.tasks[treatment.task].get() if treatment.task else None
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
-        if repair.reads_target or not (texts or condition.swaps_rows):
+        if repair.reads_target or not (texts or condition.has_model_shifts):
             texts += filter(None, [resources.repair_text("target")])
             if not texts:
                 raise InputError(f"{repair.label} has no text to read; set `repair.target` or `repair.task_text`")
@@ -106,15 +107,15 @@ class Preparation:
         if "source" in method.reads and source is None:
             raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
 
-        targets = tuple(self._shifted(task or text, text, model, condition, seed) for text in texts)
-        judges = [task] if task else [each.found for each in resources.tasks.values() if each.found]
+        targets = tuple(self._shift_job(treatment, task or text, text) for text in texts)
+        evaluated = [task] if task else [lookup.value for lookup in resources.tasks.values() if lookup.value]
         if repair.stages.steps and resources.study.continues and resources.corpus:
-            judges.append(resources.corpus.get())  # its held-out loss is reported
-        unread = tuple(_evaluated_rows(text, judges) for text in (*texts, *filter(None, [source])))
-        own_seed = seed if method.seeded or repair.stages.steps else None
+            evaluated.append(resources.corpus.get())  # its held-out loss is reported
+        excluded_rows = tuple(_rows_in_evaluation_sets(text, evaluated) for text in (*texts, *filter(None, [source])))
+        repair_seed = seed if method.seeded or repair.stages.steps else None
         title = f"{model.title} repair of {condition.condition.label} by {repair.label}"
         title += f" for {task.source.name}" if task else ""
-        title += f" seed {seed}" if own_seed is not None or any(text.seed is not None for text in targets) else ""
+        title += f" seed {seed}" if repair_seed is not None or any(text.seed is not None for text in targets) else ""
         shared: dict[str, Any] = {
             "title": title,
             "model": model.provider.origin,
@@ -122,34 +123,30 @@ class Preparation:
             "method_identity": repair.identity,
             "targets": targets,
             "source": source,
-            "excluded_rows": unread,
+            "excluded_rows": excluded_rows,
             "words": repair.words,
-            "seed": own_seed,
+            "seed": repair_seed,
             "precision": self.precision,
         }
-        if not condition.swaps_rows:
+        if not condition.has_model_shifts:
             return RepairWordsJob(**shared)
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
-        segment_rows = next(filter(None, reversed(counts)), None)
-        return RepairEmbeddingsJob(
-            **shared, new_tokenizer=condition.tokenizer, token_types=segment_rows, stages=repair.stages
-        )
+        types = next(filter(None, reversed(counts)), None)  # the last shift to set the number of token types wins
+        return RepairEmbeddingsJob(**shared, new_tokenizer=condition.tokenizer, token_types=types, stages=repair.stages)
 
 
-def _evaluated_rows(text: Dataset, judges: list[Dataset]) -> tuple[int, ...]:
-    """The rows of a text that also stand in an evaluation set."""
+def _rows_in_evaluation_sets(text: Dataset, datasets: list[Dataset]) -> tuple[int, ...]:
+    """Return the training rows of `text` that also occur in an evaluation set of one of `datasets`."""
+
+    def normalized_fields(example: Example) -> set[tuple[str, ...]]:
+        return {tuple(normalized_words(field)) for field in example.fields} - {()}
 
     def compute() -> list[int]:
-        sets = (data.examples(split, "reading") for data in judges for split in data.sizes if split != "train")
-        evaluated = {
-            tuple(normalized_words(field)) for examples in sets for each in examples for field in each.fields
-        } - {()}
-        examples = text.examples("train", "checking")
-        return [
-            each.row for each in examples if any(tuple(normalized_words(field)) in evaluated for field in each.fields)
-        ]
+        splits = (data.examples(split, "reading") for data in datasets for split in data.sizes if split != "train")
+        evaluated = {field for examples in splits for example in examples for field in normalized_fields(example)}
+        return [example.row for example in text.examples("train", "checking") if normalized_fields(example) & evaluated]
 
-    return tuple(disk_cached(["evaluated rows", text.key_fields(), [data.key_fields() for data in judges]], compute))
+    return tuple(disk_cached(["evaluated rows", text.key_fields(), [data.key_fields() for data in datasets]], compute))
 
 
 def _tokenizer_for(model: ResolvedModel, condition: ResolvedCondition) -> TokenizerProvider:

@@ -1,6 +1,7 @@
-"""A study's repairs: which conditions each one fits, and the texts that it may read."""
+"""Parses a study's `repairs`, decides which conditions each one applies to, and finds the texts that they read."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from oolong.shifts.word_swap import WordSwap
 
 
 class _Entry(Options):
-    """The keys that every method takes. Any others are the method's own."""
+    """The keys that every entry of `repairs` accepts. Any other key is an option of the alignment method."""
 
     method: str
     label: str | None = None
@@ -31,11 +32,13 @@ class _Entry(Options):
 
 @dataclass(frozen=True, eq=False)
 class ResolvedRepair:
+    """An alignment method with its files located, its text budget, and any training after it."""
+
     label: str
-    series: str  # the label of those that differ only in their amount of text
+    series: str  # the label shared by repairs that differ only in `words`
     method: AlignmentMethod
-    words: int
-    stages: Stages
+    words: int  # how much target text it may read
+    stages: Stages  # the training that follows the alignment
 
     @functools.cached_property
     def identity(self) -> dict[str, Any]:
@@ -43,16 +46,17 @@ class ResolvedRepair:
 
     @property
     def reads_target(self) -> bool:
+        """Whether it reads shifted text, either to align or to train."""
         return "target" in self.method.reads or bool(self.stages.steps)
 
     def incompatibility(self, condition: Condition) -> str | None:
-        """Why it can't repair a condition that shifts the vocabulary, or None."""
-        respelling = [shift for shift in condition.text_shifts if shift.changes_length]
-        if any(isinstance(shift, WordSwap) for shift in respelling):
-            if condition.model_shifts or len(respelling) > 1:
-                return "it changes more than which word is which"
+        """Return why it can't repair this condition, which must shift the vocabulary, or None."""
+        lexical_shifts = [shift for shift in condition.text_shifts if shift.changes_length]
+        if any(isinstance(shift, WordSwap) for shift in lexical_shifts):
+            if condition.model_shifts or len(lexical_shifts) > 1:
+                return "it combines a word swap with another change of vocabulary"
             if self.stages.steps or self.method.reads not in ({"truth"}, {"source", "target"}):
-                return "a word swap is repaired on the text, by a blind map or the true one, with no training"
+                return "a word swap is repaired on the text, which needs a blind method or the oracle, and no `train`"
         elif "truth" in self.method.reads and any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts):
             return "there is no true map between two tokenizers"
         return None
@@ -63,13 +67,11 @@ def shifts_vocabulary(condition: Condition) -> bool:
 
 
 def parse_repairs(study: Study, base: Path) -> dict[str, ResolvedRepair | None]:
+    """Return the study's repairs by label. The label `none` maps to None."""
     repairs: dict[str, ResolvedRepair | None] = {}
-    for i, written in enumerate(study.repairs):
+    for i, raw_entry in enumerate(study.repairs):
         with error_prefix(f"repairs[{i}]"):
-            parsed: list[ResolvedRepair | None] = (
-                [None] if written in (NO_REPAIR, None) else [*_parse(written, study, base)]
-            )
-            for repair in parsed:
+            for repair in _parse(raw_entry, study, base):
                 label = repair.label if repair else NO_REPAIR
                 if label in repairs or (repair and label == NO_REPAIR):
                     raise InputError(f"the label {label} is taken; give each repair its own `label`")
@@ -77,10 +79,13 @@ def parse_repairs(study: Study, base: Path) -> dict[str, ResolvedRepair | None]:
     return repairs
 
 
-def _parse(written: object, study: Study, base: Path) -> list[ResolvedRepair]:
-    values = {"method": written} if isinstance(written, str) else written
+def _parse(raw_entry: object, study: Study, base: Path) -> Sequence[ResolvedRepair | None]:
+    """Parse one entry of `repairs`. An entry that lists several amounts of `words` gives a repair for each."""
+    if raw_entry in (NO_REPAIR, None):
+        return [None]
+    values = {"method": raw_entry} if isinstance(raw_entry, str) else raw_entry
     if not isinstance(values, dict):
-        raise InputError(f"{written!r:.60} is not a repair; write a name, or {{method: name, ...}}")
+        raise InputError(f"{raw_entry!r:.60} is not a repair; write a name, or {{method: name, ...}}")
     entry = _Entry.parse({key: value for key, value in values.items() if key in _Entry.model_fields})
     options = {key: value for key, value in values.items() if key not in _Entry.model_fields}
     method = make_method(entry.method, options).located(base)
@@ -88,13 +93,16 @@ def _parse(written: object, study: Study, base: Path) -> list[ResolvedRepair]:
     series = entry.label or entry.method + (f"({','.join(f'{k}={v}' for k, v in shown.items())})" if shown else "")
     repair = ResolvedRepair(series, series, method, study.repair.words, entry.train)
     if entry.words and not repair.reads_target:
-        raise InputError(f"{entry.method} reads no text, so `words` has no meaning; leave it out")
-    amounts = entry.words or ()
-    return [replace(repair, label=f"{series}@{words}", words=words) for words in amounts] or [repair]
+        raise InputError(f"{entry.method} reads no text, so `words` has no effect; leave it out")
+    return [replace(repair, label=f"{series}@{words}", words=words) for words in entry.words or ()] or [repair]
 
 
-def find_text(side: str, study: Study, words: int, base: Path, data_dir: Path | None) -> Excerpt | None:
-    """The `target` or the `source` text. By default the corpus gives both, from different documents."""
+def find_repair_text(side: str, study: Study, words: int, base: Path, data_dir: Path | None) -> Excerpt | None:
+    """Return the repairs' text for one `side`, or None if there is none.
+
+    The `target` text is shifted like the task, and the `source` text stays in the model's language. By default both
+    come from the pretraining corpus: the target from its first documents, and the source from the later ones.
+    """
     settings, language = study.repair, study.continued.language
     amount = words if side == "target" else settings.source_words
     if (files := getattr(settings, side)) is not None:
@@ -103,6 +111,6 @@ def find_text(side: str, study: Study, words: int, base: Path, data_dir: Path | 
     if side == "target" and settings.source is not None and not study.has_corpus:
         return None
     paths = find_corpus(study.continued.corpus, amount, base, data_dir).paths
-    cut = find_split_line(paths, words) if settings.source is None and settings.target is None else None
-    bounds = (0, cut) if side == "target" else (cut or 0, None)
+    boundary = find_split_line(paths, words) if settings.source is None and settings.target is None else None
+    bounds = (0, boundary) if side == "target" else (boundary or 0, None)
     return Excerpt(f"the repair's {side}", paths, amount, language, *bounds)

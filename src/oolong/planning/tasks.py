@@ -1,4 +1,4 @@
-"""A study's task entries as tasks with their files found."""
+"""Resolves each entry of a study's `tasks` to its data files."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +21,12 @@ def default_epochs(entry: TaskEntry) -> int:
 
 
 def stated_metric(entry: TaskEntry) -> str | None:
+    """Return the metric that the entry or its built-in task names, or None if the data decides it."""
     return entry.metric or (BUILTIN_TASKS[entry.name].metric if entry.name in BUILTIN_TASKS else None)
 
 
 def label_words(entry: TaskEntry, labels: list[str]) -> tuple[str, ...]:
-    """How a model that answers in text writes each label: by default, as the label's own name."""
+    """Return the text that a generating model gives for each label. By default it is the label's name."""
     builtin = BUILTIN_TASKS.get(entry.name)
     words = dict(zip(labels, builtin.words if builtin else labels, strict=True))
     for name, word in entry.label_words.items():
@@ -33,22 +34,23 @@ def label_words(entry: TaskEntry, labels: list[str]) -> tuple[str, ...]:
             raise InputError(f"{entry.name}: label_words: {unknown_name('label', name, labels)}")
         words[class_name(name)] = word
     if len({word.strip() for word in words.values()} - {""}) < len(words):
-        raise InputError(f"{entry.name}: label_words: give each label words of its own")
+        raise InputError(f"{entry.name}: label_words: give each label a different, non-empty text")
     return tuple(word.strip() for word in words.values())
 
 
 def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
+    """Locate the files of each of the entry's splits, downloading them if necessary, and return the task."""
     builtin = BUILTIN_TASKS.get(entry.name)
     evals = entry.eval or {name: SplitEntry(file=name) for name in (builtin.evals if builtin else ())}
-    wanted = {"train": entry.train or SplitEntry(file="train")} | evals
-    splits = {name: _find_split(entry, split, base, data_dir) for name, split in wanted.items()}
+    split_entries = {"train": entry.train or SplitEntry(file="train")} | evals
+    splits = {name: _find_split(entry, split, base, data_dir) for name, split in split_entries.items()}
     kind = entry.task_kind
     kind.check_installed()
     if builtin is None:
-        whole = entry.spans == "whole" if entry.spans else kind.whole_spans
-        return Task(entry.name, kind, entry.metric, splits, (), (), entry.language, whole, entry.shift_target)
+        whole_spans = entry.spans == "whole" if entry.spans else kind.whole_spans
+        return Task(entry.name, kind, entry.metric, splits, (), (), entry.language, whole_spans, entry.shift_target)
     notes = []
-    if (train := wanted["train"]).file != "train":
+    if (train := split_entries["train"]).file != "train":
         names = ", ".join(split.file or split.name for split in evals.values())
         source = train.file or train.hub
         notes.append(f"{entry.name} is trained on {source}, not on its training set, and evaluated on {names}.")
@@ -57,32 +59,31 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
 
 
 def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path | None) -> Split:
+    """Locate one split: that of a built-in task, a data set on the hub, or a file."""
+
     def file(name: str) -> Path:
         return require_file(base / Path(name).expanduser())
 
-    own, (name, _, split) = BUILTIN_TASKS.get(task.name), (entry.file or "").partition(":")
-    if own and entry.file in own.splits:
-        found = own.find(entry.file or "", data_dir)
-    elif other := BUILTIN_TASKS.get(name):  # as in xnli/es, or xnli/es:test
-        if split and split not in other.splits:
-            raise unknown_name(f"split of {name}", split, other.splits)
+    builtin, (name, _, split_name) = BUILTIN_TASKS.get(task.name), (entry.file or "").partition(":")
+    if builtin and entry.file in builtin.splits:
+        split = builtin.find(entry.file or "", data_dir)
+    elif other := BUILTIN_TASKS.get(name):  # another built-in task, such as xnli/es or xnli/es:test
+        if split_name and split_name not in other.splits:
+            raise unknown_name(f"split of {name}", split_name, other.splits)
         if other.kind != task.task_kind.name:
             raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind.name}")
-        found = other.find(split or other.evals[0], data_dir)
-        found = replace(found, language=other.hub[1] if name.startswith("xnli/") else "en")
+        split = other.find(split_name or other.evals[0], data_dir)
+        split = replace(split, language=other.hub[1] if name.startswith("xnli/") else "en")
     else:
-        path = (
-            hub_data_set(entry.hub, entry.config, entry.split or "", entry.revision)
-            if entry.hub
-            else file(entry.file or "")
-        )
+        if entry.hub:
+            path = hub_data_set(entry.hub, entry.config, entry.split or "", entry.revision)
+        else:
+            path = file(entry.file or "")
         layout = Layout(delimiter=task.delimiter, quoting=task.quoting, header=task.header)
-        found = own.read_as(path) if own else Split((path,), task.text or (), task.label, layout, decimal=task.decimal)
+        columns = task.text or ()
+        split = builtin.read_as(path) if builtin else Split((path,), columns, task.label, layout, decimal=task.decimal)
     amount = entry.first or entry.last
-    return replace(
-        found,
-        layout=found.layout.model_copy(update={"sheet": entry.sheet or task.sheet}),
-        targets=tuple(map(file, entry.targets)),
-        part=RowRange(entry.last is not None, amount) if amount else None,
-        language=entry.language or found.language,
-    )
+    layout = split.layout.model_copy(update={"sheet": entry.sheet or task.sheet})
+    part = RowRange(entry.last is not None, amount) if amount else None
+    targets = tuple(map(file, entry.targets))
+    return replace(split, layout=layout, targets=targets, part=part, language=entry.language or split.language)

@@ -1,37 +1,40 @@
-"""What takes the space in a store, and deleting the kinds that the user names."""
+"""Measures a store's disk use by category, and deletes the categories that the user names."""
 
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError, unknown_name
 from oolong.store.folder import JobFiles, Store
 
-KEPT = {
+# The categories of content, with the descriptions that `oolong disk` prints.
+PROTECTED = {
     "results": "this study's records, predictions, curves and shifted text",
-    "needed": "what its unfinished runs start from, and their checkpoints",
+    "needed": "the inputs and checkpoints of its unfinished runs",
     "other": "the report, logs, and any files of your own",
 }
 PRUNABLE = {
-    "intermediate": "tokens, trees, and pretrained and repaired models; made again if a new run needs them",
+    "intermediate": "tokens, parse trees, and pretrained and repaired models; recomputed if a new run needs them",
     "models": "fine-tuned models that were kept",
     "earlier": "jobs and checkpoints that the study last run here doesn't use",
-    "leftovers": "scraps of interrupted work",
+    "leftovers": "temporary files left by interrupted jobs",
 }
 _KEY = re.compile(r"[0-9a-f]{20}")
-_REPORTED = ("record.json", "curve.parquet")
+_READ_BY_REPORT = ("record.json", "curve.parquet")
 
 
 def measure(store: Store, files: Mapping[str, JobFiles]) -> dict[str, dict[str, Any]]:
-    sizes, runs = dict.fromkeys(KEPT | PRUNABLE, 0), 0
-    for kind, path in _sorted_out(store, files):
+    """Return each category's `bytes`, whether it is `prunable`, and what it `holds`. `files` is keyed by job kind."""
+    sizes, runs = dict.fromkeys(PROTECTED | PRUNABLE, 0), 0
+    for kind, path in _categorize(store, files):
         sizes[kind] += _size(path)
         runs += kind == "earlier" and (path / "predictions.parquet").exists()
     sizes["other"] = max(_size(store.root) - sum(sizes.values()), 0)
-    about = KEPT | PRUNABLE | {"earlier": f"{PRUNABLE['earlier']}; finished runs among them: {runs:,}"}
-    return {kind: {"bytes": sizes[kind], "prunable": kind in PRUNABLE, "holds": about[kind]} for kind in sizes}
+    contents = PROTECTED | PRUNABLE | {"earlier": f"{PRUNABLE['earlier']}; finished runs among them: {runs:,}"}
+    return {kind: {"bytes": sizes[kind], "prunable": kind in PRUNABLE, "holds": contents[kind]} for kind in sizes}
 
 
 def check_prunable(kinds: Collection[str]) -> None:
@@ -42,58 +45,60 @@ def check_prunable(kinds: Collection[str]) -> None:
 def prune(
     store: Store, kinds: Collection[str], files: Mapping[str, JobFiles], may_be_queued: Callable[[Store], bool]
 ) -> int:
-    """Returns the bytes that were freed."""
+    """Delete these categories, and return the number of bytes freed.
+
+    It raises `InputError` while a study is running in the store, or if `may_be_queued(store)` is true.
+    """
     check_prunable(kinds)
     if (unreachable := store.manifest().get("unreachable")) and "earlier" in kinds:
-        raise InputError(
-            f"{store.root}: {unreachable[0]} was out of reach in the last run, so its finished jobs would count as "
-            "earlier ones; run the study again first"
-        )
+        problem = f"{unreachable[0]} was unreachable in the last run, so its finished jobs would count as `earlier`"
+        raise InputError(f"{store.root}: {problem}; run the study again first")
     with store.locked():
         if store.is_in_use() or may_be_queued(store):
-            raise InputError(f"{store.root}: a study is running, or may be queued on Slurm; prune after it")
-        paths = [path for kind, path in _sorted_out(store, files) if kind in kinds]
+            raise InputError(f"{store.root}: a study is running, or may be queued on Slurm; prune when it has ended")
+        paths = [path for kind, path in _categorize(store, files) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     return freed
 
 
-def _sorted_out(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[str, Path]]:
-    """Only what Oolong wrote."""
+def _categorize(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[str, Path]]:
+    """Yield (category, path) for the files and folders that jobs wrote."""
     manifest = store.manifest()
-    roles, needed = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}, store.wanted(manifest)
-    for folder in _keyed(store.root / "jobs"):
-        if (role := roles.get(folder.name)) is None:
+    files_by_key, needed = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}, store.required(manifest)
+    for folder in _key_folders(store.root / "jobs"):
+        if (job_files := files_by_key.get(folder.name)) is None:
             yield "earlier", folder
             continue
         written = {Path(name).parts[0] for name in (store.record(folder.name) or {}).get("files", ())}
         for path in folder.iterdir():
-            if path.name == role.kept_model:
+            if path.name == job_files.kept_model:
                 yield "models", path
-            elif role.is_result or path.name in _REPORTED:
+            elif job_files.is_result or path.name in _READ_BY_REPORT:
                 yield "results", path
             elif path.name in written:
                 yield "needed" if folder.name in needed else "intermediate", path
-    for folder in _keyed(store.root / "work"):
+    for folder in _key_folders(store.root / "work"):
         if store.is_done(folder.name):
             yield "leftovers", folder
+        elif folder.name in needed:
+            yield "needed", folder
         else:
-            yield "needed" if folder.name in needed else "leftovers" if folder.name in roles else "earlier", folder
-    for name in filter(None, {role.shared_folder for role in files.values()}):
-        is_needed = any(roles[key].shared_folder == name for key in needed)
-        yield from (("needed" if is_needed else "intermediate", folder) for folder in _keyed(store.root / name))
+            yield "leftovers" if folder.name in files_by_key else "earlier", folder
+    for name in filter(None, {job_files.shared_folder for job_files in files.values()}):
+        is_needed = any(files_by_key[key].shared_folder == name for key in needed)
+        yield from (("needed" if is_needed else "intermediate", folder) for folder in _key_folders(store.root / name))
 
 
-def _keyed(folder: Path) -> list[Path]:
+def _key_folders(folder: Path) -> list[Path]:
+    """Return the subfolders that are named like a job key."""
     return [path for path in sorted(folder.glob("*")) if _KEY.fullmatch(path.name) and path.is_dir()]
 
 
 def _size(path: Path) -> int:
     total = 0
-    for each in (path, *path.rglob("*")):
-        try:
-            total += 0 if each.is_dir() else each.lstat().st_size
-        except FileNotFoundError:  # a running job has moved it
-            continue
+    for entry in (path, *path.rglob("*")):
+        with suppress(FileNotFoundError):  # a running job has moved it
+            total += 0 if entry.is_dir() else entry.lstat().st_size
     return total

@@ -1,10 +1,17 @@
-"""The store: a plain folder in which a job appears whole or not at all."""
+"""`Store`: a plain folder in which each job's output appears completely or not at all.
+
+- `store.json` is the manifest of the study that was last run here.
+- `jobs/KEY/` holds a finished job's files and its `record.json`.
+- `work/KEY/` holds an unfinished job's checkpoints, and its output until that is renamed into `jobs/`.
+- `failures/KEY.log` holds the cause of a failure on its first line, and then any traceback.
+- `locks/` lets several processes share the store.
+"""
 
 import json
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,27 +38,27 @@ class JobFiles:
 
 @dataclass(frozen=True)
 class Store:
+    """The folder of a study's results. Its methods identify a job by its key."""
+
     root: Path
 
     def check_usable(self) -> None:
-        """Refuse a folder in which the store's files would replace someone else's."""
+        """Raise `InputError` if the store's files would replace files that Oolong didn't write."""
         has_jobs = any((self.root / "jobs").glob("*/record.json"))
         if (self.root / MANIFEST).exists():
-            if _read(self.root / MANIFEST) or not has_jobs:  # beside finished jobs, a damaged one is written again
+            if _read_json(self.root / MANIFEST) or not has_jobs:  # a damaged manifest beside finished jobs is rewritten
                 self.manifest()
         elif self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: this is a file; give --out a folder")
-        elif not has_jobs:
-            for name in _OWN_FOLDERS:
-                if (self.root / name).exists():
-                    raise InputError(f"{self.root}: it has a `{name}` that Oolong didn't write; choose another --out")
+        elif not has_jobs and (taken := [name for name in _OWN_FOLDERS if (self.root / name).exists()]):
+            raise InputError(f"{self.root}: it has a `{taken[0]}` that Oolong didn't write; choose another --out")
 
     def manifest(self) -> dict[str, Any]:
-        """The study that was last run here: its runs, each with its labels and its job's key."""
+        """Return the description of the study last run here: its jobs, and its runs with their labels and keys."""
         path = self.root / MANIFEST
         if not path.is_file():
             raise InputError(f"{self.root}: not a store; name the folder that `oolong run` wrote to")
-        if (manifest := _read(path)) is None or "runs" not in manifest:
+        if (manifest := _read_json(path)) is None or "runs" not in manifest:
             raise InputError(f"{path}: damaged, or not Oolong's; run the study again, or choose another --out")
         return manifest
 
@@ -59,61 +66,64 @@ class Store:
         write_json(self.root / MANIFEST, {"format": FORMAT, **manifest}, indent=None)
 
     def folder(self, key: str) -> Path:
+        """Return the folder of a finished job's files."""
         return self.root / "jobs" / key
 
     def record(self, key: str) -> dict[str, Any] | None:
-        """None unless the job is finished."""
-        return _read(self.folder(key) / "record.json")
+        """Return the job's record, or None if it has not finished."""
+        return _read_json(self.folder(key) / "record.json")
 
     def is_done(self, key: str) -> bool:
-        """Whether it has its record, and every file at the size that was recorded."""
+        """Return whether the job has a record, and each of its files still has the recorded size."""
         record, folder = self.record(key), self.folder(key)
         with suppress(FileNotFoundError, NotADirectoryError):
             sizes = (record or {}).get("files", {})
             return record is not None and all((folder / name).stat().st_size == size for name, size in sizes.items())
         return False
 
-    def wanted(self, manifest: dict[str, Any]) -> set[str]:
-        """The runs that are not done, and all the jobs behind them."""
-        found = {run["key"] for run in manifest["runs"] if not self.is_done(run["key"])}
+    def required(self, manifest: dict[str, Any]) -> set[str]:
+        """Return the keys of the unfinished runs and of all their dependencies, finished or not."""
+        keys = {run["key"] for run in manifest["runs"] if not self.is_done(run["key"])}
         for job in reversed(manifest["jobs"]):
-            found.update(job["needs"] if job["key"] in found else ())
-        return found
+            keys.update(job["needs"] if job["key"] in keys else ())
+        return keys
 
     def unfinished(self, manifest: dict[str, Any]) -> set[str]:
-        return {key for key in self.wanted(manifest) if not self.is_done(key)}
+        """Return the keys of the jobs that still have to run."""
+        return {key for key in self.required(manifest) if not self.is_done(key)}
 
     def work(self, key: str) -> Path:
-        """Where an unfinished job keeps its checkpoints."""
+        """Return the folder in which an unfinished job keeps its checkpoints."""
         return self.root / "work" / key
 
-    def failure(self, key: str) -> Path:
+    def failure_log(self, key: str) -> Path:
         return self.root / "failures" / f"{key}.log"
 
     def cause(self, key: str) -> str | None:
-        """Why a job failed, if it did."""
-        log = self.failure(key)
-        return log.read_text("utf-8").partition("\n")[0] if log.exists() else None
+        """Return why the job failed, or None if it didn't."""
+        path = self.failure_log(key)
+        return path.read_text("utf-8").partition("\n")[0] if path.exists() else None
 
     def fail(self, key: str, cause: str, details: str = "") -> None:
-        write_text(self.failure(key), f"{' '.join(cause.split())}\n\n{details}")
+        write_text(self.failure_log(key), f"{' '.join(cause.split())}\n\n{details}")
 
-    def is_begun(self, key: str) -> bool:
-        return self.work(key).exists() and not self.failure(key).exists()
+    def has_started(self, key: str) -> bool:
+        return self.work(key).exists() and not self.failure_log(key).exists()
 
     def is_running(self, key: str) -> bool:
         return self.work(key).exists() and _is_held(self._lock(key))
 
     def is_in_use(self) -> bool:
+        """Return whether any process is inside `using`."""
         return any(_is_held(self._lock(path.stem)) for path in self.root.glob("locks/run-*.lock"))
 
     def locked(self) -> FileLock:
-        """To hold while pruning, or writing the report."""
+        """Return the store-wide lock, which is held while pruning or writing the report."""
         return self._lock("store")
 
     @contextmanager
     def using(self) -> Iterator[None]:
-        """Keep the store from being pruned. Any number of runs can use it at once."""
+        """Keep the store from being pruned. Any number of processes can use it at once."""
         lock = self._lock(f"run-{uuid.uuid4().hex}")
         with self.locked():
             lock.acquire()
@@ -123,44 +133,40 @@ class Store:
             lock.release()
             Path(lock.lock_file).unlink(missing_ok=True)
 
-    @contextmanager
-    def claim(self, key: str) -> Iterator[None]:
-        """Be the only process that works on this job."""
+    def claim(self, key: str) -> AbstractContextManager[object]:
+        """Wait for the job's lock and take it. Use the result in a `with` statement, which releases the lock."""
         lock = self._lock(key)
         try:
-            lock.acquire(timeout=1)
+            return lock.acquire(timeout=1)
         except Timeout:
             log(f"Waiting for another process that is running job {key}.")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+            return lock.acquire()
 
     def begin(self, key: str) -> Path:
-        """An empty folder for the job's output."""
-        self.failure(key).unlink(missing_ok=True)
+        """Clear an earlier attempt's failure and partial output, but not its checkpoints. Return the output folder."""
+        self.failure_log(key).unlink(missing_ok=True)
         out = self.work(key) / "out"
-        for scrap in (out, self.work(key) / "replaced", *self.work(key).glob(".*")):
-            shutil.rmtree(scrap) if scrap.is_dir() else scrap.unlink(missing_ok=True)
+        for leftover in (out, self.work(key) / "replaced", *self.work(key).glob(".*")):
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
         out.mkdir(parents=True)
         return out
 
-    def finish(self, key: str, record: dict[str, Any], roles: JobFiles) -> None:
+    def finish(self, key: str, record: dict[str, Any], job_files: JobFiles) -> None:
+        """Write the job's record, and move its output into `jobs/` with one atomic rename."""
         out, folder = self.work(key) / "out", self.folder(key)
         files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
         for path in files.values():
             flush_to_disk(path)
-        # No score rests on a loss curve or a kept model, so the user may move them away.
-        spare = ("curve.parquet", f"{roles.kept_model}/") if roles.kept_model else ("curve.parquet",)
-        sizes = {name: path.stat().st_size for name, path in files.items() if not name.startswith(spare)}
+        # No score depends on a loss curve or a kept model, so the job stays done if the user moves them away.
+        optional = ("curve.parquet", f"{job_files.kept_model}/") if job_files.kept_model else ("curve.parquet",)
+        sizes = {name: path.stat().st_size for name, path in files.items() if not name.startswith(optional)}
         write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)
         if folder.exists():  # it was damaged or pruned, or the job would not have run
             for path in (path for path in folder.rglob("*") if path.is_file()):
-                if not (kept := out / path.relative_to(folder)).exists():  # the user's own
-                    kept.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(path, kept)
+                if not (copy := out / path.relative_to(folder)).exists():  # a file that the user put there
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(path, copy)
             folder.rename(self.work(key) / "replaced")
         out.rename(folder)
         shutil.rmtree(self.work(key), ignore_errors=True)
@@ -170,14 +176,13 @@ class Store:
 
 
 def _is_held(lock: FileLock) -> bool:
-    try:
-        with lock.acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+    with suppress(Timeout), lock.acquire(blocking=False):
+        return False
+    return True
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read_json(path: Path) -> dict[str, Any] | None:
+    """Return a manifest or a record, or None if it is missing or damaged. A newer format raises `InputError`."""
     try:
         content = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):

@@ -1,1 +1,4 @@
-"""Running a study on a Slurm cluster."""
+"""Runs a study on a Slurm cluster.
+
+Read `submit` first. `bundle` is what runs on a compute node, and `cluster` queries Slurm.
+"""

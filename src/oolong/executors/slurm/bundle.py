@@ -1,4 +1,4 @@
-"""What runs on a compute node."""
+"""`Bundle`: the code that runs on a Slurm compute node."""
 
 import os
 import signal
@@ -12,30 +12,32 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.run import FULL_DISK, run_job
 from oolong.training.interruption import Interrupted, stop_requested
 
-WARNING_SECONDS = 180  # before the time limit, Slurm sends SIGUSR2
+WARNING_SECONDS = 180  # Slurm sends SIGUSR2 this long before the time limit
 MAX_REQUEUES = 200
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """Jobs that run one after another in one allocation. Near the time limit, it saves a checkpoint and requeues."""
+
     jobs: list[Job]
     context: JobContext
-    minutes: int
+    minutes: int  # the allocation's time limit
 
     def __call__(self) -> None:
-        # submitit's own handlers would act in mid-step, when no checkpoint can be taken.
+        # Replace submitit's signal handlers, which would act in the middle of a step, when no checkpoint can be saved.
         warned = threading.Event()
 
         def on_warning(*_: object) -> None:
             warned.set()
             stop_requested.set()
-            # If no checkpoint comes in time, the last one will do.
+            # If the job can't save a checkpoint in time, requeue anyway: it resumes from the previous one.
             timer = threading.Timer(0.7 * min(WARNING_SECONDS, 30 * self.minutes), _requeue)
             timer.daemon = True
             timer.start()
 
         signal.signal(signal.SIGUSR2, on_warning)
-        signal.signal(signal.SIGTERM, lambda *_: stop_requested.set())  # cancelled, or pre-empted: Slurm requeues
+        signal.signal(signal.SIGTERM, lambda *_: stop_requested.set())  # cancelled, or pre-empted and requeued by Slurm
         failures = 0
         try:
             for job in self.jobs:
@@ -52,10 +54,11 @@ class Bundle:
                 _requeue()
             sys.exit(1)
         if failures:
-            sys.exit(1)  # so that what waits for these jobs never starts
+            sys.exit(1)  # so that Slurm never starts the jobs that depend on these
 
 
 def _requeue() -> None:
+    """Put this allocation back into Slurm's queue, unless it has been restarted too often."""
     if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= MAX_REQUEUES:
         return log(f"Not requeued after {MAX_REQUEUES} times; raise `slurm.minutes`, and run the study again.")
     array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")

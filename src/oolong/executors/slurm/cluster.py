@@ -1,4 +1,4 @@
-"""What Slurm's own commands say about the cluster, and about a store's jobs on it."""
+"""Queries Slurm about the cluster, and records and looks up what a store has submitted to it."""
 
 import re
 import shutil
@@ -21,18 +21,19 @@ class Submission(NamedTuple):
     log: Path
 
 
-def ask(*command: str) -> str:
+def _query(*command: str) -> str:
+    """Run a Slurm command, and return its output."""
     if not shutil.which(command[0]):
         raise InputError(f"`{command[0]}` is not on the PATH; run this on a Slurm login node")
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise InputError(f"`{command[0]}` failed ({' '.join(done.stderr.split())}); try again when Slurm answers")
-    return done.stdout
+    process = subprocess.run(command, capture_output=True, text=True)
+    if process.returncode:
+        raise InputError(f"`{command[0]}` failed ({' '.join(process.stderr.split())}); try again when Slurm answers")
+    return process.stdout
 
 
 def has_gpus(partition: str | None) -> bool:
-    """Whether the partition, or else the default one, has any."""
-    for line in ask("sinfo", "--all", "--noheader", "--format=%P %G").splitlines():
+    """Return whether the partition, or else the default partition, has any GPUs."""
+    for line in _query("sinfo", "--all", "--noheader", "--format=%P %G").splitlines():
         name, _, resources = line.partition(" ")
         chosen = name.rstrip("*") in partition.split(",") if partition else name.endswith("*")
         if chosen and "gpu" in resources:
@@ -41,43 +42,49 @@ def has_gpus(partition: str | None) -> bool:
 
 
 def array_limit() -> int:
-    limits = re.findall(r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", ask("scontrol", "show", "config"))
+    """Return the largest job array that the cluster accepts."""
+    limits = re.findall(r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", _query("scontrol", "show", "config"))
     return max(min(map(int, limits), default=1000), 1)
 
 
-def remember_submission(store: Store, bundles: dict[str, list[str]]) -> None:
-    """Record which of the store's jobs each Slurm id runs."""
+def record_submission(store: Store, bundles: dict[str, list[str]]) -> None:
+    """Record the job keys that each Slurm id runs."""
     content = {"format": FORMAT, "name": job_name(store), "bundles": bundles}
     write_json(store.root / "slurm" / f"submitted-{time.time_ns()}.json", content)
 
 
 def job_name(store: Store) -> str:
+    """Return the Slurm job name that all of this store's submissions share."""
     return f"oolong-{digest(str(store.root.resolve()))[:10]}"
 
 
 def submissions(store: Store) -> dict[str, Submission]:
-    """Each job's latest submission, by its key."""
+    """Return each job's latest submission, by its key. The result is empty on a machine without `squeue`."""
     if not (batches := _batches(store)) or not shutil.which("squeue"):
         return {}
-    # Ids come round again, so the name must match too.
+    # Slurm reuses its ids, so the job name must match too.
     names = ",".join({batch["name"] for batch in batches})
-    listing = ask("squeue", "--all", "--array", "--noheader", f"--name={names}", "--format=%i %T")
+    listing = _query("squeue", "--all", "--array", "--noheader", f"--name={names}", "--format=%i %T")
     states = dict(line.split() for line in listing.splitlines())
-    return {
-        key: Submission(slurm_id, states.get(slurm_id), store.root / "slurm" / f"{slurm_id}_0_log.out")
-        for batch in batches
-        for slurm_id, keys in batch["bundles"].items()
-        for key in keys
-    }
+    logs, ids = store.root / "slurm", _slurm_ids(batches).items()
+    return {key: Submission(slurm_id, states.get(slurm_id), logs / f"{slurm_id}_0_log.out") for key, slurm_id in ids}
 
 
 def may_be_queued(store: Store) -> bool:
-    """Away from the cluster, any job that was submitted and has not ended may be."""
+    """Return whether any of the store's jobs may be in Slurm's queue.
+
+    On a machine without `squeue`, any submitted job that has neither finished nor failed counts.
+    """
     if shutil.which("squeue"):
-        return any(each.state for each in submissions(store).values())
-    keys = (key for batch in _batches(store) for keys in batch["bundles"].values() for key in keys)
-    return any(store.record(key) is None and store.cause(key) is None for key in keys)
+        return any(submission.state for submission in submissions(store).values())
+    return any(store.record(key) is None and store.cause(key) is None for key in _slurm_ids(_batches(store)))
+
+
+def _slurm_ids(batches: list[dict[str, Any]]) -> dict[str, str]:
+    """Return the latest Slurm id of submission job, by its key."""
+    return {key: slurm_id for batch in batches for slurm_id, keys in batch["bundles"].items() for key in keys}
 
 
 def _batches(store: Store) -> list[dict[str, Any]]:
+    """Return what `record_submission` has written, oldest first."""
     return [read_versioned_json(path, FORMAT) for path in sorted(store.root.glob("slurm/submitted-*.json"))]

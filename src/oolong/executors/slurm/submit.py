@@ -1,7 +1,6 @@
-"""Sending a plan's training jobs to Slurm, in arrays of bundles."""
+"""Submits a plan's training jobs to Slurm. Short jobs are grouped into bundles, and bundles into job arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,84 +18,81 @@ from oolong.training.hardware import Hardware
 
 
 def submit(plan: Plan) -> tuple[int, dict[str, str]]:
-    """Submit what is neither done nor queued. Returns the number of jobs sent, and of any that can't be, why."""
+    """Submit the training jobs that are neither done nor queued, each stage depending on the earlier ones.
+
+    Return the number of jobs submitted and, by job title, the reason for each job that couldn't be.
+    """
     settings, store = plan.file.study.slurm, plan.context.store
     context = replace(plan.context, threads=plan.context.threads or settings.cpus)
     limit = min(cluster.array_limit(), settings.max_array_size or 1 << 30)
-    failures, sent = {}, 0
+    failures, submitted_count = {}, 0
     with FileLock(store.root / "locks" / "submit.lock"):
         # The queue is read before the store, so a job that finishes in between is seen as done.
-        ids = {key: found.id for key, found in cluster.submissions(store).items() if found.state}
+        ids = {key: submission.id for key, submission in cluster.submissions(store).items() if submission.state}
         jobs = [job for job in plan.pending() if job.key not in ids and job.stage]
         for stage in sorted({job.stage for job in jobs}):
+            # Jobs can share an array if they have the same kind and wait for the same Slurm ids.
             groups: dict[tuple[str, tuple[str, ...]], list[Job]] = defaultdict(list)
             for job in (job for job in jobs if job.stage == stage):
                 awaited = [need.key for need in job.ancestors if not store.is_done(need.key)]
                 if not isinstance(job, BlockedJob) and all(key in ids for key in awaited):
                     groups[job.kind, tuple(ids[key] for key in awaited)].append(job)
-                elif cause := run_job(job, context):  # it can't start, and this records why
+                elif cause := run_job(job, context):  # it can't start; running it here records the reason
                     failures[job.title] = cause
             for (_, awaited_ids), group in groups.items():
-                # Any other job goes alone, so that what waits for it waits for nothing else.
+                # A job that others may depend on isn't bundled, so that they wait for that job alone.
                 seconds = 60 * min(settings.bundle_minutes, settings.minutes / 2) if group[0].can_be_bundled else 0
-                for array in batched(bundles(group, context.hardware, seconds), limit):
+                for array in batched(_bundle_jobs(group, context.hardware, seconds), limit):
                     ids |= _submit_array(array, awaited_ids, settings, context)
-                sent += len(group)
-    return sent, failures
+                submitted_count += len(group)
+    return submitted_count, failures
 
 
-def bundles(jobs: list[Job], hardware: Hardware, seconds: float) -> Iterator[list[Job]]:
-    """Consecutive jobs that together take at most `seconds`; a longer job goes alone."""
-    bundle: list[Job] = []
+def _bundle_jobs(jobs: list[Job], hardware: Hardware, seconds: float) -> list[list[Job]]:
+    """Group consecutive jobs into bundles estimated to take at most `seconds`. A longer job gets its own bundle."""
+    bundles: list[list[Job]] = []
     total = 0.0
     for job in jobs:
         cost = job.cost(hardware).seconds
-        if bundle and total + cost > seconds:
-            yield bundle
-            bundle, total = [], 0.0
-        bundle.append(job)
+        if not bundles or total + cost > seconds:
+            bundles.append([])
+            total = 0.0
+        bundles[-1].append(job)
         total += cost
-    if bundle:
-        yield bundle
+    return bundles
 
 
-def _submit_array(
-    array: list[list[Job]], awaited: tuple[str, ...], settings: Slurm, context: JobContext
-) -> dict[str, str]:
+def _submit_array(array: list[list[Job]], after: tuple[str, ...], slurm: Slurm, context: JobContext) -> dict[str, str]:
+    """Submit one array of bundles, to start once the Slurm ids in `after` succeed. Return the ids by job key."""
     import submitit
     from submitit.core.utils import FailedJobError
 
     store, processes = context.store, array[0][0].processes
-    options: dict[str, Any] = {"requeue": True, **settings.options}
-    if awaited:
-        options |= {"dependency": f"afterok:{':'.join(awaited)}", "kill-on-invalid-dep": "yes"}
+    options: dict[str, Any] = {"requeue": True, **slurm.options}
+    if after:
+        options |= {"dependency": f"afterok:{':'.join(after)}", "kill-on-invalid-dep": "yes"}
     executor = submitit.SlurmExecutor(store.root / "slurm")
     executor.update_parameters(
         job_name=cluster.job_name(store),
-        partition=settings.partition,
-        account=settings.account,
-        qos=settings.qos,
-        constraint=settings.constraint,
-        time=settings.minutes,
-        cpus_per_task=settings.cpus * processes,
+        **slurm.model_dump(include={"partition", "account", "qos", "constraint"}),
+        time=slurm.minutes,
+        cpus_per_task=slurm.cpus * processes,
         gpus_per_node=processes if context.hardware.device == "cuda" else None,
-        mem=settings.memory_gb and f"{round(settings.memory_gb * processes * 1024)}M",
-        array_parallelism=settings.parallel,
-        signal_delay_s=min(WARNING_SECONDS, 30 * settings.minutes),
-        setup=[*settings.setup, "export HF_HUB_OFFLINE=1"],
-        srun_args=[f"--cpus-per-task={settings.cpus * processes}"],  # newer Slurms don't pass it on
+        mem=slurm.memory_gb and f"{round(slurm.memory_gb * processes * 1024)}M",
+        array_parallelism=slurm.parallel,
+        signal_delay_s=min(WARNING_SECONDS, 30 * slurm.minutes),
+        setup=[*slurm.setup, "export HF_HUB_OFFLINE=1"],
+        srun_args=[f"--cpus-per-task={slurm.cpus * processes}"],  # newer versions of sbatch don't pass it to srun
         stderr_to_stdout=True,
         additional_parameters=options,
     )
     for job in (job for jobs in array for job in jobs):
-        store.failure(job.key).unlink(missing_ok=True)  # from now on, a failure is this attempt's
+        store.failure_log(job.key).unlink(missing_ok=True)  # so that `status` doesn't show an earlier failure
     try:
-        submitted = executor.submit_array([Bundle(jobs, context, settings.minutes) for jobs in array])
+        submitted = executor.submit_array([Bundle(jobs, context, slurm.minutes) for jobs in array])
     except FailedJobError as error:
-        raise InputError(
-            f"Slurm refused the jobs ({' '.join(str(error).split())}); mend the study's `slurm` settings, or wait "
-            "for room in the queue, then run again to send the rest"
-        ) from None
-    keys = {each.job_id: [job.key for job in jobs] for each, jobs in zip(submitted, array, strict=True)}
-    cluster.remember_submission(store, keys)
+        remedy = "fix the study's `slurm` settings, or wait for room in the queue, then run again to submit the rest"
+        raise InputError(f"Slurm refused the jobs ({' '.join(str(error).split())}); {remedy}") from None
+    keys = {slurm_job.job_id: [job.key for job in jobs] for slurm_job, jobs in zip(submitted, array, strict=True)}
+    cluster.record_submission(store, keys)
     return {key: slurm_id for slurm_id, bundle in keys.items() for key in bundle}
