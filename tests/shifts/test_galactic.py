@@ -1,4 +1,4 @@
-"""Galactic Dependencies: the distribution, the draws, and what they do to real trees."""
+"""Galactic Dependencies: the distribution over orders, the samplers, and their effect on real trees."""
 
 import itertools
 import json
@@ -19,7 +19,7 @@ from oolong.data.words import tree_word
 from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.condition import Condition, Rewriter
 from oolong.shifts.galactic import fit
-from oolong.shifts.galactic.features import BOS, EOS, Member, feature_names, fired
+from oolong.shifts.galactic.features import BOS, EOS, Member, active_templates, feature_names
 from oolong.shifts.galactic.labels import back_off, raise_conjunctions, v1_labels
 from oolong.shifts.galactic.model import SHIPPED, find_model, mix, read_model, read_orm
 from oolong.shifts.galactic.sampler import Exact, Metropolis, Sampler
@@ -28,13 +28,13 @@ from oolong.shifts.galactic.shift import FALL_BACKS, _load
 VERB = "VERB/@ PRON/nsubj NOUN/obj PUNCT/punct ADV/advmod NOUN/obl NOUN/obl AUX/aux"
 
 
-def members(written):
-    return [Member.of(*each.split("/")) for each in written.split()]
+def members(spec):
+    return [Member.of(*entry.split("/")) for entry in spec.split()]
 
 
-def tree(written):
-    """From `form/UPOS/head/relation`, with heads counted from 1."""
-    rows = (each.split("/") for each in written.split())
+def tree(spec):
+    """Build a tree from words written as `form/UPOS/head/relation`, with heads counted from 1."""
+    rows = (entry.split("/") for entry in spec.split())
     return [tree_word(form, i, 0, int(head) - 1, upos, deprel) for i, (form, upos, head, deprel) in enumerate(rows)]
 
 
@@ -46,15 +46,15 @@ def write_conllu(path, *trees):
     return path
 
 
-def rewriter(written, seed=0, folder=None):
-    setting = ShiftContext(seed)
-    shifts = Condition.parse(written).located(SearchPaths(SHIPPED, folder)).text_shifts
-    apply = Rewriter(shifts, setting)
-    return (lambda words: apply.words([" ".join(words)], [words])[0]), setting.counts
+def rewriter(spec, seed=0, folder=None):
+    context = ShiftContext(seed)
+    shifts = Condition.parse(spec).located(SearchPaths(SHIPPED, folder)).text_shifts
+    apply = Rewriter(shifts, context)
+    return (lambda words: apply.words([" ".join(words)], [words])[0]), context.counts
 
 
 def enumerated(weights, family):
-    """Each distinct order's probability, by scoring it feature by feature."""
+    """Return the probability of each distinct order, by brute force."""
     orders, cache = sorted(set(itertools.permutations(family))), {}
 
     def weight(slot):
@@ -62,16 +62,16 @@ def enumerated(weights, family):
             cache[slot] = sum(weights.get(name, 0) for name in feature_names(*slot))
         return cache[slot]
 
-    scores = [sum(map(weight, fired(order, order.index(family[0]), BOS, EOS))) for order in orders]
+    scores = [sum(map(weight, active_templates(order, order.index(family[0]), BOS, EOS))) for order in orders]
     return dict(zip(orders, special.softmax(scores), strict=True))
 
 
-def assert_draws_follow(distribution, family, chances, count):
+def assert_draws_follow(distribution, family, probabilities, count):
     rng = random.Random(0)
-    drawn = Counter(tuple(family[i] for i in distribution.draw(family, rng)) for _ in range(count))
-    common = [order for order, chance in chances.items() if chance * count >= 5]
+    sampled = Counter(tuple(family[i] for i in distribution.draw(family, rng)) for _ in range(count))
+    common = [order for order, probability in probabilities.items() if probability * count >= 5]
     assert len(common) >= 5
-    observed, expected = [drawn[order] for order in common], [chances[order] * count for order in common]
+    observed, expected = [sampled[order] for order in common], [probabilities[order] * count for order in common]
     assert stats.chisquare([*observed, count - sum(observed)], [*expected, count - sum(expected)]).pvalue > 0.01
 
 
@@ -90,8 +90,8 @@ def test_probabilities_match_the_original_implementation(shared):
             distribution = samplers[key].distribution(family)
             source = {"order": range(len(family)), "probability": entry["probability_of_source_order"]}
             for known in (source, *entry["top"]):
-                found = distribution.probability([family[i] for i in known["order"]])
-                assert found == pytest.approx(known["probability"], rel=1e-8)
+                probability = distribution.probability([family[i] for i in known["order"]])
+                assert probability == pytest.approx(known["probability"], rel=1e-8)
                 checked += 1
     assert checked > 500
 
@@ -99,25 +99,25 @@ def test_probabilities_match_the_original_implementation(shared):
 @pytest.mark.parametrize("size", [4, 8])
 def test_exact_draws_follow_the_enumerated_distribution(size):
     weights, family = find_model("nl", "V", None).weights(), members(VERB)[:size]
-    distribution, chances = Sampler(weights).distribution(family), enumerated(weights, family)
+    distribution, probabilities = Sampler(weights).distribution(family), enumerated(weights, family)
     assert isinstance(distribution, Exact)
     ties = math.prod(map(math.factorial, Counter(family).values()))
-    for order in list(chances)[::37]:
-        assert distribution.probability(order) * ties == pytest.approx(chances[order], rel=1e-8)
-    assert_draws_follow(distribution, family, chances, 4000)
+    for order in list(probabilities)[::37]:
+        assert distribution.probability(order) * ties == pytest.approx(probabilities[order], rel=1e-8)
+    assert_draws_follow(distribution, family, probabilities, 4000)
 
 
-def test_fall_back_draws_follow_it_too():
+def test_metropolis_samples_follow_the_enumerated_distribution():
     weights, family = find_model("nl", "V", None).weights(), members(VERB)[:5]
-    distribution, chances = Sampler(weights, max_work=0).distribution(family), enumerated(weights, family)
+    distribution, probabilities = Sampler(weights, max_work=0).distribution(family), enumerated(weights, family)
     assert isinstance(distribution, Metropolis)
     kinds = distribution.family.kinds
-    scores = [distribution.family.score([kinds.index(member) for member in order]) for order in chances]
-    np.testing.assert_allclose(special.softmax(scores), list(chances.values()), rtol=1e-8)
-    assert_draws_follow(distribution, family, chances, 200)
+    scores = [distribution.family.score([kinds.index(member) for member in order]) for order in probabilities]
+    np.testing.assert_allclose(special.softmax(scores), list(probabilities.values()), rtol=1e-8)
+    assert_draws_follow(distribution, family, probabilities, 200)
 
 
-def test_equal_members_are_dealt_evenly():
+def test_equal_members_are_ordered_at_random():
     family, rng = members("NOUN/@ ADJ/amod ADJ/amod"), random.Random(0)
     distribution = Sampler(find_model("en", "N", None).weights()).distribution(family)
     orders = [distribution.draw(family, rng) for _ in range(1000)]
@@ -134,7 +134,7 @@ def test_a_huge_family_falls_back_and_is_counted():
 
 @st.composite
 def forests(draw):
-    """Any trees at all: crossing arcs, several roots, several sentences."""
+    """Generate arbitrary trees, with crossing arcs, several roots and several sentences."""
     words = []
     for sentence in range(draw(st.integers(1, 2))):
         places = [len(words) + i for i in draw(st.permutations(range(draw(st.integers(1, 9)))))]
@@ -171,7 +171,7 @@ SENTENCE = tree(
 
 
 @pytest.mark.parametrize(
-    ("written", "expected"),
+    ("spec", "expected"),
     [
         ("head-final", "the cat on a mat . sat"),
         ({"shift": "head-final", "final_punctuation": "keep"}, "the cat on a mat sat ."),
@@ -183,20 +183,20 @@ SENTENCE = tree(
     ],
     ids=str,
 )
-def test_the_likeliest_order(written, expected):
-    orders = Counter(" ".join(rewriter(written, seed)[0](SENTENCE)) for seed in range(15))
+def test_the_likeliest_order(spec, expected):
+    orders = Counter(" ".join(rewriter(spec, seed)[0](SENTENCE)) for seed in range(15))
     assert orders.most_common(1)[0][0] == expected
 
 
-def test_one_class_alone_leaves_the_other():
+def test_reordering_verbs_leaves_noun_phrases_alone():
     orders = Counter(" ".join(rewriter("galactic:ja@V", seed)[0](SENTENCE)) for seed in range(15))
     assert all("the cat" in order and "on a mat" in order for order in orders)
     assert orders.most_common(1)[0][0].endswith("sat .")
 
 
-def test_chains_on_purpose_only_let_a_word_jump_behind_the_rest():
-    written = {"shift": "galactic:ja@N+ja@V", "trees": "chain"}
-    orders = {tuple(word.position for word in rewriter(written, seed)[0](SENTENCE)) for seed in range(30)}
+def test_chain_trees_only_move_a_word_behind_the_rest():
+    spec = {"shift": "galactic:ja@N+ja@V", "trees": "chain"}
+    orders = {tuple(word.position for word in rewriter(spec, seed)[0](SENTENCE)) for seed in range(30)}
     assert len(orders) > 1
     for order in orders:
         rising, falling = order[: order.index(6)], order[order.index(6) :]
@@ -205,7 +205,7 @@ def test_chains_on_purpose_only_let_a_word_jump_behind_the_rest():
 
 
 @pytest.mark.parametrize(
-    ("written", "message"),
+    ("spec", "message"),
     [
         ("a/DET/0/_ b/NOUN/1/_ c/VERB/2/_ d/NOUN/3/_", "mere chains"),
         ("a/DET/0/root b/NOUN/1/obj c/VERB/2/acl d/NOUN/3/obj", "mere chains"),
@@ -216,9 +216,9 @@ def test_chains_on_purpose_only_let_a_word_jump_behind_the_rest():
         ("a/DET/2/det b/NOUN/1/obj", "cycle"),
     ],
 )
-def test_false_trees_are_refused(tmp_path, written, message):
+def test_invalid_trees_are_refused(tmp_path, spec, message):
     with pytest.raises(oolong.InputError, match=f"a.conllu.*{message}"):
-        oolong.transform_file("galactic:ja@V", write_conllu(tmp_path / "a.conllu", tree(written)), tmp_path / "out.txt")
+        oolong.transform_file("galactic:ja@V", write_conllu(tmp_path / "a.conllu", tree(spec)), tmp_path / "out.txt")
     assert not (tmp_path / "out.txt").exists()
 
 
@@ -226,7 +226,7 @@ def test_false_trees_are_refused(tmp_path, written, message):
     ("name", "message"),
     [("galactic:jap@V", "did you mean 'ja'"), ("galactic:ja", "fr@N"), ("galactic:ja@N+fr@N", "fr@N")],
 )
-def test_bad_pairings(name, message):
+def test_bad_order_arguments(name, message):
     with pytest.raises(oolong.InputError, match=message):
         rewriter(name)
 
@@ -277,21 +277,21 @@ def test_real_trees_take_the_targets_order(shared, released):
 def test_the_training_objective_is_the_samplers_likelihood():
     rng = random.Random(0)
     orders = [tuple(rng.sample(members(VERB)[:size], size)) for size in (2, 3, 3, 4, 5, 6) for _ in range(3)] * 2
-    problem = fit._Problem(orders, [])
+    problem = fit._TrainingProblem(orders, [])
     weights = np.random.default_rng(0).normal(0, 0.3, len(problem.features))
-    loss, gradient = problem.loss(weights, problem.seen)
+    loss, gradient = problem.loss(weights, problem.training)
     named = dict(zip(problem.features, weights, strict=True))
     assert -loss / len(orders) == pytest.approx(fit.likelihood(named, orders)["log_likelihood"])
     step = 1e-6 * np.random.default_rng(1).normal(size=len(weights))
-    assert problem.loss(weights + step, problem.seen)[0] - loss == pytest.approx(gradient @ step, rel=1e-3)
+    assert problem.loss(weights + step, problem.training)[0] - loss == pytest.approx(gradient @ step, rel=1e-3)
 
 
 def test_a_trained_model_gives_its_treebanks_order(tmp_path):
     english, final = tmp_path / "en.conllu", tmp_path / "xx_toy.conllu"
     english.write_text("".join(grammar.to_conllu(*row) for row in grammar.order_task(120, 0)[0]))
     oolong.transform_file("head-initial", english, final)
-    found = oolong.train_order_model(final, tmp_path / "models", held_out=final)
-    tested = found["classes"]["V"]["held_out"]
+    trained = oolong.train_order_model(final, tmp_path / "models", held_out=final)
+    tested = trained["classes"]["V"]["held_out"]
     assert tested["uniform"] < -3 < -0.2 < tested["log_likelihood"]
     with pytest.raises(oolong.InputError, match="exists already"):
         oolong.train_order_model(final, tmp_path / "models")

@@ -1,4 +1,4 @@
-"""Users' own shifts."""
+"""Shifts that users write, in plug-in files and as entry points."""
 
 import importlib
 import pickle
@@ -96,7 +96,7 @@ def test_faulty_shifts_are_explained(tmp_path, body, message):
         oolong.transform("bad", "a b", plugins=[tmp_path / "bad.py"])
 
 
-def test_a_neighbour_that_was_imported_earlier_is_read_afresh(plugin, tmp_path, monkeypatch):
+def test_a_sibling_module_that_was_imported_earlier_is_reloaded(plugin, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     earlier = importlib.import_module("helper")
     (tmp_path / "helper.py").write_text("MARK = '???'")

@@ -1,4 +1,4 @@
-"""Shifts of text."""
+"""Text shifts, and the parsing of conditions."""
 
 import os
 import string
@@ -33,12 +33,12 @@ def test_the_worked_example_reversed():
     [("roberta", 23, ["Ġunfolds"]), ("bert", 25, ["un", "##fold", "##s"]), ("albert", 26, ["▁unfold", "s"])],
 )
 def test_the_worked_example_tokenised(tmp_path, name, count, unfolds):
-    pieces = TokenizerSource.borrow(name, tmp_path).load().tokenize(EXAMPLE)
-    assert pieces[2 : 2 + len(unfolds)] == unfolds
+    subwords = TokenizerSource.borrow(name, tmp_path).load().tokenize(EXAMPLE)
+    assert subwords[2 : 2 + len(unfolds)] == unfolds
     (tmp_path / "text.txt").write_text(f"{EXAMPLE} \n")
-    found = oolong.compare_tokenizers([name], tmp_path / "text.txt", max_length=26)[name]
-    assert (found["mean_length"], found["pieces_per_word"]) == (count, count / 23)
-    assert found["truncated_share"] == (count + 2 > 26)
+    summary = oolong.compare_tokenizers([name], tmp_path / "text.txt", max_length=26)[name]
+    assert (summary["mean_length"], summary["pieces_per_word"]) == (count, count / 23)
+    assert summary["truncated_share"] == (count + 2 > 26)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -94,7 +94,7 @@ def test_word_swap_with_a_word_list(tmp_path):
     assert banded != words and [int(word[1:]) // 10 for word in banded] == [i // 10 for i in range(40)]
 
 
-def test_word_swap_can_keep_the_number_of_pieces(tmp_path):
+def test_word_swap_can_keep_the_number_of_subwords(tmp_path):
     words = [*EXAMPLE.split(), "zyzzyva", "quixotically", "unflinchingly", "oolong", "tokenizers"]
     swapped = oolong.transform({"shift": "word-swap", "match": "pieces"}, words, tokenizer="bert")
     tokenizer = TokenizerSource.borrow("bert", tmp_path).load()
@@ -152,8 +152,8 @@ def test_windows_and_ngrams():
     windowed = numbers("window-shuffle:4")
     assert windowed != sorted(windowed) == list(range(600))
     assert [number // 4 for number in windowed] == [i // 4 for i in range(600)]
-    runs = numbers("ngram-shuffle:3")
-    assert runs != sorted(runs) and runs == [first + i for first in runs[::3] for i in range(3)]
+    ngrams = numbers("ngram-shuffle:3")
+    assert ngrams != sorted(ngrams) and ngrams == [first + i for first in ngrams[::3] for i in range(3)]
 
 
 def test_one_permutation_for_each_length():

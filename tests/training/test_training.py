@@ -1,4 +1,4 @@
-"""The loop against plain transformers."""
+"""The training loop, compared with plain transformers."""
 
 import copy
 import itertools
@@ -19,7 +19,7 @@ from oolong.models.forward import ForwardPass
 from oolong.models.tokenizer import with_causal_template
 from oolong.models.tokens import Tokens, tokenize
 from oolong.models.windows import tokenize_windows
-from oolong.training.batching import batch_rows, packed_passes, padded_passes
+from oolong.training.batching import batch_rows, packed_micro_batches, padded_micro_batches
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.language_model import lm_objective
@@ -30,14 +30,15 @@ from oolong.training.runner import MicroBatchRunner, count_targets
 from oolong.training.trainer import Trainer
 
 RNG = np.random.default_rng
+# (architecture, whether its batches are packed)
 PATHS = [(name, True) for name in tiny.ARCHITECTURES] + [("roberta", False), ("bert", False)]
 
 
-def assert_same_gradients(ours, reference):
+def assert_same_gradients(network, reference):
     expected = {name: p.grad for name, p in reference.named_parameters() if p.grad is not None}
-    found = {name: p.grad for name, p in ours.named_parameters() if p.grad is not None}
+    actual = {name: p.grad for name, p in network.named_parameters() if p.grad is not None}
     assert max(gradient.abs().max() for gradient in expected.values()) > 1e-3
-    torch.testing.assert_close(found, expected, atol=2e-6, rtol=1e-3)
+    torch.testing.assert_close(actual, expected, atol=2e-6, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("name", "pack"), PATHS)
@@ -46,15 +47,15 @@ def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels)
     model = zoo.load(name, dropout=False)
     tokens, padded = tiny.encode(model, tiny.pairs(11))
     targets = RNG(0).integers(3, size=11) if labels else RNG(0).random(11)
-    ours = model.task_model("sequence", labels, seed=0)
-    reference = copy.deepcopy(ours).train()
+    network = model.task_model("sequence", labels, seed=0)
+    reference = copy.deepcopy(network).train()
     expected = reference(**padded, labels=torch.tensor(targets, dtype=torch.long if labels else torch.float))
     expected.loss.backward()
 
-    objective, runner = SequenceClassification(tokens, targets), tiny.runner(model, ours, pack, max_tokens=150)
+    objective, runner = SequenceClassification(tokens, targets), tiny.runner(model, network, pack, max_tokens=150)
     loss = runner.gradient(objective, objective.items(range(11), RNG(0)), 11)
     assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
-    assert_same_gradients(ours, reference)
+    assert_same_gradients(network, reference)
     np.testing.assert_allclose(objective.predict(runner), expected.logits.detach(), atol=1e-5)
 
 
@@ -72,11 +73,11 @@ def test_masked_lm_gradient_is_that_of_a_padded_batch(zoo, name, pack):
     expected = reference(**padded, labels=labels).loss
     expected.backward()
 
-    ours, rows = model.language_model(seed=0), []
-    ours.get_output_embeddings().register_forward_hook(lambda _, __, out: rows.append(out.shape[-2]))
-    loss = tiny.runner(model, ours, pack, max_tokens=150).gradient(objective, items, count_targets(items))
+    network, rows = model.language_model(seed=0), []
+    network.get_output_embeddings().register_forward_hook(lambda _, __, out: rows.append(out.shape[-2]))
+    loss = tiny.runner(model, network, pack, max_tokens=150).gradient(objective, items, count_targets(items))
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
-    assert_same_gradients(ours, reference)
+    assert_same_gradients(network, reference)
     assert sum(rows) == count_targets(items)
 
 
@@ -115,13 +116,13 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
     rows = [{"input_ids": tokens[i].ids.tolist(), "label": int(targets[i])} for i in range(20)]
     ReferenceTrainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
 
-    ours = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
-    Trainer(tiny.runner(model, ours), SequenceClassification(tokens, targets), config).run()
-    model.save(ours, tmp_path / "kept")
+    network = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
+    Trainer(tiny.runner(model, network), SequenceClassification(tokens, targets), config).run()
+    model.save(network, tmp_path / "kept")
     kept = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "kept")
     # A key's bias has no effect, so Adam magnifies the rounding noise in its gradient.
-    found, expected = ({k: v for k, v in m.state_dict().items() if "key" not in k} for m in (kept, reference))
-    torch.testing.assert_close(found, expected, atol=5e-5, rtol=0)
+    actual, expected = ({k: v for k, v in m.state_dict().items() if "key" not in k} for m in (kept, reference))
+    torch.testing.assert_close(actual, expected, atol=5e-5, rtol=0)
     assert (kept.get_input_embeddings().weight - model.embeddings).abs().max() > 1e-3
 
 
@@ -200,9 +201,9 @@ def test_masking_follows_the_recipe(zoo):
 def test_a_batch_with_nothing_masked_is_harmless(zoo):
     model = zoo.load("roberta")
     objective = MaskedLM(tokenize(model.tokenizer, [["zzz"]], 128), model.tokenizer)
-    training = Trainer(tiny.runner(model, model.language_model(0)), objective, TrainConfig(2, 4, 1e-3, 0, 1))
-    training.run()
-    assert training.losses == [0, 0]
+    trainer = Trainer(tiny.runner(model, model.language_model(0)), objective, TrainConfig(2, 4, 1e-3, 0, 1))
+    trainer.run()
+    assert trainer.losses == [0, 0]
 
 
 def test_dropout_drops_at_its_rate_and_follows_the_seed():
@@ -227,18 +228,18 @@ def test_attention_with_dropout_is_unbiased(zoo):
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 200), max_size=60), st.integers(1, 1000))
-def test_passes_cover_the_batch_within_the_cap(lengths, cap):
-    for passes, size in (
-        (packed_passes(lengths, cap), sum),
-        (padded_passes(lengths, cap, 20), lambda part: len(part) * max(part)),
+def test_micro_batches_cover_the_batch_within_the_cap(lengths, cap):
+    for micro_batches, size in (
+        (packed_micro_batches(lengths, cap), sum),
+        (padded_micro_batches(lengths, cap, 20), lambda part: len(part) * max(part)),
     ):
-        assert sorted(i for part in passes for i in part) == list(range(len(lengths)))
-        assert all(len(part) == 1 or size([lengths[i] for i in part]) <= cap for part in passes)
+        assert sorted(i for part in micro_batches for i in part) == list(range(len(lengths)))
+        assert all(len(part) == 1 or size([lengths[i] for i in part]) <= cap for part in micro_batches)
 
 
-def test_sorted_passes_avoid_most_padding():
+def test_sorted_micro_batches_avoid_most_padding():
     lengths = np.minimum(RNG(0).lognormal(2.5, 0.7, 32).astype(int) + 3, 128)
-    padding = sum(len(part) * lengths[part].max() for part in padded_passes(lengths, 2048, 48)) - lengths.sum()
+    padding = sum(len(part) * lengths[part].max() for part in padded_micro_batches(lengths, 2048, 48)) - lengths.sum()
     assert padding < 0.35 * (32 * lengths.max() - lengths.sum())
 
 
@@ -249,8 +250,8 @@ def test_tokens_match_transformers_and_survive_the_disk(zoo, tmp_path):
     for i, pair in enumerate(texts):
         expected = tokenizer(*pair, truncation=True, max_length=40, return_token_type_ids=True)
         assert [part.tolist() for part in tokens[i]] == [expected["input_ids"], expected["token_type_ids"]]
-    cut = sum(len(tokenizer(*pair)["input_ids"]) > 40 for pair in texts)
-    assert 0 < cut == tokens.statistics(tokenizer)["truncated_examples"]
+    truncated = sum(len(tokenizer(*pair)["input_ids"]) > 40 for pair in texts)
+    assert 0 < truncated == tokens.statistics(tokenizer)["truncated_examples"]
 
 
 @pytest.mark.parametrize("name", ["roberta", "bert"])
@@ -274,11 +275,13 @@ def test_a_packed_pass_never_reads_from_the_device(zoo, name):
 def test_mixed_precision_follows_full_precision(zoo, precision):
     model = zoo.load("roberta", dropout=False)
     objective, curves = MaskedLM(tokenize(model.tokenizer, tiny.pairs(16), 128), model.tokenizer), []
-    for each in ("fp32", precision):
-        runner = MicroBatchRunner(ForwardPass(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", each))
-        training = Trainer(runner, objective, TrainConfig(8, 8, 1e-2, 0, 1))
-        training.run()
-        curves.append(training.losses)
+    for dtype in ("fp32", precision):
+        runner = MicroBatchRunner(
+            ForwardPass(model.language_model(0), segments=False, pad_id=1), Hardware("cpu", dtype)
+        )
+        trainer = Trainer(runner, objective, TrainConfig(8, 8, 1e-2, 0, 1))
+        trainer.run()
+        curves.append(trainer.losses)
     assert curves[1] != curves[0] and curves[1] == pytest.approx(curves[0], rel=0.02)
 
 
@@ -304,7 +307,7 @@ def test_a_causal_model_learns_the_end_token_only_where_a_passage_ends(zoo):
 
     def ends(tokens):
         instances = all_instances(lm_objective(model.config, model.tokenizer, tokens))
-        return [each.targets[-1] == tokenizer.eos_token_id for each in instances]
+        return [instance.targets[-1] == tokenizer.eos_token_id for instance in instances]
 
     assert ends(tokenize(tokenizer, texts, 10)) == [True, False]
     first, *middle, last = ends(tokenize_windows(tokenizer, texts, 10, overlap=0))

@@ -1,4 +1,4 @@
-"""What a shift is."""
+"""The base classes of shifts, and the values that their methods receive."""
 
 import random
 from collections import Counter
@@ -18,85 +18,93 @@ from oolong.models.tokenizer import TokenizerSource
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
 
-Rewrite = Callable[[list[Word], random.Random], Sequence[str]]
-
-
-Strength = Annotated[float, Field(ge=0, le=1)]
+Rewrite = Callable[[list[Word], random.Random], Sequence[str]]  # from a field's words to its shifted words
+Strength = Annotated[float, Field(ge=0, le=1)]  # the share of words, tokens or phrases that a shift affects
 
 
 def is_selected(rng: random.Random, strength: float) -> bool:
+    """Return True with probability `strength`. At full strength, no random number is consumed."""
     return strength == 1 or rng.random() < strength
 
 
 @dataclass(frozen=True)
 class SearchPaths:
-    """Where a shift looks for the files that it names."""
+    """The folders in which a shift looks for the files that its options name."""
 
-    base: Path
-    order_models: Path | None = None
+    base: Path  # relative paths start here
+    order_models: Path | None = None  # a folder of the user's ordering models, for `galactic`
 
 
-def _no_words() -> Mapping[str, int]:
+def _no_word_counts() -> Mapping[str, int]:
     raise InputError("this shift needs a word list")
 
 
 @dataclass(frozen=True)
 class ShiftContext:
-    """What a text shift may draw on besides the example at hand."""
+    """What a text shift may use besides the example itself. `word_counts` is only called when needed."""
 
     seed: int
-    word_counts: Callable[[], Mapping[str, int]] = _no_words
+    word_counts: Callable[[], Mapping[str, int]] = _no_word_counts
     tokenizer: TokenizerSource | None = None
-    counts: Counter[str] = field(default_factory=Counter)  # events worth reporting, by description
+    counts: Counter[str] = field(default_factory=Counter)  # events to report, keyed by their description
 
     def with_seed(self, seed: int) -> "ShiftContext":
         return replace(self, seed=seed)
 
 
 class Shift(Options):
-    """A shift is its options. The first line of its docstring is its line in `oolong list`."""
+    """A shift, whose pydantic fields are its options. `oolong list` shows the first line of its docstring."""
 
     name: ClassVar[str]
-    factor: ClassVar[str]  # what it changes, as the report ranks it
+    factor: ClassVar[str]  # the property that it changes; the report groups shifts by this
     argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
-    version: ClassVar[int] = 1  # raise it when results change
+    version: ClassVar[int] = 1  # raise it when the shift's output changes, so that its jobs run again
 
     def located(self, paths: SearchPaths) -> Self:
-        """This shift with its files found and checked."""
+        """Return this shift with the files that it names resolved and checked."""
         return self
 
     def identity(self) -> dict[str, Any]:
-        """All that decides its effect, with files given by their content."""
+        """Return everything that decides the shift's effect, for job keys. Files are identified by their content."""
         # Defaults are left out, so that adding an option leaves stored results valid.
         return {"shift": self.name, "version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
 
 
 class TextShift(Shift):
-    changes_length: ClassVar[bool] = False  # it respells words, so time estimates try it on a sample
+    """A shift that rewrites the words of each example. A subclass implements `prepare`."""
+
+    changes_length: ClassVar[bool] = False  # it may change token counts, so time estimates run it on a sample
 
     @property
     def needs(self) -> set[str]:
-        """Which of `seed`, `words`, `tokenizer`, `trees` and `tags` (a parse, less its arcs) it depends on."""
+        """The inputs that its output depends on, besides the text.
+
+        They are among "seed", "words" (word counts), "tokenizer", "trees" (a dependency parse) and "tags" (the parser's
+        words and part-of-speech tags, without the arcs).
+        """
         return {"seed"}
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
-        """The function that rewrites the words of one text field."""
+    def prepare(self, context: ShiftContext) -> Rewrite:
+        """Return the function that rewrites the words of one text field."""
         raise NotImplementedError
 
 
 class ModelShift(Shift):
+    """A shift that edits a model's embeddings, and possibly its tokenizer, and leaves the text as it is."""
+
     @property
     def tokenizer(self) -> TokenizerSource | None:
-        """The tokenizer that it brings, if any."""
+        """The tokenizer that replaces the model's own, if any."""
         return None
 
     def segment_rows(self) -> int | None:
-        """How many token types the model has afterwards, if it changes that."""
+        """Return how many token types the shifted model has, or None if that number does not change."""
         return None
 
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
+        """Return the shifted model."""
         raise NotImplementedError
 
     def apply_to_table(self, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The same for a word-level model, whose table has no special tokens and was drawn from N(0, 1)."""
+        """Shift a word-level model's (words, width) embeddings, which have no special tokens and start as N(0, 1)."""
         raise NotImplementedError

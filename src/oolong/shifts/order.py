@@ -1,4 +1,4 @@
-"""Word orders that need no syntax."""
+"""Shifts of word order that need no parse: reversing and shuffling."""
 
 import functools
 import itertools
@@ -14,28 +14,30 @@ from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_se
 
 
 class Reordering(TextShift):
-    """Reorders each text field, or each sentence of it."""
+    """Base class of shifts that reorder each text field, or each sentence in it. A subclass implements `reorder`."""
 
     factor = "word order"
     unit: Literal["field", "sentence"] = "field"
     strength: Strength = 1.0
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
+        """Return the words in their new order. `rng` is seeded for this example; `seed` is the same for all."""
         raise NotImplementedError
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
+            # Words from a parser or from a tagging task are already segmented.
             if words and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words)):
-                setting.counts["texts without spaces, reordered by character"] += 1
+                context.counts["texts without spaces, reordered by character"] += 1
                 words = split_characters(words)
             units = split_sentences(words) if self.unit == "sentence" else [words]
-            return [word for unit in units for word in partly(unit, rng)]
+            return [word for unit in units for word in reorder_selected(unit, rng)]
 
-        def partly(words: list[Word], rng: random.Random) -> list[Word]:
-            """The words that take part are reordered among their own places."""
-            taking = [is_selected(rng, self.strength) for _ in words]
-            moved = iter(self.reorder(list(itertools.compress(words, taking)), rng, setting.seed))
-            return [next(moved) if takes else word for word, takes in zip(words, taking, strict=True)]
+        def reorder_selected(words: list[Word], rng: random.Random) -> list[Word]:
+            """Select words at the rate `strength`, and reorder those among their own positions."""
+            selected = [is_selected(rng, self.strength) for _ in words]
+            moved = iter(self.reorder(list(itertools.compress(words, selected)), rng, context.seed))
+            return [next(moved) if moves else word for word, moves in zip(words, selected, strict=True)]
 
         return rewrite
 
@@ -54,7 +56,7 @@ class Reverse(Reordering):
 
 
 class Random(Reordering):
-    """Shuffle the words, anew for each example."""
+    """Shuffle the words, differently for each example."""
 
     name = "random"
 
@@ -74,15 +76,15 @@ class WindowShuffle(Reordering):
 
 
 class NgramShuffle(Reordering):
-    """Shuffle runs of SIZE words, keeping each run whole."""
+    """Shuffle n-grams of SIZE words, keeping each n-gram whole."""
 
     name = "ngram-shuffle"
     argument = "size"
     size: PositiveInt = 2
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
-        runs = list(batched(words, self.size))
-        return [word for run in rng.sample(runs, len(runs)) for word in run]
+        ngrams = list(batched(words, self.size))
+        return [word for ngram in rng.sample(ngrams, len(ngrams)) for word in ngram]
 
 
 class FixedPermutation(Reordering):

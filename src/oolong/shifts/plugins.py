@@ -1,8 +1,9 @@
-"""Users' own shifts: functions in a file that the study names, or registered by entry point."""
+"""Shifts that users write: functions in a plug-in file, or registered by a package as entry points."""
 
 import inspect
 import random
 import sys
+import traceback
 import types
 import typing
 from collections.abc import Iterator
@@ -26,9 +27,33 @@ ENTRY_POINTS = "oolong.shifts"
 
 
 def shift(function: Function | None = None, *, trees: bool = False) -> Any:
-    """Mark `function(words, rng, **options)`, which returns the new words, as a shift named after it.
+    """Mark a function as a shift. Use it as `@oolong.shift`, or as `@oolong.shift(trees=True)`.
 
-    With `trees=True` the text is parsed, and each word has `position`, `head`, `upos` and `deprel`.
+    The shift is named after the function, with hyphens for underscores. To use it, list its file under `plugins`.
+
+    Args:
+        function: Called as `function(words, rng, **options)` for each text field, and returns the new list of words.
+            `rng` is a `random.Random` seeded for the example, and must be its only source of randomness; a function
+            that needs none can leave it out. Further parameters become the shift's options, checked by type hint.
+        trees: Parse the text first, so that each word has `position`, `head`, `sentence`, `upos` and `deprel`.
+
+    Returns:
+        The same function, marked. Without `function`, a decorator that marks one.
+
+    Raises:
+        InputError: Not here, but when the shift is loaded or run: if its name is taken, an option has a reserved
+            name, it is not deterministic, it raises an exception, or it returns anything but a list of words.
+
+    Example:
+        In `my_shifts.py`:
+
+            @oolong.shift
+            def drop_short(words, rng, length: int = 3):
+                return [word for word in words if len(word) >= length]
+
+        Then:
+
+            oolong.transform("drop-short", "a cat is here", plugins=["my_shifts.py"])  # "cat here"
     """
 
     def mark(function: Function) -> Function:
@@ -40,15 +65,17 @@ def shift(function: Function | None = None, *, trees: bool = False) -> Any:
 
 @dataclass(frozen=True)
 class Origin:
-    """Enough to find a function again in another process."""
+    """Where a user's function comes from, so that another process can load it again."""
 
     name: str
     file: Path | None  # None for an entry point
     source: str  # a hash of the code that it depends on
-    reads: tuple[Path, ...]  # the files that this code names
+    reads: tuple[Path, ...]  # the files whose paths occur in that code
 
 
 class UserShift(TextShift):
+    """A user's function as a shift. `_shift_class` makes one subclass for each function."""
+
     changes_length = True
     origin: ClassVar[Origin]
     function: ClassVar[Function]
@@ -62,7 +89,7 @@ class UserShift(TextShift):
         files = {name: require_file(paths.base / path).resolve() for name, path in self._files().items()}
         located = self.model_copy(update=files)
         if located._try_out() != located._try_out():
-            raise InputError(f"{self.name} gave two results for one text and seed; draw only from its `rng`")
+            raise InputError(f"{self.name} gave different results for the same text and seed; draw only from its `rng`")
         return located
 
     def identity(self) -> dict[str, Any]:
@@ -70,14 +97,14 @@ class UserShift(TextShift):
         reads = list(dict.fromkeys(map(file_digest, self.origin.reads)))
         return {"shift": self.name, "source": self.origin.source, "reads": reads, "options": options}
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         function, options = type(self).function, dict(self)
         takes_rng = "rng" in inspect.signature(function).parameters
 
         def rewrite(words: list[Word], rng: random.Random) -> list[str]:
             if not words:
                 return []
-            with _blaming(f"the shift {self.name}, given '{' '.join(words[:10])}'"):
+            with _as_input_error(f"the shift {self.name}, given '{' '.join(words[:10])}'"):
                 result = function(list(words), **options, **({"rng": rng} if takes_rng else {}))
                 result = result if result is None or isinstance(result, str) else list(result)
             if not isinstance(result, list) or not all(isinstance(word, str) for word in result):
@@ -87,31 +114,34 @@ class UserShift(TextShift):
         return rewrite
 
     def _files(self) -> dict[str, Path]:
+        """Return the options whose values are paths."""
         return {name: value for name, value in self if isinstance(value, Path)}
 
     def _try_out(self) -> list[list[str]]:
+        """Run the shift on a parsed sample sentence with several seeds, to check that it is deterministic."""
         arcs = "The DET 2 det, old ADJ 2 amod, cat NOUN 3 nsubj, saw VERB -1 root, a DET 5 det, bird NOUN 3 obj"
         rows = [arc.split() for arc in arcs.split(", ")]
         words = [tree_word(form, i, 0, int(head), upos, deprel) for i, (form, upos, head, deprel) in enumerate(rows)]
         return [list(self.prepare(ShiftContext(0))(words, random.Random(seed))) for seed in range(8)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.origin, dict(self))
+        """Pickle by origin and options, since a class made at run time can't be imported by name."""
+        return _unpickle, (self.origin, dict(self))
 
 
 def load_file(path: Path) -> dict[str, type[UserShift]]:
-    """The shifts that a file marks with `@oolong.shift`."""
+    """Run a plug-in file, and return by name the shifts that it marks with `@oolong.shift`."""
     source, path = "".join(read_lines(path)), path.resolve()
     module = types.ModuleType(f"oolong_plugin_{digest(str(path))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    with _blaming(str(path)), _importing_beside(path):
+    with _as_input_error(str(path)), _sibling_imports(path):
         exec(compile(source, str(path), "exec"), vars(module))
     functions = [value for value in vars(module).values() if inspect.isfunction(value) and is_marked(value)]
     if not functions:
         raise InputError(f"{path}: it defines no shift; put @oolong.shift above a function")
-    names = (function.__name__.replace("_", "-") for function in functions)
-    return {name: _shift_class(name, function, path) for name, function in zip(names, functions, strict=True)}
+    by_name = {function.__name__.replace("_", "-"): function for function in functions}
+    return {name: _shift_class(name, function, path) for name, function in by_name.items()}
 
 
 def entry_points() -> dict[str, metadata.EntryPoint]:
@@ -119,16 +149,17 @@ def entry_points() -> dict[str, metadata.EntryPoint]:
 
 
 def load_entry_point(name: str) -> type[UserShift]:
-    with _blaming(f"the installed shift {name}"):
+    with _as_input_error(f"the installed shift {name}"):
         return _shift_class(name, entry_points()[name].load(), None)
 
 
-def _restore(origin: Origin, options: dict[str, Any]) -> UserShift:
+def _unpickle(origin: Origin, options: dict[str, Any]) -> UserShift:
     shift_class = load_file(origin.file)[origin.name] if origin.file else load_entry_point(origin.name)
-    return shift_class.model_construct(**options)  # its job notices if the source has changed
+    return shift_class.model_construct(**options)  # the job itself checks that the source is unchanged
 
 
 def _shift_class(name: str, function: Function, file: Path | None) -> type[UserShift]:
+    """Make a shift class from a function. Its parameters, apart from the first and `rng`, become the options."""
     hints, fields = typing.get_type_hints(inspect.unwrap(function)), {}
     for parameter in list(inspect.signature(function).parameters.values())[1:]:
         if parameter.name in ("shift", "label") or hasattr(UserShift, parameter.name):
@@ -145,36 +176,35 @@ def _shift_class(name: str, function: Function, file: Path | None) -> type[UserS
 
 
 @contextmanager
-def _importing_beside(path: Path) -> Iterator[None]:
-    """Let a plug-in import its neighbours, afresh each time, so that an edit to one takes effect."""
-    files, writes = {str(file) for file in local_imports(path, path.parent, set())}, sys.dont_write_bytecode
+def _sibling_imports(path: Path) -> Iterator[None]:
+    """Let a plug-in import modules from its folder. They are reloaded each time, so that edits take effect."""
+    files, saved_flag = {str(file) for file in local_imports(path, path.parent, set())}, sys.dont_write_bytecode
 
-    def take_neighbours() -> dict[str, types.ModuleType]:
+    def unload_siblings() -> dict[str, types.ModuleType]:
         modules = list(sys.modules.items())
         names = [name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") in files]
         return {name: sys.modules.pop(name) for name in names if name.partition(".")[0] != "oolong"}
 
-    earlier = take_neighbours()
+    earlier = unload_siblings()
     sys.path.insert(0, str(path.parent))
-    sys.dont_write_bytecode = True
+    sys.dont_write_bytecode = True  # cached bytecode could hide an edit made within the same second
     try:
         yield
     finally:
         sys.path.remove(str(path.parent))
-        sys.dont_write_bytecode = writes
-        take_neighbours()
+        sys.dont_write_bytecode = saved_flag
+        unload_siblings()
         sys.modules.update(earlier)
 
 
 @contextmanager
-def _blaming(culprit: str) -> Iterator[None]:
+def _as_input_error(place: str) -> Iterator[None]:
+    """Turn an exception in a user's code into an InputError that names the place and the line."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        trace = error.__traceback__
-        while trace and trace.tb_next:
-            trace = trace.tb_next
-        line = "" if isinstance(error, SyntaxError) or not trace else f" at line {trace.tb_lineno}"
-        raise InputError(f"{culprit}: {type(error).__name__}{line}: {first_line(error)}") from error
+        innermost = traceback.extract_tb(error.__traceback__)[-1]
+        line = "" if isinstance(error, SyntaxError) else f" at line {innermost.lineno}"
+        raise InputError(f"{place}: {type(error).__name__}{line}: {first_line(error)}") from error

@@ -1,27 +1,27 @@
-"""Shifts by name: built in, from a study's plug-ins, or installed."""
+"""Find shifts by name: those that are built in, those in a study's plug-in files, and installed ones."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.options import error_prefix
-from oolong.shifts import order, plugins, spacing, syntax, vocabulary
+from oolong.shifts import order, plugins, script, spacing, syntax, vocabulary, word_swap
 from oolong.shifts.base import Shift
 from oolong.shifts.galactic.shift import Galactic
-from oolong.shifts.script import Script
-from oolong.shifts.word_swap import WordSwap
 
-ORIGINAL = "original"
+ORIGINAL = "original"  # the condition with no shift
 _CLASSES: tuple[type[Shift], ...] = (
     *(order.Random, order.Reverse, order.WindowShuffle, order.NgramShuffle, order.FixedPermutation),
     *(Galactic, syntax.HeadFinal, syntax.HeadInitial),
-    *(WordSwap, Script, vocabulary.TokenSwap, vocabulary.Reinit, vocabulary.BorrowTokenizer),
+    *(word_swap.WordSwap, script.Script, vocabulary.TokenSwap, vocabulary.Reinit, vocabulary.BorrowTokenizer),
     *(syntax.Tokenize, spacing.SplitPunctuation, spacing.SplitCharacters),
 )
 BUILTIN = {shift.name: shift for shift in _CLASSES}
 
 
 class Registry:
+    """The shift classes that a study can name."""
+
     def __init__(self, plugin_files: Iterable[Path] = ()) -> None:
         self.shifts = dict(BUILTIN)
         for path in plugin_files:
@@ -30,13 +30,13 @@ class Registry:
                     raise InputError(f"{path}: there is already a shift called {name}; rename the function")
                 self.shifts[name] = shift
 
-    def make(self, written: str, options: Mapping[str, object]) -> Shift:
-        """The shift that `name` or `name:argument` stands for."""
-        name, colon, argument = (part.strip() for part in written.partition(":"))
+    def make(self, spec: str, options: Mapping[str, object]) -> Shift:
+        """Build the shift that `spec` names, as `name` or `name:argument`, with the given options."""
+        name, colon, argument = (part.strip() for part in spec.partition(":"))
         if name not in self.shifts:
             if name not in (installed := plugins.entry_points()):
                 raise unknown_name("shift", name, [ORIGINAL, *self.shifts, *installed])
-            self.shifts[name] = plugins.load_entry_point(name)  # installed code runs only once it is named
+            self.shifts[name] = plugins.load_entry_point(name)  # installed code is only run if a study names it
         shift, options = self.shifts[name], dict(options)
         if colon and not shift.argument:
             raise InputError(f"{name} takes nothing after a colon; give options as {{shift: {name}, key: value}}")
@@ -49,13 +49,12 @@ class Registry:
             return shift.parse(options)
 
     def summaries(self) -> dict[str, str]:
+        """Return a line of help for each shift, for `oolong list`."""
         lines = {ORIGINAL: "No change."}
         for name, shift in self.shifts.items():
-            written = f"{name}:{shift.argument.upper()}" if shift.argument else name
+            usage = f"{name}:{shift.argument.upper()}" if shift.argument else name
             options = [option for option in shift.model_fields if option != shift.argument]
             summary = (shift.__doc__ or "").strip().partition("\n")[0]
-            lines[written] = summary + (f" Options: {', '.join(options)}." if options else "")
-        installed = plugins.entry_points().items()
-        return lines | {
-            name: f"Installed, from {point.module}." for name, point in installed if name not in self.shifts
-        }
+            lines[usage] = summary + (f" Options: {', '.join(options)}." if options else "")
+        installed = {name: point for name, point in plugins.entry_points().items() if name not in self.shifts}
+        return lines | {name: f"Installed, from {point.module}." for name, point in installed.items()}

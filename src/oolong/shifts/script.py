@@ -1,4 +1,4 @@
-"""Writing the same words in another alphabet."""
+"""The `script` shift, which writes the same words in another alphabet."""
 
 import random
 import string
@@ -9,7 +9,7 @@ from oolong.common.hashing import derive_seed
 from oolong.data.words import Word
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
 
-# For a to z. Each is one to one, so no information is lost; none is a real transliteration.
+# The replacements for a to z. Each mapping is one to one, so no information is lost. None is a real transliteration.
 ALPHABETS = {
     "cyrillic": "абцдефгхийклмнопщрстувшжыз",
     "greek": "αβψδεφγηιξκλμνοπϙρστυϝωχθζ",
@@ -32,14 +32,15 @@ class Script(TextShift):
     def needs(self) -> set[str]:
         return {"seed"} if self.strength < 1 else set()
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         letters = ALPHABETS[self.alphabet]
         table = str.maketrans(string.ascii_letters, letters + letters.upper())
 
-        def written(word: Word) -> Word:
-            if self.strength < 1 and random.Random(derive_seed(setting.seed, word.lower())).random() >= self.strength:
+        def transliterate(word: Word) -> Word:
+            # Seeding by the word makes the same choice for all its occurrences.
+            if self.strength < 1 and random.Random(derive_seed(context.seed, word.lower())).random() >= self.strength:
                 return word
-            plain = unicodedata.normalize("NFD", word)  # so that é is an e too
-            return word if (new := plain.translate(table)) == plain else word.respell(new)
+            decomposed = unicodedata.normalize("NFD", word)  # so that the e in é is replaced too
+            return word if (new := decomposed.translate(table)) == decomposed else word.respell(new)
 
-        return lambda words, _: [written(word) for word in words]
+        return lambda words, _: [transliterate(word) for word in words]

@@ -1,4 +1,4 @@
-"""Controls that only cut words apart, as other shifts do on the way."""
+"""Control shifts that only split words, to measure the splitting that other shifts do as a side effect."""
 
 import functools
 from collections.abc import Callable
@@ -15,54 +15,59 @@ _PUNCTUATION = BertPreTokenizer()
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def _cut(form: str, lowercase: bool) -> tuple[tuple[str, Span], ...]:
+def _split_punctuation(form: str, lowercase: bool) -> tuple[tuple[str, Span], ...]:
+    """Normalise a word and split it as BERT's pre-tokenizer does. Return each part and its offsets in `form`."""
     text = PreTokenizedString(form)
     text.normalize(_NORMALIZERS[lowercase].normalize)
     _PUNCTUATION.pre_tokenize(text)
-    return tuple((piece, span) for piece, span, _ in text.get_splits("original", "char"))
+    return tuple((part, span) for part, span, _ in text.get_splits("original", "char"))
 
 
 def basic_tokenize(form: str, lowercase: bool) -> tuple[str, ...]:
-    """A word with its punctuation split off; with `lowercase`, also without capitals and accents."""
-    return tuple(piece for piece, _ in _cut(form, lowercase))
+    """Split the punctuation off a word. With `lowercase`, also lower-case it and strip its accents."""
+    return tuple(part for part, _ in _split_punctuation(form, lowercase))
 
 
-def respell_pieces(word: Word, lowercase: bool, spell: Callable[[str], str] = str) -> list[Word]:
-    """Its plain pieces, each spelt anew. A node of a tree stays one word, so that a later shift can still move it."""
-    pieces = [word.part(*span).respell(spell(piece)) for piece, span in _cut(str(word), lowercase)]
-    if not pieces and (word.sentence >= 0 or word.origins):
+def respell_parts(word: Word, lowercase: bool, spell: Callable[[str], str] = str) -> list[Word]:
+    """Split a word as `basic_tokenize` does, and respell each part with `spell`.
+
+    The parts of a parsed word are joined by spaces into one `Word`, so that a later shift can still move it as a node
+    of the tree.
+    """
+    parts = [word.part(*span).respell(spell(part)) for part, span in _split_punctuation(str(word), lowercase)]
+    if not parts and (word.sentence >= 0 or word.origins):
         return [word]
     if word.sentence < 0:
-        return pieces
-    joined = word.respell(" ".join(pieces))
-    joined.origins = word.origins and [origin for piece in pieces for origin in (NO_SPAN, *(piece.origins or ()))][1:]
+        return parts
+    joined = word.respell(" ".join(parts))
+    joined.origins = word.origins and [origin for part in parts for origin in (NO_SPAN, *(part.origins or ()))][1:]
     return [joined]
 
 
-class SplitPunctuation(TextShift):
+class Splitting(TextShift):
+    """Base class of shifts that only split words, and so need no seed."""
+
+    factor = "spacing"
+
+    @property
+    def needs(self) -> set[str]:
+        return set()
+
+
+class SplitPunctuation(Splitting):
     """Only split off punctuation, as word-swap does: a control."""
 
     name = "split-punctuation"
-    factor = "spacing"
     lowercase: bool = False
 
-    @property
-    def needs(self) -> set[str]:
-        return set()
-
-    def prepare(self, setting: ShiftContext) -> Rewrite:
-        return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase)]
+    def prepare(self, context: ShiftContext) -> Rewrite:
+        return lambda words, _: [part for word in words for part in respell_parts(word, self.lowercase)]
 
 
-class SplitCharacters(TextShift):
+class SplitCharacters(Splitting):
     """Treat each Chinese, Japanese or Thai character as a word, and drop the spaces beside it."""
 
     name = "split-characters"
-    factor = "spacing"
 
-    @property
-    def needs(self) -> set[str]:
-        return set()
-
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         return lambda words, _: split_characters(words)

@@ -1,40 +1,46 @@
-"""Word orders that move whole subtrees."""
+"""Shifts of word order that move whole subtrees of a dependency parse.
+
+A family is a head together with its direct dependents. These shifts reorder the members of each family.
+"""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from oolong.common.errors import InputError
 from oolong.data.words import Word, split_sentences
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
-Arrange = Callable[[Word, list[Word]], list[Word]]  # orders a head's family, which includes the head
+Arrange = Callable[[Word, list[Word]], list[Word]]  # given a head and its family, returns the family's new order
 
 
-def linearise(sentence: list[Word], arrange: Arrange) -> list[Word]:
-    """The sentence with each family arranged, and each dependent taking its subtree along."""
+def families_by_head(sentence: Sequence[Word]) -> dict[int, list[Word]]:
+    """Map each word's position to its family: the word and its direct dependents, in sentence order."""
     families: dict[int, list[Word]] = {word.position: [] for word in sentence}
-    roots = []
     for word in sentence:
         families[word.position].append(word)
         if word.head in families:
             families[word.head].append(word)
-        else:
-            roots.append(word)
-    ordered = []
-    waiting = [(root, False) for root in reversed(roots)]  # a stack, since chains are deeper than Python's
-    while waiting:
-        word, placed = waiting.pop()
+    return families
+
+
+def linearise(sentence: list[Word], arrange: Arrange) -> list[Word]:
+    """Reorder each family of the sentence with `arrange`. Each dependent takes its subtree along."""
+    families, ordered = families_by_head(sentence), []
+    # An explicit stack, since a tree can be deeper than Python's recursion limit.
+    stack = [(root, False) for root in reversed(sentence) if root.head not in families]
+    while stack:
+        word, is_arranged = stack.pop()
         family = families[word.position]
-        if placed or len(family) == 1:
+        if is_arranged or len(family) == 1:
             ordered.append(word)
         else:
-            waiting += [(member, member is word) for member in reversed(arrange(word, family))]
+            stack += [(member, member is word) for member in reversed(arrange(word, family))]
     return ordered
 
 
 class TreeShift(TextShift):
-    """Reorders each sentence by its tree."""
+    """Base class of shifts that reorder each sentence along its dependency tree. A subclass implements `arranger`."""
 
     factor = "word order"
     final_punctuation: Literal["move", "keep"] = "move"
@@ -44,30 +50,30 @@ class TreeShift(TextShift):
     def needs(self) -> set[str]:
         return {"trees"} | ({"seed"} if self.strength < 1 else set())
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
-        """The words whose tree is to be followed, and how to order a family."""
+    def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
+        """Return the tree to follow (the sentence, or a copy with other arcs) and a function that orders a family."""
         raise NotImplementedError
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
             if any(word.sentence < 0 for word in words) or len({word.position for word in words}) < len(words):
                 raise InputError(f"a shift before {self.name} made words that are in no tree; put {self.name} first")
-            return [word for sentence in split_sentences(words) for word in self._reorder(sentence, rng, setting)]
+            return [word for sentence in split_sentences(words) for word in self._reorder(sentence, rng, context)]
 
         return rewrite
 
-    def _reorder(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> list[Word]:
+    def _reorder(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> list[Word]:
         end = len(sentence)
-        if self.final_punctuation == "keep":
-            while end and sentence[end - 1].upos == "PUNCT":
-                end -= 1
-        tree, arrange = self.arranger(sentence[:end], rng, setting)
+        while self.final_punctuation == "keep" and end and sentence[end - 1].upos == "PUNCT":
+            end -= 1
+        tree, arrange = self.arranger(sentence[:end], rng, context)
 
-        def sometimes(head: Word, family: list[Word]) -> list[Word]:
+        def arrange_if_selected(head: Word, family: list[Word]) -> list[Word]:
             return arrange(head, family) if is_selected(rng, self.strength) else family
 
-        given = {word.position: word for word in sentence}
-        return [given[word.position] for word in linearise(tree, sometimes)] + sentence[end:]
+        # `tree` may hold edited copies of the words.
+        originals = {word.position: word for word in sentence}
+        return [originals[word.position] for word in linearise(tree, arrange_if_selected)] + sentence[end:]
 
 
 class HeadFinal(TreeShift):
@@ -75,7 +81,7 @@ class HeadFinal(TreeShift):
 
     name = "head-final"
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
         return sentence, lambda head, family: sorted(family, key=lambda word: word is head)
 
 
@@ -84,12 +90,12 @@ class HeadInitial(TreeShift):
 
     name = "head-initial"
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
         return sentence, lambda head, family: sorted(family, key=lambda word: word is not head)
 
 
 class Tokenize(TextShift):
-    """Only cut the text into the parser's words, as the shifts on trees do: a control."""
+    """Only split the text into the parser's words, as the shifts on trees do: a control."""
 
     name = "tokenize"
     factor = "spacing"
@@ -98,5 +104,5 @@ class Tokenize(TextShift):
     def needs(self) -> set[str]:
         return {"tags"}
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
+    def prepare(self, context: ShiftContext) -> Rewrite:
         return lambda words, _: words

@@ -1,4 +1,4 @@
-"""Shifts of the embeddings and the tokenizer."""
+"""Shifts that change a model's embeddings or its tokenizer."""
 
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -22,7 +22,7 @@ class TokenSwap(ModelShift):
     strength: Strength = 1.0
 
     def permutation(self, model: "Pretrained", rng: np.random.Generator) -> np.ndarray:
-        """For each token, the token whose row it gets."""
+        """Return the permutation: token `i` gets the embedding of token `permutation[i]`."""
         return self._order(len(model.embeddings), model.tokenizer.all_special_ids, rng)
 
     def _order(self, size: int, special: list[int], rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +42,9 @@ class TokenSwap(ModelShift):
         return surgery.permute_rows(model, self.permutation(model, rng), self.bias)
 
 
-class Redraw(ModelShift):
+class NewEmbeddings(ModelShift):
+    """Base class of shifts that replace the embeddings with random ones, possibly for a new tokenizer."""
+
     scale: Literal["initial", "matched"] = "initial"
     special: Literal["scramble", "keep"] = "scramble"
     bias: Literal["keep", "reset"] = "keep"
@@ -51,19 +53,14 @@ class Redraw(ModelShift):
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         from oolong.models import surgery
 
-        model = surgery.reinitialize_rows(
-            model,
-            self.tokenizer and self.tokenizer.load(),
-            rng,
-            matched=self.scale == "matched",
-            keep_special=self.special == "keep",
-            reset_bias=self.bias == "reset",
-        )
+        tokenizer = self.tokenizer and self.tokenizer.load()
+        matched, keep, reset = self.scale == "matched", self.special == "keep", self.bias == "reset"
+        model = surgery.reinitialize_rows(model, tokenizer, rng, matched=matched, keep_special=keep, reset_bias=reset)
         return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self.segment_rows())
 
 
-class Reinit(Redraw):
-    """Draw the word embeddings anew."""
+class Reinit(NewEmbeddings):
+    """Reinitialise the word embeddings at random."""
 
     name = "reinit"
     factor = "word identity"
@@ -72,8 +69,8 @@ class Reinit(Redraw):
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         from oolong.models import surgery
 
-        redrawn = super().apply(model, rng)
-        return redrawn if self.strength == 1 else surgery.take_rows(model, redrawn, self.strength, rng)
+        reinitialised = super().apply(model, rng)
+        return reinitialised if self.strength == 1 else surgery.take_rows(model, reinitialised, self.strength, rng)
 
     def apply_to_table(self, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         rows = rng.standard_normal(table.shape, np.float32)
@@ -82,7 +79,7 @@ class Reinit(Redraw):
         return np.where(rng.random((len(table), 1)) < self.strength, rows, table)
 
 
-class BorrowTokenizer(Redraw):
+class BorrowTokenizer(NewEmbeddings):
     """Use another tokenizer, with new embeddings: bert, albert, flaubert, dutchbert, a hub name, a folder or a text."""
 
     name = "tokenizer"

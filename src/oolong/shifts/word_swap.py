@@ -1,9 +1,8 @@
-"""Swapping every word for another, throughout."""
+"""The `word-swap` shift, which consistently replaces each word with another."""
 
 import random
 import string
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,13 +11,13 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.data.text import read_lines, require_file
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
-from oolong.shifts.spacing import basic_tokenize, respell_pieces
+from oolong.shifts.spacing import basic_tokenize, respell_parts
 
-FREQUENCY_BAND = 10  # words of neighbouring rank that swap among themselves
+FREQUENCY_BAND = 10  # under `match: frequency`, words swap within bands of this many consecutive ranks
 
 
 class WordSwap(TextShift):
-    """Send each word through one permutation of a word list."""
+    """Replace each word with another, by one fixed permutation of a word list."""
 
     name = "word-swap"
     factor = "word identity"
@@ -45,44 +44,45 @@ class WordSwap(TextShift):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"vocabulary": self.vocabulary and file_digest(self.vocabulary)}
 
-    def word_map(self, setting: ShiftContext) -> dict[str, str]:
-        raw: Mapping[str, int] = Counter(_read_words(self.vocabulary)) if self.vocabulary else setting.word_counts()
+    def word_map(self, context: ShiftContext) -> dict[str, str]:
+        """Map each word of the list, or else of the training text, to its replacement."""
+        raw_counts = Counter(_read_words(self.vocabulary)) if self.vocabulary else context.word_counts()
         counts: Counter[str] = Counter()
-        for form, count in raw.items():
-            for piece in basic_tokenize(form, self.lowercase):
-                counts[piece] += count
-        rng, choice = random.Random(setting.seed), random.Random(derive_seed(setting.seed, "strength"))
+        for form, count in raw_counts.items():
+            for part in basic_tokenize(form, self.lowercase):
+                counts[part] += count
+        rng, selection_rng = random.Random(context.seed), random.Random(derive_seed(context.seed, "strength"))
         mapping: dict[str, str] = {}
-        for group in self._groups(counts, setting):
-            moved = [word for word in group if is_selected(choice, self.strength)]
+        for group in self._groups(counts, context):
+            moved = [word for word in group if is_selected(selection_rng, self.strength)]
             mapping |= dict(zip(moved, rng.sample(moved, len(moved)), strict=True))
         return {word: word for word in counts} | mapping
 
-    def prepare(self, setting: ShiftContext) -> Rewrite:
-        mapping, cipher = self.word_map(setting), _letter_cipher(setting.seed)
+    def prepare(self, context: ShiftContext) -> Rewrite:
+        mapping, cipher = self.word_map(context), _letter_cipher(context.seed)
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
 
-        def swap(piece: str) -> str:
-            if piece in mapping:
-                return mapping[piece]
-            setting.counts[unseen] += 1
-            return piece if self.unseen == "keep" else piece.translate(cipher)
+        def swap(part: str) -> str:
+            if part in mapping:
+                return mapping[part]
+            context.counts[unseen] += 1
+            return part if self.unseen == "keep" else part.translate(cipher)
 
-        return lambda words, _: [piece for word in words for piece in respell_pieces(word, self.lowercase, swap)]
+        return lambda words, _: [part for word in words for part in respell_parts(word, self.lowercase, swap)]
 
-    def _groups(self, counts: Counter[str], setting: ShiftContext) -> list[list[str]]:
-        """Words swap only within their group. All is sorted, so no hash seed shows."""
+    def _groups(self, counts: Counter[str], context: ShiftContext) -> list[list[str]]:
+        """Return the groups within which words swap. Their order does not depend on Python's hash seed."""
         words = sorted(counts)
         if self.match == "frequency":
             # Where counts tie, a file's own order is taken as the ranking.
             ranked = sorted(counts if self.vocabulary else words, key=lambda word: -counts[word])
             return [ranked[i : i + FREQUENCY_BAND] for i in range(0, len(ranked), FREQUENCY_BAND)]
         if self.match == "pieces" and words:
-            if setting.tokenizer is None:
+            if context.tokenizer is None:
                 raise InputError("word-swap with `match: pieces` needs a tokenizer; name one with --tokenizer")
-            pieces = setting.tokenizer.load()([f" {word}" for word in words], add_special_tokens=False)
+            encoded = context.tokenizer.load()([f" {word}" for word in words], add_special_tokens=False)
             groups: dict[int, list[str]] = {}
-            for word, ids in zip(words, pieces["input_ids"], strict=True):
+            for word, ids in zip(words, encoded["input_ids"], strict=True):
                 groups.setdefault(len(ids), []).append(word)
             return list(groups.values())
         return [words]
@@ -93,6 +93,7 @@ def _read_words(path: Path) -> list[str]:
 
 
 def _letter_cipher(seed: int) -> dict[int, int]:
+    """Return a `str.translate` table that permutes the ASCII letters, and the digits."""
     rng = random.Random(seed)
     letters, digits = ("".join(rng.sample(s, len(s))) for s in (string.ascii_lowercase, string.digits))
     return str.maketrans(string.ascii_letters + string.digits, letters + letters.upper() + digits)

@@ -1,4 +1,4 @@
-"""GLUE and XNLI, from their official files or from the hub."""
+"""The built-in tasks, GLUE and XNLI, which are read from their official files or from the hub."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,26 +15,29 @@ BINARY = ("0", "1")
 ENTAILMENT = ("entailment", "not_entailment")
 NLI = ("entailment", "neutral", "contradiction")
 NLI_WORDS = ("yes", "maybe", "no")
-GRAMMAR = ("unacceptable", "acceptable")
+COLA_WORDS = ("unacceptable", "acceptable")
 PAIR = ("sentence1", "sentence2")
 XNLI_LANGUAGES = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "th", "tr", "ur", "vi", "zh")
+_NLI_ALIASES = {"contradictory": "contradiction"}
 
 
 @dataclass(frozen=True)
 class BuiltinTask:
+    """Where a built-in task's files are, how to read them, and the task's default settings."""
+
     summary: str
-    files: str  # under `data_dir`, with {split} left open
-    text: tuple[Column, ...]  # in those files
+    files: str  # the path under `data_dir`, with a {split} placeholder
+    text: tuple[Column, ...]  # the text columns of those files
     label: Column
     hub: tuple[str, str]  # repository and config
     hub_text: tuple[str, ...]
-    labels: tuple[str, ...] = BINARY  # in the hub's order; none for regression
-    words: tuple[str, ...] = ("no", "yes")  # the labels, as a model writes them
+    labels: tuple[str, ...] = BINARY  # in the hub's order; empty for regression
+    words: tuple[str, ...] = ("no", "yes")  # the label words, for a model that answers in text
     metric: str = "accuracy"
     epochs: int = 3
     header: bool = True
-    keeps_quotes: bool = False  # the official file is quoted, and the hub and published scores take that as text
-    evals: tuple[str, ...] = ("dev",)
+    keeps_quotes: bool = False  # the official file has quote marks that the hub and published scores treat as text
+    evals: tuple[str, ...] = ("dev",)  # the splits that are evaluated by default
     other_splits: tuple[str, ...] = ()
 
     @property
@@ -46,6 +49,7 @@ class BuiltinTask:
         return ("train", *self.evals, *self.other_splits)
 
     def find(self, split: str, data_dir: Path | None) -> Split:
+        """Return a split from the files under `data_dir` if they exist, or else from the hub."""
         if data_dir:
             path = data_dir / self.files.format(split=split)
             for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSED)):
@@ -56,54 +60,51 @@ class BuiltinTask:
         return self.read_as(*hub_files(*self.hub, split.replace("dev", "validation")))
 
     def read_as(self, *paths: Path) -> Split:
-        """Files in this task's official layout or, if Parquet, in the hub's."""
+        """Describe files that have this task's official layout or, if they are Parquet, the hub's."""
         if format_of(paths[0]) == "parquet":
             return Split(paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)})
-        return Split(paths, self.text, self.label, self._layout(paths[0]), _XNLI_SPELLING if self.labels == NLI else {})
+        return Split(paths, self.text, self.label, self._layout(paths[0]), _NLI_ALIASES if self.labels == NLI else {})
 
     def _layout(self, path: Path) -> Layout:
-        """The official files have tabs and no quoting, but one may have been saved again. Some take long to check."""
+        """Detect a file's delimiter and quoting. That can be slow, so the result is cached.
 
-        def work_out() -> dict[str, Any]:
+        The official files have tabs and no quoting, but a user may have saved one again in another dialect.
+        """
+
+        def detect() -> dict[str, Any]:
             details = open_table(path, Layout(header=self.header), [*self.text, self.label]).details
             if self.keeps_quotes and details.get("delimiter") == "\t":
                 details["quoting"] = False
             return {key: details[key] for key in ("delimiter", "quoting") if key in details}
 
-        return Layout(header=self.header, **disk_cached(["layout", vars(self), file_digest(path), path.name], work_out))
-
-
-_XNLI_SPELLING = {"contradictory": "contradiction"}
+        return Layout(header=self.header, **disk_cached(["layout", vars(self), file_digest(path), path.name], detect))
 
 
 def _official_xnli(data_dir: Path, language: str, split: str) -> Split | None:
+    """Find a split in the unpacked XNLI-1.0 and XNLI-MT-1.0 archives."""
     layout = Layout(delimiter="\t", quoting=False)
     for folder in (data_dir / "xnli", data_dir):
         if split == "train":
             if (path := folder / f"XNLI-MT-1.0/multinli/multinli.train.{language}.tsv").is_file():
-                return Split((path,), ("premise", "hypo"), "label", layout, _XNLI_SPELLING)
+                return Split((path,), ("premise", "hypo"), "label", layout, _NLI_ALIASES)
         elif (path := folder / f"XNLI-1.0/xnli.{split}.tsv").is_file():
             return Split((path,), PAIR, "gold_label", layout, only=("language", language))
     return None
 
 
 def _glue(
-    folder: str,
-    summary: str,
-    text: tuple[Column, ...],
-    label: Column,
-    hub_text: tuple[str, ...] = (),
-    **more: Any,
+    folder: str, summary: str, text: tuple[Column, ...], label: Column, hub_text: tuple[str, ...] = (), **rest: Any
 ) -> tuple[str, BuiltinTask]:
+    """Return the name and the description of a GLUE task. By default, the hub has the same text columns."""
     name = folder.lower().replace("-", "")
     hub = ("nyu-mll/glue", name)
     files = f"glue/{folder}/{{split}}.tsv"
-    return f"glue/{name}", BuiltinTask(summary, files, text, label, hub, hub_text or tuple(map(str, text)), **more)
+    return f"glue/{name}", BuiltinTask(summary, files, text, label, hub, hub_text or tuple(map(str, text)), **rest)
 
 
 GLUE = dict(
     [
-        _glue("CoLA", "acceptability", (3,), 1, ("sentence",), metric="matthews", header=False, words=GRAMMAR),
+        _glue("CoLA", "acceptability", (3,), 1, ("sentence",), metric="matthews", header=False, words=COLA_WORDS),
         _glue("SST-2", "sentiment", ("sentence",), "label", words=("negative", "positive")),
         _glue("MRPC", "paraphrase", ("#1 String", "#2 String"), "Quality", PAIR, epochs=5),
         _glue("STS-B", "similarity", PAIR, "score", labels=(), words=(), metric="pearson"),
@@ -118,18 +119,11 @@ GLUE = dict(
     ]
 )  # fmt: skip
 
-BUILTIN_TASKS = GLUE | {
-    f"xnli/{language}": BuiltinTask(
-        f"inference in {language}",
-        f"xnli/{{split}}-{language}.tsv",
-        text=(0, 1),
-        label=2,
-        hub=("facebook/xnli", language),
-        hub_text=("premise", "hypothesis"),
-        labels=NLI,
-        words=NLI_WORDS,
-        header=False,
-        other_splits=("test",),
-    )
-    for language in XNLI_LANGUAGES
-}
+
+def _xnli(language: str) -> BuiltinTask:
+    summary, files = f"inference in {language}", f"xnli/{{split}}-{language}.tsv"
+    hub, hub_text = ("facebook/xnli", language), ("premise", "hypothesis")
+    return BuiltinTask(summary, files, (0, 1), 2, hub, hub_text, NLI, NLI_WORDS, header=False, other_splits=("test",))
+
+
+BUILTIN_TASKS = GLUE | {f"xnli/{language}": _xnli(language) for language in XNLI_LANGUAGES}

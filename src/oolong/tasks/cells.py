@@ -1,4 +1,4 @@
-"""Cells to texts, tags, answers and references."""
+"""Convert table cells to texts, tags, answers and references. A malformed cell raises an InputError."""
 
 import ast
 import contextlib
@@ -18,19 +18,22 @@ _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,9}+"""
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+\]")
 
 
-def unpacked(cell: object, numbers: bool = False) -> Any:
-    """A list that was saved in a text cell, as JSON, Python or NumPy writes one. Any other cell is left as it is."""
+def parse_list(cell: object, numbers: bool = False) -> Any:
+    """Parse a list that was saved as a string by JSON, Python or NumPy. Return any other cell unchanged.
+
+    The items must be strings, unless `numbers` allows integers too.
+    """
     if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
         with contextlib.suppress(ValueError, SyntaxError):
-            items = [(json.loads if each[0] == '"' else ast.literal_eval)(each) for each in re.findall(_ITEM, cell)]
-            "".join(map(str, items)).encode()  # no half characters
+            items = [(json.loads if item[0] == '"' else ast.literal_eval)(item) for item in re.findall(_ITEM, cell)]
+            "".join(map(str, items)).encode()  # raises a ValueError for a lone surrogate
             return items if numbers or all(isinstance(item, str) for item in items) else cell
     return cell
 
 
 def join_texts(cells: Sequence[Any]) -> str:
-    """Several columns, or a list of sentences in one, as a single text."""
-    parts = (part for cell in map(unpacked, cells) for part in (cell if isinstance(cell, list) else [cell]))
+    """Join cells into one text. A cell may hold a list of sentences."""
+    parts = (part for cell in map(parse_list, cells) for part in (cell if isinstance(cell, list) else [cell]))
     return " ".join(filter(None, map(as_text, parts)))
 
 
@@ -39,13 +42,17 @@ def as_text(cell: object) -> str:
         raise InputError('a text is missing (null); write "" for an empty text')
     if isinstance(cell, list | dict | bytes):
         raise InputError(f"the text {cell!r:.40} is not a string; join it into one")
-    # Outer spaces would be a token in `original` that no reordered text has.
+    # Leading or trailing spaces would give `original` a token that no reordered text has.
     return str(cell).strip()
 
 
 def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], TaggedWords]:
-    lists = [unpacked(cell, numbers=True) for cell in (words, tags)]
-    if all(isinstance(each, list) for each in lists):
+    """Return the text fields and the label of a tagging example.
+
+    `words` and `tags` are lists, or strings separated by spaces. If `names` is given, the tags are indices into it.
+    """
+    lists = [parse_list(cell, numbers=True) for cell in (words, tags)]
+    if all(isinstance(cell, list) for cell in lists):
         words, tags = lists
     words, tags = (cell if isinstance(cell, list) else as_text(cell).split() for cell in (words, tags))
     if len(words) != len(tags) or not words:
@@ -53,53 +60,58 @@ def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[t
     for tag in tags:
         require_label(tag)
         if names and tag not in range(len(names)):
-            raise InputError(f"the tag {tag} has no name, as in an unlabelled row; use a labelled split")
-    tagged = TaggedWords(
-        [*map(as_text, words)], [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags]
-    )
+            raise InputError(f"the tag id {tag} has no name, so the row seems unlabelled; use a labelled split")
+    tag_names = [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags]
+    tagged = TaggedWords([*map(as_text, words)], tag_names)
     if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
-        raise InputError(f"the tag '{spaced:.40}' is several; for a sentence a row, name the `text` and `label`")
+        raise InputError(f"the tag '{spaced:.40}' is several tags; if each row is a sentence, set `text` and `label`")
     if not all(tagged.words):
         raise InputError(f"word {tagged.words.index('') + 1} is blank; remove it and its tag")
     return (" ".join(tagged.words),), tagged
 
 
 def as_answered(question: object, passage: object, cell: Any, start: object = None) -> tuple[tuple[str, ...], Answers]:
-    """The answers as SQuAD's files have them, as the hub has them, or bare, with any `start` from another column."""
-    fields, given = (as_text(question), as_text(passage)), unpacked(cell)
+    """Return the text fields and the label of a question-answering example.
+
+    `cell` has the answers in SQuAD's format, in the hub's, or as plain text whose offset `start` may come from another
+    column. An answer with no offset is searched for in the passage, as a whole word first.
+    """
+    fields, parsed = (as_text(question), as_text(passage)), parse_list(cell)
     if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
-        raise InputError("the answers were flattened into a text; save the table as JSON Lines or Parquet")
-    if isinstance(given, str | int | float) and not is_missing(given) and str(given).strip():
-        given = [{"text": given, "answer_start": None if is_missing(start) or start == "" else start}]
+        raise InputError("the answers were flattened into a string; save the table as JSON Lines or Parquet")
+    if isinstance(parsed, str | int | float) and not is_missing(parsed) and str(parsed).strip():
+        parsed = [{"text": parsed, "answer_start": None if is_missing(start) or start == "" else start}]
     if isinstance(cell, dict) and isinstance(cell.get("text"), list):
         starts = cell.get("answer_start") or []
-        given = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
+        parsed = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
     elif isinstance(cell, dict):
-        given = [cell]
-    if not isinstance(given, list):
+        parsed = [cell]
+    if not isinstance(parsed, list):
         raise InputError("the answer is missing; give its text, or an empty list if the passage has none")
-    answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in given]
+    answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
         return fields, Answers([], None)
     raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
     if start is None:
-        whole = re.search(rf"(?<!\w){re.escape(raw)}(?!\w)", str(passage))
-        start = whole.start() if whole else str(passage).find(raw)
+        whole_word = re.search(rf"(?<!\w){re.escape(raw)}(?!\w)", str(passage))
+        start = whole_word.start() if whole_word else str(passage).find(raw)
     elif re.fullmatch(r"\d{1,9}(\.0)?", str(start)):
         start = int(float(start))
     if not texts[0] or not isinstance(start, int) or start < 0 or not str(passage).startswith(raw, start):
-        raise InputError(f"the answer '{raw:.40}' is not in the passage at its `answer_start`; mend the offset")
-    start += _indent(raw) - _indent(str(passage))
+        raise InputError(f"the answer '{raw:.40}' is not in the passage at its `answer_start`; correct the offset")
+    # The passage and the answer were stripped, which moves the offset.
+    start += _leading_spaces(raw) - _leading_spaces(str(passage))
     return fields, Answers(texts, (start, start + len(texts[0])))
 
 
-def _indent(text: str) -> int:
+def _leading_spaces(text: str) -> int:
     return len(text) - len(text.lstrip())
 
 
 def as_references(cell: object) -> list[str]:
-    cell = unpacked(cell)
+    """Return the reference texts of a generation example, from a cell with one text or a list of them."""
+    cell = parse_list(cell)
     references = [text for text in map(as_text, cell if isinstance(cell, list) else [cell]) if text]
     if not references:
         raise InputError("the target is empty; give one, or remove the row")

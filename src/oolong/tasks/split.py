@@ -1,4 +1,4 @@
-"""One split of a task: its files, and which of their columns and rows it takes."""
+"""`Split`: the files of one split of a task, and which of their columns and rows to read."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,36 +13,38 @@ from oolong.data.tables import Column, format_of
 
 @dataclass(frozen=True)
 class RowRange:
-    """The first or the last units of a file. The first 80% and the last 20% make up all of it, once."""
+    """Selects the first or the last rows of a split. The first 80% and the last 20% cover it without overlap."""
 
     last: bool
-    amount: int | str  # a count, or a percentage
+    amount: int | str  # a count, or a percentage such as "20%"
 
     def of(self, units: int) -> range:
+        """Return the selected indices, out of `units` rows or groups of rows."""
         if isinstance(self.amount, str):
             share = Fraction(self.amount.removesuffix("%")) / 100
-            cut = math.floor(units * (1 - share if self.last else share))
+            boundary = math.floor(units * (1 - share if self.last else share))
         elif self.amount > units:
             raise InputError(f"it has only {units:,}, not the {self.amount:,} asked for")
         else:
-            cut = units - self.amount if self.last else self.amount
-        return range(cut, units) if self.last else range(cut)
+            boundary = units - self.amount if self.last else self.amount
+        return range(boundary, units) if self.last else range(boundary)
 
 
 @dataclass(frozen=True)
 class Split:
     paths: tuple[Path, ...]
-    text: tuple[Column, ...] = ()  # by default, the usual columns of the task's kind
+    text: tuple[Column, ...] = ()  # if empty, the default columns of the task's kind
     label: Column | None = None
     layout: Layout = field(default_factory=Layout)
     aliases: dict[str, str] = field(default_factory=dict)  # other spellings of class names
-    decimal: str | None = None
-    only: tuple[str, str] | None = None  # the rows with this value in this column
-    targets: tuple[Path, ...] = ()  # references, line by line with the one path
+    decimal: str | None = None  # the decimal mark of regression labels
+    only: tuple[str, str] | None = None  # (column, value): keep only the rows that have this value
+    targets: tuple[Path, ...] = ()  # files of references, aligned line by line with the single file in `paths`
     part: RowRange | None = None
-    language: str | None = None  # for the parser, if not the task's
+    language: str | None = None  # for the parser, if it differs from the task's
 
     def identity(self) -> list[object]:
+        """Return everything that decides the split's examples, for hashing. Files are identified by their content."""
         files = [[(file_digest(path), format_of(path)) for path in paths] for paths in (self.paths, self.targets)]
         rows = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
         return [files, self.text, self.label, self.layout.key_fields(), self.aliases, self.decimal, rows]

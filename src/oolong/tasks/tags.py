@@ -1,4 +1,4 @@
-"""Scoring tags: by word, and as entities."""
+"""Helpers for tagging tasks: normalising tags, reading entities from them, and the most-frequent-tag baseline."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,14 +14,14 @@ def is_entity_tag(tag: str) -> bool:
 
 
 def tag_name(tag: str) -> str:
-    """`b-per` and `B_per` are `B-per`, and `o` is `O`."""
+    """Normalise an entity tag: `b-per` and `B_per` become `B-per`, and `o` becomes `O`."""
     if len(tag) > 2 and tag[1] in "-_" and is_entity_tag(tag[0].upper()):
         return f"{tag[0].upper()}-{tag[2:]}" if tag[0] not in "oO" else tag
     return "O" if tag == "o" else tag
 
 
 def tag_case_matcher(known: Collection[str]) -> Callable[[Tags], list[str]]:
-    """Gives a new tag the spelling of a known one that differs from it only in case."""
+    """Return a function that replaces each unknown tag with a `known` one that differs only in case, if any."""
     spellings = {tag.casefold(): tag for tag in sorted(known)} | {tag: tag for tag in known}
     return lambda tags: [spellings.get(tag) or spellings.get(tag.casefold(), tag) for tag in tags]
 
@@ -32,23 +32,23 @@ def are_entities(labels: Collection[str]) -> bool:
 
 
 def entities(tags: Tags) -> list[tuple[str, int, int]]:
-    """Each entity's type, first word and end, as conlleval reads them: an I after an O starts one too."""
-    found: list[tuple[str, int, int]] = []
+    """Return each entity as (type, start, end), with an exclusive end. As in conlleval, an I after an O starts one."""
+    spans: list[tuple[str, int, int]] = []
     is_open = False
     for i, tag in enumerate(tags):
         if tag in ("O", MISSING):
             is_open = False
             continue
-        if is_open and tag[0] in "IMEL" and found[-1][0] == tag[2:]:
-            found[-1] = (tag[2:], found[-1][1], i + 1)
+        if is_open and tag[0] in "IMEL" and spans[-1][0] == tag[2:]:
+            spans[-1] = (tag[2:], spans[-1][1], i + 1)
         else:
-            found.append((tag[2:], i, i + 1))
+            spans.append((tag[2:], i, i + 1))
         is_open = tag[0] in "BIM"
-    return found
+    return spans
 
 
 def most_frequent_tags(training: Iterable[tuple[Tags, Tags]], sentences: Iterable[Tags]) -> list[list[str]]:
-    """The baseline: each word's most frequent training tag, and for a new word the most frequent of all."""
+    """Tag each word with its most frequent training tag, and an unseen word with the most frequent overall."""
     by_word: dict[str, Counter[str]] = defaultdict(Counter)
     overall: Counter[str] = Counter()
     for words, tags in training:

@@ -1,4 +1,4 @@
-"""A task: labelled files, a kind and a metric."""
+"""`Task`: the labelled files of a downstream task, with its kind and its metric."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -15,25 +15,27 @@ from oolong.tasks.validation import validate_task
 
 @dataclass(frozen=True)
 class Task:
+    """A task whose files have been found. They are read and validated on demand."""
+
     name: str
     kind: TaskKind
-    metric: str | None  # by default the usual one for its kind and its labels
+    metric: str | None  # if None, the default for its kind and its labels
     splits: dict[str, Split]  # `train`, then the evaluation sets, the main one first
     labels: tuple[str, ...] = ()  # if not given, those of the training set, sorted
     notes: tuple[str, ...] = ()
-    language: str | None = None  # for the parser, if not the parser's own
+    language: str | None = None  # the language to parse, if it differs from the parser's default
     whole_spans: bool = True  # an entity or an answer moves as one word
     shift_target: bool = False  # references are shifted too
 
     @property
     def has_trees(self) -> bool:
-        return all(
-            format_of(path) == "conllu" and split.text in ((), ("text",), (0,)) and not self.shift_target
-            for split in self.splits.values()
-            for path in split.paths
-        )
+        """Whether the files provide a dependency tree for all the text that is shifted, so no parser is needed."""
+        splits = self.splits.values()
+        is_conllu = all(format_of(path) == "conllu" for split in splits for path in split.paths)
+        return is_conllu and all(split.text in ((), ("text",), (0,)) for split in splits) and not self.shift_target
 
     def fingerprint(self) -> str:
+        """Return a hash of the files' content and of the settings that decide the examples."""
         splits = [(name, split.identity()) for name, split in self.splits.items()]
         return digest(self.kind.name, self.labels, splits, self.whole_spans, self.shift_target)
 

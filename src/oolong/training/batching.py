@@ -1,4 +1,4 @@
-"""Which examples share a batch, and how a batch is cut into passes."""
+"""Choose the examples of each batch, and split a batch into micro-batches."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,10 @@ from oolong.common.hashing import derive_seed
 
 
 def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> Iterator[np.ndarray]:
-    """Endless shuffled epochs. They depend on nothing that a shift changes, such as length."""
+    """Yield the row indices of each batch from `first_step` on, over endless shuffled epochs.
+
+    The batches depend on nothing that a shift changes, such as length, so all conditions see the same order.
+    """
     epoch, skipped = divmod(first_step, math.ceil(size / batch_size))
     while True:
         order = np.random.default_rng(derive_seed(seed, "order", epoch)).permutation(size)
@@ -18,31 +21,38 @@ def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> It
         epoch, skipped = epoch + 1, 0
 
 
-def packed_passes(lengths: Sequence[int], max_tokens: int) -> list[np.ndarray]:
-    """As few passes as fit, of about equal size."""
+def packed_micro_batches(lengths: Sequence[int], max_tokens: int) -> list[np.ndarray]:
+    """Split a batch that is packed without padding into few micro-batches, of about equal size.
+
+    Each is an array of indices into `lengths`, and has at most `max_tokens` tokens unless it is a single sequence.
+    """
     order = np.argsort(lengths, kind="stable")[::-1]
-    share = sum(lengths) / max(math.ceil(sum(lengths) / max_tokens), 1)
-    cuts, size = [], 0
+    target_size = sum(lengths) / max(math.ceil(sum(lengths) / max_tokens), 1)
+    boundaries, size = [], 0
     for i, length in enumerate(np.asarray(lengths)[order]):
-        if size and (size >= share or size + length > max_tokens):
-            cuts.append(i)
+        if size and (size >= target_size or size + length > max_tokens):
+            boundaries.append(i)
             size = 0
         size += length
-    return np.split(order, cuts) if len(order) else []
+    return np.split(order, boundaries) if len(order) else []
 
 
-def padded_passes(lengths: Sequence[int], max_tokens: int, overhead: int) -> list[np.ndarray]:
-    """The cheapest cut of the length-sorted batch, where a pass costs its padded tokens plus `overhead`."""
+def padded_micro_batches(lengths: Sequence[int], max_tokens: int, overhead: int) -> list[np.ndarray]:
+    """Sort a batch by length, and split it into the cheapest micro-batches by dynamic programming.
+
+    A micro-batch costs its tokens, padding included, plus `overhead`. Each is an array of indices into `lengths`.
+    """
     order = np.argsort(lengths, kind="stable")
     ordered = np.asarray(lengths)[order]
+    # cost[end] is the lowest cost of the first `end` sequences, whose last micro-batch starts at start_of[end].
     cost, start_of = np.zeros(len(order) + 1), [0]
     for end in range(1, len(order) + 1):
         starts = np.arange(max(end - max(max_tokens // max(ordered[end - 1], 1), 1), 0), end)
-        options = cost[starts] + (end - starts) * ordered[end - 1] + overhead
-        cost[end] = options.min()
-        start_of.append(int(starts[options.argmin()]))
-    passes, end = [], len(order)
+        candidates = cost[starts] + (end - starts) * ordered[end - 1] + overhead
+        cost[end] = candidates.min()
+        start_of.append(int(starts[candidates.argmin()]))
+    micro_batches, end = [], len(order)
     while end:
-        passes.append(order[start_of[end] : end])
+        micro_batches.append(order[start_of[end] : end])
         end = start_of[end]
-    return passes
+    return micro_batches

@@ -1,4 +1,4 @@
-"""The state of a run in one safetensors file, from which it resumes exactly."""
+"""Save and load the state of a training run as one safetensors file, from which it resumes exactly."""
 
 import json
 from pathlib import Path
@@ -15,16 +15,20 @@ FORMAT = 1
 
 
 def save_checkpoint(path: Path, optimizer: torch.optim.Optimizer, progress: dict[str, Any]) -> None:
+    """Save the trainable weights and the optimiser's state, with `progress` as JSON metadata."""
     tensors = {}
     for i, parameter in enumerate(optimizer.param_groups[0]["params"]):
         tensors[f"{i}.weight"] = parameter.detach()
         tensors |= {f"{i}.{name}": value for name, value in optimizer.state.get(parameter, {}).items()}
-    with atomic_write(path) as scratch:
-        save_file(tensors, scratch, {"format": str(FORMAT), "progress": json.dumps(progress)})
+    with atomic_write(path) as temporary:
+        save_file(tensors, temporary, {"format": str(FORMAT), "progress": json.dumps(progress)})
 
 
 def load_checkpoint(path: Path, optimizer: torch.optim.Optimizer) -> dict[str, Any] | None:
-    """Restore the weights and the optimiser. Without a usable checkpoint, change nothing."""
+    """Restore the weights and the optimiser, and return the saved `progress`.
+
+    If the checkpoint is missing or unreadable, change nothing and return None.
+    """
     if not path.exists():
         return None
     try:
@@ -34,7 +38,7 @@ def load_checkpoint(path: Path, optimizer: torch.optim.Optimizer) -> dict[str, A
     except (SafetensorError, OSError):
         metadata = {}
     if metadata.get("format") != str(FORMAT):
-        log(f"{path} can't be read; training starts again.")
+        log(f"The checkpoint {path} can't be read; training starts again.")
         return None
     parameters = optimizer.param_groups[0]["params"]
     state: dict[int, dict[str, torch.Tensor]] = {}

@@ -23,12 +23,12 @@ class TrainConfig:
     seed: int
 
     def key_fields(self) -> dict[str, Any]:
-        """Leave a new setting out while it has its default, so that finished jobs keep their keys."""
+        """Return the fields that job keys hash. Leave out a new setting at its default, so that old keys stay valid."""
         schedule = {"steps": self.steps, "learning_rate": self.learning_rate, "warmup": self.warmup}
         return schedule | {"batch_size": self.batch_size, "seed": self.seed}
 
     def rate(self, step: int) -> float:
-        """The learning rate at a step: linear warm-up from zero, then linear decay to zero."""
+        """Return the learning rate at a step: linear warm-up from zero, then linear decay to zero."""
         warm = min(math.ceil(self.warmup * self.steps), self.steps - 1)  # a run of one step must not have rate 0
         return self.learning_rate * (step / warm if step < warm else (self.steps - step) / (self.steps - warm))
 
@@ -39,14 +39,15 @@ class Validation:
 
     size: int = 0
     prune_at: int | None = None  # the step after which only the best learning rate continues
-    patience: int | None = None  # for early stopping
-    scored: bool = False  # they are scored at the end, so that the report can choose a learning rate
+    patience: int | None = None  # stop early after this many evaluations without improvement
+    scored: bool = False  # the held-out rows are scored at the end, so that the report can choose a learning rate
 
     def key_fields(self) -> dict[str, Any]:
         stopping = {"drop_rates_at": self.prune_at, "stop_early": self.patience}
         return {"held_out_rows": self.size, "scored": self.scored} | stopping
 
     def rows(self, examples: int, seed: int) -> np.ndarray:
+        """Return the indices of the held-out rows, out of `examples` training rows."""
         return sample_rows(examples, self.size, derive_seed(seed, "held out"))
 
 
@@ -64,4 +65,5 @@ class Runtime:
 
 
 def count_steps(examples: int, batch_size: int, epochs: float) -> int:
+    """Return the number of steps in `epochs`, which may be fractional. Rounding keeps float error from adding one."""
     return math.ceil(round(epochs * math.ceil(examples / batch_size), 6))

@@ -1,4 +1,4 @@
-"""Processes that train one model together, each on its share of every batch."""
+"""Data-parallel training: several processes train one model, each on its share of every batch."""
 
 import os
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from oolong.training.objective import Instance
 
 
 class ProcessGroup:
-    """Joins the processes that the environment describes, through accelerate."""
+    """Joins, through accelerate, the group of processes that the environment variables describe."""
 
     def __init__(self, device: str) -> None:
         from accelerate import PartialState
@@ -23,13 +23,13 @@ class ProcessGroup:
         self.size: int = state.num_processes
 
     def share(self, items: Sequence[Instance]) -> list[Instance]:
-        """Dealt by length, so that the shares take equally long."""
+        """Return this process's items. They are assigned in turn by length, so that all shares take about as long."""
         return sorted(items, key=lambda item: len(item.inputs.ids))[self.rank :: self.size]
 
     def all_reduce(self, parameters: Sequence[Tensor], loss: Tensor) -> Tensor:
-        """Sum the gradients over the team, and return the summed loss.
+        """Sum the gradients over all processes, and return the summed loss.
 
-        DistributedDataParallel needs every process to make the same passes, and shares differ.
+        DistributedDataParallel is not used because it needs every process to run the same number of micro-batches.
         """
         from accelerate.utils import reduce
 

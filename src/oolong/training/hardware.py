@@ -1,4 +1,4 @@
-"""Choosing the device and the precision."""
+"""Choose the device and the floating-point precision. torch is only imported if it is needed."""
 
 import gc
 import os
@@ -13,22 +13,23 @@ from oolong.common.errors import InputError
 class Hardware:
     device: str  # cpu, cuda or mps
     precision: str  # fp32, bf16 or fp16
-    gpus: int = 0  # on this machine: 0 when planning for a cluster
+    gpus: int = 0  # how many this machine has; 0 when planning for a cluster
 
     @property
     def micro_batch_tokens(self) -> int:
+        """The initial limit on a micro-batch's tokens. The runner lowers it if memory runs out."""
         return {"cpu": 1024, "mps": 4096, "cuda": 32768}[self.device]
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    """The best device here, with mixed precision on a GPU."""
-    # Importing torch takes seconds, and its CPU build has nothing to find.
+    """Resolve the settings. "auto" picks the best device on this machine, and mixed precision on a GPU."""
+    # Importing torch takes seconds, and a CPU-only build would find no GPU anyway.
     cpu_build = metadata.version("torch").endswith("+cpu") and sys.platform != "darwin"
     on_cpu = device == "cpu" or (cpu_build and device == "auto")
-    found = Hardware("cpu", "fp32") if on_cpu else _detect(device)
-    if precision == "fp16" and found.device == "cpu":
+    detected = Hardware("cpu", "fp32") if on_cpu else _detect(device)
+    if precision == "fp16" and detected.device == "cpu":
         raise InputError("precision: fp16 needs a GPU; use fp32 or bf16")
-    return found if precision == "auto" else Hardware(found.device, precision, found.gpus)
+    return detected if precision == "auto" else Hardware(detected.device, precision, detected.gpus)
 
 
 def _detect(device: str) -> Hardware:
@@ -49,21 +50,21 @@ def available_cores() -> int:
 
 
 def visible_gpus(hardware: Hardware) -> list[str]:
-    """Each CUDA device, as CUDA_VISIBLE_DEVICES would name it."""
+    """Return the id of each CUDA device, in the form that CUDA_VISIBLE_DEVICES takes."""
     if hardware.device != "cuda":
         return []
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (named.split(",") if named else [str(i) for i in range(hardware.gpus)])[: hardware.gpus]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (visible.split(",") if visible else [str(i) for i in range(hardware.gpus)])[: hardware.gpus]
 
 
 def check_hardware(hardware: Hardware) -> None:
-    """Check, where a job runs, that the machine has what was planned for."""
+    """Raise an InputError if the machine that runs a job lacks the planned CUDA device or precision."""
     if hardware.device == "cuda" and _detect("cuda").precision == "fp16" and hardware.precision == "bf16":
         raise InputError("this GPU has no bf16; set `precision: fp16`")
 
 
 def release_memory() -> None:
-    """Give back what a finished job held, for the next one or for another process on this GPU."""
+    """Free a finished job's memory, for the next job or for another process on the same GPU."""
     gc.collect()
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.empty_cache()

@@ -1,4 +1,4 @@
-"""Asking training to save a checkpoint and stop, as Ctrl-C or a scheduler's warning does."""
+"""Let training save a checkpoint before it stops for Ctrl-C or for a scheduler's warning."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 stop_requested = threading.Event()
-_USUAL: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+_DEFAULTS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
 class Interrupted(BaseException):
@@ -16,21 +16,24 @@ class Interrupted(BaseException):
 
 @contextmanager
 def deferring_signals() -> Iterator[None]:
-    """Ctrl-C and SIGTERM request a stop, and act when the block ends. A second one acts at once."""
+    """Within the block, Ctrl-C and SIGTERM only set `stop_requested`. The signal is raised again when it ends.
+
+    A second signal takes effect at once. Signals that have a custom handler are left alone.
+    """
     is_main = threading.current_thread() is threading.main_thread()
-    ours = [number for number, usual in _USUAL.items() if is_main and signal.getsignal(number) == usual]
+    deferred = [number for number, default in _DEFAULTS.items() if is_main and signal.getsignal(number) == default]
     received: list[int] = []
 
     def restore() -> None:
-        for number in ours:
-            signal.signal(number, _USUAL[number])
+        for number in deferred:
+            signal.signal(number, _DEFAULTS[number])
 
     def defer(number: int, _frame: object) -> None:
         restore()
         received.append(number)
         stop_requested.set()
 
-    for number in ours:
+    for number in deferred:
         signal.signal(number, defer)
     try:
         yield

@@ -1,4 +1,4 @@
-"""How fast this machine multiplies matrices."""
+"""Measure how fast this machine multiplies matrices, for time estimates."""
 
 import functools
 import os
@@ -9,25 +9,22 @@ from datetime import date
 from oolong.common.cache import disk_cached
 from oolong.training.hardware import Hardware, available_cores
 
-# For a cluster's GPUs, which a login node can't measure.
+# FLOP/s of a cluster's GPUs, which a login node can't measure.
 ASSUMED_GPU_RATE = {"bf16": 2e14, "fp16": 1e14, "fp32": 1.5e13}
 
 
 @functools.cache
 def matmul_rate(hardware: Hardware) -> float:
-    """Floating-point operations a second, measured once a week."""
+    """Return the device's floating-point operations per second. It is measured once a week, and cached on disk."""
     if hardware.device == "cuda" and not hardware.gpus:
         return ASSUMED_GPU_RATE[hardware.precision]
-    machine = [
-        platform.node(),
-        available_cores(),
-        os.environ.get("OMP_NUM_THREADS"),
-        date.today().isocalendar()[:2],
-    ]
+    week = date.today().isocalendar()[:2]
+    machine = [platform.node(), available_cores(), os.environ.get("OMP_NUM_THREADS"), week]
     return float(disk_cached(["matmul", machine, vars(hardware)], lambda: measure_matmul_rate(hardware)))
 
 
 def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
+    """Time several large matrix products, and return the FLOP/s of the fastest."""
     import torch
 
     from oolong.training.runner import DTYPES
@@ -37,6 +34,6 @@ def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
     product, seconds = torch.empty_like(matrix), []
     for _ in range(repeats):
         began = time.perf_counter()
-        torch.mm(matrix, matrix, out=product)[0, 0].item()
+        torch.mm(matrix, matrix, out=product)[0, 0].item()  # reading a value waits for the device
         seconds.append(time.perf_counter() - began)
     return 2 * size**3 / min(seconds)

@@ -1,9 +1,10 @@
-"""The training loop: AdamW, linear warm-up and decay, clipping at 1, as transformers' Trainer has them."""
+"""The training loop: AdamW, linear warm-up and decay, and gradient clipping at 1, as in transformers' Trainer."""
 
 import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,45 +25,44 @@ MAX_GRADIENT_NORM = 1.0
 READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
 
 
+@dataclass(eq=False, repr=False)
 class Trainer:
-    """A run that can stop after any step and resume to the same result."""
+    """A training run that can stop after any step, and resume to exactly the same result."""
 
-    def __init__(
-        self,
-        runner: MicroBatchRunner,
-        objective: Objective,
-        config: TrainConfig,
-        checkpoint: Path | None = None,
-        checkpoint_seconds: float = math.inf,
-        process_group: ProcessGroup | None = None,
-        frozen_rows: Sequence[tuple[torch.Tensor, list[int]]] = (),
-    ) -> None:
-        self.runner, self.objective, self.config = runner, objective, config
-        self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
-        self.process_group = process_group
-        self.parameters = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
+    runner: MicroBatchRunner
+    objective: Objective
+    config: TrainConfig
+    checkpoint: Path | None = None  # if this file exists, the run resumes from it
+    checkpoint_seconds: float = math.inf  # the time between checkpoints
+    process_group: ProcessGroup | None = None
+    frozen_rows: Sequence[tuple[torch.Tensor, list[int]]] = ()  # embedding tables, and their rows that must not change
+
+    def __post_init__(self) -> None:
+        self.parameters = [parameter for parameter in self.runner.model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         self.losses: list[float] = []
-        self.checks: dict[str, float] = {}  # held-out losses, by step
-        self._unread: list[torch.Tensor] = []
+        self.held_out_losses: dict[str, float] = {}  # by step, as a string because they are saved as JSON
+        self._pending_losses: list[torch.Tensor] = []  # not yet copied from the device
         self._saved_at = time.monotonic()
-        if checkpoint and (progress := load_checkpoint(checkpoint, self.optimizer)):
-            self.losses, self.checks = progress["losses"], progress["checks"]
-            runner.max_tokens = progress["max_tokens"]
-            runner.scaler.load_state_dict(progress["scaler"])
+        if self.checkpoint and (progress := load_checkpoint(self.checkpoint, self.optimizer)):
+            self.losses, self.held_out_losses = progress["losses"], progress["checks"]
+            self.runner.max_tokens = progress["max_tokens"]
+            self.runner.scaler.load_state_dict(progress["scaler"])
         self.resumed_at = self.step
-        self._frozen_rows = [(table, rows, table[rows].clone()) for table, rows in frozen_rows]
+        self._frozen_values = [(table, rows, table[rows].clone()) for table, rows in self.frozen_rows]
 
     @property
     def step(self) -> int:
-        return len(self.losses) + len(self._unread)
+        """The number of steps taken so far."""
+        return len(self.losses) + len(self._pending_losses)
 
     @property
     def is_main_process(self) -> bool:
-        """Of a team's processes, only the first writes files."""
+        """Whether this process writes files. In a process group, only the first does."""
         return self.process_group is None or self.process_group.rank == 0
 
     def run(self, until: int | None = None) -> None:
+        """Train up to step `until`, or to the end. If a stop is requested, save a checkpoint and raise Interrupted."""
         config = self.config
         batches = batch_rows(len(self.objective), config.batch_size, config.seed, self.step)
         signals = deferring_signals() if self.checkpoint else nullcontext()
@@ -71,37 +71,32 @@ class Trainer:
                 self.update(next(batches))
                 if stop_requested.is_set() and self.is_main_process:
                     self.save()  # before any output: Ctrl-C may have closed the pipe that it goes to
-                    log(f"Stopped at step {self.step:,}, with a checkpoint for the same command to go on from.")
+                    log(f"Stopped at step {self.step:,} and saved a checkpoint; run the same command to resume.")
                     raise Interrupted
                 advance(1)
-                if len(self._unread) >= READ_LOSS_EVERY:
+                if len(self._pending_losses) >= READ_LOSS_EVERY:
                     self._read_losses()
                 if time.monotonic() - self._saved_at > self.checkpoint_seconds:
                     self.save()
         self._read_losses()
 
     def save(self) -> None:
+        """Write a checkpoint, if the run has a path for one."""
         self._read_losses()
         if self.checkpoint and self.is_main_process:
-            runner = self.runner
-            progress = {
-                "losses": self.losses,
-                "checks": self.checks,
-                "max_tokens": runner.max_tokens,
-                "scaler": runner.scaler.state_dict(),
-            }
-            save_checkpoint(self.checkpoint, self.optimizer, progress)
+            history: dict[str, object] = {"losses": self.losses, "checks": self.held_out_losses}
+            runner_state = {"max_tokens": self.runner.max_tokens, "scaler": self.runner.scaler.state_dict()}
+            save_checkpoint(self.checkpoint, self.optimizer, history | runner_state)
         self._saved_at = time.monotonic()
 
     def update(self, rows: np.ndarray) -> None:
-        """One step on these examples. Nothing in it waits for the device."""
-        # Each step has its own streams, so a checkpoint needs no random state.
+        """Take one optimiser step on the examples at `rows`. Nothing here waits for the device."""
+        # Each step derives its own seeds, so a checkpoint needs no random state.
         seed, scaler, process_group = self.config.seed, self.runner.scaler, self.process_group
         items = self.objective.items(rows, np.random.default_rng(derive_seed(seed, "mask", self.step)))
         torch.manual_seed(derive_seed(seed, "dropout", self.step) + (process_group.rank if process_group else 0))
-        loss = self.runner.gradient(
-            self.objective, process_group.share(items) if process_group else items, count_targets(items)
-        )
+        share = process_group.share(items) if process_group else items
+        loss = self.runner.gradient(self.objective, share, count_targets(items))
         if process_group:
             loss = process_group.all_reduce(self.parameters, loss)
         if items:
@@ -110,13 +105,14 @@ class Trainer:
             torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
             scaler.step(self.optimizer)
             scaler.update()
-        for table, frozen, values in self._frozen_rows:
+        for table, frozen, values in self._frozen_values:
             table[frozen] = values
-        self._unread.append(loss)
+        self._pending_losses.append(loss)
 
     def _read_losses(self) -> None:
-        losses = torch.stack(self._unread).tolist() if self._unread else []
-        self._unread = []
+        """Copy the pending losses to the host, and raise Diverged if one is not finite."""
+        losses = torch.stack(self._pending_losses).tolist() if self._pending_losses else []
+        self._pending_losses = []
         for loss in losses:
             if not math.isfinite(loss):
                 raise Diverged(f"the loss became {loss} at step {self.step + 1}; lower the learning rate")

@@ -1,20 +1,26 @@
-"""Families, and the features that an order of one fires."""
+"""The features of an ordering model.
+
+A feature is a template applied to some members of a family. BI is an adjacent pair, and PRE is any pair in which the
+first precedes the second. BFR, BTW and AFT are pairs of dependents that are both before the head, on either side of it,
+or both after it. HI is a window of three to five adjacent members.
+"""
 
 import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from oolong.data.words import Word
+from oolong.shifts.syntax import families_by_head
 
 T = TypeVar("T")
 
-HEAD = "@"
-CLASSES = {"NOUN": "N", "PROPN": "N", "PRON": "N", "VERB": "V"}
+HEAD = "@"  # stands in for the relation of the head itself
+CLASSES = {"NOUN": "N", "PROPN": "N", "PRON": "N", "VERB": "V"}  # which model orders a head with this tag
 LONGEST_WINDOW = 5
 
 
 class Member(NamedTuple):
-    """A member of a family, as its symbol in each of the three views."""
+    """A word in a family, in the three views that features take of it: tag and relation joined, and each alone."""
 
     joint: str
     tag: str
@@ -31,13 +37,16 @@ BOS, EOS = Member("BOS", "BOS", "BOS"), Member("EOS", "EOS", "EOS")
 
 
 def feature_names(template: str, members: Sequence[Member]) -> list[str]:
-    """`HI` fires in the joint view, and the pair templates in all three."""
+    """Return the names of a template's features: three for a pair, one for each view, but only the joint for HI."""
     views = list(zip(*members, strict=True))
     return ["_".join((template, *view)) for view in (views[:1] if template == "HI" else views)]
 
 
-def fired(order: Sequence[T], head: int, start: T, end: T) -> Iterator[tuple[str, tuple[T, ...]]]:
-    """Each template that fires on `order`, whose head is at `head`, with what it fires on."""
+def active_templates(order: Sequence[T], head: int, start: T, end: T) -> Iterator[tuple[str, tuple[T, ...]]]:
+    """Yield each template that applies to `order`, with the members that it applies to.
+
+    `head` is the index of the head. `start` and `end` pad the order at its two ends.
+    """
     n = len(order)
     yield from (("BI", pair) for pair in zip((start, *order), (*order, end), strict=True))
     for j in range(n):
@@ -52,12 +61,8 @@ def fired(order: Sequence[T], head: int, start: T, end: T) -> Iterator[tuple[str
 
 
 def families(sentence: Sequence[Word]) -> Iterator[tuple[str, list[Member]]]:
-    """The class and the members, in order, of each noun's and verb's family of two or more."""
-    members: dict[int, list[Member]] = {word.position: [] for word in sentence}
-    for word in sentence:
-        members[word.position].append(Member.of(word.upos, HEAD))
-        if word.head in members:
-            members[word.head].append(Member.of(word.upos, word.deprel))
-    for word in sentence:
-        if word.upos in CLASSES and len(members[word.position]) > 1:
-            yield CLASSES[word.upos], members[word.position]
+    """Yield the class and the ordered members of each family that has a noun or verb as its head, and a dependent."""
+    by_head = families_by_head(sentence)
+    for head in sentence:
+        if head.upos in CLASSES and len(family := by_head[head.position]) > 1:
+            yield CLASSES[head.upos], [Member.of(word.upos, HEAD if word is head else word.deprel) for word in family]

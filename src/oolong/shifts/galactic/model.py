@@ -1,4 +1,4 @@
-"""Ordering models: Oolong's own files, and the `.orm` files released by Wang and Eisner."""
+"""Find, read and write ordering models: Oolong's own files, and the `.orm` files released by Wang and Eisner."""
 
 import functools
 import gzip
@@ -17,12 +17,12 @@ from oolong.data.text import read_lines
 
 FORMAT = 1
 SUFFIX = ".order.json.gz"
-SHIPPED = Path(__file__).parent / "models"
+SHIPPED = Path(__file__).parent / "models"  # the models that come with Oolong
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    """One language's model for one class of head."""
+    """One language's ordering model for one class of head, "N" or "V"."""
 
     language: str
     node_class: str
@@ -31,7 +31,7 @@ class ModelFile:
 
     @property
     def is_released(self) -> bool:
-        """Released models use the labels of UD v1.2, and Oolong's those of v2."""
+        """Whether it is one of Wang and Eisner's models. They use the labels of UD v1.2, and Oolong's use v2."""
         return self.path.suffix == ".orm"
 
     def weights(self) -> dict[str, float]:
@@ -39,27 +39,29 @@ class ModelFile:
 
 
 def available(folder: Path | None, node_class: str, released: bool | None = None) -> dict[str, Path]:
-    """Models by language. Those in `folder` hide the shipped ones, and Oolong's own hide released ones."""
+    """Return the model files by language. `released` selects only `.orm` files if True, and none of them if False.
+
+    Models in `folder` take precedence over the shipped ones. Within it, Oolong's format takes precedence over `.orm`.
+    """
     if folder and not folder.is_dir():
         raise InputError(f"{folder}: no such folder of ordering models")
-    found: dict[str, Path] = {}
-    for place, ending in ((SHIPPED, SUFFIX), (folder, f"@{node_class}.orm"), (folder, SUFFIX)):
-        if place and released in (None, ending != SUFFIX):
-            here = {path.name.removesuffix(ending): path for path in sorted(place.glob(f"[!.]*{ending}"))}
-            if ending != SUFFIX:  # `ja` finds the released `ja_ktc`, if that is the only one
-                short = [name.partition("_")[0] for name in here]
-                found |= {name: path for name, path in zip(short, here.values(), strict=True) if short.count(name) == 1}
-            found |= here
-    return found
+    models: dict[str, Path] = {}
+    for directory, ending in ((SHIPPED, SUFFIX), (folder, f"@{node_class}.orm"), (folder, SUFFIX)):
+        if directory and released in (None, ending != SUFFIX):
+            files = {path.name.removesuffix(ending): path for path in sorted(directory.glob(f"[!.]*{ending}"))}
+            if ending != SUFFIX:  # `ja` finds the released `ja_ktc`, if that is the only Japanese one
+                codes = {name: name.partition("_")[0] for name in files}
+                models |= {code: files[name] for name, code in codes.items() if [*codes.values()].count(code) == 1}
+            models |= files
+    return models
 
 
 def find_model(language: str, node_class: str, folder: Path | None, released: bool | None = None) -> ModelFile:
     models = available(folder, node_class, released)
     if language not in models:
         if released:
-            raise InputError(
-                f"{folder} has no {language}@{node_class}.orm to mix in; add it, or set `substrate_weight: 0`"
-            )
+            remedy = "add it, or set `substrate_weight: 0`"
+            raise InputError(f"{folder} has no substrate model {language}@{node_class}.orm; {remedy}")
         raise InputError(f"{unknown_name('ordering model', language, models)} (`oolong order train` fits a new one)")
     path = models[language]
     name = path.name.removesuffix(SUFFIX).partition("@")[0]
@@ -67,11 +69,13 @@ def find_model(language: str, node_class: str, folder: Path | None, released: bo
 
 
 def mix(superstrate: dict[str, float], substrate: dict[str, float], share: float) -> dict[str, float]:
+    """Interpolate the weights of two models. `share` is the substrate's."""
     names = superstrate | substrate
     return {name: (1 - share) * superstrate.get(name, 0.0) + share * substrate.get(name, 0.0) for name in names}
 
 
 def read_orm(path: Path) -> dict[str, float]:
+    """Read a released model, which has a feature's name and its weight on each line."""
     weights = {}
     for number, line in enumerate(read_lines(path), 1):
         if parts := line.split():
@@ -80,7 +84,7 @@ def read_orm(path: Path) -> dict[str, float]:
                 if name in weights or not math.isfinite(float(weight)):
                     raise ValueError
             except ValueError:
-                raise InputError(f"{path}, line {number}: expected a new feature's name and its weight") from None
+                raise InputError(f"{path}, line {number}: expected a unique feature name and its weight") from None
             weights[name] = float(weight)
     if not weights:
         raise InputError(f"{path}: the file has no weights")
@@ -88,6 +92,7 @@ def read_orm(path: Path) -> dict[str, float]:
 
 
 def read_model(path: Path) -> dict[str, Any]:
+    """Read one of Oolong's model files. The result is cached until the file changes."""
     return _read_model(path, file_digest(path))
 
 
@@ -105,21 +110,22 @@ def _read_model(path: Path, _digest: str) -> dict[str, Any]:
 
 def write_model(path: Path, model: dict[str, Any]) -> None:
     content = json.dumps({"format": FORMAT, **model}, separators=(",", ":"))
-    with atomic_write(path) as scratch:
-        scratch.write_bytes(gzip.compress(content.encode(), mtime=0))
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(gzip.compress(content.encode(), mtime=0))
 
 
 def new_model_path(folder: Path, name: str | None, treebank: Path) -> Path:
-    """By default a model is named as its treebank's file begins: `fr` for fr_gsd-ud-train.conllu."""
+    """Return an unused path for a model. The default name starts the treebank's: `fr` for fr_gsd-ud-train.conllu."""
     name = name or re.split(r"[_.-]", treebank.name)[0]
     if not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f"'{name}' can't name a model; give --name letters, digits, _ or -")
+        raise InputError(f"'{name}' is not a valid model name; give a --name of letters, digits, _ or -")
     if (path := folder / f"{name}{SUFFIX}").exists():
         raise InputError(f"{path} exists already; move it, or choose another --name")
     return path
 
 
 def describe_models(folder: Path | None) -> dict[str, str]:
+    """Return a line for each available model that says where its weights come from."""
     lines = {}
     for name, path in sorted((available(folder, "V") | available(folder, "N")).items()):
         if path.suffix == ".orm":

@@ -1,8 +1,8 @@
-"""Exact draws from an ordering model.
+"""Sample orders from an ordering model, exactly where that is affordable.
 
-An order is built left to right. Its state is how many of each kind of member are placed, and
-the context: as many of the last members as some listed window could still use. Summing
-backwards over the states gives every step's exact probability, at a cost far below n!.
+Members with the same tag and relation are of one kind. An order is built from left to right. The state is how many
+members of each kind have been placed. The context is the last few members, as many as some window feature could still
+match. A backward pass over the states gives the exact probability of each step, at a cost far below n!.
 """
 
 import functools
@@ -15,11 +15,13 @@ import numpy as np
 from oolong.shifts.galactic.features import Member
 from oolong.shifts.galactic.scorer import Family, Scorer
 
-MAX_WORK = 1_500_000  # states x contexts; past this, a Metropolis chain draws the order
-CACHED_FAMILIES, CACHED_SIZE = 3072, 5
+MAX_WORK = 1_500_000  # states * contexts; above this, the order is sampled by a Metropolis chain
+CACHED_FAMILIES, CACHED_SIZE = 3072, 5  # how many distributions are cached, and the largest family among them
 
 
 class Sampler:
+    """Builds the distribution over a family's orders, and caches it for small families."""
+
     def __init__(self, weights: Mapping[str, float], max_work: int = MAX_WORK) -> None:
         self.scorer, self.max_work = Scorer(weights), max_work
         self._cached = functools.lru_cache(CACHED_FAMILIES)(self._distribution)
@@ -35,94 +37,104 @@ class Sampler:
 
 
 class Exact:
+    """The exact distribution over one family's orders. The constructor runs the backward pass."""
+
     def __init__(self, family: Family) -> None:
         self.family, self._following, self._step = family, family.following, np.exp(family.step)
         lattice = _cached_lattice if family.size <= 8 else _lattice
         placed, self._successors, layers = lattice(family.counts)
-        unplaced = np.array(family.counts) - placed
+        unplaced = np.array(family.counts) - placed  # (states, kinds)
 
-        # What the pair features add when a kind is placed next, and how many members can be that kind.
+        # (states, kinds): the score that the non-adjacent pair features add if that kind is placed next,
+        # plus the log of how many members of that kind are left.
         gain = unplaced @ family.anywhere.T - family.anywhere.diagonal()
         right = unplaced @ family.after.T - family.after.diagonal()
         gain += np.where(placed[:, [family.head]] > 0, right, placed @ family.before)
         gain[:, family.head] += ((placed @ family.between) * unplaced).sum(1)
         gain += np.log(unplaced, out=np.full(gain.shape, -np.inf), where=unplaced > 0)
 
-        # The summed weight of all ways to finish is exp(scale[state]) * rest[state, context].
+        # The total weight of all ways to complete the order is exp(scale[state]) * rest[state, context].
         # Each layer divides by its row sums, which keeps `rest` in range however large the family.
         scale, rest = np.zeros(len(placed)), np.zeros((len(placed), len(self._step)))
         rest[-1] = np.exp(family.closing)
         # A context can only be entered by placing its last member, so each layer is one matrix product.
         contexts = np.arange(len(self._step))
-        last, moves = np.zeros_like(contexts), np.zeros((len(contexts), len(contexts)))
-        last[self._following] = np.arange(len(family.kinds))
-        moves[self._following, contexts[:, None]] = self._step
+        last_kind, transitions = np.zeros_like(contexts), np.zeros((len(contexts), len(contexts)))
+        last_kind[self._following] = np.arange(len(family.kinds))
+        transitions[self._following, contexts[:, None]] = self._step
         for states in layers:
             successors = self._successors[states]
             logits = gain[states] + scale[successors]
-            top = logits.max(1)
-            gain[states] = chances = np.exp(logits - top[:, None])
-            sums = (rest.take(successors.take(last, 1) * len(contexts) + contexts) * chances.take(last, 1)) @ moves
+            maximum = logits.max(1)
+            gain[states] = relative = np.exp(logits - maximum[:, None])
+            onward = rest.take(successors.take(last_kind, 1) * len(contexts) + contexts)  # (states, contexts)
+            sums = (onward * relative.take(last_kind, 1)) @ transitions
             totals = sums.sum(1)
-            rest[states], scale[states] = sums / totals[:, None], top + np.log(totals)
+            rest[states], scale[states] = sums / totals[:, None], maximum + np.log(totals)
         self._gain, self._rest = gain, rest
 
-    def _next(self, state: int, context: int) -> list[float]:
-        """For each kind, in proportion to the chance that it comes next."""
-        onward = self._rest[self._successors[state], self._following[context]]
-        return list((self._gain[state] * self._step[context] * onward).tolist())
+    def _next_weights(self, state: int, context: int) -> list[float]:
+        """Return, for each kind, the unnormalised probability that it comes next."""
+        completions = self._rest[self._successors[state], self._following[context]]
+        return list((self._gain[state] * self._step[context] * completions).tolist())
 
     def draw(self, members: Sequence[Member], rng: random.Random) -> list[int]:
+        """Sample an order, as indices into `members`."""
         state, context, order = 0, self.family.start, []
         for _ in members:
-            (kind,) = rng.choices(range(len(self.family.kinds)), self._next(state, context))
+            (kind,) = rng.choices(range(len(self.family.kinds)), self._next_weights(state, context))
             state, context = self._successors[state, kind], self._following[context, kind]
             order.append(kind)
-        return _deal(self.family, members, order, rng)
+        return _assign_members(self.family, members, order, rng)
 
     def probability(self, ordered: Sequence[Member]) -> float:
-        """The chance that `draw` gives one particular order of the members."""
+        """Return the probability that `draw` gives this order, counting members of one kind as distinct."""
         state, context = 0, self.family.start
-        chance = 1 / math.prod(map(math.factorial, self.family.counts))
+        probability = 1 / math.prod(map(math.factorial, self.family.counts))
         for kind in map(self.family.kinds.index, ordered):
-            weights = self._next(state, context)
-            chance *= weights[kind] / sum(weights)
+            weights = self._next_weights(state, context)
+            probability *= weights[kind] / sum(weights)
             state, context = self._successors[state, kind], self._following[context, kind]
-        return chance
+        return probability
 
 
 class Metropolis:
-    """An approximate draw, for a family with too many kinds of member to sum over."""
+    """An approximate sampler, for a family that has too many kinds of member for `Exact`."""
 
     def __init__(self, family: Family) -> None:
         self.family = family
 
     def draw(self, members: Sequence[Member], rng: random.Random) -> list[int]:
+        """Sample an order, as indices into `members`."""
         family = self.family
         order = [family.kinds.index(member) for member in members]
         score, steps = family.score(order), min(100 * family.size, 4000)
         for step in range(steps):
-            # Exchanging two neighbouring stretches is its own inverse, so proposals are symmetric.
+            # Swapping two adjacent segments is its own inverse, so proposals are symmetric.
             i, j, k = sorted(rng.sample(range(family.size + 1), 3))
             proposal = order[:i] + order[j:k] + order[i:j] + order[k:]
-            temperature = max(1.0, 4 - 6 * step / steps)  # the first half cools, to leave the source order
+            temperature = max(1.0, 4 - 6 * step / steps)  # anneal in the first half, to escape the source order
             if (new := family.score(proposal)) - score > temperature * math.log(1 - rng.random()):
                 order, score = proposal, new
-        return _deal(family, members, order, rng)
+        return _assign_members(family, members, order, rng)
 
 
-def _deal(family: Family, members: Sequence[Member], order: Sequence[int], rng: random.Random) -> list[int]:
-    """An order of kinds as positions in `members`. Equal members tie, so they are dealt at random."""
-    hands: dict[Member, list[int]] = {}
+def _assign_members(family: Family, members: Sequence[Member], order: Sequence[int], rng: random.Random) -> list[int]:
+    """Turn an order of kinds into indices into `members`. Members of the same kind are assigned at random."""
+    positions_of: dict[Member, list[int]] = {}
     for position, member in enumerate(members):
-        hands.setdefault(member, []).append(position)
-    for hand in hands.values():
-        rng.shuffle(hand)
-    return [hands[family.kinds[kind]].pop() for kind in order]
+        positions_of.setdefault(member, []).append(position)
+    for positions in positions_of.values():
+        rng.shuffle(positions)
+    return [positions_of[family.kinds[kind]].pop() for kind in order]
 
 
 def _lattice(counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Each state's placed counts, its successor for each kind, and the unfinished states from last to first."""
+    """Enumerate the states of a family that has `counts` members of each kind.
+
+    Returns the members placed in each state and its successors, both (states, kinds), and the incomplete states in
+    layers by their number of members, fullest first.
+    """
     shape = [count + 1 for count in counts]
     placed = np.indices(shape).reshape(len(shape), -1).T
     strides = np.array([math.prod(shape[i + 1 :]) for i in range(len(shape))])

@@ -1,4 +1,4 @@
-"""An ordering model's weights, as tables over the members of one family."""
+"""Turn an ordering model's weights into score tables for the members of one family."""
 
 import functools
 from collections import Counter
@@ -14,26 +14,29 @@ _PAIR_TEMPLATES = ("BI", "PRE", "BFR", "BTW", "AFT")
 
 @dataclass(slots=True)
 class _Window:
-    """A node in the trie of the listed `HI` windows."""
+    """A node in the trie of the model's window (HI) features."""
 
     weight: float = 0.0
-    closing: float = 0.0  # of the windows that go on from here with EOS alone
-    longer: dict[str, "_Window"] = field(default_factory=dict)
+    closing: float = 0.0  # the weight of the windows that continue from here with only EOS
+    children: dict[str, "_Window"] = field(default_factory=dict)
 
 
 class Scorer:
+    """Looks up a model's weights for pairs and windows of members, with caching."""
+
     def __init__(self, weights: Mapping[str, float]) -> None:
         self.weights = weights
         self.pair = functools.lru_cache(1 << 15)(self._pair)
         self.windows = functools.cache(self._windows)
 
     def _pair(self, first: Member, second: Member) -> list[float]:
-        """Each pair template's weight, over its three views."""
+        """Return the weight of each pair template for two members, summed over the three views."""
         templates = _PAIR_TEMPLATES[:2] if HEAD in (first.relation, second.relation) else _PAIR_TEMPLATES
         sums = [sum(self.weights.get(name, 0.0) for name in feature_names(t, (first, second))) for t in templates]
         return sums + [0.0] * (len(_PAIR_TEMPLATES) - len(sums))
 
     def _windows(self, longest: int) -> _Window:
+        """Build the trie of the window features that have at most `longest` members."""
         root = _Window()
         for name, weight in self.weights.items():
             template, *symbols = name.split("_")
@@ -41,7 +44,7 @@ class Scorer:
                 node = root
                 for symbol in symbols:
                     if symbol != EOS.joint:
-                        node = node.longer.setdefault(symbol, _Window())
+                        node = node.children.setdefault(symbol, _Window())
                 if symbols[-1] == EOS.joint:
                     node.closing += weight
                 else:
@@ -50,65 +53,71 @@ class Scorer:
 
 
 class Family:
-    """The kinds of member in a family, and what it scores to place each.
+    """The score tables of one family. Members with the same tag and relation are of one kind.
 
-    A context is the longest run of last members that some listed window goes on from. By context
-    and kind, `following` is the next context and `step` the weight of the adjacent pair and of
-    the windows that end there. This is an Aho-Corasick automaton, cut down to the family.
+    `anywhere`, `before`, `between` and `after` are the (kinds, kinds) weights of the templates PRE, BFR, BTW and AFT.
+
+    A context is the longest suffix of the order so far that some window feature starts with. `following` and `step` are
+    (contexts, kinds): the next context, and the weight of the adjacent pair and the windows that end at the new member.
+    `closing` is the weight of ending the order in each context. This is an Aho-Corasick automaton, restricted to the
+    family's members.
     """
 
     def __init__(self, scorer: Scorer, signature: Sequence[Member]) -> None:
         counted = Counter(signature)
         self.size, self.kinds, self.counts = len(signature), list(counted), tuple(counted.values())
         self.head = next(i for i, kind in enumerate(self.kinds) if kind.relation == HEAD)
+        # (kinds + 1, kinds + 1, templates). The extra row is for BOS, and the extra column for EOS.
         pairs = np.array([[scorer.pair(a, b) for b in (*self.kinds, EOS)] for a in (*self.kinds, BOS)])
         self.anywhere, self.before, self.between, self.after = pairs[:-1, :-1, 1:].transpose(2, 0, 1)
         self._find_contexts(scorer.windows(min(self.size, LONGEST_WINDOW)), pairs[:, :, 0].tolist())
 
     def _find_contexts(self, root: _Window, adjacent: list[list[float]]) -> None:
+        """Build the automaton breadth first. `adjacent` has the weights of the template BI."""
         symbols = [kind.joint for kind in self.kinds]
         kind_of, self.start = {symbol: i for i, symbol in enumerate(symbols)}, len(symbols)
-        # Each context: its node, how many of each member it leaves, and its longest proper suffix.
-        everyone = dict(zip(symbols, self.counts, strict=True))
-        contexts: list[tuple[_Window, dict[str, int], int | None]] = [
-            (root.longer.get(symbol) or _Window(), _without(everyone, symbol), None) for symbol in [*symbols, BOS.joint]
-        ]
+        # For each context: its trie node, the members that remain to be placed, and its longest proper suffix.
+        all_members = dict(zip(symbols, self.counts, strict=True))
+        contexts: list[tuple[_Window, dict[str, int], int | None]] = []
+        for symbol in [*symbols, BOS.joint]:
+            contexts.append((root.children.get(symbol) or _Window(), _without(all_members, symbol), None))
         following: list[list[int]] = []
-        weights: list[list[float]] = []  # the last column closes the order
-        for number, (node, left, suffix) in enumerate(contexts):
+        weights: list[list[float]] = []  # (contexts, kinds + 1); the last column is for EOS
+        for index, (node, remaining, suffix) in enumerate(contexts):
             next_of = list(range(len(symbols))) if suffix is None else following[suffix].copy()
-            weight_of = adjacent[number] if suffix is None else weights[suffix].copy()
+            weight_of = adjacent[index] if suffix is None else weights[suffix].copy()
             weight_of[-1] += node.closing
-            for symbol in left:
-                if longer := node.longer.get(symbol):
+            for symbol in remaining:
+                if child := node.children.get(symbol):
                     kind = kind_of[symbol]
-                    weight_of[kind] += longer.weight
-                    if longer.closing or not longer.longer.keys().isdisjoint(left):
-                        contexts.append((longer, _without(left, symbol), next_of[kind]))
+                    weight_of[kind] += child.weight
+                    if child.closing or not child.children.keys().isdisjoint(remaining):
+                        contexts.append((child, _without(remaining, symbol), next_of[kind]))
                         next_of[kind] = len(contexts) - 1
-            if number == self.start and (longer := node.longer.get(BOS.joint)):
+            if index == self.start and (child := node.children.get(BOS.joint)):
                 self.start = len(contexts)
-                contexts.append((longer, left, number))
+                contexts.append((child, remaining, index))
             following.append(next_of)
             weights.append(weight_of)
         table = np.array(weights)
         self.following, self.step, self.closing = np.array(following), table[:, :-1], table[:, -1]
 
     def score(self, order: Sequence[int]) -> float:
-        """The score of an order of kinds."""
+        """Return the unnormalised log-probability of an order of kinds."""
         context, total = self.start, 0.0
         for kind in order:
             context, total = self.following[context, kind], total + self.step[context, kind]
-        here = np.eye(len(self.kinds))[list(order)]
-        earlier, head = here.cumsum(0) - here, order.index(self.head)
-        left = earlier[head]
-        pairs = self.anywhere * (earlier.T @ here) + self.before * (earlier[:head].T @ here[:head])
-        pairs += self.between * np.outer(left, here[head:].sum(0))
-        pairs += self.after * ((earlier[head:] - left).T @ here[head:])
+        one_hot = np.eye(len(self.kinds))[list(order)]  # (members, kinds)
+        earlier, head = one_hot.cumsum(0) - one_hot, order.index(self.head)
+        before_head = earlier[head]
+        pairs = self.anywhere * (earlier.T @ one_hot) + self.before * (earlier[:head].T @ one_hot[:head])
+        pairs += self.between * np.outer(before_head, one_hot[head:].sum(0))
+        pairs += self.after * ((earlier[head:] - before_head).T @ one_hot[head:])
         return float(total + self.closing[context] + pairs.sum())
 
 
 def _without(counts: dict[str, int], symbol: str) -> dict[str, int]:
+    """Return a copy of `counts` with one `symbol` fewer."""
     fewer = counts.copy()
     if (count := fewer.pop(symbol, 0)) > 1:
         fewer[symbol] = count - 1

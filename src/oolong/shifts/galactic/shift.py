@@ -1,4 +1,4 @@
-"""The `galactic` shift."""
+"""The `galactic` shift, which samples a new order for each noun's and verb's family from an ordering model."""
 
 import functools
 import random
@@ -17,11 +17,14 @@ from oolong.shifts.galactic.model import ModelFile, find_model, mix
 from oolong.shifts.galactic.sampler import Metropolis, Sampler
 from oolong.shifts.syntax import Arrange, TreeShift
 
+# Events that the shift counts. The descriptions are stored in its job's record and shown in the report.
 FAMILIES = "families reordered"
 FALL_BACKS = "families too large for an exact draw, drawn by a Metropolis chain"
 
 
 class Blend(NamedTuple):
+    """The two models that are interpolated for one class of head. `share` is the substrate's weight."""
+
     superstrate: ModelFile
     substrate: ModelFile | None
     share: float
@@ -37,7 +40,7 @@ class Galactic(TreeShift):
     substrate_weight: Annotated[float, Field(ge=0, le=1)] = 0.05
     backoff: bool = True
     trees: Literal["parsed", "chain"] = "parsed"
-    _blends: dict[str, Blend] = PrivateAttr(default_factory=dict)
+    _blends: dict[str, Blend] = PrivateAttr(default_factory=dict)  # by class of head; `located` fills it
 
     @field_validator("orders")
     @classmethod
@@ -54,6 +57,7 @@ class Galactic(TreeShift):
 
     @property
     def models(self) -> list[ModelFile]:
+        """The superstrate models."""
         return [blend.superstrate for blend in self._blends.values()]
 
     def located(self, paths: SearchPaths) -> Self:
@@ -65,33 +69,31 @@ class Galactic(TreeShift):
                 substrate = find_model(self.substrate, node_class, paths.order_models, model.is_released)
             located._blends[node_class] = Blend(model, substrate, self.substrate_weight)
             if model.is_released:
-                model.weights()  # a damaged file should stop the plan
+                model.weights()  # read it now, so that a damaged file fails during planning
         return located
 
     def identity(self) -> dict[str, Any]:
-        models = {
-            node_class: [[file.language, file_digest(file.path)] for file in blend[:2] if isinstance(file, ModelFile)]
-            for node_class, blend in self._blends.items()
-        }
+        models = {}
+        for node_class, (superstrate, substrate, _) in self._blends.items():
+            models[node_class] = [[file.language, file_digest(file.path)] for file in (superstrate, substrate) if file]
         return super().identity() | {"orders": models}
 
-    def arranger(self, sentence: list[Word], rng: random.Random, setting: ShiftContext) -> tuple[list[Word], Arrange]:
+    def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
         blends = self._blends
 
         def arrange(head: Word, family: list[Word]) -> list[Word]:
             if (blend := blends.get(CLASSES.get(head.upos, ""))) is None:
                 return family
             sampler, known = _load(blend)
-            members = [
-                Member.of(head.upos, HEAD) if word is head else self._member(word, blend.superstrate, known)
-                for word in family
-            ]
+            model, head_member = blend.superstrate, Member.of(head.upos, HEAD)
+            members = [head_member if word is head else self._member(word, model, known) for word in family]
             distribution = sampler.distribution(members)
-            setting.counts[FAMILIES] += 1
-            setting.counts[FALL_BACKS] += isinstance(distribution, Metropolis)
+            context.counts[FAMILIES] += 1
+            context.counts[FALL_BACKS] += isinstance(distribution, Metropolis)
             return [family[i] for i in distribution.draw(members, rng)]
 
         def uses_v1(*heads: Word) -> bool:
+            """Whether no head is ordered by a model that expects UD v2 trees."""
             return all(blend.superstrate.is_released for h in heads if (blend := blends.get(CLASSES.get(h.upos, ""))))
 
         if self.trees == "chain":
@@ -101,12 +103,14 @@ class Galactic(TreeShift):
         return sentence, arrange
 
     def _member(self, word: Word, model: ModelFile, known: frozenset[str]) -> Member:
+        """Describe a dependent in the labels that the model knows."""
         upos, deprel = v1_labels(word, model.language) if model.is_released else (word.upos, word.deprel)
         return Member.of(upos, back_off(deprel, known) if self.backoff else deprel)
 
 
 @functools.lru_cache(maxsize=4)
 def _load(blend: Blend) -> tuple[Sampler, frozenset[str]]:
+    """Return a sampler for the interpolated weights, and the relations that the superstrate knows."""
     weights = blend.superstrate.weights()
     if not weights:
         raise InputError(f"{blend.superstrate.path}: it has no weights for class {blend.superstrate.node_class}")
@@ -115,7 +119,7 @@ def _load(blend: Blend) -> tuple[Sampler, frozenset[str]]:
 
 
 def _chain(sentence: list[Word]) -> list[Word]:
-    """The published study's trees: each word depends on the one before, with no relation."""
+    """Build the trees that the published study used: each word depends on the one before it, with no relation."""
     chain = [word.respell(word) for word in sentence]
     for i, word in enumerate(chain):
         word.head, word.deprel = chain[i - 1].position if i else ROOT, "_"

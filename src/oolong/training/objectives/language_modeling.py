@@ -4,21 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
-from torch.nn import functional
 
 from oolong.models.forward import ForwardPass
 from oolong.models.prompts import with_answer
-from oolong.models.tensors import to_device
 from oolong.models.tokenizer import Tokenizer, special_token_ids
 from oolong.models.tokens import Encoded, Tokens
-from oolong.training.objective import Instance, Rows
+from oolong.training.objective import Instance, Rows, summed_cross_entropy
 
-MEAN_SPAN = 3
+MEAN_SPAN = 3  # tokens in a corrupted span, as in T5
 SENTINELS = 100
 
 
 class TokenPrediction:
-    """Items name the tokens to predict, and the positions that predict them."""
+    """Base class of objectives whose instances give target token ids, and the positions that predict them."""
 
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
@@ -32,12 +30,11 @@ class TokenPrediction:
     @staticmethod
     def loss(forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.token_logits([item.inputs for item in items], [item.positions for item in items])
-        targets = to_device(np.concatenate([item.targets for item in items]), logits.device)
-        return functional.cross_entropy(logits.float(), targets, reduction="sum")
+        return summed_cross_entropy(logits, np.concatenate([item.targets for item in items]))
 
 
 class MaskedLM(TokenPrediction):
-    """Of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay."""
+    """BERT's objective. Of the selected tokens, 80% become the mask, 10% become a random token, and 10% stay."""
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, rate: float = 0.15) -> None:
         super().__init__(tokens)
@@ -45,7 +42,7 @@ class MaskedLM(TokenPrediction):
         ids = np.unique(list(tokenizer.get_vocab().values()))
         self.special = np.zeros(ids[-1] + 1, bool)
         self.special[tokenizer.all_special_ids] = True
-        # A padding id in mid-sentence would move RoBERTa's positions.
+        # Special tokens are excluded, since a padding id inside a sentence would change RoBERTa's position ids.
         self.replacements = ids[~self.special[ids]]
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
@@ -54,9 +51,9 @@ class MaskedLM(TokenPrediction):
             ids, segments = self.tokens[row]
             positions = np.flatnonzero((rng.random(len(ids)) < self.rate) & ~self.special[ids])
             if len(positions):  # a line with no target adds nothing to the loss
-                targets, draw = ids[positions], rng.random(len(positions))
-                random = rng.choice(self.replacements, len(positions))
-                ids[positions] = np.select([draw < 0.8, draw < 0.9], [self.mask_id, random], targets)
+                targets, choice = ids[positions], rng.random(len(positions))
+                random_ids = rng.choice(self.replacements, len(positions))
+                ids[positions] = np.select([choice < 0.8, choice < 0.9], [self.mask_id, random_ids], targets)
                 items.append(Instance(Encoded(ids, segments), targets, positions))
         return items
 
@@ -81,35 +78,37 @@ class CausalLM(TokenPrediction):
 
 
 class SpanCorruption(TokenPrediction):
-    """T5's objective: spans are replaced by sentinels, and the decoder writes each sentinel and its span."""
+    """T5's objective: spans are replaced by sentinels, and the decoder generates each sentinel and its span."""
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, decoder_start: int, rate: float = 0.15) -> None:
         super().__init__(tokens)
-        self.rate, self.decoder_start, ends = rate, decoder_start, special_token_ids(tokenizer)
-        self.end, self.frame = ends["eos"], [ends[role] for role in ("bos", "eos") if role in ends]
+        self.rate, self.decoder_start, special = rate, decoder_start, special_token_ids(tokenizer)
+        self.end, self.boundary_ids = special["eos"], [special[role] for role in ("bos", "eos") if role in special]
         vocabulary = tokenizer.get_vocab()
-        own = [vocabulary[name] for i in range(SENTINELS) if (name := f"<extra_id_{i}>") in vocabulary]
-        # A tokenizer that has none gives up its last ordinary tokens.
-        self.sentinels = own or sorted(set(vocabulary.values()) - set(tokenizer.all_special_ids))[::-1][:SENTINELS]
+        extra = [vocabulary[name] for i in range(SENTINELS) if (name := f"<extra_id_{i}>") in vocabulary]
+        # If the tokenizer has no sentinels, its last ordinary tokens are used instead.
+        self.sentinels = extra or sorted(set(vocabulary.values()) - set(tokenizer.all_special_ids))[::-1][:SENTINELS]
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         items = []
         for row in rows:
             ids = self.tokens[row].ids
-            if len(ids := ids[~np.isin(ids, self.frame)]) < 2:
+            if len(ids := ids[~np.isin(ids, self.boundary_ids)]) < 2:
                 continue
-            hidden = int(np.clip(round(len(ids) * self.rate), 1, len(ids) - 1))
-            spans = int(np.clip(round(hidden / MEAN_SPAN), 1, min(len(ids) - hidden, len(self.sentinels))))
-            lengths = np.column_stack([_partition(total, spans, rng) for total in (len(ids) - hidden, hidden)])
+            masked = int(np.clip(round(len(ids) * self.rate), 1, len(ids) - 1))
+            spans = int(np.clip(round(masked / MEAN_SPAN), 1, min(len(ids) - masked, len(self.sentinels))))
+            # (spans, 2): the length of each kept segment, and of the masked span that follows it.
+            lengths = np.column_stack([_partition(total, spans, rng) for total in (len(ids) - masked, masked)])
             parts = [part.tolist() for part in np.split(ids, lengths.cumsum()[:-1])]
-            read = [id for kept, mark in zip(parts[::2], self.sentinels, strict=False) for id in (*kept, mark)]
-            answer = [id for span, mark in zip(parts[1::2], self.sentinels, strict=False) for id in (mark, *span)]
-            inputs, positions = with_answer([*read, self.end], [*answer, self.end], self.decoder_start)
+            segments = list(zip(parts[::2], self.sentinels, parts[1::2], strict=False))
+            source = [id for kept, sentinel, _ in segments for id in (*kept, sentinel)]
+            answer = [id for _, sentinel, span in segments for id in (sentinel, *span)]
+            inputs, positions = with_answer([*source, self.end], [*answer, self.end], self.decoder_start)
             items.append(Instance(inputs, np.array([*answer, self.end]), positions))
         return items
 
 
 def _partition(total: int, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """Random lengths of one or more that add up to `total`."""
+    """Return `parts` random positive lengths that add up to `total`."""
     cuts = np.sort(rng.choice(total - 1, parts - 1, replace=False)) + 1
     return np.diff([0, *cuts, total])

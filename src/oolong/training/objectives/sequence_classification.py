@@ -1,4 +1,4 @@
-"""One label or one number for each text."""
+"""Classification and regression: one label or one number for each text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from torch.nn import functional
 from oolong.models.forward import ForwardPass
 from oolong.models.tensors import to_device
 from oolong.models.tokens import Tokens
-from oolong.training.objective import Instance, Rows, all_instances, check_finite
+from oolong.training.objective import Instance, Rows, all_instances, check_finite, summed_cross_entropy
 from oolong.training.runner import MicroBatchRunner
 
 
 @dataclass(frozen=True)
 class SequenceClassification:
-    """Classification for whole-number targets, regression for others."""
+    """Uses cross-entropy if the targets are integers, and squared error if they are floats."""
 
     tokens: Tokens
     targets: np.ndarray
@@ -28,18 +28,16 @@ class SequenceClassification:
         return [Instance(self.tokens[row], self.targets[row : row + 1]) for row in rows]
 
     def predict(self, runner: MicroBatchRunner) -> np.ndarray:
-        """The logits of each example."""
+        """Return the logits, as an (examples, outputs) array."""
 
-        def logits(part: list[Instance]) -> list[np.ndarray]:
-            return list(runner.forward.sequence_logits([item.inputs for item in part]).float().cpu().numpy())
+        def logits(batch: list[Instance]) -> list[np.ndarray]:
+            return list(runner.forward.sequence_logits([item.inputs for item in batch]).float().cpu().numpy())
 
         return check_finite(np.stack(runner.map(all_instances(self), logits)))
 
     def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.sequence_logits([item.inputs for item in items]).float()
         targets = np.concatenate([item.targets for item in items])
-        if targets.dtype.kind == "f":
-            return functional.mse_loss(
-                logits[:, 0], to_device(targets.astype(np.float32), logits.device), reduction="sum"
-            )
-        return functional.cross_entropy(logits, to_device(targets, logits.device), reduction="sum")
+        if targets.dtype.kind != "f":
+            return summed_cross_entropy(logits, targets)
+        return functional.mse_loss(logits[:, 0], to_device(targets.astype(np.float32), logits.device), reduction="sum")
