@@ -1,8 +1,8 @@
-"""Try decipher on the development texts: python scripts/fit_decipher.py DATA_DIR [CASE...]
+"""Refit decipher's weights on the development texts: python scripts/fit_decipher.py DATA_DIR [CASE...]
 
-Each case is deciphered with the present weights and the true map in view. A conditional logit over each type's
-candidates then proposes new ones for align/decipher/weights.py. No case reads WikiText's validation or test
-articles, on which figures are reported.
+Each case is deciphered with the current weights, while the features of each type's candidates are recorded. A
+conditional logit model, fitted to the true map, then proposes new weights for align/decipher/weights.py. No case reads
+WikiText's validation or test articles, on which results are reported.
 """
 
 import sys
@@ -25,67 +25,69 @@ from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.training.hardware import choose_hardware
 
-# A model, a target text and an effort. distilroberta has GPT-2's tokens.
+# Each case is a model, a target text and an effort. distilroberta uses GPT-2's tokens.
 CASES = {
     "albert": ("albert/albert-base-v2", "web", 0),
     "gpt2": ("distilbert/distilgpt2", "wiki", 0.5),
     "roberta": ("distilbert/distilroberta-base", "wiki", 1.0),
 }
-PENALTY = 2e-5
-KEPT_TYPES = 0.3  # of the rare ones, to save memory
+L2 = 2e-5
+RARE_SHARE = 0.3  # the share of the rare types that are sampled, to save memory
 
 
-def texts(data: Path, kind: str) -> tuple[list[str], list[str]]:
-    """The target and the source."""
+def read_texts(data: Path, kind: str) -> tuple[list[str], list[str]]:
+    """Return the target text and the source text."""
     wiki = (data / "wikitext/wiki.train.tokens",)
-    lines, cut = [text for text, _ in read_passages(wiki)], find_split_line(wiki, 10**9)
+    lines, split = [text for text, _ in read_passages(wiki)], find_split_line(wiki, 10**9)
     extra = [text for text, _ in read_passages([data / "wikipedia_extra/wiki.utf8"])]
     if kind == "wiki":
-        return lines[:cut], lines[cut:] + extra
+        return lines[:split], lines[split:] + extra
     treebank = (data / "ud/UD_English-EWT/en_ewt-ud-train.conllu").read_text("utf-8").splitlines()
     return [line.removeprefix("# text = ") for line in treebank if line.startswith("# text = ")], lines + extra
 
 
-def gather(data: Path, name: str, examples: dict[str, list]) -> None:
+def collect_examples(data: Path, name: str, examples: dict[str, list]) -> None:
+    """Run a case, print its accuracy, and add its training examples to `examples`, by table of weights."""
     model_name, kind, effort = CASES[name]
-    model, (target_text, source_text) = ModelSource(locate(model_name, Path.cwd())).load(), texts(data, kind)
+    model, (target_text, source_text) = ModelSource(locate(model_name, Path.cwd())).load(), read_texts(data, kind)
     target = Passages.encode(model.tokenizer, target_text)
     problem = AlignmentProblem(model, len(model.embeddings), target, source_text, choose_hardware())
     ranked, truth = target.without_repeats().ranked()
     counts, rng = torch.from_numpy(ranked.counts()), np.random.default_rng(0)
 
-    def observe(table, rows, features, amounts, candidates):
-        right = candidates == torch.from_numpy(truth[rows, None])
-        share = 1 if rows.start < 1024 else KEPT_TYPES
-        kept = right.any(1) & torch.from_numpy(rng.random(len(right)) < share)
+    def observe(table, types, features, covariates, candidates):
+        correct = candidates == torch.from_numpy(truth[types, None])
+        share = 1 if types.start < 1024 else RARE_SHARE
+        kept = correct.any(1) & torch.from_numpy(rng.random(len(correct)) < share)
         zero = torch.zeros(problem.shape[1])
-        values = [features.get(key, zero).expand(len(right), -1).gather(1, candidates) for key in WEIGHTS[table]]
-        design = torch.stack(values, 2)[kept][..., None] * amounts[kept][:, None, None]
-        examples[table].append((design.flatten(2), right[kept], counts[rows][kept].clamp(max=300) ** 0.6 / share))
+        values = [features.get(key, zero).expand(len(correct), -1).gather(1, candidates) for key in WEIGHTS[table]]
+        # (types, candidates, features, covariates)
+        design = torch.stack(values, 2)[kept][..., None] * covariates[kept][:, None, None]
+        examples[table].append((design.flatten(2), correct[kept], counts[types][kept].clamp(max=300) ** 0.6 / share))
 
-    began = time.monotonic()
-    found = decipher(BlindProblem(model, problem.shape, target, problem.source, problem.hardware, 0), effort, observe)
-    every = target.counts(problem.size)
-    scores = accuracy(found.best() == np.arange(problem.size), every)
-    scores |= {"expected": np.average(found.certainty(), weights=every), "seconds": time.monotonic() - began}
-    scores["fit"] = measure_fit(target, problem.source, found.best())
+    started = time.monotonic()
+    mapping = decipher(BlindProblem(model, problem.shape, target, problem.source, problem.hardware, 0), effort, observe)
+    id_counts = target.counts(problem.size)
+    scores = accuracy(mapping.best() == np.arange(problem.size), id_counts)
+    scores |= {"expected": np.average(mapping.confidences(), weights=id_counts), "seconds": time.monotonic() - started}
+    scores["fit"] = measure_fit(target, problem.source, mapping.best())
     print(name, *(f"{key} {value:.3f}" for key, value in scores.items()), file=sys.stderr)
 
 
 def fit(examples: list, start: torch.Tensor) -> torch.Tensor:
-    """Newton's method, with the step halved until the loss falls."""
-    design, right, importance = map(torch.cat, zip(*examples, strict=True))
-    design, importance, weights = design - design[right][:, None], importance / importance.sum(), start.ravel()
+    """Fit an L2-penalised conditional logit by Newton's method, halving each step until the loss falls."""
+    design, correct, importance = map(torch.cat, zip(*examples, strict=True))
+    design, importance, weights = design - design[correct][:, None], importance / importance.sum(), start.ravel()
 
     def loss(weights):
-        return importance @ (design @ weights).logsumexp(1) + PENALTY * weights @ weights / 2
+        return importance @ (design @ weights).logsumexp(1) + L2 * weights @ weights / 2
 
     for _ in range(12):
-        shares = (design @ weights).softmax(1)[..., None]
-        mean = (shares * design).sum(1)
-        spread = ((design - mean[:, None]) * (shares * importance[:, None, None]).sqrt()).flatten(0, 1)
-        curvature = (spread.T @ spread).double() + PENALTY * torch.eye(len(weights))
-        step = torch.linalg.solve(curvature, (importance @ mean + PENALTY * weights).double()).float()
+        probs = (design @ weights).softmax(1)[..., None]
+        mean = (probs * design).sum(1)
+        centred = ((design - mean[:, None]) * (probs * importance[:, None, None]).sqrt()).flatten(0, 1)
+        hessian = (centred.T @ centred).double() + L2 * torch.eye(len(weights))
+        step = torch.linalg.solve(hessian, (importance @ mean + L2 * weights).double()).float()
         while loss(weights - step) > loss(weights):
             step /= 2
         weights = weights - step
@@ -95,9 +97,9 @@ def fit(examples: list, start: torch.Tensor) -> torch.Tensor:
 def main() -> None:
     examples = defaultdict(list)
     for name in sys.argv[2:] or CASES:
-        gather(Path(sys.argv[1]), name, examples)
-    for table, found in examples.items():
-        fitted = fit(found, torch.tensor(list(WEIGHTS[table].values()))).double().round(decimals=2) + 0
+        collect_examples(Path(sys.argv[1]), name, examples)
+    for table, table_examples in examples.items():
+        fitted = fit(table_examples, torch.tensor(list(WEIGHTS[table].values()))).double().round(decimals=2) + 0
         print(f"{table!r}: {dict(zip(WEIGHTS[table], map(tuple, fitted.tolist()), strict=True))},")
 
 

@@ -1,4 +1,4 @@
-"""Moving a model to a new language."""
+"""Adapting a model to a new language."""
 
 import json
 import math
@@ -11,7 +11,7 @@ import transformers
 
 import oolong
 from oolong.align import adapt, bits_per_byte
-from oolong.align.new_tokenizer import quality, train_language_tokenizer
+from oolong.align.new_tokenizer import tokenizer_quality, train_language_tokenizer
 from oolong.data import grammar
 from oolong.models.forward import ForwardPass
 from oolong.models.token_bytes import token_bytes
@@ -39,42 +39,42 @@ def test_an_adapted_model_loads_in_transformers_with_the_outputs_that_were_measu
     assert record["tokenizers"]["new"]["pieces_per_word"] < record["tokenizers"]["original"]["pieces_per_word"]
     assert f"{record['unadapted']['test']:.3f}" in str(adapted)
 
-    model, held_out = tiny.load(adapted.path), adapt.divide(FOREIGN, 42)["test"]
+    model, held_out = tiny.load(adapted.path), adapt.split_texts(FOREIGN, 42)["test"]
     assert bits_per_byte.bits_per_byte(model, held_out, CPU) == pytest.approx(record["training"]["test"], rel=1e-5)
     auto = transformers.AutoModelForCausalLM if kind == "gpt2" else transformers.AutoModelForMaskedLM
-    plain, loading = auto.from_pretrained(adapted.path, output_loading_info=True)
+    reference, loading = auto.from_pretrained(adapted.path, output_loading_info=True)
     tokenizer = transformers.AutoTokenizer.from_pretrained(adapted.path)
     batch = tokenizer(held_out[0], return_tensors="pt")
-    assert not loading["missing_keys"] and plain.config.vocab_size == len(tokenizer)
-    torch.testing.assert_close(plain(**batch).logits, model.language_model(0).eval()(**batch).logits)
+    assert not loading["missing_keys"] and reference.config.vocab_size == len(tokenizer)
+    torch.testing.assert_close(reference(**batch).logits, model.language_model(0).eval()(**batch).logits)
     if kind == "gpt2":
-        assert plain.generation_config.eos_token_id == tokenizer.eos_token_id
+        assert reference.generation_config.eos_token_id == tokenizer.eos_token_id
         assert tokenizer.decode(batch["input_ids"][0]) == held_out[0]
 
 
 def test_causal_bits_per_byte_are_those_of_transformers(zoo):
     model = tiny.load(folder := zoo.subword_folder("gpt2"))
-    plain, nats = transformers.AutoModelForCausalLM.from_pretrained(folder), 0
+    reference, nats = transformers.AutoModelForCausalLM.from_pretrained(folder), 0
     for line in FOREIGN[:5]:
         ids = model.tokenizer(model.tokenizer.bos_token + line, return_tensors="pt")["input_ids"]
-        nats += plain(ids, labels=ids).loss.item() * (ids.numel() - 1)
+        nats += reference(ids, labels=ids).loss.item() * (ids.numel() - 1)
     expected = nats / math.log(2) / len("".join(FOREIGN[:5]).encode())
     assert bits_per_byte.bits_per_byte(model, FOREIGN[:5], CPU) == pytest.approx(expected, rel=1e-5)
 
 
-def test_every_tokenizer_is_asked_for_the_same_words_piece_by_piece(zoo):
-    window, asked = " ".join(tiny.SENTENCES[:4]).replace("e", "ee"), set()
+def test_every_tokenizer_predicts_the_same_masked_words_subword_by_subword(zoo):
+    window, predicted = " ".join(tiny.SENTENCES[:4]).replace("e", "ee"), set()
     for kind in ("roberta", "xlm-roberta", "bert"):
         model = tiny.load(zoo.subword_folder(kind))
         items, size = bits_per_byte._masked(model, model.frame, window)
         ids = model.tokenizer(window)["input_ids"]
-        places = sorted(place for item in items for place in item.positions)
-        assert len(items) > 1 and len(set(places)) == len(places)
+        positions = sorted(pos for item in items for pos in item.positions)
+        assert len(items) > 1 and len(set(positions)) == len(positions)
         for i, item in enumerate(items):
-            hidden = {place for later in items[i:] for place in later.positions}
-            assert [place in hidden for place in range(len(ids))] == (item.inputs.ids != ids).tolist()
-        asked.add(("".join(model.tokenizer.decode([ids[place] for place in places]).split()), size))
-    assert len(asked) == 1
+            hidden = {pos for later in items[i:] for pos in later.positions}
+            assert [pos in hidden for pos in range(len(ids))] == (item.inputs.ids != ids).tolist()
+        predicted.add(("".join(model.tokenizer.decode([ids[pos] for pos in positions]).split()), size))
+    assert len(predicted) == 1
 
 
 def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tmp_path, monkeypatch):
@@ -82,17 +82,17 @@ def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tm
     (tmp_path / "source.txt").write_text("\n".join(tiny.SENTENCES))
     (tmp_path / "words").write_text("\n".join(f"{word} {word.replace('o', 'ou')}" for word in tiny.WORDS))
     inputs = {"source": tmp_path / "source.txt", "dictionary": tmp_path / "words", "types": 50}
-    taken = zoo.subword_folder("bert")
+    borrowed = zoo.subword_folder("bert")
     record = oolong.adapt(
-        zoo.subword_folder("gpt2"), text, tmp_path / "out", tokenizer=taken, minutes=0.01, **inputs
+        zoo.subword_folder("gpt2"), text, tmp_path / "out", tokenizer=borrowed, minutes=0.01, **inputs
     ).record
     assert {"wechsel", "vecmap", "decipher"} < set(record["methods"])
     assert [*map(len, record["training"]["losses"].values())] == [2, 6]  # 8 steps fit in 0.6 seconds
-    assert tiny.load(tmp_path / "out").tokenizer.get_vocab() == tiny.load(taken).tokenizer.get_vocab()
+    assert tiny.load(tmp_path / "out").tokenizer.get_vocab() == tiny.load(borrowed).tokenizer.get_vocab()
 
 
-def test_held_out_text_is_apart_and_nothing_is_overwritten(zoo, text, tmp_path):
-    parts = adapt.divide(FOREIGN * 2, 0)
+def test_held_out_text_is_disjoint_and_nothing_is_overwritten(zoo, text, tmp_path):
+    parts = adapt.split_texts(FOREIGN * 2, 0)
     assert sorted(line for part in parts.values() for line in part) == sorted(set(FOREIGN))
     (tmp_path / "short.txt").write_text("too short")
     arguments = {"model": zoo.subword_folder("gpt2"), "text": text, "out": tmp_path / "out"}
@@ -109,24 +109,28 @@ def test_held_out_text_is_apart_and_nothing_is_overwritten(zoo, text, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_byte_fall_back_survives_training_and_is_never_preferred(tmp_path):
+def test_a_byte_fallback_survives_training_and_is_never_preferred(tmp_path):
     characters = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁,abc"]
     old = transformers.LlamaTokenizer(vocab={token: id for id, token in enumerate(characters)}, merges=[])
     assert {spelling: id for id, spelling in token_bytes(old).items()}[b","] == characters.index(",")
     train_language_tokenizer(old, FOREIGN, 400).save_pretrained(tmp_path)
     new = transformers.AutoTokenizer.from_pretrained(tmp_path)
-    assert quality(new, ["đé 猫 fox"])["altered_share"] == 0 and len(new.tokenize("đé")) == 1
+    assert tokenizer_quality(new, ["đé 猫 fox"])["altered_share"] == 0 and len(new.tokenize("đé")) == 1
     assert not any("▁" in token[1:] for token in new.get_vocab())
 
 
-def test_a_tokenizer_written_in_python_can_be_taken(zoo, text, tmp_path):
+def test_a_tokenizer_written_in_python_can_be_borrowed(zoo, text, tmp_path):
     letters = sorted(set("".join(FOREIGN)) - {" "})
     tokens = ["<s>", "</s>", "<pad>", "<unk>", *(f"<special{i}>" for i in range(10)), *letters]
     tokens += [f"{letter}</w>" for letter in letters]
     (tmp_path / "vocab.json").write_text(json.dumps({token: id for id, token in enumerate(tokens)}))
     (tmp_path / "merges.txt").write_text("")
-    transformers.FlaubertTokenizer(tmp_path / "vocab.json", tmp_path / "merges.txt").save_pretrained(tmp_path / "taken")
-    adapted = oolong.adapt(zoo.subword_folder("roberta"), text, tmp_path / "out", tokenizer=tmp_path / "taken", steps=2)
+    transformers.FlaubertTokenizer(tmp_path / "vocab.json", tmp_path / "merges.txt").save_pretrained(
+        tmp_path / "borrowed"
+    )
+    adapted = oolong.adapt(
+        zoo.subword_folder("roberta"), text, tmp_path / "out", tokenizer=tmp_path / "borrowed", steps=2
+    )
     assert adapted.record["methods"]["overlap"]["rows"]["copied"] >= len(letters) - 2
 
 
@@ -134,8 +138,8 @@ def test_a_head_that_bypasses_its_base_model_gets_the_right_logits():
     sizes = {"hidden_size": 8, "word_embed_proj_dim": 8, "ffn_dim": 8, "num_attention_heads": 2}
     network = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=20, num_hidden_layers=1, **sizes)).eval()
     batch = [Encoded(ids, 0 * ids) for ids in (np.arange(3, 9), np.arange(9, 12))]
-    found = ForwardPass(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
-    torch.testing.assert_close(found[1], network(torch.arange(9, 12)[None]).logits[0, 2])
+    logits = ForwardPass(network, segments=False, pad_id=1).token_logits(batch, [np.array([4]), np.array([2])])
+    torch.testing.assert_close(logits[1], network(torch.arange(9, 12)[None]).logits[0, 2])
 
 
 def test_an_encoder_decoder_is_not_adapted(zoo, tmp_path):

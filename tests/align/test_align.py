@@ -1,4 +1,4 @@
-"""Alignment methods, and the surgery that applies their maps."""
+"""Alignment methods, and the changes to a model that apply their maps."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ from scipy import optimize, sparse, stats
 import oolong
 from oolong.align import vecmap, vectors
 from oolong.align.base import BlindMethod
-from oolong.align.decipher.lm_scoring import Listener
+from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.align.fit_score import fit_warning
 from oolong.align.focus import sparsemax
 from oolong.align.mapping import VocabularyMap, accuracy
@@ -47,23 +47,23 @@ def problem(model, tokenizer=None, text=TARGET):
     return AlignmentProblem(model, vocabulary_size(tokenizer), target, SOURCE, CPU, 0, tokenizer, text)
 
 
-def share_right(found, task, truth=None):
+def token_accuracy(mapping, task, truth=None):
     truth = np.arange(task.size) if truth is None else truth
-    return accuracy(found.best() == truth, task.target.counts(task.size))["by_token"]
+    return accuracy(mapping.best() == truth, task.target.counts(task.size))["by_token"]
 
 
 @quick
 @given(passages, st.integers(1, 5))
-def test_passages_are_cut_ranked_and_thinned_as_plain_python_would(lists, length):
+def test_passages_are_chunked_ranked_and_deduplicated_as_plain_python_would(lists, length):
     text = Passages.of(lists)
     assert text.neighbours(-2).tolist() == [p[i - 2] if i >= 2 else -1 for p in lists for i in range(len(p))]
-    cut = text.cut(length)
-    assert set(text.offsets) <= set(cut.offsets) and set(np.diff(cut.offsets)) <= set(range(1, length + 1))
+    chunks = text.chunked(length)
+    assert set(text.offsets) <= set(chunks.offsets) and set(np.diff(chunks.offsets)) <= set(range(1, length + 1))
     ranked, ids = text.ranked()
     assert ids[ranked.ids].tolist() == text.ids.tolist()
     assert Passages((3 - text.ids) * 7, text.offsets).ranked()[0].ids.tolist() == ranked.ids.tolist()
-    thinned = Passages.of([*lists, *lists, *(p[1:] for p in lists)]).without_repeats()
-    assert set(thinned.ids) == set(text.ids) and len(thinned) <= len(lists)
+    distinct = Passages.of([*lists, *lists, *(p[1:] for p in lists)]).without_repeats()
+    assert set(distinct.ids) == set(text.ids) and len(distinct) <= len(lists)
 
 
 @pytest.mark.parametrize("name", ["roberta", "bert-untied", "albert"])
@@ -74,13 +74,13 @@ def test_a_map_mixes_the_embeddings_the_output_and_the_bias(zoo, name, tmp_path)
     VocabularyMap(sparse.csr_array(weights)).save(tmp_path / "map")
     mapped = VocabularyMap.load(tmp_path / "map").apply(model, tokenizer, 0)
     for role in ("cls", "sep", "pad", "mask", "unk"):
-        new, old = (getattr(each, f"{role}_token_id") for each in (tokenizer, model.tokenizer))
+        new, old = (getattr(side, f"{role}_token_id") for side in (tokenizer, model.tokenizer))
         weights[new] = np.arange(weights.shape[1]) == old
     mapped.save(mapped.language_model(0), tmp_path)
     old, new = model.language_model(0), transformers.AutoModelForMaskedLM.from_pretrained(tmp_path)
     mix = torch.tensor(weights[:-1]).float()
     for layer, part in (("input", "weight"), ("output", "weight"), ("output", "bias")):
-        before, after = (getattr(getattr(each, f"get_{layer}_embeddings")(), part) for each in (old, new))
+        before, after = (getattr(getattr(lm, f"get_{layer}_embeddings")(), part) for lm in (old, new))
         torch.testing.assert_close(after[:-1], mix @ before)
     assert new.get_input_embeddings().weight[-1].std() > 0.03
 
@@ -89,8 +89,8 @@ def test_spellings_rebuild_the_text_under_every_kind_of_tokenizer(zoo):
     for kind in ("gpt2", "bert", "xlm-roberta"):
         tokenizer = tiny.load(zoo.subword_folder(kind)).tokenizer
         text = " the foxes sang." + (" đ猫" if kind == "gpt2" else "")
-        spelt = token_bytes(tokenizer)
-        assert b"".join(spelt[id] for id in tokenizer(text, add_special_tokens=False)["input_ids"]) == text.encode()
+        spellings = token_bytes(tokenizer)
+        assert b"".join(spellings[id] for id in tokenizer(text, add_special_tokens=False)["input_ids"]) == text.encode()
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "bert", "xlm-roberta"])
@@ -104,36 +104,36 @@ def test_overlap_and_fvt_keep_the_spelling_and_the_start_of_a_word(zoo, kind):
     assert all(old[shared.best()[id]] == new[id] for id in np.flatnonzero(shared.covered))
     checked = [id for id, spelling in new.items() if len(spelling) > 3 and spelling.strip().isalpha()]
     for id in checked:
-        pieces = [old[piece] for piece in averaged.weights[[id]].indices]
-        assert set(b"".join(pieces)) <= set(new[id])
+        subwords = [old[subword] for subword in averaged.weights[[id]].indices]
+        assert set(b"".join(subwords)) <= set(new[id])
         if kind != "bert":  # it lacks some letters at the start of a word
-            assert set(b"".join(pieces)) == set(new[id])
+            assert set(b"".join(subwords)) == set(new[id])
     np.testing.assert_allclose(averaged.weights.sum(1)[checked], 1, rtol=1e-6)
 
 
 def test_sparsemax_is_the_nearest_distribution():
     scores = np.random.default_rng(0).normal(size=(5, 7))
-    for row, found in zip(scores, sparsemax(scores), strict=True):
+    for row, result in zip(scores, sparsemax(scores), strict=True):
         sums_to_one = optimize.LinearConstraint(np.ones(7), 1, 1)
         nearest = optimize.minimize(
             lambda p, z: sum((p - z) ** 2), row, (row,), bounds=[(0, 1)] * 7, constraints=sums_to_one
         )
-        np.testing.assert_allclose(found, nearest.x, atol=1e-3)
+        np.testing.assert_allclose(result, nearest.x, atol=1e-3)
 
 
 def renamed(words):
-    """The target text and its tokenizer, with these words spelt anew, and the true map."""
+    """Respell `words`. Return the target text, its tokenizer, the true map and the new spellings."""
     names = {word: f"x{word[::-1]}" for word in words}
     tokenizer = tiny.make_tokenizer("roberta", words=[names.get(word, word) for word in reversed(tiny.WORDS)])
     truth = np.array([*range(5), *reversed(range(5, len(tokenizer)))])
     return [" ".join(names.get(word, word) for word in line.split()) for line in TARGET], tokenizer, truth, names
 
 
-def test_focus_puts_a_new_word_among_its_kind(zoo):
+def test_focus_puts_a_new_word_among_words_of_its_category(zoo):
     model, foods = zoo.load("roberta"), grammar._WORDS["food"].split()
     text, tokenizer, _, names = renamed(foods[:4])
-    found = make_method("focus", {}).align(problem(model, tokenizer, text))
-    rows = found.weights[tokenizer.convert_tokens_to_ids(list(names.values()))].toarray()
+    mapping = make_method("focus", {}).align(problem(model, tokenizer, text))
+    rows = mapping.weights[tokenizer.convert_tokens_to_ids(list(names.values()))].toarray()
     np.testing.assert_allclose(rows.sum(1), 1, rtol=1e-5)
     assert rows[:, model.tokenizer.convert_tokens_to_ids(foods[4:])].sum(1).min() > 0.5
 
@@ -146,22 +146,21 @@ def test_wechsel_finds_words_that_the_dictionary_lacks(zoo, tmp_path, from_files
     options = {"dictionary": tmp_path / "dictionary"}
     if from_files:
         rows = np.random.default_rng(0).normal(size=(len(words), 20))
-        turned = rows @ stats.ortho_group.rvs(20, random_state=0)
-        for key, forms, table in (("source_vectors", words, rows), ("vectors", names.values(), turned)):
+        rotated = rows @ stats.ortho_group.rvs(20, random_state=0)
+        for key, forms, table in (("source_vectors", words, rows), ("vectors", names.values(), rotated)):
             lines = (" ".join([form, *map(str, row)]) for form, row in zip(forms, table, strict=True))
             (tmp_path / key).write_text("\n".join([f"{len(words)} 20", *lines]))
             options[key] = tmp_path / key
     task = problem(zoo.load("roberta"), tokenizer, text)
     unlisted = tokenizer.convert_tokens_to_ids([names[word] for word in words[1::2]])
-    assert (make_method("wechsel", options).align(task).best() == truth)[unlisted].mean() > (
-        0.99 if from_files else 0.2
-    )
+    correct = make_method("wechsel", options).align(task).best() == truth
+    assert correct[unlisted].mean() > (0.99 if from_files else 0.2)
     (tmp_path / "dictionary").write_text("".join(f"{names[word]}\t{word}\n" for word in words))
     with pytest.raises(oolong.InputError, match="backwards"):
         make_method("wechsel", options).align(task)
 
 
-def test_lexicon_files_are_read_whole_or_refused(tmp_path):
+def test_lexicon_files_are_read_in_full_or_rejected(tmp_path):
     (path := tmp_path / "file").write_bytes("\ufeffthe 1 2\r\n\r\n. . . 3 4e-1 \r\n".encode())
     words, rows = read_vectors(path)
     assert words == ["the", ". . ."] and rows.ravel() == pytest.approx([1, 2, 3, 0.4])
@@ -177,39 +176,39 @@ def test_lexicon_files_are_read_whole_or_refused(tmp_path):
 
 def test_self_learning_undoes_a_rotation_with_no_seed_pairs():
     rng = np.random.default_rng(0)
-    ours = vectors.centred(rng.normal(size=(200, 10)) * np.linspace(1, 3, 10))
+    target = vectors.centred(rng.normal(size=(200, 10)) * np.linspace(1, 3, 10))
     order = rng.permutation(200)
-    theirs = vectors.centred(
-        ours[order] @ stats.ortho_group.rvs(10, random_state=0) + 0.02 * rng.normal(size=(200, 10))
+    source = vectors.centred(
+        target[order] @ stats.ortho_group.rvs(10, random_state=0) + 0.02 * rng.normal(size=(200, 10))
     )
-    seed = vecmap._pairs(vecmap._likeness_profiles(ours) @ vecmap._likeness_profiles(theirs).T)
-    ours, theirs = vecmap._reweighted(ours, theirs, vecmap._self_learn(ours, theirs, seed, rng)[1])
-    assert ((theirs @ ours.T).argmax(1) == order).mean() > 0.95
+    initial = vecmap._induce_dictionary(vecmap._similarity_profiles(target) @ vecmap._similarity_profiles(source).T)
+    target, source = vecmap._reweighted(target, source, vecmap._self_learn(target, source, initial, rng)[1])
+    assert ((source @ target.T).argmax(1) == order).mean() > 0.95
 
 
 def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
     task = problem(zoo.load("roberta"))  # its random predictions must not be trusted
-    found, floor = (make_method(name, {}).align(task) for name in ("decipher", "frequency"))
-    assert share_right(found, task) > 0.85 > share_right(floor, task) and fit_warning(found.fit) is None
-    assert found.confidence[task.target.ids].mean() > 0.8
-    np.testing.assert_allclose(found.weights.sum(1), 1, rtol=1e-5)
+    mapping, baseline = (make_method(name, {}).align(task) for name in ("decipher", "frequency"))
+    assert token_accuracy(mapping, task) > 0.85 > token_accuracy(baseline, task) and fit_warning(mapping.fit) is None
+    assert mapping.confidence[task.target.ids].mean() > 0.8
+    np.testing.assert_allclose(mapping.weights.sum(1), 1, rtol=1e-5)
 
     shuffled = Passages(np.random.default_rng(0).permutation(task.target.ids), task.target.offsets)
-    lost = make_method("decipher", {}).align(AlignmentProblem(task.model, task.size, shuffled, SOURCE, CPU))
-    assert "failed" in fit_warning(lost.fit) and lost.confidence.max() < 0.1
+    failed = make_method("decipher", {}).align(AlignmentProblem(task.model, task.size, shuffled, SOURCE, CPU))
+    assert "failed" in fit_warning(failed.fit) and failed.confidence.max() < 0.1
 
 
 @pytest.mark.parametrize("name", ["frequency", "vecmap", "decipher"])
 @pytest.mark.parametrize("kind", ["roberta", "gpt2"])
 def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind, monkeypatch):
-    monkeypatch.setattr(Listener, "is_informed", lambda *_: True)
+    monkeypatch.setattr(LMScorer, "beats_unigram", lambda *_: True)
     model = tiny.load(zoo.subword_folder(kind))
     target = Passages.encode(model.tokenizer, TARGET[:150])
     method = make_method(name, {"types": 60} if name == "vecmap" else {})
     order = np.random.default_rng(0).permutation(size := len(model.embeddings))
     texts = (target, Passages(order[target.ids], target.offsets))
     first, second = (method.align(AlignmentProblem(model, size, text, SOURCE[:300], CPU)) for text in texts)
-    assert (first.weights != second.rows(order).weights).nnz == 0
+    assert (first.weights != second.reindexed(order).weights).nnz == 0
     assert first.covered.any() and first.confidence.tolist() == second.confidence[order].tolist()
 
 
@@ -219,9 +218,9 @@ def test_a_blind_method_that_trusts_the_ids_gains_nothing(zoo):
     class Cheat(BlindMethod):
         name = "cheat"
 
-        def solve(self, cipher):
-            seen.append(cipher)
-            return VocabularyMap.of(cipher.shape, *[np.arange(cipher.shape[0])] * 2)
+        def solve(self, blind_problem):
+            seen.append(blind_problem)
+            return VocabularyMap.of(blind_problem.shape, *[np.arange(blind_problem.shape[0])] * 2)
 
     task = problem(zoo.load("roberta"))
     for _ in range(2):
@@ -231,38 +230,38 @@ def test_a_blind_method_that_trusts_the_ids_gains_nothing(zoo):
 
 
 @pytest.mark.parametrize("name", ["roberta", "bert-untied", "albert", "distilbert", "deberta-v3", "gpt2"])
-def test_the_listener_hears_what_transformers_predicts(zoo, name):
+def test_lm_scoring_gives_the_logits_of_transformers(zoo, name):
     folder = zoo.subword_folder(name) if name == "gpt2" else zoo.folder(name)
     model, ids = tiny.load(folder), np.array([17, 30, 9, 21])
-    expectations = SoftEmbeddingLM(model, 4)
-    assert expectations.usable
-    listener = Listener(model, expectations, Passages.of([range(4)]), CPU)
-    beliefs = VocabularyMap.of((4, len(model.embeddings)), range(4), ids).weights
-    listener.listen(beliefs, np.array([1.02, 1.02, 0, 1.02]), 1)  # only the third is in doubt
-    assert listener.heard.tolist() == [0, 0, 1, 0]
+    lm = SoftEmbeddingLM(model, 4)
+    assert lm.usable
+    scorer = LMScorer(model, lm, Passages.of([range(4)]), CPU)
+    mixtures = VocabularyMap.of((4, len(model.embeddings)), range(4), ids).weights
+    scorer.query(mixtures, np.array([1.02, 1.02, 0, 1.02]), 1)  # only the third is uncertain
+    assert scorer.query_counts.tolist() == [0, 0, 1, 0]
     if name == "gpt2":
-        plain = transformers.AutoModelForCausalLM.from_pretrained(folder)
-        expected = plain(torch.tensor([[model.tokenizer.bos_token_id, 17, 30]])).logits[0, -1]
+        reference = transformers.AutoModelForCausalLM.from_pretrained(folder)
+        expected = reference(torch.tensor([[model.tokenizer.bos_token_id, 17, 30]])).logits[0, -1]
     else:
-        tokenizer, plain = model.tokenizer, transformers.AutoModelForMaskedLM.from_pretrained(folder)
+        tokenizer, reference = model.tokenizer, transformers.AutoModelForMaskedLM.from_pretrained(folder)
         inputs = [tokenizer.cls_token_id, 17, 30, tokenizer.mask_token_id, 21, tokenizer.sep_token_id]
-        expected = plain(torch.tensor([inputs])).logits[0, 3]
-    torch.testing.assert_close(listener.logits(listener.summary()[0])[2], expected, atol=1e-4, rtol=1e-4)
+        expected = reference(torch.tensor([inputs])).logits[0, 3]
+    torch.testing.assert_close(scorer.logits(scorer.summary()[0])[2], expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_causal_loss_and_gradient_are_those_of_transformers(zoo):
     model = tiny.load(folder := zoo.subword_folder("gpt2"))
     objective, runner = objective_for(model, Passages.encode(model.tokenizer, TARGET[:9]), 128), lm_runner(model, CPU)
-    plain = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    reference = transformers.AutoModelForCausalLM.from_pretrained(folder)
     items = objective.items(range(9), None)
     count = sum(len(item.targets) for item in items)
     rows = [torch.tensor(objective.tokens[i].ids)[None] for i in range(9)]
-    expected = sum(plain(ids, labels=ids).loss * (ids.numel() - 1) for ids in rows) / count
+    expected = sum(reference(ids, labels=ids).loss * (ids.numel() - 1) for ids in rows) / count
     expected.backward()
     runner.model.train = lambda *_: None  # no dropout
     torch.testing.assert_close(runner.gradient(objective, items, count), expected)
-    for ours, theirs in zip(runner.model.parameters(), plain.parameters(), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-5, rtol=1e-4)
+    for parameter, reference_parameter in zip(runner.model.parameters(), reference.parameters(), strict=True):
+        torch.testing.assert_close(parameter.grad, reference_parameter.grad, atol=1e-5, rtol=1e-4)
 
 
 def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
@@ -308,27 +307,15 @@ def test_the_align_command_writes_a_map_of_any_ids(zoo, tmp_path):
     encoded = tokenizer(TARGET)["input_ids"]  # with start and end tokens
     (tmp_path / "ids").write_text("".join(" ".join(map(str, secret[ids])) + "\r\n" for ids in encoded))
     (tmp_path / "source.txt").write_text("\n".join(SOURCE))
-    flags = [
-        "--model",
-        folder,
-        "--source",
-        "source.txt",
-        "--target-ids",
-        "ids",
-        "--method",
-        "decipher",
-        "--map",
-        "map.tsv",
-    ]
-    done = subprocess.run(
-        [sys.executable, "-m", "oolong", "align", *flags], cwd=tmp_path, capture_output=True, text=True
-    )
+    flags = ["--source", "source.txt", "--target-ids", "ids", "--method", "decipher", "--map", "map.tsv"]
+    command = [sys.executable, "-m", "oolong", "align", "--model", folder, *flags]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
     header, *rows = (line.split("\t") for line in (tmp_path / "map.tsv").read_text().splitlines())
     assert header == ["target_id", "source_id", "confidence"]
-    found = {int(new): int(old) for new, old, _ in rows}
-    assert np.mean([found[secret[id]] == id for ids in encoded for id in ids]) > 0.9
-    assert found[secret[tokenizer.sep_token_id]] == tokenizer.sep_token_id
+    mapping = {int(new): int(old) for new, old, _ in rows}
+    assert np.mean([mapping[secret[id]] == id for ids in encoded for id in ids]) > 0.9
+    assert mapping[secret[tokenizer.sep_token_id]] == tokenizer.sep_token_id
 
     arguments = {"model": folder, "target_ids": tmp_path / "ids", "source": tmp_path / "source.txt"}
     for changes, message in (

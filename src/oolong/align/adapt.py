@@ -1,4 +1,4 @@
-"""Moving a model to a new language: a tokenizer, the best map onto it, and some pretraining."""
+"""Adapting a model to a new language: get a tokenizer, choose the best vocabulary map, and continue pretraining."""
 
 import itertools
 import time
@@ -12,7 +12,7 @@ import numpy as np
 from oolong.align.base import AlignmentMethod
 from oolong.align.bits_per_byte import bits_per_byte
 from oolong.align.fit_score import fit_warning
-from oolong.align.new_tokenizer import quality, train_language_tokenizer
+from oolong.align.new_tokenizer import tokenizer_quality, train_language_tokenizer
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.retraining import objective_for, retrain
@@ -35,12 +35,14 @@ FORMAT = 1
 RECORD = "oolong.json"
 MIN_WORDS = 1000
 HELD_OUT_SHARE, HELD_OUT_WORDS = 0.05, 2500  # for each of the two held-out parts
-BLOCKS = 200  # held-out text comes in runs, so that few documents are on both sides
-EMBEDDING_SHARE = 0.25  # of the steps
+BLOCKS = 200  # text is held out in contiguous blocks, so that few documents are split between parts
+EMBEDDING_SHARE = 0.25  # the share of the training steps that update only the embeddings
 
 
 @dataclass(frozen=True)
 class Adaptation:
+    """A model, text in the new language, and the alignment methods to compare."""
+
     model: Pretrained
     texts: Sequence[str]
     source_text: Sequence[str]
@@ -51,55 +53,51 @@ class Adaptation:
     def run(
         self, tokenizer: Tokenizer | None, size: int | None, steps: int, minutes: float | None
     ) -> tuple[Pretrained, dict[str, Any]]:
-        """The adapted model, and the record of how it was made."""
-        parts = divide(self.texts, self.seed)
-        train, old = parts["train"], self.model.tokenizer
-        tokenizer = tokenizer or train_language_tokenizer(old, train, size)
-        lengths = {"original": old, "new": tokenizer}
-        record: dict[str, Any] = {
-            "words": {name: sum(map(count_words, texts)) for name, texts in parts.items()},
-            "tokenizers": {name: quality(each, parts["test"] + parts["selection"]) for name, each in lengths.items()},
-        }
+        """Return the adapted model, and a record of how it was made.
+
+        Without a `tokenizer`, one of `size` tokens is trained. The map with the fewest held-out bits per byte is
+        chosen. The model is then trained for `steps`, or for `minutes` if given, and the training is kept if it helps.
+        """
+        parts = split_texts(self.texts, self.seed)
+        train, held_out = parts["train"], parts["test"] + parts["selection"]
+        tokenizer = tokenizer or train_language_tokenizer(self.model.tokenizer, train, size)
+        tokenizers = {"original": self.model.tokenizer, "new": tokenizer}
+        record: dict[str, Any] = {"words": {name: sum(map(count_words, texts)) for name, texts in parts.items()}}
+        record["tokenizers"] = {name: tokenizer_quality(tokenizers[name], held_out) for name in tokenizers}
 
         def measure(model: Pretrained) -> dict[str, Any]:
             return {name: bits_per_byte(model, parts[name], self.hardware) for name in ("selection", "test")}
 
         scores: dict[str, dict[str, Any]] = {}
-        target, maps = Passages.encode(tokenizer, train), {}
-        shared = (target, self.source_text, self.hardware, self.seed, tokenizer, train)
-        problem, draws = (
-            AlignmentProblem(self.model, vocabulary_size(tokenizer), *shared),
-            derive_seed(self.seed, "rows"),
-        )
+        target, size, source = Passages.encode(tokenizer, train), vocabulary_size(tokenizer), self.source_text
+        problem = AlignmentProblem(self.model, size, target, source, self.hardware, self.seed, tokenizer, train)
+        maps, init_seed = {}, derive_seed(self.seed, "rows")
         if not replace(self.model, tokenizer=tokenizer).frame[0] and self.model.causal:
             raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
         record |= {"unadapted": measure(self.model), "failed": {}}
         for method in self.methods:
-            began = time.monotonic()
+            started = time.monotonic()
             try:
-                maps[method.name] = found = method.align(problem)
+                maps[method.name] = mapping = method.align(problem)
             except InputError as error:
-                if len(record["failed"]) == len(self.methods) - 1:
+                if len(record["failed"]) == len(self.methods) - 1:  # every method has failed
                     raise
                 record["failed"][method.name] = str(error)
                 continue
-            about = {
-                "blind": method.blind,
-                "seconds": round(time.monotonic() - began, 1),
-                "warning": fit_warning(found.fit),
-            }
-            scores[method.name] = measure(found.apply(self.model, tokenizer, draws)) | about | method.identity()
-            scores[method.name]["rows"] = found.origins()
-            log(f"{method.name}: {scores[method.name]['selection']:.3f} bits per byte")
+            seconds = round(time.monotonic() - started, 1)
+            scores[method.name] = score = measure(mapping.apply(self.model, tokenizer, init_seed))
+            score |= {"blind": method.blind, "seconds": seconds, "warning": fit_warning(mapping.fit)}
+            score |= method.identity() | {"rows": mapping.origins()}
+            log(f"{method.name}: {score['selection']:.3f} bits per byte")
         chosen = min(scores, key=lambda name: scores[name]["selection"])
-        model = maps[chosen].apply(self.model, tokenizer, draws)
+        model = maps[chosen].apply(self.model, tokenizer, init_seed)
         record |= {"methods": scores, "chosen": chosen, "training": None}
 
         if minutes is not None:
             steps = int(60 * minutes / self._step_seconds(model, target))
         if steps:
-            first = int(EMBEDDING_SHARE * steps)
-            stages = Stages(embeddings=first, all=steps - first)
+            embedding_steps = int(EMBEDDING_SHARE * steps)
+            stages = Stages(embeddings=embedding_steps, all=steps - embedding_steps)
             trained, losses = retrain(model, target, stages, Runtime(self.hardware), self.seed)
             after = measure(trained)
             after["kept"] = after["selection"] < scores[chosen]["selection"]
@@ -108,29 +106,29 @@ class Adaptation:
         return model, record
 
     def _step_seconds(self, model: Pretrained, target: Passages) -> float:
-        stages, seconds = Stages(), []
+        """Measure the seconds that a training step takes."""
+        stages = Stages()
         objective = objective_for(model, target, stages.max_length)
-        training = Trainer(lm_runner(model, self.hardware), objective, TrainConfig(4, stages.batch_size, 1e-5, 0, 0))
-        for step in range(1, 5):
-            began = time.monotonic()
-            training.run(until=step)
-            seconds.append(time.monotonic() - began)
-        return float(np.mean(seconds[1:]))
+        trainer = Trainer(lm_runner(model, self.hardware), objective, TrainConfig(4, stages.batch_size, 1e-5, 0, 0))
+        trainer.run(until=1)  # the first step is slower than the rest
+        started = time.monotonic()
+        trainer.run(until=4)
+        return (time.monotonic() - started) / 3
 
 
-def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
-    """Into text to train on, text to choose a method by, and text to report on. No passage is in two."""
+def split_texts(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
+    """Split the distinct passages into "train", "selection" (to choose a method by) and "test" (to report on)."""
     texts = list(dict.fromkeys(texts))
     total = sum(map(count_words, texts))
     if total < MIN_WORDS or len(texts) < 10:
-        raise InputError(f"the text has {total:,} words in {len(texts):,} lines; give {MIN_WORDS:,} in 10, or more")
-    wanted = min(HELD_OUT_SHARE * total, HELD_OUT_WORDS)
-    blocks = np.array_split(np.arange(len(texts)), min(len(texts), max(BLOCKS, int(total / wanted * 10))))
+        raise InputError(f"the text has {total:,} words in {len(texts):,} lines; the minimum is {MIN_WORDS:,} in 10")
+    budget = min(HELD_OUT_SHARE * total, HELD_OUT_WORDS)
+    blocks = np.array_split(np.arange(len(texts)), min(len(texts), max(BLOCKS, int(total / budget * 10))))
     remaining = (blocks[i] for i in np.random.default_rng(derive_seed(seed, "held out")).permutation(len(blocks)))
     parts = {}
     for name in ("selection", "test"):
-        taken = take_budget(remaining, wanted, lambda block: sum(count_words(texts[i]) for i in block))
-        parts[name] = [texts[i] for block in taken for i in block]
+        held_out = take_budget(remaining, budget, lambda block: sum(count_words(texts[i]) for i in block))
+        parts[name] = [texts[i] for block in held_out for i in block]
     parts["train"] = [texts[i] for i in sorted(itertools.chain(*remaining))]
     if sum(map(count_words, parts["train"])) < total / 2:
         raise InputError("a few lines hold most of the text; put each paragraph on a line of its own")
@@ -138,7 +136,7 @@ def divide(texts: Sequence[str], seed: int) -> dict[str, list[str]]:
 
 
 def write(model: Pretrained, record: dict[str, Any], out: Path) -> dict[str, Any]:
-    """The folder appears whole or not at all."""
+    """Write the model and its record to the folder `out`, atomically. Return the record as it was written."""
     record = {"format": FORMAT, **record, "libraries": library_versions()}
     with atomic_folder(out) as folder:
         model.save(model.language_model(0), folder)

@@ -1,4 +1,4 @@
-"""What an alignment method is."""
+"""The base classes of alignment methods."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oolong.align.fit_score import DOUBTFUL, measure_fit
+from oolong.align.fit_score import CONFIDENCE_RAMP, measure_fit
 from oolong.align.mapping import VocabularyMap
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem, BlindProblem
@@ -17,33 +17,30 @@ from oolong.data.text import require_file
 
 
 class AlignmentMethod(Options):
-    """A method is its options. The first line of its docstring is its line in `oolong list`."""
+    """A way to find a `VocabularyMap`. Its fields are its options, and its docstring is shown by `oolong list`."""
 
     name: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when results change
-    seeded: ClassVar[bool] = False  # whether the map, and not only its drawn rows, depends on the seed
-    operations: ClassVar[float] = 0  # its usual cost, as that many floating-point operations of a matrix product
-
-    @property
-    def reads(self) -> set[str]:
-        """Which of `strings` (of the new tokens), `target` (text), `source` (text) and `truth` it needs."""
-        return set()
+    seeded: ClassVar[bool] = False  # whether the map itself depends on the seed, beyond its randomly initialised rows
+    operations: ClassVar[float] = 0  # its typical cost, in FLOPs at the speed of a matrix product
+    # The inputs that it needs: "strings" (of the new tokens), "target" text, "source" text, or "truth" (the true map).
+    reads: ClassVar[frozenset[str]] = frozenset()
 
     @property
     def blind(self) -> bool:
+        """Whether it works without the new tokens' strings and without the true map."""
         return self.reads <= {"target", "source"}
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         raise NotImplementedError
 
     def located(self, base: Path) -> Self:
-        """This method with its files found."""
-        return self.model_copy(
-            update={key: require_file(base / path.expanduser()) for key, path in self._files().items()}
-        )
+        """Return a copy whose file options are resolved against `base`. Raise InputError if a file is missing."""
+        files = {key: require_file(base / path.expanduser()) for key, path in self._files().items()}
+        return self.model_copy(update=files)
 
     def identity(self) -> dict[str, Any]:
-        """All that decides its result, with files given by their content."""
+        """Return everything that decides its result. A file is represented by the hash of its content."""
         options = self.model_dump(mode="json", exclude_defaults=True)
         files = {key: file_digest(path) for key, path in self._files().items()}
         return {"method": self.name, "version": self.version} | options | files
@@ -53,24 +50,23 @@ class AlignmentMethod(Options):
 
 
 class BlindMethod(AlignmentMethod):
-    """Sees the target as opaque ids. `align` hides all else, so `solve` can't leak."""
+    """A method that sees the target as opaque ids. Subclasses implement `solve`, from which `align` hides the rest."""
 
-    @property
-    def reads(self) -> set[str]:
-        return {"target", "source"}
+    reads = frozenset({"target", "source"})
 
-    def solve(self, cipher: BlindProblem) -> VocabularyMap:
+    def solve(self, problem: BlindProblem) -> VocabularyMap:
         raise NotImplementedError
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
+        """Run `solve` on secretly permuted ids, undo the permutation, and measure how well the map fits."""
         for side, text in (("target", problem.target), ("source", problem.source)):
             if len(np.unique(text.ids)) < 2:
-                raise InputError(f"{self.name} needs {side} text, and this has fewer than two distinct tokens")
-        secret = np.random.default_rng().permutation(problem.size)  # from the system's entropy, and never kept
-        hidden = Passages(secret[problem.target.ids], problem.target.offsets)
-        cipher = BlindProblem(problem.model, problem.shape, hidden, problem.source, problem.hardware, problem.seed)
-        found = self.solve(cipher).rows(secret)
-        fit = measure_fit(problem.target, problem.source, found.best())
-        # Whatever a method believes of single tokens, it holds only if the whole text came out right.
-        trust = np.interp(fit, DOUBTFUL, (0, 1))
-        return replace(found, confidence=(found.certainty() * trust).astype(np.float32), fit=fit)
+                raise InputError(f"{self.name} needs {side} text, but it has fewer than two distinct tokens; give more")
+        secret = np.random.default_rng().permutation(problem.size)  # unseeded and never stored, so it can't leak
+        permuted = Passages(secret[problem.target.ids], problem.target.offsets)
+        blind = BlindProblem(problem.model, problem.shape, permuted, problem.source, problem.hardware, problem.seed)
+        mapping = self.solve(blind).reindexed(secret)
+        fit = measure_fit(problem.target, problem.source, mapping.best())
+        # A method's confidence in single tokens is meaningful only if the text as a whole fits.
+        scale = np.interp(fit, CONFIDENCE_RAMP, (0, 1))
+        return replace(mapping, confidence=(mapping.confidences() * scale).astype(np.float32), fit=fit)

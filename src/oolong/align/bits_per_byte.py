@@ -1,4 +1,4 @@
-"""Bits per byte: a loss that compares across tokenizers."""
+"""Bits per byte: a language-model loss that is comparable across tokenizers."""
 
 import math
 import re
@@ -15,25 +15,26 @@ from oolong.training.language_model import lm_runner
 from oolong.training.objective import Instance
 from oolong.training.objectives.language_modeling import TokenPrediction
 
-WINDOW_BYTES = 250  # all tokenizers get the same windows, which fit even at a token a byte
+WINDOW_BYTES = 250  # all tokenizers get the same windows, which fit the model even at one token per byte
 MASKED_SHARE = 0.15
 _WORD = re.compile(r"\s*\S+")
 
 
 def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -> float:
-    """A causal model predicts all the text. A masked one predicts a fixed choice of words from the rest."""
+    """Return the model's loss on `texts`, in bits for each UTF-8 byte that it predicts.
+
+    A causal model predicts all the text. A masked model predicts a fixed sample of the words from the rest.
+    """
     limit, frame = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4), model.frame
-    scored = [
-        _causal(model, frame, window) if model.causal else _masked(model, frame, window)
-        for text in texts
-        for window in _windows(text, limit)
-    ]
-    runner, items = lm_runner(model, hardware), [item for items, _ in scored for item in items]
-    losses = runner.evaluate(items, lambda part: TokenPrediction.loss(runner.forward, part))
-    return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in scored)
+    build = _causal if model.causal else _masked
+    windows = [build(model, frame, window) for text in texts for window in _windows(text, limit)]
+    runner, items = lm_runner(model, hardware), [item for items, _ in windows for item in items]
+    losses = runner.evaluate(items, lambda batch: TokenPrediction.loss(runner.forward, batch))
+    return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in windows)
 
 
 def _windows(text: str, limit: int) -> Iterator[str]:
+    """Split the text into windows of at most `limit` bytes, at spaces where possible."""
     while text := text.strip():
         window = text[:limit].encode()[:limit].decode(errors="ignore")
         if len(window) < len(text) and " " in window:
@@ -42,36 +43,39 @@ def _windows(text: str, limit: int) -> Iterator[str]:
         text = text[len(window) :]
 
 
-def _item(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> Instance:
+def _instance(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> Instance:
     return Instance(Encoded(ids, np.zeros(len(ids), np.int64)), targets, positions)
 
 
 def _causal(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
+    """Return the instances that score a window, and the number of bytes that they predict."""
     ids = np.array(frame[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
-    return [_item(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else [], len(window.encode())
+    return [_instance(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else [], len(window.encode())
 
 
 def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
-    """Whole words are masked, and their pieces predicted and revealed from left to right: the chain rule."""
+    """Return the instances that score a sample of the window's words, and the number of bytes in those words.
+
+    Whole words are masked. Following the chain rule, instance i reveals their first i subwords and predicts the next.
+    """
     words = list(_WORD.finditer(window))
-    draws = np.random.default_rng(derive_seed(0, window)).permutation(len(words))
-    chosen = np.flatnonzero(draws < math.ceil(MASKED_SHARE * len(words)))
+    order = np.random.default_rng(derive_seed(0, window)).permutation(len(words))
+    masked = np.flatnonzero(order < math.ceil(MASKED_SHARE * len(words)))
     tokens, word_of = _tokens_by_word(model.tokenizer, words)
-    piece = np.where(np.isin(word_of, chosen), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)
-    ids = np.array(frame[0] + tokens + frame[1])
-    piece = np.pad(piece, (len(frame[0]), len(frame[1])), constant_values=-1)
-    items = [
-        _item(np.where(piece >= i, model.tokenizer.mask_token_id, ids), ids[piece == i], np.flatnonzero(piece == i))
-        for i in range(piece.max() + 1)
-    ]
-    return items, sum(len(words[i][0].encode()) for i in chosen)
+    # A token's rank is its index within its word, or -1 if that word is not masked.
+    rank = np.where(np.isin(word_of, masked), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)
+    rank = np.pad(rank, (len(frame[0]), len(frame[1])), constant_values=-1)
+    ids, mask_id = np.array(frame[0] + tokens + frame[1]), model.tokenizer.mask_token_id
+    inputs = [np.where(rank >= i, mask_id, ids) for i in range(rank.max() + 1)]
+    items = [_instance(row, ids[rank == i], np.flatnonzero(rank == i)) for i, row in enumerate(inputs)]
+    return items, sum(len(words[i][0].encode()) for i in masked)
 
 
 def _tokens_by_word(tokenizer: Tokenizer, words: list[re.Match[str]]) -> tuple[list[int], np.ndarray]:
-    """The ids, and the word that each belongs to."""
+    """Return the window's token ids, and the index of the word that each belongs to."""
     if not tokenizer.is_fast:
-        cut = tokenizer([word[0] for word in words], add_special_tokens=False)["input_ids"]
-        return [id for ids in cut for id in ids], np.repeat(np.arange(len(cut)), [*map(len, cut)])
+        by_word = tokenizer([word[0] for word in words], add_special_tokens=False)["input_ids"]
+        return [id for ids in by_word for id in ids], np.repeat(np.arange(len(by_word)), [*map(len, by_word)])
     encoded = tokenizer(words[0].string, add_special_tokens=False, return_offsets_mapping=True)
     # A token that is a bare space may have no width; it belongs to the word after it.
     last = [max(start, end - 1) for start, end in encoded["offset_mapping"]]

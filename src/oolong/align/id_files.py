@@ -20,25 +20,28 @@ from oolong.models.tokenizer import Tokenizer, vocabulary_size
 from oolong.training.hardware import choose_hardware
 
 _ID = re.compile(r"[0-9]{1,18}")
-MIN_FRAMED = 20  # passages; with fewer, an ordinary token could start them all
+MIN_PASSAGES = 20  # to detect start and end tokens; with fewer, an ordinary token could start them all
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """For each id of the target text, the model's id and the confidence in it, from 0 to 1."""
+    """The result of `align_ids`. `pairs` maps each target id to the model's id and a confidence from 0 to 1."""
 
     pairs: dict[int, tuple[int, float]] = field(repr=False)
-    expected_accuracy: float  # the mean confidence over running tokens
+    expected_accuracy: float  # the mean confidence over all token occurrences
     blind: bool
-    fit: float | None
-    warning: str | None
+    fit: float | None  # for a blind method: how closely the mapped text's bigrams follow the source's, at most 1
+    warning: str | None  # set if the fit shows that alignment failed
 
     def write(self, path: Path) -> None:
+        """Write the pairs as a TSV file."""
         rows = (f"{new}\t{old}\t{confidence:.4f}\n" for new, (old, confidence) in sorted(self.pairs.items()))
         write_text(path, "target_id\tsource_id\tconfidence\n" + "".join(rows))
 
 
 def read_ids(path: Path) -> Passages:
+    """Read a file that has one passage on each line, as integers separated by spaces."""
+
     def parse(number: int, line: str) -> list[int]:
         for word in (word for word in line.split() if not _ID.fullmatch(word)):
             raise InputError(f"{path}, line {number}: '{word:.30}' is not a token id; write integers split by spaces")
@@ -46,50 +49,44 @@ def read_ids(path: Path) -> Passages:
 
     text = Passages.of(parse(number, line) for number, line in enumerate(read_lines(path), 1))
     if not len(text):
-        raise InputError(f"{path}: the file has no ids; write one passage a line")
+        raise InputError(f"{path}: the file has no ids; write one passage on each line")
     return text
 
 
 def align_ids(
-    model: Pretrained,
-    text: Passages,
-    method: AlignmentMethod,
-    source_text: list[str],
-    tokenizer: Tokenizer | None,
-    seed: int,
+    model: Pretrained, ids: Passages, method: AlignmentMethod, source: list[str], tokenizer: Tokenizer | None, seed: int
 ) -> Alignment:
-    ids, counts = np.unique(text.ids, return_counts=True)
-    text, special = _unframed(text, model)
+    """Map the target `ids` to the model's. `tokenizer` is the one that produced them, if it is known."""
+    types, counts = np.unique(ids.ids, return_counts=True)
+    target, special = _strip_start_and_end(ids, model)
     if tokenizer is None:  # ids may be any numbers, so make them consecutive
-        rows, size, target_text = np.arange(len(ids)), len(ids), []
-        text = Passages(np.searchsorted(ids, text.ids), text.offsets)
-    elif ids[-1] >= (size := vocabulary_size(tokenizer)):
-        raise InputError(f"the id {ids[-1]} is beyond the tokenizer's {size:,}; name the one that made these ids")
+        rows, size, target_text = np.arange(len(types)), len(types), []
+        target = Passages(np.searchsorted(types, target.ids), target.offsets)
+    elif types[-1] >= (size := vocabulary_size(tokenizer)):
+        raise InputError(f"the id {types[-1]} is beyond the tokenizer's {size:,} tokens; name the one that made it")
     else:
-        rows, special = ids, match_special_tokens(model.tokenizer, tokenizer)
-        target_text = tokenizer.batch_decode([passage.tolist() for passage in text], skip_special_tokens=True)
-    found = method.align(
-        AlignmentProblem(model, size, text, source_text, choose_hardware(), seed, tokenizer, target_text)
-    )
+        rows, special = types, match_special_tokens(model.tokenizer, tokenizer)
+        target_text = tokenizer.batch_decode([passage.tolist() for passage in target], skip_special_tokens=True)
+    problem = AlignmentProblem(model, size, target, source, choose_hardware(), seed, tokenizer, target_text)
+    mapping = method.align(problem)
 
-    matched = zip(ids.tolist(), found.best()[rows].tolist(), found.certainty()[rows].tolist(), strict=True)
-    pairs = {new: (special[new], 1.0) if new in special else (old, sure) for new, old, sure in matched}
-    expected = float(np.average([sure for _, sure in pairs.values()], weights=counts))
-    return Alignment(
-        {new: pair for new, pair in pairs.items() if pair[0] != UNMAPPED},
-        expected,
-        method.blind,
-        found.fit,
-        fit_warning(found.fit),
-    )
+    matches = zip(types.tolist(), mapping.best()[rows].tolist(), mapping.confidences()[rows].tolist(), strict=True)
+    pairs = {new: (special[new], 1.0) if new in special else (old, confidence) for new, old, confidence in matches}
+    expected_accuracy = float(np.average([confidence for _, confidence in pairs.values()], weights=counts))
+    mapped = {new: pair for new, pair in pairs.items() if pair[0] != UNMAPPED}
+    return Alignment(mapped, expected_accuracy, method.blind, mapping.fit, fit_warning(mapping.fit))
 
 
-def _unframed(text: Passages, model: Pretrained) -> tuple[Passages, dict[int, int]]:
-    """An id that starts every passage and occurs nowhere else is the start token. Then the same goes for the end."""
+def _strip_start_and_end(text: Passages, model: Pretrained) -> tuple[Passages, dict[int, int]]:
+    """Return the text without its start and end tokens, and the model's id for each of those.
+
+    An id that starts every passage and occurs nowhere else is taken as the start token. If there is one, the end
+    token is detected in the same way.
+    """
     special = {}
-    for places, frame in zip((text.offsets[:-1], text.offsets[1:] - 1), model.frame, strict=True):
-        id = text.ids[places[0]]
-        if len(frame) != 1 or len(text) < MIN_FRAMED or not np.array_equal(np.flatnonzero(text.ids == id), places):
+    for edges, frame in zip((text.offsets[:-1], text.offsets[1:] - 1), model.frame, strict=True):
+        id = text.ids[edges[0]]
+        if len(frame) != 1 or len(text) < MIN_PASSAGES or not np.array_equal(np.flatnonzero(text.ids == id), edges):
             break
         special[int(id)] = frame[0]
     return (Passages.of(ids[~np.isin(ids, list(special))] for ids in text) if special else text), special

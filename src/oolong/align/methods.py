@@ -1,4 +1,4 @@
-"""The methods by name, with their options. Their work is in modules of its own, which planning never imports."""
+"""The alignment methods and their options. Implementations are imported lazily, so that planning doesn't load them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from oolong.common.options import error_prefix
 
 
 class RandomMatched(AlignmentMethod):
-    """Draw rows with the mean and deviation of the pretrained ones."""
+    """Initialise embeddings at random, with the mean and standard deviation of the pretrained ones."""
 
     name = "random-matched"
 
@@ -25,7 +25,7 @@ class RandomMatched(AlignmentMethod):
 
 
 class Random(RandomMatched):
-    """Draw rows as the architecture would."""
+    """Initialise embeddings at random, with the architecture's default initialisation."""
 
     name = "random"
 
@@ -34,28 +34,22 @@ class Random(RandomMatched):
 
 
 class Oracle(AlignmentMethod):
-    """The true map, as a ceiling."""
+    """Use the true map, as an upper bound."""
 
     name = "oracle"
-
-    @property
-    def reads(self) -> set[str]:
-        return {"truth"}
+    reads = frozenset({"truth"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         if problem.tokenizer is not problem.model.tokenizer:
-            raise InputError("oracle needs a true map, and there is none between two vocabularies")
+            raise InputError("oracle needs a true map, and there is none between two tokenizers; choose another method")
         return VocabularyMap.of(problem.shape, *[np.arange(problem.shape[1])] * 2)
 
 
 class Overlap(AlignmentMethod):
-    """Copy the rows of tokens that both vocabularies have."""
+    """Copy the embeddings of tokens that both vocabularies have."""
 
     name = "overlap"
-
-    @property
-    def reads(self) -> set[str]:
-        return {"strings"}
+    reads = frozenset({"strings"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.token_overlap import overlap
@@ -64,26 +58,23 @@ class Overlap(AlignmentMethod):
 
 
 class Fvt(Overlap):
-    """Overlap, and for other tokens the mean of their pieces (Gee et al., 2022)."""
+    """Copy shared tokens; give each other token the mean of its old subwords (Gee et al., 2022)."""
 
     name = "fvt"
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
-        from oolong.align.token_overlap import mean_of_pieces
+        from oolong.align.token_overlap import mean_of_subwords
 
-        return super().align(problem).over(mean_of_pieces(problem))
+        return super().align(problem).filled_from(mean_of_subwords(problem))
 
 
 class Focus(AlignmentMethod):
-    """Overlap, and for other tokens a mixture of shared ones in like contexts (Dobler and de Melo, 2023)."""
+    """Copy shared tokens; mix the others from shared ones with similar contexts (Dobler and de Melo, 2023)."""
 
     name = "focus"
+    reads = frozenset({"strings", "target"})
     operations = 1e12
     vectors: Path | None = None
-
-    @property
-    def reads(self) -> set[str]:
-        return {"strings", "target"}
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.focus import focus
@@ -92,7 +83,7 @@ class Focus(AlignmentMethod):
 
 
 class Wechsel(AlignmentMethod):
-    """A mixture of the nearest tokens in word vectors aligned by a dictionary (Minixhofer et al., 2022)."""
+    """Mix the nearest old tokens, in word vectors aligned by a bilingual dictionary (Minixhofer et al., 2022)."""
 
     name = "wechsel"
     operations = 3e12
@@ -101,8 +92,8 @@ class Wechsel(AlignmentMethod):
     source_vectors: Path | None = None
 
     @property
-    def reads(self) -> set[str]:
-        return {"strings", "target"} | (set() if self.source_vectors else {"source"})
+    def reads(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset({"strings", "target"} if self.source_vectors else {"strings", "target", "source"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.wechsel import wechsel
@@ -111,20 +102,20 @@ class Wechsel(AlignmentMethod):
 
 
 class Frequency(BlindMethod):
-    """Match tokens by their rank in frequency: the floor for blind methods."""
+    """Match tokens by frequency rank, as a baseline for the blind methods."""
 
     name = "frequency"
 
-    def solve(self, cipher: BlindProblem) -> VocabularyMap:
-        new, old = (text.ranked()[1] for text in (cipher.target, cipher.source))
-        found = VocabularyMap.of(cipher.shape, new[: len(old)], old[: len(new)])
-        confidence = np.zeros(cipher.shape[0])
+    def solve(self, problem: BlindProblem) -> VocabularyMap:
+        new, old = (text.ranked()[1] for text in (problem.target, problem.source))
+        mapping = VocabularyMap.of(problem.shape, new[: len(old)], old[: len(new)])
+        confidence = np.zeros(problem.shape[0])
         confidence[new] = 1 / np.arange(1, len(new) + 1)
-        return replace(found, confidence=confidence)
+        return replace(mapping, confidence=confidence)
 
 
 class VecMap(BlindMethod):
-    """Rotate static vectors onto one another by self-learning (Artetxe et al., 2018)."""
+    """Align the two texts' static vectors by self-learning (Artetxe et al., 2018)."""
 
     name = "vecmap"
     seeded = True
@@ -132,33 +123,32 @@ class VecMap(BlindMethod):
     types: Annotated[int, Field(ge=20)] = 2000
     restarts: PositiveInt = 2
 
-    def solve(self, cipher: BlindProblem) -> VocabularyMap:
+    def solve(self, problem: BlindProblem) -> VocabularyMap:
         from oolong.align.vecmap import vecmap
 
-        return vecmap(cipher, self.types, self.restarts)
+        return vecmap(problem, self.types, self.restarts)
 
 
 class Decipher(BlindMethod):
-    """Match tokens by their neighbours in the two texts, then by what the frozen model expects."""
+    """Match tokens by their contexts in the two texts, then by the frozen model's predictions."""
 
     name = "decipher"
     operations = 2.8e13
     effort: Annotated[float, Field(ge=0, le=1000)] = 1.0
 
-    def solve(self, cipher: BlindProblem) -> VocabularyMap:
+    def solve(self, problem: BlindProblem) -> VocabularyMap:
         from oolong.align.decipher.search import decipher
 
-        return decipher(cipher, self.effort)
+        return decipher(problem, self.effort)
 
 
-_CLASSES: tuple[type[AlignmentMethod], ...] = (
-    *(Random, RandomMatched, Overlap, Fvt, Focus, Wechsel),
-    *(Frequency, VecMap, Decipher, Oracle),
-)
+_CLASSES: list[type[AlignmentMethod]]
+_CLASSES = [Random, RandomMatched, Overlap, Fvt, Focus, Wechsel, Frequency, VecMap, Decipher, Oracle]
 METHODS = {method.name: method for method in _CLASSES}
 
 
 def make_method(name: str, options: Mapping[str, object]) -> AlignmentMethod:
+    """Build the method called `name`. Raise InputError for an unknown name or an invalid option."""
     if name not in METHODS:
         raise unknown_name("alignment method", name, METHODS)
     with error_prefix(name):
@@ -166,7 +156,6 @@ def make_method(name: str, options: Mapping[str, object]) -> AlignmentMethod:
 
 
 def summaries() -> dict[str, str]:
-    return {
-        name: str(method.__doc__) + (f" Options: {', '.join(method.model_fields)}." if method.model_fields else "")
-        for name, method in METHODS.items()
-    }
+    """Return each method's line of help, by name."""
+    options = {name: f" Options: {', '.join(cls.model_fields)}." for name, cls in METHODS.items() if cls.model_fields}
+    return {name: f"{cls.__doc__}{options.get(name, '')}" for name, cls in METHODS.items()}

@@ -1,4 +1,4 @@
-"""Training a tokenizer for a new language, and judging what it loses."""
+"""Training a tokenizer for a new language, and measuring how well it suits a text."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import Tokenizer, vocabulary_size
 from oolong.models.tokenizer_training import train_tokenizer
 
-WORDS_PER_TOKEN = 15  # of training text, for each entry of the vocabulary
+WORDS_PER_TOKEN = 15  # the default vocabulary has one entry for this many words of training text
 
 
 def train_language_tokenizer(old: Tokenizer, texts: Sequence[str], size: int | None) -> Tokenizer:
@@ -18,9 +18,9 @@ def train_language_tokenizer(old: Tokenizer, texts: Sequence[str], size: int | N
     return train_tokenizer(old, texts, size)
 
 
-def quality(tokenizer: Tokenizer, texts: Sequence[str]) -> dict[str, float]:
-    """Its lengths, and the share of words that don't come back from it as written."""
+def tokenizer_quality(tokenizer: Tokenizer, texts: Sequence[str]) -> dict[str, float]:
+    """Return statistics of the tokenised lengths, and the share of words that encoding and then decoding alters."""
     words = [word for text in texts for word in text.split()]
-    back = tokenizer.batch_decode(tokenizer(words, add_special_tokens=False)["input_ids"])
-    altered = np.mean([word != "".join(found.split()) for word, found in zip(words, back, strict=True)])
+    decoded = tokenizer.batch_decode(tokenizer(words, add_special_tokens=False)["input_ids"])
+    altered = np.mean([word != "".join(result.split()) for word, result in zip(words, decoded, strict=True)])
     return measure_lengths(tokenizer, texts, 128) | {"altered_share": float(altered)}

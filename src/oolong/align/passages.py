@@ -1,4 +1,4 @@
-"""Running text as ids, with no start or end tokens."""
+"""`Passages`: tokenised text in one flat array, without start or end tokens."""
 
 import functools
 import itertools
@@ -12,17 +12,20 @@ from oolong.common.progress import track
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer import Tokenizer
 
-QUOTED_TOKENS = 8  # a passage repeats another if this many of its first and of its last tokens do
-LOOSE_START = 2  # tokens; a word is cut differently at the start of a passage
+REPEAT_TOKENS = 8  # the length of the n-grams, at its start and at its end, by which a passage counts as a repeat
+SKIPPED_START = 2  # tokens left out of that comparison, since a word is tokenised differently at a passage's start
 
 
 @dataclass(frozen=True)
 class Passages:
+    """A sequence of non-empty passages of token ids."""
+
     ids: np.ndarray
-    offsets: np.ndarray  # passage i is [offsets[i], offsets[i + 1])
+    offsets: np.ndarray  # passage i is ids[offsets[i] : offsets[i + 1]]
 
     @classmethod
     def of(cls, passages: Iterable[Sequence[int] | np.ndarray]) -> "Passages":
+        """Concatenate lists of ids, dropping the empty ones."""
         arrays = [np.asarray(ids, np.int64) for ids in passages if len(ids)]
         return cls(np.concatenate([np.zeros(0, np.int64), *arrays]), np.cumsum([0, *map(len, arrays)]))
 
@@ -42,52 +45,57 @@ class Passages:
         return (self.ids[start:end] for start, end in itertools.pairwise(self.offsets))
 
     @functools.cached_property
-    def owners(self) -> np.ndarray:
-        """For each token, its passage."""
+    def passage_of(self) -> np.ndarray:
+        """For each token, the index of its passage."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
 
     def counts(self, size: int = 0) -> np.ndarray:
+        """Return how often each id occurs, in an array of at least `size` entries."""
         return np.bincount(self.ids, minlength=size)
 
     def neighbours(self, distance: int, edge: int = -1) -> np.ndarray:
-        """For each token, the id that far to its right (left, if negative), or `edge` beyond its passage."""
-        places = np.arange(len(self.ids)) + distance
-        inside = (places >= self.offsets[self.owners]) & (places < self.offsets[self.owners + 1])
+        """Return the id `distance` to the right of each token (left, if negative), or `edge` outside its passage."""
+        positions = np.arange(len(self.ids)) + distance
+        inside = (positions >= self.offsets[self.passage_of]) & (positions < self.offsets[self.passage_of + 1])
         return np.where(inside, np.roll(self.ids, -distance), edge)
 
     def ranked(self) -> tuple["Passages", np.ndarray]:
-        """The text with ids 0, 1, 2... by falling frequency, and the old id of each.
+        """Return the text renumbered 0, 1, 2... by falling frequency, and the original id of each rank.
 
-        Ties go by first occurrence, so every numbering of one text gives the same result.
+        Ties are broken by first occurrence, so every numbering of one text gives the same result.
         """
         types, first, inverse, counts = np.unique(self.ids, return_index=True, return_inverse=True, return_counts=True)
         order = np.lexsort((first, -counts))
         return Passages(np.argsort(order)[inverse], self.offsets), types[order]
 
     def without_repeats(self) -> "Passages":
-        """Less the passages that only quote a longer one, as the phrases of SST-2 do. Every type stays."""
-        lengths, starts, ends = np.diff(self.offsets), self.offsets[:-1], self.offsets[1:]
-        seniority = np.argsort(np.argsort(-lengths, kind="stable"))
-        by_seniority = np.argsort(seniority[self.owners], kind="stable")
-        compared = np.clip(lengths - LOOSE_START, 1, QUOTED_TOKENS)
-        repeats, grams = np.zeros(len(self), bool), np.zeros(len(self.ids), np.uint64)
-        for size in range(1, QUOTED_TOKENS + 1):
-            # A hash of the `size` tokens that end at each place; it wraps around.
-            grams = grams * np.uint64(0x9E3779B97F4A7C15) + (self.neighbours(1 - size) + 2).astype(np.uint64)
-            distinct, first = np.unique(grams[by_seniority], return_index=True)
-            first_owners, judged = self.owners[by_seniority[first]], np.flatnonzero(compared == size)
-            if size == 1:
-                introducers = first_owners
-            places = np.stack([np.minimum(starts + LOOSE_START + size, ends)[judged], ends[judged]]) - 1
-            repeats[judged] = (first_owners[np.searchsorted(distinct, grams[places])] != judged).all(0)
-        repeats[introducers] = False
-        return Passages(self.ids[~repeats[self.owners]], np.cumsum([0, *lengths[~repeats]]))
+        """Drop the passages that only repeat part of a longer one, as the phrases of SST-2 do. Every type is kept.
 
-    def cut(self, length: int) -> "Passages":
-        """Each passage in even pieces of at most `length` tokens."""
+        Passages take precedence by length. One is a repeat if its first and its last n-gram both occur in passages
+        that take precedence over it.
+        """
+        lengths, starts, ends = np.diff(self.offsets), self.offsets[:-1], self.offsets[1:]
+        precedence = np.argsort(np.argsort(-lengths, kind="stable"))
+        token_order = np.argsort(precedence[self.passage_of], kind="stable")
+        ngram_sizes = np.clip(lengths - SKIPPED_START, 1, REPEAT_TOKENS)
+        repeats, hashes = np.zeros(len(self), bool), np.zeros(len(self.ids), np.uint64)
+        for size in range(1, REPEAT_TOKENS + 1):
+            # Hash the `size` tokens that end at each position. The overflow is intended.
+            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + (self.neighbours(1 - size) + 2).astype(np.uint64)
+            distinct, first = np.unique(hashes[token_order], return_index=True)
+            first_passage, tested = self.passage_of[token_order[first]], np.flatnonzero(ngram_sizes == size)
+            if size == 1:
+                first_with_type = first_passage
+            ngram_ends = np.stack([np.minimum(starts + SKIPPED_START + size, ends)[tested], ends[tested]]) - 1
+            repeats[tested] = (first_passage[np.searchsorted(distinct, hashes[ngram_ends])] != tested).all(0)
+        repeats[first_with_type] = False
+        return Passages(self.ids[~repeats[self.passage_of]], np.cumsum([0, *lengths[~repeats]]))
+
+    def chunked(self, length: int) -> "Passages":
+        """Split each passage into chunks of nearly equal size, with at most `length` tokens."""
         lengths = np.diff(self.offsets)
-        pieces = -(-lengths // length)
-        owners = np.repeat(np.arange(len(self)), pieces)
-        numbers = np.arange(len(owners)) - (np.cumsum(pieces) - pieces)[owners]
-        starts = self.offsets[owners] + numbers * lengths[owners] // pieces[owners]
+        chunk_counts = -(-lengths // length)
+        passage = np.repeat(np.arange(len(self)), chunk_counts)  # for each chunk
+        index = np.arange(len(passage)) - (np.cumsum(chunk_counts) - chunk_counts)[passage]  # within its passage
+        starts = self.offsets[passage] + index * lengths[passage] // chunk_counts[passage]
         return Passages(self.ids, np.append(starts, self.offsets[-1]))

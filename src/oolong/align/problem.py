@@ -1,4 +1,4 @@
-"""What a method is given."""
+"""The inputs of an alignment method."""
 
 import functools
 from collections.abc import Sequence
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AlignmentProblem:
-    model: "Pretrained"  # the original, never a shifted copy: comparing their rows would undo a token swap
+    """A model, and target text in a new vocabulary that is to be mapped onto the model's."""
+
+    model: "Pretrained"  # the original, never a shifted copy: comparing their embeddings would undo a token swap
     size: int  # of the new vocabulary
     target: Passages
     source_text: Sequence[str]  # in the language that the model knows
@@ -26,7 +28,7 @@ class AlignmentProblem:
 
     @functools.cached_property
     def shape(self) -> tuple[int, int]:
-        """Of a map. Rows past the last id were never trained, and are no use."""
+        """A map's shape: (new tokens, old tokens). Embedding rows past the tokenizer's last id are untrained."""
         return self.size, vocabulary_size(self.model.tokenizer)
 
     @functools.cached_property
@@ -36,7 +38,7 @@ class AlignmentProblem:
 
 @dataclass(frozen=True)
 class BlindProblem:
-    """All that a blind method receives. The target's ids say nothing: they are renumbered in secret."""
+    """All that a blind method receives. The target's ids are secretly permuted, so they reveal nothing."""
 
     model: "Pretrained"
     shape: tuple[int, int]

@@ -1,4 +1,4 @@
-"""Training after a map: the embeddings alone, then the outer layers, then everything."""
+"""Training a model after a vocabulary map: the embeddings alone, then the outer layers, then everything."""
 
 import numpy as np
 
@@ -13,13 +13,13 @@ from oolong.training.language_model import lm_runner, train_lm
 from oolong.training.objective import Objective
 from oolong.training.objectives.language_modeling import CausalLM, MaskedLM
 
-WARMUP = 0.1
+WARMUP = 0.1  # as a share of each stage's steps
 
 
 def retrain(
     model: Pretrained, text: Passages, stages: Stages, runtime: Runtime, seed: int
 ) -> tuple[Pretrained, dict[str, list[float]]]:
-    """Run each stage in turn. Returns the trained model, and the losses by stage."""
+    """Run each stage in turn. Return the trained model, and the losses by stage."""
     runner, objective = lm_runner(model, runtime.hardware, seed), objective_for(model, text, stages.max_length)
     parameters, losses = named_parameters(runner.model), {}
     # Frozen layers rely on the special tokens' embeddings, so those rows are frozen with them.
@@ -39,10 +39,12 @@ def retrain(
 
 
 def objective_for(model: Pretrained, text: Passages, max_length: int) -> Objective:
+    """Return the model's own pretraining objective, masked or causal, on chunks of at most `max_length` tokens."""
     before, after = model.frame
-    if model.causal and (end := model.tokenizer.eos_token_id) is not None:  # before cutting, so only last pieces end
+    # The end token is added before chunking, so that only a passage's last chunk has one.
+    if model.causal and (end := model.tokenizer.eos_token_id) is not None:
         text = Passages.of(np.append(ids, end) for ids in text)
-    room = min(max_length, model.info().max_length or max_length) - len(before) - len(after)
-    framed = Passages.of(np.concatenate([before, ids, after]) for ids in text.cut(room))
+    chunk_length = min(max_length, model.info().max_length or max_length) - len(before) - len(after)
+    framed = Passages.of(np.concatenate([before, ids, after]) for ids in text.chunked(chunk_length))
     tokens = Tokens(framed.ids, np.zeros(len(framed.ids), np.uint8), framed.offsets, np.diff(framed.offsets))
     return CausalLM(tokens) if model.causal else MaskedLM(tokens, model.tokenizer)

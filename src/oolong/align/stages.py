@@ -1,4 +1,4 @@
-"""How much to train after a map."""
+"""The settings for training a model after a vocabulary map."""
 
 from typing import Annotated
 
@@ -6,25 +6,27 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from oolong.common.options import Options
 
-OUTER_LAYERS = 2  # at each end
+OUTER_LAYERS = 2  # how many of the lowest layers, and of the highest, the `outer` stage trains
 
 
 class Stages(Options):
-    """Steps for each stage, in this order. Each trains what the earlier ones did, and more."""
+    """The number of steps for each stage, in order. Each stage unfreezes more of the model than the one before."""
 
     embeddings: NonNegativeInt = 0
     outer: NonNegativeInt = 0
     all: NonNegativeInt = 0
-    embedding_rate: PositiveFloat = 3e-3
-    learning_rate: PositiveFloat = 2e-4
+    embedding_rate: PositiveFloat = 3e-3  # the learning rate of the `embeddings` stage
+    learning_rate: PositiveFloat = 2e-4  # that of the other two
     batch_size: PositiveInt = 16
     max_length: Annotated[int, Field(ge=8)] = 128
 
     def key_fields(self) -> dict[str, float]:
+        """Return the fields that job keys hash. These names are stored: never rename."""
         steps = {"embeddings": self.embeddings, "outer": self.outer, "all": self.all}
         rates = {"embedding_rate": self.embedding_rate, "learning_rate": self.learning_rate}
         return {**steps, **rates, "batch_size": self.batch_size, "max_length": self.max_length}
 
     @property
     def steps(self) -> dict[str, int]:
+        """The steps of each stage that has any."""
         return {stage: steps for stage in ("embeddings", "outer", "all") if (steps := getattr(self, stage))}

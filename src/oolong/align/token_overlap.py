@@ -1,4 +1,4 @@
-"""Maps from the spelling of tokens."""
+"""Vocabulary maps that are based on the spelling of tokens."""
 
 import unicodedata
 
@@ -8,44 +8,47 @@ from oolong.models.token_bytes import token_bytes
 
 
 def overlap(problem: AlignmentProblem) -> VocabularyMap:
-    """Tokens are compared as bytes: decoding would turn every part of a character into the same U+FFFD."""
+    """Map each new token to the old token with the same spelling, if there is one.
+
+    Tokens are compared as bytes, because decoding would turn every fragment of a character into the same U+FFFD.
+    """
     old, new = token_bytes(problem.model.tokenizer), token_bytes(problem.tokenizer)
     old_id = {spelling: id for id, spelling in old.items()}
-    # Where a tokenizer spells two tokens alike, one that has kept its id keeps its row.
-    pairs = {
-        id: id if old.get(id) == spelling else old_id[spelling] for id, spelling in new.items() if spelling in old_id
-    }
-    return VocabularyMap.of(problem.shape, list(pairs), list(pairs.values()))
+    shared = {id: spelling for id, spelling in new.items() if spelling in old_id}
+    # If two old tokens have the same spelling, prefer the one with the same id.
+    matches = [id if old.get(id) == spelling else old_id[spelling] for id, spelling in shared.items()]
+    return VocabularyMap.of(problem.shape, list(shared), matches)
 
 
-def mean_of_pieces(problem: AlignmentProblem) -> VocabularyMap:
-    """Each new token as the old tokenizer would cut it, at the start of a word or inside one."""
+def mean_of_subwords(problem: AlignmentProblem) -> VocabularyMap:
+    """Map each new token to the mean of the old subwords that spell it, at the start of a word or inside one."""
     tokenizer = problem.model.tokenizer
     old = token_bytes(tokenizer)
     old_id = {spelling: id for id, spelling in old.items()}
 
-    def pieces(spelling: bytes) -> list[int]:
+    def tokenize(spelling: bytes) -> list[int]:
         text = spelling.decode(errors="replace")
         if "\ufffd" in text:
             return _longest_matches(spelling, old_id)
         ids = [id for id in tokenizer(text, add_special_tokens=False)["input_ids"] if id in old]
         if not ids:  # WordPiece gives up on a whole word for one unknown letter
             return _longest_matches(spelling, old_id)
-        # Many tokenizers take any text for the start of a word.
+        # Many tokenizers treat any text as the start of a word.
         if not text.startswith(" ") and old[ids[0]].startswith(b" "):
-            normal = unicodedata.normalize("NFC", b"".join(old[id] for id in ids).decode(errors="replace"))
-            return _longest_matches(normal.lstrip().encode(), old_id) or ids
+            normalised = unicodedata.normalize("NFC", b"".join(old[id] for id in ids).decode(errors="replace"))
+            return _longest_matches(normalised.lstrip().encode(), old_id) or ids
         return ids
 
-    cut = {id: pieces(spelling) for id, spelling in token_bytes(problem.tokenizer).items()}
-    entries = [(id, piece, 1 / len(found)) for id, found in cut.items() for piece in found]
+    splits = {id: tokenize(spelling) for id, spelling in token_bytes(problem.tokenizer).items()}
+    entries = [(id, subword, 1 / len(subwords)) for id, subwords in splits.items() for subword in subwords]
     return VocabularyMap.of(problem.shape, *zip(*entries or [(0, 0, 0)], strict=True))
 
 
 def _longest_matches(spelling: bytes, old_id: dict[bytes, int]) -> list[int]:
-    pieces = []
+    """Tokenise greedily by the longest known prefix, skipping any byte that starts no token."""
+    ids = []
     while spelling:
         end = next((end for end in range(len(spelling), 0, -1) if spelling[:end] in old_id), 0)
-        pieces += [old_id[spelling[:end]]] if end else []
+        ids += [old_id[spelling[:end]]] if end else []
         spelling = spelling[end or 1 :]
-    return pieces
+    return ids

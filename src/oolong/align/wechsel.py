@@ -13,27 +13,26 @@ from oolong.data.lexicons import read_dictionary
 
 NEIGHBOURS = 10
 TEMPERATURE = 0.1
-MIN_PAIRS = 20
+MIN_PAIRS = 20  # dictionary entries with a vector on both sides
 
 
 def wechsel(
     problem: AlignmentProblem, dictionary: Path, target_file: Path | None, source_file: Path | None
 ) -> VocabularyMap:
-    listed = read_dictionary(dictionary)
-    source = vectors.of_words(problem.source_text, source_file)
-    target = vectors.of_words(problem.target_text, target_file)
-    pairs = [(source[old], target[new]) for old, new in listed if old in source and new in target]
-    backwards = sum(new in source and old in target for old, new in listed)
+    """Map the tokens. Each language's word vectors come from its file, or else are built from its text."""
+    entries = read_dictionary(dictionary)
+    source = vectors.for_words(problem.source_text, source_file)
+    target = vectors.for_words(problem.target_text, target_file)
+    pairs = [(source[old], target[new]) for old, new in entries if old in source and new in target]
+    backwards = sum(new in source and old in target for old, new in entries)
     if len(pairs) < MIN_PAIRS or backwards > 1.2 * len(pairs):
-        raise InputError(
-            f"{dictionary}: {len(pairs):,} of its pairs have vectors on both sides, and {backwards:,} would if read "
-            "backwards; put the model's language first, or give more text"
-        )
+        cause = f"{len(pairs):,} of its pairs have vectors on both sides, and {backwards:,} would if read backwards"
+        raise InputError(f"{dictionary}: {cause}; put the model's language first, or give more text")
     rotation = vectors.rotation(*map(np.stack, zip(*pairs, strict=True)))
-    old = vectors.of_tokens(problem.model.tokenizer, problem.source_text, source)
-    new = vectors.of_tokens(problem.tokenizer, problem.target_text, target)
+    old = vectors.for_tokens(problem.model.tokenizer, problem.source_text, source)
+    new = vectors.for_tokens(problem.tokenizer, problem.target_text, target)
     count = min(NEIGHBOURS, len(old.ids))
     nearest = [chunk.topk(count) for chunk in vectors.similarities(new.rows, vectors.unit(old.rows @ rotation))]
-    cosines, places = map(torch.cat, zip(*nearest, strict=True))
+    cosines, indices = map(torch.cat, zip(*nearest, strict=True))
     weights = (cosines / TEMPERATURE).softmax(1).numpy()
-    return VocabularyMap.of(problem.shape, new.ids[:, None], old.ids[places.numpy()], weights)
+    return VocabularyMap.of(problem.shape, new.ids[:, None], old.ids[indices.numpy()], weights)
