@@ -1,4 +1,8 @@
-"""Controlled transfer studies. The names here are the public API; all else may change."""
+"""Oolong: controlled transfer studies. Change one property of a language, fine-tune a model, and measure the drop.
+
+The names in `__all__` are the public API; submodules may change between releases. Start with `run`, which runs a study
+and writes its report. The functions are defined in `oolong.api`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -45,26 +49,18 @@ __all__ = [
     "transform_file",
     "write_report",
 ]
-_HOMES = {
-    "api.alignment": "adapt align_ids",
-    "api.predicting": "predict",
-    "api.pretraining": "pretrain",
-    "api.studies": "catalogue demo disk_usage init plan prepare prune run status write_report",
-    "api.texts": "compare_orders compare_tokenizers describe_file train_order_model transform transform_file",
-    "common.errors": "InputError",
-    "report.folder": "Report",
-    "shifts.plugins": "shift",
-}
+# The modules that define those names. Those that are quickest to import come first.
+_MODULES = "common.errors shifts.plugins api.texts api.studies api.alignment api.predicting api.pretraining"
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `oolong --help` is quick.
+    """Import a public name on first use, so that `import oolong` and `oolong --help` are quick."""
     if name == "__version__":
         return import_module("oolong.common.versions").VERSION
-    for home, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"oolong.{home}"), name)
-    raise AttributeError(f"module 'oolong' has no attribute '{name}'")
+    if name not in __all__:
+        raise AttributeError(f"module 'oolong' has no attribute '{name}'")
+    modules = (import_module(f"oolong.{module}") for module in _MODULES.split())
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

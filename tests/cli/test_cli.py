@@ -1,4 +1,4 @@
-"""The command, as a user meets it."""
+"""The `oolong` command, run as a user would run it."""
 
 import json
 import shutil
@@ -7,9 +7,19 @@ import sys
 
 import pyarrow.parquet as pq
 import pytest
+import typer
 import yaml
 
 import oolong
+from oolong.cli import app
+
+
+def test_every_command_option_and_argument_has_a_help_text():
+    commands = [typer.main.get_command(app)]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        assert command.help, command.name
+        assert not [parameter.name for parameter in command.params if not parameter.help], command.name
 
 
 def test_plan_run_status_report(cli, study, tmp_path):
@@ -27,8 +37,8 @@ def test_plan_run_status_report(cli, study, tmp_path):
 def test_the_demo_plans_from_its_own_files(cli, tmp_path):
     from oolong.config.demo import write_demo
 
-    found = json.loads(cli("plan", write_demo(tmp_path), "--json"))
-    assert not found["unreachable"] and not found["notes"] and found["counts"]["repair"] == 1
+    plan = json.loads(cli("plan", write_demo(tmp_path), "--json"))
+    assert not plan["unreachable"] and not plan["notes"] and plan["counts"]["repair"] == 1
 
 
 def test_init_never_overwrites(cli):
@@ -80,15 +90,15 @@ def test_transform_keeps_trees(cli, tmp_path):
 
 def test_data_list_and_tokenizers(cli, zoo, tmp_path):
     (tmp_path / "a.csv").write_text("Title\ntext;label\nthe zzz dog;1\nthe cat;0\n")
-    found = json.loads(cli("data", "a.csv", "--json"))
-    assert (found["columns"], found["rows"], found["titles"]) == (["text", "label"], 2, ["Title"])
+    summary = json.loads(cli("data", "a.csv", "--json"))
+    assert (summary["columns"], summary["rows"], summary["titles"]) == (["text", "label"], 2, ["Title"])
     assert "the zzz dog" in cli("data", "a.csv")
     assert "20.00%" in cli("tokenizers", zoo.tokenizer("bert"), "--text", "a.csv")
     assert all(name in cli("list") for name in ("token-swap", "tokenizer:", "glue/wnli", "xnli/es"))
 
 
 def test_help_plans_and_reports_load_no_torch(study, tmp_path, out):
-    """Planning reads each model's sizes, and times the machine, once. After that it has them cached."""
+    """Planning needs torch once, to read each model's sizes and to time the machine. Both are then cached."""
     oolong.run(study, out)
     (tmp_path / "study.yaml").write_text(json.dumps(study | {"seeds": [1, 2], "device": "cpu"}))
     oolong.plan(tmp_path / "study.yaml", out)
@@ -102,5 +112,5 @@ def test_help_plans_and_reports_load_no_torch(study, tmp_path, out):
         (["plan", tmp_path / "study.yaml", "--out", out], "to run"),
         (["report", out], "Report:"),
     ):
-        done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
-        assert expected in done.stdout and done.stdout.splitlines()[-1] == "loaded:"
+        process = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+        assert expected in process.stdout and process.stdout.splitlines()[-1] == "loaded:"

@@ -1,4 +1,4 @@
-"""Calls that map a new vocabulary onto a model."""
+"""The public functions that map a new vocabulary onto a pretrained model."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oolong.align.base import AlignmentMethod
 from oolong.align.methods import METHODS, make_method
-from oolong.api.paths import PathLike, Texts, named_digests, paths_of
+from oolong.api.paths import PathLike, Paths, named_digests, path_list
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.data.corpus import read_raw_text
@@ -20,7 +20,7 @@ from oolong.training.hardware import choose_hardware
 if TYPE_CHECKING:
     from oolong.align.id_files import Alignment
 
-ADAPTING_STEPS = 200
+ADAPTING_STEPS = 200  # the default number of training steps in `adapt`
 
 
 def align_ids(
@@ -28,71 +28,152 @@ def align_ids(
     target_ids: PathLike,
     out: PathLike | None = None,
     *,
-    source: Texts = (),
+    source: Paths = (),
     method: str = "decipher",
     tokenizer: PathLike | None = None,
     seed: int = 42,
     **options: Any,
 ) -> "Alignment":
-    """Map the ids in a file to the model's, and write the table to `out`. `options` are the method's."""
-    chosen = _method(method, options, bool(source))
-    if not chosen.reads or "truth" in chosen.reads:
-        raise InputError(f"{method} finds no map from text; it is for a study's `repairs`")
-    if not chosen.blind and tokenizer is None:
+    """Map the token ids of an unknown vocabulary to the ids of a model's vocabulary.
+
+    Args:
+        model: A masked or causal language model, as a hub name or a folder.
+        target_ids: A file with one passage per line, written as token ids separated by spaces.
+        out: A TSV file to write, with the columns target_id, source_id and confidence. It is replaced if it exists. By
+            default nothing is written.
+        source: One or more files of text in the model's own language. The blind methods need it, and so does wechsel
+            without `source_vectors`.
+        method: "decipher", "vecmap" or "frequency", which are blind (they see only the ids), or "overlap", "fvt",
+            "focus" or "wechsel", which also read the tokens' strings.
+        tokenizer: The tokenizer that produced the ids, as a hub name or a folder. Methods that aren't blind need it.
+        seed: The seed of the method's random choices.
+        **options: The options of the chosen method.
+            effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
+            types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
+            restarts: For vecmap: how many times to run its search. The default is 2.
+            dictionary: For wechsel, which requires it: a file with a word of the model's language and its translation
+                on each line.
+            vectors: For focus and wechsel: word vectors of the new language, in word2vec's or GloVe's text format. By
+                default they are computed from the text.
+            source_vectors: For wechsel: word vectors of the model's language. By default they are computed from
+                `source`.
+
+    Returns:
+        An `Alignment` with these attributes:
+        - `pairs`: for each target id that was mapped, the model's id and a confidence from 0 to 1.
+        - `expected_accuracy`: the mean confidence over all the tokens of the text.
+        - `blind`: whether the method saw only the ids.
+        - `fit`: for a blind method, how well the bigram statistics of the mapped text correlate with those of `source`.
+          Otherwise None.
+        - `warning`: a message if the fit is so low that the alignment probably failed. Otherwise None.
+
+    Raises:
+        InputError: If the method or an option is invalid, an input that the method needs is missing or unreadable, the
+            model is an encoder-decoder, or `out` is a folder, `target_ids` or a `source` file.
+
+    Example:
+        >>> alignment = oolong.align_ids("distilbert/distilroberta-base", "ids.txt", source="english.txt", effort=0.5)
+        >>> source_id, confidence = alignment.pairs[17]
+    """
+    aligner = _checked_method(method, options, bool(source))
+    if not aligner.reads or "truth" in aligner.reads:
+        raise InputError(f"{method} does not infer a map from text; use it under a study's `repairs`")
+    if not aligner.blind and tokenizer is None:
         raise InputError(f"{method} reads the tokens' spelling; name their tokenizer with --tokenizer")
     if out is not None:
-        inputs = [Path(target_ids), *paths_of(source)]
-        if Path(out).is_dir() or any(Path(out).resolve() == path.resolve() for path in inputs):
+        if Path(out).is_dir() or Path(out).resolve() in map(Path.resolve, [Path(target_ids), *path_list(source)]):
             raise InputError(f"{out}: this is a folder or an input; give --map a new file")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
 
     from oolong.align import id_files
 
-    text, source_text = id_files.read_ids(Path(target_ids)), _read(source)
-    new = None if tokenizer is None else TokenizerSource(_borrowed(tokenizer).location).load()
-    found = id_files.align_ids(_source(model).load(), text, chosen, source_text, new, seed)
+    text, source_text = id_files.read_ids(Path(target_ids)), _read_passages(source)
+    target_tokenizer = None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer).location).load()
+    alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, target_tokenizer, seed)
     if out is not None:
-        found.write(Path(out))
-    return found
+        alignment.write(Path(out))
+    return alignment
 
 
 def adapt(
     model: PathLike,
-    text: Texts,
+    text: Paths,
     out: PathLike,
     *,
     tokenizer: PathLike | None = None,
     vocabulary_size: int | None = None,
-    source: Texts = (),
+    source: Paths = (),
     methods: Sequence[str] = (),
     steps: int | None = None,
     minutes: float | None = None,
     seed: int = 42,
     **options: Any,
 ) -> Adapted:
-    """Move a model to the language of `text`, and write it to `out`. Each method takes those `options` that it has."""
+    """Adapt a language model to a new language, and save it in a folder that transformers can load.
+
+    The model gets a new tokenizer. Each alignment method initialises the new embeddings, and the one with the fewest
+    bits per byte on held-out text is chosen. Pretraining then continues, and is discarded if it doesn't help.
+
+    Args:
+        model: A masked or causal language model with its head, as a hub name or a folder.
+        text: One or more files in the new language, with 1,000 words or more in all. Each has one passage per line, or
+            is a table with a `text` column, or CoNLL-U.
+        out: A new or empty folder for the adapted model.
+        tokenizer: An existing tokenizer for the new language. By default one is trained on `text`.
+        vocabulary_size: The size of the trained tokenizer: 300 or more. The default is one entry per 15 words of text,
+            and at least 1,000.
+        source: One or more files of text in the model's own language, which decipher, vecmap and frequency need.
+        methods: The alignment methods to try. The default is all that the given inputs allow.
+        steps: The number of steps of continued pretraining. The default is 200.
+        minutes: Instead of `steps`, train for about this long.
+        seed: The seed of the held-out split, the methods and the training.
+        **options: The methods' options. Each method receives those that it takes.
+            effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
+            types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
+            restarts: For vecmap: how many times to run its search. The default is 2.
+            dictionary: For wechsel, which requires it: a file with a word of the model's language and its translation
+                on each line.
+            vectors: For focus and wechsel: word vectors of the new language, in word2vec's or GloVe's text format. By
+                default they are computed from the text.
+            source_vectors: For wechsel: word vectors of the model's language. By default they are computed from
+                `source`.
+
+    Returns:
+        An `Adapted`, which prints as tables. `path` is the folder, and `record` is the content of its oolong.json. That
+        includes the inputs, statistics of the `tokenizers`, the bits per byte of the `unadapted` model and of each of
+        the `methods`, the methods that `failed`, the `chosen` one, and the result of `training`.
+
+    Raises:
+        InputError: If `out` is not empty, the model is an encoder-decoder or has no language-model head, the text is
+            too short, arguments conflict, no method takes one of the options, or every method fails.
+
+    Example:
+        >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french", methods=["focus"], steps=100)
+        >>> print(adapted)
+    """
     if (steps is not None and minutes is not None) or not 0 <= (steps or minutes or 0) < 1e9:
-        raise InputError("give --steps or --minutes, not both, and zero or more")
+        raise InputError("give --steps or --minutes, not both; the value must be zero or more")
     if vocabulary_size is not None and (tokenizer is not None or vocabulary_size < 300):
-        raise InputError("--vocabulary-size is 300 or more, and only for a trained tokenizer, without --tokenizer")
-    chosen = _applicable([methods] if isinstance(methods, str) else methods, options, bool(source))
+        raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
+    candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source))
 
     from oolong.align import adapt as adapting
 
-    folder, texts, source_text = Path(out).absolute(), _read(text), _read(source)
+    folder, texts, source_text = Path(out).absolute(), _read_passages(text), _read_passages(source)
     check_empty(folder)
-    origin = _source(model)
-    start, taken = origin.load(), None
-    if not start.has_lm_head:
-        raise InputError(f"{model} has no language-model head to judge or train it by; choose a checkpoint with one")
+    model_source = _model_source(model)
+    original, new_tokenizer = model_source.load(), None
+    if not original.has_lm_head:
+        raise InputError(f"{model} has no language-model head for scoring and training; choose a checkpoint with one")
     if tokenizer is not None:
-        borrowed = _borrowed(tokenizer)
-        taken = (TokenizerSource(borrowed.location) if start.causal else borrowed).load()
-    adaptation = adapting.Adaptation(start, texts, source_text, chosen, choose_hardware(), seed)
-    adapted, record = adaptation.run(taken, vocabulary_size, ADAPTING_STEPS if steps is None else steps, minutes)
+        borrowed = _tokenizer_source(tokenizer)
+        new_tokenizer = (TokenizerSource(borrowed.location) if original.causal else borrowed).load()
+    adaptation = adapting.Adaptation(original, texts, source_text, candidates, choose_hardware(), seed)
+    steps = ADAPTING_STEPS if steps is None else steps
+    adapted, record = adaptation.run(new_tokenizer, vocabulary_size, steps, minutes)
     inputs = {
         "model": os.fspath(model),
-        "revision": origin.location.revision,
+        "revision": model_source.location.revision,
         "tokenizer": "trained" if tokenizer is None else os.fspath(tokenizer),
         "text": named_digests(text),
         "source": named_digests(source),
@@ -102,7 +183,8 @@ def adapt(
     return Adapted(folder, adapting.write(adapted, inputs | record, folder))
 
 
-def _method(name: str, options: dict[str, Any], has_source: bool) -> AlignmentMethod:
+def _checked_method(name: str, options: dict[str, Any], has_source: bool) -> AlignmentMethod:
+    """Build an alignment method, and check that the inputs that it needs were given."""
     if name == "wechsel" and "dictionary" not in options:
         raise InputError("wechsel needs a bilingual word list; give one with --dictionary")
     method = make_method(name, options).located(Path.cwd())
@@ -111,38 +193,38 @@ def _method(name: str, options: dict[str, Any], has_source: bool) -> AlignmentMe
     return method
 
 
-def _applicable(names: Sequence[str], options: dict[str, Any], has_source: bool) -> list[AlignmentMethod]:
-    """The methods that were named, or else all that the inputs allow. No input goes unused."""
+def _methods_to_try(names: Sequence[str], options: dict[str, Any], has_source: bool) -> list[AlignmentMethod]:
+    """Build the named methods, or all that the inputs allow. An option that none of them takes is an error."""
     known = [name for name in METHODS if name != "oracle"]
     if not names:
-        lacking = set() if has_source else {"decipher", "vecmap", "frequency"}
-        names = [name for name in known if name not in lacking and (name != "wechsel" or "dictionary" in options)]
+        excluded = set() if has_source else {"decipher", "vecmap", "frequency"}
+        names = [name for name in known if name not in excluded and (name != "wechsel" or "dictionary" in options)]
     methods = []
     for name in dict.fromkeys(names):
         if name not in known:
             raise unknown_name("method", name, known)
-        own = {key: value for key, value in options.items() if key in METHODS[name].model_fields}
-        methods.append(_method(name, own, has_source))
+        its_options = {key: value for key, value in options.items() if key in METHODS[name].model_fields}
+        methods.append(_checked_method(name, its_options, has_source))
     for key in options.keys() - {key for method in methods for key in method.model_fields_set}:
         raise InputError(f"none of the methods to try takes `{key}`; leave it out, or give what its method needs")
     return methods
 
 
-def _source(model: PathLike) -> ModelSource:
+def _model_source(model: PathLike) -> ModelSource:
     source = ModelSource(locate(os.fspath(model), Path.cwd()))
     if source.info.family == "seq2seq":
         raise InputError(f"{model} is an encoder-decoder; this needs an encoder or a causal model")
     return source
 
 
-def _borrowed(tokenizer: PathLike) -> TokenizerSource:
+def _tokenizer_source(tokenizer: PathLike) -> TokenizerSource:
     return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd())
 
 
-def _read(texts: Texts) -> list[str]:
+def _read_passages(paths: Paths) -> list[str]:
     lines = []
-    for path in paths_of(texts):
-        if not (own := [text for text in read_raw_text(path) if text]):
+    for path in path_list(paths):
+        if not (passages := [text for text in read_raw_text(path) if text]):
             raise InputError(f"{path}: the file has no text")
-        lines += own
+        lines += passages
     return lines

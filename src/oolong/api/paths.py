@@ -1,4 +1,4 @@
-"""Paths as callers give them."""
+"""Conversions for the path arguments of the public functions."""
 
 import os
 from collections.abc import Sequence
@@ -7,17 +7,17 @@ from pathlib import Path
 from oolong.common.cache import file_digest
 
 PathLike = str | os.PathLike[str]
-Texts = PathLike | Sequence[PathLike]
+Paths = PathLike | Sequence[PathLike]  # one file or several
 
 
-def optional(path: PathLike | None) -> Path | None:
+def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def paths_of(texts: Texts) -> list[Path]:
-    return [Path(texts)] if isinstance(texts, str | os.PathLike) else [*map(Path, texts)]
+def path_list(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
 
 
-def named_digests(texts: Texts) -> list[list[str]]:
-    """For a record of what was read."""
-    return [[path.name, file_digest(path)] for path in paths_of(texts)]
+def named_digests(paths: Paths) -> list[list[str]]:
+    """Return [file name, content hash] for each file, to record which inputs a model was made from."""
+    return [[path.name, file_digest(path)] for path in path_list(paths)]

@@ -1,11 +1,11 @@
-"""The call that applies a model to new text."""
+"""The public function that applies a model to new text."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oolong.api.paths import PathLike, optional
+from oolong.api.paths import PathLike, optional_path
 from oolong.common.errors import InputError, unknown_name
 from oolong.data.describe import open_table_or_text, rereadable_path
 from oolong.data.examples import Example
@@ -24,12 +24,13 @@ from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.store.folder import MANIFEST, Store
 from oolong.tasks.kinds.generation import Generation
 
-_PICKING = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]
+_RUN_COLUMNS = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]  # they identify a run
+Texts = str | Sequence[Text] | None
 
 
 def predict(
     model: PathLike,
-    texts: str | Sequence[Text] | None = None,
+    texts: Texts = None,
     *,
     file: PathLike | None = None,
     columns: Sequence[Column] = (),
@@ -41,60 +42,95 @@ def predict(
     order_models: PathLike | None = None,
     plugins: Sequence[PathLike] | None = None,
 ) -> Predictions:
-    """Apply a kept model to `texts` or to a `file`, or fill in their blanks with a masked language model.
+    """Apply a model that a study saved to new text, or fill in blanks with a masked language model.
 
-    A kept model is given by its folder, or by its store and `where`, which picks a run by the columns of results.csv.
-    A masked model fills in each text as it is, and again under `condition`; with no text, Oolong's own sentences.
+    A study saves its fine-tuned models if it has `finetune: {keep_models: true}`. Such a model applies the shifts that
+    it was trained under. A masked language model fills in each `[MASK]`, `<mask>` or `___`, first in the text as it is
+    and then under `condition`.
+
+    Args:
+        model: A store, a saved model's folder, or a masked language model (a hub name or a folder).
+        texts: A string, or a sequence of inputs. An input is a string, a pair of strings if the task has pairs, or a
+            list of words for a tagger. With neither `texts` nor `file`, a masked language model uses 14 built-in
+            sentences.
+        file: Instead of `texts`: a text file, a table or a CoNLL-U file, or "-" for standard input. In a text file, a
+            tab separates the two texts of a pair.
+        columns: The text columns of a table, by name or by index from 0. The default is the columns of the model's
+            task, or else those with standard names such as `text`.
+        where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
+        condition: For a masked language model: the shifts to apply, written as in a study.
+        top: For a masked language model: how many tokens to return for each blank. The default is 5.
+        seed: For a masked language model: the seed of the shifts. The default is 42.
+        parser: The dependency parser, for shifts that need trees. The default is the saved model's, or else "stanza".
+        order_models: A folder of ordering models for `galactic` shifts, in addition to the built-in ones. A saved model
+            uses its study's by default.
+        plugins: Python files that define your own shifts. A saved model uses its study's by default.
+
+    Returns:
+        A `Predictions`, which prints as lines. Each of its `rows` is a dict with the input `text`, what the model
+        `read` after the shifts, and the `prediction`.
+        - A classifier adds each label's `probabilities`, and a tagger adds the `words`.
+        - A masked language model gives a row for each text and `condition`. Its `prediction` has a list of [token,
+          probability] pairs for each blank. For a built-in sentence, `takes` names the skill that it tests.
+
+    Raises:
+        InputError: If the model is of neither kind, `where` doesn't select exactly one saved model, an argument doesn't
+            apply to this kind of model, the input is empty or doesn't suit the model, or a shift has changed since the
+            model was trained.
+
+    Example:
+        >>> rows = oolong.predict("runs/study", ["a fine film"], where={"condition": "reverse", "seed": 42}).rows
+        >>> print(oolong.predict("distilbert/distilroberta-base", "Bees make [MASK].", condition="reverse", top=3))
     """
     if texts is not None and file is not None:
         raise InputError("give texts or a file, not both")
     folder = Path(model).expanduser()
     if (folder / MANIFEST).is_file():
-        folder = _kept_in(Store(folder), where or {})
+        folder = _find_saved_model(Store(folder), where or {})
     elif where:
         raise InputError(f"{model} is not a store, so --where has nothing to pick from")
     if not (folder / DESCRIPTION).is_file():
-        lines = (
-            None
-            if texts is None and file is None
-            else [each.fields[0] for each in _read(InputFormat(Generation()), texts, file, columns)]
-        )
-        shifting = (condition, 42 if seed is None else seed, parser or DEFAULT_PARSER, order_models, plugins or ())
-        return _fill(os.fspath(model), lines, 5 if top is None else top, *shifting)
+        lines = None
+        if texts is not None or file is not None:
+            lines = [example.fields[0] for example in _read_input(InputFormat(Generation()), texts, file, columns)]
+        if top is not None and top < 1:
+            raise InputError(f"--top must be 1 or more, not {top}")
+        parsed = Condition.parse(condition or ORIGINAL, Registry(map(Path, plugins or ())))
+        located = parsed.located(SearchPaths(Path.cwd(), optional_path(order_models)))
+        return _fill(os.fspath(model), lines, located, top or 5, 42 if seed is None else seed, parser or DEFAULT_PARSER)
     if any(option is not None for option in (condition, top, seed)):
-        raise InputError("a kept model has its own condition and seed; --condition, --seed and --top are for blanks")
+        raise InputError("a saved model has its own condition and seed; leave out --condition, --seed and --top")
 
     from oolong.inference.predictor import Predictor
 
-    moved = {"parser": parser, "order_models": order_models, "plugins": plugins}
-    kept = Predictor.open(folder, {name: value for name, value in moved.items() if value is not None})
-    expected = InputFormat(kept.task_format.kind, kept.about["fields"], kept.about["columns"])
-    return Predictions(kept.predict(_read(expected, texts, file, columns)))
+    overrides = {"parser": parser, "order_models": order_models, "plugins": plugins}
+    predictor = Predictor.open(folder, {name: value for name, value in overrides.items() if value is not None})
+    return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns)))
 
 
-def _kept_in(store: Store, where: Mapping[str, object]) -> Path:
+def _find_saved_model(store: Store, where: Mapping[str, object]) -> Path:
+    """Return the folder of the one saved model in the store whose run matches `where`."""
+
     def matches(value: object, wanted: object) -> bool:
         try:
             return str(value) == str(wanted) or float(str(value)) == float(str(wanted))
         except ValueError:
             return False
 
-    for column in where.keys() - set(_PICKING):
-        raise unknown_name("column", column, _PICKING)
-    kept = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
-    if not kept:
+    for column in where.keys() - set(_RUN_COLUMNS):
+        raise unknown_name("column", column, _RUN_COLUMNS)
+    saved = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
+    if not saved:
         raise InputError(f"{store.root}: no model was kept; run the study with `finetune: {{keep_models: true}}`")
-    found = [row for row in kept if all(matches(row[column], wanted) for column, wanted in where.items())]
-    if len(keys := {row["key"] for row in found}) != 1:
-        values = {column: list(dict.fromkeys(str(row[column]) for row in found or kept)) for column in _PICKING}
-        choices = (f"{column}={'|'.join(own)}" for column, own in values.items() if len(own) > 1 or column in where)
+    matching = [row for row in saved if all(matches(row[column], wanted) for column, wanted in where.items())]
+    if len(keys := {row["key"] for row in matching}) != 1:
+        seen = {column: dict.fromkeys(str(row[column]) for row in matching or saved) for column in _RUN_COLUMNS}
+        choices = (f"{name}={'|'.join(values)}" for name, values in seen.items() if len(values) > 1 or name in where)
         raise InputError(f"{store.root}: {len(keys)} kept models match; pick one with --where {' '.join(choices)}")
     return store.folder(keys.pop()) / "model"
 
 
-def _read(
-    expected: InputFormat, texts: str | Sequence[Text] | None, file: PathLike | None, columns: Sequence[Column]
-) -> list[Example]:
+def _read_input(expected: InputFormat, texts: Texts, file: PathLike | None, columns: Sequence[Column]) -> list[Example]:
     if file is None:
         examples = expected.from_texts(texts or [])
     else:
@@ -105,31 +141,19 @@ def _read(
     return examples
 
 
-def _fill(
-    name: str,
-    lines: list[str] | None,
-    top: int,
-    written: Any,
-    seed: int,
-    parser: str,
-    order_models: PathLike | None,
-    plugins: Sequence[PathLike],
-) -> Predictions:
-    base = Path.cwd()
-    if top < 1:
-        raise InputError(f"--top must be 1 or more, not {top}")
-    condition = Condition.parse(written or ORIGINAL, Registry(map(Path, plugins)))
-    condition, source = condition.located(SearchPaths(base, optional(order_models))), ModelSource(locate(name, base))
+def _fill(name: str, lines: list[str] | None, condition: Condition, top: int, seed: int, parser: str) -> Predictions:
+    """Fill in the blanks of `lines`, or of the built-in probes, both unshifted and under `condition`."""
+    source = ModelSource(locate(name, Path.cwd()))
     if source.info.family != "encoder" or source.info.missing_lm_head or not source.info.has_lm_class:
         raise InputError(f"{name} is neither a model that a study kept nor a masked language model with its head")
 
     from oolong.inference.fill_mask import PROBES, fill_masks
 
-    takes = {text: kind for kind, texts in PROBES.items() for text in texts} if lines is None else {}
-    texts = [text for text in lines or takes if text]
-    found = [fill_masks(source, texts, Condition(ORIGINAL), seed, top, None)]
+    skill_of = {text: skill for skill, texts in PROBES.items() for text in texts} if lines is None else {}
+    texts = [text for text in lines or skill_of if text]
+    by_condition = [fill_masks(source, texts, Condition(ORIGINAL), seed, top, None)]
     if condition.shifts:
-        trees = find_parser(parser, base) if needs_parse(condition.text_shifts) else None
-        found.append(fill_masks(source, texts, condition, seed, top, trees))
-    rows = (row for pair in zip(*found, strict=True) for row in pair)
-    return Predictions([row | ({"takes": takes[row["text"]]} if takes else {}) for row in rows])
+        tree_parser = find_parser(parser, Path.cwd()) if needs_parse(condition.text_shifts) else None
+        by_condition.append(fill_masks(source, texts, condition, seed, top, tree_parser))
+    rows = (row for same_text in zip(*by_condition, strict=True) for row in same_text)
+    return Predictions([row | ({"takes": skill_of[row["text"]]} if skill_of else {}) for row in rows])

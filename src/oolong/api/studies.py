@@ -1,4 +1,4 @@
-"""Calls that work on studies and stores."""
+"""The public functions that plan, run and report on studies, and that manage their stores of results."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.align.methods import summaries
-from oolong.api.paths import PathLike, optional
+from oolong.api.paths import PathLike, optional_path
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
 from oolong.common.progress import log
@@ -37,15 +37,57 @@ Overrides = Mapping[str, Any] | None
 
 
 def init(preset: str = "starter", out: PathLike | None = None) -> Path:
-    """Write a commented study file, and return its path. An existing file is never replaced."""
-    return write_preset(preset, None if out is None else Path(out))
+    """Write a commented study file to start from.
+
+    Args:
+        preset: Which study to write: "starter" (a small one on SST-2), "paper" (the published study), "cpu" (its
+            conditions, sized for a CPU), "three-models", "xnli" or "ladder" (every transfer method on one task).
+        out: The file to write. The default is `study.yaml` for "starter", and `PRESET.yaml` for the others.
+
+    Returns:
+        The path of the new file.
+
+    Raises:
+        InputError: If the preset is unknown, or the file exists already. An existing file is never replaced.
+
+    Example:
+        >>> path = oolong.init("cpu", "my-study.yaml")
+    """
+    return write_preset(preset, optional_path(out))
 
 
 def plan(
     study: StudyLike, out: PathLike | None = None, *, overrides: Overrides = None, executor: str = "local"
 ) -> dict[str, Any]:
-    """Check a study (a file, or its keys as a mapping), and list its jobs with their state and cost."""
-    return describe_plan(_plan(study, out, overrides, executor))
+    """Check a study, and list its jobs with their state and estimated cost. No job is run.
+
+    Args:
+        study: The path of a study file, or a mapping with the same keys.
+        out: The store, which is the folder that holds the study's results. The default is `runs/NAME` beside the study
+            file `NAME.yaml`, or `runs/study` in the working directory for a mapping.
+        overrides: Values that replace the study's own. A dotted key reaches into a section: `{"finetune.epochs": 1}`.
+        executor: Where training will run: "local" for this machine, or "slurm".
+
+    Returns:
+        A dict with these keys:
+        - `store`, `device`, `precision`: where and how the study would run.
+        - `runs`: the number of fine-tuning runs.
+        - `counts`: the number of jobs of each kind. `cached`: the number of jobs that need not run.
+        - `seconds`, `bytes`: the estimated time and disk space of the remaining jobs.
+        - `rows`: the size of each split, by task. `classes`: the labels of each task that has them.
+        - `unreachable`: the reason for each model or data set that can't be reached.
+        - `notes`: warnings about the study.
+        - `jobs`: a dict for each job, with its `key`, `kind`, `title`, `state` ("cached", "to run" or "unreachable"),
+          whether it `trains`, its `seconds` and `bytes`, and the keys of the jobs that it `needs`.
+
+    Raises:
+        InputError: If the study, or a file that it names, is missing or invalid.
+
+    Example:
+        >>> overview = oolong.plan("study.yaml", overrides={"seeds": [1, 2]})
+        >>> hours = overview["seconds"] / 3600
+    """
+    return describe_plan(_make_plan(study, out, overrides, executor))
 
 
 def prepare(
@@ -56,8 +98,28 @@ def prepare(
     executor: str = "local",
     workers: int | None = None,
 ) -> dict[str, str]:
-    """Fetch models and data and prepare all text, so that training needs no network. Returns any failures."""
-    with _begun(study, out, overrides, executor) as planned:
+    """Download a study's models and data and preprocess its text, so that training needs no network.
+
+    Args:
+        study: The path of a study file, or a mapping with the same keys.
+        out: The store, which is the folder that holds the study's results. The default is `runs/NAME` beside the study
+            file `NAME.yaml`, or `runs/study` in the working directory for a mapping.
+        overrides: Values that replace the study's own. A dotted key reaches into a section: `{"finetune.epochs": 1}`.
+        executor: Where training will run: "local" for this machine, or "slurm". The preparation itself always runs on
+            this machine.
+        workers: How many jobs to run at once on this machine. The default is one per GPU, or one if there is no GPU.
+
+    Returns:
+        The cause of each failure, by the title of the failed job or the name of the unreachable model or data set. The
+        dict is empty if everything was prepared.
+
+    Raises:
+        InputError: If the study is invalid, `out` can't be used as a store, or the disk fills up.
+
+    Example:
+        >>> failures = oolong.prepare("study.yaml", executor="slurm", workers=4)
+    """
+    with _started_plan(study, out, overrides, executor) as planned:
         return _prepare_text(planned, workers) | planned.unreachable
 
 
@@ -69,75 +131,189 @@ def run(
     executor: str = "local",
     workers: int | None = None,
 ) -> Report:
-    """Run what the store at `out` lacks, then write the report. Failed jobs are in its `failures`.
+    """Run the jobs of a study that have no stored result yet, then write the report.
 
-    With `executor="slurm"` it prepares the text here, submits the training, and returns at once.
+    A job that fails doesn't stop the others and raises nothing: check the report's `failures`.
+
+    Args:
+        study: The path of a study file, or a mapping with the same keys.
+        out: The store, which is the folder that holds the study's results. The default is `runs/NAME` beside the study
+            file `NAME.yaml`, or `runs/study` in the working directory for a mapping.
+        overrides: Values that replace the study's own. A dotted key reaches into a section: `{"finetune.epochs": 1}`.
+        executor: "local" trains on this machine. "slurm" prepares the text here, submits the training jobs, and returns
+            without waiting for them; call `write_report` when they have finished.
+        workers: How many jobs to run at once on this machine. The default is one per GPU, or one if there is no GPU.
+
+    Returns:
+        A `Report`, which prints as tables. `path` is its index.html, `rows` and `summary` hold the rows of results.csv
+        and summary.csv, and `notes` lists its caveats. `failures` gives the cause of each failed job by its title, and
+        `submitted` is the number of jobs sent to Slurm.
+
+    Raises:
+        InputError: If the study is invalid, `out` can't be used as a store, or the disk fills up.
+
+    Example:
+        >>> report = oolong.run("study.yaml", overrides={"finetune.epochs": 1})
+        >>> scores = report.to_frame()
     """
-    with _begun(study, out, overrides, executor) as planned:
+    with _started_plan(study, out, overrides, executor) as planned:
         store, submitted = planned.context.store, 0
         if executor == "slurm":
             failures = _prepare_text(planned, workers)
-            submitted, unsent = submit(planned)
-            failures |= unsent
+            submitted, not_submitted = submit(planned)
+            failures |= not_submitted
         else:
             pending = planned.pending()
             log(f"{len(pending):,} of {len(planned.jobs):,} jobs to run, in {store.root}")
             failures = run_locally(pending, planned.context, workers)
         with store.locked():
-            store.write_manifest(planned.manifest)  # another study may have begun here since
+            store.write_manifest(planned.manifest)  # another study may have started in this store meanwhile
             return replace(_report_in(store), failures=failures, submitted=submitted)
 
 
 def demo(out: PathLike = "oolong-demo") -> Report:
-    """Run the built-in study on generated text."""
+    """Run a small built-in study on generated text, and write its report. It takes a few minutes on a CPU.
+
+    Args:
+        out: The store. The study file and its data are written to `inputs/` inside it.
+
+    Returns:
+        A `Report`, as `run` returns.
+
+    Raises:
+        InputError: If `out` can't be used as a store, or the files in its `inputs/` have been edited.
+
+    Example:
+        >>> report = oolong.demo("my-demo")
+    """
     Store(Path(out)).check_usable()
     return run(write_demo(Path(out)), out)
 
 
 def status(store: PathLike) -> dict[str, Any]:
-    """The state of each job of the study last run in a store, with the cause and log of each failure."""
+    """Return the state of each job of the study that was last run in a store.
+
+    Args:
+        store: A folder that `run` wrote to.
+
+    Returns:
+        A dict with these keys:
+        - `store`: the store's path.
+        - `counts`: the number of jobs in each state: "done", "running", "queued", "failed" and "waiting".
+        - `jobs`: a dict for each job, with its `key`, `kind`, `title` and `state`. A failed job also has its `cause`
+          and the path of its `log` (empty if there is none), and an unfinished Slurm job has its `slurm_id`.
+
+    Raises:
+        InputError: If the folder is not a store.
+
+    Example:
+        >>> failed = oolong.status("runs/study")["counts"]["failed"]
+    """
     return describe_store(Store(Path(store)))
 
 
 def write_report(store: PathLike, *others: PathLike, out: PathLike | None = None) -> Report:
-    """Write the report from whatever has finished. That of several stores together needs a folder `out`."""
-    roots = list(dict.fromkeys(Path(each).resolve() for each in (store, *others)))
+    """Write a report from the jobs that have finished, in one store or in several.
+
+    Args:
+        store: A folder that `run` wrote to.
+        *others: More stores, whose results are merged into the same report.
+        out: The folder for the report. It is required for several stores; for one, the default is `STORE/report`.
+
+    Returns:
+        A `Report`, which prints as tables. `path` is its index.html, `rows` and `summary` hold the rows of results.csv
+        and summary.csv, and `notes` lists its caveats.
+
+    Raises:
+        InputError: If a folder is not a store, the stores can't be merged, or `out` is missing or holds files that are
+            not a report's.
+
+    Example:
+        >>> report = oolong.write_report("runs/order", "runs/vocabulary", out="combined")
+    """
+    roots = list(dict.fromkeys(Path(path).resolve() for path in (store, *others)))
     if out is None:
         if len(roots) > 1:
-            raise InputError("give --out a folder for the report of several stores")
-        only = Store(Path(store).absolute())
-        only.manifest()
-        with only.locked():
-            return _report_in(only)
+            raise InputError("a report of several stores needs its own folder; name one with --out")
+        single = Store(Path(store).absolute())
+        single.manifest()  # raises if the folder is not a store
+        with single.locked():
+            return _report_in(single)
     folder.check_report_folder(Path(out))
-    distinct = len({root.name for root in roots}) == len(roots)
-    results = merge({root.name if distinct else str(root): read_results(Store(root)) for root in roots})
+    names_differ = len({root.name for root in roots}) == len(roots)
+    results = merge({root.name if names_differ else str(root): read_results(Store(root)) for root in roots})
     return folder.write_report(results, Path(out).absolute())
 
 
 def disk_usage(store: PathLike) -> dict[str, dict[str, Any]]:
-    """By kind of content, a store's `bytes`, whether that kind is `prunable`, and what it `holds`."""
+    """Measure the disk space that each kind of content takes in a store.
+
+    Args:
+        store: A folder that `run` wrote to.
+
+    Returns:
+        A dict by kind of content: "results", "needed" and "other", and the four kinds that `prune` can delete. Each
+        value is a dict with its size in `bytes`, whether it is `prunable`, and a description of what it `holds`.
+
+    Raises:
+        InputError: If the folder is not a store.
+
+    Example:
+        >>> size = oolong.disk_usage("runs/study")["intermediate"]["bytes"]
+    """
     return disk.measure(Store(Path(store)), JOB_FILES)
 
 
 def prune(store: PathLike, *kinds: str) -> int:
-    """Delete these kinds of content, as `disk_usage` names them. Returns the bytes freed."""
+    """Delete some kinds of content from a store. Unlike the command, this doesn't ask for confirmation.
+
+    Args:
+        store: A folder that `run` wrote to.
+        *kinds: Any of "intermediate" (tokens, parses, and pretrained and repaired models, which are made again when
+            needed), "models" (saved fine-tuned models), "earlier" (jobs that the study last run here doesn't use,
+            including finished runs) and "leftovers" (files of interrupted jobs).
+
+    Returns:
+        The number of bytes freed.
+
+    Raises:
+        InputError: If the folder is not a store, a kind is unknown, or a study is running or queued there. Also for
+            "earlier", if the last run could not reach one of its models or data sets.
+
+    Example:
+        >>> freed = oolong.prune("runs/study", "intermediate", "leftovers")
+    """
     return disk.prune(Store(Path(store)), kinds, JOB_FILES, may_be_queued)
 
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
-    """What a study can name, by section, with a line on each."""
+    """List the shifts, tasks, methods and ordering models that a study can name.
+
+    Args:
+        plugins: Python files that define your own shifts. These are listed too.
+        order_models: A folder of ordering models for `galactic` shifts, in addition to the built-in ones.
+
+    Returns:
+        A dict with the keys "shifts", "tasks", "transfer methods", "alignment methods" and "ordering models". Each
+        value maps a name to a one-line description.
+
+    Raises:
+        InputError: If a plugin or an ordering model can't be loaded.
+
+    Example:
+        >>> shifts = oolong.catalogue(plugins=["my_shifts.py"])["shifts"]
+    """
     tasks = {name: f"{task.summary}; {task.metric}" for name, task in builtin.BUILTIN_TASKS.items()}
     return {
         "shifts": Registry(map(Path, plugins)).summaries(),
         "tasks": {"glue": "all nine GLUE tasks"} | tasks,
         "transfer methods": dict(TRANSFER_METHODS),
         "alignment methods": summaries(),
-        "ordering models": describe_models(optional(order_models)),
+        "ordering models": describe_models(optional_path(order_models)),
     }
 
 
-def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
+def _make_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Plan:
     file = load_study(study, overrides)
     with error_prefix(file.place):
         hardware = hardware_for(file.study, executor)
@@ -145,8 +321,9 @@ def _plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor
 
 
 @contextmanager
-def _begun(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
-    planned = _plan(study, out, overrides, executor)
+def _started_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
+    """Plan a study, log its notes, write its manifest, and mark its store as in use for the duration of the block."""
+    planned = _make_plan(study, out, overrides, executor)
     for note in planned.notes:
         log(f"Note: {note}")
     for reason in planned.unreachable.values():
@@ -161,5 +338,5 @@ def _report_in(store: Store) -> Report:
 
 
 def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:
-    jobs = [job for job in planned.pending() if job.stage == 0]
-    return run_locally(jobs, planned.context, workers)
+    """Run the pending jobs that neither train nor wait for training, and return the failures."""
+    return run_locally([job for job in planned.pending() if job.stage == 0], planned.context, workers)

@@ -1,4 +1,8 @@
-"""The `oolong` command: parse arguments, call the library, show results and errors."""
+"""The `oolong` command. Each subcommand parses its arguments, calls one function of `oolong.api`, and prints.
+
+Read `app` first, then `studies`. Importing a module registers its commands, and their docstrings are their help texts.
+Slow imports stay inside functions, so that `oolong --help` is quick.
+"""
 
 import sys
 
@@ -10,6 +14,7 @@ __all__ = ["alignment", "disk", "main", "models", "order", "studies", "texts"]
 
 
 def main() -> None:
+    """Run the command line. Bad input or a file error prints one line, and exits with status 2."""
     try:
         app(prog_name="oolong")
     except InputError as error:

@@ -3,79 +3,65 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, echo
 
 import oolong
-from oolong.cli.app import AsJson, app, given, print_json
+from oolong.cli.app import AsJson, Seed, app, print_json, without_none
 
-Source = Annotated[
-    list[Path] | None, typer.Option(metavar="TEXT", help="Text in the model's own language. Repeatable.")
-]
-Dictionary = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="For wechsel: a word and its translation a line.")
-]
-Vectors = Annotated[Path | None, typer.Option(metavar="FILE", help="The new language's word vectors, as text.")]
-SourceVectors = Annotated[Path | None, typer.Option(metavar="FILE", help="Word vectors of the model's language.")]
-Effort = Annotated[float | None, typer.Option(help="Scales how much text decipher shows the model: 1 by default.")]
+Source = Annotated[list[Path] | None, Option(metavar="TEXT", help="A text file in the model's language. Repeatable.")]
+Dictionary = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: a word and its translation per line.")]
+Vectors = Annotated[Path | None, Option(metavar="FILE", help="For focus and wechsel: the new language's word vectors.")]
+SourceVectors = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: the original language's vectors.")]
+Methods = Annotated[list[str] | None, Option("--method", help="A method to try. Repeatable. Default: all that apply.")]
+Effort = Annotated[float | None, Option(help="For decipher: scales how much text the model reads. The default is 1.")]
 
 
 @app.command()
 def align(
-    model: Annotated[str, typer.Option(metavar="NAME", help="A hub name or a folder.")],
-    target_ids: Annotated[Path, typer.Option(metavar="FILE", help="A passage a line, as integers split by spaces.")],
-    out: Annotated[Path, typer.Option("--map", metavar="OUT.tsv", help="Gets target_id, source_id, confidence.")],
+    model: Annotated[str, Option(metavar="NAME", help="A masked or causal language model: a hub name or a folder.")],
+    target_ids: Annotated[Path, Option(metavar="FILE", help="The ids to map: one passage per line, space-separated.")],
+    out: Annotated[Path, Option("--map", metavar="OUT.tsv", help="The file to write the id pairs and confidences to.")],
     source: Source = None,
-    method: Annotated[str, typer.Option(help="See `oolong list`.")] = "decipher",
-    tokenizer: Annotated[str | None, typer.Option(help="That of the ids, for methods that are not blind.")] = None,
+    method: Annotated[str, Option(help="The alignment method. `oolong list` describes them.")] = "decipher",
+    tokenizer: Annotated[str | None, Option(help="The ids' tokenizer, for methods that read token strings.")] = None,
     dictionary: Dictionary = None,
     vectors: Vectors = None,
     source_vectors: SourceVectors = None,
     effort: Effort = None,
-    seed: int = 42,
+    seed: Seed = 42,
 ) -> None:
-    """Map the ids of an unknown vocabulary to a model's."""
-    options = given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
-    found = oolong.align_ids(
-        model, target_ids, out, source=source or (), method=method, tokenizer=tokenizer, seed=seed, **options
-    )
-    fit = "" if found.fit is None else f"; fit {found.fit:.2f}; about {found.expected_accuracy:.0%} of tokens right"
-    print(f"Mapped {len(found.pairs):,} ids, {'blind' if found.blind else 'not blind'}{fit}.\nMap: {out}")
-    if found.warning:
-        typer.echo(f"warning: {found.warning}.", err=True)
+    """Map the token ids of an unknown vocabulary to a model's ids."""
+    options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
+    options |= without_none(source=source, tokenizer=tokenizer)
+    result = oolong.align_ids(model, target_ids, out, method=method, seed=seed, **options)
+    fit = "" if result.fit is None else f"; fit {result.fit:.2f}; about {result.expected_accuracy:.0%} of tokens right"
+    print(f"Mapped {len(result.pairs):,} ids, {'blind' if result.blind else 'not blind'}{fit}.\nMap: {out}")
+    if result.warning:
+        echo(f"warning: {result.warning}.", err=True)
 
 
 @app.command()
 def adapt(
-    model: Annotated[str, typer.Argument(help="A masked or causal language model: a hub name or a folder.")],
-    text: Annotated[list[Path], typer.Option(metavar="FILE", help="The new language, a passage a line. Repeatable.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the adapted model.")],
-    tokenizer: Annotated[str | None, typer.Option(help="Take this one; by default one is trained.")] = None,
-    vocabulary_size: Annotated[int | None, typer.Option(help="Of a trained tokenizer; by default by the text.")] = None,
+    model: Annotated[str, Argument(help="A masked or causal language model: a hub name or a folder.")],
+    text: Annotated[list[Path], Option(metavar="FILE", help="New-language text, one passage per line. Repeatable.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
+    tokenizer: Annotated[str | None, Option(help="The new tokenizer. By default one is trained on the text.")] = None,
+    vocabulary_size: Annotated[int | None, Option(help="The trained tokenizer's size. Default: automatic.")] = None,
     source: Source = None,
     dictionary: Dictionary = None,
     vectors: Vectors = None,
     source_vectors: SourceVectors = None,
-    methods: Annotated[
-        list[str] | None, typer.Option("--method", help="Repeatable; by default all that the inputs allow.")
-    ] = None,
+    methods: Methods = None,
     effort: Effort = None,
-    steps: Annotated[int | None, typer.Option(help="Of continued pretraining: 200 by default.")] = None,
-    minutes: Annotated[float | None, typer.Option(help="Instead, as many steps as take about this long.")] = None,
-    seed: int = 42,
+    steps: Annotated[int | None, Option(help="Steps of continued pretraining. The default is 200.")] = None,
+    minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
+    seed: Seed = 42,
     as_json: AsJson = False,
 ) -> None:
-    """Move a model to a new language."""
-    adapted = oolong.adapt(
-        *(model, text, out),
-        tokenizer=tokenizer,
-        vocabulary_size=vocabulary_size,
-        source=source or (),
-        methods=methods or (),
-        steps=steps,
-        minutes=minutes,
-        seed=seed,
-        **given(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort),
-    )
+    """Adapt a language model to a new language, with a new tokenizer."""
+    options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
+    options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
+    adapted = oolong.adapt(model, text, out, source=source or (), methods=methods or (), seed=seed, **options)
     if as_json:
         return print_json(adapted.record)
     print(f"{adapted}\n\nModel: {adapted.path}")

@@ -1,8 +1,8 @@
-"""Commands for a store's disk space."""
+"""Commands that measure and free a store's disk space."""
 
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, confirm
 
 import oolong
 from oolong.cli.app import AsJson, app, print_json
@@ -12,31 +12,29 @@ from oolong.common.table import text_table
 
 @app.command()
 def disk(store: StorePath, as_json: AsJson = False) -> None:
-    """Show what takes the space in a store, and what can be pruned."""
+    """Show how much disk space each kind of content takes in a store, and which can be pruned."""
     from oolong.common.progress import format_bytes
 
-    found = oolong.disk_usage(store)
+    usage = oolong.disk_usage(store)
     if as_json:
-        return print_json(found)
-    rows = [
-        [kind, format_bytes(each["bytes"]), "yes" * each["prunable"], each["holds"]] for kind, each in found.items()
-    ]
+        return print_json(usage)
+    rows = [[kind, format_bytes(row["bytes"]), "yes" * row["prunable"], row["holds"]] for kind, row in usage.items()]
     print(text_table(["kind", "size", "prunable", "holds"], rows))
 
 
 @app.command()
 def prune(
     store: StorePath,
-    kinds: Annotated[list[str], typer.Argument(metavar="KIND...", help="intermediate, models, earlier or leftovers.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
+    kinds: Annotated[list[str], Argument(metavar="KIND...", help="Any of: intermediate, models, earlier, leftovers.")],
+    yes: Annotated[bool, Option("--yes", help="Delete without asking for confirmation.")] = False,
 ) -> None:
-    """Delete some kinds of content from a store, as `oolong disk` lists them."""
+    """Delete some kinds of content from a store. `oolong disk` describes each kind."""
     from oolong.common.progress import format_bytes
     from oolong.store.disk import check_prunable
 
     check_prunable(kinds)
     if not yes:
-        found = oolong.disk_usage(store)
-        lines = "".join(f"{kind}, {format_bytes(found[kind]['bytes'])}: {found[kind]['holds']}\n" for kind in kinds)
-        typer.confirm(f"{lines}Delete these from {store}?", abort=True, err=True)
+        usage = oolong.disk_usage(store)
+        lines = "".join(f"{kind}, {format_bytes(usage[kind]['bytes'])}: {usage[kind]['holds']}\n" for kind in kinds)
+        confirm(f"{lines}Delete these from {store}?", abort=True, err=True)
     print(f"Freed {format_bytes(oolong.prune(store, *kinds))}.")

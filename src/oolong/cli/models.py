@@ -1,95 +1,76 @@
-"""Commands that make a model from scratch, and apply one."""
+"""Commands that pretrain a model from scratch, and that apply a model to new text."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 import oolong
-from oolong.cli.app import AsJson, app, given, print_json
+from oolong.cli.app import AsJson, Seed, app, print_json, without_none
 from oolong.cli.texts import Columns, OrderModels, ParserName, Plugins, parse_columns, parse_condition
 from oolong.common.errors import InputError
 
-Shifted = Annotated[str, typer.Option(help="As in a study: reverse, or '[reverse, word-swap]'.")]
+Input = Annotated[str | None, Argument(metavar="[INPUT]", help="Text or a table; - is stdin. Write blanks as [MASK].")]
+Where = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Selects a run, as in seed=42. Repeatable.")]
 
 
 @app.command()
 def pretrain(
-    kind: Annotated[str, typer.Argument(metavar="vectors|elmo|cove|bert|gpt")],
-    text: Annotated[list[Path], typer.Option(metavar="FILE", help="A passage a line. Repeatable.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, to name under a study's `models`.")],
-    target: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="For CoVe: each text, translated.")] = None,
-    vectors: Annotated[Path | None, typer.Option(help="For CoVe: its word vectors; trained by default.")] = None,
-    condition: Shifted = "original",
-    words: Annotated[int | None, typer.Option(help="Read only this many.")] = None,
-    width: int | None = None,
-    layers: int | None = None,
-    vocabulary_size: int | None = None,
-    epochs: float | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    seed: int = 42,
+    kind: Annotated[str, Argument(metavar="vectors|elmo|cove|bert|gpt", help="The kind of model to pretrain.")],
+    text: Annotated[list[Path], Option(metavar="FILE", help="Training text, one passage per line. Repeatable.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model. A study can name it under `models`.")],
+    target: Annotated[list[Path] | None, Option(metavar="FILE", help="For CoVe: each --text's translation.")] = None,
+    vectors: Annotated[Path | None, Option(help="For CoVe: word vectors. By default they are trained first.")] = None,
+    condition: Annotated[str, Option(help="Shifts to apply to the text first, written as in a study.")] = "original",
+    words: Annotated[int | None, Option(help="Read only this many words of the text. The default is all.")] = None,
+    width: Annotated[int | None, Option(help="The hidden size. Default: vectors 100, cove 128, others 256.")] = None,
+    layers: Annotated[int | None, Option(help="The number of layers. Default: elmo, cove 2; bert, gpt 4.")] = None,
+    vocabulary_size: Annotated[int | None, Option(help="The vocabulary size. The default depends on the kind.")] = None,
+    epochs: Annotated[float | None, Option(help="Passes over the text. The default depends on the kind.")] = None,
+    batch_size: Annotated[int | None, Option(help="The batch size; not for vectors. The default is 32.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The learning rate. The default depends on the kind.")] = None,
+    seed: Seed = 42,
     parser: ParserName = "stanza",
     order_models: OrderModels = None,
     plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Pretrain word vectors, ELMo, CoVe, or a small BERT or GPT, from scratch."""
-    record = oolong.pretrain(
-        kind,
-        text,
-        out,
-        target=target or (),
-        vectors=vectors,
-        condition=parse_condition(condition),
-        parser=parser,
-        order_models=order_models,
-        plugins=plugins or (),
-        **given(words=words, width=width, layers=layers, vocabulary_size=vocabulary_size, seed=seed),
-        **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate),
-    )
+    options = without_none(target=target, vectors=vectors, parser=parser, order_models=order_models, plugins=plugins)
+    options |= without_none(words=words, width=width, layers=layers, vocabulary_size=vocabulary_size)
+    options |= without_none(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
+    record = oolong.pretrain(kind, text, out, condition=parse_condition(condition), seed=seed, **options)
     if as_json:
         return print_json(record)
     print(f"Read {record['words']:,} words in {record['lines']:,} lines.")
     if kind == "vectors":
         print(f"{record['vocabulary']:,} words have a vector.")
     elif (loss := record["held_out_loss"])["after"] is not None:
-        print(
-            f"{record['parameters']:,} parameters, {record['steps']:,} steps. "
-            f"Held-out loss: {loss['before']:.3f} before, {loss['after']:.3f} after."
-        )
+        size = f"{record['parameters']:,} parameters, {record['steps']:,} steps"
+        print(f"{size}. Held-out loss: {loss['before']:.3f} before, {loss['after']:.3f} after.")
     print(f"Model: {out}")
 
 
 @app.command()
 def predict(
-    model: Annotated[str, typer.Argument(help="A store with kept models, a kept model's folder, or a masked LM.")],
-    source: Annotated[
-        str | None, typer.Argument(metavar="[INPUT]", help="Lines or a table; - is standard input. A blank is [MASK].")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Picks a store's run, as in seed=42. Repeatable.")
-    ] = None,
+    model: Annotated[str, Argument(help="A store with saved models, a saved model's folder, or a masked LM.")],
+    source: Input = None,
+    where: Where = None,
     columns: Columns = None,
-    condition: Annotated[str | None, typer.Option(help="For a masked LM: also fill in after these shifts.")] = None,
-    top: Annotated[int | None, typer.Option(help="For a masked LM: how many words a blank; 5 by default.")] = None,
-    seed: Annotated[int | None, typer.Option(help="For a masked LM's shifts; 42 by default.")] = None,
-    parser: Annotated[str | None, typer.Option(help="As in a study; a kept model remembers its own.")] = None,
+    condition: Annotated[str | None, Option(help="For a masked LM: also fill in blanks after these shifts.")] = None,
+    top: Annotated[int | None, Option(help="For a masked LM: tokens to show per blank. The default is 5.")] = None,
+    seed: Annotated[int | None, Option(help="For a masked LM: the seed of the shifts. The default is 42.")] = None,
+    parser: Annotated[str | None, Option(help="The dependency parser. Default: the saved model's, or stanza.")] = None,
     order_models: OrderModels = None,
     plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
-    """Apply a kept model, with its shifts, to new text; or fill in blanks with a masked LM."""
-    if wrong := [each for each in where or [] if "=" not in each]:
-        raise InputError(f"--where {wrong[0]}: write it as COLUMN=VALUE")
-    found = oolong.predict(
-        model,
-        file=source,
-        where=dict(each.split("=", 1) for each in where or []),
-        columns=parse_columns(columns),
-        condition=condition and parse_condition(condition),
-        **given(top=top, seed=seed, parser=parser, order_models=order_models, plugins=plugins or None),
-    )
+    """Apply a model that a study saved, with its shifts, to new text; or fill in blanks with a masked LM."""
+    if malformed := [item for item in where or [] if "=" not in item]:
+        raise InputError(f"--where {malformed[0]}: write it as COLUMN=VALUE")
+    options = without_none(top=top, seed=seed, parser=parser, order_models=order_models, plugins=plugins or None)
+    options |= {"columns": parse_columns(columns), "condition": condition and parse_condition(condition)}
+    predictions = oolong.predict(model, file=source, where=dict(item.split("=", 1) for item in where or []), **options)
     if as_json:
-        return print_json(found.rows)
-    print(found)
+        return print_json(predictions.rows)
+    print(predictions)

@@ -1,30 +1,23 @@
-"""Commands that work on text, without a study."""
+"""Commands that shift and inspect text without a study, and the options that they share with other commands."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option, echo
 
 import oolong
-from oolong.cli.app import AsJson, app, given, print_json
+from oolong.cli.app import AsJson, Seed, app, print_json, without_none
 from oolong.common.table import text_table
 
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", help="A table's text column, by name or by number from 0. Repeatable."),
-]
-Delimiter = Annotated[str | None, typer.Option(help="`,`, `;`, `|` or `tab`; worked out by default.")]
-Quoting = Annotated[bool | None, typer.Option(help="Whether quotes enclose fields; worked out by default.")]
-Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns.")]
-Sheet = Annotated[str | None, typer.Option(help="Of an .xlsx file that has several.")]
-ConditionText = Annotated[
-    str, typer.Argument(metavar="CONDITION", help="As in a study: reverse, or '[reverse, word-swap]'.")
-]
-ParserName = Annotated[
-    str, typer.Option(help="For trees from raw text: stanza, stanza:LANGUAGE, spacy or spacy:MODEL.")
-]
-OrderModels = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of further ordering models.")]
-Plugins = Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A file of your own shifts.")]
+Columns = Annotated[list[str] | None, Option("--column", help="A text column, by name or index from 0. Repeatable.")]
+Delimiter = Annotated[str | None, Option(help="The table's delimiter: `,`, `;`, `|` or `tab`. Detected by default.")]
+Quoting = Annotated[bool | None, Option(help="Whether quotes enclose the table's fields. Detected by default.")]
+Header = Annotated[bool | None, Option(help="Whether the table's first row names its columns. Detected by default.")]
+Sheet = Annotated[str | None, Option(help="The sheet to read, if an .xlsx file has several.")]
+ConditionText = Annotated[str, Argument(metavar="CONDITION", help="The shifts, as in reverse or '[reverse, random]'.")]
+ParserName = Annotated[str, Option(help="The dependency parser: stanza, stanza:LANGUAGE, spacy or spacy:MODEL.")]
+OrderModels = Annotated[Path | None, Option(metavar="DIR", help="A folder of extra ordering models, for galactic.")]
+Plugins = Annotated[list[Path] | None, Option("--plugin", metavar="FILE", help="A Python file of shifts. Repeatable.")]
 
 
 @app.command("list")
@@ -39,11 +32,11 @@ def list_(plugins: Plugins = None, order_models: OrderModels = None, as_json: As
 @app.command()
 def transform(
     condition: ConditionText,
-    source: Annotated[str, typer.Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")],
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Its name sets the format.")] = None,
-    seed: int = 42,
+    source: Annotated[str, Argument(metavar="INPUT", help="Text, a table or CoNLL-U; - is standard input.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
+    seed: Seed = 42,
     columns: Columns = None,
-    tokenizer: Annotated[str | None, typer.Option(help="For word-swap's `match: pieces`.")] = None,
+    tokenizer: Annotated[str | None, Option(help="The tokenizer for word-swap's `match: pieces`.")] = None,
     parser: ParserName = "stanza",
     order_models: OrderModels = None,
     plugins: Plugins = None,
@@ -52,51 +45,44 @@ def transform(
     header: Header = None,
     sheet: Sheet = None,
 ) -> None:
-    """Shift the text of a file."""
-    counts = oolong.transform_file(
-        parse_condition(condition),
-        source,
-        out,
-        columns=parse_columns(columns),
-        layout=_layout(delimiter, quoting=quoting, header=header, sheet=sheet),
-        seed=seed,
-        tokenizer=tokenizer,
-        parser=parser,
-        order_models=order_models,
-        plugins=plugins or (),
-    )
-    for what, count in counts.items():
-        typer.echo(f"{count:,} {what}", err=True)
+    """Apply shifts to the text of a file.
+
+    The extension of --out sets its format: .txt, .csv, .tsv, .jsonl, .parquet or .conllu.
+    """
+    options = without_none(seed=seed, tokenizer=tokenizer, parser=parser, order_models=order_models, plugins=plugins)
+    options |= {"columns": parse_columns(columns), "layout": _layout(delimiter, quoting, header, sheet)}
+    for description, count in oolong.transform_file(parse_condition(condition), source, out, **options).items():
+        echo(f"{count:,} {description}", err=True)
 
 
 @app.command()
 def tokenizers(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="bert, albert, a hub name or a folder.")],
-    text: Annotated[str, typer.Option(metavar="FILE", help="Lines of text, or a table.")],
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Tokenizers: bert, albert, hub names or folders.")],
+    text: Annotated[str, Option(metavar="FILE", help="The text to tokenise: a text file or a table.")],
     columns: Columns = None,
-    max_length: int = 128,
+    max_length: Annotated[int, Option(help="Count texts with more tokens than this as truncated.")] = 128,
     as_json: AsJson = False,
 ) -> None:
-    """Compare tokenizers: pieces per word, lengths, unknowns and truncation."""
-    found = oolong.compare_tokenizers(names, text, columns=parse_columns(columns), max_length=max_length)
+    """Compare tokenizers on a text: subwords per word, lengths, unknown tokens and truncation."""
+    result = oolong.compare_tokenizers(names, text, columns=parse_columns(columns), max_length=max_length)
     if as_json:
-        return print_json(found)
+        return print_json(result)
     formats = {
         "vocabulary": ("vocabulary", ","),
-        "pieces_per_word": ("pieces a word", ".3f"),
+        "pieces_per_word": ("subwords per word", ".3f"),
         "mean_length": ("mean length", ".2f"),
         "median_length": ("median", "g"),
         "longest": ("longest", ","),
         "unknown_share": ("unknown", ".2%"),
         "truncated_share": (f"over {max_length}", ".2%"),
     }
-    rows = [[name, *(format(row[key], spec) for key, (_, spec) in formats.items())] for name, row in found.items()]
+    rows = [[name, *(format(row[key], spec) for key, (_, spec) in formats.items())] for name, row in result.items()]
     print(text_table(["tokenizer", *(title for title, _ in formats.values())], rows))
 
 
 @app.command()
 def data(
-    file: Path,
+    file: Annotated[Path, Argument(help="A text file, a table or a treebank.")],
     delimiter: Delimiter = None,
     quoting: Quoting = None,
     header: Header = None,
@@ -104,17 +90,18 @@ def data(
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read: format, columns, row count and the first rows."""
-    found = oolong.describe_file(file, layout=_layout(delimiter, quoting=quoting, header=header, sheet=sheet))
+    result = oolong.describe_file(file, layout=_layout(delimiter, quoting, header, sheet))
     if as_json:
-        return print_json(found)
-    rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in found.pop("first_rows")]
-    for name, value in found.items():
+        return print_json(result)
+    rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in result.pop("first_rows")]
+    for name, value in result.items():
         if value != []:
             print(f"{name}: {value!r}" if name == "delimiter" else f"{name}: {value}")
-    print(f"\n{text_table(list(dict.fromkeys(found['columns'])), rows)}")
+    print(f"\n{text_table(list(dict.fromkeys(result['columns'])), rows)}")
 
 
 def parse_condition(condition: str) -> object:
+    """Parse a condition as YAML. The brackets around a list of shifts may be left out."""
     from oolong.common.options import error_prefix
     from oolong.common.yaml_text import parse_yaml
 
@@ -123,8 +110,10 @@ def parse_condition(condition: str) -> object:
 
 
 def parse_columns(columns: list[str] | None) -> list[str | int]:
+    """Convert the --column values that are numbers to indices."""
     return [int(column) if column.isdecimal() else column for column in columns or []]
 
 
-def _layout(delimiter: str | None, **others: object) -> dict[str, Any]:
-    return given(delimiter="\t" if delimiter in ("tab", "\\t") else delimiter, **others)
+def _layout(delimiter: str | None, quoting: bool | None, header: bool | None, sheet: str | None) -> dict[str, Any]:
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    return without_none(delimiter=delimiter, quoting=quoting, header=header, sheet=sheet)

@@ -11,7 +11,7 @@ TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 320, 120, 20_000
 
 
 def write_demo(folder: Path) -> Path:
-    """Write the demo's inputs under `folder`, and return the study file."""
+    """Write the demo's study and data into `folder/inputs`, and return the study's path. Edited files are an error."""
     files = {
         "study.yaml": preset_text("demo"),
         "text.txt": "".join(f"{line}\n" for line in grammar.text(TEXT_LINES)),
@@ -25,7 +25,5 @@ def write_demo(folder: Path) -> Path:
         if not path.exists():
             write_text(path, content)
         elif path.read_bytes() != content.encode():
-            raise InputError(
-                f"{path} is not the demo's own; run an edited demo with `oolong run`, or choose another --out"
-            )
+            raise InputError(f"{path} is not the demo's own file; use `oolong run` for edits, or choose another --out")
     return folder / "inputs" / "study.yaml"

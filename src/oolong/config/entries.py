@@ -1,4 +1,4 @@
-"""The entries under a study's `models` and `tasks`."""
+"""The schema of the entries under a study's `models` and `tasks`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from oolong.common.errors import unknown_name
 from oolong.common.options import Options
-from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Texts, as_list
+from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Strings, as_list
 from oolong.data.header import Layout
 from oolong.data.text import uncompressed_name
 from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
@@ -18,7 +18,7 @@ from oolong.tasks.kinds.registry import KINDS, get_kind
 
 
 class Pretraining(Sizes):
-    """A word-level model that the study trains first."""
+    """A model entry's `pretrain` section: a word-level model that the study pretrains before using it."""
 
     text: str
     target: str | None = None  # for CoVe: the text's translation
@@ -26,12 +26,14 @@ class Pretraining(Sizes):
 
 
 class ModelEntry(Options):
+    """An entry under `models`: a model, and the method by which it is transferred to the tasks."""
+
     name: str | None = None
     label: str | None = None
     revision: str | None = None
-    method: str | None = None  # by default the usual one for what is named
-    layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None
-    rank: PositiveInt | None = None
+    method: str | None = None  # the transfer method; the default depends on the kind of model
+    layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None  # for elmo and frozen
+    rank: PositiveInt | None = None  # for LoRA
     pretrain: Pretraining | None = None
     tasks: Annotated[tuple[str, ...], OneOrMore, Distinct] | None = None  # all by default
     regimes: Regimes | None = None  # the study's by default
@@ -39,13 +41,14 @@ class ModelEntry(Options):
 
     @property
     def model(self) -> str:
-        """As results.csv names it."""
+        """The value of the `model` column in results.csv."""
         return self.label or self.name or self.method or ""
 
     @property
     def title(self) -> str:
-        plain = self.label or not self.name or self.method in (None, "finetune", self.name)
-        return self.model if plain else f"{self.name} ({self.method})"
+        """The name in messages and job titles. It includes the method where the name alone would be ambiguous."""
+        is_plain = self.label or not self.name or self.method in (None, "finetune", self.name)
+        return self.model if is_plain else f"{self.name} ({self.method})"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -53,7 +56,7 @@ class ModelEntry(Options):
             raise ValueError(str(unknown_name("method", self.method, TRANSFER_METHODS)))
         if self.pretrain and (self.name or WORD_LEVEL_METHODS.get(self.method or "", "scratch") == "scratch"):
             raise ValueError(
-                "`pretrain` stands in place of `name`, with the method vectors-frozen, vectors-tuned, cove or elmo; "
+                "`pretrain` replaces `name`, and needs the method vectors-frozen, vectors-tuned, cove or elmo; "
                 "for a transformer, run `oolong pretrain` and name its folder"
             )
         if self.pretrain and self.method != "cove" and (self.pretrain.target or self.pretrain.vectors):
@@ -63,32 +66,31 @@ class ModelEntry(Options):
         return self
 
 
-Amount = PositiveInt | Annotated[str, Field(pattern=r"^(100|\d{1,2}(\.\d+)?)%$")]
+RowCount = PositiveInt | Annotated[str, Field(pattern=r"^(100|\d{1,2}(\.\d+)?)%$")]  # a number, or a percentage
 
 
 class SplitEntry(Options):
-    """A file, a built-in task's split, or a split of a data set on the hub."""
+    """The source of one split: a file, a split of a built-in task, or a split of a data set on the hub."""
 
     file: str | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
-    targets: Texts = ()  # parallel text: a file for each reference
+    targets: Strings = ()  # parallel text: a file for each reference
     hub: str | None = None
     config: str | None = None
     split: str | None = None
     revision: str | None = None
-    first: Amount | None = None
-    last: Amount | None = None
+    first: RowCount | None = None
+    last: RowCount | None = None
     language: str | None = None  # for the parser
 
     @property
     def name(self) -> str:
+        """The default name of this split as an evaluation set."""
         if self.file is None:
             return "-".join(filter(None, [self.config, self.split]))
-        return (
-            self.file
-            if self.file.partition(":")[0] in BUILTIN_TASKS
-            else self.sheet or uncompressed_name(Path(self.file)).stem
-        )
+        if self.file.partition(":")[0] in BUILTIN_TASKS:
+            return self.file
+        return self.sheet or uncompressed_name(Path(self.file)).stem
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -103,43 +105,48 @@ class SplitEntry(Options):
         return self
 
 
-def _split(value: Any) -> Any:
+def _expand_split(value: Any) -> Any:
+    """Treat a plain string as short for `{file: string}`."""
     return {"file": value} if isinstance(value, str) else value
 
 
-def _sets(value: Any) -> Any:
-    """Evaluation sets by name, from one set, a list of them, or {name: set}."""
+def _name_eval_sets(value: Any) -> Any:
+    """Return the evaluation sets by name, given one set, a list of them, or {name: set}."""
     if isinstance(value, dict) and value.keys().isdisjoint({"file", "hub"}):
-        return {str(name): _split(each) for name, each in value.items()}
-    sets = [SplitEntry.model_validate(_split(each)) for each in as_list(value)] if value is not None else []
-    if len({each.name for each in sets}) < len(sets):
+        return {str(name): _expand_split(split) for name, split in value.items()}
+    sets = [SplitEntry.model_validate(_expand_split(split)) for split in as_list(value)] if value is not None else []
+    if len({split.name for split in sets}) < len(sets):
         raise ValueError("name the evaluation sets apart from each other, as `eval: {name: file}`")
-    return {each.name: each for each in sets}
+    return {split.name: split for split in sets}
 
 
-def _by_name(value: Any) -> Any:
+def _string_keys(value: Any) -> Any:
+    """Convert a mapping's keys to strings, since YAML parses a label such as 0 as a number."""
     return {str(name): word for name, word in value.items()} if isinstance(value, dict) else value
 
 
-_OPEN_IN_BUILTIN = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
+# The keys that an entry for a built-in task may set.
+_BUILTIN_TASK_KEYS = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
 
 
 class TaskEntry(Layout):
+    """An entry under `tasks`: a built-in task, or the user's files and how to read them."""
+
     name: str
     kind: str = "classification"
-    train: Annotated[SplitEntry | None, BeforeValidator(_split)] = None
-    eval: Annotated[dict[str, SplitEntry], BeforeValidator(_sets)] = Field(default_factory=dict)
+    train: Annotated[SplitEntry | None, BeforeValidator(_expand_split)] = None
+    eval: Annotated[dict[str, SplitEntry], BeforeValidator(_name_eval_sets)] = Field(default_factory=dict)
     text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] | None = None
     label: str | int | None = None
     metric: str | None = None
     language: str | None = None  # for the parser
     decimal: Literal[".", ","] | None = None
-    spans: Literal["whole", "words"] | None = None
-    shift_target: bool = False
-    label_words: Annotated[dict[str, str], BeforeValidator(_by_name)] = Field(default_factory=dict)
-    prefix: str = ""
-    cue: str = "\nAnswer:"
-    in_mean: bool = True
+    spans: Literal["whole", "words"] | None = None  # whether a reordering moves labelled spans as units
+    shift_target: bool = False  # for generation: shift the references too
+    label_words: Annotated[dict[str, str], BeforeValidator(_string_keys)] = Field(default_factory=dict)
+    prefix: str = ""  # in a prompt, before the text
+    cue: str = "\nAnswer:"  # in a prompt, between the text and its answer
+    in_mean: bool = True  # whether the task counts in the report's mean over tasks
     finetune: Finetune = Finetune()
 
     @property
@@ -150,11 +157,11 @@ class TaskEntry(Layout):
     def _check(self) -> Self:
         if self.kind not in KINDS:
             raise ValueError(f"kind: {unknown_name('task kind', self.kind, KINDS)}")
-        kind, columns = self.task_kind, len(self.text or ())
+        kind, text_count = self.task_kind, len(self.text or ())
         if "train" in self.eval:
             raise ValueError("name the evaluation sets apart from `train`, as `eval: {name: file}`")
         if self.name in BUILTIN_TASKS:
-            if fixed := sorted(self.model_fields_set - _OPEN_IN_BUILTIN):
+            if fixed := sorted(self.model_fields_set - _BUILTIN_TASK_KEYS):
                 raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
         elif self.train is None and not self.eval:
             raise ValueError(str(unknown_name("task", self.name, ["glue", *BUILTIN_TASKS])))
@@ -162,9 +169,9 @@ class TaskEntry(Layout):
             raise ValueError(f"{self.name} needs both a `train` and an `eval` file")
         has_targets = any(split and split.targets for split in (self.train, *self.eval.values()))
         for key in sorted(self.model_fields_set | ({"targets"} if has_targets else set())):
-            if key not in kind.options and (others := [name for name, each in KINDS.items() if key in each.options]):
+            if key not in kind.options and (others := [name for name in KINDS if key in KINDS[name].options]):
                 raise ValueError(f"`{key}` is for {' and '.join(others)}, and this task's kind is {kind.name}")
-        if columns and kind.text_counts and columns not in kind.text_counts:
+        if text_count and kind.text_counts and text_count not in kind.text_counts:
             raise ValueError(f"`text` names {kind.text_help}")
         if self.metric is not None and self.metric not in kind.metrics:
             raise ValueError(str(unknown_name("metric", self.metric, kind.metrics)))

@@ -1,4 +1,4 @@
-"""Reading a study file, with any `key=value` overrides."""
+"""Loads a study from a YAML file or a mapping, and applies overrides."""
 
 import copy
 import itertools
@@ -15,29 +15,32 @@ from oolong.common.yaml_text import MAX_SIZE, parse_yaml
 from oolong.config.study import Study
 from oolong.data.text import read_lines
 
-FORMAT = 1
+FORMAT = 1  # the version of the study file format
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class StudyFile:
+    """A validated study, and where it came from."""
+
     study: Study
     base: Path  # paths in the study are relative to this
-    name: str
-    place: str
+    name: str  # names the default store
+    place: str  # how error messages refer to the study
 
     def store_folder(self, out: str | os.PathLike[str] | None) -> Path:
         return Path(out) if out is not None else self.base / "runs" / self.name
 
 
 def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) -> StudyFile:
+    """Read a study, apply the `overrides` (whose keys may be dotted), and validate the result."""
     if isinstance(source, Mapping):
-        values, base, name, place = _plain(source), Path.cwd(), "study", "study"
+        values, base, name, place = _to_yaml_types(source), Path.cwd(), "study", "study"
     else:
         path = Path(source)
         text = "".join(itertools.islice(itertools.chain.from_iterable(read_lines(path)), MAX_SIZE + 1))
-        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        # Text copied from a web page has no-break spaces, which YAML doesn't treat as white space.
         text = re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
         base, name, place = path.parent.absolute(), path.stem, str(path)
         with error_prefix(place):
@@ -48,23 +51,24 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
         if (version := values.pop("format", FORMAT)) != FORMAT:
             raise InputError(f"format {version} is unknown to this Oolong, which reads {FORMAT}; upgrade it")
         for key, value in (overrides or {}).items():
-            _override(values, key, _plain(value))
+            _override(values, key, _to_yaml_types(value))
         return StudyFile(Study.parse(values), base, name, place)
 
 
-def _plain(value: Any) -> Any:
-    """A copy in YAML's own types."""
+def _to_yaml_types(value: Any) -> Any:
+    """Return a deep copy made of dicts, lists and scalars, as if it had been parsed from YAML."""
     if isinstance(value, Mapping):
-        return {key: _plain(part) for key, part in value.items()}
+        return {key: _to_yaml_types(part) for key, part in value.items()}
     if isinstance(value, list | tuple | range):
-        return [_plain(part) for part in value]
+        return [_to_yaml_types(part) for part in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _override(values: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key such as `finetune.epochs`, and create any missing section on the way."""
     *parents, last = key.split(".")
     for parent in parents:
-        values[parent] = copy.copy(values.get(parent, {}))  # an alias may share it
+        values[parent] = copy.copy(values.get(parent, {}))  # a YAML alias may share this mapping with another key
         if not isinstance(values := values[parent], dict):
             raise InputError(f"can't set {key}: {parent} has no keys; set all of {parent} instead")
     values[last] = value

@@ -1,4 +1,4 @@
-"""The keys of a study file. The defaults are the published protocol."""
+"""The schema of a study file. The defaults are the published protocol."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,55 +9,64 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 from oolong.common.errors import unknown_name
 from oolong.common.options import Options
 from oolong.config.entries import ModelEntry, TaskEntry
-from oolong.config.settings import Distinct, Finetune, Length, OneOrMore, Regimes, Share, Texts, as_list
+from oolong.config.settings import Distinct, Finetune, Fraction, MaxLength, OneOrMore, Regimes, Strings, as_list
 from oolong.data.parsing.parsers import DEFAULT_PARSER
 from oolong.tasks.builtin import GLUE
 
 
-def _named(entries: Any) -> Any:
+def _expand_names(entries: Any) -> Any:
+    """Treat each plain string as short for `{name: string}`."""
     return [{"name": entry} if isinstance(entry, str) else entry for entry in as_list(entries)]
 
 
-def _tasks(entries: Any) -> Any:
+def _expand_glue(entries: Any) -> Any:
+    """Replace a `glue` entry by an entry for each of the nine GLUE tasks."""
     expanded = []
-    for entry in _named(entries):
+    for entry in _expand_names(entries):
         is_glue = isinstance(entry, dict) and entry.get("name") == "glue"
         expanded += [entry | {"name": name} for name in GLUE] if is_glue else [entry]
     return expanded
 
 
 class Continued(Options):
+    """The `continued` section: continued pretraining on the shifted corpus, before fine-tuning."""
+
     corpus: str = "wikitext-103"
     language: str | None = None  # for the parser
     words: PositiveInt = 15_000_000
-    learning_rate: PositiveFloat | None = None  # the fine-tuning run's own
-    epochs: PositiveFloat | None = None  # as published: a step for each batch of lines, blank ones counted
+    learning_rate: PositiveFloat | None = None  # the default is the fine-tuning run's
+    epochs: PositiveFloat | None = None  # by default, as published: steps = lines (counting blank ones) / batch size
     batch_size: PositiveInt = 48
-    max_length: Length = 512
-    warmup: Share = 0.1
+    max_length: MaxLength = 512
+    warmup: Fraction = 0.1
     mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.15
     train: Literal["all", "embeddings"] = "all"
-    new_head: bool = False
-    gpus: PositiveInt = 1  # for one job; on a CPU, processes
+    new_head: bool = False  # allow a checkpoint without a masked-LM head, and initialise one
+    gpus: PositiveInt = 1  # per job; on a CPU, the number of processes
 
 
 class InContext(Options):
+    """The `in_context` section: how many examples a prompt holds. Each number is a separate run."""
+
     examples: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] = (4,)
 
 
 class RepairTexts(Options):
-    target: Texts | None = None  # shifted like the task; by default the corpus's first documents
-    source: Texts | None = None  # never shifted; by default the documents after those
-    task_text: bool = True
+    """The `repair` section: the texts that alignment methods read, and how many words of each."""
+
+    target: Strings | None = None  # shifted like the task; by default the corpus's first documents
+    source: Strings | None = None  # never shifted; by default the documents after those
+    task_text: bool = True  # also read the task's training text
     words: PositiveInt = 1_000_000
     source_words: PositiveInt = 2_000_000
 
 
-OneLine = Annotated[str, Field(pattern=r"^[^\r\n]+$")]  # it goes into a batch script
+OneLine = Annotated[str, Field(pattern=r"^[^\r\n]+$")]  # a line break would corrupt the batch script
+SbatchFlag = Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")]
 
 
 class Slurm(Options):
-    """What one job asks for. A job on several GPUs asks for as many times the cores and memory."""
+    """The `slurm` section: the resources of one job. `cpus` and `memory_gb` are multiplied by its number of GPUs."""
 
     partition: OneLine | None = None
     account: OneLine | None = None
@@ -67,20 +76,20 @@ class Slurm(Options):
     cpus: PositiveInt = 2
     memory_gb: PositiveFloat | None = None
     minutes: PositiveInt = 240
-    bundle_minutes: Annotated[float, Field(ge=0)] = 30
-    parallel: PositiveInt = 256
+    bundle_minutes: Annotated[float, Field(ge=0)] = 30  # short jobs share an allocation up to this estimated time
+    parallel: PositiveInt = 256  # the most tasks of one job array that run at once
     max_array_size: PositiveInt | None = None
-    setup: Annotated[tuple[str, ...], OneOrMore] = ()
-    options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")], Literal[True] | int | OneLine] = Field(
-        default_factory=dict
-    )
+    setup: Strings = ()  # shell lines to run before the job
+    options: dict[SbatchFlag, Literal[True] | int | OneLine] = Field(default_factory=dict)
 
 
 class Study(Options):
+    """The top-level keys of a study file. Conditions and repairs are parsed later, during planning."""
+
     title: str | None = None
     description: str | None = None
-    models: Annotated[tuple[ModelEntry, ...], BeforeValidator(_named)]
-    tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_tasks)]
+    models: Annotated[tuple[ModelEntry, ...], BeforeValidator(_expand_names)]
+    tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_expand_glue)]
     conditions: Annotated[tuple[Any, ...], OneOrMore]
     repairs: Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)] = ("none",)
     regimes: Regimes = ("direct",)
@@ -102,33 +111,33 @@ class Study(Options):
 
     @property
     def continues(self) -> bool:
+        """Whether any model has the `continued` regime."""
         return any("continued" in self.regimes_of(model) for model in self.models)
 
     @property
     def has_corpus(self) -> bool:
+        """Whether the study has a pretraining corpus: it uses the `continued` regime or has that section."""
         return self.continues or "continued" in self.model_fields_set
 
     def regimes_of(self, model: ModelEntry) -> tuple[str, ...]:
         return model.regimes or self.regimes
 
     def takes(self, model: ModelEntry, task: TaskEntry) -> bool:
+        """Whether the study runs this model on this task."""
         return model.tasks is None or task.name in model.tasks or ("glue" in model.tasks and task.name in GLUE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for key, remedy, names in (
-            ("models", "`label`", [model.title for model in self.models]),
-            ("tasks", "`name`", [task.name for task in self.tasks]),
-        ):
+        titles, task_names = [model.title for model in self.models], [task.name for task in self.tasks]
+        for key, remedy, names in (("models", "`label`", titles), ("tasks", "`name`", task_names)):
             if not names:
                 raise ValueError(f"{key}: give at least one")
-            if twice := [name for name, count in Counter(names).items() if count > 1]:
-                raise ValueError(f"{key}: {twice[0]} is listed twice; give each its own {remedy}")
-        names = [task.name for task in self.tasks]
-        known = {*names, *(["glue"] if GLUE.keys() & names else [])}
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"{key}: {repeated[0]} is listed twice; give each its own {remedy}")
+        known = {*task_names, *(["glue"] if GLUE.keys() & task_names else [])}
         for model in self.models:
             for name in set(model.tasks or ()) - known:
-                raise ValueError(f"models: {model.title}: {unknown_name('task', name, names)}")
+                raise ValueError(f"models: {model.title}: {unknown_name('task', name, task_names)}")
         for task in (task for task in self.tasks if not any(self.takes(model, task) for model in self.models)):
             raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if not self.conditions:

@@ -1,4 +1,4 @@
-"""Filling in blanks with a masked language model, before and after a shift."""
+"""Fills in blanks with a masked language model, after applying a condition's shifts."""
 
 import re
 from collections import Counter
@@ -11,7 +11,6 @@ from oolong.common.errors import InputError
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
-from oolong.data.words import Span
 from oolong.models.forward import ForwardPass
 from oolong.models.source import ModelSource
 from oolong.models.tokens import tokenize
@@ -23,9 +22,9 @@ from oolong.training.runner import MicroBatchRunner
 
 BLANK = "[MASK]"
 _BLANKS = re.compile(r"\[MASK\]|<mask>|_{3,}")
-_STAND_IN = "something"  # a word for the shifts and the parser to move in a blank's place
+_PLACEHOLDER = "something"  # respans each blank while the text is parsed and shifted
 
-# What it takes to fill each one in.
+# The built-in sentences, by the skill that each one tests.
 PROBES = {
     "facts": ["Lisbon is the capital of [MASK].", "Bees make wax and [MASK]."],
     "syntax": ["The keys that my sister lost [MASK] still missing.", "She is very proud [MASK] her garden."],
@@ -46,22 +45,25 @@ PROBES = {
 def fill_masks(
     source: ModelSource, texts: Sequence[str], condition: Condition, seed: int, top: int, parser: Parser | None
 ) -> list[dict[str, Any]]:
-    """For each text: what the model read, and for each blank, in the text's own order, the likeliest tokens."""
+    """Return a row for each text, with what the model read and the `top` most probable tokens for each blank.
+
+    The blanks are listed in their original order, even if a shift moves them.
+    """
     model = shift_model(source.load(), condition.model_shifts, seed)
     tokenizer = model.tokenizer
-    examples = [_with_stand_ins(row, text) for row, text in enumerate(texts)]
-    words = Counter(word for example in examples for word in example.fields[0].split())
-    rewriter = Rewriter(condition.text_shifts, ShiftContext(seed, lambda: words, source.tokenizer))
-    shifted, orders = [], []
+    examples = [_with_placeholders(row, text) for row, text in enumerate(texts)]
+    word_counts = Counter(word for example in examples for word in example.fields[0].split())
+    rewriter = Rewriter(condition.text_shifts, ShiftContext(seed, lambda: word_counts, source.tokenizer))
+    shifted, orders = [], []  # orders[row][i] is the rank of blank i among the blanks of the shifted text
     for example, trees in with_trees(examples, parser, check=False, place="the text"):
         traced = rewriter.rewrite_with_offsets(example.fields, trees).last
-        if not all(places := [traced.fragments(span)[:1] for span in example.label]):
+        if not all(spans := [traced.fragments(span)[:1] for span in example.label]):
             raise InputError(f"{condition.label} removes a blank from '{texts[example.row]:.60}'")
         text = traced.text
-        for ((start, end),) in sorted(places, reverse=True):
+        for ((start, end),) in sorted(spans, reverse=True):
             text = text[:start] + BLANK + text[end:]
         shifted.append(text)
-        orders.append(np.argsort(np.argsort([start for ((start, _),) in places])))
+        orders.append(np.argsort(np.argsort([start for ((start, _),) in spans])))
 
     masked = ([text.replace(BLANK, tokenizer.mask_token)] for text in shifted)
     tokens, items = tokenize(tokenizer, masked, source.info.max_length or 2**31 - 1), []
@@ -71,28 +73,28 @@ def fill_masks(
         items.append(Instance(tokens[row], order, positions[order]))
     forward = ForwardPass(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)
 
-    def likeliest(part: list[Instance]) -> list[list[Any]]:
-        logits = forward.token_logits([item.inputs for item in part], [item.positions for item in part])
-        chances, ids = logits.float().softmax(-1).topk(min(top, logits.shape[1]))
-        found = (
-            [[tokenizer.decode([id]).strip(), chance] for id, chance in zip(*row, strict=True)]
-            for row in zip(ids.tolist(), chances.tolist(), strict=True)
-        )
-        return [[next(found) for _ in item.positions] for item in part]
+    def top_tokens(batch: list[Instance]) -> list[list[Any]]:
+        # [blanks in the batch, vocabulary]
+        logits = forward.token_logits([item.inputs for item in batch], [item.positions for item in batch])
+        probabilities, ids = logits.float().softmax(-1).topk(min(top, logits.shape[1]))
+        rows = zip(ids.tolist(), probabilities.tolist(), strict=True)
+        blanks = ([[tokenizer.decode([id]).strip(), p] for id, p in zip(*row, strict=True)] for row in rows)
+        return [[next(blanks) for _ in item.positions] for item in batch]
 
-    filled = MicroBatchRunner(forward, choose_hardware()).map(items, likeliest)
+    filled = MicroBatchRunner(forward, choose_hardware()).map(items, top_tokens)
     return [
-        {"text": text, "condition": condition.label, "read": read, "prediction": found}
-        for text, read, found in zip(texts, shifted, filled, strict=True)
+        {"text": text, "condition": condition.label, "read": read, "prediction": prediction}
+        for text, read, prediction in zip(texts, shifted, filled, strict=True)
     ]
 
 
-def _with_stand_ins(row: int, text: str) -> Example:
-    first, *others = _BLANKS.split(text)
-    if not others:
+def _with_placeholders(row: int, text: str) -> Example:
+    """Replace each blank by a placeholder word. The example's label holds the placeholders' character spans."""
+    filled, *parts = _BLANKS.split(text)
+    if not parts:
         raise InputError(f"'{text:.60}' has no blank; write one as {BLANK} or ___")
-    spans: list[Span] = []
-    for part in others:
-        spans.append((len(first), len(first) + len(_STAND_IN)))
-        first += _STAND_IN + part
-    return Example(row, (first,), spans)
+    spans = []
+    for part in parts:
+        spans.append((len(filled), len(filled) + len(_PLACEHOLDER)))
+        filled += _PLACEHOLDER + part
+    return Example(row, (filled,), spans)

@@ -1,4 +1,4 @@
-"""New, unlabelled text for a model to predict on."""
+"""Turns new, unlabelled text into examples that a model can predict on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,49 +12,47 @@ from oolong.data.words import Word
 from oolong.inference.transform import text_columns
 from oolong.tasks.kinds.base import TaskKind
 
-Text = str | Sequence[str]  # a pair, such as a question and its passage; or for a tagger, the words
+Text = str | Sequence[str]  # a sequence is a pair, such as a question and its passage, or a tagger's words
 
 
 @dataclass(frozen=True)
 class InputFormat:
-    """What a model reads."""
+    """The input that a model expects: its kind of task, and how many texts an example has."""
 
     kind: TaskKind
-    fields: int = 1
-    columns: Sequence[Sequence[str]] = ()  # the names that they had in its task
+    fields: int = 1  # texts per example
+    columns: Sequence[Sequence[str]] = ()  # the fields' column names in the model's task, as alternatives
 
     def from_texts(self, texts: str | Sequence[Text]) -> list[Example]:
-        listed = [texts] if isinstance(texts, str) else texts
-        cells = (
-            [text] if isinstance(text, str) else [list(text)] if self.kind.head == "word" else text for text in listed
-        )
-        return [self._example(row, list(own), None) for row, own in enumerate(cells)]
+        examples = []
+        for row, text in enumerate([texts] if isinstance(texts, str) else texts):
+            cells = [text] if isinstance(text, str) else [list(text)] if self.kind.head == "word" else text
+            examples.append(self._example(row, list(cells), None))
+        return examples
 
     def from_table(self, table: Table, columns: Sequence[Column]) -> list[Example]:
+        """Read an example from each row. In a text file, a tab separates the two texts of a pair."""
         if table.format == "text" and self.fields == 2:
-            return self.from_texts(
-                [row.cells[0].split("\t") if row.cells[0].strip() else ("", "") for row in table.rows()]
-            )
-        wanted = columns or self._columns_in(table)
-        readers, has_trees = [cell_reader(table, column) for column in wanted], list(wanted) in ([0], ["text"])
+            lines = (row.cells[0] for row in table.rows())
+            return self.from_texts([line.split("\t") if line.strip() else ("", "") for line in lines])
+        columns = columns or self._default_columns(table)
+        readers, has_trees = [cell_reader(table, column) for column in columns], list(columns) in ([0], ["text"])
         rows = enumerate(table.rows())
         return [self._example(i, [read(row) for read in readers], row.tree if has_trees else None) for i, row in rows]
 
-    def _columns_in(self, table: Table) -> Sequence[Column]:
+    def _default_columns(self, table: Table) -> Sequence[Column]:
+        """Return the task's own columns if the table has them, or else its standard text columns."""
         present = set(map(normalize_name, table.columns))
         for names in self.columns:
-            if all(
-                normalize_name(name) in present or normalize_name(name.partition(".")[0]) in present for name in names
-            ):
+            # A name such as `translation.en` is a key inside the column `translation`.
+            if all(present & {normalize_name(name), normalize_name(name.partition(".")[0])} for name in names):
                 return names
-        if self.fields == 2:  # their order in the file says nothing
-            raise InputError(
-                f"{table.path}: name the pair's two columns with --column, in the order of the model's task"
-            )
+        if self.fields == 2:  # the file's column order may differ from the task's
+            raise InputError(f"{table.path}: name the pair's two columns with --column, in the task's order")
         return [0] if table.format == "conll" else text_columns(table, ())
 
     def _example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
         if len(cells) != self.fields and self.kind.text_counts:
-            remedy = "name them with --column, or split a line's two by a tab"
+            remedy = "name them with --column, or separate a line's two texts with a tab"
             raise InputError(f"text {row + 1} has {len(cells)} fields, and the model reads {self.fields}; {remedy}")
         return self.kind.unlabelled_example(row, cells, tree)

@@ -1,9 +1,10 @@
-"""Applying a kept model to new text, through the shifts that it was trained under."""
+"""Applies a fine-tuned model that a study saved to new text, after the shifts that it was trained under."""
 
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from oolong.common.progress import log
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import find_parser
 from oolong.data.parsing.trees import with_trees
+from oolong.inference.inputs import InputFormat
 from oolong.jobs.export import DESCRIPTION, FORMAT, WORD_COUNTS, WORD_REPAIR
 from oolong.jobs.tokenize import apply_word_map
 from oolong.models.head_inputs import tokenize_for_head
@@ -33,45 +35,46 @@ from oolong.training.runner import MicroBatchRunner
 
 @dataclass(frozen=True)
 class Predictor:
+    """A saved fine-tuned model, with the description of its task and of the shifts that it was trained under."""
+
     folder: Path
-    about: dict[str, Any]
+    description: dict[str, Any]  # the DESCRIPTION file that `jobs.export` wrote
 
     @classmethod
-    def open(cls, folder: Path, moved: Mapping[str, Any]) -> "Predictor":
-        """`moved` gives the `plugins`, `order_models` or `parser`, if they are not where the study had them."""
-        return cls(folder.resolve(), read_versioned_json(folder / DESCRIPTION, FORMAT) | dict(moved))
+    def open(cls, folder: Path, overrides: Mapping[str, Any]) -> "Predictor":
+        """Open a saved model. `overrides` replaces the `plugins`, `order_models` or `parser` that its study used."""
+        return cls(folder.resolve(), read_versioned_json(folder / DESCRIPTION, FORMAT) | dict(overrides))
 
     @property
     def task_format(self) -> TaskFormat:
-        stored = self.about["form"]
+        stored = self.description["form"]
         sequences = {name: tuple(stored[name]) for name in ("labels", "label_words")}
         return TaskFormat(**stored | sequences | {"kind": get_kind(stored["kind"])})
 
+    @property
+    def input_format(self) -> InputFormat:
+        return InputFormat(self.task_format.kind, self.description["fields"], self.description["columns"])
+
     def predict(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
-        """For each example: its text, what the model read, and the prediction."""
-        task_format, transfer = self.task_format, TransferMethod(**self.about["use"])
-        source = None
-        if self.about["whole_spans"] and self.about["text_shifts"]:
-            log("Note: in training, each labelled span moved as one unit. New text has none, so its words move freely.")
+        """Return a row for each example, with its text, what the model read, and the prediction."""
+        task_format, transfer = self.task_format, TransferMethod(**self.description["use"])
+        kind, source = task_format.kind, None
+        if self.description["whole_spans"] and self.description["text_shifts"]:
+            log("Note: in training, labelled spans moved as units. New text has no labels, so its words move freely.")
         if transfer.method not in WORD_LEVEL_METHODS:
             folder = self.folder / BASE if transfer.has_task_network else self.folder
-            source = TokenizerSource(locate(str(folder), folder), causal=self.about["causal"])
-        rows = self._shifted(examples, source)
+            source = TokenizerSource(locate(str(folder), folder), causal=self.description["causal"])
+        rows = self._shift_examples(examples, source)
         texts = [row["text"] for row in rows]
         if (self.folder / WORD_REPAIR).exists():
-            words = json.loads((self.folder / WORD_REPAIR).read_bytes())
-            texts = [apply_word_map(fields, words) for fields in texts]
+            word_map = json.loads((self.folder / WORD_REPAIR).read_bytes())
+            texts = [apply_word_map(fields, word_map) for fields in texts]
 
-        tokenizer = (
-            source.load() if source else word_tokenizer(build_vocabulary(text for each in texts for text in each))
-        )
-        task_vocabulary = TaskVocabulary(tokenizer, None, self.about["trained_words"])
+        tokenizer = source.load() if source else word_tokenizer(build_vocabulary(chain.from_iterable(texts)))
+        task_vocabulary = TaskVocabulary(tokenizer, None, self.description["trained_words"])
         forward = load_saved_task_model(self.folder, transfer, task_format.head, task_format.labels, task_vocabulary)
-        tokens = tokenize_for_head(task_format.head, tokenizer, texts, self.about["max_length"])
-        kind, split = (
-            task_format.kind,
-            ShiftedSplit(task_format, tokenizer, tokens, lambda name: [row[name] for row in rows]),
-        )
+        tokens = tokenize_for_head(task_format.head, tokenizer, texts, self.description["max_length"])
+        split = ShiftedSplit(task_format, tokenizer, tokens, lambda name: [row[name] for row in rows])
         objective = kind.objective(split, forward, training=False)
         columns = kind.predict(split, objective, MicroBatchRunner(forward, choose_hardware()))
         rows = [row | {name: values[i] for name, values in columns.items()} for i, row in enumerate(rows)]
@@ -80,25 +83,25 @@ class Predictor:
             for example, text, row in zip(examples, texts, rows, strict=True)
         ]
 
-    def _shifted(self, examples: Sequence[Example], tokenizer: TokenizerSource | None) -> list[dict[str, Any]]:
-        about, shifts, kind = self.about, self._shifts(), self.task_format.kind
-        setting = ShiftContext(about["seed"], lambda: json.loads((self.folder / WORD_COUNTS).read_bytes()), tokenizer)
-        projector, parser = LabelProjector(Rewriter(shifts, setting), Counter()), None
+    def _shift_examples(self, examples: Sequence[Example], tokenizer: TokenizerSource | None) -> list[dict[str, Any]]:
+        """Shift the examples with the seed and the word counts that were used in training."""
+        saved, shifts, kind = self.description, self._load_shifts(), self.task_format.kind
+        context = ShiftContext(saved["seed"], lambda: json.loads((self.folder / WORD_COUNTS).read_bytes()), tokenizer)
+        projector, parser = LabelProjector(Rewriter(shifts, context), Counter()), None
         if needs_parse(shifts) and not all(example.tree for example in examples):
-            parser = find_parser(about["parser"], Path(about["base"]), about["language"])
+            parser = find_parser(saved["parser"], Path(saved["base"]), saved["language"])
         parsed = with_trees(examples, parser, check="trees" in needs_of(shifts), place="the text")
         return [kind.project(example, trees, projector) for example, trees in parsed]
 
-    def _shifts(self) -> tuple[TextShift, ...]:
-        about = self.about
-        if not about["text_shifts"]:
+    def _load_shifts(self) -> tuple[TextShift, ...]:
+        """Rebuild the text shifts, and check that they are identical to those used in training."""
+        saved = self.description
+        if not saved["text_shifts"]:
             return ()
-        written = Condition.parse(about["condition"], Registry(map(Path, about["plugins"])))
-        paths = SearchPaths(Path(about["base"]), about["order_models"] and Path(about["order_models"]))
-        shifts = tuple(shift.located(paths) for shift in written.text_shifts)
-        if json.loads(json.dumps([shift.identity() for shift in shifts])) != about["text_shifts"]:
-            raise InputError(
-                f"{written.label} is no longer what {self.folder} was trained under: its code or a file that it reads "
-                "has changed; restore that, or run the study again"
-            )
+        condition = Condition.parse(saved["condition"], Registry(map(Path, saved["plugins"])))
+        paths = SearchPaths(Path(saved["base"]), saved["order_models"] and Path(saved["order_models"]))
+        shifts = tuple(shift.located(paths) for shift in condition.text_shifts)
+        if json.loads(json.dumps([shift.identity() for shift in shifts])) != saved["text_shifts"]:
+            cause = f"the code of {condition.label}, or a file that it reads, has changed since the model was trained"
+            raise InputError(f"{self.folder}: {cause}; restore it, or run the study again")
         return shifts

@@ -1,4 +1,4 @@
-"""Shifting a user's file: lines of text, a table or CoNLL-U."""
+"""Shifts the text of a user's file (lines of text, a table or CoNLL-U), and writes the result."""
 
 import csv
 import functools
@@ -30,89 +30,93 @@ TEXT_COLUMNS = (
     *("text", "sentence", "sentence1", "sentence2", "question", "question1", "question2"),
     *("premise", "hypothesis", "#1 string", "#2 string"),
 )
+# The output format for standard output, where it differs from the input's.
+_STREAM_FORMATS = {"conllu": "text", "parquet": "jsonl", "json": "jsonl", "xlsx": "csv"}
 
 
-def text_columns(table: Table, wanted: Sequence[Column]) -> list[int]:
-    """The columns that were asked for, or else those with the usual names of text."""
-    if wanted:
-        return [table.find(column) for column in wanted]
-    found = [i for i, name in enumerate(table.columns) if normalize_name(name) in TEXT_COLUMNS]
-    if not found and len(table.columns) == 1:
-        if table.details.get("header"):
-            raise InputError(
-                f"{table.path}: is '{table.columns[0]:.40}' a header? If so, name it with --column; if not, "
-                "use --no-header, or name the file .txt"
-            )
-        return [0]
-    if not found:
+def text_columns(table: Table, requested: Sequence[Column]) -> list[int]:
+    """Return the indices of the requested columns. The default is those named in TEXT_COLUMNS, or the only one."""
+    if requested:
+        return [table.find(column) for column in requested]
+    if standard := [i for i, name in enumerate(table.columns) if normalize_name(name) in TEXT_COLUMNS]:
+        return standard
+    if len(table.columns) != 1:
         raise InputError(f"{table.path}: say with --column which of these hold text: {', '.join(table.columns)}")
-    return found
+    if table.details.get("header"):
+        remedy = "If so, name it with --column; if not, use --no-header, or name the file .txt"
+        raise InputError(f"{table.path}: is '{table.columns[0]:.40}' a header? {remedy}")
+    return [0]
 
 
 @dataclass
 class Transformation:
+    """Applies text shifts to some columns of a table, one row at a time."""
+
     table: Table
-    columns: list[int]
+    columns: list[int]  # the indices of the text columns
     shifts: Sequence[TextShift]
     seed: int
     tokenizer: TokenizerSource | None = None
     parser: Parser | None = None
 
     @functools.cached_property
-    def setting(self) -> ShiftContext:
+    def context(self) -> ShiftContext:
+        """The context that the shifts share. The table's words are counted only if a shift asks for them."""
+
         def word_counts() -> Counter[str]:
             return Counter(word for row in self.table.rows() for word in " ".join(self._fields(row.cells)).split())
 
         return ShiftContext(self.seed, word_counts, self.tokenizer)
 
     def rows(self) -> Iterator[list[Any]]:
-        """Every row, with its text cells shifted."""
-        for cells, texts in self._shifted():
+        """Yield the cells of each row, with the text cells shifted."""
+        for cells, _, texts in self.before_and_after():
             for column, words in zip(self.columns, texts, strict=True):
                 if self.shifts and cells[column] is not None:
                     cells[column] = join_words(words)
             yield cells
 
     def write(self, path: Path) -> None:
-        """Write in the format that the name asks for."""
-        wanted = format_of(path)
-        if path.suffix.lower() in COMPRESSED or wanted in ("xlsx", "conll"):
-            raise InputError(f"{path}: {path.suffix} is not written; use .txt, .csv, .tsv, .jsonl, .parquet or .conllu")
+        """Write the shifted table to a file, in the format that its extension names."""
+        out_format = format_of(path)
+        if path.suffix.lower() in COMPRESSED or out_format in ("xlsx", "conll"):
+            raise InputError(f"{path}: can't write {path.suffix}; use .txt, .csv, .tsv, .jsonl, .parquet or .conllu")
         if path.exists() and path.samefile(self.table.path):
             raise InputError(f"{path}: this is the input; write to another file")
         with atomic_write(path) as scratch:
-            if wanted == "parquet":
+            if out_format == "parquet":
                 import pyarrow as pa
                 import pyarrow.parquet as pq
 
                 schema = pq.read_schema(self.table.path) if self.table.format == "parquet" else None
                 try:
-                    pq.write_table(pa.Table.from_pylist(list(self._objects()), schema), scratch)
+                    pq.write_table(pa.Table.from_pylist(list(self._row_dicts()), schema), scratch)
                 except (pa.ArrowException, OverflowError) as error:
-                    raise InputError(f"{path}: Parquet needs one type a column ({error}); write to .jsonl") from None
+                    raise InputError(f"{path}: Parquet needs one type per column ({error}); write to .jsonl") from None
             else:
                 with scratch.open("w", encoding="utf-8", newline="") as file:
-                    self.write_to(file, wanted)
+                    self.write_to(file, out_format)
 
-    def write_to(self, file: TextIO, wanted: str | None = None) -> None:
-        source = self.table.format
-        wanted = wanted or {"conllu": "text", "parquet": "jsonl", "json": "jsonl", "xlsx": "csv"}.get(source, source)
-        if wanted == "conllu":
-            if source != "conllu":
+    def write_to(self, file: TextIO, out_format: str | None = None) -> None:
+        """Write the shifted table to a text stream. The default format is the one closest to the input's."""
+        out_format = out_format or _STREAM_FORMATS.get(self.table.format, self.table.format)
+        if out_format == "conllu":
+            if self.table.format != "conllu":
                 raise InputError(f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt")
-            for sentence, (_, texts) in zip(read_treebank(self.table.path), self._shifted(), strict=True):
+            for sentence, (_, _, texts) in zip(read_treebank(self.table.path), self.before_and_after(), strict=True):
                 file.write(sentence.rewritten(texts[0]))
-        elif wanted == "text":
+        elif out_format == "text":
             for cells in self.rows():
                 file.write("\t".join(re.sub(r"\r\n?|\n", " ", str(cells[i] or "")) for i in self.columns) + "\n")
-        elif wanted == "jsonl":
-            file.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in self._objects())
+        elif out_format == "jsonl":
+            file.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in self._row_dicts())
         else:
-            self._write_delimited(file, wanted)
+            self._write_delimited(file, out_format)
 
-    def _write_delimited(self, file: TextIO, wanted: str) -> None:
-        details = self.table.details if wanted == self.table.format else {}
-        delimiter = details.get("delimiter", "\t" if wanted == "tsv" else ",")
+    def _write_delimited(self, file: TextIO, out_format: str) -> None:
+        """Write CSV or TSV. If the input has the same format, keep its delimiter and quoting."""
+        details = self.table.details if out_format == self.table.format else {}
+        delimiter = details.get("delimiter", "\t" if out_format == "tsv" else ",")
         quoting: dict[str, Any] = {} if details.get("quoting", True) else {"quoting": csv.QUOTE_NONE, "quotechar": None}
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", **quoting)
         if self.table.details.get("header", True):
@@ -120,27 +124,22 @@ class Transformation:
         for cells in self.rows():  # the csv module would leave a lone CR unquoted
             writer.writerow([re.sub(r"\r\n?", "\n", cell) if isinstance(cell, str) else cell for cell in cells])
 
-    def _objects(self) -> Iterator[dict[str, Any]]:
+    def _row_dicts(self) -> Iterator[dict[str, Any]]:
         if len(set(self.table.columns)) < len(self.table.columns):
             raise InputError(f"{self.table.path}: two columns share a name; rename one, or write to .csv")
         return (dict(zip(self.table.columns, cells, strict=True)) for cells in self.rows())
 
-    def _fields(self, cells: Sequence[Any]) -> list[str]:
+    def _fields(self, cells: Sequence[Any]) -> tuple[str, ...]:
         if any(isinstance(cells[i], list | dict) for i in self.columns):
             raise InputError(f"{self.table.path}: a text cell is not a string; join it into one")
-        return ["" if cells[i] is None else str(cells[i]).strip() for i in self.columns]
-
-    def _shifted(self) -> Iterator[tuple[list[Any], list[list[Word]]]]:
-        return ((cells, texts) for cells, _, texts in self.before_and_after())
+        return tuple("" if cells[i] is None else str(cells[i]).strip() for i in self.columns)
 
     def before_and_after(self) -> Iterator[tuple[list[Any], list[list[Word]], list[list[Word]]]]:
-        """For each row: its cells, its fields' trees if it has any, and its fields' shifted words."""
-        rewriter = Rewriter(self.shifts, self.setting)
+        """Yield for each row its cells, the trees of its texts (empty if not parsed), and their shifted words."""
+        rewriter = Rewriter(self.shifts, self.context)
         rows, copies = itertools.tee(track(self.table.rows(), "shifting", self.table.count_rows()))
-        examples = (
-            Example(r.number, tuple(self._fields(r.cells)), tree=r.tree if self.columns == [0] else None)
-            for r in copies
-        )
+        has_trees = self.columns == [0]  # a treebank's trees belong to its first column
+        examples = (Example(r.number, self._fields(r.cells), tree=r.tree if has_trees else None) for r in copies)
         parsed = with_trees(examples, self.parser, check="trees" in needs_of(self.shifts), place=self.table.path)
         for row, (example, trees) in zip(rows, parsed, strict=True):
             yield list(row.cells), trees or [], rewriter.words(example.fields, trees)

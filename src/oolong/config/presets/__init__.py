@@ -1,4 +1,4 @@
-"""Study files that ship with Oolong."""
+"""The study files that ship with Oolong, as YAML files in this folder. Read starter.yaml first."""
 
 from importlib import resources
 from pathlib import Path
@@ -14,6 +14,7 @@ def preset_text(name: str) -> str:
 
 
 def write_preset(name: str, path: Path | None) -> Path:
+    """Copy a preset to a new file, and return its path."""
     if name not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     path = path or Path("study.yaml" if name == "starter" else f"{name}.yaml")

@@ -1,5 +1,5 @@
 # The published study's 13 conditions, sized for a CPU: a smaller model, and a sample of SST-2.
-# At this size the conditions that change the vocabulary are expected to sit at the baseline.
+# At this size the conditions that change the vocabulary are expected to score at the baseline.
 format: 1
 title: The Oolong study, sized for a CPU
 
@@ -21,8 +21,8 @@ conditions:
   # tokenizer
   - tokenizer:bert
   - tokenizer:albert
-  # Trained on these texts, in place of FlauBERT's and DutchBERT's. Any French and Dutch text will do; these are
-  # NTREX's. With the real ones at hand, write tokenizer:flaubert and tokenizer:dutchbert.
+  # These two tokenizers are trained on the named texts, as substitutes for FlauBERT's and DutchBERT's. Any French and
+  # Dutch text will do; these are from NTREX. To use the real ones, write tokenizer:flaubert and tokenizer:dutchbert.
   - {shift: tokenizer:data/ntrex/newstest2019-ref.fra.txt, label: French stand-in}
   - {shift: tokenizer:data/ntrex/newstest2019-ref.nld.txt, label: Dutch stand-in}
 
@@ -30,4 +30,4 @@ parser: spacy
 seeds: [42, 66, 88]
 finetune: {learning_rates: [4e-5], epochs: 1, max_train: 3200}
 
-# data_dir: data                # holds glue/SST-2; otherwise the hub
+# data_dir: data                # a folder with glue/SST-2; without it, the data is downloaded

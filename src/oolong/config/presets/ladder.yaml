@@ -1,4 +1,4 @@
-# What does pretraining buy? Every kind of transfer on one task, at three training sizes.
+# How much does pretraining help? This compares the transfer methods on one task, at three training set sizes.
 # See the cost with `oolong plan ladder.yaml`. It needs: pip install gensim peft
 format: 1
 title: The ladder of transfer
@@ -24,10 +24,10 @@ models:
 tasks:
   - {name: glue/sst2, prefix: "Review:", cue: "\nSentiment:"}
 
-conditions: [original]          # add reverse or token-swap, to see which rungs a shift hurts
+conditions: [original]          # add reverse or token-swap, to see which methods a shift hurts
 train_sizes: [250, 1000, 4000]
 in_context: {examples: [4]}
 seeds: [42]
 
-# Each method has learning rates and epochs of its own. A `finetune` here would override them all.
-# data_dir: data                # holds glue/, wikitext/ and ntrex/; otherwise the hub
+# Each method has its own default learning rates and epochs. A top-level `finetune` would override them all.
+# data_dir: data                # a folder with glue/, wikitext/ and ntrex/; without it, the data is downloaded

@@ -24,8 +24,8 @@ conditions:
   - tokenizer:flaubert
   - tokenizer:dutchbert
 
-# The Galactic conditions use real parses. The published ones had word chains: to compare, add
-# {shift: galactic:ja@N+ja@V, trees: chain}, and name the released weights with `order_models`.
+# The Galactic conditions use real parses. The published ones used degenerate trees, in which the words form a
+# chain. To compare, add {shift: galactic:ja@N+ja@V, trees: chain}, and set `order_models` to the released weights.
 parser: stanza
 
 regimes: [direct, continued]

@@ -5,7 +5,7 @@ title: The Oolong study on three models
 models: [FacebookAI/roberta-base, microsoft/deberta-v3-base, FacebookAI/xlm-roberta-base]
 tasks: [glue]
 
-# The published XLM-R runs kept the token-type table under `reinit`; here all three models redraw it.
+# The published XLM-R runs kept the token-type embeddings under `reinit`; here all three models reinitialise them.
 conditions:
   - original
   # word order
@@ -24,13 +24,13 @@ conditions:
   - tokenizer:flaubert
   - tokenizer:dutchbert
 
-# The Galactic conditions use real parses. The published ones had word chains: to compare, add
-# {shift: galactic:ja@N+ja@V, trees: chain}, and name the released weights with `order_models`.
+# The Galactic conditions use real parses. The published ones used degenerate trees, in which the words form a
+# chain. To compare, add {shift: galactic:ja@N+ja@V, trees: chain}, and set `order_models` to the released weights.
 parser: stanza
 
 regimes: [direct, continued]
 seeds: [42, 66, 88]
 
-# DeBERTa's checkpoint may lack the masked-LM head that transformers expects. If so, one is drawn,
+# DeBERTa's checkpoint may lack the masked-LM head that transformers expects. If so, a new one is initialised,
 # and the plan and the report say so.
 continued: {corpus: wikitext-103, words: 15000000, new_head: true}
