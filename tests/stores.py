@@ -1,4 +1,4 @@
-"""Stores with made-up predictions, so that their true scores are known."""
+"""Build stores with synthetic predictions, so that tests know their true scores without training anything."""
 
 import itertools
 import json
@@ -16,58 +16,40 @@ UNFINISHED, DIVERGED = "unfinished", "diverged"
 SETTINGS = {"model_revision": "r", "data": "d", "batch_size": 32, "max_length": 128, "warmup": 0, "precision": "fp32"}
 
 
-def answers(accuracy, examples, *draw):
-    """Which examples are right. Their difficulty is shared by all runs, but for some noise of each run's own."""
+def correct_answers(accuracy, examples, *labels):
+    """Return which examples a run gets right. Runs share each example's difficulty, plus noise seeded by `labels`."""
     difficulty = np.random.default_rng(examples).random(examples)
-    noise = np.random.default_rng([*repr(draw).encode()]).normal(0, 0.05, examples)
+    noise = np.random.default_rng([*repr(labels).encode()]).normal(0, 0.05, examples)
     return np.argsort(np.argsort(difficulty + noise)) < round(accuracy * examples)
 
 
 def make_store(folder, runs, examples=200, **settings):
-    """`runs` maps (model, task, condition, regime, seed, rate) to an accuracy, UNFINISHED or DIVERGED."""
+    """Write a store. `runs` maps (model, task, condition, regime, seed, rate) to a score, UNFINISHED or DIVERGED."""
     store, planned, conditions = Store(folder), [], {}
     for labels, outcome in runs.items():
         model, task, condition, regime, seed, rate = labels
         key = f"{abs(hash((labels, repr(settings), outcome))):x}"
         metric = GLUE[task].metric if task in GLUE else "accuracy"
         run = {"model": model, "method": "finetune", "task": task, "condition": condition, "repair": "none"}
-        planned.append(
-            run
-            | {"regime": regime, "train_size": 96, "seed": seed, "learning_rate": rate, "metric": metric, "key": key}
-        )
+        run |= {"regime": regime, "train_size": 96, "seed": seed, "learning_rate": rate, "metric": metric, "key": key}
+        planned.append(run)
         shifts = Condition.parse(condition).shifts if condition[0].isalpha() else ()
         conditions[condition] = [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in shifts]
         if outcome == DIVERGED:
             store.fail(key, "Diverged: the loss became nan")
         elif outcome != UNFINISHED:
-            # For the two correlations, an accuracy a on balanced classes scores 2a - 1.
-            correlates = metric != "accuracy"
-            right = answers((outcome + 1) / 2 if correlates else outcome, examples, *labels)
+            # On balanced classes, an accuracy of a gives a Pearson or Matthews correlation of 2a - 1.
+            is_correlation = metric != "accuracy"
+            right = correct_answers((outcome + 1) / 2 if is_correlation else outcome, examples, *labels)
             gold = np.arange(examples) % 2
             predicted = np.where(right, gold, 1 - gold)
-            planned[-1]["kind"] = "regression" if metric == "pearson" else "classification"
-            score = float(np.corrcoef(gold, predicted)[0, 1] if correlates else right.mean())
-            dev = {
-                "scores": {metric: score},
-                "baseline": {metric: 0.0 if correlates else 0.5},
-                "examples": examples,
-                "constant": False,
-            }
-            record = {
-                "key": key,
-                "kind": "finetune",
-                "versions": {},
-                "libraries": {"torch": "2"},
-                "needs": [],
-                "labels": ["a", "b"],
-            }
-            record |= {
-                "settings": SETTINGS | settings,
-                "model": model,
-                "device": "cpu",
-                "steps": 9,
-                "evaluations": {"dev": dev},
-            }
+            run["kind"] = "regression" if metric == "pearson" else "classification"
+            score = float(np.corrcoef(gold, predicted)[0, 1] if is_correlation else right.mean())
+            baseline = 0.0 if is_correlation else 0.5
+            dev = {"scores": {metric: score}, "baseline": {metric: baseline}, "examples": examples, "constant": False}
+            record = {"key": key, "kind": "finetune", "versions": {}, "libraries": {"torch": "2"}, "needs": []}
+            record |= {"labels": ["a", "b"], "settings": SETTINGS | settings, "model": model, "device": "cpu"}
+            record |= {"steps": 9, "evaluations": {"dev": dev}}
             store.folder(key).mkdir(parents=True)
             pq.write_table(pa.table({"gold": gold, "prediction": predicted}), store.folder(key) / "predictions.parquet")
             (store.folder(key) / "record.json").write_text(json.dumps({"format": 1} | record))
@@ -77,7 +59,7 @@ def make_store(folder, runs, examples=200, **settings):
 
 
 def grid(scores, tasks=("t",), seeds=(1, 2, 3), rates=(2e-5,), model="m"):
-    """Each condition's accuracy, a little apart by seed and by rate."""
+    """Return `runs` for `make_store` from each condition's score, varied slightly by task, seed and learning rate."""
     cells = itertools.product(tasks, scores, seeds, enumerate(rates))
     return {
         (model, task, condition, "direct", seed, rate): scores[condition]
@@ -87,6 +69,7 @@ def grid(scores, tasks=("t",), seeds=(1, 2, 3), rates=(2e-5,), model="m"):
 
 
 def as_published(tasks=tuple(GLUE), models=("FacebookAI/roberta-base",), seeds=(1, 2, 3)):
+    """Return `runs` for `make_store` that have the paper's scores."""
     return {
         (model, task, condition, regime, seed, 2e-5): mean
         for model in models

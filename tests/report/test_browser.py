@@ -1,4 +1,4 @@
-"""The page in a real browser."""
+"""Load the report's page in a real browser."""
 
 import shutil
 
@@ -23,7 +23,7 @@ def test_the_page_loads_with_no_error_and_no_request_and_fits_a_phone(study, zoo
         page.on("pageerror", problems.append)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) > 2 and all(widths)
         for width in (1280, 360):

@@ -1,4 +1,4 @@
-"""The report says what the store holds, in every format."""
+"""Check that the report shows the stored results correctly in every format."""
 
 import csv
 import json
@@ -19,7 +19,7 @@ NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?%?")
 
 
 def page_tables(report):
-    """By name, each table's rows of cells, header first."""
+    """Return the text of each table on the page, by name, as rows of cells with the header first."""
     tables = lxml.html.parse(report.path).iterfind(".//table")
     return {
         t.get("id"): [[" ".join(cell.text_content().split()) for cell in row] for row in t.iter("tr")] for t in tables
@@ -27,6 +27,7 @@ def page_tables(report):
 
 
 def latex_table(path):
+    """Parse an exported LaTeX table into rows of cells."""
     rows = (line.removesuffix(r" \\") for line in path.read_text().splitlines() if line.endswith(r"\\"))
     rows = dict.fromkeys(rows)  # a long table repeats its header
     return [
@@ -35,19 +36,20 @@ def latex_table(path):
 
 
 def table(report, name):
+    """Return one table of the page, indexed by its first column and then by heading."""
     header, *rows = page_tables(report)[name]
     return {row[0]: dict(zip(header[1:], row[1:], strict=True)) for row in rows}
 
 
 def stored_scores(store):
-    """By task and condition, each seed's score at its better rate, read from the records alone."""
+    """Read each seed's score at its best learning rate straight from the records, by task and condition."""
     best = defaultdict(dict)
     for run in json.loads((store / "store.json").read_bytes())["runs"]:
         record = json.loads((store / "jobs" / run["key"] / "record.json").read_bytes())
-        own = best[run["task"], run["condition"]]
+        by_seed = best[run["task"], run["condition"]]
         score = next(iter(record["evaluations"].values()))["scores"][run["metric"]]
-        own[run["seed"]] = max(own.get(run["seed"], -1), score)
-    return {place: np.array(list(own.values())) for place, own in best.items()}
+        by_seed[run["seed"]] = max(by_seed.get(run["seed"], -1), score)
+    return {key: np.array(list(by_seed.values())) for key, by_seed in best.items()}
 
 
 def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
@@ -56,42 +58,31 @@ def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
     stored |= {("mean of 2 tasks", name): (stored["a", name] + stored["bb", name]) / 2 for name in SCORES}
     summary = {(row["task"], row["condition"]): row for row in report.summary}
     for (task, condition), scores in stored.items():
-        drop, own = (stored[task, "original"] - scores).mean(), summary[task, condition]
+        drop, summary_row = (stored[task, "original"] - scores).mean(), summary[task, condition]
         share, column = drop / stored[task, "original"].mean(), task.split()[0]
         shown = table(report, f"scores-m-{task.replace(' ', '-')}")[condition]
-        assert (
-            shown["direct"]
-            == table(report, "tasks-m-direct")[condition][column]
-            == f"{scores.mean():.3f} ±{own['score_margin']:.3f}"
-        )
+        expected = f"{scores.mean():.3f} ±{summary_row['score_margin']:.3f}"
+        assert shown["direct"] == table(report, "tasks-m-direct")[condition][column] == expected
         if condition != "original":
-            assert shown["drop"] == f"{drop:.3f} ±{own['drop_margin']:.3f}" + " *" * (own["drop_p_holm"] < 0.05)
-            assert (shown["relative"], table(report, "heat-m-direct")[condition][column]) == (
-                f"{share:.1%}",
-                f"{share:.0%}",
+            assert shown["drop"] == f"{drop:.3f} ±{summary_row['drop_margin']:.3f}" + " *" * (
+                summary_row["drop_p_holm"] < 0.05
             )
+            assert shown["relative"] == f"{share:.1%}"
+            assert table(report, "heat-m-direct")[condition][column] == f"{share:.0%}"
 
     means = {name: stored["mean of 2 tasks", name].mean() for name in SCORES}
     costs = [means["original"] - means["token-swap"], means["original"] - (means["reverse"] + means["random"]) / 2]
     assert [row["drop"].split()[0] for row in table(report, "factors-m").values()] == [f"{cost:.3f}" for cost in costs]
     finding = lxml.html.parse(report.path).find(".//section/p").text
-    said = [
-        f"{means['original']:.3f}",
-        "2",
-        *(text for c in costs for text in (f"{c:.3f}", f"{c / means['original']:.0%}")),
-    ]
-    assert NUMBER.findall(finding) == said and finding.startswith("Changing word identity costs the most.")
+    cost_numbers = (text for cost in costs for text in (f"{cost:.3f}", f"{cost / means['original']:.0%}"))
+    numbers = [f"{means['original']:.3f}", "2", *cost_numbers]
+    assert NUMBER.findall(finding) == numbers and finding.startswith("Changing word identity costs the most.")
     assert "word identity leaves the model at its baseline" in finding and "seed" not in finding
     frame = report.to_frame()
-    assert (
-        frame.groupby(["task", "condition", "seed"]).score.max()["a", "reverse"].tolist()
-        == stored["a", "reverse"].tolist()
-    )
-    assert (
-        ",".join(frame.columns)
-        == (tmp_path / "report/results.csv").read_text().splitlines()[0]
-        == ("model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score")
-    )
+    best = frame.groupby(["task", "condition", "seed"]).score.max()
+    assert best["a", "reverse"].tolist() == stored["a", "reverse"].tolist()
+    header = "model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score"
+    assert ",".join(frame.columns) == (tmp_path / "report/results.csv").read_text().splitlines()[0] == header
 
 
 @pytest.mark.draws
@@ -112,8 +103,8 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
         markdown = [
             re.split(r"(?<!\\)\|", line)[1:-1] for line in (folder / f"tables/{name}.md").open() if line[0] == "|"
         ][2:]
-        for exact, *forms in zip(rows, shown[1:], latex, markdown, strict=True):
-            for start, *cells in zip(starts, *forms, strict=True):
+        for exact, *rendered in zip(rows, shown[1:], latex, markdown, strict=True):
+            for start, *cells in zip(starts, *rendered, strict=True):
                 numbers = [NUMBER.findall(cell.replace("\\", "")) for cell in cells]
                 assert numbers[0] == numbers[1] == numbers[2]
                 values = exact[start : start + 1 + header[start + 1 : start + 2].count(f"{header[start]} margin")]
@@ -127,9 +118,9 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
 
     (scores,) = (rows for name, rows in tables.items() if name.startswith("scores"))
     assert [row[i].split()[0] for i in (1, 4) for row in scores[1:-1]] == [f"{row['score']:.3f}" for row in report.rows]
-    original, _, shuffled, pieces = (row[1] for row in tables["example"][1:])
+    original, _, shuffled, subwords = (row[1] for row in tables["example"][1:])
     assert original in (out.parent / "dev.csv").read_text() and sorted(shuffled.split()) == sorted(original.split())
-    assert pieces.replace(" ", "") == original.replace(" ", "")
+    assert subwords.replace(" ", "") == original.replace(" ", "")
     for kind in ("scores", "dose", "pieces", "loss"):
         stem = next((folder / "figures").glob(f"{kind}*.svg"))
         assert [stem.with_suffix(suffix).read_bytes()[:4] for suffix in (".pdf", ".png")] == [b"%PDF", b"\x89PNG"]
@@ -159,11 +150,11 @@ def test_missing_and_diverged_runs_show_and_no_mean_covers_fewer_tasks(tmp_path)
     }
     make_store(tmp_path, runs)
     report = oolong.write_report(tmp_path)
-    found = {
+    marks = {
         name: [re.sub(r"[\d.±]+ ?", "", cell) for cell in row.values()]
         for name, row in table(report, "tasks-m-direct").items()
     }
-    assert [found[name] for name in SCORES] == [
+    assert [marks[name] for name in SCORES] == [
         ["†i", "†i", ""],
         ["missing", "", "missing"],
         ["diverged", "diverged", ""],
@@ -183,10 +174,11 @@ def test_one_seed_yields_no_claim_about_seeds(tmp_path):
     with_margin = [cell for rows in page_tables(report).values() for row in rows for cell in row if "±" in cell]
     assert len(with_margin) > 10 and all("†" in cell for cell in with_margin)
     page = report.path.read_text()
-    assert "rest on one seed" in page and "over examples alone, for one seed" in page and "for that seed alone" in page
+    assert "come from one seed" in page and "over examples only, for one seed" in page
+    assert "may not hold for others" in page
 
 
-def test_users_text_stays_text(tmp_path):
+def test_user_supplied_labels_are_escaped_in_every_format(tmp_path):
     make_store(tmp_path, {("a|b", "<script>$x_$\\input", "=cmd()", "direct", 1, 1e-5): 0.5})
     assert "<script>" not in oolong.write_report(tmp_path).path.read_text()
     assert ",'=cmd()," in (tmp_path / "report/results.csv").read_text()
@@ -198,15 +190,15 @@ def test_users_text_stays_text(tmp_path):
 def test_a_report_is_rewritten_when_its_runs_change_and_leaves_other_files(tmp_path):
     make_store(tmp_path, grid(SCORES, tasks=("a", "b")))
     page = oolong.write_report(tmp_path).path
-    (mine := tmp_path / "report/tables/mine.tex").write_text("mine")
+    (user_file := tmp_path / "report/tables/mine.tex").write_text("mine")
     written = page.stat().st_mtime_ns
     assert oolong.write_report(tmp_path).path.stat().st_mtime_ns == written
     make_store(tmp_path, grid({"original": 0.7}))
     assert len(oolong.write_report(tmp_path).summary) == 1
-    assert mine.exists() and not list(mine.parent.glob("heat*"))
+    assert user_file.exists() and not list(user_file.parent.glob("heat*"))
 
 
-def test_stores_reported_together(tmp_path, cli):
+def test_several_stores_are_merged_into_one_report(tmp_path, cli):
     whole = grid(SCORES)
     make_store(tmp_path / "whole", whole)
     make_store(tmp_path / "a", {run: score for run, score in whole.items() if run[2] in ("original", "reverse")})
@@ -220,26 +212,24 @@ def test_stores_reported_together(tmp_path, cli):
 
     assert together("a", "b").summary == together("whole").summary
     apart = together("a", "longer")
-    assert [(row["model"], row["drop"]) for row in apart.summary[2:]] == [
-        ("m [longer]", None)
-    ] and "shown apart" in apart.notes[0]
+    assert [(row["model"], row["drop"]) for row in apart.summary[2:]] == [("m [longer]", None)]
+    assert "shown apart" in apart.notes[0]
     assert {row["task"] for row in together("a", "elsewhere").summary} == {"t [a]", "t [elsewhere]"}
     with pytest.raises(InputError, match="different results for m t reverse"):
         together("a", "other")
-    assert "--out" in cli("report", "a", "b", code=2) and "not a report's" in cli(
-        "report", "a", "b", "--out", "a", code=2
-    )
+    assert "--out" in cli("report", "a", "b", code=2)
+    assert "not a report's" in cli("report", "a", "b", "--out", "a", code=2)
 
 
 def test_the_published_scores_are_the_papers(shared):
     with (shared / "specs/paper_table2.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert {
-        (f"glue/{r['task']}", r["regime"], r["condition"]): (float(r["mean"]), float(r["sd"])) for r in rows
-    } == paper.SCORES
+    scores = {(f"glue/{r['task']}", r["regime"], r["condition"]): (float(r["mean"]), float(r["sd"])) for r in rows}
+    assert scores == paper.SCORES
 
 
-def verdicts(folder, runs, examples=4000):
+def judge_claims(folder, runs, examples=4000):
+    """Report on the runs. Return the verdict on each of the paper's claims, the reasons, and the report."""
     make_store(folder, runs, examples)
     report = oolong.write_report(folder)
     (rows,) = (rows for name, rows in page_tables(report).items() if name.startswith("claims"))
@@ -247,34 +237,33 @@ def verdicts(folder, runs, examples=4000):
 
 
 def test_the_papers_own_scores_contradict_none_of_its_claims(tmp_path):
-    found, reasons, report = verdicts(tmp_path, as_published(seeds=[1]))
-    assert found[:7] == ["supported"] * 7 and "contradicted" not in found and "lacks" in reasons[-1]
+    verdicts, reasons, report = judge_claims(tmp_path, as_published(seeds=[1]))
+    assert verdicts[:7] == ["supported"] * 7 and "contradicted" not in verdicts and "lacks" in reasons[-1]
     (beside,) = (rows for name, rows in page_tables(report).items() if name.startswith("published"))
     assert len(beside) == 235 and {abs(float(row[-1])) for row in beside[1:]} == {0}
     differences = table(report, "differences-facebookai-roberta-base")
-    assert (
-        differences["epochs"] == {"here": "mrpc 3; wnli 3", "published": "mrpc 5; wnli 5"}
-        and "model" not in differences
-    )
-    # The tokenizer conditions score lowest, but only because they redraw the embeddings.
+    assert differences["epochs"] == {"here": "mrpc 3; wnli 3", "published": "mrpc 5; wnli 5"}
+    assert "model" not in differences
+    # The tokenizer conditions score lowest, but only because they reinitialise the embeddings.
     assert list(table(report, "factors-facebookai-roberta-base")) == ["word identity", "word order", "the tokenizer"]
 
 
 def test_claims_are_contradicted_or_left_untested_by_the_data(tmp_path):
     scores = {"original": 0.9, "reverse": 0.6, "token-swap": 0.8, "reinit": 0.82}
-    found, reasons, _ = verdicts(tmp_path / "a", grid(scores, tasks=["glue/qnli"]))
-    assert [found[i] for i in (0, 3)] == ["contradicted"] * 2 and "reverse above token-swap" in reasons[3]
+    verdicts, reasons, _ = judge_claims(tmp_path / "a", grid(scores, tasks=["glue/qnli"]))
+    assert [verdicts[i] for i in (0, 3)] == ["contradicted"] * 2 and "reverse scores above token-swap" in reasons[3]
 
     scores = {"original": 0.9, "reverse": 0.85, "token-swap": 0.495, "reinit": 0.49, "tokenizer:bert": 0.495}
-    found, reasons, _ = verdicts(tmp_path / "b", grid(scores, tasks=["glue/sst2"]))
-    assert [found[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "not tested", "not tested"]
-    assert reasons[4] == reasons[7] == "Its conditions all sit at the constant baseline."
+    verdicts, reasons, _ = judge_claims(tmp_path / "b", grid(scores, tasks=["glue/sst2"]))
+    assert [verdicts[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "not tested", "not tested"]
+    assert reasons[4] == reasons[7] == "All the conditions that it compares score at the constant baseline."
 
-    found, reasons, _ = verdicts(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
-    assert (found[0], reasons[0]) == ("not tested", "On these tasks alone, the published scores don't show it either.")
+    verdicts, reasons, _ = judge_claims(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
+    assert verdicts[0] == "not tested"
+    assert reasons[0] == "On these tasks alone, even the published scores don't support it."
 
 
-def test_a_condition_is_the_papers_by_its_shifts_and_not_its_label(study, out):
+def test_conditions_are_matched_to_the_paper_by_their_shifts_and_not_their_labels(study, out):
     conditions = [
         {"shift": "reinit", "scale": "matched", "label": "reinit"},
         {"shift": "token-swap", "label": "reverse"},
@@ -285,13 +274,13 @@ def test_a_condition_is_the_papers_by_its_shifts_and_not_its_label(study, out):
     assert paper.name_in_paper([{"shift": "galactic", "orders": "ja@V+fr@N"}]) == "galactic:fr@N+ja@V"
 
 
-def test_no_claim_or_ranking_rests_on_the_runs_that_happen_to_be_there(tmp_path):
+def test_no_verdict_or_top_factor_is_given_when_a_planned_condition_diverged(tmp_path):
     runs = grid({"original": 0.9, "reverse": 0.88, "random": 0.5, "token-swap": 0.7}, tasks=["glue/sst2", "glue/qnli"])
     runs |= {run: DIVERGED for run in runs if run[1:3] == ("glue/qnli", "random")}
-    found, reasons, report = verdicts(tmp_path, runs)
-    assert (found[0], reasons[0]) == ("not tested", "1 of 2 comparisons lack runs that were planned.")
+    verdicts, reasons, report = judge_claims(tmp_path, runs)
+    assert (verdicts[0], reasons[0]) == ("not tested", "1 of 2 comparisons lack runs that were planned.")
     text = " ".join(str(report).split())
-    assert "This leaves out random (diverged)" in text and "can't tell which costs the most" in text
+    assert "This leaves out random (diverged)" in text and "do not show which factor costs the most" in text
 
 
 @pytest.mark.parametrize(("reverse", "is_named"), [(0.85, True), (0.5, False)])
@@ -302,7 +291,7 @@ def test_where_none_costs_the_most_the_finding_names_any_that_costs_the_least(tm
     assert table(report, "published-m")["reverse"]["published"] == "0.91"
 
 
-def test_a_figures_caption_speaks_of_its_own_bars(tmp_path):
+def test_a_caption_describes_only_the_bars_in_its_figure(tmp_path):
     orders, others = ["reverse", "random", "window-shuffle", "ngram-shuffle"], ["reinit", "token-swap", "word-swap"]
     runs = grid(dict.fromkeys(["original", *orders, *others], 0.8))
     runs |= {run: UNFINISHED for run in runs if run[2] == "reinit" and run[4] > 1}
@@ -311,17 +300,18 @@ def test_a_figures_caption_speaks_of_its_own_bars(tmp_path):
     assert "and 3 seeds" in order and "unfinished" not in order and "1 to 3 seeds" in words
 
 
-def test_the_baseline_is_told_from_a_wide_interval_and_caps_no_loss_unnoticed(tmp_path):
+def test_a_wide_interval_is_not_taken_for_the_baseline_and_a_drop_limited_by_it_is_not_tested(tmp_path):
     scores = {("original", 1): 0.85, ("original", 2): 0.92, ("reverse", 1): 0.6, ("reverse", 2): 0.67}
     make_store(
         tmp_path / "a", {("m", "t", name, "direct", seed, 1e-5): score for (name, seed), score in scores.items()}, 2000
     )
     assert "its baseline" not in " ".join(str(oolong.write_report(tmp_path / "a")).split())
-    found, reasons, _ = verdicts(tmp_path / "b", grid({"original": 0.56, "reverse": 0.495}, tasks=["glue/mrpc"]))
-    assert (found[0], reasons[0]) == ("not tested", "A condition sits at the constant baseline, which caps its loss.")
+    verdicts, reasons, _ = judge_claims(tmp_path / "b", grid({"original": 0.56, "reverse": 0.495}, tasks=["glue/mrpc"]))
+    assert verdicts[0] == "not tested"
+    assert reasons[0] == "A condition scores at the constant baseline, which limits how large its drop can be."
 
 
-def test_lost_predictions_are_marked_until_they_are_back(tmp_path):
+def test_damaged_predictions_are_marked_until_they_are_restored(tmp_path):
     make_store(tmp_path, grid({"original": 0.9}))
     whole = oolong.write_report(tmp_path).summary
     content = (path := next(tmp_path.glob("jobs/*/predictions.parquet"))).read_bytes()

@@ -1,4 +1,4 @@
-"""The record of an adapted model, as tables."""
+"""`Adapted`: the result of `oolong.adapt`, which prints as tables."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,48 +6,53 @@ from typing import Any
 
 from oolong.common.table import text_table
 
-_LOSSES = ("unknown_share", "altered_share")
+_LOSSY_SHARES = ("unknown_share", "altered_share")  # the two ways in which a tokenizer can lose part of the text
 
 
 @dataclass(frozen=True)
 class Adapted:
-    """A written model. `record` is its oolong.json; printing it gives the tables."""
+    """A model that `oolong.adapt` moved to a new language and saved.
+
+    Printing it gives two tables. The first compares the tokenizers. The second gives the bits per byte (lower is
+    better) of the unadapted model, of each alignment method, and of the chosen method after training.
+
+    Attributes:
+        path: The folder that holds the adapted model and its tokenizer.
+        record: The contents of `oolong.json` in that folder. Among its keys are `tokenizers`, `unadapted`, `methods`
+            (the scores of each method), `chosen` (the name of the best), `failed` (why any could not run) and
+            `training`.
+
+    Example:
+        >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
+        >>> print(adapted)
+        >>> method = adapted.record["chosen"]
+    """
 
     path: Path
     record: dict[str, Any] = field(repr=False)
 
     def __str__(self) -> str:
-        record, chosen = self.record, self.record["chosen"]
-        tokenizers = [
-            [
-                name,
-                f"{found['vocabulary']:,}",
-                f"{found['pieces_per_word']:.2f}",
-                *(f"{found[key]:.2%}" for key in _LOSSES),
-            ]
-            for name, found in record["tokenizers"].items()
-        ]
+        record, chosen, tokenizers = self.record, self.record["chosen"], []
+        for name, stats in record["tokenizers"].items():
+            shares = (f"{stats[key]:.2%}" for key in _LOSSY_SHARES)
+            tokenizers.append([name, f"{stats['vocabulary']:,}", f"{stats['pieces_per_word']:.2f}", *shares])
         rows = [("unadapted", record["unadapted"], "")]
-        for name, found in record["methods"].items():
-            remarks = (
-                ["chosen"] * (name == chosen)
-                + ["blind"] * found["blind"]
-                + [(found["warning"] or "").partition(":")[0]]
-            )
-            rows.append((name, found, "; ".join(filter(None, remarks))))
+        for name, scores in record["methods"].items():
+            warning = (scores["warning"] or "").partition(":")[0]
+            remarks = ["chosen" if name == chosen else "", "blind" if scores["blind"] else "", warning]
+            rows.append((name, scores, "; ".join(filter(None, remarks))))
         if training := record["training"]:
             steps = sum(map(len, training["losses"].values()))
-            rows.append(
-                (f"{chosen}, then {steps:,} steps", training, "saved" if training["kept"] else "no gain: dropped")
-            )
-        bits = [[name, f"{found['selection']:.3f}", f"{found['test']:.3f}", remark] for name, found, remark in rows]
+            outcome = "saved" if training["kept"] else "not saved: training did not help"
+            rows.append((f"{chosen}, then {steps:,} steps", training, outcome))
+        bits = [[name, f"{scores['selection']:.3f}", f"{scores['test']:.3f}", remark] for name, scores, remark in rows]
         blocks = [
-            text_table(["tokenizer", "vocabulary", "pieces a word", "unknown", "words altered"], tokenizers),
+            text_table(["tokenizer", "vocabulary", "subwords per word", "unknown tokens", "words altered"], tokenizers),
             text_table(["bits per byte", "selection text", "test text", ""], bits),
         ]
         blocks += [f"{name} could not run: {cause}." for name, cause in record["failed"].items()]
-        if any(found[key] > 0.001 for found in record["tokenizers"].values() for key in _LOSSES):
-            blocks.append("A tokenizer that loses characters, capitals or accents has less to predict, and fewer bits.")
-        if min(found["selection"] for _, found, _ in rows) == record["unadapted"]["selection"]:
-            blocks.append("The unadapted model is still the best. Give more text or more steps.")
+        if any(stats[key] > 0.001 for stats in record["tokenizers"].values() for key in _LOSSY_SHARES):
+            blocks.append("A tokenizer that drops characters, case or accents has less to predict, so fewer bits.")
+        if min(scores["selection"] for _, scores, _ in rows) == record["unadapted"]["selection"]:
+            blocks.append("The unadapted model is still the best. Try more text or more training steps.")
         return "\n\n".join(blocks)

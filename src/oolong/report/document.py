@@ -1,13 +1,14 @@
-"""The report's content, in the order in which it is read."""
+"""Assemble the report's sections in reading order."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from oolong.report.blocks import Section
+from oolong.report.blocks import Figure, Section, Table
 from oolong.report.bootstrap import ALPHA
-from oolong.report.notes import notes_on
+from oolong.report.notes import collect_notes
 from oolong.report.results import Results
 from oolong.report.sections import comparison, curves, finding, method, published, repairs, scores, texts
+from oolong.report.sections.common import by_subject
 from oolong.report.summary import Panel, summarise
 
 SUMMARY_COLUMNS = (
@@ -18,20 +19,24 @@ SUMMARY_COLUMNS = (
 
 @dataclass(frozen=True)
 class Document:
+    """The content of a report, independent of any output format."""
+
     panels: list[Panel]
     notes: list[str]
-    sections: list[Section]  # the finding first
+    sections: list[Section]  # the first is the finding
 
     @classmethod
     def of(cls, results: Results) -> "Document":
         panels = summarise(results)
         compared = comparison.comparison(panels)
         has_drops = any(len(panel.by_condition()) > 1 for panel in panels)
-        overall = scores.scores(results, panels, bool(compared.blocks))
+        # If the models are compared, then a model with only one condition needs no score tables of its own.
+        groups = [group for group in by_subject(panels) if not compared.blocks or len(group[0].by_condition()) > 1]
+        overall = scores.scores(results, groups)
         sections = [
             finding.finding(results, panels),
             *([overall, compared] if has_drops else [compared, overall]),
-            scores.by_task(panels, bool(compared.blocks)),
+            scores.by_task(groups),
             repairs.repairs(results, panels),
             curves.dose_response(results, panels),
             curves.learning_curves(panels),
@@ -40,10 +45,17 @@ class Document:
             curves.losses(results, panels),
             method.method(results),
         ]
-        return cls(panels, notes_on(results, panels), [each for each in sections if each.blocks or each.paragraphs])
+        return cls(panels, list(collect_notes(results, panels)), [s for s in sections if s.blocks or s.paragraphs])
+
+    @property
+    def blocks(self) -> list[Table | Figure]:
+        return [block for section in self.sections for block in section.blocks]
 
     def summary(self) -> list[dict[str, Any]]:
-        """A row for each cell of each panel. The simultaneous margins are Bonferroni's, for a panel's drops."""
+        """Return the rows of summary.csv: one for each cell of each panel.
+
+        `drop_margin_simultaneous` applies Bonferroni's correction for all the drops in the panel.
+        """
         rows = []
         for panel in self.panels:
             drops = sum(cell.drop is not None for cell in panel.cells)

@@ -1,4 +1,4 @@
-"""Writing the report's folder: the page, each figure and table in every format, and the numbers as CSV."""
+"""Write the report's folder: the HTML page, each figure and table in every format, and the numbers as CSV."""
 
 import contextlib
 import functools
@@ -16,20 +16,38 @@ from oolong.common.progress import track
 from oolong.report import drawing, formats
 from oolong.report.blocks import Figure, Table
 from oolong.report.document import SUMMARY_COLUMNS, Document
-from oolong.report.page import page, terminal
+from oolong.report.page import render_html, render_text
 from oolong.report.results import COLUMNS, Results
 from oolong.report.sections.repairs import repairs_csv
 
 if TYPE_CHECKING:
     import pandas
 
-INDEX = "report.json"  # what was written, and from what
-NAME_LENGTH = 80
+INDEX = "report.json"  # lists the files that were written, with a hash of their inputs
+MAX_NAME_LENGTH = 80
 
 
 @dataclass(frozen=True)
 class Report:
-    """A written report. `rows` are those of results.csv, and `summary` those of summary.csv. It prints as tables."""
+    """A study's report, as `oolong.run`, `oolong.demo` and `oolong.write_report` return it.
+
+    Printing it gives the notes, the main tables and the finding.
+
+    Attributes:
+        path: The report's `index.html`. The CSV files, `figures/` and `tables/` are in the same folder.
+        rows: The rows of `results.csv`, as dicts: one for each finished run and evaluation set, at every learning rate.
+        summary: The rows of `summary.csv`, as dicts: one for each mean over seeds, with its drop from the unshifted
+            condition and the margins of their 95% intervals. A value that could not be computed is None.
+        notes: The study's description, if it has one, and then caveats about the numbers, the most serious first.
+        text: The text that printing the report shows.
+        failures: The cause of each job that failed during the call, by the job's title.
+        submitted: How many jobs were submitted to Slurm. The report doesn't include their results yet.
+
+    Example:
+        >>> report = oolong.write_report("runs/study")
+        >>> print(report)
+        >>> drops = {row["condition"]: row["drop"] for row in report.summary}
+    """
 
     path: Path
     rows: list[dict[str, Any]] = field(repr=False)
@@ -37,13 +55,29 @@ class Report:
     notes: list[str] = field(repr=False)
     text: str = field(repr=False)
     failures: dict[str, str] = field(default_factory=dict)
-    submitted: int = 0  # jobs sent to Slurm
+    submitted: int = 0
 
     def __str__(self) -> str:
         return self.text
 
     def to_frame(self, summary: bool = False) -> "pandas.DataFrame":
-        """A row for each run and evaluation set; or with `summary`, for each mean over seeds."""
+        """Return the results as a pandas data frame.
+
+        Args:
+            summary: If True, return the means over seeds instead of the single runs.
+
+        Returns:
+            A frame with the columns of `results.csv` and a row for each finished run and evaluation set. With
+            `summary`, a frame with the columns of `summary.csv` and a row for each mean over seeds.
+
+        Raises:
+            InputError: If pandas is not installed.
+
+        Example:
+            >>> report = oolong.write_report("runs/study")
+            >>> scores = report.to_frame().groupby("condition").score.mean()
+            >>> drops = report.to_frame(summary=True)[["condition", "drop", "drop_margin"]]
+        """
         require_package("pandas", "a data frame")
         import pandas
 
@@ -51,60 +85,67 @@ class Report:
 
 
 def check_report_folder(folder: Path) -> None:
+    """Raise an InputError unless the folder is new, is empty, or already holds a report."""
     if folder.exists() and not _read_index(folder)["files"] and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} has files that are not a report's; choose another --out")
 
 
 def write_report(results: Results, folder: Path) -> Report:
-    """A report that is up to date is left as it is. Of its old files, only those that it wrote are removed."""
+    """Write the report into `folder`, unless the one there is up to date.
+
+    Outdated files of an earlier report are removed. Any other files in the folder are left alone.
+    """
     stamp = digest(
         results.manifest,
         [[record["key"], record.get("started")] for record in results.records.values()],
         [_size(results.folders[row["key"]] / "predictions.parquet") for row in results.rows],
         sorted(results.diverged),
         [row["stale"] for row in results.rows],
-        _code(),
+        _source_digest(),
     )
     index, rows = _read_index(folder), [{column: row[column] for column in COLUMNS} for row in results.rows]
     if index.get("stamp") != stamp or not all((folder / name).is_file() for name in index["files"]):
         document = Document.of(results)
         summary, description = document.summary(), results.manifest["study"].get("description")
-        files = _exports(results, document) | {
+        files = _render_files(results, document) | {
             "results.csv": formats.csv_text(COLUMNS, (list(row.values()) for row in rows)).encode(),
             "summary.csv": formats.csv_text(SUMMARY_COLUMNS, (list(row.values()) for row in summary)).encode(),
         }
         files |= {"repairs.csv": text.encode()} if (text := repairs_csv(results, document.panels)) else {}
-        write_json(folder / INDEX, {"files": sorted({*index["files"], *files})})  # until it is whole
+        # This index has no stamp, so an interrupted report is written again, and its files can still be cleaned up.
+        write_json(folder / INDEX, {"files": sorted({*index["files"], *files})})
         for name, content in files.items():
-            with atomic_write(folder / name, durable=False) as scratch:
-                scratch.write_bytes(content)
+            with atomic_write(folder / name, durable=False) as temporary:
+                temporary.write_bytes(content)
         for name in set(index["files"]) - files.keys():
             (folder / name).unlink(missing_ok=True)
         notes = ([description] if description else []) + document.notes
-        shown = {"summary": summary, "notes": notes, "text": terminal(results, document, notes)}
-        write_json(folder / INDEX, index := {"stamp": stamp, "files": list(files), **shown}, indent=None)
+        cached = {"summary": summary, "notes": notes, "text": render_text(results, document, notes)}
+        write_json(folder / INDEX, index := {"stamp": stamp, "files": list(files), **cached}, indent=None)
     return Report(folder / "index.html", rows, index["summary"], index["notes"], index["text"])
 
 
-def _exports(results: Results, document: Document) -> dict[str, bytes]:
-    blocks = [block for section in document.sections for block in section.blocks]
-    names, files, images = _file_names(blocks), {}, {}
-    for table in (block for block in blocks if isinstance(block, Table)):
+def _render_files(results: Results, document: Document) -> dict[str, bytes]:
+    """Return the contents of the page, the tables and the figures, by their paths within the report's folder."""
+    names, files, images = _file_names(document.blocks), {}, {}
+    for table in (block for block in document.blocks if isinstance(block, Table)):
         for suffix, write in (("tex", formats.latex), ("md", formats.markdown), ("csv", formats.table_csv)):
             files[f"tables/{names[id(table)]}.{suffix}"] = write(table).encode()
-    figures = [block for block in blocks if isinstance(block, Figure)]
+    figures = [block for block in document.blocks if isinstance(block, Figure)]
     for figure in track(figures, "drawing the report", len(figures)):
-        drawn = drawing.render(figure)
-        files |= {f"figures/{names[id(figure)]}.{suffix}": image for suffix, image in drawn.items()}
-        images[names[id(figure)]] = drawn["svg"]
-    return files | {"index.html": page(results, document, names, images).encode()}
+        rendered = drawing.render(figure)
+        files |= {f"figures/{names[id(figure)]}.{suffix}": image for suffix, image in rendered.items()}
+        images[names[id(figure)]] = rendered["svg"]
+    return files | {"index.html": render_html(results, document, names, images).encode()}
 
 
 def _file_names(blocks: list[Table | Figure]) -> dict[int, str]:
+    """Return a short, safe and unique file name for each block, keyed by the block's `id()`."""
     names, seen = {}, Counter[tuple[type, str]]()
     for block in blocks:
         name = re.sub(r"[^a-z0-9]+", "-", block.name.lower()).strip("-")
-        name = name if len(name) <= NAME_LENGTH else f"{name[: NAME_LENGTH // 4]}-{name[-NAME_LENGTH * 3 // 4 :]}"
+        if len(name) > MAX_NAME_LENGTH:
+            name = f"{name[: MAX_NAME_LENGTH // 4]}-{name[-MAX_NAME_LENGTH * 3 // 4 :]}"
         seen[type(block), name] += 1
         names[id(block)] = name if seen[type(block), name] == 1 else f"{name}_{seen[type(block), name]}"
     return names
@@ -115,6 +156,7 @@ def _size(path: Path) -> int | None:
 
 
 def _read_index(folder: Path) -> dict[str, Any]:
+    """Return the index of an earlier report. It counts as empty if it is damaged or names files that no report has."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         index = dict(json.loads((folder / INDEX).read_bytes()))
         if all(re.fullmatch(r"((figures|tables)/)?[\w-]+\.\w+", name) for name in index["files"]):
@@ -123,8 +165,8 @@ def _read_index(folder: Path) -> dict[str, Any]:
 
 
 @functools.cache
-def _code() -> str:
-    """So that a report is written again once the code that writes it has changed."""
+def _source_digest() -> str:
+    """Hash Oolong's source, so that a report is written again after the code has changed."""
     package = Path(__file__).parents[1]
     sources = sorted([*package.rglob("*.py"), *package.rglob("*.html")])
     return digest([path.read_text("utf-8") for path in sources])

@@ -1,4 +1,4 @@
-"""A table as plain text, Markdown, LaTeX and CSV. In each, a user's text stays text."""
+"""Format a table as plain text, Markdown, LaTeX or CSV. Text is escaped, so it is never read as markup."""
 
 import csv
 import io
@@ -10,13 +10,13 @@ from oolong.common.table import text_table
 from oolong.report.blocks import Entry, Number, Table
 
 LONG_TEXT = 40  # characters; a column with longer cells wraps
-PAGE_ROWS = 39
+PAGE_ROWS = 39  # the table rows that fit on a LaTeX page
+_FIT_TO_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
-    **{"±": r"$\pm$", "†": r"\dag{}", "×": r"$\times$", "…": r"\ldots{}", "-": "-{}"},
-    **{"→": r"$\rightarrow$"},
+    **{"±": r"$\pm$", "†": r"\dag{}", "×": r"$\times$", "…": r"\ldots{}", "→": r"$\rightarrow$", "-": "-{}"},
 }
 
 
@@ -25,58 +25,52 @@ def plain(table: Table) -> str:
 
 
 def markdown(table: Table) -> str:
-    def escaped(text: object) -> str:
+    def escape(text: object) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(text).split()))
 
-    rule = ["--:" if numeric else "---" for numeric in numeric_columns(table)]
-    rows = [[*map(escaped, table.header)], rule, *([*map(escaped, row)] for row in table.all_rows)]
+    rule = ["--:" if any(isinstance(entry, Number) for entry in column) else "---" for column in _columns(table)]
+    rows = [[*map(escape, table.header)], rule, *([*map(escape, row)] for row in table.all_rows)]
     lines = (f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join(filter(None, [f"**{escaped(table.title)}**", "\n".join(lines), escaped(table.note)])) + "\n"
+    return "\n\n".join(filter(None, [f"**{escape(table.title)}**", "\n".join(lines), escape(table.note)])) + "\n"
 
 
 def latex(table: Table) -> str:
-    """For a document that loads booktabs and graphicx. A wide table is scaled down, and a long one split."""
+    """Return LaTeX that needs booktabs and graphicx. A wide table is scaled down, and a long one is split."""
 
-    def escaped(text: object) -> str:
+    def escape(text: object) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
 
-    def written(entry: Entry) -> str:
+    def format_entry(entry: Entry) -> str:
         if isinstance(entry, str):
-            return escaped(entry)
+            return escape(entry)
         value = format(entry.value, entry.style).replace("%", r"\%").replace("-", "$-$")
-        margin = "" if entry.margin is None else rf" {{\scriptsize {escaped('±' + format(entry.margin, entry.style))}}}"
-        return value + margin + (rf"\textsuperscript{{{escaped(entry.marks)}}}" if entry.marks else "")
+        margin = "" if entry.margin is None else rf" {{\scriptsize {escape('±' + format(entry.margin, entry.style))}}}"
+        return value + margin + (rf"\textsuperscript{{{escape(entry.marks)}}}" if entry.marks else "")
 
     wraps = wrapping_columns(table)
     wrapped = rf"p{{{0.7 / max(sum(wraps), 1):.2f}\linewidth}}"
     layout = "".join(wrapped if wrap else "l" for wrap in wraps)
-    header, *rows = (" & ".join(map(written, row)) + r" \\" for row in (table.header, *table.all_rows))
+    header, *rows = (" & ".join(map(format_entry, row)) + r" \\" for row in (table.header, *table.all_rows))
     if table.footer:
         rows[-1] = f"\\midrule\n{rows[-1]}"
     lines = []
     for i, part in enumerate(batched(rows, PAGE_ROWS // (3 if any(wraps) else 1))):
         caption = f"{table.title}, continued." if i else f"{table.title}. {table.note}"
-        lines += [
-            *(
-                r"\begin{table}",
-                r"\centering\small",
-                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            ),
-            *(rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *part, r"\bottomrule"),
-            *(r"\end{tabular}}", rf"\caption{{{escaped(caption)}}}", r"\end{table}"),
-        ]
+        lines += [r"\begin{table}", r"\centering\small", _FIT_TO_LINE, rf"\begin{{tabular}}{{{layout}}}"]
+        lines += [r"\toprule", header, r"\midrule", *part, r"\bottomrule"]
+        lines += [r"\end{tabular}}", rf"\caption{{{escape(caption)}}}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
 def table_csv(table: Table) -> str:
-    """Numbers are not rounded, and a margin and marks get columns of their own."""
+    """Return the table as CSV. Numbers are not rounded, and their margins and marks get columns of their own."""
     columns: list[list[object]] = []
     for i, (title, *entries) in enumerate(zip(table.header, *table.all_rows, strict=True)):
-        if table.header.count(title) > 1:  # `drop` and `relative` belong to the regime before them
+        if table.header.count(title) > 1:  # prefix a repeated `drop` or `relative` with the regime to its left
             title = f"{next((name for name in table.header[i::-1] if table.header.count(name) == 1), i)} {title}"
-        columns.append([title, *(each.value if isinstance(each, Number) else each for each in entries)])
+        columns.append([title, *(entry.value if isinstance(entry, Number) else entry for entry in entries)])
         for part in ("margin", "marks"):
-            values = [getattr(each, part, None) for each in entries]
+            values = [getattr(entry, part, None) for entry in entries]
             if any(value not in (None, "") for value in values):
                 columns.append([f"{title} {part}", *values])
     header, *rows = zip(*columns, strict=True)
@@ -85,18 +79,19 @@ def table_csv(table: Table) -> str:
 
 def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([*map(_as_text, row)] for row in (header, *rows))
+    csv.writer(text, lineterminator="\n").writerows([*map(_escape_formula, row)] for row in (header, *rows))
     return text.getvalue()
 
 
-def numeric_columns(table: Table) -> list[bool]:
-    return [any(isinstance(row[i], Number) for row in table.all_rows) for i in range(len(table.header))]
-
-
 def wrapping_columns(table: Table) -> list[bool]:
-    return [any(len(str(row[i])) > LONG_TEXT for row in table.all_rows) for i in range(len(table.header))]
+    """Return, for each column, whether it has text that is long enough to wrap."""
+    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in _columns(table)]
 
 
-def _as_text(value: object) -> object:
+def _columns(table: Table) -> list[list[Entry]]:
+    return [[row[i] for row in table.all_rows] for i in range(len(table.header))]
+
+
+def _escape_formula(value: object) -> object:
     """Keep a spreadsheet from running a user's label as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

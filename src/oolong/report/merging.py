@@ -1,4 +1,4 @@
-"""Several stores as one study, without pairing or comparing runs that were not controlled alike."""
+"""Merge several stores into one study, without pairing or comparing runs whose settings differ."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -9,97 +9,103 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.report.results import Results, Row
 
-_LABELS = ("title", "task", "condition", "repair", "regime", "size", "seed", "learning_rate")
-# The settings in which the runs of one model on one task differ within a store.
+_LABELS = ("title", "task", "condition", "repair", "regime", "size", "seed", "learning_rate")  # these identify a run
+# The settings that already vary within one store, between the runs of one model on one task.
 _VARYING = {"model_shifts", "text_shifts", "tokenizer", "seed", "sample_seed", "learning_rate", "keep_model"}
 
 Stores = Mapping[str, Results]  # by name
-Ways = Iterator[tuple[tuple[Any, ...], object]]  # places, each starting with its label, and how it was done there
+# Pairs of a group of runs, whose first item is a task or a model, and the settings that the group must share.
+Setups = Iterator[tuple[tuple[Any, ...], object]]
 
 
 def merge(stores: Stores) -> Results:
-    """A task that the stores scored differently, or a model that they trained differently, takes each one's name."""
+    """Pool the runs of the stores.
+
+    If the stores scored a task differently, or trained a model differently, each store's name is appended to that
+    task's or model's label, so that the report shows them apart.
+    """
     if len(stores) == 1:
         return next(iter(stores.values()))
-    control = next((each.control for each in stores.values() if each.control), None)
-    stores = {name: _with_control(each, control) for name, each in stores.items()}
-    stores, tasks = _kept_apart(stores, "task", _scoring)
-    stores, models = _kept_apart(stores, "title", _training)
-    records = {key: record for each in stores.values() for key, record in each.records.items()}
+    if control := next((store.control for store in stores.values() if store.control), None):
+        stores = {name: _relabel(store, "condition", {store.control: control}) for name, store in stores.items()}
+    stores, tasks = _separate(stores, "task", _evaluation_setups)
+    stores, models = _separate(stores, "title", _training_setups)
+    records = {key: record for store in stores.values() for key, record in store.records.items()}
     notes = [f"The stores scored {task} on different data or metrics, so they are shown apart." for task in tasks]
     notes += [f"The stores trained {model} with different settings, so they are shown apart." for model in models]
-    manifests = [each.manifest for each in stores.values()]
-    manifest = {
-        "title": " and ".join(dict.fromkeys(each["title"] for each in manifests)),
-        "study": {"stores": {name: each.manifest["study"] for name, each in stores.items()}},
+    manifests = [store.manifest for store in stores.values()]
+    merged = {
+        "title": " and ".join(dict.fromkeys(manifest["title"] for manifest in manifests)),
+        "study": {"stores": {name: store.manifest["study"] for name, store in stores.items()}},
         "control": control,
-        "conditions": _agreed(stores, "conditions"),
-        "repairs": _agreed(stores, "repairs"),
-        "outside_mean": [task for each in manifests for task in each.get("outside_mean", [])],
-        "notes": list(dict.fromkeys([*notes, *(note for each in manifests for note in each["notes"])])),
+        "conditions": _merge_definitions(stores, "conditions"),
+        "repairs": _merge_definitions(stores, "repairs"),
+        "outside_mean": [task for manifest in manifests for task in manifest.get("outside_mean", [])],
+        "notes": list(dict.fromkeys([*notes, *(note for manifest in manifests for note in manifest["notes"])])),
         "runs": _distinct_runs(stores, records),
     }
-    folders = {key: folder for each in stores.values() for key, folder in each.folders.items()}
-    return Results(manifest, records, folders, frozenset().union(*(each.diverged for each in stores.values())))
+    folders = {key: folder for store in stores.values() for key, folder in store.folders.items()}
+    return Results(merged, records, folders, frozenset().union(*(store.diverged for store in stores.values())))
 
 
-def _renamed(results: Results, label: str, names: Mapping[str, str]) -> Results:
-    runs = [run | {label: names.get(run[label], run[label])} for run in results.runs]
+def _relabel(results: Results, field: str, new_labels: Mapping[str, str]) -> Results:
+    runs = [run | {field: new_labels.get(run[field], run[field])} for run in results.runs]
     return replace(results, manifest=results.manifest | {"runs": runs})
 
 
-def _with_control(results: Results, control: str | None) -> Results:
-    return _renamed(results, "condition", {results.control: control} if control else {})
-
-
-def _kept_apart(stores: Stores, label: str, ways: Callable[[Results], Ways]) -> tuple[Stores, list[str]]:
-    found: dict[tuple[Any, ...], set[str]] = defaultdict(set)
+def _separate(stores: Stores, field: str, setups: Callable[[Results], Setups]) -> tuple[Stores, list[str]]:
+    """Append the store's name to each value of `field` that has several setups. Return the stores and those values."""
+    digests: dict[tuple[Any, ...], set[str]] = defaultdict(set)
     for results in stores.values():
-        for place, way in ways(results):
-            found[place].add(digest(way))
-    apart = sorted({place[0] for place, own in found.items() if len(own) > 1})
-    return {name: _renamed(each, label, {a: f"{a} [{name}]" for a in apart}) for name, each in stores.items()}, apart
+        for group, setup in setups(results):
+            digests[group].add(digest(setup))
+    labels = sorted({group[0] for group, distinct in digests.items() if len(distinct) > 1})
+    relabelled = {name: _relabel(stores[name], field, {old: f"{old} [{name}]" for old in labels}) for name in stores}
+    return relabelled, labels
 
 
-def _scoring(results: Results) -> Ways:
+def _evaluation_setups(results: Results) -> Setups:
+    """Yield the data, the metric and the number of examples that each run was scored with."""
     for row in (row for row in results.rows if row["main"]):
         yield (row["task"],), [results.records[row["key"]]["settings"]["data"], row["metric"], row["examples"]]
 
 
-def _training(results: Results) -> Ways:
+def _training_setups(results: Results) -> Setups:
+    """Yield the settings of each run's fine-tuning and, separately, of its continued pretraining."""
     rates: dict[tuple[str, str], set[float]] = defaultdict(set)
     for run in results.runs:
         rates[run["title"], run["task"]] |= {run["learning_rate"]} - {None}
     for row in results.rows:
         settings, trained = results.records[row["key"]]["settings"], row["regime"] != "in-context"
-        choice = [sorted(rates[row["title"], row["task"]]), row["select"]] * trained
-        yield (row["title"], row["task"], row["size"], trained), [_controlled(settings), choice]
-        for earlier in (each["settings"] for each in results.upstream(row["key"], "pretrain")[:1]):
-            own_rate = earlier["learning_rate"] not in rates[row["title"], row["task"]] and earlier["learning_rate"]
-            yield (row["title"], "pretraining"), [_controlled(earlier), own_rate]
+        rate_selection = [sorted(rates[row["title"], row["task"]]), row["select"]] if trained else []
+        yield (row["title"], row["task"], row["size"], trained), [_fixed_settings(settings), rate_selection]
+        for pretraining in (record["settings"] for record in results.upstream(row["key"], "pretrain")[:1]):
+            # Its learning rate counts as a setting only if it doesn't follow the fine-tuning rates.
+            rate = pretraining["learning_rate"] not in rates[row["title"], row["task"]] and pretraining["learning_rate"]
+            yield (row["title"], "pretraining"), [_fixed_settings(pretraining), rate]
 
 
-def _controlled(settings: dict[str, Any]) -> dict[str, Any]:
+def _fixed_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in _VARYING}
 
 
-def _agreed(stores: Stores, key: str) -> dict[str, Any]:
-    meanings: dict[str, Any] = {}
+def _merge_definitions(stores: Stores, key: str) -> dict[str, Any]:
+    """Merge the stores' conditions or repairs. A label must mean the same thing in every store."""
+    definitions: dict[str, Any] = {}
     for name, results in stores.items():
-        for label, meaning in results.manifest[key].items():
-            if meanings.setdefault(label, meaning) != meaning:
-                raise InputError(f"{name}: among its {key}, {label} is not that of an earlier store; relabel one")
-    return meanings
+        for label, definition in results.manifest[key].items():
+            if definitions.setdefault(label, definition) != definition:
+                raise InputError(f"{name}: its {key} define {label} differently from an earlier store; relabel one")
+    return definitions
 
 
 def _distinct_runs(stores: Stores, records: Mapping[str, Any]) -> list[Row]:
-    """A run that several stores planned counts once."""
-    found: dict[tuple[Any, ...], dict[str, Row]] = defaultdict(dict)
-    for results in stores.values():
-        for run in results.runs:
-            found[tuple(run[label] for label in _LABELS)][run["key"]] = run
-    for labels, runs in found.items():
+    """Return all planned runs. A run that several stores planned appears once, as the finished one if there is one."""
+    by_labels: dict[tuple[Any, ...], dict[str, Row]] = defaultdict(dict)
+    for run in (run for results in stores.values() for run in results.runs):
+        by_labels[tuple(run[label] for label in _LABELS)][run["key"]] = run
+    for labels, runs in by_labels.items():
         if len(runs.keys() & records.keys()) > 1:
-            described = " ".join(str(label) for label in labels if label is not None)
-            raise InputError(f"the stores have different results for {described}; relabel one")
-    return [max(runs.values(), key=lambda run: run["key"] in records) for runs in found.values()]
+            description = " ".join(str(label) for label in labels if label is not None)
+            raise InputError(f"the stores have different results for {description}; relabel one")
+    return [max(runs.values(), key=lambda run: run["key"] in records) for runs in by_labels.values()]

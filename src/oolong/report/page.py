@@ -1,4 +1,4 @@
-"""The report as one page that needs no other file, and as text for the terminal."""
+"""Render the report as one self-contained HTML page, and as text for the terminal."""
 
 import base64
 import json
@@ -12,24 +12,19 @@ from oolong.report import drawing, formats
 from oolong.report.blocks import Figure, Number, Table, legend
 from oolong.report.document import Document
 from oolong.report.results import Results
-from oolong.report.sections.method import selection
+from oolong.report.sections.method import describe_rate_selection
 
-SHOWN_NOTES = 4
+SHOWN_NOTES = 4  # the page collapses any further notes
 
 
-def page(results: Results, document: Document, names: Mapping[int, str], images: Mapping[str, bytes]) -> str:
-    """`names` are the blocks' file names, by their id; `images` are the figures' SVG, by that name."""
+def render_html(results: Results, document: Document, names: Mapping[int, str], images: Mapping[str, bytes]) -> str:
+    """Return the page. `names` maps each block's `id()` to its file name, and `images` maps a file name to its SVG."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("oolong.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.tests |= {
-        "figure": lambda block: isinstance(block, Figure),
-        "numeric": lambda each: isinstance(each, Number),
-    }
+    templates.loader = jinja2.PackageLoader("oolong.report")
+    templates.tests["figure"] = lambda block: isinstance(block, Figure)
+    templates.tests["numeric"] = lambda entry: isinstance(entry, Number)
     templates.filters |= {"shade": drawing.shade, "styled": format, "wrapping": formats.wrapping_columns}
     return templates.get_template("page.html").render(
         manifest=results.manifest,
@@ -41,19 +36,15 @@ def page(results: Results, document: Document, names: Mapping[int, str], images:
     )
 
 
-def terminal(results: Results, document: Document, notes: list[str]) -> str:
-    """The finding comes last, where the eye is."""
-    tables = [
-        block for each in document.sections for block in each.blocks if isinstance(block, Table) and block.printed
-    ]
-    marks = legend(row for table in tables for row in table.rows)
-    explained = _filled(
-        " ".join([*dict.fromkeys(part for table in tables for part in re.split(r"(?<=\.) ", table.caption)), marks])
-    )
-    closing = [selection(results), *document.sections[0].paragraphs]
-    blocks = [*map(_filled, notes), *map(formats.plain, tables), explained, *map(_filled, closing)]
-    return "\n\n".join(filter(None, blocks))
+def render_text(results: Results, document: Document, notes: list[str]) -> str:
+    """Return the notes, the main tables and the finding. The finding comes last, so that it stays on the screen."""
+    tables = [block for block in document.blocks if isinstance(block, Table) and block.printed]
+    # The tables share one caption, in which each sentence appears once.
+    sentences = dict.fromkeys(sentence for table in tables for sentence in re.split(r"(?<=\.) ", table.caption))
+    caption = " ".join([*sentences, legend(row for table in tables for row in table.rows)])
+    closing = [caption, describe_rate_selection(results), *document.sections[0].paragraphs]
+    return "\n\n".join(filter(None, [*map(_wrap, notes), *map(formats.plain, tables), *map(_wrap, closing)]))
 
 
-def _filled(text: str) -> str:
+def _wrap(text: str) -> str:
     return textwrap.fill(text, 100, break_on_hyphens=False)

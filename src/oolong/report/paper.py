@@ -1,10 +1,11 @@
-"""The published study: its scores, its settings, and which of a study's conditions are its own.
+"""The published study's scores and settings, and how to recognise its conditions in another study.
 
-The figures are from Table 2 of Wu, Tamkin and Papadimitriou, "Oolong: Investigating What Makes Transfer Learning Hard
-with Controlled Studies", for roberta-base. Each stands under the condition that the authors' analysis gives it;
-docs/reproduction.md has the errata.
+The scores are for roberta-base, from Table 2 of Wu, Tamkin and Papadimitriou, "Oolong: Investigating What Makes
+Transfer Learning Hard with Controlled Studies". Each is listed under the condition that the authors' own analysis gives
+it; docs/reproduction.md lists the errata.
 """
 
+import math
 from collections.abc import Iterator
 
 from oolong.report.factors import Shifts, shifts_of
@@ -12,7 +13,7 @@ from oolong.report.results import Results, Row
 from oolong.shifts.registry import ORIGINAL
 from oolong.tasks.builtin import GLUE
 
-# Each task's training and dev rows, in the order of the columns below.
+# The number of training and dev rows of each task. The tables below have their columns in this order.
 SIZES = {
     "glue/cola": (8551, 1043),
     "glue/sst2": (67349, 872),
@@ -55,6 +56,7 @@ galactic:fr@N+fr@V   45±3  93±0  87±1  89±0  91±0  86±0  91±0  69±1  56�
 galactic:ja@N+ja@V   47±1  93±0  87±1  89±0  91±0  86±0  92±0  64±5  56±0
 galactic:fr@N+ja@V   44±1  92±0  86±0  89±0  91±0  86±0  91±0  65±3  53±5
 """
+# The mean and standard deviation for each task, regime and condition.
 SCORES = {
     (task, regime, condition): tuple(int(part) / 100 for part in cell.split("±"))
     for regime, table in (("direct", _DIRECT), ("continued", _CONTINUED))
@@ -62,77 +64,78 @@ SCORES = {
     for task, cell in zip(SIZES, cells, strict=True)
 }
 CONDITIONS = {condition for _, _, condition in SCORES}
+CHAINS = "chains of words, not real parses"  # the trees that its Galactic orders were applied to
 CORPUS_WORDS = 15_000_000
+# The settings of continued pretraining.
+SAME_RATE = "same as fine-tuning"
 CONTINUED = {
-    "learning_rate": "the run's own",
+    "learning_rate": SAME_RATE,
     "batch_size": 48,
     "max_length": 512,
     "warmup": 0.1,
     "mask_rate": 0.15,
     "train": "all",
 }
+# The settings of fine-tuning.
 RATES, SEEDS, BATCH_SIZE, MAX_LENGTH = [2e-5, 4e-5], 3, 32, 128
 
 
 def name_in_paper(shifts: Shifts) -> str | None:
-    """A condition is the paper's by its shifts and their options, whatever its label."""
+    """Return the paper's name for the condition with exactly these shifts and options, or None if it has none."""
     if len(shifts) != 1:
         return None if shifts else ORIGINAL
     options = {key: value for key, value in shifts[0].items() if key != "trees"}
     name, argument = options.pop("shift"), options.pop("orders", None) or options.pop("source", None)
     if name == "galactic":
-        argument = "+".join(
-            sorted(str(argument).replace(" ", "").replace("ja_ktc", "ja").split("+"), key=lambda part: part[-1])
-        )
-    written = f"{name}:{argument}" if argument else name
-    return written if written in CONDITIONS and not options else None
+        orders = str(argument).replace(" ", "").replace("ja_ktc", "ja").split("+")
+        argument = "+".join(sorted(orders, key=lambda order: order[-1]))  # @N before @V
+    name = f"{name}:{argument}" if argument else name
+    return name if name in CONDITIONS and not options else None
 
 
 def is_comparable(row: Row) -> bool:
-    """Whether a run is on one of the paper's tasks, by its metric and method."""
-    return (
-        row["task"] in GLUE
-        and (row["metric"], row["method"]) == (GLUE[row["task"]].metric, "finetune")
-        and row["regime"] != "in-context"
-    )
+    """Return whether the run fine-tunes on one of the paper's tasks, and is scored by the paper's metric."""
+    is_finetuned = row["method"] == "finetune" and row["regime"] != "in-context"
+    return is_finetuned and row["task"] in GLUE and row["metric"] == GLUE[row["task"]].metric
 
 
 def differences(results: Results, rows: list[Row]) -> list[list[str]]:
-    """Where these runs differ from the published ones: the setting, its values here, and the paper's."""
+    """Return a row for each setting in which these runs differ from the paper: its name, its values here and there."""
     pairs = {(row["title"], row["task"]) for row in rows}
     rates = sorted({run["learning_rate"] or 0 for run in results.runs if (run["title"], run["task"]) in pairs})
-    compared = [each for row in rows for each in _settings(results, row)]
-    here, there = (" and ".join(f"{rate:g}" if rate else "raced" for rate in each) for each in (rates, RATES))
-    compared += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
-    found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
-    for name, here, there in (each for each in compared if each[1] != each[2]):
-        ours, theirs = found.setdefault(name, ({}, {}))
-        ours[here] = theirs[there] = None
-    return [[name, "; ".join(ours), "; ".join(theirs)] for name, (ours, theirs) in found.items()]
+    pruned = "each rate ran for part of the steps, and only the best continued"
+    here, there = (" and ".join(f"{rate:g}" if rate else pruned for rate in values) for values in (rates, RATES))
+    settings = [setting for row in rows for setting in _settings(results, row)]
+    settings += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
+    differing: dict[str, tuple[list[str], list[str]]] = {}
+    for name, here, there in settings:
+        if here != there:
+            values_here, values_there = differing.setdefault(name, ([], []))
+            values_here.append(here)
+            values_there.append(there)
+    return [[name, *("; ".join(dict.fromkeys(values)) for values in sides)] for name, sides in differing.items()]
 
 
 def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
+    """Yield each setting's name, its value in this run, and its value in the paper."""
     record = results.records[row["key"]]
     settings, task, (train, dev) = record["settings"], row["task"].removeprefix("glue/"), SIZES[row["task"]]
-    epochs = record["steps"] / -(-max(row["train_size"], 1) // settings["batch_size"])
+    epochs = record["steps"] / math.ceil(max(row["train_size"], 1) / settings["batch_size"])
     yield "model", record["model"].removeprefix("FacebookAI/"), "roberta-base"
     yield "training rows", f"{task} {row['train_size']:,}", f"{task} {train:,}"
-    yield "evaluated rows", f"{task} {row['examples']:,}", f"{task} {dev:,}"
+    yield "evaluation rows", f"{task} {row['examples']:,}", f"{task} {dev:,}"
     yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
-    yield "batch", str(settings["batch_size"]), str(BATCH_SIZE)
-    yield "most tokens", str(settings["max_length"]), str(MAX_LENGTH)
+    yield "batch size", str(settings["batch_size"]), str(BATCH_SIZE)
+    yield "max length", str(settings["max_length"]), str(MAX_LENGTH)
     yield "warm-up", f"{settings['warmup']:.0%}", "0%"
-    yield "rate chosen on", "the dev set" if row["held_out"] is None else "held-out training rows", "the dev set"
+    yield "learning rate chosen on", "dev set" if row["held_out"] is None else "held-out training rows", "dev set"
     for shift in (shift for shift in shifts_of(results, row["condition"]) if shift["shift"] == "galactic"):
-        yield "Galactic trees", "word chains" if "trees" in shift else "real parses", "word chains"
-    for corpus in (each for each in results.upstream(row["key"], "shift")[1:2] if "words" in each):
+        yield "Galactic trees", CHAINS if "trees" in shift else "real parses", CHAINS
+    for corpus in (job for job in results.upstream(row["key"], "shift")[1:2] if "words" in job):
         yield "words of continued pretraining", f"{float(format(corpus['words'], '.3g')):,.0f}", f"{CORPUS_WORDS:,}"
         yield "corpus", corpus["source"], "wikitext-103"
-    for earlier in (each["settings"] for each in results.upstream(row["key"], "pretrain")[:1]):
-        own = earlier | {
-            "learning_rate": "the run's own"
-            if earlier["learning_rate"] == settings["learning_rate"]
-            else f"{earlier['learning_rate']:g}"
-        }
-        for name, value in CONTINUED.items():
-            yield f"continued {name.replace('_', ' ')}", str(own[name]), str(value)
+    for pretraining in (job["settings"] for job in results.upstream(row["key"], "pretrain")[:1]):
+        rate = pretraining["learning_rate"]
+        values = pretraining | {"learning_rate": SAME_RATE if rate == settings["learning_rate"] else f"{rate:g}"}
+        for name, published in CONTINUED.items():
+            yield f"continued pretraining: {name.replace('_', ' ')}", str(values[name]), str(published)

@@ -1,6 +1,7 @@
-"""Finished runs as rows, and what their jobs stored."""
+"""Read a store's finished runs as rows, and give access to the files that their jobs wrote."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,82 +13,92 @@ from oolong.store.folder import Store
 from oolong.tasks.kinds.registry import get_kind
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 
+# The columns of results.csv.
 COLUMNS = (
     *("model", "method", "task", "eval_set", "condition", "repair", "regime"),
     *("train_size", "seed", "learning_rate", "metric", "score"),
 )
-Row = dict[str, Any]
+Row = dict[str, Any]  # a planned run, or the result of a finished run on one evaluation set
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Of one store, or of several."""
+    """The plan and the finished jobs of one store, or of several merged stores."""
 
     manifest: dict[str, Any]
-    records: dict[str, dict[str, Any]]  # of finished jobs, by key
-    folders: dict[str, Path]  # theirs
-    diverged: frozenset[str]  # keys of jobs that did, or that needed one that did
+    records: dict[str, dict[str, Any]]  # the record of each finished job, by key
+    folders: dict[str, Path]  # the folder of each finished job, by key
+    diverged: frozenset[str]  # the keys of jobs that diverged, or that depend on a job that diverged
 
     @property
     def control(self) -> str:
+        """The label of the unshifted condition, or "" if the study has none."""
         return self.manifest["control"] or ""
 
     @property
     def runs(self) -> list[Row]:
-        """All that were planned."""
+        """All planned runs, whether or not they have finished."""
         return list(self.manifest["runs"])
 
     @functools.cached_property
     def rows(self) -> list[Row]:
-        """One for each finished run and evaluation set."""
+        """One row for each finished run and evaluation set."""
         return [row for run in self.runs if run["key"] in self.records for row in _rows(run, self.records[run["key"]])]
 
     def upstream(self, key: str, kind: str) -> list[dict[str, Any]]:
-        """The records of that kind behind a job, nearest first. Behind a repair are texts that were not trained on."""
+        """Return the records of the job's direct and indirect dependencies of one kind, nearest first.
+
+        The search stops at a repair job, because the run did not train on the texts that the repair read.
+        """
         record = self.records[key]
         needs = [self.records[need] for need in record["needs"] if need in self.records and record["kind"] != "repair"]
-        found = [need for need in needs if need["kind"] == kind]
-        return found + [each for need in needs for each in self.upstream(need["key"], kind)]
+        direct = [need for need in needs if need["kind"] == kind]
+        return direct + [indirect for need in needs for indirect in self.upstream(need["key"], kind)]
 
-    def table(self, key: str, name: str, columns: list[str]) -> Any:
-        """A Parquet file of a job, or None if it is gone or damaged."""
-        import pyarrow
-        import pyarrow.parquet as pq
+    def distinct_upstream(self, rows: Iterable[Row], kind: str) -> list[dict[str, Any]]:
+        """Return the `upstream` records of several runs, without duplicates."""
+        return list({record["key"]: record for row in rows for record in self.upstream(row["key"], kind)}.values())
+
+    def read_parquet(self, key: str, name: str, columns: list[str]) -> Any:
+        """Return one of a job's Parquet files as a pyarrow table, or None if it is missing or damaged."""
+        import pyarrow.parquet
 
         try:
-            with pq.ParquetFile(self.folders[key] / f"{name}.parquet") as file:
+            with pyarrow.parquet.ParquetFile(self.folders[key] / f"{name}.parquet") as file:
                 return file.read(columns, use_threads=False)
         except (OSError, pyarrow.ArrowException):
             return None
 
     def predictions(self, row: Row) -> EvalPrediction | None:
-        """The labels and predictions on the row's evaluation set, or None if their files are gone."""
+        """Return the labels and predictions on the row's evaluation set, or None if their files are missing."""
         import pyarrow
 
-        table = self.table(row["key"], "predictions", ["gold", "prediction"])
+        table = self.read_parquet(row["key"], "predictions", ["gold", "prediction"])
         inputs = self.texts(row, "original") if metric_of(row).reads_inputs else ()
         if not table or inputs is None:
             return None
-        sizes = {name: found["examples"] for name, found in self.records[row["key"]]["evaluations"].items()}
+        # The file holds the run's evaluation sets one after another.
+        sizes = {name: result["examples"] for name, result in self.records[row["key"]]["evaluations"].items()}
         start = sum(list(sizes.values())[: list(sizes).index(row["eval_set"])])
         columns = table.slice(start, row["examples"]).columns
         gold, predicted = (c.to_numpy() if pyarrow.types.is_primitive(c.type) else c.to_pylist() for c in columns)
         return EvalPrediction(gold, predicted, inputs)
 
     def texts(self, row: Row, column: str = "text") -> list[list[str]] | None:
-        """A column of the row's evaluation set as it was shifted, or None."""
+        """Return a column of the row's shifted evaluation set, or None if its file is missing."""
         shift = next(iter(self.upstream(row["key"], "shift")), None)
-        table = shift and self.table(shift["key"], str(shift["splits"].index(row["eval_set"])), [column])
+        table = shift and self.read_parquet(shift["key"], str(shift["splits"].index(row["eval_set"])), [column])
         return table.column(0).to_pylist() if table else None
 
 
 def read_results(store: Store) -> Results:
+    """Read the store's manifest and the records of its finished jobs."""
     manifest: dict[str, Any] = {"conditions": {}} | store.manifest()
-    usual = {"kind": "classification", "size": None, "select": "published"}
-    manifest["runs"] = [{"title": run["model"]} | usual | run for run in manifest["runs"]]
+    defaults = {"kind": "classification", "size": None, "select": "published"}
+    manifest["runs"] = [{"title": run["model"]} | defaults | run for run in manifest["runs"]]
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
     diverged: set[str] = set()
-    for job in (job for job in manifest["jobs"] if job["key"] not in records):  # each comes after those that it needs
+    for job in (job for job in manifest["jobs"] if job["key"] not in records):  # listed after their dependencies
         if (store.cause(job["key"]) or "").startswith("Diverged") or diverged.intersection(job.get("needs", ())):
             diverged.add(job["key"])
     return Results(manifest, records, {key: store.folder(key) for key in records}, frozenset(diverged))
@@ -98,19 +109,21 @@ def metric_of(run: Row) -> Metric:
 
 
 def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
-    metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]  # a race decides it
-    about = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
+    """Return a row for each evaluation set of a finished run. The first set is the task's main one."""
+    # A run that prunes learning rates has none in the plan, so its record gives the one that was kept.
+    metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]
+    base = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
     return [
-        about
-        | {"eval_set": name, "main": i == 0, "constant": found["constant"], "examples": found["examples"]}
-        | {"score": found["scores"][metric], "baseline": found["baseline"][metric]}
-        | {"ceiling": found["ceiling"][metric] if "ceiling" in found else None}
-        for i, (name, found) in enumerate(record["evaluations"].items())
+        base
+        | {"eval_set": name, "main": i == 0, "constant": result["constant"], "examples": result["examples"]}
+        | {"score": result["scores"][metric], "baseline": result["baseline"][metric]}
+        | {"ceiling": result["ceiling"][metric] if "ceiling" in result else None}
+        for i, (name, result) in enumerate(record["evaluations"].items())
     ]
 
 
 def is_stale(record: dict[str, Any]) -> bool:
-    """Whether a fix has since changed what some part of the code behind it computes."""
+    """Return whether the record was computed by code whose result version has changed since."""
     current = RESULT_VERSIONS | {f"shift {name}": shift.version for name, shift in BUILTIN.items()}
     current |= {f"repair {name}": method.version for name, method in METHODS.items()}
     return any(current.get(part, version) != version for part, version in record["versions"].items())

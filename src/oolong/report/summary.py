@@ -1,9 +1,14 @@
-"""Scores and drops by model, task, condition and regime. Every table and figure takes its numbers from here."""
+"""Scores and drops by model, task, condition and regime. Every table and figure takes its numbers from here.
+
+A `Cell` is the mean over seeds for one condition, repair and regime. A `Panel` is the grid of cells for one model,
+training size and evaluation set. A drop is how much worse a cell is than the control (the unshifted condition) in the
+same regime.
+"""
 
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +17,20 @@ from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicate
 from oolong.report.results import Results, Row, metric_of
 from oolong.tasks.kinds.registry import get_kind
 
+# The letters that can follow a score, and their meanings for the legend.
 FLAGS = {
-    "c": "a run collapsed, giving one answer to every example",
-    "d": "a run diverged",
-    "e": "predictions are lost, so ± leaves out the examples",
+    "c": "includes a run that made the same prediction for every example",
+    "d": "a run diverged and is left out",
+    "e": "a run's predictions are missing, so ± leaves out its variation over examples",
     "i": "some runs are unfinished",
-    "s": "stale",
+    "s": "includes a stale run, computed by code that has since been fixed",
 }
-NEAR_BASELINE = 0.01
+NEAR_BASELINE = 0.01  # a score this close to the baseline always counts as being at the baseline
 
 
-class Place(NamedTuple):
+class CellKey(NamedTuple):
+    """The position of a cell in its panel."""
+
     condition: str
     repair: str
     regime: str
@@ -30,21 +38,27 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Cell:
+    """The result of one condition, repair and regime, over all seeds."""
+
     condition: str
     repair: str
     regime: str
     sample: Sample
-    flags: str
-    baseline: float | None  # on its own text: shifted references have another
-    rows: list[Row]  # the runs behind it
+    flags: str  # letters from FLAGS
+    baseline: float | None  # it can differ between cells, because a shift can change the references
+    rows: list[Row]  # the runs that it averages: for each seed, the one with the chosen learning rate
     score: Estimate | None = None
     drop: Estimate | None = None
-    relative_drop: float | None = None
-    p_value: float | None = None  # of the drop, by Holm's correction within its panel
+    relative_drop: float | None = None  # the drop as a fraction of the control's score
+    p_value: float | None = None  # of the drop, after Holm's correction within its panel
 
     @property
     def name(self) -> str:
         return treatment_name(self.condition, self.repair)
+
+    def with_regime(self, label: str) -> str:
+        """Append the regime to a label, unless it is the default one."""
+        return label if self.regime == "direct" else f"{label}, {self.regime}"
 
     @property
     def sign(self) -> int:
@@ -52,8 +66,8 @@ class Cell:
         return metric_of(self.rows[0]).sign if self.rows else 1
 
     @property
-    def merit(self) -> Sample:
-        """The scores, negated if lower is better. A difference of merits is positive when the first is better."""
+    def signed_sample(self) -> Sample:
+        """The scores, negated if lower is better, so that a higher value is always better."""
         return self.sample * self.sign
 
     @property
@@ -62,32 +76,33 @@ class Cell:
 
     @property
     def at_baseline(self) -> bool:
-        """Whether every seed is no further above it than the choice of examples could put it."""
+        """Whether no seed beats the baseline by more than two standard errors over examples, or `NEAR_BASELINE`."""
         return bool(self.sample) and all(
-            self.sign * (own[0] - (self.baseline or 0)) <= max(2 * own[1:].std(), NEAR_BASELINE)
-            for own in self.sample.by_seed.values()
+            self.sign * (scores[0] - (self.baseline or 0)) <= max(2 * scores[1:].std(), NEAR_BASELINE)
+            for scores in self.sample.by_seed.values()
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """One model at one training size, on one evaluation set or on the mean of some tasks."""
+    """The cells of one model at one training size, on one evaluation set or on the mean of several tasks."""
 
     model: str
-    size: str  # empty if the study has no such axis
-    examples: int  # trained on, or in the prompt; 0 for a mean
-    task: str
-    tasks: list[str]  # as the study names them
+    size: str  # a label such as "1,000 examples"; empty if the study doesn't vary the size
+    examples: int  # the number trained on, or given in the prompt; 0 for a mean of tasks
+    task: str  # the label that the report shows
+    tasks: list[str]  # the tasks that it covers, as the study names them
     metric: str
     baseline_name: str
-    main: bool
+    main: bool  # it is the task's first evaluation set, or a mean of such sets
     control: str
     cells: list[Cell]
-    bounds: tuple[float, float]  # of the metric
-    averages: bool  # its scores are fractions where higher is better, so they can be averaged with other tasks'
+    bounds: tuple[float, float]  # the metric's lowest and highest values
+    can_average: bool  # its scores are fractions where higher is better, so they can be averaged with other tasks'
 
     @property
     def subject(self) -> str:
+        """The model and its training size, as one label."""
         return self.model + (f" with {self.size}" if self.size else "")
 
     @property
@@ -100,14 +115,20 @@ class Panel:
 
     @property
     def baseline(self) -> float | None:
+        """The control's baseline, or else the first that any cell has."""
         cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
         return next((cell.baseline for cell in cells if cell.baseline is not None), None)
 
-    def cell(self, condition: str, regime: str, repair: str = NO_REPAIR) -> Cell | None:
-        return next((each for each in self.cells if _place(vars(each)) == (condition, repair, regime)), None)
+    def unrepaired(self, regime: str) -> list[Cell]:
+        """Return the regime's cells that have no repair: one for each condition."""
+        return [cell for cell in self.cells if (cell.regime, cell.repair) == (regime, NO_REPAIR)]
+
+    def cell(self, condition: str, regime: str) -> Cell | None:
+        """Return the cell of that condition and regime that has no repair."""
+        return next((cell for cell in self.unrepaired(regime) if cell.condition == condition), None)
 
     def by_condition(self) -> dict[str, list[Cell]]:
-        """Each row has a cell for each regime."""
+        """Return the cells as table rows: one row for each condition and repair, with a cell for each regime."""
         rows: dict[str, list[Cell]] = {}
         for cell in self.cells:
             rows.setdefault(cell.name, []).append(cell)
@@ -115,6 +136,7 @@ class Panel:
 
 
 def size_name(run: Row) -> str:
+    """Return the label of the run's training size, or "" if the study doesn't vary it."""
     size = run["size"]
     if run["regime"] == "in-context":
         return f"{size} in the prompt"
@@ -122,43 +144,43 @@ def size_name(run: Row) -> str:
 
 
 def summarise(results: Results) -> list[Panel]:
-    """For each model and size: the mean of its tasks if it has several, and then each evaluation set."""
+    """Return the panels of each model and size: the mean of its tasks if it has several, then each evaluation set."""
     groups: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for run in results.runs:
         groups[run["title"], size_name(run)][run["task"]].append(run)
     finished: dict[str, list[Row]] = defaultdict(list)
     for row in results.rows:
-        finished[_identity(row)].append(row)
+        finished[_run_id(row)].append(row)
 
-    # Task by task, so that each set's resamples are drawn once.
-    found = {}
+    # The outer loop is over tasks, so that each evaluation set's resamples are drawn once and then come from the cache.
+    task_panels = {}
     for task in dict.fromkeys(run["task"] for run in results.runs):
         for group, tasks in groups.items():
             if task in tasks:
                 grid = _grid([run for runs in tasks.values() for run in runs])
-                found[group, task] = _panels(results, group, tasks[task], finished, grid)
+                task_panels[group, task] = _task_panels(results, group, tasks[task], finished, grid)
 
-    panels = []
+    panels, excluded = [], results.manifest.get("outside_mean", [])
     for group, tasks in groups.items():
-        own = [panel for task in tasks for panel in found[group, task]]
+        group_panels = [panel for task in tasks for panel in task_panels[group, task]]
         averaged = [
-            p for p in own if p.main and p.averages and p.tasks[0] not in results.manifest.get("outside_mean", [])
+            panel for panel in group_panels if panel.main and panel.can_average and panel.tasks[0] not in excluded
         ]
-        panels += ([mean_of(averaged)] if len(averaged) > 1 else []) + own
+        panels += ([_mean_panel(averaged)] if len(averaged) > 1 else []) + group_panels
     return panels
 
 
-def mean_of(panels: list[Panel]) -> Panel:
-    """A seed counts only where it has every task, so that all means cover the same ones."""
+def _mean_panel(panels: list[Panel]) -> Panel:
+    """Average over tasks. A seed counts only if it finished every task, so that all means cover the same tasks."""
     cells = []
-    for own in zip(*(panel.cells for panel in panels), strict=True):
-        sample, known = Sample.mean_of(cell.sample for cell in own), [c.baseline for c in own if c.baseline is not None]
-        flags = {flag for cell in own for flag in cell.flags}
-        if "d" not in flags and any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in own):
+    for parts in zip(*(panel.cells for panel in panels), strict=True):
+        sample, flags = Sample.mean_of(cell.sample for cell in parts), {flag for cell in parts for flag in cell.flags}
+        if "d" not in flags and any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in parts):
             flags.add("i")
-        rows = [row for cell in own for row in cell.rows if row["seed"] in sample.by_seed]
-        baseline = statistics.fmean(known) if len(known) == len(own) else None
-        cells.append(Cell(*_place(vars(own[0])), sample, "".join(sorted(flags)), baseline, rows))
+        rows = [row for cell in parts for row in cell.rows if row["seed"] in sample.by_seed]
+        baselines = [cell.baseline for cell in parts if cell.baseline is not None]
+        baseline = statistics.fmean(baselines) if len(baselines) == len(parts) else None
+        cells.append(replace(parts[0], sample=sample, flags="".join(sorted(flags)), baseline=baseline, rows=rows))
     names, tasks = {panel.baseline_name for panel in panels}, [panel.tasks[0] for panel in panels]
     return replace(
         panels[0],
@@ -172,79 +194,77 @@ def mean_of(panels: list[Panel]) -> Panel:
     )
 
 
-def _place(run: dict[str, Any]) -> Place:
-    return Place(run["condition"], run["repair"], run["regime"])
+def _cell_key(run: Row) -> CellKey:
+    return CellKey(run["condition"], run["repair"], run["regime"])
 
 
-def _identity(run: Row) -> str:
-    """Runs with other labels may share a job."""
-    return repr((run["key"], run["title"], run["task"], run["size"], run["seed"], _place(run)))
+def _run_id(run: Row) -> str:
+    """Identify a run by its job key and its labels, because runs with different labels may share a job."""
+    return repr((run["key"], run["title"], run["task"], run["size"], run["seed"], _cell_key(run)))
 
 
-def _grid(runs: list[Row]) -> list[Place]:
-    treatments = dict.fromkeys((run["condition"], run["repair"]) for run in runs)
-    return [Place(*each, regime) for regime in dict.fromkeys(run["regime"] for run in runs) for each in treatments]
+def _grid(runs: list[Row]) -> list[CellKey]:
+    """Return every combination of the runs' regimes with their conditions and repairs, planned or not."""
+    pairs = dict.fromkeys((run["condition"], run["repair"]) for run in runs)
+    return [CellKey(*pair, regime) for regime in dict.fromkeys(run["regime"] for run in runs) for pair in pairs]
 
 
-def _panels(
-    results: Results, group: tuple[str, str], runs: list[Row], finished: dict[str, list[Row]], grid: list[Place]
+def _task_panels(
+    results: Results, group: tuple[str, str], runs: list[Row], finished: dict[str, list[Row]], grid: list[CellKey]
 ) -> list[Panel]:
-    """Those of one task."""
-    planned: dict[Place, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    """Choose each seed's learning rate, and return a panel for each evaluation set of one task."""
+    candidates: dict[tuple[CellKey, int], list[Row]] = defaultdict(list)  # a run for each learning rate
     for run in runs:
-        planned[_place(run)][run["seed"]].append(run)
-    chosen: dict[Place, list[Row]] = defaultdict(list)
-    flags: dict[Place, set[str]] = defaultdict(set)
-    for place, by_seed in planned.items():
-        for rates in by_seed.values():
-            done = [rows for run in rates if (rows := finished.get(_identity(run)))]
-            chosen[place] += max(done, key=lambda rows: _merit(rows[0]), default=[])
-            unfinished = (run["key"] for run in rates if run["key"] not in results.records)
-            flags[place] |= {"d" if key in results.diverged else "i" for key in unfinished}
+        candidates[_cell_key(run), run["seed"]].append(run)
+    chosen: dict[CellKey, list[Row]] = defaultdict(list)
+    flags: dict[CellKey, set[str]] = defaultdict(set)
+    for (key, _), seed_runs in candidates.items():
+        done = [rows for run in seed_runs if (rows := finished.get(_run_id(run)))]
+        chosen[key] += max(done, key=lambda rows: _selection_score(rows[0]), default=[])
+        unfinished = (run["key"] for run in seed_runs if run["key"] not in results.records)
+        flags[key] |= {"d" if job in results.diverged else "i" for job in unfinished}
 
-    names = list(dict.fromkeys(row["eval_set"] for rows in chosen.values() for row in rows)) or [""]
-    task, metric, panels = runs[0]["task"], runs[0]["metric"], []
-    for name in names:
-        cells = [_cell(results, each, [r for r in chosen[each] if r["eval_set"] == name], flags[each]) for each in grid]
-        title, baseline = (
-            f"{task} ({name})" if len(names) > 1 else task,
-            get_kind(runs[0]["kind"]).baseline_name(metric),
-        )
+    eval_sets = list(dict.fromkeys(row["eval_set"] for rows in chosen.values() for row in rows)) or [""]
+    task, metric_name, metric, panels = runs[0]["task"], runs[0]["metric"], metric_of(runs[0]), []
+    examples, baseline_name = runs[0]["train_size"] or 0, get_kind(runs[0]["kind"]).baseline_name(metric_name)
+    scale = metric.bounds, metric.higher_is_better and metric.bounds[1] == 1
+    for i, name in enumerate(eval_sets):
+        cells = [
+            _cell(results, key, [row for row in chosen[key] if row["eval_set"] == name], flags[key]) for key in grid
+        ]
+        labels = f"{task} ({name})" if len(eval_sets) > 1 else task, [task], metric_name, baseline_name
         cells = _with_drops(cells, results.control)
-        scale = metric_of(runs[0]).bounds, metric_of(runs[0]).higher_is_better and metric_of(runs[0]).bounds[1] == 1
-        examples = runs[0]["train_size"] or 0
-        panels.append(
-            Panel(*group, examples, title, [task], metric, baseline, name == names[0], results.control, cells, *scale)
-        )
+        panels.append(Panel(*group, examples, *labels, i == 0, results.control, cells, *scale))
     return panels
 
 
-def _merit(row: Row) -> float:
-    """What a learning rate is chosen by."""
+def _selection_score(row: Row) -> float:
+    """Return the value that learning rates are compared by: the held-out score if there is one. Higher is better."""
     return metric_of(row).sign * float(row["score"] if row["held_out"] is None else row["held_out"])
 
 
-def _cell(results: Results, place: Place, rows: list[Row], flags: set[str]) -> Cell:
+def _cell(results: Results, key: CellKey, rows: list[Row], flags: set[str]) -> Cell:
+    """Score each seed's run on the bootstrap resamples. `_with_drops` fills in the estimates later."""
     by_seed = {}
     for row in rows:
-        if (prediction := results.predictions(row)) is None:
+        if prediction := results.predictions(row):
+            by_seed[row["seed"]] = np.r_[row["score"], replicates(metric_of(row).statistics(prediction))]
+        else:
+            by_seed[row["seed"]] = np.full(1 + RESAMPLES, row["score"])
             flags = flags | {"e"}
-        resampled = (
-            replicates(metric_of(row).statistics(prediction)) if prediction else np.full(RESAMPLES, row["score"])
-        )
-        by_seed[row["seed"]] = np.r_[row["score"], resampled]
-    marks = flags | {flag for flag, key in (("c", "constant"), ("s", "stale")) if any(row[key] for row in rows)}
+    flags = flags | {flag for flag, field in (("c", "constant"), ("s", "stale")) if any(row[field] for row in rows)}
     baseline = statistics.fmean(row["baseline"] for row in rows) if rows else None
-    return Cell(*place, Sample(by_seed), "".join(sorted(marks)), baseline, rows)
+    return Cell(*key, Sample(by_seed), "".join(sorted(flags)), baseline, rows)
 
 
 def _with_drops(cells: list[Cell], control: str) -> list[Cell]:
+    """Return the cells of one panel with their scores, drops and corrected p-values filled in."""
     controls = {cell.regime: cell.sample for cell in cells if (cell.condition, cell.repair) == (control, NO_REPAIR)}
-    found = []
+    filled = []
     for cell in cells:
         reference = controls.get(cell.regime, Sample({})) if cell.condition != control else Sample({})
         drop, paired = ((reference - cell.sample) * cell.sign).estimate(), reference.on_seeds_of(cell.sample)
         relative = drop.mean / paired.mean if drop and paired.mean > 0 else None
-        found.append(replace(cell, score=cell.sample.estimate(), drop=drop, relative_drop=relative))
-    corrected = iter(holm([cell.drop.p_value for cell in found if cell.drop]))
-    return [replace(cell, p_value=next(corrected)) if cell.drop else cell for cell in found]
+        filled.append(replace(cell, score=cell.sample.estimate(), drop=drop, relative_drop=relative))
+    corrected = iter(holm([cell.drop.p_value for cell in filled if cell.drop]))
+    return [replace(cell, p_value=next(corrected) if cell.drop else None) for cell in filled]

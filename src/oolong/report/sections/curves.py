@@ -1,139 +1,123 @@
-"""Scores against the training size and a shift's strength, and the loss against the step."""
+"""The sections with line charts: score by training size, score by a shift's strength, and loss by step."""
 
+import math
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report import drawing
-from oolong.report.blocks import Figure, Section, Table, number
-from oolong.report.drawing import Point
+from oolong.report.blocks import Entry, Figure, Section, Table, number
+from oolong.report.drawing import Point, line_chart
 from oolong.report.factors import factor_of, shifts_of, strength_of
 from oolong.report.results import Results
-from oolong.report.sections.common import MOST_DRAWN, by_subject, error_bars, headlines, point
+from oolong.report.sections import common
+from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, to_point
 from oolong.report.summary import Cell, Panel
 
-MOST_LINES = 7
-LOSS_POINTS = 40
-Lines = dict[str, list[tuple[float, Point]]]
+MAX_LINES = 7  # a chart with more lines than this is hard to read
+LOSS_POINTS = 40  # a loss curve is averaged down to at most this many points
+Lines = dict[str, list[tuple[float, Point]]]  # the (x, y) points of each named line
 
 
 def learning_curves(panels: list[Panel]) -> Section:
-    """Several models get a figure for each condition."""
-    several, figures = len({panel.model for panel in panels}) > 1, dict[str, tuple[Lines, list[Panel]]]()
-    for panel in sorted((each for each in panels if each.size and each.examples), key=lambda each: each.examples):
+    """Plot the score against the training size.
+
+    With one model, each task gets a figure with a line for each condition. With several, each task and condition gets a
+    figure with a line for each model.
+    """
+    several_models, charts = len({panel.model for panel in panels}) > 1, dict[str, tuple[Lines, list[Panel]]]()
+    for panel in sorted((p for p in panels if p.size and p.examples), key=lambda p: p.examples):
         for cell in panel.cells:
-            lines, drawn = figures.setdefault(panel.task + (f", {cell.name}" if several else ""), ({}, []))
-            if found := point(cell.score):
-                lines.setdefault(_line(panel.model if several else cell.name, cell), []).append((panel.examples, found))
-                drawn.append(panel)
-    return Section(
-        "Learning curves",
-        [
-            _figure(
-                f"learning {title}", title, error_bars(*drawn), lines, "training examples", drawn[0].metric, log=True
-            )
-            for title, (lines, drawn) in figures.items()
-            # Many lines between two sizes say less than the models' comparison does.
-            if any(len(line) > 1 + (len(lines) > MOST_LINES) for line in lines.values())
-        ],
-    )
+            lines, plotted = charts.setdefault(panel.task + (f", {cell.name}" if several_models else ""), ({}, []))
+            if point := to_point(cell.score):
+                name = cell.with_regime(panel.model if several_models else cell.name)
+                lines.setdefault(name, []).append((panel.examples, point))
+                plotted.append(panel)
+    figures = []
+    for title, (lines, plotted) in charts.items():
+        # Many lines between only two sizes show less than the comparison of models does.
+        if any(len(line) >= (3 if len(lines) > MAX_LINES else 2) for line in lines.values()):
+            caption, labels = describe_error_bars(*plotted), ("training examples", plotted[0].metric)
+            figures.append(line_chart(f"learning {title}", title, caption, lines, *labels, log=True))
+    return Section("Learning curves", figures)
 
 
 def dose_response(results: Results, panels: list[Panel]) -> Section:
+    """Plot the score against the strength of each shift that was run alone at a partial strength."""
     figures = []
-    for panel in headlines(panels):
+    for panel in common.headline_panels(panels):
         lines: Lines = {}
         for cell in panel.cells:
-            if (
-                len(shifts := shifts_of(results, cell.condition)) == 1
-                and cell.repair == NO_REPAIR
-                and (found := point(cell.score))
-            ):
-                name = " ".join(
-                    str(value) if key == "shift" else f"{key}={value}"
-                    for key, value in shifts[0].items()
-                    if key != "strength"
-                )
+            shifts = shifts_of(results, cell.condition)
+            if len(shifts) == 1 and cell.repair == NO_REPAIR and (point := to_point(cell.score)):
+                options = (f"{key}={value}" for key, value in shifts[0].items() if key not in ("shift", "strength"))
+                name = cell.with_regime(" ".join([shifts[0]["shift"], *options]))
                 control = panel.cell(panel.control, cell.regime)
-                start = [(0.0, first)] if control and (first := point(control.score)) else []
-                lines.setdefault(_line(name, cell), start).append((strength_of(results, cell.condition), found))
+                start = [(0.0, unshifted)] if control and (unshifted := to_point(control.score)) else []
+                lines.setdefault(name, start).append((strength_of(results, cell.condition), point))
         if lines := {name: sorted(line) for name, line in lines.items() if any(0 < x < 1 for x, _ in line)}:
-            caption = f"{error_bars(panel)} Strength 0 is the unshifted run."
-            figures.append(
-                _figure(f"dose {panel.title}", panel.title, caption, lines, "the shift's strength", panel.metric)
-            )
+            name, caption = f"dose {panel.title}", f"{describe_error_bars(panel)} Strength 0 is the unshifted run."
+            figures.append(line_chart(name, panel.title, caption, lines, "shift strength", panel.metric))
     return Section("Dose and response", figures)
 
 
 def losses(results: Results, panels: list[Panel]) -> Section:
-    groups = by_subject(panels)
+    """Plot the training loss of the first few tasks and of continued pretraining, and list the pretraining jobs."""
+    groups = common.by_subject(panels)
     blocks: list[Table | Figure] = []
-    for group in groups if len(groups) <= MOST_DRAWN else ():
-        tasks = [panel for panel in group if panel.main and len(panel.tasks) == 1]
-        for panel in tasks[: MOST_DRAWN // len(groups)]:
+    for tasks in map(common.task_panels, groups) if len(groups) <= MAX_SEPARATE else ():
+        for panel in tasks[: MAX_SEPARATE // len(groups)]:
             blocks += _loss_figures(results, panel, panel.regimes[0], "finetune")
         blocks += _loss_figures(results, tasks[0], "continued", "pretrain")
     if pretraining := [record for record in results.records.values() if record["kind"] == "pretrain"]:
-        blocks.append(_pretraining(pretraining))
+        blocks.append(_pretraining_table(pretraining))
     return Section("Training", blocks)
 
 
-def _line(name: str, cell: Cell) -> str:
-    return name if cell.regime == "direct" else f"{name}, {cell.regime}"
-
-
-def _figure(
-    name: str, title: str, caption: str, lines: Lines, across: str, up: str, folded: bool = False, **how: bool
-) -> Figure:
-    draw = partial(drawing.lines, series=lines, across=across, up=up, **how)
-    return Figure(name, title, caption, drawing.lines_height(lines), draw, folded)
-
-
-def _loss_figures(results: Results, panel: Panel, regime: str, kind: str) -> Iterator[Figure]:
+def _loss_figures(results: Results, panel: Panel, regime: str, job_kind: str) -> Iterator[Figure]:
+    """Yield a figure with each condition's loss. With too many conditions, yield one figure for each factor."""
     cells = [cell for cell in panel.cells if cell.regime == regime]
-    curves = {cell.name: curve for cell in cells if (curve := _mean_loss(results, cell, kind))}
+    curves = {cell.name: curve for cell in cells if (curve := _mean_loss(results, cell, job_kind))}
     control = {name: curve for name, curve in curves.items() if name == panel.control}
     parts: dict[str, Lines] = {}
     for cell in (cell for cell in cells if cell.name in curves):
-        if len(curves) <= MOST_LINES or cell.name not in control:
-            factor = factor_of(results, cell.condition) if len(curves) > MOST_LINES else ""
+        if len(curves) <= MAX_LINES or cell.name not in control:
+            factor = factor_of(results, cell.condition) if len(curves) > MAX_LINES else ""
             parts.setdefault(factor, dict(control))[cell.name] = curves[cell.name]
-    stage = f"{panel.title}, {regime}" if kind == "finetune" else f"{panel.subject}: continued pretraining"
-    caption = "The mean over seeds and over stretches of steps, at each seed's chosen rate, as far as all seeds went."
+    stage = f"{panel.title}, {regime}" if job_kind == "finetune" else f"{panel.subject}: continued pretraining"
+    caption = "Averaged over seeds and windows of steps, at each seed's chosen learning rate, up to the shortest run."
     for i, (part, lines) in enumerate(parts.items()):
         title = ", ".join(filter(None, [stage, part]))
-        yield _figure(f"loss {title}", f"Loss of {title}", caption, lines, "step", "training loss", i > 0, dense=True)
+        figure = line_chart(f"loss {title}", f"Loss of {title}", caption, lines, "step", "training loss", dense=True)
+        yield replace(figure, folded=i > 0)
 
 
-def _mean_loss(results: Results, cell: Cell, kind: str) -> list[tuple[float, Point]]:
+def _mean_loss(results: Results, cell: Cell, job_kind: str) -> list[tuple[float, Point]]:
+    """Return the cell's training loss, averaged over its seeds and over windows of about four steps or more."""
     keys = [row["key"] for row in cell.rows]
-    if kind == "pretrain":  # after a race, that of the chosen rate is not told apart
-        keys = [found[0]["key"] for key in keys if len(found := results.upstream(key, kind)) == 1]
-    curves = [table.column(0).to_numpy() for key in keys if (table := results.table(key, "curve", ["loss"]))]
+    if job_kind == "pretrain":
+        # Skip a run that has a pretraining job for each of several learning rates, since the chosen one isn't marked.
+        keys = [records[0]["key"] for key in keys if len(records := results.upstream(key, job_kind)) == 1]
+    curves = [table.column(0).to_numpy() for key in keys if (table := results.read_parquet(key, "curve", ["loss"]))]
     if not curves:
         return []
     steps = min(map(len, curves))
-    mean = np.mean([curve[:steps] for curve in curves], 0)
-    stretches = np.array_split(np.arange(steps), min(LOSS_POINTS, -(-steps // 4)))
-    return [(float(stretch.mean()) + 1, Point(float(mean[stretch].mean()))) for stretch in stretches]
+    mean = np.mean([curve[:steps] for curve in curves], 0)  # (steps,)
+    windows = np.array_split(np.arange(steps), min(LOSS_POINTS, math.ceil(steps / 4)))
+    return [(float(window.mean()) + 1, Point(float(mean[window].mean()))) for window in windows]
 
 
-def _pretraining(records: list[dict[str, Any]]) -> Table:
-    rows = [
-        [
-            record["title"],
-            number(record["steps"], ","),
-            *(number(loss) or "none held out" for loss in record["held_out_loss"].values()),
-            "newly drawn" if record["new_lm_head"] else "pretrained",
-        ]
-        for record in records
-    ]
+def _pretraining_table(records: list[dict[str, Any]]) -> Table:
+    rows: list[list[Entry]] = []
+    for record in records:
+        held_out = (number(loss) or "none held out" for loss in record["held_out_loss"].values())
+        head = "newly drawn" if record["new_lm_head"] else "pretrained"
+        rows.append([record["title"], number(record["steps"], ","), *held_out, head])
     caption = (
-        "The loss of the model's own objective on held-out text, with the same masks before and after. "
-        "Losses under different tokenizers or objectives don't compare."
+        "The loss of the model's pretraining objective on held-out text, with the same masks before and after "
+        "training. Losses under different tokenizers or objectives are not comparable."
     )
-    header = ["job", "steps", "before", "after", "head"]
+    header = ["job", "steps", "loss before", "loss after", "LM head"]
     return Table("pretraining", "Continued pretraining", header, rows, caption, folded=len(rows) > 12)

@@ -1,83 +1,68 @@
-"""How the numbers were made: the statistics, the settings and the versions."""
+"""The "Method and settings" section: the statistics, the settings and the versions behind the numbers."""
 
 from collections import defaultdict
 
-from oolong.report.blocks import Entry, Section, Table
+from oolong.report.blocks import Section, Table
 from oolong.report.bootstrap import RESAMPLES
 from oolong.report.results import Results
 
+# How a learning rate is chosen, for each value of `finetune.select`.
 SELECTION = {
-    "published": "by the score on the task's main evaluation set, as published. That set is also the one reported, "
-    "which flatters every condition a little",
-    "held-out": "by the score on held-out training rows, so no reported set had a part in the choice",
+    "published": "by the score on the task's main evaluation set, as in the paper. The same set is reported, so the "
+    "score of every condition is slightly optimistic",
+    "held-out": "by the score on held-out training rows, so no reported evaluation set influenced the choice",
 }
 STATISTICS = (
-    f"A score is the mean over seeds. Its 95% interval has two parts, added in squares: {RESAMPLES:,} bootstrap "
-    "resamples of the evaluated examples, the same for every run, and Student's t over the seeds. A drop is paired by "
-    "seed and by example. A * marks a drop that differs from zero after Holm's correction for all the drops of its "
-    "table. With one seed there is only the first part, and nothing is claimed about other seeds."
+    f"A score is the mean over seeds. Its 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap "
+    "resamples of the evaluation examples, which all runs share, and one from Student's t over the seeds. A drop is "
+    "paired by seed and by example. A * marks a drop that differs significantly from zero, after Holm's correction for "
+    "all drops in its table. With one seed, the interval has only the first part, and says nothing about other seeds."
 )
 
 
-def selection(results: Results) -> str:
+def describe_rate_selection(results: Results) -> str:
+    """Say how the learning rate was chosen wherever several were run."""
     rates: dict[tuple[str, str, str], set[float]] = defaultdict(set)
     for run in results.runs:
         rates[run["select"], run["title"], run["task"]].add(run["learning_rate"])
-    choosing: dict[str, list[str]] = defaultdict(list)
-    for (way, model, task), own in rates.items():
-        choosing[way] += [f"{model} on {task}"] * (len(own - {None}) > 1)
-    if not (ways := {way: names for way, names in choosing.items() if names}):
-        return "No learning rate was chosen by a reported score: each run had one, or a note says how it was found."
-    whose = {way: f" of {', '.join(names)}" if len(ways) > 1 else "" for way, names in ways.items()}
-    return " ".join(f"For each seed{whose[way]}, the learning rate was chosen {SELECTION[way]}." for way in ways)
+    names_by_rule: dict[str, list[str]] = defaultdict(list)
+    for (rule, model, task), tried in rates.items():
+        names_by_rule[rule] += [f"{model} on {task}"] if len(tried - {None}) > 1 else []
+    if not (rules := {rule: names for rule, names in names_by_rule.items() if names}):
+        return "No learning rate was chosen by a reported score: each run had one, unless a note says otherwise."
+    scope = {rule: f" of {', '.join(names)}" if len(rules) > 1 else "" for rule, names in rules.items()}
+    return " ".join(f"For each seed{scope[rule]}, the learning rate was chosen {SELECTION[rule]}." for rule in rules)
 
 
 def method(results: Results) -> Section:
-    blocks = [_settings(results), _versions(results)] if results.rows else []
-    return Section("Method and settings", blocks, [selection(results), STATISTICS])
+    blocks = [_settings_table(results), _versions_table(results)] if results.rows else []
+    return Section("Method and settings", blocks, [describe_rate_selection(results), STATISTICS])
 
 
-def _settings(results: Results) -> Table:
-    """From the records, not from the study file."""
+def _settings_table(results: Results) -> Table:
+    """List the distinct settings of each model and task. They come from the records, not from the study file."""
     groups: dict[tuple[str, str], list[list[object]]] = defaultdict(list)
     for row in results.rows:
         record = results.records[row["key"]]
-        settings = record["settings"]
-        numbers = [row["train_size"], row["examples"], record["steps"], settings["batch_size"], settings["max_length"]]
-        rate = row["learning_rate"] and f"{row['learning_rate']:g}"
-        groups[row["title"], row["task"]].append(
-            [row["method"], *numbers, rate, row["seed"], settings["precision"], record["device"]]
-        )
-    rows: list[list[Entry]] = [
-        [
-            *names,
-            *(
-                ", ".join(dict.fromkeys(str(value) for value in values if value is not None))
-                for values in zip(*own, strict=True)
-            ),
-        ]
-        for names, own in groups.items()
-    ]
-    header = [
-        "model",
-        "task",
-        "method",
-        "training rows",
-        "evaluated",
-        "steps",
-        "batch",
-        "most tokens",
-        "learning rates",
-    ]
-    return Table("settings", "Settings, as run", [*header, "seeds", "precision", "device"], rows, folded=True)
+        settings, rate = record["settings"], row["learning_rate"] and f"{row['learning_rate']:g}"
+        sizes = [row["train_size"], row["examples"], record["steps"], settings["batch_size"], settings["max_length"]]
+        values = [row["method"], *sizes, rate, row["seed"], settings["precision"], record["device"]]
+        groups[row["title"], row["task"]].append(values)
+    rows = []
+    for labels, runs in groups.items():
+        columns = (dict.fromkeys(str(v) for v in column if v is not None) for column in zip(*runs, strict=True))
+        rows.append([*labels, *map(", ".join, columns)])
+    header = ["model", "task", "method", "training rows", "evaluation rows", "steps", "batch size", "max length"]
+    header += ["learning rates", "seeds", "precision", "device"]
+    return Table("settings", "Settings that the runs used", header, rows, folded=True)
 
 
-def _versions(results: Results) -> Table:
+def _versions_table(results: Results) -> Table:
     versions: dict[str, set[str]] = defaultdict(set)
     for record in results.records.values():
         for name, version in record["libraries"].items():
             versions[name].add(version)
         if revision := record.get("settings", {}).get("model_revision"):
             versions[record["model"]].add(revision)
-    rows = [[name, ", ".join(sorted(own))] for name, own in versions.items()]
+    rows = [[name, ", ".join(sorted(used))] for name, used in versions.items()]
     return Table("versions", "Versions of the libraries and the models", ["name", "version"], rows, folded=True)

@@ -1,128 +1,117 @@
-"""What each repair won back."""
+"""The "Repairs" section: how much of a condition's drop each repair recovered."""
 
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import Estimate, Sample
+from oolong.report.drawing import Point, line_chart
 from oolong.report.formats import csv_text
 from oolong.report.results import Results
-from oolong.report.sections.common import MOST_DRAWN, error_bars, headlines, point
+from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, headline_panels, to_point
 from oolong.report.summary import Cell, Panel
 
-HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map, by token", "by type", "text read"]
-EXPLANATION = (
-    "Gap closed: the gain over no repair, as a share of the distance from no repair to the control, on the seeds "
-    "that have all three; it needs a gap that is clearly above zero. A blind repair sees only renumbered ids. Every "
-    "repair gets the special tokens' rows and the token types back."
+HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map by token", "map by type", "text read"]
+CAPTION = (
+    "Gap closed is the repair's gain, as a share of the gap between the unrepaired and unshifted scores. It uses the "
+    "seeds that have all three, and is blank unless the gap is significantly above zero. The map columns give the "
+    "share of tokens, and of distinct tokens (types), that were mapped correctly. A blind repair sees only renumbered "
+    "token ids. Every repair gets back the original special-token and token-type embeddings."
 )
 
 
 @dataclass(frozen=True)
-class Outcome:
-    cell: Cell
-    series: str
-    blind: bool
-    closed: Estimate | None
-    by_token: float | None
-    by_type: float | None
-    read: float | None
-    unit: str
+class RepairOutcome:
+    """The result of one repair of one condition in one regime, averaged over seeds."""
 
-    def shown(self) -> list[Entry]:
+    cell: Cell
+    series: str  # the name shared by repairs that differ only in how much text they read
+    blind: bool
+    gap_closed: Estimate | None
+    by_token: float | None  # the map's accuracy, weighted by each token's frequency
+    by_type: float | None  # the map's accuracy, counting each distinct token once
+    read: float | None  # how much target text the repair read
+    unit: str  # of `read`: "tokens" or "words"
+
+    def table_row(self) -> list[Entry]:
         names = [self.cell.condition, self.cell.repair, self.cell.regime, "yes" if self.blind else "no"]
-        closed = Number.of(self.closed, "z.0%", self.cell.flags) if self.closed else ""
-        shares = [number(share, ".1%") for share in (self.by_token, self.by_type)]
-        return [*names, score_of(self.cell), closed, *shares, f"{self.read:,.0f} {self.unit}" if self.read else ""]
+        closed = Number.of(self.gap_closed, "z.0%", self.cell.flags) if self.gap_closed else ""
+        accuracies = [number(share, ".1%") for share in (self.by_token, self.by_type)]
+        return [*names, score_of(self.cell), closed, *accuracies, f"{self.read:,.0f} {self.unit}" if self.read else ""]
 
 
 def repairs(results: Results, panels: list[Panel]) -> Section:
-    heads, blocks = headlines(panels), list[Table | Figure]()
+    """Show a table for each panel that has repairs, and figures for the first few models and sizes."""
+    headlines, blocks = headline_panels(panels), list[Table | Figure]()
     for panel in panels:
-        if found := outcomes(panel, results):
-            rows, name = [each.shown() for each in found], f"repairs {panel.title}"
-            blocks.append(
-                Table(
-                    name,
-                    f"Repairs of {panel.title}",
-                    HEADER,
-                    rows,
-                    EXPLANATION,
-                    folded=panel not in heads,
-                    printed=True,
-                )
-            )
-            blocks += _figures(panel, found) if panel in heads[:MOST_DRAWN] else ()
+        if outcomes := repair_outcomes(panel, results):
+            rows, title = [outcome.table_row() for outcome in outcomes], f"Repairs of {panel.title}"
+            folded = panel not in headlines
+            blocks.append(Table(f"repairs {panel.title}", title, HEADER, rows, CAPTION, folded=folded, printed=True))
+            blocks += _figures(panel, outcomes) if panel in headlines[:MAX_SEPARATE] else ()
     return Section("Repairs", blocks)
 
 
-def outcomes(panel: Panel, results: Results) -> list[Outcome]:
-    found = []
+def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
+    """Return the outcome of each repaired cell in the panel."""
+    outcomes = []
     for cell in (cell for cell in panel.cells if cell.repair != NO_REPAIR):
-        control, broken = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
-        closed = gap_closed(control.merit, broken.merit, cell.merit) if control and broken else None
-        records = list(
-            {each["key"]: each for row in cell.rows for each in results.upstream(row["key"], "repair")}.values()
-        )
-        accuracies, about = [record.get("accuracy", {}) for record in records], results.manifest["repairs"][cell.repair]
+        control, shifted = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
+        closed = None
+        if control and shifted:
+            closed = gap_closed(control.signed_sample, shifted.signed_sample, cell.signed_sample)
+        records, repair = results.distinct_upstream(cell.rows, "repair"), results.manifest["repairs"][cell.repair]
+        accuracies = [record.get("accuracy", {}) for record in records]
         by_token, by_type = (_mean(accuracies, key) for key in ("by_token", "by_type"))
         read, unit = _mean(records, "read"), records[0]["unit"] if records else ""
-        found.append(Outcome(cell, about["series"], about["blind"], closed, by_token, by_type, read, unit))
-    return found
+        outcomes.append(RepairOutcome(cell, repair["series"], repair["blind"], closed, by_token, by_type, read, unit))
+    return outcomes
 
 
-def gap_closed(control: Sample, broken: Sample, repaired: Sample) -> Estimate | None:
-    """A ratio of means. Its interval is by the delta method, which needs a gap that is clearly above zero."""
-    gap, gain = (control - broken).on_seeds_of(repaired), (repaired - broken).on_seeds_of(control)
-    if (size := gap.estimate()) is None or size.mean <= size.margin:
+def gap_closed(control: Sample, unrepaired: Sample, repaired: Sample) -> Estimate | None:
+    """Estimate mean(repaired - unrepaired) / mean(control - unrepaired), on the seeds that all three have.
+
+    The interval comes from the delta method, so the result is None unless the denominator is significantly above zero.
+    """
+    gap, gain = (control - unrepaired).on_seeds_of(repaired), (repaired - unrepaired).on_seeds_of(control)
+    if (gap_estimate := gap.estimate()) is None or gap_estimate.mean <= gap_estimate.margin:
         return None
     share = gain.mean / gap.mean
     return ((gain - gap * share) * (1 / gap.mean)).plus(share).estimate()
 
 
 def repairs_csv(results: Results, panels: list[Panel]) -> str | None:
+    """Return the text of repairs.csv, or None if the study has no repairs."""
     header = "model task size condition repair regime blind score gap_closed by_token by_type read unit"
-    rows = [
-        [
-            *(panel.model, panel.task, panel.size, each.cell.condition, each.cell.repair, each.cell.regime, each.blind),
-            *(estimate and estimate.mean for estimate in (each.cell.score, each.closed)),
-            *(each.by_token, each.by_type, each.read, each.unit),
-        ]
-        for panel in panels
-        for each in outcomes(panel, results)
-    ]
+    rows = []
+    for panel in panels:
+        for outcome in repair_outcomes(panel, results):
+            cell = outcome.cell
+            labels = panel.model, panel.task, panel.size, cell.condition, cell.repair, cell.regime, outcome.blind
+            means = (estimate and estimate.mean for estimate in (cell.score, outcome.gap_closed))
+            rows.append([*labels, *means, outcome.by_token, outcome.by_type, outcome.read, outcome.unit])
     return csv_text(header.split(), rows) if rows else None
 
 
-def _figures(panel: Panel, found: list[Outcome]) -> Iterator[Figure]:
-    """For outcomes that differ only in how much text was read."""
-    series: dict[str, list[Outcome]] = {}
-    for outcome in sorted((each for each in found if each.read), key=lambda each: each.read or 0):
+def _figures(panel: Panel, outcomes: list[RepairOutcome]) -> Iterator[Figure]:
+    """Plot the gap closed and the map's accuracy against the text read, for repairs that differ only in that amount."""
+    series: dict[str, list[RepairOutcome]] = {}
+    for outcome in sorted((o for o in outcomes if o.read), key=lambda o: o.read or 0):
         regime = f", {outcome.cell.regime}" * (len(panel.regimes) > 1)
         series.setdefault(f"{outcome.cell.condition} + {outcome.series}{regime}", []).append(outcome)
-    series = {name: own for name, own in series.items() if len(own) > 1}
-    across = " or ".join(sorted({own[0].unit for own in series.values()})) + " read"
-    for up, caption, value in (
-        ("gap closed", error_bars(panel), lambda each: point(each.closed)),
-        (
-            "the map's accuracy",
-            "By running token.",
-            lambda each: each.by_token is not None and drawing.Point(each.by_token),
-        ),
+    series = {name: group for name, group in series.items() if len(group) > 1}
+    x_label = " or ".join(sorted({group[0].unit for group in series.values()})) + " read"
+    for y_label, caption, point_of in (
+        ("gap closed", describe_error_bars(panel), lambda o: to_point(o.gap_closed)),
+        ("the map's accuracy", "Weighted by token frequency.", lambda o: o.by_token is not None and Point(o.by_token)),
     ):
-        lines = {
-            name: line for name, own in series.items() if (line := [(e.read or 0, p) for e in own if (p := value(e))])
-        }
-        if lines:
-            draw = partial(drawing.lines, series=lines, across=across, up=up, log=True, share=True)
-            yield Figure(
-                f"repairs {panel.title} {up}", f"{panel.title}: {up}", caption, drawing.lines_height(lines), draw
-            )
+        lines = {name: [(o.read or 0, p) for o in group if (p := point_of(o))] for name, group in series.items()}
+        if lines := {name: line for name, line in lines.items() if line}:
+            name, title = f"repairs {panel.title} {y_label}", f"{panel.title}: {y_label}"
+            yield line_chart(name, title, caption, lines, x_label, y_label, log=True, percent=True)
 
 
 def _mean(records: list[dict[str, Any]], key: str) -> float | None:

@@ -1,4 +1,4 @@
-"""Each condition's score and drop: overall, and task by task."""
+"""The "Scores" and "Task by task" sections: each condition's score and drop."""
 
 import math
 from collections.abc import Iterator
@@ -7,151 +7,129 @@ from functools import partial
 
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Number, Section, Table, drop_of, number, score_of
+from oolong.report.drawing import Point
 from oolong.report.factors import ORDER, factor_of
 from oolong.report.results import Results
-from oolong.report.sections.common import MOST_DRAWN, by_subject, error_bars, marked, marks_in
+from oolong.report.sections import common
+from oolong.report.sections.common import MARGIN_NOTE, MAX_SEPARATE, describe_flags
 from oolong.report.summary import Cell, Panel
 
-MOST_BARS = 7  # rows; with more, word order gets a figure of its own
-DROPS = "± is half of a 95% interval. A drop is from the unshifted score in the same regime, on the same seeds."
+MAX_BAR_ROWS = 7  # with more conditions than this, the word orders get a figure of their own
+DROP_NOTE = f"{MARGIN_NOTE} A drop is measured from the unshifted score of the same regime and seeds."
 
 
-def scores(results: Results, panels: list[Panel], compared: bool) -> Section:
-    """Where models are `compared`, a panel with no drop to show adds nothing."""
-    groups = [group for group in by_subject(panels) if not compared or len(group[0].by_condition()) > 1]
+def scores(results: Results, groups: list[list[Panel]]) -> Section:
+    """Show the first panel of each model and size, as bar charts and as a table."""
     blocks: list[Table | Figure] = []
-    for head, *_ in groups:
-        blocks += _score_figures(results, head) if len(groups) <= MOST_DRAWN else ()
-        blocks.append(replace(panel_table(head), folded=len(groups) > 2 and head is not groups[0][0]))
+    for i, (headline, *_) in enumerate(groups):
+        blocks += _score_figures(results, headline) if len(groups) <= MAX_SEPARATE else ()
+        blocks.append(_panel_table(headline, folded=len(groups) > 2 and i > 0))
     return Section("Scores", blocks)
 
 
-def by_task(panels: list[Panel], compared: bool) -> Section:
-    groups = [
-        group for group in by_subject(panels) if len(group) > 1 and (not compared or len(group[0].by_condition()) > 1)
-    ]
-    blocks: list[Table | Figure] = []
-    for group in groups:
-        sets = [panel for panel in group if len(panel.tasks) == 1]
-        languages = [p for p in sets if p.task.startswith("xnli/")] or (
-            sets if len({p.tasks[0] for p in sets}) == 1 else []
-        )
+def by_task(groups: list[list[Panel]]) -> Section:
+    """Show the separate tasks and evaluation sets of each model and size that has several."""
+    groups, blocks = [group for group in groups if len(group) > 1], list[Table | Figure]()
+    for i, group in enumerate(groups):
+        eval_sets = [panel for panel in group if len(panel.tasks) == 1]
+        is_one_task = len({panel.tasks[0] for panel in eval_sets}) == 1
+        languages = [panel for panel in eval_sets if panel.task.startswith("xnli/")]
+        parallel = languages or (eval_sets if is_one_task else [])
         for regime in group[0].regimes:
-            if len(languages) > 1 and len(groups) <= MOST_DRAWN:
-                blocks.append(_side_by_side(languages, regime))
-            blocks += _heat_map(group, regime, folded=group is not groups[0])
-            blocks.append(replace(_score_matrix(group, regime), folded=group is not groups[0]))
-        blocks += [replace(panel_table(panel), folded=True) for panel in group[1:]]
+            if len(parallel) > 1 and len(groups) <= MAX_SEPARATE:
+                blocks.append(_side_by_side(parallel, regime))
+            blocks += [*_heat_map(group, regime, folded=i > 0), _score_matrix(group, regime, folded=i > 0)]
+        blocks += [_panel_table(panel, folded=True) for panel in group[1:]]
     return Section("Task by task", blocks)
 
 
-def panel_table(panel: Panel) -> Table:
+def _panel_table(panel: Panel, folded: bool) -> Table:
+    """Return a table with a row for each condition, and its score, drop and relative drop in each regime."""
     header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
-    rows = [
-        [
-            name,
-            *(entry for cell in cells for entry in (score_of(cell), drop_of(cell), number(cell.relative_drop, "z.1%"))),
-        ]
-        for name, cells in panel.by_condition().items()
-    ]
+    rows: dict[str, list[Entry]] = {cell.name: [cell.name] for cell in panel.cells}
+    for cell in panel.cells:
+        rows[cell.name] += [score_of(cell), drop_of(cell), number(cell.relative_drop, "z.1%")]
     tasks = ", ".join(task.removeprefix("glue/") for task in panel.tasks)
-    covers = f"The mean is over {tasks}, on the seeds that have them all. " * (len(panel.tasks) > 1)
-    footer = [f"({panel.baseline_name})", number(panel.baseline)]
+    scope = f"The mean is over {tasks}, for the seeds that finished all of them. " if len(panel.tasks) > 1 else ""
+    title, footer = f"{panel.title}, {panel.metric}", [f"({panel.baseline_name})", number(panel.baseline)]
     return Table(
-        f"scores {panel.title}", f"{panel.title}, {panel.metric}", header, rows, covers + DROPS, footer, printed=True
+        f"scores {panel.title}", title, header, list(rows.values()), scope + DROP_NOTE, footer, folded, printed=True
     )
 
 
 def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
+    """Yield a bar chart of the panel. If it has many conditions, yield one for word order and one for the rest."""
     rows = panel.by_condition()
     parts = {"": list(rows)}
-    order = [name for name, cells in rows.items() if factor_of(results, cells[0].condition) == ORDER]
-    rest = [name for name in rows if name not in (*order, panel.control)]
-    if len(rows) > MOST_BARS and order and rest:
+    orders = [name for name, cells in rows.items() if factor_of(results, cells[0].condition) == ORDER]
+    rest = [name for name in rows if name not in (*orders, panel.control)]
+    if len(rows) > MAX_BAR_ROWS and orders and rest:
         control = [panel.control] if panel.control in rows else []
-        parts = {"word order": control + order, "words and tokenizers": control + rest}
+        parts = {"word order": control + orders, "words and tokenizers": control + rest}
     for part, names in parts.items() if any(cell.score for cell in panel.cells) else ():
         series = {regime: [_bar(rows[name][i]) for name in names] for i, regime in enumerate(panel.regimes)}
-        drawn = replace(panel, cells=[cell for name in names for cell in rows[name]])
-        yield Figure(
-            f"scores {panel.title} {part}",
-            panel.title + (f", by {part}" if part else ""),
-            f"{error_bars(drawn)} Percentages are changes from the regime's unshifted score.{marks_in(drawn)}",
-            drawing.rows_height(len(names), len(series)),
-            partial(
-                drawing.bars,
-                rows=names,
-                series=series,
-                axis=panel.metric,
-                bounds=panel.bounds,
-                baseline=(panel.baseline_name, panel.baseline),
-            ),
-        )
+        plotted = replace(panel, cells=[cell for name in names for cell in rows[name]])
+        title, caption = panel.title + (f", by {part}" if part else ""), _bar_caption("in the same regime", plotted)
+        draw = partial(drawing.bars, names, series, panel.metric, (panel.baseline_name, panel.baseline), panel.bounds)
+        yield Figure(f"scores {panel.title} {part}", title, caption, drawing.rows_height(len(names), len(series)), draw)
 
 
-def _bar(cell: Cell) -> drawing.Point:
-    return marked(cell, "" if cell.relative_drop is None else f"{-cell.sign * cell.relative_drop:+z.0%}")
+def _bar(cell: Cell) -> Point:
+    """Return the cell's score, labelled with its change from the unshifted score."""
+    label = "" if cell.relative_drop is None else f"{-cell.sign * cell.relative_drop:+z.0%}"
+    return common.score_point(cell, label)
+
+
+def _bar_caption(scope: str, *panels: Panel) -> str:
+    percentages = f"Percentages are changes from the unshifted score {scope}."
+    return f"{common.describe_error_bars(*panels)} {percentages}{describe_flags(*panels)}"
 
 
 def _side_by_side(panels: list[Panel], regime: str) -> Figure:
-    """Languages, or the evaluation sets of one task."""
-    names = list(panels[0].by_condition())
+    """Return a bar chart with a series for each XNLI language, or for each evaluation set of one task."""
+    first, names = panels[0], list(panels[0].by_condition())
     series = {panel.task: [_bar(cell) for cell in panel.cells if cell.regime == regime] for panel in panels}
-    baselines = {panel.baseline for panel in panels}
-    baseline = (panels[0].baseline_name, baselines.pop() if len(baselines) == 1 else None)
-    return Figure(
-        f"sets {panels[0].subject} {regime}",
-        f"{panels[0].subject}, {regime}: each evaluation set",
-        f"{error_bars(*panels)} Percentages are changes from the unshifted score on the same set.{marks_in(*panels)}",
-        drawing.rows_height(len(names), len(series)),
-        partial(
-            drawing.bars, rows=names, series=series, axis=panels[0].metric, baseline=baseline, bounds=panels[0].bounds
-        ),
-    )
+    baseline = first.baseline if all(panel.baseline == first.baseline for panel in panels) else None
+    title, caption = f"{first.subject}, {regime}: each evaluation set", _bar_caption("on the same set", *panels)
+    draw = partial(drawing.bars, names, series, first.metric, (first.baseline_name, baseline), first.bounds)
+    return Figure(f"sets {first.subject} {regime}", title, caption, drawing.rows_height(len(names), len(series)), draw)
 
 
-def _columns(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list[Cell]]]:
-    """The columns' names, and each row's cells."""
-    names = ["mean" if len(panel.tasks) > 1 else panel.task.removeprefix("glue/") for panel in group]
+def _task_grid(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list[Cell]]]:
+    """Return the name of each panel as a column, and each condition's cells in those columns."""
+    columns = ["mean" if len(panel.tasks) > 1 else panel.task.removeprefix("glue/") for panel in group]
     rows = zip(*([cell for cell in panel.cells if cell.regime == regime] for panel in group), strict=True)
-    return names, {cells[0].name: list(cells) for cells in rows}
+    return columns, {cells[0].name: list(cells) for cells in rows}
 
 
-def _heat_map(group: list[Panel], regime: str, folded: bool) -> list[Table | Figure]:
-    def entry(cell: Cell) -> Entry:
+def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table | Figure]:
+    """Yield the relative drops by condition and task, as a shaded table for the page and a figure for export."""
+
+    def to_entry(cell: Cell) -> Entry:
         if cell.relative_drop is None:
             return "n/a" if cell.drop else "unpaired" if cell.score else score_of(cell)
         return Number(cell.relative_drop, "z.0%", marks=cell.flags, shade=cell.relative_drop)
 
-    names, cells = _columns(group, regime)
-    rows = {name: [*map(entry, own)] for name, own in cells.items() if name != group[0].control}
-    if not any(isinstance(each, Number) for own in rows.values() for each in own):
-        return []
+    columns, cells = _task_grid(group, regime)
+    rows = {name: [*map(to_entry, row)] for name, row in cells.items() if name != group[0].control}
+    if not any(isinstance(entry, Number) for row in rows.values() for entry in row):
+        return
     name, title = f"heat {group[0].subject} {regime}", f"{group[0].subject}, {regime}: relative drop by task"
-    caption = "The share of the unshifted score that is lost; darker is more."
-    if any(each in ("n/a", "unpaired") for own in rows.values() for each in own):
-        caption += " n/a: the unshifted score is not above zero. unpaired: it is missing."
-    points = [
-        [drawing.Point(e.value, 0, str(e)) if isinstance(e, Number) else drawing.Point(math.nan, 0, e) for e in own]
-        for own in rows.values()
-    ]
-    draw = partial(drawing.heat, rows=list(rows), columns=names, points=points)
-    return [
-        Table(name, title, ["condition", *names], [[name, *own] for name, own in rows.items()], caption, folded=folded),
-        Figure(name, title, caption + marks_in(*group), drawing.rows_height(len(rows)), draw, on_page=False),
-    ]
+    caption = "Each cell is the share of the unshifted score that is lost. Darker cells lose more."
+    if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
+        caption += " n/a: the unshifted score is not above zero. unpaired: those seeds have no unshifted score."
+    points = [[Point(e.value if isinstance(e, Number) else math.nan, 0, str(e)) for e in row] for row in rows.values()]
+    draw = partial(drawing.heat_map, list(rows), columns, points)
+    body = [[condition, *row] for condition, row in rows.items()]
+    yield Table(name, title, ["condition", *columns], body, caption, folded=folded)
+    yield Figure(name, title, caption + describe_flags(*group), drawing.rows_height(len(rows)), draw, on_page=False)
 
 
-def _score_matrix(group: list[Panel], regime: str) -> Table:
-    names, cells = _columns(group, regime)
-    metrics = "; ".join(
-        f"{name}: {panel.metric}" for name, panel in zip(names, group, strict=True) if len(panel.tasks) == 1
-    )
-    return Table(
-        f"tasks {group[0].subject} {regime}",
-        f"{group[0].subject}, {regime}: scores by task",
-        ["condition", *names],
-        [[name, *map(score_of, own)] for name, own in cells.items()],
-        f"± is half of a 95% interval. Metrics: {metrics}.",
-        ["(baseline)", *(number(panel.baseline) for panel in group)],
-    )
+def _score_matrix(group: list[Panel], regime: str, folded: bool) -> Table:
+    """Return a table of the scores by condition and task."""
+    columns, cells = _task_grid(group, regime)
+    metrics = (f"{name}: {panel.metric}" for name, panel in zip(columns, group, strict=True) if len(panel.tasks) == 1)
+    title, caption = f"{group[0].subject}, {regime}: scores by task", f"{MARGIN_NOTE} Metrics: {'; '.join(metrics)}."
+    rows = [[name, *map(score_of, row)] for name, row in cells.items()]
+    footer = ["(baseline)", *(number(panel.baseline) for panel in group)]
+    return Table(f"tasks {group[0].subject} {regime}", title, ["condition", *columns], rows, caption, footer, folded)

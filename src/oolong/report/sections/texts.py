@@ -1,4 +1,4 @@
-"""What the shifts do to real examples, and to the text's length."""
+"""The "What the shifts do" section: their effect on real examples, and on the length of the text."""
 
 import textwrap
 from collections.abc import Iterator
@@ -12,173 +12,138 @@ from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Section, Table, number
 from oolong.report.factors import TOKENIZER, factor_of
 from oolong.report.results import Results, Row, metric_of
-from oolong.report.sections.common import MOST_DRAWN, by_subject
+from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
 from oolong.report.summary import Cell, Panel
 from oolong.tasks.kinds.registry import get_kind
 
-SHOWN_CHARACTERS = 240
-BROKEN_EACH = 2
+MAX_CHARACTERS = 240  # a longer text is shortened for display
+EXAMPLES_PER_CONDITION = 2  # in the table of examples that a shift broke
 
 
 def texts(results: Results, panels: list[Panel]) -> Section:
-    """On each model's SST-2, as published, or else on its first task."""
+    """Illustrate the shifts for each model on SST-2, as the paper does, or else on the model's first task."""
     groups = {group[0].model: group for group in by_subject(panels)}
     blocks: list[Table | Figure] = []
-    for i, group in enumerate(groups.values()):
-        tasks = [panel for panel in group if panel.main and len(panel.tasks) == 1]
-        panel = next((each for each in tasks if each.tasks == ["glue/sst2"]), tasks[0])
-        firsts = (
-            cell for cell in panel.cells if cell.rows and (cell.repair, cell.regime) == (NO_REPAIR, panel.regimes[0])
-        )
-        rows = {cell.condition: cell.rows[0] for cell in firsts}
-        if len(rows) > 1 and i < MOST_DRAWN:
-            blocks += _example(results, panel, rows) if i == 0 else ()
-            blocks += _piece_counts(results, panel, rows)
-            blocks += _broken(results, tasks, folded=i > 0)
-    return Section("What the shifts do", [*blocks, *_lengths(results)])
+    for i, tasks in enumerate(map(task_panels, groups.values())):
+        panel = next((task for task in tasks if task.tasks == ["glue/sst2"]), tasks[0])
+        runs = {cell.condition: cell.rows[0] for cell in panel.unrepaired(panel.regimes[0]) if cell.rows}
+        if len(runs) > 1 and i < MAX_SEPARATE:
+            blocks += _example_table(results, panel, runs) if i == 0 else ()
+            blocks += _token_counts(results, panel, runs)
+            blocks += _broken_examples_table(results, tasks, folded=i > 0)
+    return Section("What the shifts do", [*blocks, *_lengths_table(results)])
 
 
-def _shown(fields: list[str]) -> str:
-    return " | ".join(
-        textwrap.shorten(text, SHOWN_CHARACTERS, placeholder=" …")
-        if " " in text[:SHOWN_CHARACTERS]
-        else text[:SHOWN_CHARACTERS]
-        for text in fields
-    )
+def _shorten(text: str) -> str:
+    """Truncate a text for display, at a word boundary if it has one."""
+    start = text[:MAX_CHARACTERS]
+    return textwrap.shorten(text, MAX_CHARACTERS, placeholder=" …") if " " in start else start
 
 
-def _behind(results: Results, row: Row, kind: str) -> dict[str, Any]:
-    return next(iter(results.upstream(row["key"], kind)), {})
+def _format_fields(fields: list[str]) -> str:
+    return " | ".join(map(_shorten, fields))
 
 
-def _example(results: Results, panel: Panel, rows: dict[str, Row]) -> Iterator[Table]:
-    shown: list[list[Entry]] = []
-    for condition, row in rows.items():
-        sample, pieces = (_behind(results, row, kind).get("sample") for kind in ("shift", "tokenize"))
-        if sample and pieces is not None:
-            settings = results.records[row["key"]]["settings"]
-            if TOKENIZER in factor_of(results, condition):
-                text = _shown([" ".join(pieces)])
-            elif settings["model_shifts"] and not settings["text_shifts"]:
-                text = "(the same text; the embeddings change)"
-            else:
-                text = _shown(sample["text"])
-            shown.append([condition, text, number(len(pieces), "d")])
-    caption = "Under another tokenizer, its pieces are shown. Shifts that draw at random are those of the first seed."
-    if shown:
-        yield Table(
-            "example", f"One example of {panel.task}", ["condition", "what the model reads", "pieces"], shown, caption
-        )
+def _nearest_record(results: Results, run: Row, kind: str) -> dict[str, Any]:
+    """Return the record of the run's nearest dependency of that kind, or {} if it has none."""
+    return next(iter(results.upstream(run["key"], kind)), {})
 
 
-def _piece_counts(results: Results, panel: Panel, rows: dict[str, Row]) -> Iterator[Figure | Table]:
-    found = {
-        name: lengths for name, row in rows.items() if (lengths := _behind(results, row, "tokenize").get("pieces"))
-    }
-    usual = found.get(panel.control)
-    if usual is None or not usual["mean"]:
-        return
-    changed = {
-        name: each
-        for name, each in found.items()
-        if name == panel.control
-        or abs(each["mean"] / usual["mean"] - 1) > 0.01
-        or TOKENIZER in factor_of(results, name)
-    }
-    if len(changed) > 1:
-        name, title = f"pieces {panel.model}", f"{panel.model}: pieces in an example of {panel.task}"
-        which = "On the training set, for the conditions that change the length by over 1% or change the tokenizer."
-        boxes = "A box is the middle half; whiskers reach the 5th and 95th percentiles; a diamond is the mean."
-        draw = partial(drawing.boxes, rows=changed, axis="pieces")
-        yield Figure(name, title, f"{which} {boxes}", drawing.rows_height(len(changed)) - 0.3, draw)
-        table: list[list[Entry]] = [
-            [
-                name,
-                number(each["mean"], ".2f"),
-                number(each["quantiles"][2], "g"),
-                number(each["mean"] / usual["mean"] - 1, "+z.1%"),
-            ]
-            for name, each in changed.items()
-        ]
-        yield Table(name, f"{title}, in numbers", ["condition", "mean", "median", "change"], table, which, folded=True)
-
-
-def _broken(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Table]:
-    """For each condition, from the task where it costs the most."""
+def _example_table(results: Results, panel: Panel, runs: dict[str, Row]) -> Iterator[Table]:
+    """Yield a table that shows the same example under each condition. `runs` has one run for each condition."""
     rows: list[list[Entry]] = []
-    for cells in zip(*(panel.cells for panel in tasks), strict=True):
-        cell, panel = max(zip(cells, tasks, strict=True), key=lambda pair: pair[0].relative_drop or 0)
-        control = panel.cell(panel.control, cell.regime)
-        if (
-            cell.regime == panel.regimes[0]
-            and cell.repair == NO_REPAIR
-            and control
-            and cell.drop
-            and cell.drop.mean > 0
-        ):
-            rows += [
-                [cell.condition + f" ({panel.task})" * (len(tasks) > 1), *each]
-                for each in _worst(results, control, cell)
-            ]
-    caption = (
-        "The examples that lost the most on all seeds together, and among those about a line long; so they are not "
-        "typical. Answers are those of a seed on which it broke."
-    )
-    header = ["condition", "text", "right", "unshifted", "shifted"]
+    for condition, run in runs.items():
+        sample, tokens = (_nearest_record(results, run, kind).get("sample") for kind in ("shift", "tokenize"))
+        if sample and tokens is not None:
+            settings = results.records[run["key"]]["settings"]
+            if TOKENIZER in factor_of(results, condition):
+                text = _shorten(" ".join(tokens))
+            elif settings["model_shifts"] and not settings["text_shifts"]:
+                text = "(the same text; only the embeddings change)"
+            else:
+                text = _format_fields(sample["text"])
+            rows.append([condition, text, number(len(tokens), "d")])
+    header = ["condition", "what the model reads", "tokens"]
+    caption = "Where the tokenizer changes, its subword tokens are shown. Shifts that are random use the first seed."
     if rows:
-        yield Table(
-            f"broken {tasks[0].model}",
-            f"Examples that a shift broke for {tasks[0].model}",
-            header,
-            rows,
-            caption,
-            folded=folded or len(rows) > 8,
-        )
+        yield Table("example", f"One example of {panel.task}", header, rows, caption)
 
 
-def _worst(results: Results, control: Cell, cell: Cell) -> Iterator[list[Entry]]:
-    """Table rows for the examples whose score falls the most from `control` to `cell`."""
+def _token_counts(results: Results, panel: Panel, runs: dict[str, Row]) -> Iterator[Figure | Table]:
+    """Yield a box plot and a table of the tokens per example, for the conditions that change that number."""
+    lengths = {name: _nearest_record(results, run, "tokenize").get("pieces") for name, run in runs.items()}
+    if not (unshifted := lengths.get(panel.control)) or not unshifted["mean"]:
+        return
+    plotted, rows = {}, list[list[Entry]]()
+    for condition, stats in ((condition, stats) for condition, stats in lengths.items() if stats):
+        mean, median, change = stats["mean"], stats["quantiles"][2], stats["mean"] / unshifted["mean"] - 1
+        if condition == panel.control or abs(change) > 0.01 or TOKENIZER in factor_of(results, condition):
+            plotted[condition] = stats
+            rows.append([condition, number(mean, ".2f"), number(median, "g"), number(change, "+z.1%")])
+    if len(plotted) > 1:
+        name, title = f"pieces {panel.model}", f"{panel.model}: tokens per example of {panel.task}"
+        scope = "Measured on the training set, for conditions that change the tokenizer, or the length by over 1%."
+        key = "Boxes span the quartiles, whiskers reach the 5th and 95th percentiles, and diamonds mark the means."
+        draw = partial(drawing.boxes, plotted, "tokens")
+        yield Figure(name, title, f"{scope} {key}", drawing.rows_height(len(plotted)) - 0.3, draw)
+        yield Table(name, f"{title}, as a table", ["condition", "mean", "median", "change"], rows, scope, folded=True)
+
+
+def _broken_examples_table(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Table]:
+    """Yield a table of the examples that each condition hurt most, from the task with its largest relative drop."""
+    rows: list[list[Entry]] = []
+    for cells in zip(*(panel.unrepaired(panel.regimes[0]) for panel in tasks), strict=True):
+        cell, panel = max(zip(cells, tasks, strict=True), key=lambda pair: pair[0].relative_drop or 0)
+        if (control := panel.cell(panel.control, cell.regime)) and cell.drop and cell.drop.mean > 0:
+            label = cell.condition + f" ({panel.task})" * (len(tasks) > 1)
+            rows += [[label, *row] for row in _worst_examples(results, control, cell)]
+    caption = (
+        "These examples lost the most score, averaged over seeds, so they are not typical. Ties go to texts about "
+        "one line long. The predictions are from the seed on which the example lost the most."
+    )
+    header = ["condition", "text", "gold answer", "unshifted prediction", "shifted prediction"]
+    title = f"Examples that a shift broke for {tasks[0].model}"
+    if rows:
+        yield Table(f"broken {tasks[0].model}", title, header, rows, caption, folded=folded or len(rows) > 8)
+
+
+def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[list[Entry]]:
+    """Yield table rows for the examples whose score falls the most from `control` to `cell`."""
     pairs = [(before, after) for before in control.rows for after in cell.rows if before["seed"] == after["seed"]]
     predictions: list[list[Any]] = [[*map(results.predictions, pair)] for pair in pairs]
     first, original = pairs[0][0], results.texts(pairs[0][0])
     if original is None or not all(map(all, predictions)):
         return
     kind, labels = get_kind(first["kind"]), results.records[first["key"]]["labels"]
-    scores = np.array([[kind.example_scores(metric_of(first), each) for each in pair] for pair in predictions])
-    losses = scores[:, 0] - scores[:, 1]  # (seeds, examples)
-    order = np.lexsort([[abs(len(" ".join(fields)) - 60) for fields in original], -losses.mean(0).round(6)])
-    for i in (int(i) for i in order[:BROKEN_EACH] if losses[:, i].mean() > 0):
-        seed = int(losses[:, i].argmax())
+    scores = np.array([[kind.example_scores(metric_of(first), side) for side in pair] for pair in predictions])
+    drops = scores[:, 0] - scores[:, 1]  # (seeds, 2, examples) to (seeds, examples)
+    # Sort by the mean drop, and break ties by how close the text is to 60 characters.
+    order = np.lexsort([[abs(len(" ".join(fields)) - 60) for fields in original], -drops.mean(0).round(6)])
+    for i in (int(i) for i in order[:EXAMPLES_PER_CONDITION] if drops[:, i].mean() > 0):
+        seed = int(drops[:, i].argmax())
         shifted, (before, after) = (results.texts(pairs[seed][1]) or original)[i], predictions[seed]
-        text = _shown(original[i]) + (f" → {_shown(shifted)}" if shifted != original[i] else "")
+        text = _format_fields(original[i]) + (f" → {_format_fields(shifted)}" if shifted != original[i] else "")
         answers = (kind.display(values[i], labels) for values in (before.gold, before.predicted, after.predicted))
-        yield [text, *(_shown([each]) if isinstance(each, str) else number(each, "z.2f") for each in answers)]
+        yield [text, *(_shorten(answer) if isinstance(answer, str) else number(answer, "z.2f") for answer in answers)]
 
 
-def _lengths(results: Results) -> Iterator[Table]:
-    """By model, condition and text, what tokenising did to the training split."""
-    records: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
+def _lengths_table(results: Results) -> Iterator[Table]:
+    """Yield a table of length, truncation and unknown tokens in the training text, by model, condition and text."""
+    groups: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
     for row in (row for row in results.rows if row["repair"] == NO_REPAIR):
-        for name, record in zip(("tasks", "corpus"), results.upstream(row["key"], "tokenize"), strict=False):
-            records.setdefault((row["title"], row["condition"], name), {})[record["key"]] = record
+        for text, record in zip(("tasks", "corpus"), results.upstream(row["key"], "tokenize"), strict=False):
+            groups.setdefault((row["title"], row["condition"], text), {})[record["key"]] = record
     rows: list[list[Entry]] = []
-    for names, own in records.items():
-        found = [record["splits"]["train"] for record in own.values()]
-        total = {count: sum(each[count] for each in found) for count in found[0]}
-        tokens, whole_words = max(total["tokens"], 1), any(r["settings"]["tokenizer"] == "words" for r in own.values())
-        shares = [
-            total["truncated_examples"] / total["examples"],
-            total["truncated_tokens"] / (tokens + total["truncated_tokens"]),
-        ]
-        unknown = None if whole_words else total["unknown_tokens"] / tokens
-        rows.append(
-            [
-                *names,
-                number(total["tokens"] / total["examples"], ".1f"),
-                *(number(share, ".1%") for share in (*shares, unknown)),
-            ]
-        )
-    header = ["model", "condition", "text", "tokens an example", "examples cut", "tokens lost", "unknown tokens"]
+    for labels, records in groups.items():
+        splits = [record["splits"]["train"] for record in records.values()]
+        total = {count: sum(split[count] for split in splits) for count in splits[0]}
+        tokens, truncated = max(total["tokens"], 1), total["truncated_tokens"]
+        is_word_level = any(record["settings"]["tokenizer"] == "words" for record in records.values())
+        unknown = None if is_word_level else total["unknown_tokens"] / tokens
+        shares = total["truncated_examples"] / total["examples"], truncated / (tokens + truncated), unknown
+        rows.append([*labels, number(total["tokens"] / total["examples"], ".1f"), *(number(s, ".1%") for s in shares)])
+    measures = ["tokens per example", "examples truncated", "tokens truncated", "unknown tokens"]
+    title, header = "Length of the training text", ["model", "condition", "text", *measures]
     caption = "A condition that lengthens the text also loses more of it to truncation, and trains on more tokens."
     if rows:
-        yield Table("lengths", "Length of the training text", header, rows, caption, folded=True)
+        yield Table("lengths", title, header, rows, caption, folded=True)
