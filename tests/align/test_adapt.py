@@ -66,7 +66,7 @@ def test_every_tokenizer_predicts_the_same_masked_words_subword_by_subword(zoo):
     window, predicted = " ".join(tiny.SENTENCES[:4]).replace("e", "ee"), set()
     for kind in ("roberta", "xlm-roberta", "bert"):
         model = tiny.load(zoo.subword_folder(kind))
-        items, size = bits_per_byte._masked(model, model.frame, window)
+        items, size = bits_per_byte._masked(model, model.boundary_ids, window)
         ids = model.tokenizer(window)["input_ids"]
         positions = sorted(pos for item in items for pos in item.positions)
         assert len(items) > 1 and len(set(positions)) == len(positions)

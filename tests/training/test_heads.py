@@ -52,7 +52,7 @@ def test_windows_are_the_tokenizers_own(zoo, kind):
     assert len(windows) > len(TEXTS)
     for row, expected in enumerate(rows):
         assert [windows[window].ids.tolist() for window in windows.of_example(row)] == expected["input_ids"]
-        positions, spans = windows.body(windows.of_example(row)[-1])
+        positions, spans = windows.text_positions(windows.of_example(row)[-1])
         assert [expected["offset_mapping"][-1][i] for i in positions] == [*map(tuple, spans.tolist())]
 
 

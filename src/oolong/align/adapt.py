@@ -72,7 +72,7 @@ class Adaptation:
         target, size, source = Passages.encode(tokenizer, train), vocabulary_size(tokenizer), self.source_text
         problem = AlignmentProblem(self.model, size, target, source, self.hardware, self.seed, tokenizer, train)
         maps, init_seed = {}, derive_seed(self.seed, "rows")
-        if not replace(self.model, tokenizer=tokenizer).frame[0] and self.model.causal:
+        if not replace(self.model, tokenizer=tokenizer).boundary_ids[0] and self.model.causal:
             raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
         record |= {"unadapted": measure(self.model), "failed": {}}
         for method in self.methods:
@@ -87,7 +87,7 @@ class Adaptation:
             seconds = round(time.monotonic() - started, 1)
             scores[method.name] = score = measure(mapping.apply(self.model, tokenizer, init_seed))
             score |= {"blind": method.blind, "seconds": seconds, "warning": fit_warning(mapping.fit)}
-            score |= method.identity() | {"rows": mapping.origins()}
+            score |= method.identity() | {"rows": mapping.row_counts()}
             log(f"{method.name}: {score['selection']:.3f} bits per byte")
         chosen = min(scores, key=lambda name: scores[name]["selection"])
         model = maps[chosen].apply(self.model, tokenizer, init_seed)

@@ -22,7 +22,7 @@ class AlignmentMethod(Options):
     name: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when results change
     seeded: ClassVar[bool] = False  # whether the map itself depends on the seed, beyond its randomly initialised rows
-    operations: ClassVar[float] = 0  # its typical cost, in FLOPs at the speed of a matrix product
+    flops: ClassVar[float] = 0  # its typical cost, in FLOPs at the speed of a matrix product
     # The inputs that it needs: "strings" (of the new tokens), "target" text, "source" text, or "truth" (the true map).
     reads: ClassVar[frozenset[str]] = frozenset()
 

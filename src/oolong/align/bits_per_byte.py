@@ -25,9 +25,9 @@ def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -
 
     A causal model predicts all the text. A masked model predicts a fixed sample of the words from the rest.
     """
-    limit, frame = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4), model.frame
+    limit, boundary_ids = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4), model.boundary_ids
     build = _causal if model.causal else _masked
-    windows = [build(model, frame, window) for text in texts for window in _windows(text, limit)]
+    windows = [build(model, boundary_ids, window) for text in texts for window in _windows(text, limit)]
     runner, items = lm_runner(model, hardware), [item for items, _ in windows for item in items]
     losses = runner.evaluate(items, lambda batch: TokenPrediction.loss(runner.forward, batch))
     return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in windows)
@@ -47,13 +47,13 @@ def _instance(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> In
     return Instance(Encoded(ids, np.zeros(len(ids), np.int64)), targets, positions)
 
 
-def _causal(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
+def _causal(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
     """Return the instances that score a window, and the number of bytes that they predict."""
-    ids = np.array(frame[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
+    ids = np.array(boundary_ids[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
     return [_instance(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else [], len(window.encode())
 
 
-def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
+def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
     """Return the instances that score a sample of the window's words, and the number of bytes in those words.
 
     Whole words are masked. Following the chain rule, instance i reveals their first i subwords and predicts the next.
@@ -64,8 +64,8 @@ def _masked(model: Pretrained, frame: tuple[list[int], list[int]], window: str) 
     tokens, word_of = _tokens_by_word(model.tokenizer, words)
     # A token's rank is its index within its word, or -1 if that word is not masked.
     rank = np.where(np.isin(word_of, masked), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)
-    rank = np.pad(rank, (len(frame[0]), len(frame[1])), constant_values=-1)
-    ids, mask_id = np.array(frame[0] + tokens + frame[1]), model.tokenizer.mask_token_id
+    rank = np.pad(rank, (len(boundary_ids[0]), len(boundary_ids[1])), constant_values=-1)
+    ids, mask_id = np.array(boundary_ids[0] + tokens + boundary_ids[1]), model.tokenizer.mask_token_id
     inputs = [np.where(rank >= i, mask_id, ids) for i in range(rank.max() + 1)]
     items = [_instance(row, ids[rank == i], np.flatnonzero(rank == i)) for i, row in enumerate(inputs)]
     return items, sum(len(words[i][0].encode()) for i in masked)

@@ -84,9 +84,13 @@ def _strip_start_and_end(text: Passages, model: Pretrained) -> tuple[Passages, d
     token is detected in the same way.
     """
     special = {}
-    for edges, frame in zip((text.offsets[:-1], text.offsets[1:] - 1), model.frame, strict=True):
+    for edges, boundary_ids in zip((text.offsets[:-1], text.offsets[1:] - 1), model.boundary_ids, strict=True):
         id = text.ids[edges[0]]
-        if len(frame) != 1 or len(text) < MIN_PASSAGES or not np.array_equal(np.flatnonzero(text.ids == id), edges):
+        if (
+            len(boundary_ids) != 1
+            or len(text) < MIN_PASSAGES
+            or not np.array_equal(np.flatnonzero(text.ids == id), edges)
+        ):
             break
-        special[int(id)] = frame[0]
+        special[int(id)] = boundary_ids[0]
     return (Passages.of(ids[~np.isin(ids, list(special))] for ids in text) if special else text), special

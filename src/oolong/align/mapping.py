@@ -59,7 +59,7 @@ class VocabularyMap:
         """Return this map, with its empty rows taken from `other`."""
         return VocabularyMap(sparse.csr_array(self.weights + other.weights * ~self.covered[:, None]))
 
-    def origins(self) -> dict[str, int]:
+    def row_counts(self) -> dict[str, int]:
         """Count the new tokens that copy one old embedding, mix several, or get a random one."""
         random, copied, mixed = np.bincount(np.diff(self.weights.indptr).clip(max=2), minlength=3).tolist()
         return {"copied": copied, "mixed": mixed, "drawn": random}
@@ -73,7 +73,7 @@ class VocabularyMap:
     def save(self, path: Path) -> None:
         arrays = {name: getattr(self.weights, name) for name in ("data", "indices", "indptr")}
         header = {"format": FORMAT, "shape": [*map(int, self.weights.shape)], "matched": self.matched, "fit": self.fit}
-        save_file(arrays | {"confidence": self.certainty()}, path, {"map": json.dumps(header)})
+        save_file(arrays | {"confidence": self.confidences()}, path, {"map": json.dumps(header)})
 
     @classmethod
     def load(cls, path: Path) -> "VocabularyMap":

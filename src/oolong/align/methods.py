@@ -73,7 +73,7 @@ class Focus(AlignmentMethod):
 
     name = "focus"
     reads = frozenset({"strings", "target"})
-    operations = 1e12
+    flops = 1e12
     vectors: Path | None = None
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
@@ -86,7 +86,7 @@ class Wechsel(AlignmentMethod):
     """Mix the nearest old tokens, in word vectors aligned by a bilingual dictionary (Minixhofer et al., 2022)."""
 
     name = "wechsel"
-    operations = 3e12
+    flops = 3e12
     dictionary: Path
     vectors: Path | None = None
     source_vectors: Path | None = None
@@ -119,7 +119,7 @@ class VecMap(BlindMethod):
 
     name = "vecmap"
     seeded = True
-    operations = 6e12
+    flops = 6e12
     types: Annotated[int, Field(ge=20)] = 2000
     restarts: PositiveInt = 2
 
@@ -133,7 +133,7 @@ class Decipher(BlindMethod):
     """Match tokens by their contexts in the two texts, then by the frozen model's predictions."""
 
     name = "decipher"
-    operations = 2.8e13
+    flops = 2.8e13
     effort: Annotated[float, Field(ge=0, le=1000)] = 1.0
 
     def solve(self, problem: BlindProblem) -> VocabularyMap:

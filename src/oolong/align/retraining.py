@@ -35,12 +35,12 @@ def retrain(
         trainer, _ = train_lm(runner, objective, config, runtime, stage, None, [] if stage == "all" else special_rows)
         trainer.save()  # resuming a later stage replays the checkpoints of the earlier ones
         losses[stage] = trainer.losses
-    return model.trained(runner.model), losses
+    return model.with_weights_of(runner.model), losses
 
 
 def objective_for(model: Pretrained, text: Passages, max_length: int) -> Objective:
     """Return the model's own pretraining objective, masked or causal, on chunks of at most `max_length` tokens."""
-    before, after = model.frame
+    before, after = model.boundary_ids
     # The end token is added before chunking, so that only a passage's last chunk has one.
     if model.causal and (end := model.tokenizer.eos_token_id) is not None:
         text = Passages.of(np.append(ids, end) for ids in text)

@@ -102,7 +102,7 @@ def pretrain(
         "hardware": vars(hardware := choose_hardware()),
     }
 
-    from oolong.pretraining.models import pretrain_model
+    from oolong.pretraining.pretrain import pretrain_model
 
     # The checkpoint folder is named after all the inputs, so only an identical call resumes from it.
     work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")

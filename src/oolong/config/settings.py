@@ -24,7 +24,7 @@ def _check_distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 OneOrMore, Distinct = BeforeValidator(as_list), AfterValidator(_check_distinct)
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 MaxLength = Annotated[int, Field(ge=8)]
-Amounts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]
+PositiveInts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]
 Strings = Annotated[tuple[str, ...], OneOrMore]
 Regimes = Annotated[tuple[Literal["direct", "continued", "in-context"], ...], OneOrMore, Distinct]
 

@@ -110,19 +110,19 @@ class Study(Options):
     slurm: Slurm = Slurm()
 
     @property
-    def continues(self) -> bool:
+    def has_continued_regime(self) -> bool:
         """Whether any model has the `continued` regime."""
         return any("continued" in self.regimes_of(model) for model in self.models)
 
     @property
     def has_corpus(self) -> bool:
         """Whether the study has a pretraining corpus: it uses the `continued` regime or has that section."""
-        return self.continues or "continued" in self.model_fields_set
+        return self.has_continued_regime or "continued" in self.model_fields_set
 
     def regimes_of(self, model: ModelEntry) -> tuple[str, ...]:
         return model.regimes or self.regimes
 
-    def takes(self, model: ModelEntry, task: TaskEntry) -> bool:
+    def runs_model_on_task(self, model: ModelEntry, task: TaskEntry) -> bool:
         """Whether the study runs this model on this task."""
         return model.tasks is None or task.name in model.tasks or ("glue" in model.tasks and task.name in GLUE)
 
@@ -138,7 +138,9 @@ class Study(Options):
         for model in self.models:
             for name in set(model.tasks or ()) - known:
                 raise ValueError(f"models: {model.title}: {unknown_name('task', name, task_names)}")
-        for task in (task for task in self.tasks if not any(self.takes(model, task) for model in self.models)):
+        for task in (
+            task for task in self.tasks if not any(self.runs_model_on_task(model, task) for model in self.models)
+        ):
             raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if not self.conditions:
             raise ValueError("conditions: give at least one")

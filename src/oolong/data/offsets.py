@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oolong.data.words import NO_SPAN, Span, Word, join_words, separators
+from oolong.data.words import NO_OFFSETS, Span, Word, join_words, separators
 
 
 def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
@@ -21,10 +21,10 @@ def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
             if operation == "equal":
                 origins += [(position, position + 1) for position in positions[k:end]]
             else:
-                origins += [(positions[k], positions[end - 1] + 1) if end > k else NO_SPAN] * (j - i)
+                origins += [(positions[k], positions[end - 1] + 1) if end > k else NO_OFFSETS] * (j - i)
     remaining, copies = iter(origins), [word.respell(word) for word in words]
     for word in copies:
-        word.origins = [NO_SPAN if character.isspace() else next(remaining) for character in word]
+        word.origins = [NO_OFFSETS if character.isspace() else next(remaining) for character in word]
     return copies
 
 
@@ -65,7 +65,7 @@ class AlignedText:
         """Join shifted words into a text, and align it with `original` by their `origins`."""
         origins: list[Span] = []
         for gap, word in zip(separators(words), words, strict=True):
-            origins += [NO_SPAN] * len(gap) + (word.origins or [NO_SPAN] * len(word))
+            origins += [NO_OFFSETS] * len(gap) + (word.origins or [NO_OFFSETS] * len(word))
         starts, ends = np.array(origins, np.int64).reshape(-1, 2).T
         return cls(join_words(words), original, starts, ends)
 

@@ -23,7 +23,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-COMPRESSED = (".gz", ".bz2", ".xz")
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
 _NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x28\xb5\x2f\xfd|%PDF-|{\\rtf|PAR1")
 # Under surrogateescape, a byte that is not UTF-8 becomes one of these.
@@ -41,7 +41,7 @@ def require_file(path: Path) -> Path:
 
 def uncompressed_name(path: Path) -> Path:
     """Return a file's name without any compression extension, such as `.gz`."""
-    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name)
+    return Path(path.stem if path.suffix.lower() in COMPRESSION_SUFFIXES else path.name)
 
 
 def format_suffix(path: Path) -> str:

@@ -6,7 +6,7 @@ import regex
 
 ROOT = -1
 Span = tuple[int, int]  # character offsets; the end is exclusive
-NO_SPAN = (-1, -1)
+NO_OFFSETS = (-1, -1)
 
 # Scripts that are written without spaces between words.
 _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -70,7 +70,7 @@ class Word(str):
 
 
 def _extent(origins: list[Span]) -> Span:
-    known = [origin for origin in origins if origin != NO_SPAN] or [NO_SPAN]
+    known = [origin for origin in origins if origin != NO_OFFSETS] or [NO_OFFSETS]
     return min(known)[0], max(end for _, end in known)
 
 

@@ -19,7 +19,7 @@ from oolong.jobs.export import DESCRIPTION, FORMAT, WORD_COUNTS, WORD_REPAIR
 from oolong.jobs.tokenize import apply_word_map
 from oolong.models.head_inputs import tokenize_for_head
 from oolong.models.location import locate
-from oolong.models.task_model import BASE, TaskVocabulary, load_saved_task_model
+from oolong.models.task_model import BASE_FOLDER, TaskVocabulary, load_saved_task_model
 from oolong.models.tokenizer import TokenizerSource
 from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
 from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
@@ -62,7 +62,7 @@ class Predictor:
         if self.description["whole_spans"] and self.description["text_shifts"]:
             log("Note: in training, labelled spans moved as units. New text has no labels, so its words move freely.")
         if transfer.method not in WORD_LEVEL_METHODS:
-            folder = self.folder / BASE if transfer.has_task_network else self.folder
+            folder = self.folder / BASE_FOLDER if transfer.has_task_network else self.folder
             source = TokenizerSource(locate(str(folder), folder), causal=self.description["causal"])
         rows = self._shift_examples(examples, source)
         texts = [row["text"] for row in rows]

@@ -19,7 +19,7 @@ from oolong.data.header import normalize_name
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
 from oolong.data.tables import Column, Table, format_of
-from oolong.data.text import COMPRESSED
+from oolong.data.text import COMPRESSION_SUFFIXES
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, join_words
 from oolong.models.tokenizer import TokenizerSource
@@ -79,7 +79,7 @@ class Transformation:
     def write(self, path: Path) -> None:
         """Write the shifted table to a file, in the format that its extension names."""
         out_format = format_of(path)
-        if path.suffix.lower() in COMPRESSED or out_format in ("xlsx", "conll"):
+        if path.suffix.lower() in COMPRESSION_SUFFIXES or out_format in ("xlsx", "conll"):
             raise InputError(f"{path}: can't write {path.suffix}; use .txt, .csv, .tsv, .jsonl, .parquet or .conllu")
         if path.exists() and path.samefile(self.table.path):
             raise InputError(f"{path}: this is the input; write to another file")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from oolong.common.hashing import digest
 from oolong.common.iteration import batched
 from oolong.data.parsing.parsers import Parser
-from oolong.data.parsing.trees import BATCH
+from oolong.data.parsing.trees import PARSE_BATCH_SIZE
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
@@ -39,7 +39,7 @@ class ParseJob(Job):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         cache = self.cache(context.store)
         for split in self.splits:
-            for batch in batched(self.data.examples(split, "parsing"), BATCH):
+            for batch in batched(self.data.examples(split, "parsing"), PARSE_BATCH_SIZE):
                 cache.fill([text for example in batch if not example.tree for text in example.fields])
         return {"parser": f"{self.parser.library}:{self.parser.model}", "newly_parsed": cache.parsed}
 

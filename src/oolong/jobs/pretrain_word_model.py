@@ -51,7 +51,7 @@ class PretrainWordModelJob(ModelJob):
         return Cost(flops / flops_per_second(hardware, RECURRENT_EFFICIENCY), 4 * parameters + 1e7)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.pretraining.models import pretrain_model
+        from oolong.pretraining.pretrain import pretrain_model
 
         if self.recipe.kind == "cove":
             pairs = ((record.fields[0], record.label[0]) for record in Generation().read_split(self.text))

@@ -61,7 +61,7 @@ class RepairJob(Job):
     def cost(self, hardware: Hardware) -> Cost:
         """A rough estimate: a method's work grows with the text, up to its usual cost."""
         words = sum(min(text.data.words, self.words) for text in self.targets)
-        search = self.method.operations * min(words / TYPICAL_WORDS, 1) / flops_per_second(hardware, PACKED_EFFICIENCY)
+        search = self.method.flops * min(words / TYPICAL_WORDS, 1) / flops_per_second(hardware, PACKED_EFFICIENCY)
         reading = (words + (self.source.words if self.source else 0)) / WORDS_PER_SECOND["tokenize"]
         return Cost(LOADING_SECONDS + reading + search, 100 * self.model.info.vocabulary)
 

@@ -54,7 +54,7 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
         mapping = self._find_map(problem, context.store.work(self.key) / "map.safetensors")
         mapping.save(out / "map.safetensors")
         repaired = self._apply(mapping, seed)
-        record |= {"read": len(target.ids), "unit": "tokens", "fit": mapping.fit, "rows": mapping.origins()}
+        record |= {"read": len(target.ids), "unit": "tokens", "fit": mapping.fit, "rows": mapping.row_counts()}
         models = {"original": model, "mapped": repaired}
         record["mean_norm"] = {name: float(each.embeddings.norm(dim=1).mean()) for name, each in models.items()}
         if not self.new_tokenizer:  # the true map takes each token to itself

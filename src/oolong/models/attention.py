@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from oolong.models.device import to_device
 from oolong.models.dropout import dropout
-from oolong.models.tensors import to_device
 
 # Adjacent examples share one masked call, up to this many tokens. Larger blocks need fewer calls, which matters most
 # on a GPU, but compute more scores that are masked out, which matters most on a CPU.

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from oolong.models import packed
+from oolong.models.device import to_device
 from oolong.models.dropout import use_quick_dropout
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tensors import to_device
 from oolong.models.tokens import Encoded
 
 RECURRENT = "oolong-recurrent"  # the model type of networks built on LSTMs

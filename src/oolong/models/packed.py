@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from oolong.models.attention import PackedAttention
-from oolong.models.tensors import to_device
+from oolong.models.device import to_device
 from oolong.models.tokens import Encoded
 
 PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")

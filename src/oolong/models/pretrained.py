@@ -89,7 +89,7 @@ class Pretrained:
         return architecture.lm_class(self.config) is not None and not self.missing_lm_head
 
     @property
-    def frame(self) -> tuple[list[int], list[int]]:
+    def boundary_ids(self) -> tuple[list[int], list[int]]:
         """The special token ids before and after a text. A causal model needs one before, to predict the first word."""
         tokenizer = self.tokenizer
         if self.causal:
@@ -189,7 +189,7 @@ class Pretrained:
             for layer in layers[:outer_layers] + layers[-outer_layers:]:
                 layer.requires_grad_(True)
 
-    def trained(self, model: Network) -> "Pretrained":
+    def with_weights_of(self, model: Network) -> "Pretrained":
         """Return a copy with the weights of a network that was built from this model."""
         tensors = {name: value.cpu() for name, value in stored_tensors(model).items()}
         return replace(self.changed(tensors), missing_lm_head=())

@@ -103,7 +103,7 @@ class PromptBuilder:
             ids += self.prefix + part + self.cue + answer
         return ids + self.closing, texts != untruncated
 
-    def line_ends(self) -> Ids:
+    def newline_ids(self) -> Ids:
         """Return the ids of the tokens that contain a newline."""
         ids = sorted(self.tokenizer.get_vocab().values())
         texts = self.tokenizer.batch_decode([[id] for id in ids])

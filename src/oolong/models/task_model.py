@@ -25,7 +25,7 @@ from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
 from oolong.models.wordlevel.embeddings import WordEmbeddings
 from oolong.models.wordlevel.model import WordModel
 
-BASE, TASK_NETWORK = "base", "task-network.safetensors"  # in a saved task network's folder
+BASE_FOLDER, TASK_NETWORK = "base", "task-network.safetensors"  # in a saved task network's folder
 
 AnyModel = Pretrained | WordModel
 
@@ -75,7 +75,7 @@ def load_saved_task_model(
         network = load_task_model(locate(str(folder), folder), head)
         segments = "token_type_ids" in vocabulary.tokenizer.model_input_names
         return ForwardPass(network, segments=segments, pad_id=vocabulary.tokenizer.pad_token_id)
-    base = folder / BASE
+    base = folder / BASE_FOLDER
     model = WordModel.open(base) if transfer.method in WORD_LEVEL_METHODS else Pretrained.load(locate(str(base), base))
     forward = _with_task_network(model, transfer, head, labels, vocabulary, 0).forward
     trainable_tensors = load_file(folder / TASK_NETWORK)
@@ -98,14 +98,14 @@ def _with_task_network(
     network = TaskNetwork(features, 2 if head == "span" else len(labels) or 1, pooled=head == "sequence")
 
     def save(folder: Path) -> None:
-        (folder / BASE).mkdir(parents=True)
+        (folder / BASE_FOLDER).mkdir(parents=True)
         save_file(network.trainable_tensors(), folder / TASK_NETWORK)
         if isinstance(model, WordModel):
-            model.save(folder / BASE)
+            model.save(folder / BASE_FOLDER)
         else:
             with quiet_transformers():
-                model.body().save_pretrained(folder / BASE)
-                vocabulary.tokenizer.save_pretrained(folder / BASE)
+                model.body().save_pretrained(folder / BASE_FOLDER)
+                vocabulary.tokenizer.save_pretrained(folder / BASE_FOLDER)
 
     return TaskModel(ForwardPass(network, segments=True, pad_id=vocabulary.tokenizer.pad_token_id), save)
 

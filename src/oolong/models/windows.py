@@ -36,7 +36,7 @@ class Windows(Tokens):
         """Return whether window i is the last of its example."""
         return bool(self.first_windows[np.searchsorted(self.first_windows, i + 1)] == i + 1)
 
-    def body(self, window: int) -> tuple[np.ndarray, np.ndarray]:
+    def text_positions(self, window: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions (n,) of the last field's tokens in a window, and their character spans (n, 2)."""
         spans = self.spans[self.offsets[window] : self.offsets[window + 1]]
         positions = np.flatnonzero(spans[:, 0] >= 0)

@@ -59,7 +59,7 @@ def check_size(study: Study) -> None:
     runs_per_pair = (
         len(study.finetune.overridden(model.finetune, task.finetune).learning_rates) * len(study.regimes_of(model))
         for model, task in itertools.product(study.models, study.tasks)
-        if study.takes(model, task)
+        if study.runs_model_on_task(model, task)
     )
     if any(total > limit for total in itertools.accumulate(runs_per_pair)):
         raise InputError(f"the grid has over {MAX_RUNS:,} runs; split it into several studies")
@@ -77,7 +77,12 @@ class Expansion:
 
     def runs(self) -> list[Run]:
         pairs = itertools.product(self.study.models, self.study.tasks)
-        return [run for entry, task in pairs if self.study.takes(entry, task) for run in self._runs(entry, task)]
+        return [
+            run
+            for entry, task in pairs
+            if self.study.runs_model_on_task(entry, task)
+            for run in self._runs(entry, task)
+        ]
 
     def _runs(self, entry: ModelEntry, task: TaskEntry) -> Iterator[Run]:
         """Yield one model's runs on one task. If either is unreachable, the runs have placeholder jobs."""

@@ -109,7 +109,7 @@ class Preparation:
 
         targets = tuple(self._shift_job(treatment, task or text, text) for text in texts)
         evaluated = [task] if task else [lookup.value for lookup in resources.tasks.values() if lookup.value]
-        if repair.stages.steps and resources.study.continues and resources.corpus:
+        if repair.stages.steps and resources.study.has_continued_regime and resources.corpus:
             evaluated.append(resources.corpus.get())  # its held-out loss is reported
         excluded_rows = tuple(_rows_in_evaluation_sets(text, evaluated) for text in (*texts, *filter(None, [source])))
         repair_seed = seed if method.seeded or repair.stages.steps else None

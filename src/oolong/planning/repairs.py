@@ -12,7 +12,7 @@ from oolong.align.stages import Stages
 from oolong.common.errors import InputError
 from oolong.common.options import Options, error_prefix
 from oolong.config.labels import NO_REPAIR
-from oolong.config.settings import Amounts
+from oolong.config.settings import PositiveInts
 from oolong.config.study import Study
 from oolong.data.corpus import find_corpus
 from oolong.data.excerpt import Excerpt, find_split_line
@@ -26,7 +26,7 @@ class _Entry(Options):
 
     method: str
     label: str | None = None
-    words: Amounts | None = None
+    words: PositiveInts | None = None
     train: Stages = Stages()
 
 

@@ -15,7 +15,7 @@ from oolong.config.labels import NO_REPAIR
 from oolong.data.corpus import find_corpus
 from oolong.data.examples import DatasetStats, DataSource
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
-from oolong.data.parsing.trees import BATCH, check_trees
+from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.dataset import Dataset
 from oolong.models.tokenizer import TokenizerSource
 from oolong.planning.models import ModelFinder, ResolvedModel
@@ -87,7 +87,7 @@ class Resources:
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)
-        reads_corpus = self.study.continues or (self.study.has_corpus and needs_word_list)
+        reads_corpus = self.study.has_continued_regime or (self.study.has_corpus and needs_word_list)
         corpus = self.study.continued.corpus
         self.corpus = self._look_up(f"corpus {corpus}", self._corpus, corpus) if reads_corpus else None
         self.conditions = {c.label: self._look_up(c.label, self._condition, c) for c in conditions}
@@ -122,7 +122,9 @@ class Resources:
                 self._checked_trees.add(data.fingerprint)
                 for split in data.sizes:
                     with error_prefix(f"{data.source.name}, {split}"):
-                        check_trees(example.tree or [] for example in islice(data.source.examples(split), BATCH))
+                        check_trees(
+                            example.tree or [] for example in islice(data.source.examples(split), PARSE_BATCH_SIZE)
+                        )
             return {}
         parsers = {split: self._parser(data.language(split)) for split in data.sizes}
         names = {split: f"{parser.library}:{parser.model}" for split, parser in parsers.items()}

@@ -13,7 +13,7 @@ from oolong.common.errors import InputError, require_package
 from oolong.common.files import atomic_write, write_json
 from oolong.common.hashing import digest
 from oolong.common.progress import track
-from oolong.report import drawing, formats
+from oolong.report import drawing, table_formats
 from oolong.report.blocks import Figure, Table
 from oolong.report.document import SUMMARY_COLUMNS, Document
 from oolong.report.page import render_html, render_text
@@ -108,8 +108,8 @@ def write_report(results: Results, folder: Path) -> Report:
         document = Document.of(results)
         summary, description = document.summary(), results.manifest["study"].get("description")
         files = _render_files(results, document) | {
-            "results.csv": formats.csv_text(COLUMNS, (list(row.values()) for row in rows)).encode(),
-            "summary.csv": formats.csv_text(SUMMARY_COLUMNS, (list(row.values()) for row in summary)).encode(),
+            "results.csv": table_formats.csv_text(COLUMNS, (list(row.values()) for row in rows)).encode(),
+            "summary.csv": table_formats.csv_text(SUMMARY_COLUMNS, (list(row.values()) for row in summary)).encode(),
         }
         files |= {"repairs.csv": text.encode()} if (text := repairs_csv(results, document.panels)) else {}
         # This index has no stamp, so an interrupted report is written again, and its files can still be cleaned up.
@@ -129,7 +129,11 @@ def _render_files(results: Results, document: Document) -> dict[str, bytes]:
     """Return the contents of the page, the tables and the figures, by their paths within the report's folder."""
     names, files, images = _file_names(document.blocks), {}, {}
     for table in (block for block in document.blocks if isinstance(block, Table)):
-        for suffix, write in (("tex", formats.latex), ("md", formats.markdown), ("csv", formats.table_csv)):
+        for suffix, write in (
+            ("tex", table_formats.latex),
+            ("md", table_formats.markdown),
+            ("csv", table_formats.table_csv),
+        ):
             files[f"tables/{names[id(table)]}.{suffix}"] = write(table).encode()
     figures = [block for block in document.blocks if isinstance(block, Figure)]
     for figure in track(figures, "drawing the report", len(figures)):

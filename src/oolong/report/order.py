@@ -11,7 +11,7 @@ from oolong.common.table import text_table
 from oolong.data.treebank import read_treebank
 from oolong.inference.transform import Transformation
 from oolong.shifts.galactic.directions import Directions, count_directions
-from oolong.shifts.galactic.model import available, read_model
+from oolong.shifts.galactic.model import available_models, read_model
 from oolong.shifts.galactic.shift import Galactic
 
 MIN_ARCS = 10  # a target treebank's share is not shown for a relation with fewer arcs than this
@@ -108,7 +108,7 @@ def compare_directions(transformation: Transformation, treebanks: Sequence[Path]
     for shift in transformation.shifts:
         for model in shift.models if isinstance(shift, Galactic) and not treebanks else ():
             # A model from the Galactic Dependencies release has no counts, so use Oolong's own model of its language.
-            shipped = available(None, "N").get(model.language.partition("_")[0])
+            shipped = available_models(None, "N").get(model.language.partition("_")[0])
             if fitted := shipped if model.is_released else model.path:
                 metadata = read_model(fitted)
                 counts[metadata["treebank"]] = metadata["directions"]

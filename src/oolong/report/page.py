@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import jinja2
 
-from oolong.report import drawing, formats
+from oolong.report import drawing, table_formats
 from oolong.report.blocks import Figure, Number, Table, legend
 from oolong.report.document import Document
 from oolong.report.results import Results
@@ -25,7 +25,7 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
     templates.loader = jinja2.PackageLoader("oolong.report")
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     templates.tests["numeric"] = lambda entry: isinstance(entry, Number)
-    templates.filters |= {"shade": drawing.shade, "styled": format, "wrapping": formats.wrapping_columns}
+    templates.filters |= {"shade": drawing.shade, "styled": format, "wrapping": table_formats.wrapping_columns}
     return templates.get_template("page.html").render(
         manifest=results.manifest,
         study=json.dumps(results.manifest["study"], indent=2, ensure_ascii=False),
@@ -43,7 +43,7 @@ def render_text(results: Results, document: Document, notes: list[str]) -> str:
     sentences = dict.fromkeys(sentence for table in tables for sentence in re.split(r"(?<=\.) ", table.caption))
     caption = " ".join([*sentences, legend(row for table in tables for row in table.rows)])
     closing = [caption, describe_rate_selection(results), *document.sections[0].paragraphs]
-    return "\n\n".join(filter(None, [*map(_wrap, notes), *map(formats.plain, tables), *map(_wrap, closing)]))
+    return "\n\n".join(filter(None, [*map(_wrap, notes), *map(table_formats.plain, tables), *map(_wrap, closing)]))
 
 
 def _wrap(text: str) -> str:

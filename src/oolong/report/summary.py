@@ -232,9 +232,10 @@ def _task_panels(
         cells = [
             _cell(results, key, [row for row in chosen[key] if row["eval_set"] == name], flags[key]) for key in grid
         ]
-        labels = f"{task} ({name})" if len(eval_sets) > 1 else task, [task], metric_name, baseline_name
-        cells = _with_drops(cells, results.control)
-        panels.append(Panel(*group, examples, *labels, i == 0, results.control, cells, *scale))
+        title, cells = f"{task} ({name})" if len(eval_sets) > 1 else task, _with_drops(cells, results.control)
+        panels.append(
+            Panel(*group, examples, title, [task], metric_name, baseline_name, i == 0, results.control, cells, *scale)
+        )
     return panels
 
 

@@ -7,7 +7,7 @@ from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from oolong.data.words import NO_SPAN, Span, Word, split_characters
+from oolong.data.words import NO_OFFSETS, Span, Word, split_characters
 from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
 _NORMALIZERS = {lower: BertNormalizer(lowercase=lower, strip_accents=lower) for lower in (True, False)}
@@ -40,7 +40,7 @@ def respell_parts(word: Word, lowercase: bool, spell: Callable[[str], str] = str
     if word.sentence < 0:
         return parts
     joined = word.respell(" ".join(parts))
-    joined.origins = word.origins and [origin for part in parts for origin in (NO_SPAN, *(part.origins or ()))][1:]
+    joined.origins = word.origins and [origin for part in parts for origin in (NO_OFFSETS, *(part.origins or ()))][1:]
     return [joined]
 
 

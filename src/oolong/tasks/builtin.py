@@ -8,7 +8,7 @@ from oolong.common.cache import disk_cached, file_digest
 from oolong.data.header import Layout
 from oolong.data.hub import hub_files
 from oolong.data.tables import Column, format_of, open_table
-from oolong.data.text import COMPRESSED
+from oolong.data.text import COMPRESSION_SUFFIXES
 from oolong.tasks.split import Split
 
 BINARY = ("0", "1")
@@ -52,7 +52,7 @@ class BuiltinTask:
         """Return a split from the files under `data_dir` if they exist, or else from the hub."""
         if data_dir:
             path = data_dir / self.files.format(split=split)
-            for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSED)):
+            for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSION_SUFFIXES)):
                 if candidate.is_file():
                     return self.read_as(candidate)
             if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split)):

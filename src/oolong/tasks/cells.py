@@ -46,7 +46,7 @@ def as_text(cell: object) -> str:
     return str(cell).strip()
 
 
-def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], TaggedWords]:
+def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], TaggedWords]:
     """Return the text fields and the label of a tagging example.
 
     `words` and `tags` are lists, or strings separated by spaces. If `names` is given, the tags are indices into it.
@@ -70,7 +70,9 @@ def as_tagged(words: object, tags: object, names: Sequence[str] = ()) -> tuple[t
     return (" ".join(tagged.words),), tagged
 
 
-def as_answered(question: object, passage: object, cell: Any, start: object = None) -> tuple[tuple[str, ...], Answers]:
+def as_qa_example(
+    question: object, passage: object, cell: Any, start: object = None
+) -> tuple[tuple[str, ...], Answers]:
     """Return the text fields and the label of a question-answering example.
 
     `cell` has the answers in SQuAD's format, in the hub's, or as plain text whose offset `start` may come from another

@@ -116,7 +116,7 @@ class FineTuner:
         """The share of word occurrences, over all splits, for which the model has no vector."""
         counts, vocabulary = self._token_counts(self.splits.values()), self.train_split.tokenizer.get_vocab()
         words = {word: counts[id] for word, id in vocabulary.items() if word not in SPECIAL_TOKENS}
-        missing = sum(count for word, count in words.items() if model.entry(word) not in model.rows)
+        missing = sum(count for word, count in words.items() if model.lookup_form(word) not in model.rows)
         return float(missing / max(sum(words.values()), 1))
 
 

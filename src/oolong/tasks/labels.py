@@ -33,12 +33,12 @@ def class_order(name: str) -> tuple[bool, int, str]:
     return (False, int(name), name) if re.fullmatch(r"[+-]?\d{1,18}", name) else (True, 0, name)
 
 
-def is_ambiguous(cell: object) -> bool:
+def has_ambiguous_separator(cell: object) -> bool:
     """Whether the cell's comma or point could be either a decimal mark or a thousands separator, as in 1,234."""
     return isinstance(cell, str) and _THOUSANDS.fullmatch(cell.strip()) is not None
 
 
-def number(cell: object, decimal: str | None) -> float:
+def parse_number(cell: object, decimal: str | None) -> float:
     """Parse a regression label. `decimal` is the decimal mark; without it, a single comma or point counts as one."""
     require_label(cell)
     text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", normalize_name(str(cell))).replace("−", "-")  # spaces may group thousands

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from oolong.common.errors import Diverged
+from oolong.models.device import to_device
 from oolong.models.forward import ForwardPass
-from oolong.models.tensors import to_device
 from oolong.models.tokens import Encoded
 
 Rows = Sequence[int] | np.ndarray

@@ -123,7 +123,7 @@ class LMScorer:
 
     def _instance(self, window: np.ndarray, queried: np.ndarray, id_offset: int) -> Instance:
         """Build the input that predicts `window[queried]`. `id_offset` moves types to their extra embedding rows."""
-        before, after = self.lm.frame
+        before, after = self.lm.boundary_ids
         ids = np.concatenate([before, window + id_offset, after]).astype(np.int64)
         positions = queried + len(before)
         if self.model.causal:

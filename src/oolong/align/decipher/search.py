@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from oolong.align.decipher.evidence import PairFeatures
+from oolong.align.decipher.features import PairFeatures
 from oolong.align.decipher.weights import WEIGHTS
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import BlindProblem

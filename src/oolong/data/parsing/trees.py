@@ -9,7 +9,7 @@ from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parse
 from oolong.data.words import ROOT, Word, lacks_spaces, split_sentences
 
-BATCH = 500  # examples
+PARSE_BATCH_SIZE = 500  # examples
 _UD_V2_RELATIONS = (
     "acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse dislocated expl "
     "fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum vocative xcomp"
@@ -25,7 +25,7 @@ def with_trees(
 
     If `check` is set, the trees are validated. `place` is prefixed to error messages.
     """
-    for number, batch in enumerate(batched(examples, BATCH)):
+    for number, batch in enumerate(batched(examples, PARSE_BATCH_SIZE)):
         texts = [text for example in batch if not example.tree for text in example.fields]
         parses = parse(texts) if parse and texts else []
         remaining = iter(parses)

@@ -29,13 +29,13 @@ class WordEmbeddings(nn.Module):
         super().__init__()
         counts: Counter[str] = Counter()
         for word, count in tuned.items():
-            counts[model.entry(word)] += count
+            counts[model.lookup_form(word)] += count
         trainable = [*SPECIAL_TOKENS, *sorted(counts.keys() - set(SPECIAL_TOKENS))]
         initial, known = model.vectors(trainable)
         self.own = nn.Parameter(torch.where(known[:, None], initial, 0.1 * torch.randn_like(initial)))
 
         fixed, known = model.vectors(words)
-        row_of, forms = {word: row for row, word in enumerate(trainable)}, [*map(model.entry, words)]
+        row_of, forms = {word: row for row, word in enumerate(trainable)}, [*map(model.lookup_form, words)]
         self.unknown = row_of[UNKNOWN]
         fallbacks = torch.where(known, -1, self.unknown).tolist()
         rows = [row_of.get(word, fallback) for word, fallback in zip(forms, fallbacks, strict=True)]

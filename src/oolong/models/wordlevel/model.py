@@ -61,13 +61,13 @@ class WordModel:
     def rows(self) -> dict[str, int]:
         return {word: row for row, word in enumerate(self.words)}
 
-    def entry(self, word: str) -> str:
+    def lookup_form(self, word: str) -> str:
         """Return the spelling to look a word up by. It falls back to lower case, which is all that many files have."""
         return word.lower() if word not in self.rows and word.lower() in self.rows else word
 
     def vectors(self, words: list[str]) -> tuple[Tensor, Tensor]:
         """Return the words' vectors (words, width), with zeros for unknown words, and a mask (words,) of known ones."""
-        rows = torch.tensor([self.rows.get(self.entry(word), -1) for word in words], dtype=torch.int64)
+        rows = torch.tensor([self.rows.get(self.lookup_form(word), -1) for word in words], dtype=torch.int64)
         vectors = torch.zeros(len(words), self.table.shape[1])
         vectors[rows >= 0] = self.table[rows[rows >= 0]]
         return vectors, rows >= 0

@@ -38,7 +38,7 @@ class ModelFile:
         return read_orm(self.path) if self.is_released else dict(read_model(self.path)["weights"][self.node_class])
 
 
-def available(folder: Path | None, node_class: str, released: bool | None = None) -> dict[str, Path]:
+def available_models(folder: Path | None, node_class: str, released: bool | None = None) -> dict[str, Path]:
     """Return the model files by language. `released` selects only `.orm` files if True, and none of them if False.
 
     Models in `folder` take precedence over the shipped ones. Within it, Oolong's format takes precedence over `.orm`.
@@ -57,7 +57,7 @@ def available(folder: Path | None, node_class: str, released: bool | None = None
 
 
 def find_model(language: str, node_class: str, folder: Path | None, released: bool | None = None) -> ModelFile:
-    models = available(folder, node_class, released)
+    models = available_models(folder, node_class, released)
     if language not in models:
         if released:
             remedy = "add it, or set `substrate_weight: 0`"
@@ -127,7 +127,7 @@ def new_model_path(folder: Path, name: str | None, treebank: Path) -> Path:
 def describe_models(folder: Path | None) -> dict[str, str]:
     """Return a line for each available model that says where its weights come from."""
     lines = {}
-    for name, path in sorted((available(folder, "V") | available(folder, "N")).items()):
+    for name, path in sorted((available_models(folder, "V") | available_models(folder, "N")).items()):
         if path.suffix == ".orm":
             lines[name] = f"released weights, {path.name.partition('@')[0]}, in {path.parent}"
         else:

@@ -11,7 +11,7 @@ from oolong.data.header import normalize_name
 from oolong.data.offsets import AlignedText
 from oolong.data.words import Word, lacks_spaces, split_characters, split_sentences, split_words
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_answered
+from oolong.tasks.cells import as_qa_example
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.question_answering import ANSWER_F1, EXACT_MATCH, answer_words
@@ -50,7 +50,7 @@ class QuestionAnswering(TaskKind):
         columns = table.table.columns
         article = next((table.table.find(name) for name in ("article", "title") if name in columns), None)
         return table.records(
-            lambda cells, answers: as_answered(cells[0], cells[1], answers, *cells[2:]),
+            lambda cells, answers: as_qa_example(cells[0], cells[1], answers, *cells[2:]),
             extra_columns=["answer_start"] if "answer_start" in map(normalize_name, columns) else [],
             group=lambda row, fields: fields[-1] if article is None else row.cells[article],
         )

@@ -9,7 +9,7 @@ from oolong.common.errors import InputError
 from oolong.data.tables import Row, Table, cell_reader
 from oolong.tasks.cells import as_text
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
-from oolong.tasks.labels import is_ambiguous, number
+from oolong.tasks.labels import has_ambiguous_separator, parse_number
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.correlation import PEARSON, SPEARMAN
 from oolong.tasks.reading import Record, SplitTable
@@ -23,7 +23,9 @@ class Regression(TaskKind):
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         if table.split.decimal is None:
             _refuse_ambiguous_marks(table.table, cell_reader(table.table, table.label))
-        return table.records(lambda cells, label: (tuple(map(as_text, cells)), number(label, table.split.decimal)))
+        return table.records(
+            lambda cells, label: (tuple(map(as_text, cells)), parse_number(label, table.split.decimal))
+        )
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.sequence_classification import SequenceClassification
@@ -50,7 +52,7 @@ def _refuse_ambiguous_marks(table: Table, read: Callable[[Row], Any]) -> None:
         cell = read(row)
         for mark in (mark for mark in ",." if isinstance(cell, str) and mark in cell):
             first.setdefault(mark, row)
-            settled |= set() if is_ambiguous(cell) else {mark}
+            settled |= set() if has_ambiguous_separator(cell) else {mark}
     mark = "," if "," in first else "." if table.details.get("delimiter") == ";" else ""
     if mark in first and (len(first) > 1 or mark not in settled):
         raise InputError(

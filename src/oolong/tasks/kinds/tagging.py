@@ -15,7 +15,7 @@ from oolong.data.text import read_lines
 from oolong.data.treebank import FIELDS, read_treebank
 from oolong.data.words import Word
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_tagged, join_texts
+from oolong.tasks.cells import as_tagging_example, join_texts
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.tagging import ENTITY_F1, TAG_ACCURACY, WORD_F1
@@ -51,7 +51,7 @@ class Tagging(TaskKind):
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         names = table.class_names
-        return table.records(lambda cells, tags: as_tagged(cells[0], tags, names))
+        return table.records(lambda cells, tags: as_tagging_example(cells[0], tags, names))
 
     def read_file(self, split: Split, path: Path) -> Iterator[Record]:
         if format_of(path) == "conllu":
@@ -158,5 +158,5 @@ def _treebank(path: Path, column: Column) -> Iterator[Record]:
             tags = [row[position] for row in sentence.rows]
             if FIELDS[position] == "upos" and "_" in tags:
                 raise InputError("a word has no UPOS tag; tag it, or remove the sentence")
-            fields, tagged = as_tagged(sentence.words, tags)
+            fields, tagged = as_tagging_example(sentence.words, tags)
         yield Record(place, fields, tagged, sentence.words)

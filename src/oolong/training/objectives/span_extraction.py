@@ -57,7 +57,7 @@ class SpanExtraction:
 
     def _instance(self, window: int, answer: Sequence[int] | None) -> Instance:
         """Build a window's instance. The targets index its candidates, and are both 0 if it lacks the answer."""
-        positions, spans = self.windows.body(window)
+        positions, spans = self.windows.text_positions(window)
         targets = np.zeros(2, np.int64)
         if answer and len(spans) and spans[0, 0] <= answer[0] and answer[1] <= spans[-1, 1]:
             inside = np.flatnonzero((spans[:, 1] > answer[0]) & (spans[:, 0] < answer[1]))
@@ -72,5 +72,5 @@ class SpanExtraction:
         lengths = np.arange(len(logits)) - np.arange(len(logits))[:, None] + 1
         scores = np.where((lengths >= 1) & (lengths <= self.max_answer_length), logits[:, :1] + logits[:, 1], -np.inf)
         first, last = divmod(int(scores.argmax()), len(logits))
-        _, spans = self.windows.body(window)
+        _, spans = self.windows.text_positions(window)
         return float(scores.max()), (int(spans[first, 0]), int(spans[last, 1]))

@@ -45,7 +45,7 @@ class TextGeneration(TokenPrediction):
     def predict(self, runner: MicroBatchRunner) -> Sequence[str] | np.ndarray:
         """Generate each answer. In context, a newline ends it too, since the model was not trained to stop."""
         in_context, prompter = self.in_context, self.prompter
-        stops = [prompter.end, *(prompter.line_ends() if in_context else [])]
+        stops = [prompter.end, *(prompter.newline_ids() if in_context else [])]
         prompts = (np.array(self._prompt(row)[0]) for row in range(len(self)))
 
         def generate(batch: list[Instance]) -> list[str]:

@@ -47,7 +47,7 @@ class TokenClassification:
         anchors, windows = np.asarray(self.anchors[row]), self.windows.of_example(row)
         places, margins = [], []
         for window in windows:
-            positions, spans = self.windows.body(window)
+            positions, spans = self.windows.text_positions(window)
             # A word that the tokenizer drops entirely uses a neighbouring token.
             first = np.searchsorted(spans[:, 1], anchors, side="right")
             places.append(positions[first.clip(max=len(positions) - 1)] if len(positions) else 0 * first)
