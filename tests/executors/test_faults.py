@@ -154,14 +154,14 @@ def test_a_full_disk_stops_the_study_and_a_truncated_checkpoint_is_skipped(study
 def test_shifting_resumes_from_its_last_shard(study, tmp_path, monkeypatch):
     study |= {"conditions": [["random", {"shift": "word-swap", "vocabulary": tmp_path / "dev.csv"}]]}
     oolong.run(study, tmp_path / "whole")
-    row, rows = TaskKind.project, []
+    row, rows = TaskKind.shift_example, []
 
     def counted(*arguments):
         rows.append(None)
         return row(*arguments) if len(rows) != 30 else signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
-    monkeypatch.setattr(TaskKind, "project", counted)
+    monkeypatch.setattr(TaskKind, "shift_example", counted)
     with pytest.raises(KeyboardInterrupt):
         oolong.run(study, tmp_path / "resumed")
     oolong.run(study, tmp_path / "resumed")
@@ -179,7 +179,7 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
     )
     study |= {"plugins": [tmp_path / "mine.py"], "conditions": "terse"}
     oolong.run(study, tmp_path / "whole")
-    row, before = TaskKind.project, (tmp_path / edited).read_bytes()
+    row, before = TaskKind.shift_example, (tmp_path / edited).read_bytes()
 
     def editing(kind, example, *rest):
         if example.row == 10:
@@ -188,7 +188,7 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
 
     monkeypatch.setattr(shift_text, "SHARD_ROWS", 7)
     with monkeypatch.context() as patch:
-        patch.setattr(TaskKind, "project", editing)
+        patch.setattr(TaskKind, "shift_example", editing)
         assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "resumed").failures.values()))
     assert len(list(tmp_path.glob("resumed/work/*/*.arrow"))) == 1
     (tmp_path / edited).write_bytes(before)

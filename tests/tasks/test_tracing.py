@@ -62,7 +62,7 @@ def test_a_tag_is_read_where_its_word_went(written, words, seed, whole, parsed):
     trees = [tree(words, rng)] if parsed or needs_parse(shifts) else None
     tags = [rng.choice(["O", "B-X", "I-X"]) for _ in words]
     example = Example(0, (" ".join(words),), TaggedWords(words, tags))
-    row = KINDS["tagging"].project(example, trees, LabelProjector(rewriter(shifts, seed), Counter(), True, whole))
+    row = KINDS["tagging"].shift_example(example, trees, LabelProjector(rewriter(shifts, seed), Counter(), True, whole))
     (text,), anchors = row["text"], row["anchors"]
 
     assert (row["original"], row["label"], len(set(anchors))) == (words, tags, len(words))
@@ -85,7 +85,7 @@ def test_the_right_span_of_a_shifted_passage_is_the_original_answer(written, wor
     start, passage = len(" ".join([*words[:first], ""])), " ".join(words)
     trees = [tree(["who"], rng), tree(words, rng)] if needs_parse(shifts) else None
     counts, example = Counter(), Example(0, ("who", passage), Answers([answer], (start, start + len(answer))))
-    row = KINDS["qa"].project(example, trees, LabelProjector(rewriter(shifts, seed), counts, True, whole))
+    row = KINDS["qa"].shift_example(example, trees, LabelProjector(rewriter(shifts, seed), counts, True, whole))
     found = AlignedText(row["text"][1], passage, row["starts"], row["ends"]).original_text(*row["span"])
     if whole:
         assert found == answer
@@ -102,7 +102,7 @@ def test_spans_that_a_shift_touches_are_counted():
         (False, "Bob Jersey New near is York New", {TORN: 0}),
     ):
         counts = Counter()
-        row = KINDS["tagging"].project(
+        row = KINDS["tagging"].shift_example(
             example, None, LabelProjector(rewriter(shifts_of("reverse"), 0), counts, True, whole)
         )
         assert (row["text"], dict(counts)) == ([text], {SPANS: 3} | count)
@@ -145,7 +145,7 @@ def test_a_users_shift_may_add_drop_and_respell_words_but_not_lose_them(tmp_path
     example, counts = Example(0, ("a cat",), TaggedWords(["a", "cat"], ["D", "N"])), Counter()
 
     def shifted(name):
-        row = KINDS["tagging"].project(
+        row = KINDS["tagging"].shift_example(
             example, None, LabelProjector(rewriter(shifts_of(name, [tmp_path / "mine.py"]), 0), counts)
         )
         return row["text"][0], row["anchors"]
@@ -159,5 +159,5 @@ def test_a_users_shift_may_add_drop_and_respell_words_but_not_lose_them(tmp_path
 def test_tagged_words_stay_whole_in_a_script_without_spaces():
     words = ["นายกรัฐมนตรี", "เดินทาง", "ไป", "กรุงเทพ"]
     example = Example(0, (" ".join(words),), TaggedWords(words, ["N", "V", "V", "N"]))
-    row = KINDS["tagging"].project(example, None, LabelProjector(rewriter(shifts_of("reverse"), 0), Counter()))
+    row = KINDS["tagging"].shift_example(example, None, LabelProjector(rewriter(shifts_of("reverse"), 0), Counter()))
     assert row["text"] == [" ".join(reversed(words))]

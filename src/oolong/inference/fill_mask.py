@@ -22,7 +22,7 @@ from oolong.training.runner import MicroBatchRunner
 
 BLANK = "[MASK]"
 _BLANKS = re.compile(r"\[MASK\]|<mask>|_{3,}")
-_PLACEHOLDER = "something"  # respans each blank while the text is parsed and shifted
+_PLACEHOLDER = "something"  # replaces each blank while the text is parsed and shifted
 
 # The built-in sentences, by the skill that each one tests.
 PROBES = {
@@ -56,10 +56,10 @@ def fill_masks(
     rewriter = Rewriter(condition.text_shifts, ShiftContext(seed, lambda: word_counts, source.tokenizer))
     shifted, orders = [], []  # orders[row][i] is the rank of blank i among the blanks of the shifted text
     for example, trees in with_trees(examples, parser, check=False, place="the text"):
-        traced = rewriter.rewrite_with_offsets(example.fields, trees).last
-        if not all(spans := [traced.fragments(span)[:1] for span in example.label]):
+        aligned = rewriter.rewrite_with_offsets(example.fields, trees).last_field
+        if not all(spans := [aligned.fragments(span)[:1] for span in example.label]):
             raise InputError(f"{condition.label} removes a blank from '{texts[example.row]:.60}'")
-        text = traced.text
+        text = aligned.text
         for ((start, end),) in sorted(spans, reverse=True):
             text = text[:start] + BLANK + text[end:]
         shifted.append(text)

@@ -91,7 +91,7 @@ class Predictor:
         if needs_parse(shifts) and not all(example.tree for example in examples):
             parser = find_parser(saved["parser"], Path(saved["base"]), saved["language"])
         parsed = with_trees(examples, parser, check="trees" in needs_of(shifts), place="the text")
-        return [kind.project(example, trees, projector) for example, trees in parsed]
+        return [kind.shift_example(example, trees, projector) for example, trees in parsed]
 
     def _load_shifts(self) -> tuple[TextShift, ...]:
         """Rebuild the text shifts, and check that they are identical to those used in training."""

@@ -127,9 +127,9 @@ class ShiftTextJob(Job):
             done += 1
         examples = itertools.islice(self.data.examples(split, "shifting"), done * SHARD_ROWS, None)
         parser = next((job.cache(store) for job in self.parses if split in job.splits), None)
-        place, project = f"{self.data.source.name}, {split}", self._task_kind.project
+        place, shift_example = f"{self.data.source.name}, {split}", self._task_kind.shift_example
         parsed = with_trees(examples, parser, check="trees" in needs_of(self.shifts), place=place)
-        rows: Any = ((each.fields, project(each, trees, projector) | {"row": each.row}) for each, trees in parsed)
+        rows: Any = ((each.fields, shift_example(each, trees, projector) | {"row": each.row}) for each, trees in parsed)
         for number, batch in enumerate(batched(rows, SHARD_ROWS), done):
             summary = {
                 "changed": sum(tuple(row["text"]) != fields[: len(row["text"])] for fields, row in batch),

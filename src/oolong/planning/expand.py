@@ -18,7 +18,7 @@ from oolong.jobs.dataset import Dataset
 from oolong.jobs.finetune import FinetuneJob
 from oolong.planning import compatibility
 from oolong.planning.defaults import default_settings, full_training_rates, merge_settings, rate_warning
-from oolong.planning.grid import MAX_HELD_OUT, Cell, Treatment, task_format_of, train_config_of
+from oolong.planning.grid import MAX_HELD_OUT, GridPoint, Treatment, task_format_of, train_config_of
 from oolong.planning.models import ResolvedModel
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
@@ -103,12 +103,14 @@ class Expansion:
             sizes, pairs = self._sizes(task, regime, settings), self.resources.condition_repair_pairs
             for size, (condition, repair), seed in itertools.product(sizes, pairs, study.seeds):
                 repair_task = task.name if self.preparation.repair_reads_task(condition, repair) else None
-                cell = Cell(Treatment(entry.title, condition, repair, seed, repair_task), task, regime, size, settings)
+                point = GridPoint(
+                    Treatment(entry.title, condition, repair, seed, repair_task), task, regime, size, settings
+                )
                 position = {"condition": condition, "repair": repair, "regime": regime, "size": size}
                 # One run covers all the learning rates if it prunes them itself, or doesn't train.
-                one_run = settings.prunes_learning_rates or not cell.trains
+                one_run = settings.prunes_learning_rates or not point.trains
                 for rates in [settings.learning_rates] if one_run else zip(settings.learning_rates):
-                    job = self._job_for(cell, rates)
+                    job = self._job_for(point, rates)
                     train_size = job.train_size if isinstance(job, FinetuneJob) else None
                     training = {"train_size": train_size, "seed": seed, "learning_rate": None if one_run else rates[0]}
                     yield Run({**subject, **position, **training, **scoring}, job)
@@ -145,52 +147,52 @@ class Expansion:
             self.resources.notes.append(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`.")
         return list(dict.fromkeys(sizes))
 
-    def _job_for(self, cell: Cell, rates: tuple[float, ...]) -> Job:
+    def _job_for(self, point: GridPoint, rates: tuple[float, ...]) -> Job:
         """Return the job that scores a cell. Given several learning rates, it prunes all but the best."""
-        treatment, size = cell.treatment, "" if cell.size is None else f" {cell.size} examples"
-        title = f"{treatment.model} {cell.task.name} {treatment.title} {cell.regime}{size} seed {treatment.seed}"
-        if cell.trains:
+        treatment, size = point.treatment, "" if point.size is None else f" {point.size} examples"
+        title = f"{treatment.model} {point.task.name} {treatment.title} {point.regime}{size} seed {treatment.seed}"
+        if point.trains:
             title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
         else:
             rates = rates[:1]
         pretrainings: list[ContinuedPretrainingJob | BlockedJob | None] = [None] * len(rates)
-        if cell.regime == "continued":
-            pretrainings = [self._pretraining_job(treatment, self._pretraining_rate(cell, rate)) for rate in rates]
+        if point.regime == "continued":
+            pretrainings = [self._pretraining_job(treatment, self._pretraining_rate(point, rate)) for rate in rates]
         try:
-            job, *rivals = (self._finetune_job(title, cell, *pair) for pair in zip(rates, pretrainings, strict=True))
+            job, *rivals = (self._finetune_job(title, point, *pair) for pair in zip(rates, pretrainings, strict=True))
         except Unreachable as error:
             return BlockedJob(title, "finetune", str(error), tuple(start for start in pretrainings if start))
         return replace(job, rivals=tuple(rivals)) if rivals else job
 
-    def _pretraining_rate(self, cell: Cell, rate: float) -> float:
+    def _pretraining_rate(self, point: GridPoint, rate: float) -> float:
         """Return the learning rate of continued pretraining.
 
         By default it is the fine-tuning rate, as published, unless that rate is meant for LoRA or a task network.
         """
-        model = self.resources.models[cell.treatment.model].value
+        model = self.resources.models[point.treatment.model].value
         freezes_weights = model and model.transfer.method in ("lora", "frozen")
         return self.study.continued.learning_rate or (full_training_rates(model)[0] if freezes_weights else rate)
 
     def _finetune_job(
-        self, title: str, cell: Cell, rate: float, pretraining: ContinuedPretrainingJob | BlockedJob | None
+        self, title: str, point: GridPoint, rate: float, pretraining: ContinuedPretrainingJob | BlockedJob | None
     ) -> FinetuneJob:
         """Return the fine-tuning job for one learning rate, or raise `Unreachable`."""
         if isinstance(pretraining, BlockedJob):
             raise Unreachable(pretraining.reason)
-        settings, treatment = cell.settings, cell.treatment
-        model, full = self.resources.models[treatment.model].get(), self.resources.tasks[cell.task.name].get()
-        task_format = task_format_of(model, cell, full)
-        rows = cell.size if isinstance(cell.size, int) else settings.max_train
+        settings, treatment = point.settings, point.treatment
+        model, full = self.resources.models[treatment.model].get(), self.resources.tasks[point.task.name].get()
+        task_format = task_format_of(model, point, full)
+        rows = point.size if isinstance(point.size, int) else settings.max_train
         if task_format.shots is not None:
             rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
             if task_format.shots > full.sizes["train"]:
-                raise InputError(f"in_context.examples: {cell.task.name} has only {full.sizes['train']:,} rows")
+                raise InputError(f"in_context.examples: {point.task.name} has only {full.sizes['train']:,} rows")
         sampled = (rows or full.sizes["train"]) < full.sizes["train"]
         data = self._sample(full, max_train=rows, max_eval=settings.max_eval, seed=treatment.seed if sampled else None)
         length = self._max_length(model, "finetune", settings)
         shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head)
-        config, validation = train_config_of(cell, data.sizes["train"], rate)
-        export = self.resources.condition_source(treatment.condition) if settings.keep_models and cell.trains else None
+        config, validation = train_config_of(point, data.sizes["train"], rate)
+        export = self.resources.condition_source(treatment.condition) if settings.keep_models and point.trains else None
         start = replace(shifted, updated_by=pretraining) if pretraining else shifted
         arguments = (start, tokens, config, settings.train, self.precision, task_format, model.transfer)
         return FinetuneJob(title, *arguments, validation, export)

@@ -32,7 +32,7 @@ class Treatment(NamedTuple):
         return treatment_name(self.condition, self.repair)
 
 
-class Cell(NamedTuple):
+class GridPoint(NamedTuple):
     """One combination of treatment, task, regime and size. It gives one run for each learning rate."""
 
     treatment: Treatment
@@ -46,18 +46,18 @@ class Cell(NamedTuple):
         return self.regime != "in-context" and self.settings.epochs != 0
 
 
-def task_format_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskFormat:
+def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset) -> TaskFormat:
     """Return how the task is presented to this model.
 
     Only the fields that affect the run are set, so that runs which differ in nothing else share one job.
     """
-    task, settings, labels = cell.task, cell.settings, data.stats.labels
+    task, settings, labels = point.task, point.settings, data.stats.labels
     plain = TaskFormat(task.task_kind, tuple(labels))
     if plain.head == "span":
         return replace(plain, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
-    if not compatibility.answers_in_text(model, task.task_kind, cell.regime, settings):
+    if not compatibility.answers_in_text(model, task.task_kind, point.regime, settings):
         return plain
-    shots = int(cell.size or 0) if cell.regime == "in-context" else None
+    shots = int(point.size or 0) if point.regime == "in-context" else None
     cue = task.cue if shots or model.family == "causal" else ""
     prompted = replace(plain, prefix=task.prefix, cue=cue, shots=shots)
     if labels:
@@ -67,16 +67,16 @@ def task_format_of(model: ResolvedModel, cell: Cell, data: Dataset) -> TaskForma
     return replace(prompted, max_answer_length=settings.max_answer_length, beams=settings.beams)
 
 
-def train_config_of(cell: Cell, size: int, rate: float) -> tuple[TrainConfig, Validation]:
+def train_config_of(point: GridPoint, size: int, rate: float) -> tuple[TrainConfig, Validation]:
     """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
-    settings, seed, held_out = cell.settings, cell.treatment.seed, 0
-    if not cell.trains:
+    settings, seed, held_out = point.settings, point.treatment.seed, 0
+    if not point.trains:
         return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
-            raise InputError(f"{cell.task.name}: {size} training rows are too few to hold any out; raise `held_out`")
-    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(cell.task))
+            raise InputError(f"{point.task.name}: {size} training rows are too few to hold any out; raise `held_out`")
+    steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(point.task))
     steps = max(steps, settings.min_steps or 0)
     prune_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None
     validation = Validation(held_out, prune_at, settings.stop_early, settings.selects_on_held_out)

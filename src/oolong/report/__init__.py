@@ -1,12 +1,12 @@
-"""Turn the records in a store into statistics, tables, figures and an HTML page. Nothing here loads a model.
+"""Turns a store's records into statistics, tables, figures and a page. It loads no model.
 
-Start with `document.py`, which lists the report's sections in order. The data flows like this:
+Start with `document.py`, which lists the sections. `results.py` reads the records, `summary.py` computes every number,
+and `folder.py` writes the files. These terms recur:
 
-1. `results` reads a store, and `merging` combines several stores.
-2. `summary` computes scores and drops, with intervals from `bootstrap`.
-3. The modules in `sections/` turn those into the tables and figures that `blocks` defines.
-4. `folder` writes the files, using `page`, `formats` and `drawing`.
-
-`adaptation`, `predictions` and `order` are separate from the report. They hold the printable results of `oolong.adapt`,
-`oolong.predict` and `oolong.compare_orders`.
+- control: the condition with no shift. A drop is how much worse another condition scores.
+- baseline: the score of an answer that needs no model, such as the majority class.
+- regime: fine-tuning directly, fine-tuning after continued pretraining, or prompting in context.
+- factor: what a shift changes, such as word order. Its cost is the mean drop of its conditions.
+- cell: one condition, with any repair, in one regime, over all seeds.
+- panel: the cells of one model on one evaluation set. Each panel becomes one table of scores.
 """

@@ -27,7 +27,7 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
     `reinit` score above the baseline; without one, the tokenizer and its embeddings are reported together.
     """
     control, by_factor = panel.cell(panel.control, regime), dict[str, list[Cell]]()
-    measured = [cell for cell in panel.unrepaired(regime) if cell.drop]
+    measured = [cell for cell in panel.without_repair(regime) if cell.drop]
     for cell in (cell for cell in measured if strength_of(results, cell.condition) == 1):
         by_factor.setdefault(factor_of(results, cell.condition), []).append(cell)
     reinits = (cell for cell in measured if shifts_of(results, cell.condition) == [{"shift": "reinit"}])
@@ -36,7 +36,9 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
         assert control
         start = reinit if factor == TOKENIZER and reinit else control
         name = f"{factor} with its embeddings" if factor == TOKENIZER and not reinit else factor
-        sample = (start.signed_sample - Sample.mean_of(c.signed_sample for c in cells)).on_seeds_of(control.sample)
+        sample = (start.higher_is_better_scores - Sample.mean_of(c.higher_is_better_scores for c in cells)).on_seeds_of(
+            control.sample
+        )
         if drop := sample.estimate():
             unshifted, reference = control.sample.on_seeds_of(sample).mean, "" if start is control else start.condition
             relative = drop.mean / unshifted if unshifted > 0 else None
@@ -48,7 +50,7 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
 
 def cells_without_drop(panel: Panel, regime: str) -> list[Cell]:
     """Return the shifted conditions that were planned but have no drop, so that no factor's cost includes them."""
-    return [c for c in panel.unrepaired(regime) if c.is_planned and c.condition != panel.control and not c.drop]
+    return [c for c in panel.without_repair(regime) if c.is_planned and c.condition != panel.control and not c.drop]
 
 
 def most_costly(ranked: list[FactorCost]) -> FactorCost | None:

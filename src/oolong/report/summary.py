@@ -66,7 +66,7 @@ class Cell:
         return metric_of(self.rows[0]).sign if self.rows else 1
 
     @property
-    def signed_sample(self) -> Sample:
+    def higher_is_better_scores(self) -> Sample:
         """The scores, negated if lower is better, so that a higher value is always better."""
         return self.sample * self.sign
 
@@ -119,13 +119,13 @@ class Panel:
         cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
         return next((cell.baseline for cell in cells if cell.baseline is not None), None)
 
-    def unrepaired(self, regime: str) -> list[Cell]:
+    def without_repair(self, regime: str) -> list[Cell]:
         """Return the regime's cells that have no repair: one for each condition."""
         return [cell for cell in self.cells if (cell.regime, cell.repair) == (regime, NO_REPAIR)]
 
     def cell(self, condition: str, regime: str) -> Cell | None:
         """Return the cell of that condition and regime that has no repair."""
-        return next((cell for cell in self.unrepaired(regime) if cell.condition == condition), None)
+        return next((cell for cell in self.without_repair(regime) if cell.condition == condition), None)
 
     def by_condition(self) -> dict[str, list[Cell]]:
         """Return the cells as table rows: one row for each condition and repair, with a cell for each regime."""

@@ -96,7 +96,7 @@ class ShiftedWithOffsets(NamedTuple):
     """The result of `Rewriter.rewrite_with_offsets`."""
 
     fields: list[str]
-    last: AlignedText  # the last field, aligned to its original
+    last_field: AlignedText  # the last field, aligned to its original
     regrouped: int  # how many spans the shifts split or reordered, and had to be put back together
 
 
@@ -131,10 +131,10 @@ class Rewriter:
         texts[-1] = attach_offsets(texts[-1], fields[-1])
         for word in texts[-1]:
             word.given = segmented
-        *earlier_fields, last = self._apply(fields, texts)
-        last, regrouped = regroup_spans(last, units)
-        aligned = AlignedText.of(last, fields[-1])
-        if (new := next((word for word in last if word.origins is None), None)) and aligned.has_lost_letters():
+        *earlier_fields, last_field = self._apply(fields, texts)
+        last_field, regrouped = regroup_spans(last_field, units)
+        aligned = AlignedText.of(last_field, fields[-1])
+        if (new := next((word for word in last_field if word.origins is None), None)) and aligned.has_lost_letters():
             remedy = "in the shift, change a word with `word.respell(...)`"
             raise InputError(f"a shift wrote '{new}' as a plain string, so no label can follow it; {remedy}")
         return ShiftedWithOffsets([*map(join_words, earlier_fields), aligned.text], aligned, regrouped)

@@ -69,7 +69,7 @@ class _Validator:
         classes = self.kind.classes_in(record.label)
         if is_training:
             self.training_hashes.add(text_hash)
-            answer_words = self.kind.answer_words(record.label)
+            answer_words = self.kind.answer_word_count(record.label)
             self.unanswerable |= answer_words is None
             self.answer_words += answer_words or 0
             self.labels.update(() if self.labels_are_fixed else classes)

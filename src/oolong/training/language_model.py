@@ -1,4 +1,4 @@
-"""Language-model training, shared by continued pretraining, repairs, `adapt` and `pretrain`."""
+"""Language-model training, shared by a study's pretraining and repair jobs and the commands `adapt` and `pretrain`."""
 
 from collections.abc import Sequence
 

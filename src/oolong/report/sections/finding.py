@@ -117,8 +117,10 @@ def _describe_best_models(panels: list[Panel]) -> Iterator[str]:
             (f"{cell.with_regime(model)} ({_format_mean(cell.score)})", cell) for model, cell in cells if cell.score
         ]
         if len(scored) > 1:
-            (leader, best), (runner_up, second), *rest = sorted(scored, key=lambda pair: -pair[1].signed_sample.mean)
-            lead = (best.signed_sample - second.signed_sample).estimate()
+            (leader, best), (runner_up, second), *rest = sorted(
+                scored, key=lambda pair: -pair[1].higher_is_better_scores.mean
+            )
+            lead = (best.higher_is_better_scores - second.higher_is_better_scores).estimate()
             where = task + f" with {size}" * bool(size) + f", under {condition}" * (condition != on_task[0].control)
             so_far = " so far" * (len(scored) < len(cells))
             qualifier = "" if lead and lead.mean > lead.margin_at(ALPHA / (len(scored) - 1)) else "but not "

@@ -62,7 +62,9 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
         control, shifted = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
         closed = None
         if control and shifted:
-            closed = gap_closed(control.signed_sample, shifted.signed_sample, cell.signed_sample)
+            closed = gap_closed(
+                control.higher_is_better_scores, shifted.higher_is_better_scores, cell.higher_is_better_scores
+            )
         records, repair = results.distinct_upstream(cell.rows, "repair"), results.manifest["repairs"][cell.repair]
         accuracies = [record.get("accuracy", {}) for record in records]
         by_token, by_type = (_mean(accuracies, key) for key in ("by_token", "by_type"))
@@ -71,12 +73,12 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
     return outcomes
 
 
-def gap_closed(control: Sample, unrepaired: Sample, repaired: Sample) -> Estimate | None:
+def gap_closed(control: Sample, without_repair: Sample, repaired: Sample) -> Estimate | None:
     """Estimate mean(repaired - unrepaired) / mean(control - unrepaired), on the seeds that all three have.
 
     The interval comes from the delta method, so the result is None unless the denominator is significantly above zero.
     """
-    gap, gain = (control - unrepaired).on_seeds_of(repaired), (repaired - unrepaired).on_seeds_of(control)
+    gap, gain = (control - without_repair).on_seeds_of(repaired), (repaired - without_repair).on_seeds_of(control)
     if (gap_estimate := gap.estimate()) is None or gap_estimate.mean <= gap_estimate.margin:
         return None
     share = gain.mean / gap.mean

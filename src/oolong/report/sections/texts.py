@@ -26,7 +26,7 @@ def texts(results: Results, panels: list[Panel]) -> Section:
     blocks: list[Table | Figure] = []
     for i, tasks in enumerate(map(task_panels, groups.values())):
         panel = next((task for task in tasks if task.tasks == ["glue/sst2"]), tasks[0])
-        runs = {cell.condition: cell.rows[0] for cell in panel.unrepaired(panel.regimes[0]) if cell.rows}
+        runs = {cell.condition: cell.rows[0] for cell in panel.without_repair(panel.regimes[0]) if cell.rows}
         if len(runs) > 1 and i < MAX_SEPARATE:
             blocks += _example_table(results, panel, runs) if i == 0 else ()
             blocks += _token_counts(results, panel, runs)
@@ -92,7 +92,7 @@ def _token_counts(results: Results, panel: Panel, runs: dict[str, Row]) -> Itera
 def _broken_examples_table(results: Results, tasks: list[Panel], folded: bool) -> Iterator[Table]:
     """Yield a table of the examples that each condition hurt most, from the task with its largest relative drop."""
     rows: list[list[Entry]] = []
-    for cells in zip(*(panel.unrepaired(panel.regimes[0]) for panel in tasks), strict=True):
+    for cells in zip(*(panel.without_repair(panel.regimes[0]) for panel in tasks), strict=True):
         cell, panel = max(zip(cells, tasks, strict=True), key=lambda pair: pair[0].relative_drop or 0)
         if (control := panel.cell(panel.control, cell.regime)) and cell.drop and cell.drop.mean > 0:
             label = cell.condition + f" ({panel.task})" * (len(tasks) > 1)

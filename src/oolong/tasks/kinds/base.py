@@ -1,4 +1,4 @@
-"""`TaskKind`, which holds all that differs between kinds of task, and the two values that its methods receive."""
+"""`TaskKind`, which holds all that differs between kinds of task, and the data that its methods receive."""
 
 import itertools
 from collections import Counter
@@ -89,17 +89,17 @@ class TaskKind:
     text_columns: tuple[str, ...] = ("text",)  # the default
     label_column = "label"
     text_counts: Collection[int] | None = (1, 2)  # how many text columns it takes; None joins any number into one
-    text_help = "one column or a pair; join the others in the file"
+    text_help = "one column or a pair; join the others in the file"  # completes the error "`text` names ..."
     finetune_defaults: Mapping[str, Any] = {}
     text_to_text = False  # a model may write the answer as text
 
     # Words for messages and the report.
-    group_name = "rows"  # what `first` and `last` count
+    group_name = "rows"  # the unit of a split's options `first` and `last`
     span_name = "a span"
-    overlap_note = "also occur in the training set"
+    overlap_note = "also occur in the training set"  # completes the note "rows of dev that ..."
     ceiling_reason = ""  # why a perfect model may score below the maximum
 
-    # Arrow types of the columns that `project` returns, beside "text". A list of one type stands for a list column.
+    # Arrow types of the columns that `shift_example` returns, beside "text". A list of one type stands for a list column.
     stored_columns: Mapping[str, str | list[str]] = {"label": "float64"}
     whole_spans = True  # by default, a labelled span moves as one unit under a shift
 
@@ -155,7 +155,7 @@ class TaskKind:
         """The text by which an evaluation example counts as seen in training."""
         return fields
 
-    def answer_words(self, label: Any) -> int | None:
+    def answer_word_count(self, label: Any) -> int | None:
         """The length of a text that the model must generate, for time estimates. None marks a missing answer."""
         return 0
 
@@ -168,7 +168,7 @@ class TaskKind:
         """Whether labels mark spans of several words, which a shift could split."""
         return False
 
-    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         """Shift an example. Return its "text" and its `stored_columns`, with labels moved along with the words."""
         return {"text": projector.rewriter.fields(example.fields, trees), "label": example.label}
 
@@ -213,5 +213,5 @@ class TaskKind:
         return Example(row, tuple(join_texts([cell]) for cell in cells), None, tree)
 
     def prediction_row(self, task_format: TaskFormat, row: dict[str, Any]) -> dict[str, Any]:
-        """What `oolong predict` returns for one example. `row` has the columns of `project` and `predict`."""
+        """What `oolong predict` returns for one example. `row` has the columns of `shift_example` and `predict`."""
         return {"prediction": row["prediction"]}

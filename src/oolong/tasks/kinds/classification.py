@@ -70,7 +70,7 @@ class Classification(TaskKind):
         return split.task_format.label_ids(split.column("label"))
 
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
-        """The best constant answer: the majority class, or for `f1` the class that it scores."""
+        """The best constant answer: the majority class, or for `f1` the positive class."""
         gold = self.gold(split)
         return dict.fromkeys(self.metrics, np.full_like(gold, np.bincount(gold).argmax())) | {"f1": np.ones_like(gold)}
 
@@ -87,9 +87,9 @@ class Classification(TaskKind):
 
 def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterator[str]:
     for name in sorted(counts.keys() & _MAY_MEAN_MISSING):
-        yield f"the label '{name}' is a class; if it means unlabelled, remove those rows"
+        yield f"the label '{name}' is treated as a class; if it means unlabelled, remove those rows"
     alike = defaultdict(list)
-    for name in counts:
+    for name in counts:  # compared without separators, leading zeros, quotes and a final dot
         alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=\d)|\.$|^['\"]|['\"]$", "", name)].append(name)
     for names in (names for names in alike.values() if len(names) > 1):
         yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"

@@ -48,14 +48,14 @@ class Generation(TaskKind):
     def layout_notes(self, split: Split) -> Iterable[str]:
         return () if split.targets else super().layout_notes(split)
 
-    def answer_words(self, label: list[str]) -> int:
+    def answer_word_count(self, label: list[str]) -> int:
         return len(label[0].split())
 
     def default_metric(self, labels: Sequence[str], train: Split, whole_spans: bool) -> str:
         """chrF for parallel text and for the hub's `translation` layout; otherwise ROUGE-L, as for summaries."""
         return "chrf" if train.targets or str(train.label).startswith("translation.") else "rougeL"
 
-    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         text = projector.rewriter.fields(example.fields, trees)
         if example.label is None:  # under `shift_target`, the references follow the source as further fields
             # The baseline copies "original", so it must be in the same language as the references.

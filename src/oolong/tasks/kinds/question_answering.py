@@ -58,13 +58,13 @@ class QuestionAnswering(TaskKind):
     def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
         return fields[-1:]
 
-    def answer_words(self, label: Answers) -> int | None:
+    def answer_word_count(self, label: Answers) -> int | None:
         return 0 if label.texts else None
 
     def has_spans(self, labels: Sequence[str]) -> bool:
         return True
 
-    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         span = example.label.span
         text, aligned = projector.shift(example, trees, [span] if span else [])
         # The model predicts one span. If the shift splits the answer, it trains on the longest fragment.

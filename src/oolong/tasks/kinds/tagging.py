@@ -103,7 +103,7 @@ class Tagging(TaskKind):
     def has_spans(self, labels: Sequence[str]) -> bool:
         return are_entities(labels)
 
-    def project(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
+    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         words, tags = example.label.spans, example.label.tags
         spans = [(words[i][0], words[j - 1][1]) for _, i, j in entities(tags)] if projector.has_spans else []
         text, aligned = projector.shift(example, trees, spans, segmented=True)
