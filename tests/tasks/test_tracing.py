@@ -111,7 +111,7 @@ def test_spans_that_a_shift_touches_are_counted():
 def test_a_unit_is_as_likely_to_land_anywhere_as_a_word():
     passage = "a b c d e f g h"
     firsts = Counter(
-        rewriter(shifts_of("random"), seed).rewrite_with_offsets([passage], None, [(4, 11)]).last.text[0]
+        rewriter(shifts_of("random"), seed).rewrite_with_offsets([passage], None, [(4, 11)]).last_field.text[0]
         for seed in range(600)
     )
     assert set(firsts) == set("abcgh") and 90 < firsts["c"] < 150
@@ -125,7 +125,7 @@ def test_answers_inside_words_and_without_spaces():
         (["script", "reverse"], "黑豹队在Café只丢了308分，排名第六。", "308分"),
     ):
         span = (passage.index(answer), passage.index(answer) + len(answer))
-        traced = rewriter(shifts_of(written), 0).rewrite_with_offsets([passage]).last
+        traced = rewriter(shifts_of(written), 0).rewrite_with_offsets([passage]).last_field
         (stretch,) = traced.fragments(span)
         assert answer_words(traced.original_text(*stretch)) == answer_words(answer)
 

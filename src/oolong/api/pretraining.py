@@ -124,7 +124,7 @@ def _read_lines(sources: list[Path], targets: list[Path]) -> Iterator[Line]:
 
 
 def _shift_lines(lines: list[Line], paths: list[Path], condition: Any, options: Any) -> tuple[list[Line], list[Any]]:
-    """Return the lines, with their translations unshifted, and the name, version and options of each shift. Treebanks supply their trees."""
+    """Return the lines, with their translations unshifted, and the shifts' settings. Treebanks supply their trees."""
     has_trees = all(format_of(path) == "conllu" for path in paths)
 
     def rows() -> Iterator[Row]:

@@ -9,4 +9,7 @@ and `folder.py` writes the files. These terms recur:
 - factor: what a shift changes, such as word order. Its cost is the mean drop of its conditions.
 - cell: one condition, with any repair, in one regime, over all seeds.
 - panel: the cells of one model on one evaluation set. Each panel becomes one table of scores.
+
+`adaptation`, `predictions` and `order` are separate from the report. They hold the printable results of `oolong.adapt`,
+`oolong.predict` and `oolong.compare_orders`.
 """

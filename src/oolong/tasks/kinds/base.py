@@ -99,7 +99,7 @@ class TaskKind:
     overlap_note = "also occur in the training set"  # completes the note "rows of dev that ..."
     ceiling_reason = ""  # why a perfect model may score below the maximum
 
-    # Arrow types of the columns that `shift_example` returns, beside "text". A list of one type stands for a list column.
+    # Arrow types of the columns that `shift_example` returns, beside "text". A type in a list marks a list column.
     stored_columns: Mapping[str, str | list[str]] = {"label": "float64"}
     whole_spans = True  # by default, a labelled span moves as one unit under a shift
 
