@@ -126,7 +126,19 @@ def _string_keys(value: Any) -> Any:
 
 
 # The keys that an entry for a built-in task may set.
-_BUILTIN_TASK_KEYS = {"name", "train", "eval", "metric", "finetune", "label_words", "prefix", "cue", "in_mean"}
+_BUILTIN_TASK_KEYS = {
+    "name",
+    "train",
+    "eval",
+    "metric",
+    "finetune",
+    "label_words",
+    "prefix",
+    "cue",
+    "in_mean",
+    "positive",
+    "skip_bad_rows",
+}
 
 
 class TaskEntry(Layout):
@@ -141,6 +153,9 @@ class TaskEntry(Layout):
     metric: str | None = None
     language: str | None = None  # for the parser
     decimal: Literal[".", ","] | None = None
+    sentence: str | int | None = None  # for a tagging table with one word in each row: the column of sentence ids
+    skip_bad_rows: bool = False  # leave out rows that can't be read, and count them in a note
+    positive: str | None = Field(default=None, coerce_numbers_to_str=True)  # the class that `f1` scores
     spans: Literal["whole", "words"] | None = None  # whether a reordering moves labelled spans as units
     shift_target: bool = False  # for generation: shift the references too
     label_words: Annotated[dict[str, str], BeforeValidator(_string_keys)] = Field(default_factory=dict)

@@ -11,6 +11,7 @@ import numpy as np
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
 from oolong.jobs.export import export_preprocessing
+from oolong.jobs.text_fixes import metric_fixes
 from oolong.jobs.training import TrainingJob
 from oolong.models.head_inputs import tokenize_for_head
 from oolong.models.transfer import TASK_WIDTH, TransferMethod
@@ -51,6 +52,9 @@ class FinetuneJob(TrainingJob):
         """The number of examples that it trains on, or that it has in its prompt."""
         trained = self.tokens.text.data.sizes["train"] - self.validation.size
         return trained if self.config.steps else self.task_format.shots or 0
+
+    def extra_versions(self) -> dict[str, int]:
+        return super().extra_versions() | metric_fixes(self.tokens.text.data)
 
     def key_fields(self) -> dict[str, Any]:
         fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}

@@ -20,6 +20,7 @@ from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.parse import ParseJob
 from oolong.jobs.providers import TokenizerProvider
+from oolong.jobs.text_fixes import shift_fixes
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, needs_of
 from oolong.store.folder import JobFiles, Store
@@ -52,7 +53,7 @@ class ShiftTextJob(Job):
         return tuple(job for job in (*self.parses, self.words, self.tokenizer and self.tokenizer.job) if job)
 
     def extra_versions(self) -> dict[str, int]:
-        return {f"shift {shift.name}": shift.version for shift in self.shifts}
+        return {f"shift {shift.name}": shift.version for shift in self.shifts} | shift_fixes(self.shifts, self.data)
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer and self.tokenizer.fingerprint

@@ -1,6 +1,8 @@
 """Find a model or tokenizer, and pin it to its exact content. This module imports no torch."""
 
-from collections.abc import Callable
+import itertools
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,12 @@ from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 
-# The files of a local folder that decide its revision.
+# A local folder's revision hashes its files with these suffixes. Of the .json and .txt files, which may as well be notes
+# or logs, only those with one of these words in their names are read by transformers or by Oolong.
+_LOADED_NAME = re.compile(
+    r"config|token|vocab|merges|index|dict|bpe|special|emoji|norm|word|map|shape|pronun|pretraining"
+)
+_MAX_STRAY_FILES = 10  # above this, too many subsets of them could be in a stored revision to try them all
 _HASHED_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
 
 
@@ -31,7 +38,7 @@ class Location:
         return {"trust_remote_code": False, **pinned}
 
     def check_unchanged(self) -> None:
-        if self.is_local and _folder_digest(self.folder) != self.revision:
+        if self.is_local and self.revision not in _folder_revisions(self.folder):
             raise InputError(f"{self.name} changed after the study was planned; run the study again")
 
     def cached_info(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -47,11 +54,19 @@ class Location:
         return dict(entry["facts"])
 
 
-def locate(name: str, base: Path, revision: str | None = None) -> Location:
-    """Resolve `name` as a folder relative to `base`, or else as a hub name. A cached copy is used without a request."""
+def locate(
+    name: str, base: Path, revision: str | None = None, stored: Callable[[], Collection[str]] | None = None
+) -> Location:
+    """Resolve `name` as a folder relative to `base`, or else as a hub name. A cached copy is used without a request.
+
+    `stored` returns the revisions that a store's jobs used. With it, a folder's stray files don't change its revision.
+    """
     folder = base / Path(name).expanduser()
     if folder.is_dir():
-        return Location(str(folder.resolve()), _folder_digest(folder), folder.resolve())
+        revisions = _folder_revisions(folder)
+        known = set(revisions).intersection(stored()) if stored and len(revisions) > 1 else set()
+        chosen = next((each for each in revisions if each in known), revisions[0 if stored else -1])
+        return Location(str(folder.resolve()), chosen, folder.resolve())
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
         raise InputError(f"{folder}: no such folder; name a folder of model files, or a model on the hub")
 
@@ -76,6 +91,15 @@ def locate(name: str, base: Path, revision: str | None = None) -> Location:
     )
 
 
-def _folder_digest(folder: Path) -> str:
+def _folder_revisions(folder: Path) -> list[str]:
+    """Return every hash that identifies this folder's model, starting with that of the files that are loaded.
+
+    The first release also hashed stray files, such as notes.txt, so a stored revision may include any subset of them.
+    The last hash includes them all.
+    """
     files = sorted(path for path in folder.iterdir() if path.suffix in _HASHED_SUFFIXES and path.is_file())
-    return digest([(path.name, file_digest(path)) for path in files])
+    digests = {path.name: file_digest(path) for path in files}
+    stray = [name for name in digests if name.endswith((".json", ".txt")) and not _LOADED_NAME.search(name.lower())]
+    sizes = range(len(stray), -1, -1) if len(stray) <= _MAX_STRAY_FILES else (len(stray), 0)
+    omissions = (omitted for size in sizes for omitted in itertools.combinations(stray, size))
+    return [digest([pair for pair in digests.items() if pair[0] not in omitted]) for omitted in omissions]

@@ -1,6 +1,7 @@
 """Resolves each entry of a study's `models` to a model provider and a transfer method."""
 
 import functools
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ class ModelFinder:
     base: Path
     data_dir: Path | None
     notes: list[str]  # the plan's notes, which it appends to
+    stored_revisions: Callable[[], Collection[str]]  # those of the models that the store's jobs used
 
     def find(self, entry: ModelEntry) -> ResolvedModel:
         """Locate the entry's model, and check that its options suit its transfer method."""
@@ -103,7 +105,7 @@ class ModelFinder:
             return ModelProvider(str(word_model.path), word_model), method or allowed[0]
         if method in WORD_LEVEL_METHODS:
             raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
-        model = ModelSource(locate(name, self.base, entry.revision))
+        model = ModelSource(locate(name, self.base, entry.revision, self.stored_revisions))
         if model.info.family == "seq2seq" and method == "frozen":
             raise InputError(f"{name} is an encoder-decoder, which answers in text; `frozen` is for other models")
         provider = ModelProvider(model.name, model, model.info, TokenizerProvider(model.tokenizer), method == "random")

@@ -62,6 +62,7 @@ class Plan:
             },
             "outside_mean": [task.name for task in study.tasks if not task.in_mean],
             "repairs": {r.label: {"series": r.series, "blind": r.method.blind} for r in self.repairs},
+            "eval_sets": {name: list(stats.sizes)[1:] for name, stats in self.stats.items()},
             "notes": self.notes,
             "unreachable": list(self.unreachable),
             "runs": [run.labels | {"key": run.job.key} for run in self.runs],
@@ -79,7 +80,7 @@ def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
     store.check_usable()
     with error_prefix(file.place):
         check_size(study)
-        resources = Resources(file)
+        resources = Resources(file, store)
         runs = Expansion(resources, hardware.precision).runs()
     context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))

@@ -20,10 +20,12 @@ from oolong.jobs.dataset import Dataset
 from oolong.models.tokenizer import TokenizerSource
 from oolong.planning.models import ModelFinder, ResolvedModel
 from oolong.planning.repairs import find_repair_text, parse_repairs, shifts_vocabulary
+from oolong.planning.reuse import StoredInputs
 from oolong.planning.tasks import find_task
 from oolong.shifts.base import SearchPaths, TextShift
 from oolong.shifts.condition import Condition, needs_of, needs_parse
 from oolong.shifts.registry import Registry
+from oolong.store.folder import Store
 
 T = TypeVar("T")
 
@@ -67,8 +69,8 @@ class Resources:
     rest of the study can still run. `notes` collects remarks for the plan and the report.
     """
 
-    def __init__(self, file: StudyFile) -> None:
-        self.study, self.base = file.study, file.base
+    def __init__(self, file: StudyFile, store: Store) -> None:
+        self.study, self.base, self.stored = file.study, file.base, StoredInputs(store)
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
         self.stats: dict[str, DatasetStats] = {}
@@ -218,7 +220,7 @@ class Resources:
             self.notes += task.notes
             eval_splits = (split for name, split in task.splits.items() if name != "train")
             self._evaluation_files |= {file_digest(path) for s in eval_splits for path in (*s.paths, *s.targets)}
-            return self._dataset(task)
+            return self.stored.as_stored(self._dataset(task))
 
     def _corpus(self, name: str) -> Dataset:
         with error_prefix("continued.corpus"):
@@ -233,7 +235,7 @@ class Resources:
         return data
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
-        model = ModelFinder(self.study, self.base, self.data_dir, self.notes).find(entry)
+        model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.stored.model_revisions).find(entry)
         if (info := model.info) and model.transfer.method != "random":
             if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")

@@ -86,4 +86,5 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
     layout = split.layout.model_copy(update={"sheet": entry.sheet or task.sheet})
     part = RowRange(entry.last is not None, amount) if amount else None
     targets = tuple(map(file, entry.targets))
+    split = replace(split, sentence=task.sentence, skip_bad_rows=task.skip_bad_rows)
     return replace(split, layout=layout, targets=targets, part=part, language=entry.language or split.language)

@@ -73,6 +73,10 @@ class Store:
         """Return the job's record, or None if it has not finished."""
         return _read_json(self.folder(key) / "record.json")
 
+    def records(self, having: str = "record.json") -> Iterator[dict[str, Any]]:
+        """Yield the record of every finished job, of any study, that has a file of this name."""
+        return filter(None, (self.record(path.parent.name) for path in sorted(self.root.glob(f"jobs/*/{having}"))))
+
     def is_done(self, key: str) -> bool:
         """Return whether the job has a record, and each of its files still has the recorded size."""
         record, folder = self.record(key), self.folder(key)

@@ -42,9 +42,14 @@ class Split:
     targets: tuple[Path, ...] = ()  # files of references, aligned line by line with the single file in `paths`
     part: RowRange | None = None
     language: str | None = None  # for the parser, if it differs from the task's
+    sentence: Column | None = None  # for a tagging table with one word in each row: the column of sentence ids
+    skip_bad_rows: bool = False
 
     def identity(self) -> list[object]:
         """Return everything that decides the split's examples, for hashing. Files are identified by their content."""
         files = [[(file_digest(path), format_of(path)) for path in paths] for paths in (self.paths, self.targets)]
-        rows = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
+        rows: list[object] = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
+        # Keys that were added after the first release count only when they are set.
+        rows += [] if self.sentence is None else [{"sentence": self.sentence}]
+        rows += [{"skip_bad_rows": True}] if self.skip_bad_rows else []
         return [files, self.text, self.label, self.layout.key_fields(), self.aliases, self.decimal, rows]

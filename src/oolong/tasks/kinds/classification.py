@@ -26,7 +26,7 @@ class Classification(TaskKind):
     name = "classification"
     head = "sequence"
     metrics = {"accuracy": ACCURACY, "matthews": MATTHEWS, "macro_f1": MACRO_F1, "f1": F1}
-    options = ("label_words", "prefix", "cue")
+    options = ("positive", "label_words", "prefix", "cue")
     text_to_text = True
     stored_columns = {"label": "string"}
 

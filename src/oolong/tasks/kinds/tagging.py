@@ -30,7 +30,7 @@ class Tagging(TaskKind):
     name = "tagging"
     head = "word"
     metrics = {"accuracy": TAG_ACCURACY, "entity_f1": ENTITY_F1, "word_f1": WORD_F1}
-    options = ("spans",)
+    options = ("spans", "sentence")
     text_columns = ("tokens",)
     label_column = "tags"
     text_counts = (1,)
