@@ -16,7 +16,10 @@ def evaluate(
     inputs = list(split.column("original")) if any(metric.reads_inputs for metric in metrics.values()) else []
 
     def scores(predictions: dict[str, Any]) -> dict[str, float]:
-        return {name: metric.score(EvalPrediction(gold, predictions[name], inputs)) for name, metric in metrics.items()}
+        return {
+            name: metric.score(EvalPrediction(gold, predictions[name], inputs, split.task_format.positive))
+            for name, metric in metrics.items()
+        }
 
     answers = {answer for row in columns["prediction"] for answer in (row if isinstance(row, list) else [row])}
     record = {

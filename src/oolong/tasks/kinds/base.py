@@ -36,6 +36,7 @@ class TaskFormat:
     cue: str = ""  # goes between the text and its answer
     beams: int = 1
     shots: int | None = None  # examples in the prompt; None for a model that is trained instead
+    positive: int = 1  # the class that the metric `f1` scores, as its position in `labels`
 
     @property
     def head(self) -> str:
@@ -45,7 +46,8 @@ class TaskFormat:
     def key_fields(self) -> dict[str, Any]:
         answers = {"labels": self.labels, "max_answer_length": self.max_answer_length, "beams": self.beams}
         prompt = {"label_words": self.label_words, "prefix": self.prefix, "cue": self.cue, "shots": self.shots}
-        return {"kind": self.kind.name, "unanswerable": self.unanswerable} | answers | prompt
+        positive = {} if self.positive == 1 else {"positive": self.positive}
+        return {"kind": self.kind.name, "unanswerable": self.unanswerable} | answers | prompt | positive
 
     def label_ids(self, labels: Iterable[str]) -> np.ndarray:
         index = {name: i for i, name in enumerate(self.labels)}

@@ -72,7 +72,8 @@ class Classification(TaskKind):
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
         """The best constant answer: the majority class, or for `f1` the positive class."""
         gold = self.gold(split)
-        return dict.fromkeys(self.metrics, np.full_like(gold, np.bincount(gold).argmax())) | {"f1": np.ones_like(gold)}
+        majority = np.full_like(gold, np.bincount(gold).argmax())
+        return dict.fromkeys(self.metrics, majority) | {"f1": np.full_like(gold, split.task_format.positive)}
 
     def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
         return super().example_scores(ACCURACY, prediction)

@@ -28,8 +28,11 @@ def _macro_f1(gold: np.ndarray, predicted: np.ndarray, correct: np.ndarray) -> n
     return safe_divide(safe_divide(2 * correct, gold + predicted).sum(1), (gold + predicted > 0).sum(1))
 
 
-def _f1_of_class_1(gold: np.ndarray, predicted: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    return safe_divide(2 * correct, gold + predicted)[:, 1]
+def _binary_f1(prediction: EvalPrediction) -> SufficientStatistics:
+    def formula(gold: np.ndarray, predicted: np.ndarray, correct: np.ndarray) -> np.ndarray:
+        return safe_divide(2 * correct, gold + predicted)[:, prediction.positive]
+
+    return _from_class_counts(formula, prediction)
 
 
 def _needs_two_classes(labels: Sequence[str]) -> str | None:
@@ -39,4 +42,4 @@ def _needs_two_classes(labels: Sequence[str]) -> str | None:
 ACCURACY = Metric(lambda prediction: mean_over_examples(np.equal(prediction.gold, prediction.predicted)))
 MATTHEWS = Metric(partial(_from_class_counts, _matthews), bounds=(-1, 1))
 MACRO_F1 = Metric(partial(_from_class_counts, _macro_f1))
-F1 = Metric(partial(_from_class_counts, _f1_of_class_1), incompatibility=_needs_two_classes)
+F1 = Metric(_binary_f1, incompatibility=_needs_two_classes)
