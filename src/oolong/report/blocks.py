@@ -8,9 +8,10 @@ from oolong.report.bootstrap import ALPHA, Estimate
 from oolong.report.summary import FLAGS, Cell
 
 ONE_SEED = "†"
+INTERVAL_NOTE = "Brackets hold 95% intervals."
 # Every mark that can follow a number, and its meaning for the legend.
 MARKS = {
-    ONE_SEED: "only one seed, so ± covers the variation over examples but not over seeds",
+    ONE_SEED: "only one seed, so the interval covers the variation over examples but not over seeds",
     "*": "the drop differs significantly from zero, after Holm's correction",
     **FLAGS,
 }
@@ -22,17 +23,21 @@ class Number:
 
     value: float
     style: str = "z.3f"  # a format specification
-    margin: float | None = None  # shown after ±
+    estimate: Estimate | None = None  # its 95% interval is shown in brackets
     marks: str = ""  # characters from MARKS
     shade: float | None = None  # the darkness of its cell in a heat map, from 0 to 1
 
     @classmethod
     def of(cls, estimate: Estimate, style: str = "z.3f", marks: str = "") -> "Number":
-        return cls(estimate.mean, style, estimate.margin, ONE_SEED * (estimate.seeds == 1) + marks)
+        return cls(estimate.mean, style, estimate, ONE_SEED * (estimate.seeds == 1) + marks)
+
+    @property
+    def interval(self) -> str:
+        """The interval in the form "[low, high]", or "" if there is none."""
+        return f"[{self.estimate.low:{self.style}}, {self.estimate.high:{self.style}}]" if self.estimate else ""
 
     def __str__(self) -> str:
-        margin = "" if self.margin is None else f" ±{self.margin:{self.style}}"
-        return f"{self.value:{self.style}}{margin} {self.marks}".strip()
+        return " ".join(filter(None, [format(self.value, self.style), self.interval, self.marks]))
 
 
 Entry = Number | str  # the content of a table cell

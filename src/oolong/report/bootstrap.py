@@ -49,6 +49,15 @@ class Estimate(NamedTuple):
     seeds: int
     seed_error: float  # unknown with one seed, and then given as 0
     example_error: float
+    by_seed: tuple[float, ...] = ()
+
+    @property
+    def low(self) -> float:
+        return self.mean - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.mean + self.margin
 
     @property
     def margin(self) -> float:
@@ -110,7 +119,9 @@ class Sample:
             return None
         table, seeds = np.stack(list(self.by_seed.values())), len(self.by_seed)  # table: (seeds, 1 + resamples)
         seed_error = float(table[:, 0].std(ddof=1)) / math.sqrt(seeds) if seeds > 1 else 0.0
-        return Estimate(self.mean, seeds, seed_error, float(table[:, 1:].mean(0).std(ddof=1)))
+        return Estimate(
+            self.mean, seeds, seed_error, float(table[:, 1:].mean(0).std(ddof=1)), tuple(table[:, 0].tolist())
+        )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

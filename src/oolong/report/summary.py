@@ -21,7 +21,7 @@ from oolong.tasks.kinds.registry import get_kind
 FLAGS = {
     "c": "includes a run that made the same prediction for every example",
     "d": "a run diverged and is left out",
-    "e": "a run's predictions are missing, so ± leaves out its variation over examples",
+    "e": "a run's predictions are missing, so the interval leaves out its variation over examples",
     "i": "some runs are unfinished",
     "s": "includes a stale run, computed by code that has since been fixed",
 }
@@ -99,6 +99,12 @@ class Panel:
     cells: list[Cell]
     bounds: tuple[float, float]  # the metric's lowest and highest values
     can_average: bool  # its scores are fractions where higher is better, so they can be averaged with other tasks'
+    positive: str | None = None  # the class that the metric scores, if it scores only one
+
+    @property
+    def metric_label(self) -> str:
+        """The metric as the report names it, such as "accuracy" or "f1 of hate"."""
+        return self.metric if self.positive is None else f"{self.metric} of {self.positive}"
 
     @property
     def subject(self) -> str:
@@ -189,6 +195,7 @@ def _mean_panel(panels: list[Panel]) -> Panel:
         examples=0,
         bounds=(min(panel.bounds[0] for panel in panels), 1),
         metric="main metrics",
+        positive=None,
         baseline_name=min(names) if len(names) == 1 else "baselines",
         cells=_with_drops(cells, panels[0].control),
     )
@@ -227,7 +234,8 @@ def _task_panels(
     eval_sets = list(dict.fromkeys(row["eval_set"] for rows in chosen.values() for row in rows)) or [""]
     task, metric_name, metric, panels = runs[0]["task"], runs[0]["metric"], metric_of(runs[0]), []
     examples, baseline_name = runs[0]["train_size"] or 0, get_kind(runs[0]["kind"]).baseline_name(metric_name)
-    scale = metric.bounds, metric.higher_is_better and metric.bounds[1] == 1
+    positive = next((row.get("positive") for rows in chosen.values() for row in rows), runs[0].get("positive"))
+    scale = metric.bounds, metric.higher_is_better and metric.bounds[1] == 1, positive
     for i, name in enumerate(eval_sets):
         cells = [
             _cell(results, key, [row for row in chosen[key] if row["eval_set"] == name], flags[key]) for key in grid

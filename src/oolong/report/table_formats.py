@@ -43,9 +43,9 @@ def latex(table: Table) -> str:
     def format_entry(entry: Entry) -> str:
         if isinstance(entry, str):
             return escape(entry)
-        value = format(entry.value, entry.style).replace("%", r"\%").replace("-", "$-$")
-        margin = "" if entry.margin is None else rf" {{\scriptsize {escape('±' + format(entry.margin, entry.style))}}}"
-        return value + margin + (rf"\textsuperscript{{{escape(entry.marks)}}}" if entry.marks else "")
+        interval = rf" {{\scriptsize {entry.interval}}}" if entry.interval else ""
+        digits = (format(entry.value, entry.style) + interval).replace("%", r"\%").replace("-", "$-$")
+        return digits + (rf"\textsuperscript{{{escape(entry.marks)}}}" if entry.marks else "")
 
     wraps = wrapping_columns(table)
     wrapped = rf"p{{{0.7 / max(sum(wraps), 1):.2f}\linewidth}}"
@@ -63,14 +63,15 @@ def latex(table: Table) -> str:
 
 
 def table_csv(table: Table) -> str:
-    """Return the table as CSV. Numbers are not rounded, and their margins and marks get columns of their own."""
+    """Return the table as CSV. Numbers are not rounded, and their intervals and marks get columns of their own."""
     columns: list[list[object]] = []
     for i, (title, *entries) in enumerate(zip(table.header, *table.all_rows, strict=True)):
         if table.header.count(title) > 1:  # prefix a repeated `drop` or `relative` with the regime to its left
             title = f"{next((name for name in table.header[i::-1] if table.header.count(name) == 1), i)} {title}"
         columns.append([title, *(entry.value if isinstance(entry, Number) else entry for entry in entries)])
-        for part in ("margin", "marks"):
-            values = [getattr(entry, part, None) for entry in entries]
+        estimates = [getattr(entry, "estimate", None) for entry in entries]
+        for part in ("margin", "low", "high", "marks"):
+            values = [getattr(source, part, None) for source in (entries if part == "marks" else estimates)]
             if any(value not in (None, "") for value in values):
                 columns.append([f"{title} {part}", *values])
     header, *rows = zip(*columns, strict=True)
