@@ -34,7 +34,7 @@ class Elmo(nn.Module):
         self.table = nn.Parameter(torch.randn(WORD_END + 1, CHARACTER_WIDTH))
         self.filters = nn.ModuleList(nn.Conv1d(CHARACTER_WIDTH, count, size) for size, count in FILTERS.items())
         features = sum(FILTERS.values())
-        self.highway, self.shift_example = nn.Linear(features, 2 * features), nn.Linear(features, width)
+        self.highway, self.project = nn.Linear(features, 2 * features), nn.Linear(features, width)
         self.ahead = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
         self.back = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
         self.dropout = nn.Dropout(0.1)
@@ -54,7 +54,7 @@ class Elmo(nn.Module):
         characters = functional.embedding(spellings, self.table).transpose(1, 2)
         features = torch.cat([conv(characters).max(-1).values for conv in self.filters], -1).relu()
         transformed, gate = self.highway(features).chunk(2, -1)
-        words: Tensor = self.shift_example(torch.lerp(features, transformed.relu(), gate.sigmoid()))
+        words: Tensor = self.project(torch.lerp(features, transformed.relu(), gate.sigmoid()))
         return functional.layer_norm(words, words.shape[-1:])
 
     def _run(self, lstms: nn.ModuleList, words: Tensor) -> list[Tensor]:
