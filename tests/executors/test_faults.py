@@ -177,7 +177,7 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
         "import oolong, pathlib\n@oolong.shift\ndef terse(words):\n"
         "    return [word for word in words if word != pathlib.Path(__file__).with_name('stop').read_text()]"
     )
-    study |= {"plugins": [tmp_path / "mine.py"], "conditions": "terse"}
+    study |= {"plugins": [tmp_path / "mine.py"], "conditions": "terse" if edited == "stop" else "reverse"}
     oolong.run(study, tmp_path / "whole")
     row, before = TaskKind.shift_example, (tmp_path / edited).read_bytes()
 
@@ -190,7 +190,7 @@ def test_what_is_shifted_while_a_file_is_edited_is_not_kept(study, tmp_path, mon
     with monkeypatch.context() as patch:
         patch.setattr(TaskKind, "shift_example", editing)
         assert "changed after planning" in next(iter(oolong.run(study, tmp_path / "resumed").failures.values()))
-    assert len(list(tmp_path.glob("resumed/work/*/*.arrow"))) == 1
+    assert len(list(tmp_path.glob("resumed/work/*/*.arrow"))) == (edited == "train.csv")
     (tmp_path / edited).write_bytes(before)
     oolong.run(study, tmp_path / "resumed")
     assert results(tmp_path / "resumed") == results(tmp_path / "whole")

@@ -1,6 +1,7 @@
 """End-to-end studies on tiny models."""
 
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.metrics import matthews_corrcoef
 import oolong
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.config.file import load_study
+from oolong.data.corpus import find_corpus
 from oolong.planning.plan import make_plan
 from oolong.training.hardware import choose_hardware
 
@@ -255,3 +257,19 @@ def test_a_corpus_that_loses_most_of_its_tokens_is_reported_and_still_trains(stu
     assert any("cut off by `max_length`" in note for note in report.notes)
     (record,) = tiny.records(out, "pretrain")
     assert record["steps"] == 1 and record["held_out_loss"]["after"] < record["held_out_loss"]["before"]
+
+
+def test_bits_per_byte_are_of_the_unshifted_text(study, zoo, out):
+    study |= {"models": [zoo.writer("gpt2")], "regimes": "continued", "conditions": "script"}
+    study["continued"] |= {"words": 100, "max_length": 130}
+    oolong.run(study, out, overrides={"finetune.max_train": 2, "finetune.max_eval": 2})
+    (record,) = tiny.records(out, "pretrain")
+    corpus = find_corpus(study["continued"]["corpus"], 100, out, None)
+    texts = [example.fields[0] for example in corpus.examples("held_out")]
+    model, nats = transformers.AutoModelForCausalLM.from_pretrained(study["models"][0]), 0
+    tokenizer = transformers.AutoTokenizer.from_pretrained(study["models"][0])
+    for text in oolong.transform("script", texts):
+        ids = tokenizer(f"{tokenizer.bos_token}{text}{tokenizer.eos_token}", return_tensors="pt").input_ids
+        nats += model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+    expected = nats / math.log(2) / len("".join(texts).encode())
+    assert record["held_out_bits_per_byte"]["before"] == pytest.approx(expected, rel=1e-4)

@@ -102,3 +102,27 @@ def test_a_sibling_module_that_was_imported_earlier_is_reloaded(plugin, tmp_path
     (tmp_path / "helper.py").write_text("MARK = '???'")
     assert oolong.transform("marked", "a", plugins=[plugin]) == "a???"
     assert sys.modules.pop("helper") is earlier
+
+
+@pytest.mark.parametrize("draw", ["random.random()", "numpy.random.rand()", "torch.rand(1)"])
+def test_a_rare_draw_from_a_global_generator_is_refused_unless_it_is_seeded(tmp_path, draw):
+    def shifted(seeding):
+        body = f"    if len(words) > 7:\n        {seeding}\n        {draw}\n    return words[::-1]\n"
+        (tmp_path / "a.py").write_text(f"import oolong, random, numpy, torch\n@oolong.shift\ndef mine(words):\n{body}")
+        return oolong.transform("mine", "a b c d e f g h", plugins=[tmp_path / "a.py"])
+
+    with pytest.raises(oolong.InputError, match="global random generator"):
+        shifted("pass")
+    assert shifted("random.seed(1), numpy.random.seed(1), torch.manual_seed(1)") == "h g f e d c b a"
+
+
+def test_imports_inside_a_function_and_shifts_from_a_factory(tmp_path):
+    (tmp_path / "marks.py").write_text("MARK = '!'")
+    (tmp_path / "a.py").write_text(
+        "import oolong\ndef make(times):\n    @oolong.shift\n    def mark(words):\n        import marks\n"
+        "        yield from (word + marks.MARK * times for word in words)\n    return mark\n"
+        "once, twice = make(1), make(2)\n"
+    )
+    assert oolong.transform(["once", "twice"], "a", plugins=[tmp_path / "a.py"]) == "a!!!"
+    with pytest.raises(oolong.InputError, match="unknown shift 'mark'"):  # it could mean either
+        oolong.transform("mark", "a", plugins=[tmp_path / "a.py"])

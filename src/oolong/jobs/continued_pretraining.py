@@ -1,5 +1,6 @@
 """The job that continues a model's pretraining on a shifted corpus."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, Workload
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.training import TrainingJob
+from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
 
@@ -55,5 +57,18 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
         if not trainer.is_main_process:
             return {}
         model.save(runner.model, out / "model")
-        results = {"held_out_loss": held_out_loss, "new_lm_head": list(model.missing_lm_head)}
+        results: dict[str, Any] = {"held_out_loss": held_out_loss, "new_lm_head": list(model.missing_lm_head)}
+        scale = self._bits_per_byte_scale(context.store, model)
+        results["held_out_bits_per_byte"] = {when: loss and loss * scale for when, loss in held_out_loss.items()}
         return self.record_training(trainer, out) | results
+
+    def _bits_per_byte_scale(self, store: Store, model: Any) -> float:
+        """Return the factor from the held-out loss per token to bits per byte of the unshifted text.
+
+        A loss per token favours conditions that split the text into more tokens. A loss per unshifted byte does not.
+        """
+        tokens, examples = self.tokens.tokens(store, "held_out"), self.tokens.text.data.examples("held_out", "reading")
+        # A causal model predicts an end token in place of its start token. Other models predict no special token.
+        special = 0 if model.causal else model.tokenizer.num_special_tokens_to_add() * len(tokens)
+        size = sum(len(text.encode()) for example in examples for text in example.fields)
+        return float(tokens.full_lengths.sum() - special) / math.log(2) / max(size, 1)

@@ -1,15 +1,17 @@
 """The job that applies a condition's text shifts to a task or a corpus."""
 
+import functools
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.common.files import atomic_write
+from oolong.common.hashing import digest
 from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
 from oolong.data.examples import pick_display_example
@@ -23,6 +25,7 @@ from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.text_fixes import shift_fixes
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, needs_of
+from oolong.shifts.plugins import UserShift
 from oolong.store.folder import JobFiles, Store
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.label_projection import LabelProjector
@@ -47,6 +50,8 @@ class ShiftTextJob(Job):
     parses: tuple[ParseJob, ...]  # one for each language
     words: CountWordsJob | None
     tokenizer: TokenizerProvider | None
+    # Set if a plug-in now gives another text than the store has under the same settings. See `planning.reuse`.
+    text_digest: str | None = None
 
     @property
     def needs(self) -> tuple[Job, ...]:
@@ -57,7 +62,8 @@ class ShiftTextJob(Job):
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer and self.tokenizer.fingerprint
-        return self.data.key_fields() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
+        fields = self.data.key_fields() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
+        return fields | ({"text": self.text_digest} if self.text_digest else {})
 
     def cost(self, hardware: Hardware) -> Cost:
         activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
@@ -67,9 +73,7 @@ class ShiftTextJob(Job):
         import pyarrow.parquet as pq
 
         self._check_inputs_unchanged()
-        task, shift_context = self.data.task, self.shift_context(context.store)
-        spans = self.data.has_spans, bool(task and task.whole_spans)
-        projector = LabelProjector(Rewriter(self.shifts, shift_context), shift_context.counts, *spans)
+        projector = self._projector(context.store)
         summaries: list[list[dict[str, Any]]] = [[] for _ in self.data.sizes]  # by split, then by shard
         for i, split in enumerate(self.data.sizes):
             with pq.ParquetWriter(out / f"{i}.parquet", self._schema(), compression="zstd") as writer:
@@ -86,7 +90,40 @@ class ShiftTextJob(Job):
             "counts": dict(counts),
             "words": sum(summary["words"] for summary in summaries[0]),
             "sample": pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
+        } | (self._plugin_digests(context.store, out) if self.has_plugins else {})
+
+    @property
+    def has_plugins(self) -> bool:
+        """Whether a user's code takes part. Its source can't tell all that its output depends on."""
+        return any(isinstance(shift, UserShift) for shift in self.shifts)
+
+    def current_digest(self, store: Store, splits: Iterable[str]) -> str:
+        """Shift these splits now, without storing them, and return a hash of the result."""
+        projector = self._projector(store)
+        return _digest_rows(shard for split in splits for shard in self._shards(store, split, projector))
+
+    def stored_digest(self, folder: Path) -> str:
+        """Return the same hash, of all the splits in a folder that this job wrote."""
+        import pyarrow.parquet as pq
+
+        files = (pq.ParquetFile(folder / f"{i}.parquet") for i in range(len(self.data.sizes)))
+        return _digest_rows(batch for file in files for batch in file.iter_batches(SHARD_ROWS))
+
+    def _plugin_digests(self, store: Store, out: Path) -> dict[str, str]:
+        if self.text_digest not in (None, text := self.stored_digest(out)):
+            raise InputError(
+                "a plug-in's output changed after planning; it must depend only on the words and its `rng`"
+            )
+        # With a fixed seed, stores that ran different seeds can tell whether their plug-ins did the same.
+        return {
+            "text_digest": text,
+            "seed_0_digest": replace(self, seed=0).current_digest(store, list(self.data.sizes)[1:]),
         }
+
+    def _projector(self, store: Store) -> LabelProjector:
+        task, context = self.data.task, self.shift_context(store)
+        spans = self.data.has_spans, bool(task and task.whole_spans)
+        return LabelProjector(Rewriter(self.shifts, context), context.counts, *spans)
 
     def shift_context(self, store: Store) -> ShiftContext:
         words, tokenizer = self.words, self.tokenizer.resolve(store) if self.tokenizer else None
@@ -119,7 +156,7 @@ class ShiftTextJob(Job):
             return store.work(self.key) / f"{list(self.data.sizes).index(split)}-{number}.arrow"
 
         done = 0
-        while True:
+        while not self.has_plugins:  # a plug-in may have changed unnoticed since the earlier attempt
             try:
                 shard = pa.ipc.open_file(path(done).read_bytes()).read_all()
             except (pa.ArrowException, OSError):
@@ -143,11 +180,17 @@ class ShiftTextJob(Job):
             shard = pa.Table.from_pylist([row for _, row in batch], schema)
             self._check_inputs_unchanged()  # otherwise a later attempt would reuse a shard made from edited files
             options = pa.ipc.IpcWriteOptions(compression="zstd")
-            with atomic_write(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=options) as file:
-                file.write_table(shard)
+            if not self.has_plugins:
+                with atomic_write(path(number)) as scratch, pa.ipc.new_file(str(scratch), schema, options=options) as f:
+                    f.write_table(shard)
             yield shard
 
     def _check_inputs_unchanged(self) -> None:
         self.data.check_unchanged()
         if [shift.identity() for shift in self.shifts] != self.identities:
             raise InputError("a file that a shift reads changed after planning; run the study again")
+
+
+def _digest_rows(tables: Iterable[Any]) -> str:
+    """Hash Arrow tables row by row, so that it doesn't matter how the rows are divided among them."""
+    return functools.reduce(digest, (row for table in tables for row in table.to_pylist()), "")

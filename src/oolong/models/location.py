@@ -11,11 +11,9 @@ from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 
-# A local folder's revision hashes its files with these suffixes. Of the .json and .txt files, which may as well be notes
-# or logs, only those with one of these words in their names are read by transformers or by Oolong.
-_LOADED_NAME = re.compile(
-    r"config|token|vocab|merges|index|dict|bpe|special|emoji|norm|word|map|shape|pronun|pretraining"
-)
+# A local folder's revision hashes its files with these suffixes. Of the .json and .txt files, which may be notes or
+# logs, only those with one of these words in their names are read by transformers or by Oolong.
+_LOADED_NAME = re.compile(r"config|token|vocab|merges|index|dict|bpe|emoji|normalizer|byte_maps|word_|pretraining")
 _MAX_STRAY_FILES = 10  # above this, too many subsets of them could be in a stored revision to try them all
 _HASHED_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
 

@@ -77,9 +77,26 @@ class TokenizerSource:
             if tokenizer.is_fast:
                 content = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
             fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
+            if tokenizer.is_fast and (ids := _ids_unlike_backend(tokenizer)):
+                fingerprint = digest(fingerprint, ids)
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
-        return self.location.cached_info(f"tokenizer {self.borrowed} {self.causal}", compute)
+        return self.location.cached_info(f"tokenizer 2 {self.borrowed} {self.causal}", compute)
+
+
+def _ids_unlike_backend(tokenizer: Tokenizer) -> list[int]:
+    """Return a sample's ids if a setting outside tokenizer.json, like `split_special_tokens`, alters them."""
+    from tokenizers import Tokenizer as Backend
+
+    sample, backend = (
+        " ".join(["A Café, 12.5", *tokenizer.all_special_tokens]),
+        Backend.from_str(tokenizer.backend_tokenizer.to_str()),
+    )
+    backend.no_truncation()
+    backend.no_padding()
+    with quiet_transformers():
+        ids = list(tokenizer(sample)["input_ids"])
+    return [] if ids == backend.encode(sample).ids else ids
 
 
 def _train_cached(text: Path) -> Path:

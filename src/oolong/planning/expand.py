@@ -18,7 +18,7 @@ from oolong.jobs.dataset import Dataset
 from oolong.jobs.finetune import FinetuneJob
 from oolong.planning import compatibility
 from oolong.planning.defaults import default_settings, full_training_rates, merge_settings, rate_warning
-from oolong.planning.grid import MAX_HELD_OUT, GridPoint, Treatment, task_format_of, train_config_of
+from oolong.planning.grid import MAX_HELD_OUT, GridPoint, Treatment, positive_class, task_format_of, train_config_of
 from oolong.planning.models import ResolvedModel
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
@@ -99,6 +99,11 @@ class Expansion:
         subject = {"model": entry.model, "method": method if settings.train == "all" else "embeddings"}
         subject |= {"title": entry.title, "task": task.name, "kind": task.task_kind.name}
         scoring = {"select": settings.select, "metric": metric}
+        if data and metric == "f1" and data.stats.labels:
+            scoring["positive"] = data.stats.labels[positive_class(task, data.stats.labels)]
+            if task.positive is None:
+                note = f"{task.name}: f1 scores the class '{scoring['positive']}'; to choose the class, set `positive`."
+                self.resources.notes.append(note)
         for regime in study.regimes_of(entry):
             sizes, pairs = self._sizes(task, regime, settings), self.resources.condition_repair_pairs
             for size, (condition, repair), seed in itertools.product(sizes, pairs, study.seeds):

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from oolong.common.errors import InputError
+from oolong.common.errors import InputError, unknown_name
 from oolong.config.entries import TaskEntry
 from oolong.config.labels import treatment_name
 from oolong.config.settings import Finetune
@@ -13,6 +13,7 @@ from oolong.planning import compatibility
 from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import default_epochs, label_words
 from oolong.tasks.kinds.base import TaskFormat
+from oolong.tasks.labels import class_name
 from oolong.training.config import TrainConfig, Validation, count_steps
 
 MAX_HELD_OUT = 1000  # training rows that a run holds out for validation
@@ -46,13 +47,24 @@ class GridPoint(NamedTuple):
         return self.regime != "in-context" and self.settings.epochs != 0
 
 
+def positive_class(task: TaskEntry, labels: list[str]) -> int:
+    """Return the position of the class that `f1` scores. By default it is the second, as 1 is after 0."""
+    if task.positive is None:
+        return 1
+    if len(labels) != 2:
+        raise InputError(f"{task.name}: `positive` is for two classes, and this task has {len(labels)}; leave it out")
+    if (name := class_name(task.positive)) not in labels:
+        raise InputError(f"{task.name}: positive: {unknown_name('class', task.positive, labels)}")
+    return labels.index(name)
+
+
 def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset) -> TaskFormat:
     """Return how the task is presented to this model.
 
     Only the fields that affect the run are set, so that runs which differ in nothing else share one job.
     """
     task, settings, labels = point.task, point.settings, data.stats.labels
-    plain = TaskFormat(task.task_kind, tuple(labels))
+    plain = TaskFormat(task.task_kind, tuple(labels), positive=positive_class(task, labels))
     if plain.head == "span":
         return replace(plain, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
     if not compatibility.answers_in_text(model, task.task_kind, point.regime, settings):

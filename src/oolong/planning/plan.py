@@ -71,18 +71,18 @@ class Plan:
 
 
 def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
-    """Check a study and expand it into jobs, for the store at `out`. Nothing is written to the store.
+    """Check a study and expand it into jobs, for the store at `out`. Nothing is trained.
 
     A mistake in the study raises `InputError`. A resource that can't be fetched doesn't: it is listed in `unreachable`,
     and only the jobs that need it fail.
     """
     study, store = file.study, Store(out.absolute())
     store.check_usable()
+    context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
     with error_prefix(file.place):
         check_size(study)
-        resources = Resources(file, store)
+        resources = Resources(file, context)
         runs = Expansion(resources, hardware.precision).runs()
-    context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
     notes = list(dict.fromkeys(resources.notes))
     repairs = [repair for repair in resources.repairs.values() if repair]
     conditions = list(resources.parsed_conditions.values())

@@ -80,7 +80,8 @@ class Preparation:
         seed = treatment.seed if "seed" in needs else None
         words = self._word_count_job(full) if "words" in needs else None
         tokenizer = _tokenizer_for(model, condition) if "tokenizer" in needs else None
-        return ShiftTextJob(title, sample, shifts, condition.text_identities, seed, parses, words, tokenizer)
+        job = ShiftTextJob(title, sample, shifts, condition.text_identities, seed, parses, words, tokenizer)
+        return self.resources.stored.with_current_text(job)
 
     def _word_count_job(self, fallback: Dataset) -> CountWordsJob:
         """Return the job that lists a word swap's words: those of the corpus, or else those of `fallback`.

@@ -16,6 +16,7 @@ from oolong.data.corpus import find_corpus
 from oolong.data.examples import DatasetStats, DataSource
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
+from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
 from oolong.models.tokenizer import TokenizerSource
 from oolong.planning.models import ModelFinder, ResolvedModel
@@ -25,7 +26,6 @@ from oolong.planning.tasks import find_task
 from oolong.shifts.base import SearchPaths, TextShift
 from oolong.shifts.condition import Condition, needs_of, needs_parse
 from oolong.shifts.registry import Registry
-from oolong.store.folder import Store
 
 T = TypeVar("T")
 
@@ -69,8 +69,8 @@ class Resources:
     rest of the study can still run. `notes` collects remarks for the plan and the report.
     """
 
-    def __init__(self, file: StudyFile, store: Store) -> None:
-        self.study, self.base, self.stored = file.study, file.base, StoredInputs(store)
+    def __init__(self, file: StudyFile, context: JobContext) -> None:
+        self.study, self.base, self.stored = file.study, file.base, StoredInputs(context)
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
         self.stats: dict[str, DatasetStats] = {}

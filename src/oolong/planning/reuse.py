@@ -1,19 +1,25 @@
-"""Recognising inputs that the store already has under other names, so that a harmless edit retrains nothing.
+"""Deciding which stored jobs still stand, where a key alone would give the wrong answer.
 
 A task's fingerprint hashes the names of its evaluation sets, and its options as they were written. That can't change
 without orphaning finished jobs. So planning looks for a stored spelling of the same examples, and uses that instead.
+
+A plug-in may depend on files, modules and variables that its source doesn't show. So planning runs it again on the
+text, and compares the output with the stored one.
 """
 
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
+from oolong.common.hashing import digest
+from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
-from oolong.store.folder import Store
+from oolong.jobs.run import run_job
+from oolong.jobs.shift_text import ShiftTextJob
 from oolong.tasks.split import Split
 from oolong.tasks.task import Task
 
@@ -22,16 +28,20 @@ _LAYOUT_OPTIONS = ("delimiter", "quoting", "header")
 
 @dataclass(frozen=True)
 class StoredInputs:
-    store: Store
+    context: JobContext
+    _checked: dict[str, str | None] = field(default_factory=dict)  # by key, since many runs share a shift job
+
+    @functools.cached_property
+    def _shift_records(self) -> list[dict[str, Any]]:
+        return [record for record in self.context.store.records(having="0.parquet") if "splits" in record]
 
     @functools.cached_property
     def _datasets(self) -> dict[str, tuple[str, ...]]:
         """By fingerprint, the split names of each data set that a stored job has shifted."""
-        records = self.store.records(having="0.parquet")
-        return {record["settings"]["data"]: tuple(record["splits"]) for record in records if "splits" in record}
+        return {record["settings"]["data"]: tuple(record["splits"]) for record in self._shift_records}
 
     def model_revisions(self) -> set[str]:
-        return {record.get("settings", {}).get("model_revision") for record in self.store.records()} - {None}
+        return {record.get("settings", {}).get("model_revision") for record in self.context.store.records()} - {None}
 
     def as_stored(self, data: Dataset) -> Dataset:
         """Return a task's data as the store's jobs know it, or unchanged if they don't have the same examples."""
@@ -52,6 +62,28 @@ class StoredInputs:
             if fingerprint in self._datasets and _same_examples(data.task, task):
                 return Dataset(task, fingerprint, task.stats())
         return data
+
+    def with_current_text(self, job: ShiftTextJob) -> ShiftTextJob:
+        """Return the job, under a new key if a plug-in now gives another text than the stored job with its key has."""
+        settings = (record["settings"] for record in self._shift_records) if job.has_plugins else ()
+        if all(digest(each | {"text": None}) != digest(job.key_fields() | {"text": None}) for each in settings):
+            return job
+        if job.key not in self._checked:
+            self._checked[job.key] = self._check_text(job)
+        return replace(job, text_digest=self._checked[job.key])
+
+    def _check_text(self, job: ShiftTextJob) -> str | None:
+        """Return the hash of the job's text if its key needs one, and otherwise None."""
+        store = self.context.store
+        for need in job.ancestors:  # a word list or trees may have been pruned
+            if cause := run_job(need, self.context):
+                raise InputError(f"{need.title}: {cause}")
+        current, stored = job.current_digest(store, job.data.sizes), (store.record(job.key) or {}).get("text_digest")
+        if stored is None and store.is_done(job.key):  # the first release recorded no hash
+            stored = job.stored_digest(store.folder(job.key))
+        if stored is None:
+            return current if store.is_done(replace(job, text_digest=current).key) else None
+        return None if stored == current else current
 
 
 def _spellings(task: Task) -> Iterator[list[Split]]:

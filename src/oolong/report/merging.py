@@ -14,25 +14,33 @@ _LABELS = ("title", "task", "condition", "repair", "regime", "size", "seed", "le
 _VARYING = {"model_shifts", "text_shifts", "tokenizer", "seed", "sample_seed", "learning_rate", "keep_model"}
 
 Stores = Mapping[str, Results]  # by name
-# Pairs of a group of runs, whose first item is a task or a model, and the settings that the group must share.
+# Pairs of a group of runs, whose first item is a label, and the settings that the group must share.
 Setups = Iterator[tuple[tuple[Any, ...], object]]
 
 
 def merge(stores: Stores) -> Results:
     """Pool the runs of the stores.
 
-    If the stores scored a task differently, or trained a model differently, each store's name is appended to that
-    task's or model's label, so that the report shows them apart.
+    If the stores scored a task, trained a model, or ran a condition or a repair differently, each store's name is
+    appended to that label, so that the report shows them apart.
     """
     if len(stores) == 1:
         return next(iter(stores.values()))
     if control := next((store.control for store in stores.values() if store.control), None):
         stores = {name: _relabel(store, "condition", {store.control: control}) for name, store in stores.items()}
+    for key in ("conditions", "repairs"):  # refuse labels that are written differently before any is renamed
+        _merge_definitions(stores, key)
     stores, tasks = _separate(stores, "task", _evaluation_setups)
     stores, models = _separate(stores, "title", _training_setups)
+    stores, conditions = _separate(stores, "condition", _shift_setups)
+    stores, repairs = _separate(stores, "repair", _repair_setups)
     records = {key: record for store in stores.values() for key, record in store.records.items()}
     notes = [f"The stores scored {task} on different data or metrics, so they are shown apart." for task in tasks]
     notes += [f"The stores trained {model} with different settings, so they are shown apart." for model in models]
+    notes += [
+        f"The stores ran {label} with different code, files or settings, so they are shown apart."
+        for label in (*conditions, *repairs)
+    ]
     manifests = [store.manifest for store in stores.values()]
     merged = {
         "title": " and ".join(dict.fromkeys(manifest["title"] for manifest in manifests)),
@@ -50,7 +58,10 @@ def merge(stores: Stores) -> Results:
 
 def _relabel(results: Results, field: str, new_labels: Mapping[str, str]) -> Results:
     runs = [run | {field: new_labels.get(run[field], run[field])} for run in results.runs]
-    return replace(results, manifest=results.manifest | {"runs": runs})
+    changes: dict[str, Any] = {"runs": runs}
+    if (defined := results.manifest.get(f"{field}s")) is not None:  # conditions and repairs are defined by label
+        changes[f"{field}s"] = {new_labels.get(label, label): definition for label, definition in defined.items()}
+    return replace(results, manifest=results.manifest | changes)
 
 
 def _separate(stores: Stores, field: str, setups: Callable[[Results], Setups]) -> tuple[Stores, list[str]]:
@@ -68,6 +79,7 @@ def _evaluation_setups(results: Results) -> Setups:
     """Yield the data, the metric and the number of examples that each run was scored with."""
     for row in (row for row in results.rows if row["main"]):
         yield (row["task"],), [results.records[row["key"]]["settings"]["data"], row["metric"], row["examples"]]
+        yield (row["task"], "positive"), row["positive"]
 
 
 def _training_setups(results: Results) -> Setups:
@@ -83,6 +95,21 @@ def _training_setups(results: Results) -> Setups:
             # Its learning rate counts as a setting only if it doesn't follow the fine-tuning rates.
             rate = pretraining["learning_rate"] not in rates[row["title"], row["task"]] and pretraining["learning_rate"]
             yield (row["title"], "pretraining"), [_fixed_settings(pretraining), rate]
+
+
+def _shift_setups(results: Results) -> Setups:
+    """Yield each run's shifts, with their code and files, and what any plug-in made of the task's text."""
+    for row in results.rows:
+        settings = results.records[row["key"]]["settings"]
+        yield (row["condition"],), [settings.get("text_shifts"), settings.get("model_shifts")]
+        for record in (record for record in results.upstream(row["key"], "shift")[:1] if "seed_0_digest" in record):
+            yield (row["condition"], row["title"], row["task"]), record["seed_0_digest"]
+
+
+def _repair_setups(results: Results) -> Setups:
+    for row in results.rows:
+        for record in results.upstream(row["key"], "repair")[:1]:
+            yield (row["repair"], row["title"], row["task"], row["condition"]), _fixed_settings(record["settings"])
 
 
 def _fixed_settings(settings: dict[str, Any]) -> dict[str, Any]:

@@ -78,16 +78,17 @@ class Results:
         if not table or inputs is None:
             return None
         # The file holds the run's evaluation sets one after another.
-        sizes = {name: result["examples"] for name, result in self.records[row["key"]]["evaluations"].items()}
-        start = sum(list(sizes.values())[: list(sizes).index(row["eval_set"])])
-        columns = table.slice(start, row["examples"]).columns
+        record = self.records[row["key"]]
+        sizes = [result["examples"] for result in record["evaluations"].values()]
+        columns = table.slice(sum(sizes[: row["set_number"]]), row["examples"]).columns
         gold, predicted = (c.to_numpy() if pyarrow.types.is_primitive(c.type) else c.to_pylist() for c in columns)
-        return EvalPrediction(gold, predicted, inputs)
+        positive = record["labels"].index(row["positive"]) if row["positive"] else 1
+        return EvalPrediction(gold, predicted, inputs, positive=positive)
 
     def texts(self, row: Row, column: str = "text") -> list[list[str]] | None:
         """Return a column of the row's shifted evaluation set, or None if its file is missing."""
         shift = next(iter(self.upstream(row["key"], "shift")), None)
-        table = shift and self.read_parquet(shift["key"], str(shift["splits"].index(row["eval_set"])), [column])
+        table = shift and self.read_parquet(shift["key"], str(1 + row["set_number"]), [column])  # 0 is train
         return table.column(0).to_pylist() if table else None
 
 
@@ -95,7 +96,10 @@ def read_results(store: Store) -> Results:
     """Read the store's manifest and the records of its finished jobs."""
     manifest: dict[str, Any] = {"conditions": {}} | store.manifest()
     defaults = {"kind": "classification", "size": None, "select": "published"}
-    manifest["runs"] = [{"title": run["model"]} | defaults | run for run in manifest["runs"]]
+    for i, run in enumerate(manifest["runs"]):
+        # The study may have renamed its evaluation sets since their jobs ran.
+        names = {"title": run["model"], "eval_sets": manifest.get("eval_sets", {}).get(run["task"])}
+        manifest["runs"][i] = names | defaults | run
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
     diverged: set[str] = set()
     for job in (job for job in manifest["jobs"] if job["key"] not in records):  # listed after their dependencies
@@ -113,12 +117,16 @@ def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
     # A run that prunes learning rates has none in the plan, so its record gives the one that was kept.
     metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]
     base = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
+    labels = record.get("labels") or [None, None]
+    base["positive"] = run.get("positive", labels[1] if metric == "f1" else None)  # the first release had no choice
+    names = run.get("eval_sets") or record["evaluations"]
     return [
         base
-        | {"eval_set": name, "main": i == 0, "constant": result["constant"], "examples": result["examples"]}
+        | {"eval_set": name, "set_number": i, "main": i == 0}
+        | {"constant": result["constant"], "examples": result["examples"]}
         | {"score": result["scores"][metric], "baseline": result["baseline"][metric]}
         | {"ceiling": result["ceiling"][metric] if "ceiling" in result else None}
-        for i, (name, result) in enumerate(record["evaluations"].items())
+        for i, (name, result) in enumerate(zip(names, record["evaluations"].values(), strict=True))
     ]
 
 

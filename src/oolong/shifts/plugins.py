@@ -1,18 +1,21 @@
 """Shifts that users write: functions in a plug-in file, or registered by a package as entry points."""
 
+import functools
 import inspect
 import random
 import sys
 import traceback
 import types
 import typing
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pydantic
 
 from oolong.common.cache import file_digest
@@ -21,7 +24,8 @@ from oolong.common.hashing import digest
 from oolong.data.text import read_lines, require_file
 from oolong.data.words import Word, tree_word
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
-from oolong.shifts.plugin_source import Function, is_marked, local_imports, source_of
+from oolong.shifts.plugin_imports import PluginImports
+from oolong.shifts.plugin_source import Function, is_marked, source_of
 
 ENTRY_POINTS = "oolong.shifts"
 
@@ -105,8 +109,7 @@ class UserShift(TextShift):
             if not words:
                 return []
             with _as_input_error(f"the shift {self.name}, given '{' '.join(words[:10])}'"):
-                result = function(list(words), **options, **({"rng": rng} if takes_rng else {}))
-                result = result if result is None or isinstance(result, str) else list(result)
+                result = function(words, **options, **({"rng": rng} if takes_rng else {}))
             if not isinstance(result, list) or not all(isinstance(word, str) for word in result):
                 raise InputError(f"the shift {self.name} returned {result!r:.60}; return a list of words")
             return result
@@ -135,13 +138,16 @@ def load_file(path: Path) -> dict[str, type[UserShift]]:
     module = types.ModuleType(f"oolong_plugin_{digest(str(path))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    with _as_input_error(str(path)), _sibling_imports(path):
+    with _as_input_error(str(path)), (imports := PluginImports(path)).active():
         exec(compile(source, str(path), "exec"), vars(module))
-    functions = [value for value in vars(module).values() if inspect.isfunction(value) and is_marked(value)]
+    functions = {name: value for name, value in vars(module).items() if inspect.isfunction(value) and is_marked(value)}
     if not functions:
         raise InputError(f"{path}: it defines no shift; put @oolong.shift above a function")
-    by_name = {function.__name__.replace("_", "-"): function for function in functions}
-    return {name: _shift_class(name, function, path) for name, function in by_name.items()}
+    # A function from a factory also goes by its variable's name. Its own name counts only if no other function has it.
+    own_names = Counter(function.__name__ for function in set(functions.values()))
+    functions |= {each.__name__: each for each in functions.values() if own_names[each.__name__] == 1}
+    by_name = {name.replace("_", "-"): function for name, function in functions.items()}
+    return {name: _shift_class(name, function, path, imports.active) for name, function in by_name.items()}
 
 
 def entry_points() -> dict[str, metadata.EntryPoint]:
@@ -150,7 +156,7 @@ def entry_points() -> dict[str, metadata.EntryPoint]:
 
 def load_entry_point(name: str) -> type[UserShift]:
     with _as_input_error(f"the installed shift {name}"):
-        return _shift_class(name, entry_points()[name].load(), None)
+        return _shift_class(name, entry_points()[name].load(), None, nullcontext)
 
 
 def _unpickle(origin: Origin, options: dict[str, Any]) -> UserShift:
@@ -158,7 +164,7 @@ def _unpickle(origin: Origin, options: dict[str, Any]) -> UserShift:
     return shift_class.model_construct(**options)  # the job itself checks that the source is unchanged
 
 
-def _shift_class(name: str, function: Function, file: Path | None) -> type[UserShift]:
+def _shift_class(name: str, function: Function, file: Path | None, imports: Callable[[], Any]) -> type[UserShift]:
     """Make a shift class from a function. Its parameters, apart from the first and `rng`, become the options."""
     hints, fields = typing.get_type_hints(inspect.unwrap(function)), {}
     for parameter in list(inspect.signature(function).parameters.values())[1:]:
@@ -169,32 +175,41 @@ def _shift_class(name: str, function: Function, file: Path | None) -> type[UserS
             fields[parameter.name] = (hints.get(parameter.name, Any), default)
     create: Any = pydantic.create_model
     shift_class: type[UserShift] = create("UserShift", __base__=UserShift, __doc__=function.__doc__ or "", **fields)
-    shift_class.name, shift_class.function = name, function
+    shift_class.name, shift_class.function = name, _guarded(name, function, imports)
     shift_class.origin = Origin(name, file, *source_of(function))
     shift_class.reads_trees = getattr(function, "oolong_shift", {}).get("trees", False)
     return shift_class
 
 
-@contextmanager
-def _sibling_imports(path: Path) -> Iterator[None]:
-    """Let a plug-in import modules from its folder. They are reloaded each time, so that edits take effect."""
-    files, saved_flag = {str(file) for file in local_imports(path, path.parent, set())}, sys.dont_write_bytecode
+def _guarded(name: str, function: Function, imports: Callable[[], Any]) -> Function:
+    """Wrap a user's function, so that it finds its modules and can't draw from a global random generator."""
 
-    def unload_siblings() -> dict[str, types.ModuleType]:
-        modules = list(sys.modules.items())
-        names = [name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") in files]
-        return {name: sys.modules.pop(name) for name in names if name.partition(".")[0] != "oolong"}
+    def call(words: list[Word], options: dict[str, Any]) -> Any:
+        with imports():
+            result = function(list(words), **options)
+            return result if result is None or isinstance(result, str) else list(result)  # a generator runs here
 
-    earlier = unload_siblings()
-    sys.path.insert(0, str(path.parent))
-    sys.dont_write_bytecode = True  # cached bytecode could hide an edit made within the same second
-    try:
-        yield
-    finally:
-        sys.path.remove(str(path.parent))
-        sys.dont_write_bytecode = saved_flag
-        unload_siblings()
-        sys.modules.update(earlier)
+    @functools.wraps(function)
+    def guarded(words: list[Word], **options: Any) -> Any:
+        before = _global_random_states()
+        result = call(words, options)
+        if any(state != after for state, after in zip(before, _global_random_states(), strict=False)):
+            # A function that seeds the generator itself is deterministic: two equal calls leave it in the same state.
+            states = []
+            for _ in range(2):
+                call(words, options | ({"rng": random.Random(0)} if "rng" in options else {}))
+                states.append(_global_random_states())
+            if states[0] != states[1]:
+                raise InputError(f"{name} draws from a global random generator; draw only from its `rng`")
+        return result
+
+    return guarded
+
+
+def _global_random_states() -> list[object]:
+    """Return the states of Python's and NumPy's global generators, and of torch's if it is loaded."""
+    states = [random.getstate(), [np.asarray(part).tobytes() for part in np.random.get_state()]]
+    return [*states, torch.get_rng_state().numpy().tobytes()] if (torch := sys.modules.get("torch")) else [*states]
 
 
 @contextmanager
