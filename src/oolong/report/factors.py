@@ -16,13 +16,25 @@ def shifts_of(results: Results, condition: str) -> Shifts:
 def factor_of(results: Results, condition: str) -> str:
     """Return the name of the condition's factor, or of all its factors joined by "with".
 
-    Spacing counts only if the condition changes nothing else. A user-defined shift is a factor of its own.
+    Spacing counts only if the condition changes nothing else. A condition with a user-defined shift is a factor of its
+    own, under its label, because that shift's options may change anything.
     """
     names = [shift["shift"] for shift in shifts_of(results, condition)]
-    factors = [BUILTIN[name].factor if name in BUILTIN else name for name in names]
-    return " with ".join(sorted(set(factors) - {SPACING}) or factors[:1]) or condition
+    if not names or any(name not in BUILTIN for name in names):
+        return condition
+    factors = [BUILTIN[name].factor for name in names]
+    return " with ".join(sorted(set(factors) - {SPACING}) or factors[:1])
+
+
+def changes_tokenizer(results: Results, condition: str) -> bool:
+    names = (shift["shift"] for shift in shifts_of(results, condition))
+    return any(name in BUILTIN and BUILTIN[name].factor == TOKENIZER for name in names)
 
 
 def strength_of(results: Results, condition: str) -> float:
-    """Return the lowest `strength` among the condition's shifts. Full strength is 1."""
-    return float(min((shift.get("strength", 1) for shift in shifts_of(results, condition)), default=1))
+    """Return the lowest `strength` among the condition's shifts. Full strength is 1.
+
+    A user-defined shift may have an option of that name with another meaning, so only a fraction counts.
+    """
+    strengths = (shift.get("strength") for shift in shifts_of(results, condition))
+    return float(min((value for value in strengths if isinstance(value, int | float) and 0 <= value < 1), default=1))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import re
 from collections import Counter
@@ -16,6 +17,7 @@ from oolong.common.progress import track
 from oolong.report import drawing, table_formats
 from oolong.report.blocks import Figure, Table
 from oolong.report.document import SUMMARY_COLUMNS, Document
+from oolong.report.notes import undrawable_labels
 from oolong.report.page import render_html, render_text
 from oolong.report.results import COLUMNS, Results
 from oolong.report.sections.repairs import repairs_csv
@@ -23,8 +25,9 @@ from oolong.report.sections.repairs import repairs_csv
 if TYPE_CHECKING:
     import pandas
 
-INDEX = "report.json"  # lists the files that were written, with a hash of their inputs
+INDEX = "report.json"  # lists the files that were written, with a hash of their inputs and one of their contents
 MAX_NAME_LENGTH = 80
+_ALWAYS_WRITTEN = ("index.html", "results.csv", "summary.csv")
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,17 @@ class Report:
 
 def check_report_folder(folder: Path) -> None:
     """Raise an InputError unless the folder is new, is empty, or already holds a report."""
-    if folder.exists() and not _read_index(folder)["files"] and (not folder.is_dir() or any(folder.iterdir())):
+    # An index that was truncated can't be read, but it still shows that the folder is a report's.
+    is_report = _read_index(folder)["files"] or all((folder / name).is_file() for name in (INDEX, *_ALWAYS_WRITTEN))
+    if folder.exists() and not is_report and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} has files that are not a report's; choose another --out")
 
 
 def write_report(results: Results, folder: Path) -> Report:
     """Write the report into `folder`, unless the one there is up to date.
 
-    Outdated files of an earlier report are removed. Any other files in the folder are left alone.
+    A report whose files were truncated or edited is written again. Outdated files of an earlier report are removed.
+    Any other files in the folder are left alone.
     """
     stamp = digest(
         results.manifest,
@@ -101,10 +107,11 @@ def write_report(results: Results, folder: Path) -> Report:
         [_size(results.folders[row["key"]] / "predictions.parquet") for row in results.rows],
         sorted(results.diverged),
         [row["stale"] for row in results.rows],
+        undrawable_labels(results),  # installing a font changes the figures
         _source_digest(),
     )
     index, rows = _read_index(folder), [{column: row[column] for column in COLUMNS} for row in results.rows]
-    if index.get("stamp") != stamp or not all((folder / name).is_file() for name in index["files"]):
+    if index.get("stamp") != stamp or index.get("contents") != _contents_digest(folder, index):
         document = Document.of(results)
         summary, description = document.summary(), results.manifest["study"].get("description")
         files = _render_files(results, document) | {
@@ -121,7 +128,8 @@ def write_report(results: Results, folder: Path) -> Report:
             (folder / name).unlink(missing_ok=True)
         notes = ([description] if description else []) + document.notes
         cached = {"summary": summary, "notes": notes, "text": render_text(results, document, notes)}
-        write_json(folder / INDEX, index := {"stamp": stamp, "files": list(files), **cached}, indent=None)
+        index = {"stamp": stamp, "files": list(files), **cached}
+        write_json(folder / INDEX, index | {"contents": _contents_digest(folder, index)}, indent=None)
     return Report(folder / "index.html", rows, index["summary"], index["notes"], index["text"])
 
 
@@ -153,6 +161,13 @@ def _file_names(blocks: list[Table | Figure]) -> dict[int, str]:
         seen[type(block), name] += 1
         names[id(block)] = name if seen[type(block), name] == 1 else f"{name}_{seen[type(block), name]}"
     return names
+
+
+def _contents_digest(folder: Path, index: dict[str, Any]) -> str:
+    """Hash the report's files as they are now, and the results that its index holds."""
+    paths = (folder / name for name in index["files"])
+    hashes = [path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
+    return digest(hashes, [index.get(part) for part in ("summary", "notes", "text")])
 
 
 def _size(path: Path) -> int | None:

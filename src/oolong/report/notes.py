@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from oolong.align.fit_score import fit_warning
+from oolong.report import fonts
 from oolong.report.results import Results, Row
 from oolong.report.summary import Panel
+from oolong.report.unknown_tokens import unknown_token_notes
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_LOST_SHARE = 0.1  # add a note if a larger share of the tokens is truncated, or has no word vector
@@ -16,9 +18,18 @@ def collect_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
     """Yield all notes, the most serious first."""
     yield from _completeness_notes(results, panels)
     yield from _repair_notes(results)
+    yield from unknown_token_notes(results)
     yield from _score_limit_notes(results)
     yield from results.manifest["notes"]
     yield from _shift_notes(results)
+    if phrases := undrawable_labels(results):
+        yield f"No installed font can draw {', '.join(phrases)}, so figures show numbers instead. {fonts.REMEDY}"
+
+
+def undrawable_labels(results: Results) -> list[str]:
+    """Return the phrases in the study's labels that no installed font can draw."""
+    fields = ("title", "task", "eval_set", "condition", "repair", "positive")
+    return fonts.undrawable(dict.fromkeys(row.get(field) or "" for row in results.rows for field in fields))
 
 
 def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:

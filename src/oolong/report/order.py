@@ -1,5 +1,6 @@
 """`OrderComparison`: head direction by dependency relation, as `oolong.compare_orders` returns it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from oolong.common.files import atomic_write
 from oolong.common.table import text_table
 from oolong.data.treebank import read_treebank
 from oolong.inference.transform import Transformation
+from oolong.report import fonts
 from oolong.shifts.galactic.directions import Directions, count_directions
 from oolong.shifts.galactic.model import available_models, read_model
 from oolong.shifts.galactic.shift import Galactic
@@ -78,7 +80,8 @@ class OrderComparison:
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{path}: the plot's file name must end in .png, .svg or .pdf")
         rows = dict(list(self.shares.items())[:MAX_PLOTTED])
-        with matplotlib.rc_context({"text.parse_math": False}):
+        spell = fonts.StandIns([*self.counts, *rows])
+        with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts.DEFAULT_FAMILY}):
             figure = Figure(figsize=(7, 1.3 + 0.25 * len(rows)), layout="constrained")
             axes = figure.subplots()
             for i, column in enumerate(self.counts):
@@ -86,15 +89,20 @@ class OrderComparison:
                 shares = {y: share for y, row in enumerate(rows.values()) if (share := row[column]) is not None}
                 size, fill = (40, colour) if i < 2 else (75, "none")  # the targets get larger, hollow markers
                 style: dict[str, Any] = {"marker": marker, "edgecolors": colour, "facecolors": fill}
-                axes.scatter(list(shares.values()), list(shares), size, label=column, zorder=3, **style)
-            axes.set_yticks(range(len(rows)), list(rows))
-            axes.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5), xlabel="dependents before their head")
+                axes.scatter(
+                    list(shares.values()), list(shares), size, label=spell(column), zorder=3, clip_on=False, **style
+                )
+            axes.set_yticks(range(len(rows)), [*map(spell, rows)])
+            axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="dependents before their head")
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.grid(axis="y", color="#e5e5e5")
             axes.spines[["top", "right"]].set_visible(False)
             figure.legend(loc="outside upper center", ncols=min(len(self.counts), 3), frameon=False)
+            fonts.assign_fonts(figure)
             with atomic_write(path) as temporary:
                 figure.savefig(temporary, dpi=150)
+        if spell.caption:
+            warnings.warn(f"{path}: {spell.caption}", stacklevel=2)
 
 
 def compare_directions(transformation: Transformation, treebanks: Sequence[Path]) -> OrderComparison:

@@ -93,10 +93,13 @@ def name_in_paper(shifts: Shifts) -> str | None:
     return name if name in CONDITIONS and not options else None
 
 
+def is_finetuned(row: Row) -> bool:
+    return bool(row["method"] == "finetune" and row["regime"] != "in-context")
+
+
 def is_comparable(row: Row) -> bool:
     """Return whether the run fine-tunes on one of the paper's tasks, and is scored by the paper's metric."""
-    is_finetuned = row["method"] == "finetune" and row["regime"] != "in-context"
-    return is_finetuned and row["task"] in GLUE and row["metric"] == GLUE[row["task"]].metric
+    return is_finetuned(row) and row["task"] in GLUE and row["metric"] == GLUE[row["task"]].metric
 
 
 def differences(results: Results, rows: list[Row]) -> list[list[str]]:

@@ -2,13 +2,14 @@
 
 import math
 
-from oolong.report.blocks import Number, legend, score_of
+from oolong.report.blocks import ONE_SEED, Number, legend, score_of
 from oolong.report.bootstrap import Estimate
 from oolong.report.drawing import Point
 from oolong.report.summary import Cell, Panel
 
 MAX_SEPARATE = 4  # the most models and sizes that get their own figures; more than this are only shown side by side
-MARGIN_NOTE = "± is half the width of a 95% interval."
+MAX_NAMED = 3  # the most effects that one paragraph of the finding spells out
+PERCENT = "z.1%"  # the format of every relative drop, so that one effect reads the same everywhere
 
 
 def by_subject(panels: list[Panel]) -> list[list[Panel]]:
@@ -29,13 +30,33 @@ def task_panels(panels: list[Panel]) -> list[Panel]:
     return [panel for panel in panels if panel.main and len(panel.tasks) == 1]
 
 
+def parallel_sets(group: list[Panel]) -> list[list[Panel]]:
+    """Return the panels of each task that has several evaluation sets. XNLI's languages count as one task."""
+    tasks: dict[tuple[str, str], list[Panel]] = {}
+    for panel in (panel for panel in group if len(panel.tasks) == 1):
+        tasks.setdefault(("xnli" if panel.task.startswith("xnli/") else panel.tasks[0], panel.metric), []).append(panel)
+    return [panels for panels in tasks.values() if len(panels) > 1]
+
+
+def regime_phrase(regime: str) -> str:
+    """Return the words that tell a regime from direct fine-tuning in a sentence, with a leading space."""
+    return " after continued pretraining" * (regime == "continued")
+
+
+def format_estimate(estimate: Estimate, absolute: bool = False) -> str:
+    """Return an estimate as a sentence gives it. With `absolute`, a negative one is negated along with its interval."""
+    sign = -1 if absolute and estimate.mean < 0 else 1
+    low, high = sorted([sign * estimate.low, sign * estimate.high])
+    return f"{sign * estimate.mean:z.3f}{ONE_SEED * (estimate.seeds == 1)} (95% CI {low:z.3f} to {high:z.3f})"
+
+
 def to_point(estimate: Estimate | None, label: str = "") -> Point | None:
-    return estimate and Point(estimate.mean, estimate.margin, label)
+    return estimate and Point(estimate.mean, label, (estimate.low, estimate.high), estimate.by_seed)
 
 
 def score_point(cell: Cell, label: str = "") -> Point:
     """Return the cell's score, labelled with its flags. Without a score, the value is NaN and the label says why."""
-    return to_point(cell.score, f"{label} {cell.flags}".strip()) or Point(math.nan, 0, str(score_of(cell)))
+    return to_point(cell.score, f"{label} {cell.flags}".strip()) or Point(math.nan, str(score_of(cell)))
 
 
 def describe_flags(*panels: Panel) -> str:
@@ -51,7 +72,7 @@ def describe_error_bars(*panels: Panel) -> str:
         return "Error bars are 95% intervals over examples only, for one seed."
     count = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
     one_seed = " Where there is one seed, they are over examples only." if seeds[0] == 1 else ""
-    return f"Error bars are 95% intervals over examples and {count} seeds.{one_seed}"
+    return f"Error bars are 95% intervals over examples and {count} seeds.{one_seed} Each dot is one seed."
 
 
 def join_with_and(names: list[str]) -> str:

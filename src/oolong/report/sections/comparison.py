@@ -1,11 +1,10 @@
 """The "Models and sizes compared" section, which puts models and training sizes side by side."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from oolong.report import drawing
-from oolong.report.blocks import Figure, Section, Table, number, score_of
-from oolong.report.sections.common import MARGIN_NOTE, MAX_SEPARATE, describe_error_bars, describe_flags, score_point
+from oolong.report.blocks import INTERVAL_NOTE, Figure, Section, Table, number, score_of
+from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, score_point
 from oolong.report.summary import Cell, Panel
 
 Column = tuple[str, str]  # a task and a training size
@@ -40,9 +39,9 @@ def _table(condition: str, rows: Rows, columns: dict[Column, Panel], folded: boo
     metrics = {}
     for panel in columns.values():
         baseline = "" if "constant" in panel.baseline_name else f" (baseline: {panel.baseline_name})"
-        metrics[panel.task] = f"{panel.task}: {panel.metric}{baseline}"
+        metrics[panel.task] = f"{panel.task}: {panel.metric_label}{baseline}"
     blank = " A blank cell was not part of the study." * any(len(row) < len(columns) for row in rows.values())
-    title, caption = f"Compared under {condition}", f"{MARGIN_NOTE} Metrics: {'; '.join(metrics.values())}.{blank}"
+    title, caption = f"Compared under {condition}", f"{INTERVAL_NOTE} Metrics: {'; '.join(metrics.values())}.{blank}"
     header = ["model", *(", ".join(filter(None, column)) for column in columns)]
     body = [
         [name, *(score_of(row[column]) if column in row else "" for column in columns)] for name, row in rows.items()
@@ -61,5 +60,5 @@ def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterat
         if len(scored) > 1:
             name, title = f"models {task} {condition}", f"{task}, under {condition}"
             caption = describe_error_bars(*panels.values()) + describe_flags(*panels.values())
-            draw = partial(drawing.dots, list(scored), series, first.metric, baselines, first.bounds)
-            yield Figure(name, title, caption, drawing.rows_height(len(scored)), draw)
+            heading = drawing.Heading(name, title, caption)
+            yield drawing.dots(heading, list(scored), series, first.metric_label, baselines, first.bounds)

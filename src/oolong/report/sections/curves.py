@@ -18,6 +18,10 @@ from oolong.report.summary import Cell, Panel
 
 MAX_LINES = 7  # a chart with more lines than this is hard to read
 LOSS_POINTS = 40  # a loss curve is averaged down to at most this many points
+PER_EXAMPLE_KINDS = ("classification", "regression")  # the kinds of task whose loss doesn't depend on the tokens
+PER_TOKEN_WARNING = (
+    "A loss over tokens does not show which condition is harder, because a shift can change how many tokens a text has."
+)
 Lines = dict[str, list[tuple[float, Point]]]  # the (x, y) points of each named line
 
 
@@ -39,8 +43,9 @@ def learning_curves(panels: list[Panel]) -> Section:
     for title, (lines, plotted) in charts.items():
         # Many lines between only two sizes show less than the comparison of models does.
         if any(len(line) >= (3 if len(lines) > MAX_LINES else 2) for line in lines.values()):
-            caption, labels = describe_error_bars(*plotted), ("training examples", plotted[0].metric)
-            figures.append(line_chart(f"learning {title}", title, caption, lines, *labels, log=True))
+            caption, labels = describe_error_bars(*plotted), ("training examples", plotted[0].metric_label)
+            name, bounds = f"learning {title}", plotted[0].bounds
+            figures.append(line_chart(name, title, caption, lines, *labels, log=True, bounds=bounds))
     return Section("Learning curves", figures)
 
 
@@ -57,9 +62,11 @@ def dose_response(results: Results, panels: list[Panel]) -> Section:
                 control = panel.cell(panel.control, cell.regime)
                 start = [(0.0, unshifted)] if control and (unshifted := to_point(control.score)) else []
                 lines.setdefault(name, start).append((strength_of(results, cell.condition), point))
-        if lines := {name: sorted(line) for name, line in lines.items() if any(0 < x < 1 for x, _ in line)}:
+        if lines := {name: line for name, line in lines.items() if any(0 < x < 1 for x, _ in line)}:
+            lines = {name: sorted(line, key=lambda item: item[0]) for name, line in lines.items()}
             name, caption = f"dose {panel.title}", f"{describe_error_bars(panel)} Strength 0 is the unshifted run."
-            figures.append(line_chart(name, panel.title, caption, lines, "shift strength", panel.metric))
+            labels = "shift strength", panel.metric_label
+            figures.append(line_chart(name, panel.title, caption, lines, *labels, bounds=panel.bounds))
     return Section("Dose and response", figures)
 
 
@@ -79,7 +86,9 @@ def losses(results: Results, panels: list[Panel]) -> Section:
 def _loss_figures(results: Results, panel: Panel, regime: str, job_kind: str) -> Iterator[Figure]:
     """Yield a figure with each condition's loss. With too many conditions, yield one figure for each factor."""
     cells = [cell for cell in panel.cells if cell.regime == regime]
-    curves = {cell.name: curve for cell in cells if (curve := _mean_loss(results, cell, job_kind))}
+    jobs = {cell.name: _training_records(results, cell, job_kind) for cell in cells}
+    in_bits = all(_bits_per_byte_factor(record) for records in jobs.values() for record in records)
+    curves = {name: curve for name, records in jobs.items() if (curve := _mean_loss(results, records, in_bits))}
     control = {name: curve for name, curve in curves.items() if name == panel.control}
     parts: dict[str, Lines] = {}
     for cell in (cell for cell in cells if cell.name in curves):
@@ -88,19 +97,38 @@ def _loss_figures(results: Results, panel: Panel, regime: str, job_kind: str) ->
             parts.setdefault(factor, dict(control))[cell.name] = curves[cell.name]
     stage = f"{panel.title}, {regime}" if job_kind == "finetune" else f"{panel.subject}: continued pretraining"
     caption = "Averaged over seeds and windows of steps, at each seed's chosen learning rate, up to the shortest run."
+    if in_bits:
+        caption += " Each run's loss is converted to bits per byte of the unshifted text, at its held-out text's rate."
+    elif job_kind == "pretrain" or any(row["kind"] not in PER_EXAMPLE_KINDS for cell in cells for row in cell.rows):
+        caption += f" {PER_TOKEN_WARNING}"
+    y_label = "bits per byte of unshifted text" if in_bits else "training loss"
     for i, (part, lines) in enumerate(parts.items()):
         title = ", ".join(filter(None, [stage, part]))
-        figure = line_chart(f"loss {title}", f"Loss of {title}", caption, lines, "step", "training loss", dense=True)
+        figure = line_chart(f"loss {title}", f"Loss of {title}", caption, lines, "step", y_label, dense=True)
         yield replace(figure, folded=i > 0)
 
 
-def _mean_loss(results: Results, cell: Cell, job_kind: str) -> list[tuple[float, Point]]:
-    """Return the cell's training loss, averaged over its seeds and over windows of about four steps or more."""
-    keys = [row["key"] for row in cell.rows]
-    if job_kind == "pretrain":
-        # Skip a run that has a pretraining job for each of several learning rates, since the chosen one isn't marked.
-        keys = [records[0]["key"] for key in keys if len(records := results.upstream(key, job_kind)) == 1]
-    curves = [table.column(0).to_numpy() for key in keys if (table := results.read_parquet(key, "curve", ["loss"]))]
+def _training_records(results: Results, cell: Cell, job_kind: str) -> list[dict[str, Any]]:
+    """Return the record of each seed's fine-tuning or pretraining job."""
+    if job_kind == "finetune":
+        return [results.records[row["key"]] for row in cell.rows]
+    # Skip a run that has a pretraining job for each of several learning rates, since the chosen one isn't marked.
+    return [records[0] for row in cell.rows if len(records := results.upstream(row["key"], job_kind)) == 1]
+
+
+def _bits_per_byte_factor(record: dict[str, Any]) -> float | None:
+    """Return the factor from the job's loss per token to bits per byte of the unshifted text, if it recorded both."""
+    bits, loss = ((record.get(name) or {}).get("before") for name in ("held_out_bits_per_byte", "held_out_loss"))
+    return bits / loss if bits and loss else None
+
+
+def _mean_loss(results: Results, records: list[dict[str, Any]], in_bits: bool) -> list[tuple[float, Point]]:
+    """Return the jobs' training loss, averaged over the jobs and over windows of about four steps or more."""
+    curves = [
+        table.column(0).to_numpy() * (_bits_per_byte_factor(record) if in_bits else 1)
+        for record in records
+        if (table := results.read_parquet(record["key"], "curve", ["loss"]))
+    ]
     if not curves:
         return []
     steps = min(map(len, curves))
@@ -110,14 +138,22 @@ def _mean_loss(results: Results, cell: Cell, job_kind: str) -> list[tuple[float,
 
 
 def _pretraining_table(records: list[dict[str, Any]]) -> Table:
+    """List the jobs with their bits per byte. Older records lack that, and then the loss per token is listed too."""
+    measures = {"held_out_bits_per_byte": "bits per byte"}
+    caption = (
+        "The model's pretraining loss on held-out text, in bits per byte of that text before any shift, so that "
+        "conditions can be compared. For a masked model it is the loss per masked token, scaled to all tokens, with "
+        "the same masks before and after training. Masked and causal models are not comparable."
+    )
+    if any("held_out_bits_per_byte" not in r and None not in r["held_out_loss"].values() for r in records):
+        measures["held_out_loss"] = "loss"
+        caption += f" Some jobs recorded only their loss per token. {PER_TOKEN_WARNING}"
+    columns = [(measure, moment) for measure in measures for moment in ("before", "after")]
     rows: list[list[Entry]] = []
     for record in records:
-        held_out = (number(loss) or "none held out" for loss in record["held_out_loss"].values())
+        blank = "none held out" if None in record["held_out_loss"].values() else "not recorded"
+        values = (number((record.get(measure) or {}).get(moment)) or blank for measure, moment in columns)
         head = "newly drawn" if record["new_lm_head"] else "pretrained"
-        rows.append([record["title"], number(record["steps"], ","), *held_out, head])
-    caption = (
-        "The loss of the model's pretraining objective on held-out text, with the same masks before and after "
-        "training. Losses under different tokenizers or objectives are not comparable."
-    )
-    header = ["job", "steps", "loss before", "loss after", "LM head"]
+        rows.append([record["title"], number(record["steps"], ","), *values, head])
+    header = ["job", "steps", *(f"{measures[measure]} {moment}" for measure, moment in columns), "LM head"]
     return Table("pretraining", "Continued pretraining", header, rows, caption, folded=len(rows) > 12)

@@ -1,61 +1,123 @@
-"""The "Finding" section: the study's answer in plain words, and the factors ranked by their cost."""
+"""The "Finding" section: the study's largest effects in plain words, and the factors ranked by their cost."""
 
 from collections.abc import Iterator
 
-from oolong.report.blocks import ONE_SEED, Entry, Number, Section, Table, number, score_of
+from oolong.report.blocks import INTERVAL_NOTE, ONE_SEED, Entry, Number, Section, Table, number, score_of
 from oolong.report.bootstrap import ALPHA, Estimate
 from oolong.report.factor_costs import FactorCost, cells_without_drop, least_costly, most_costly, rank_factors
+from oolong.report.factors import strength_of
 from oolong.report.results import Results
-from oolong.report.sections.common import MARGIN_NOTE, MAX_SEPARATE, headline_panels, join_with_and
+from oolong.report.sections.common import (
+    MAX_NAMED,
+    MAX_SEPARATE,
+    PERCENT,
+    by_subject,
+    format_estimate,
+    join_with_and,
+    regime_phrase,
+)
+from oolong.report.sections.gaps import describe_gaps
 from oolong.report.sections.repairs import repair_outcomes
-from oolong.report.summary import Panel
+from oolong.report.summary import Cell, Panel
 
 Ranking = dict[str, list[FactorCost]]  # for each regime, the factors from the most to the least costly
 
 
 def finding(results: Results, panels: list[Panel]) -> Section:
-    """Say which factor costs the most. If the study has no drops, say which model is best, or just give a score."""
-    headlines, rankings = headline_panels(panels), dict[Panel, Ranking]()
-    for panel in headlines:
+    """Give the largest effects, and the gaps between evaluation sets. Without drops, say which model is best."""
+    groups, rankings = by_subject(panels), dict[Panel, Ranking]()
+    for panel, *_ in groups:
         if ranking := {regime: ranked for regime in panel.regimes if (ranked := rank_factors(results, panel, regime))}:
             rankings[panel] = ranking
-    if rankings:
-        first, *others = rankings
-        # Further models that rank several factors on the same tasks share one short paragraph.
-        brief = [p for p in others if p.tasks == first.tasks and len(next(iter(rankings[p].values()))) > 1]
-        detailed = [panel for panel in rankings if panel not in brief][:MAX_SEPARATE]
-        paragraphs = [_describe_ranking(p, regime, ranked) for p in detailed for regime, ranked in rankings[p].items()]
-        paragraphs += [*_describe_best_repair(results, first), *_describe_briefly({p: rankings[p] for p in brief})]
+    if shifted := [group for group in groups if any(_effects(p, regime) for p in group for regime in p.regimes)]:
+        paragraphs = [text for group in shifted[:MAX_SEPARATE] for text in _describe_subject(results, group, rankings)]
+        paragraphs += _describe_briefly([group[0] for group in shifted[MAX_SEPARATE:]])
     else:
-        paragraphs = (list(_describe_best_models(panels)) or [*map(_describe_first_score, headlines)])[:MAX_SEPARATE]
+        paragraphs = (list(_describe_best_models(panels)) or [_describe_first_score(g[0]) for g in groups])[
+            :MAX_SEPARATE
+        ]
+    unshifted = [group for group in groups if group not in shifted][:MAX_SEPARATE]
+    paragraphs += [text for group in unshifted for text in describe_gaps(results, group)]
     if any(ONE_SEED in paragraph for paragraph in paragraphs):
         paragraphs.append(f"Numbers marked {ONE_SEED} come from one seed. Another seed may give different numbers.")
-    tables = [_factor_table(panel, ranking, folded=i > 0) for i, (panel, ranking) in enumerate(rankings.items())]
+    tables = [_factor_table(results, p, ranking, folded=i > 0) for i, (p, ranking) in enumerate(rankings.items())]
     return Section("Finding", tables, paragraphs)
 
 
-def _describe_ranking(panel: Panel, regime: str, ranked: list[FactorCost]) -> str:
-    """Return a paragraph with the unshifted score, the cost of each factor, and any caveats."""
-    control, missing = panel.cell(panel.control, regime), cells_without_drop(panel, regime)
-    assert control and control.score
-    after = " after continued pretraining" * (regime == "continued")
-    unshifted = f"With no shift, {panel.subject} scores {_format_mean(control.score)} on {_task_phrase(panel)}{after}."
+def _describe_subject(results: Results, group: list[Panel], rankings: dict[Panel, Ranking]) -> Iterator[str]:
+    """Yield the paragraphs on one model and size."""
+    # The mean of several tasks has no drops until a seed has finished them all.
+    panel = next(panel for panel in group if any(_effects(panel, regime) for regime in panel.regimes))
+    for regime in (regime for regime in panel.regimes if _effects(panel, regime)):
+        sentences = [*_describe_effects(panel, regime), *_describe_larger_effect(panel, group, regime)]
+        yield " ".join([*sentences, *_describe_factors(panel, regime, rankings.get(panel, {}).get(regime, []))])
+    yield from describe_gaps(results, group)
+    yield from _describe_best_repair(results, panel)
+
+
+def _effects(panel: Panel, regime: str) -> list[tuple[Cell, Estimate]]:
+    """Return each condition that has a drop, with that drop, from the largest change in either direction down."""
+    drops = [(cell, cell.drop) for cell in panel.without_repair(regime) if cell.drop]
+    return sorted(drops, key=lambda item: -abs(item[1].mean))
+
+
+def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
+    """Yield sentences on the conditions with the largest effects, and on what weakens them."""
+    effects, control = _effects(panel, regime), panel.cell(panel.control, regime)
+    assert control
+    (top, drop), *others = named = effects[:MAX_NAMED]
+    before, after = control.sample.on_seeds_of(top.sample).mean, top.sample.on_seeds_of(control.sample).mean
+    verb = "lowers" if after < before else "raises" if after > before else "leaves"
+    scores = f"at {before:z.3f}" if after == before else f"from {before:z.3f} to {after:z.3f}"
+    metric = "mean score" if len(panel.tasks) > 1 else panel.metric_label
+    task = f"{len(panel.tasks)} tasks" if len(panel.tasks) > 1 else panel.task
+    lead = f"{top.condition} has the largest measured effect: it" if others else top.condition
+    change = f"{verb} the {metric} {scores}, {_describe_drop(top, drop)}"
+    yield f"For {panel.subject} on {task}{regime_phrase(regime)}, {lead} {change}."
+    if others:
+        clauses = "; and ".join(f"{cell.condition}, with {_describe_drop(cell, drop)}" for cell, drop in others)
+        yield f"Next {'come' if len(others) > 1 else 'comes'} {clauses}."
+    if rest := effects[MAX_NAMED:]:
+        yield f"No other condition changes the score by more than {abs(rest[0][1].mean):.3f}."
+    if uncertain := [cell.condition for cell, _ in named if cell.p_value is None or cell.p_value >= ALPHA]:
+        yield f"For {join_with_and(uncertain)}, the change is not statistically significant."
     if control.at_baseline:
-        return f"{unshifted} That is no better than its baseline, so drops from this score mean little."
-    sentences = [unshifted, f"Compared with that, {'; '.join(map(_describe_cost, ranked))}."]
-    if len(ranked) > 1 and (top := _top_factor(panel, regime, ranked)):
-        sentences.insert(0, f"Changing {top.factor} costs the most{after}.")
-    elif len(ranked) > 1:
-        sentences.append("These runs do not show which factor costs the most.")
-        if not missing and (least := least_costly(ranked)):
-            sentences.insert(0, f"Changing {least.factor} costs the least{after}.")
-    if names := [f"{cell.condition} ({'unpaired' if cell.score else score_of(cell)})" for cell in missing]:
-        sentences.append(f"This leaves out {join_with_and(names)}.")
-    if insignificant := [cost.factor for cost in ranked if not cost.is_significant]:
-        sentences.append(f"For {join_with_and(insignificant)}, the change is not statistically significant.")
-    if at_baseline := [cost.factor for cost in ranked if all(cell.at_baseline for cell in cost.cells)]:
-        sentences.append(f"A change of {' or of '.join(at_baseline)} leaves the model at its baseline.")
-    return " ".join(sentences)
+        yield "The unshifted score is no better than its baseline, so drops from it mean little."
+    elif floored := [cell.condition for cell, _ in named if cell.at_baseline]:
+        yield f"Under {join_with_and(floored)}, the model is no better than its baseline."
+    if missing := cells_without_drop(panel, regime):
+        names = [f"{cell.condition} ({'unpaired' if cell.score else score_of(cell)})" for cell in missing]
+        yield f"This leaves out {join_with_and(names)}."
+
+
+def _describe_drop(cell: Cell, drop: Estimate) -> str:
+    share = "" if cell.relative_drop is None else f", or {abs(cell.relative_drop):{PERCENT}}"
+    # A drop is a change for the worse, which is a rise where lower is better.
+    worse, better = ("a drop", "a gain") if cell.sign > 0 else ("a worsening", "an improvement")
+    return f"{worse if drop.mean >= 0 else better} of {format_estimate(drop, absolute=True)}{share}"
+
+
+def _describe_larger_effect(headline: Panel, group: list[Panel], regime: str) -> Iterator[str]:
+    """Yield a sentence on the largest effect on any single task or set, if it exceeds those of the headline panel."""
+    comparable = (p for p in group if p.metric == headline.metric or (p.can_average and headline.can_average))
+    effects = [(panel, *effect) for panel in (headline, *comparable) for effect in _effects(panel, regime)[:1]]
+    panel, cell, drop = max(effects, key=lambda item: abs(item[2].mean))
+    if panel is not headline:
+        scope = "task" if len(headline.tasks) > 1 else "evaluation set"
+        effect = f"that of {cell.condition} on {_task_phrase(panel)}: {_describe_drop(cell, drop)}"
+        yield f"The largest effect on any one {scope} is {effect}."
+
+
+def _describe_factors(panel: Panel, regime: str, ranked: list[FactorCost]) -> Iterator[str]:
+    """Yield a sentence on which factor costs the most, or else the least."""
+    if len(ranked) < 2:
+        return
+    if top := _top_factor(panel, regime, ranked):
+        yield f"Of the factors at full strength, {top.factor} costs the most."
+    elif not cells_without_drop(panel, regime) and (least := least_costly(ranked)):
+        yield f"Of the factors at full strength, {least.factor} costs the least, and none clearly costs the most."
+    else:
+        yield "These runs do not show which factor costs the most."
 
 
 def _top_factor(panel: Panel, regime: str, ranked: list[FactorCost]) -> FactorCost | None:
@@ -65,31 +127,18 @@ def _top_factor(panel: Panel, regime: str, ranked: list[FactorCost]) -> FactorCo
 
 
 def _task_phrase(panel: Panel) -> str:
-    return f"the {panel.task}" if len(panel.tasks) > 1 else f"{panel.task} ({panel.metric})"
+    return f"the {panel.task}" if len(panel.tasks) > 1 else f"{panel.task} ({panel.metric_label})"
 
 
-def _format_mean(estimate: Estimate) -> str:
-    return f"{estimate.mean:z.3f}" + ONE_SEED * (estimate.seeds == 1)
-
-
-def _describe_cost(cost: FactorCost) -> str:
-    share = "" if cost.relative is None else f" ({abs(cost.relative):.0%})"
-    amount = _format_mean(cost.drop._replace(mean=abs(cost.drop.mean)))
-    reference = f" relative to {cost.reference}" if cost.reference else ""
-    return f"{cost.factor} {'costs' if cost.drop.mean >= 0 else 'gains'} {amount}{share}{reference}"
-
-
-def _describe_briefly(rankings: dict[Panel, Ranking]) -> Iterator[str]:
-    """Yield one paragraph that names the most costly factor of each model and size, in its first regime."""
-    names_by_result: dict[str, list[str]] = {}
-    for panel, ranking in rankings.items():
-        regime, ranked = next(iter(ranking.items()))
-        top = _top_factor(panel, regime, ranked)
-        name = panel.subject + f" ({regime})" * (regime != "direct") + ONE_SEED * (ranked[0].drop.seeds == 1)
-        result = f"changing {top.factor} costs the most" if top else "no factor clearly costs the most"
-        names_by_result.setdefault(result, []).append(name)
-    if names_by_result:
-        yield " ".join(f"For {join_with_and(names)}, {result}." for result, names in names_by_result.items())
+def _describe_briefly(panels: list[Panel]) -> Iterator[str]:
+    """Yield one paragraph with the largest effect on each model and size, in its first regime that has any."""
+    sentences = []
+    for panel in panels:
+        for cell, drop in [effect for regime in panel.regimes for effect in _effects(panel, regime)][:1]:
+            subject = f"{panel.subject} on {_task_phrase(panel)}{regime_phrase(cell.regime)}"
+            sentences.append(f"For {subject}, {cell.condition} has the largest effect, {_describe_drop(cell, drop)}.")
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _describe_best_repair(results: Results, panel: Panel) -> Iterator[str]:
@@ -113,9 +162,7 @@ def _describe_best_models(panels: list[Panel]) -> Iterator[str]:
         on_task = [panel for panel in panels if panel.task == task]
         size, condition = max(on_task, key=lambda panel: panel.examples).size, on_task[0].cells[0].name
         cells = [(p.model, cell) for p in on_task if p.size == size for cell in p.cells if cell.name == condition]
-        scored = [
-            (f"{cell.with_regime(model)} ({_format_mean(cell.score)})", cell) for model, cell in cells if cell.score
-        ]
+        scored = [(f"{cell.with_regime(model)} ({Number.of(cell.score)})", cell) for model, cell in cells if cell.score]
         if len(scored) > 1:
             (leader, best), (runner_up, second), *rest = sorted(
                 scored, key=lambda pair: -pair[1].higher_is_better_scores.mean
@@ -125,17 +172,18 @@ def _describe_best_models(panels: list[Panel]) -> Iterator[str]:
             so_far = " so far" * (len(scored) < len(cells))
             qualifier = "" if lead and lead.mean > lead.margin_at(ALPHA / (len(scored) - 1)) else "but not "
             worst = f" The worst is {rest[-1][0]}." if rest else ""
-            yield f"On {where}, {leader} scores best{so_far}, {qualifier}significantly better than {runner_up}.{worst}"
+            verdict = f"{leader} scores best{so_far}, {qualifier}significantly better than {runner_up}"
+            yield f"On {where}, {verdict}.{worst} {INTERVAL_NOTE}"
 
 
 def _describe_first_score(panel: Panel) -> str:
     for cell in panel.cells:
         if cell.score:
-            return f"Under {cell.name}, {panel.subject} scores {_format_mean(cell.score)} on {_task_phrase(panel)}."
+            return f"Under {cell.name}, {panel.subject} scores {format_estimate(cell.score)} on {_task_phrase(panel)}."
     return f"{panel.title} has no result yet."
 
 
-def _factor_table(panel: Panel, ranking: Ranking, folded: bool) -> Table:
+def _factor_table(results: Results, panel: Panel, ranking: Ranking, folded: bool) -> Table:
     """Return a table with a row for each factor, and its drop and relative drop in each regime."""
     costs = [cost for ranked in ranking.values() for cost in ranked]
     rows: dict[str, list[Entry]] = {cost.factor: [cost.factor] for cost in costs}
@@ -144,7 +192,9 @@ def _factor_table(panel: Panel, ranking: Ranking, folded: bool) -> Table:
         for factor, row in rows.items():
             row += entries.get(factor, ["missing", ""])
     conditions = "; ".join(dict.fromkeys(map(_list_conditions, costs)))
-    caption = f"A factor's cost is the mean drop of its conditions ({conditions}). {MARGIN_NOTE}"
+    caption = f"A factor's cost is the mean drop of its conditions ({conditions}). {INTERVAL_NOTE}"
+    if partial := dict.fromkeys(cell.condition for cell in panel.cells if strength_of(results, cell.condition) < 1):
+        caption += f" Left out, because of partial strength: {'; '.join(partial)}."
     if missing := [f"{cell.condition}, {regime}" for regime in ranking for cell in cells_without_drop(panel, regime)]:
         caption += f" Left out, because no drop could be measured: {'; '.join(missing)}."
     drops = [f"{regime} drop" for regime in ranking] if len(ranking) > 1 else ["drop"]
@@ -155,7 +205,7 @@ def _factor_table(panel: Panel, ranking: Ranking, folded: bool) -> Table:
 
 def _cost_entries(cost: FactorCost) -> list[Entry]:
     flags = "".join(sorted({flag for cell in cost.cells for flag in cell.flags}))
-    return [Number.of(cost.drop, marks="*" * cost.is_significant + flags), number(cost.relative, "z.1%")]
+    return [Number.of(cost.drop, marks="*" * cost.is_significant + flags), number(cost.relative, PERCENT)]
 
 
 def _list_conditions(cost: FactorCost) -> str:

@@ -2,12 +2,13 @@
 
 from oolong.config.labels import NO_REPAIR
 from oolong.report import paper
-from oolong.report.blocks import Entry, Number, Section, Table, number, score_of
+from oolong.report.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdict
 from oolong.report.factors import Shifts, shifts_of
 from oolong.report.results import Results
-from oolong.report.sections.common import MARGIN_NOTE, by_subject, join_with_and, task_panels
+from oolong.report.sections.common import by_subject, join_with_and, task_panels
 from oolong.report.summary import Cell, Panel
+from oolong.shifts.registry import ORIGINAL
 
 SOURCE = (
     "The published scores are for roberta-base, from Table 2 of Wu, Tamkin and Papadimitriou. That table's column "
@@ -21,18 +22,21 @@ RULES = (
 
 
 def published(results: Results, panels: list[Panel]) -> Section:
-    """Compare each model and size that ran some of the paper's tasks and conditions."""
+    """Compare each model and size that was fine-tuned under some of the paper's shifts, on some of its tasks."""
     blocks, groups = list[Table](), by_subject(panels)
     for group in groups:
         subject, folded, cells = group[0].subject, bool(blocks), _cells_by_paper_name(results, group)
         runs = [run for run in results.runs if run["title"] == group[0].model]
         comparable = {run["task"] for run in runs if paper.is_comparable(run)}
         glue = {key: cell for key, cell in cells.items() if key[0] in comparable}
-        xnli = {key: cell for key, cell in cells.items() if key[0].startswith("xnli/")}
+        languages = {run["task"] for run in runs if paper.is_finetuned(run) and run["task"].startswith("xnli/")}
+        xnli = {key: cell for key, cell in cells.items() if key[0] in languages}
+        if not any(cell.score and key[2] in paper.CONDITIONS - {ORIGINAL} for key, cell in (glue | xnli).items()):
+            continue
         shared = {key: cell for key, cell in glue.items() if key in paper.SCORES and cell.score}
         if any(cell.drop for cell in (*glue.values(), *xnli.values())):
             blocks.append(_claims_table(subject, glue, xnli, folded))
-        if shared and (len(groups) == 1 or any(cell.drop for cell in shared.values())):
+        if any(key[2] != ORIGINAL for key in shared):
             blocks.append(_scores_table(subject, shared, folded or len(shared) > 26))
             rows = paper.differences(results, [row for cell in shared.values() for row in cell.rows])
             title, header = f"Settings that differ from the paper's, for {subject}", ["setting", "here", "published"]
@@ -86,7 +90,7 @@ def _scores_table(subject: str, cells: dict[Key, Cell], folded: bool) -> Table:
         rows.append([cell.condition, task.removeprefix("glue/"), regime, score_of(cell), *numbers])
     rows.sort(key=lambda row: (list(paper.SIZES).index(f"glue/{row[1]}"), row[2] != "direct"))
     header = ["condition", "task", "regime", "here", "published", "published SD", "difference"]
-    caption = f"{MARGIN_NOTE} The published SD is the population standard deviation of three seeds, not an interval."
+    caption = f"{INTERVAL_NOTE} The published SD is the population standard deviation of three seeds, not an interval."
     title = f"{subject} beside the published scores"
     # With one task and one regime, move them into the title, so that both scores fit on a phone.
     if len({(row[1], row[2]) for row in rows}) == 1:

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from oolong.report import drawing
-from oolong.report.blocks import Entry, Figure, Number, Section, Table, drop_of, number, score_of
-from oolong.report.drawing import Point
+from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, drop_of, number, score_of
+from oolong.report.drawing import Heading, Point
 from oolong.report.factors import ORDER, factor_of
 from oolong.report.results import Results
 from oolong.report.sections import common
-from oolong.report.sections.common import MARGIN_NOTE, MAX_SEPARATE, describe_flags
+from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
 from oolong.report.summary import Cell, Panel
 
 MAX_BAR_ROWS = 7  # with more conditions than this, the word orders get a figure of their own
-DROP_NOTE = f"{MARGIN_NOTE} A drop is measured from the unshifted score of the same regime and seeds."
+DROP_NOTE = f"{INTERVAL_NOTE} A drop is measured from the unshifted score of the same regime and seeds."
 
 
 def scores(results: Results, groups: list[list[Panel]]) -> Section:
@@ -31,13 +30,9 @@ def by_task(groups: list[list[Panel]]) -> Section:
     """Show the separate tasks and evaluation sets of each model and size that has several."""
     groups, blocks = [group for group in groups if len(group) > 1], list[Table | Figure]()
     for i, group in enumerate(groups):
-        eval_sets = [panel for panel in group if len(panel.tasks) == 1]
-        is_one_task = len({panel.tasks[0] for panel in eval_sets}) == 1
-        languages = [panel for panel in eval_sets if panel.task.startswith("xnli/")]
-        parallel = languages or (eval_sets if is_one_task else [])
         for regime in group[0].regimes:
-            if len(parallel) > 1 and len(groups) <= MAX_SEPARATE:
-                blocks.append(_side_by_side(parallel, regime))
+            if len(groups) <= MAX_SEPARATE:
+                blocks += [_side_by_side(panels, regime) for panels in common.parallel_sets(group)[:MAX_SEPARATE]]
             blocks += [*_heat_map(group, regime, folded=i > 0), _score_matrix(group, regime, folded=i > 0)]
         blocks += [_panel_table(panel, folded=True) for panel in group[1:]]
     return Section("Task by task", blocks)
@@ -48,10 +43,10 @@ def _panel_table(panel: Panel, folded: bool) -> Table:
     header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
     rows: dict[str, list[Entry]] = {cell.name: [cell.name] for cell in panel.cells}
     for cell in panel.cells:
-        rows[cell.name] += [score_of(cell), drop_of(cell), number(cell.relative_drop, "z.1%")]
+        rows[cell.name] += [score_of(cell), drop_of(cell), number(cell.relative_drop, PERCENT)]
     tasks = ", ".join(task.removeprefix("glue/") for task in panel.tasks)
     scope = f"The mean is over {tasks}, for the seeds that finished all of them. " if len(panel.tasks) > 1 else ""
-    title, footer = f"{panel.title}, {panel.metric}", [f"({panel.baseline_name})", number(panel.baseline)]
+    title, footer = f"{panel.title}, {panel.metric_label}", [f"({panel.baseline_name})", number(panel.baseline)]
     return Table(
         f"scores {panel.title}", title, header, list(rows.values()), scope + DROP_NOTE, footer, folded, printed=True
     )
@@ -70,13 +65,16 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         series = {regime: [_bar(rows[name][i]) for name in names] for i, regime in enumerate(panel.regimes)}
         plotted = replace(panel, cells=[cell for name in names for cell in rows[name]])
         title, caption = panel.title + (f", by {part}" if part else ""), _bar_caption("in the same regime", plotted)
-        draw = partial(drawing.bars, names, series, panel.metric, (panel.baseline_name, panel.baseline), panel.bounds)
-        yield Figure(f"scores {panel.title} {part}", title, caption, drawing.rows_height(len(names), len(series)), draw)
+        heading, baseline = (
+            Heading(f"scores {panel.title} {part}", title, caption),
+            (panel.baseline_name, panel.baseline),
+        )
+        yield drawing.bars(heading, names, series, panel.metric_label, baseline, panel.bounds)
 
 
 def _bar(cell: Cell) -> Point:
     """Return the cell's score, labelled with its change from the unshifted score."""
-    label = "" if cell.relative_drop is None else f"{-cell.sign * cell.relative_drop:+z.0%}"
+    label = "" if cell.relative_drop is None else format(-cell.sign * cell.relative_drop, f"+{PERCENT}")
     return common.score_point(cell, label)
 
 
@@ -91,8 +89,8 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     series = {panel.task: [_bar(cell) for cell in panel.cells if cell.regime == regime] for panel in panels}
     baseline = first.baseline if all(panel.baseline == first.baseline for panel in panels) else None
     title, caption = f"{first.subject}, {regime}: each evaluation set", _bar_caption("on the same set", *panels)
-    draw = partial(drawing.bars, names, series, first.metric, (first.baseline_name, baseline), first.bounds)
-    return Figure(f"sets {first.subject} {regime}", title, caption, drawing.rows_height(len(names), len(series)), draw)
+    heading = Heading(f"sets {first.subject} {regime}", title, caption)
+    return drawing.bars(heading, names, series, first.metric_label, (first.baseline_name, baseline), first.bounds)
 
 
 def _task_grid(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list[Cell]]]:
@@ -108,7 +106,7 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     def to_entry(cell: Cell) -> Entry:
         if cell.relative_drop is None:
             return "n/a" if cell.drop else "unpaired" if cell.score else score_of(cell)
-        return Number(cell.relative_drop, "z.0%", marks=cell.flags, shade=cell.relative_drop)
+        return Number(cell.relative_drop, PERCENT, marks=cell.flags, shade=cell.relative_drop)
 
     columns, cells = _task_grid(group, regime)
     rows = {name: [*map(to_entry, row)] for name, row in cells.items() if name != group[0].control}
@@ -117,19 +115,24 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     name, title = f"heat {group[0].subject} {regime}", f"{group[0].subject}, {regime}: relative drop by task"
     caption = "Each cell is the share of the unshifted score that is lost. Darker cells lose more."
     if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
-        caption += " n/a: the unshifted score is not above zero. unpaired: those seeds have no unshifted score."
-    points = [[Point(e.value if isinstance(e, Number) else math.nan, 0, str(e)) for e in row] for row in rows.values()]
-    draw = partial(drawing.heat_map, list(rows), columns, points)
+        caption += (
+            " n/a: the unshifted score is too near zero for a ratio. unpaired: those seeds have no unshifted score."
+        )
+    points = [[Point(e.value if isinstance(e, Number) else math.nan, str(e)) for e in row] for row in rows.values()]
+    heading = Heading(name, title, caption + describe_flags(*group))
+    figure = drawing.heat_map(heading, list(rows), columns, points)
     body = [[condition, *row] for condition, row in rows.items()]
     yield Table(name, title, ["condition", *columns], body, caption, folded=folded)
-    yield Figure(name, title, caption + describe_flags(*group), drawing.rows_height(len(rows)), draw, on_page=False)
+    yield replace(figure, on_page=figure.caption != heading.caption)  # only the page can spell out stand-ins
 
 
 def _score_matrix(group: list[Panel], regime: str, folded: bool) -> Table:
     """Return a table of the scores by condition and task."""
     columns, cells = _task_grid(group, regime)
-    metrics = (f"{name}: {panel.metric}" for name, panel in zip(columns, group, strict=True) if len(panel.tasks) == 1)
-    title, caption = f"{group[0].subject}, {regime}: scores by task", f"{MARGIN_NOTE} Metrics: {'; '.join(metrics)}."
+    metrics = (
+        f"{name}: {panel.metric_label}" for name, panel in zip(columns, group, strict=True) if len(panel.tasks) == 1
+    )
+    title, caption = f"{group[0].subject}, {regime}: scores by task", f"{INTERVAL_NOTE} Metrics: {'; '.join(metrics)}."
     rows = [[name, *map(score_of, row)] for name, row in cells.items()]
     footer = ["(baseline)", *(number(panel.baseline) for panel in group)]
     return Table(f"tasks {group[0].subject} {regime}", title, ["condition", *columns], rows, caption, footer, folded)

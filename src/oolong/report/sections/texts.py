@@ -1,19 +1,19 @@
 """The "What the shifts do" section: their effect on real examples, and on the length of the text."""
 
-import textwrap
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
+import regex
 
 from oolong.config.labels import NO_REPAIR
 from oolong.report import drawing
 from oolong.report.blocks import Entry, Figure, Section, Table, number
-from oolong.report.factors import TOKENIZER, factor_of
+from oolong.report.factors import changes_tokenizer
 from oolong.report.results import Results, Row, metric_of
 from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
 from oolong.report.summary import Cell, Panel
+from oolong.report.unknown_tokens import reliable_records
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_CHARACTERS = 240  # a longer text is shortened for display
@@ -36,8 +36,11 @@ def texts(results: Results, panels: list[Panel]) -> Section:
 
 def _shorten(text: str) -> str:
     """Truncate a text for display, at a word boundary if it has one."""
-    start = text[:MAX_CHARACTERS]
-    return textwrap.shorten(text, MAX_CHARACTERS, placeholder=" …") if " " in start else start
+    letters = regex.findall(r"\X", text := " ".join(text.split()))  # a letter keeps its combining marks
+    if len(letters) <= MAX_CHARACTERS:
+        return text
+    start = "".join(letters[:MAX_CHARACTERS])
+    return f"{start.rpartition(' ')[0] if ' ' in start[len(start) // 2 :] else start} …"
 
 
 def _format_fields(fields: list[str]) -> str:
@@ -56,7 +59,7 @@ def _example_table(results: Results, panel: Panel, runs: dict[str, Row]) -> Iter
         sample, tokens = (_nearest_record(results, run, kind).get("sample") for kind in ("shift", "tokenize"))
         if sample and tokens is not None:
             settings = results.records[run["key"]]["settings"]
-            if TOKENIZER in factor_of(results, condition):
+            if changes_tokenizer(results, condition):
                 text = _shorten(" ".join(tokens))
             elif settings["model_shifts"] and not settings["text_shifts"]:
                 text = "(the same text; only the embeddings change)"
@@ -77,15 +80,14 @@ def _token_counts(results: Results, panel: Panel, runs: dict[str, Row]) -> Itera
     plotted, rows = {}, list[list[Entry]]()
     for condition, stats in ((condition, stats) for condition, stats in lengths.items() if stats):
         mean, median, change = stats["mean"], stats["quantiles"][2], stats["mean"] / unshifted["mean"] - 1
-        if condition == panel.control or abs(change) > 0.01 or TOKENIZER in factor_of(results, condition):
+        if condition == panel.control or abs(change) > 0.01 or changes_tokenizer(results, condition):
             plotted[condition] = stats
             rows.append([condition, number(mean, ".2f"), number(median, "g"), number(change, "+z.1%")])
     if len(plotted) > 1:
         name, title = f"pieces {panel.model}", f"{panel.model}: tokens per example of {panel.task}"
         scope = "Measured on the training set, for conditions that change the tokenizer, or the length by over 1%."
         key = "Boxes span the quartiles, whiskers reach the 5th and 95th percentiles, and diamonds mark the means."
-        draw = partial(drawing.boxes, plotted, "tokens")
-        yield Figure(name, title, f"{scope} {key}", drawing.rows_height(len(plotted)) - 0.3, draw)
+        yield drawing.boxes(drawing.Heading(name, title, f"{scope} {key}"), plotted, "tokens")
         yield Table(name, f"{title}, as a table", ["condition", "mean", "median", "change"], rows, scope, folded=True)
 
 
@@ -133,17 +135,18 @@ def _lengths_table(results: Results) -> Iterator[Table]:
     for row in (row for row in results.rows if row["repair"] == NO_REPAIR):
         for text, record in zip(("tasks", "corpus"), results.upstream(row["key"], "tokenize"), strict=False):
             groups.setdefault((row["title"], row["condition"], text), {})[record["key"]] = record
-    rows: list[list[Entry]] = []
+    rows, reliable = list[list[Entry]](), reliable_records(results)
     for labels, records in groups.items():
         splits = [record["splits"]["train"] for record in records.values()]
         total = {count: sum(split[count] for split in splits) for count in splits[0]}
         tokens, truncated = max(total["tokens"], 1), total["truncated_tokens"]
-        is_word_level = any(record["settings"]["tokenizer"] == "words" for record in records.values())
-        unknown = None if is_word_level else total["unknown_tokens"] / tokens
+        unknown = total["unknown_tokens"] / tokens if records.keys() <= reliable.keys() else None
         shares = total["truncated_examples"] / total["examples"], truncated / (tokens + truncated), unknown
         rows.append([*labels, number(total["tokens"] / total["examples"], ".1f"), *(number(s, ".1%") for s in shares)])
     measures = ["tokens per example", "examples truncated", "tokens truncated", "unknown tokens"]
     title, header = "Length of the training text", ["model", "condition", "text", *measures]
     caption = "A condition that lengthens the text also loses more of it to truncation, and trains on more tokens."
+    if any(row[-1] == "" for row in rows):
+        caption += " Unknown tokens are blank for word-level models, and where their count included the start token."
     if rows:
         yield Table("lengths", title, header, rows, caption, folded=True)
