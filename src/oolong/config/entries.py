@@ -9,7 +9,7 @@ from oolong.common.errors import unknown_name
 from oolong.common.options import Options
 from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Strings, as_list
 from oolong.data.header import Layout
-from oolong.data.text import uncompressed_name
+from oolong.data.text import Encoding, uncompressed_name
 from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
 from oolong.pretraining.recipe import Sizes
 from oolong.tasks.builtin import BUILTIN_TASKS
@@ -23,6 +23,7 @@ class Pretraining(Sizes):
     text: str
     target: str | None = None  # for CoVe: the text's translation
     vectors: str | None = None  # for CoVe: a file, a folder, or another entry's label
+    encoding: Encoding | None = None  # of all these files
 
 
 class ModelEntry(Options):
@@ -31,6 +32,7 @@ class ModelEntry(Options):
     name: str | None = None
     label: str | None = None
     revision: str | None = None
+    encoding: Encoding | None = None  # of a file of word vectors
     method: str | None = None  # the transfer method; the default depends on the kind of model
     layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None  # for elmo and frozen
     rank: PositiveInt | None = None  # for LoRA
@@ -74,6 +76,7 @@ class SplitEntry(Options):
 
     file: str | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    encoding: Encoding | None = None  # of `file` and `targets`; the task's by default
     targets: Strings = ()  # parallel text: a file for each reference
     hub: str | None = None
     config: str | None = None
@@ -100,6 +103,8 @@ class SplitEntry(Options):
             raise ValueError("a `hub` data set needs its `split`, and has no `targets`")
         if self.file and (self.config or self.split or self.revision):
             raise ValueError("`config`, `split` and `revision` go with `hub`")
+        if self.hub and self.encoding:
+            raise ValueError("`encoding` goes with `file`")
         if self.first and self.last:
             raise ValueError("give `first` or `last`, not both")
         return self
@@ -137,6 +142,7 @@ _BUILTIN_TASK_KEYS = {
     "cue",
     "in_mean",
     "positive",
+    "encoding",
     "skip_bad_rows",
 }
 

@@ -11,6 +11,7 @@ from oolong.common.options import Options
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.settings import Distinct, Finetune, Fraction, MaxLength, OneOrMore, Regimes, Strings, as_list
 from oolong.data.parsing.parsers import DEFAULT_PARSER
+from oolong.data.text import Encoding
 from oolong.tasks.builtin import GLUE
 
 
@@ -32,6 +33,7 @@ class Continued(Options):
     """The `continued` section: continued pretraining on the shifted corpus, before fine-tuning."""
 
     corpus: str = "wikitext-103"
+    encoding: Encoding | None = None  # detected by default
     language: str | None = None  # for the parser
     words: PositiveInt = 15_000_000
     learning_rate: PositiveFloat | None = None  # the default is the fine-tuning run's
@@ -56,6 +58,7 @@ class RepairTexts(Options):
 
     target: Strings | None = None  # shifted like the task; by default the corpus's first documents
     source: Strings | None = None  # never shifted; by default the documents after those
+    encoding: Encoding | None = None  # of the `target` and `source` files
     task_text: bool = True  # also read the task's training text
     words: PositiveInt = 1_000_000
     source_words: PositiveInt = 2_000_000

@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from oolong.common.cache import disk_cached, file_digest
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.examples import DatasetStats, Example, Reservoir
+from oolong.data.header import Layout
 from oolong.data.hub import hub_files
 from oolong.data.selection import hold_out_last, take_budget
-from oolong.data.tables import format_of, is_missing, open_table, open_text
-from oolong.data.text import require_file
+from oolong.data.tables import file_keys, format_of, is_missing, open_table, open_text
+from oolong.data.text import encoding_notes, require_file
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word, lacks_spaces
 
@@ -30,10 +31,13 @@ def count_words(text: str) -> int:
     return len("".join(text.split())) if lacks_spaces(text) else len(text.split())
 
 
-def read_passages(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | None]]:
+def read_passages(paths: Iterable[Path], encoding: str | None = None) -> Iterator[tuple[str, list[Word] | None]]:
     """Yield each line of the files (blank ones too) or each cell of a `text` column, with its tree if it has one."""
     for path in paths:
-        table = open_text(path) if format_of(path) == "text" else open_table(path, wanted=["text"])
+        is_text = format_of(path) == "text"
+        table = (
+            open_text(path, encoding) if is_text else open_table(path, Layout.parse({"encoding": encoding}), ["text"])
+        )
         column = table.find("text")
         for row in table.rows():
             if isinstance(cell := row.cells[column], list | dict):
@@ -41,11 +45,12 @@ def read_passages(paths: Iterable[Path]) -> Iterator[tuple[str, list[Word] | Non
             yield "" if is_missing(cell) else str(cell).strip(), row.tree
 
 
-def read_raw_text(path: Path) -> Iterator[str]:
+def read_raw_text(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Yield a file's text as originally written. In a treebank, that is `du` where the words are `de le`."""
     if format_of(path) == "conllu":
-        return (sentence.metadata.get("text") or " ".join(sentence.words) for sentence in read_treebank(path))
-    return (text for text, _ in read_passages([path]))
+        sentences = read_treebank(path, encoding)
+        return (sentence.metadata.get("text") or " ".join(sentence.words) for sentence in sentences)
+    return (text for text, _ in read_passages([path], encoding))
 
 
 @dataclass(frozen=True)
@@ -56,20 +61,23 @@ class Corpus:
     paths: tuple[Path, ...]
     words: int
     language: str | None = None
+    encoding: str | None = None
 
     @property
     def has_trees(self) -> bool:
         return all(format_of(path) == "conllu" for path in self.paths)
 
     def fingerprint(self) -> str:
-        return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words)
+        return digest(file_keys(self.paths, self.encoding), self.words)
 
     def stats(self) -> DatasetStats:
-        return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
+        stats = DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
+        return replace(stats, notes=[*encoding_notes(self.paths, self.encoding), *stats.notes])
 
     def examples(self, split: str) -> Iterator[Example]:
         train_end, end, _ = self._boundaries()
-        lines = itertools.islice(read_passages(self.paths), *((0, train_end) if split == "train" else (train_end, end)))
+        bounds = (0, train_end) if split == "train" else (train_end, end)
+        lines = itertools.islice(read_passages(self.paths, self.encoding), *bounds)
         non_empty = ((text, tree) for text, tree in lines if text)
         return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(non_empty))
 
@@ -80,7 +88,7 @@ class Corpus:
             return max(1, min(HELD_OUT_WORDS, round(words * HELD_OUT_SHARE)))
 
         def compute() -> tuple[int, int, int]:
-            counts = (count_words(text) for text, _ in read_passages(self.paths))
+            counts = (count_words(text) for text, _ in read_passages(self.paths, self.encoding))
             train = list(take_budget(counts, self.words, int))
             lines = train + list(take_budget(counts, held_out_words(self.words), int))
             if sum(lines[len(train) :]) < held_out_words(self.words):  # the text ran out, so its end is held out
@@ -101,12 +109,12 @@ class Corpus:
         return DatasetStats(sizes, samples, lines=lines, notes=[note] if words < self.words else [])
 
 
-def find_corpus(name: str, words: int, base: Path, data_dir: Path | None) -> Corpus:
+def find_corpus(name: str, words: int, base: Path, data_dir: Path | None, encoding: str | None = None) -> Corpus:
     """Resolve a path relative to `base`, or find a built-in corpus in `data_dir` or else on the hub."""
     if name not in CORPORA:
-        return Corpus(name, (require_file(base / Path(name).expanduser()),), words)
+        return Corpus(name, (require_file(base / Path(name).expanduser()),), words, encoding=encoding)
     config, file = CORPORA[name]
     for folder in (name, "wikitext"):
         if data_dir and (path := data_dir / folder / file).is_file():
-            return Corpus(name, (path,), words)
+            return Corpus(name, (path,), words, encoding=encoding)
     return Corpus(name, hub_files("Salesforce/wikitext", config, "train"), words)

@@ -12,7 +12,7 @@ from typing import Literal
 
 from oolong.common.errors import InputError
 from oolong.data.header import SNIFFED_LINES, Header, Layout, Sample, find_header, read_header
-from oolong.data.text import MAX_LINE, detect_encoding, format_suffix, read_lines
+from oolong.data.text import MAX_LINE, file_encoding, format_suffix, read_lines
 
 csv.field_size_limit(MAX_LINE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
@@ -50,7 +50,7 @@ class DelimitedFile:
 
 def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> DelimitedFile:
     """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
-    encoding = detect_encoding(path)
+    encoding = file_encoding(path, layout.encoding)
     sample = list(itertools.islice(read_lines(path, encoding), SNIFFED_LINES))
     declared = re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0]) if sample else None  # Excel's own hint
     if declared:
@@ -72,18 +72,19 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     return DelimitedFile(path, encoding, delimiter, quoting, header)
 
 
-def unquoted_lines(path: Path) -> Iterator[str]:
+def unquoted_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Yield the lines of a format that has no quoting, removing any that a spreadsheet added when saving it as TSV."""
 
     def cells(line: str) -> list[str]:
         return line.removesuffix("\n").split("\t")
 
     def is_quoted() -> bool:
-        with_quotes = (cell for line in read_lines(path) if '"' in line for cell in cells(line) if '"' in cell)
+        lines = (line for line in read_lines(path, encoding) if '"' in line)
+        with_quotes = (cell for line in lines for cell in cells(line) if '"' in cell)
         return all(_QUOTED_CELL.fullmatch(cell) and re.search('[",;]', cell[1:-1]) for cell in with_quotes)
 
     quoted = None
-    for line in read_lines(path):
+    for line in read_lines(path, encoding):
         if '"' in line and (quoted := is_quoted() if quoted is None else quoted):
             line = "\t".join(cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells(line)) + "\n"
         yield line

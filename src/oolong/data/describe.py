@@ -18,7 +18,7 @@ SHOWN_ROWS = 5
 def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     """Open a file as a table if its extension or the options call for one, and otherwise as lines of text."""
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
-        return open_text(path)
+        return open_text(path, layout.encoding)
     return open_table(path, layout, wanted)
 
 

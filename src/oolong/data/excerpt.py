@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from oolong.common.cache import disk_cached, file_digest
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.corpus import Corpus, count_words, read_passages
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.selection import take_budget
-from oolong.data.tables import format_of
+from oolong.data.tables import file_keys
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
 
@@ -25,7 +25,7 @@ class Excerpt(Corpus):
     end: int | None = None
 
     def fingerprint(self) -> str:
-        return digest([(file_digest(path), format_of(path)) for path in self.paths], self.words, self.start, self.end)
+        return digest(file_keys(self.paths, self.encoding), self.words, self.start, self.end)
 
     def stats(self) -> DatasetStats:
         def compute() -> DatasetStats:
@@ -37,12 +37,13 @@ class Excerpt(Corpus):
         return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
 
     def examples(self, split: str) -> Iterator[Example]:
-        lines = (line for line in itertools.islice(read_passages(self.paths), self.start, self.end) if line[0])
+        passages = read_passages(self.paths, self.encoding)
+        lines = (line for line in itertools.islice(passages, self.start, self.end) if line[0])
         taken = take_budget(lines, self.words, lambda line: count_words(line[0]))
         return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(taken))
 
 
-def find_split_line(paths: tuple[Path, ...], words: int) -> int:
+def find_split_line(paths: tuple[Path, ...], words: int, encoding: str | None = None) -> int:
     """Return the line at which to split a text: after `words` words, or halfway if that comes first.
 
     If the text marks where documents start, the nearest such line is chosen.
@@ -50,7 +51,7 @@ def find_split_line(paths: tuple[Path, ...], words: int) -> int:
 
     def compute() -> int:
         totals, starts = [0], []
-        for number, (text, _) in enumerate(read_passages(paths)):
+        for number, (text, _) in enumerate(read_passages(paths, encoding)):
             if totals[-1] >= 2 * words:
                 break
             if totals[-1] and _DOCUMENT_START.fullmatch(text):
@@ -58,4 +59,4 @@ def find_split_line(paths: tuple[Path, ...], words: int) -> int:
             totals.append(totals[-1] + count_words(text))
         return min(starts or range(len(totals)), key=lambda number: abs(totals[number] - totals[-1] / 2))
 
-    return int(disk_cached(["dividing line", [(file_digest(path), format_of(path)) for path in paths], words], compute))
+    return int(disk_cached(["dividing line", file_keys(paths, encoding), words], compute))

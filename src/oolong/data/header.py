@@ -11,6 +11,7 @@ from pydantic import Field
 
 from oolong.common.errors import InputError
 from oolong.common.options import Options
+from oolong.data.text import Encoding
 
 SNIFFED_LINES = 200
 MAX_COLUMNS = 16_384  # as in a spreadsheet
@@ -26,6 +27,7 @@ class Layout(Options):
     quoting: bool | None = None
     header: bool | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    encoding: Encoding | None = None  # what it adds to a key depends on the file; see `encoding_key`
 
     def key_fields(self) -> dict[str, object]:
         sheet = {} if self.sheet is None else {"sheet": self.sheet}

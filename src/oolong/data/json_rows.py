@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.text import open_binary, read_lines
+from oolong.data.text import ENCODING_REMEDY, open_binary, read_lines
 
 Object = dict[str, Any]
 
@@ -32,16 +32,16 @@ def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Object]]:
 def read_document(path: Path, encoding: str) -> list[Object] | None:
     """Read a file that is one list of objects, at the top level or under `data`. Return None for JSON Lines."""
     with open_binary(path) as file:
-        if not _DOCUMENT.match((start := file.read(1 << 16)).decode(encoding, "ignore")):
+        if not _DOCUMENT.match((start := file.read(1 << 16)).decode(encoding, "ignore").removeprefix("\ufeff")):
             return None
         try:
-            document = _parse((start + file.read()).decode(encoding))
+            document = _parse((start + file.read()).decode(encoding).removeprefix("\ufeff"))
         except json.JSONDecodeError as error:
             if error.msg == "Extra data":
                 return None
             raise InputError(f"{path}, line {error.lineno}: {error.msg}; fix it, or copy the file again") from None
         except UnicodeError:
-            raise InputError(f"{path}: not valid {encoding}; save it as UTF-8") from None
+            raise InputError(f"{path}: not valid {encoding}; {ENCODING_REMEDY}") from None
         except ValueError as error:
             raise InputError(f"{path}: {error}") from None
     objects = document.get("data") if isinstance(document, dict) else document

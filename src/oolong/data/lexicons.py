@@ -10,10 +10,10 @@ from oolong.data.header import Layout
 from oolong.data.tables import format_of, open_table
 
 
-def read_dictionary(path: Path) -> list[tuple[str, str]]:
+def read_dictionary(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
     """Read lower-cased pairs of a word in the model's language and its translation, one per line, with no header."""
     pairs = []
-    for place, cells in _rows(path):
+    for place, cells in _rows(path, encoding):
         words = [unicodedata.normalize("NFC", cell.strip().lower()) for cell in cells]
         if len(words) != 2 or not all(words):
             raise InputError(f"{place}: expected a word and its translation, separated by a tab or a space")
@@ -23,10 +23,10 @@ def read_dictionary(path: Path) -> list[tuple[str, str]]:
     return pairs
 
 
-def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+def _rows(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:
     """Yield the location (for error messages) and the cells of each non-empty row."""
     if format_of(path) in ("csv", "xlsx"):
-        table = open_table(path, Layout(header=False))
+        table = open_table(path, Layout(header=False, encoding=encoding))
         return ((table.place(row), [*map(str, row.cells)]) for row in table.rows())
-    lines = ((number, line.strip()) for number, line in enumerate(unquoted_lines(path), 1))
+    lines = ((number, line.strip()) for number, line in enumerate(unquoted_lines(path, encoding), 1))
     return ((f"{path}, line {n}", line.split("\t" if "\t" in line else None)) for n, line in lines if line)

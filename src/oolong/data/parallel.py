@@ -8,9 +8,9 @@ from oolong.common.errors import InputError
 from oolong.data.text import read_lines
 
 
-def parallel_lines(paths: Sequence[Path]) -> Iterator[tuple[int, tuple[str, ...]]]:
+def parallel_lines(paths: Sequence[Path], encoding: str | None = None) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Yield each line number with that line's text in every file, skipping lines that are blank in all of them."""
-    for number, lines in enumerate(itertools.zip_longest(*map(read_lines, paths)), 1):
+    for number, lines in enumerate(itertools.zip_longest(*(read_lines(path, encoding) for path in paths)), 1):
         texts = tuple((line or "").strip() for line in lines)
         if any(texts) and None in lines:
             short, long = paths[lines.index(None)], paths[[*map(bool, texts)].index(True)]

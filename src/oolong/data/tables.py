@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown_name
 from oolong.data.conll import read_columns
 from oolong.data.delimited import open_delimited, unquoted_lines
 from oolong.data.header import Layout, check_width, normalize_name
 from oolong.data.json_rows import Object, read_document, read_json_lines, squad_questions
 from oolong.data.sheets import open_sheet
-from oolong.data.text import detect_encoding, format_suffix, read_lines, require_file
+from oolong.data.text import encoding_key, file_encoding, format_suffix, read_lines, require_file
 from oolong.data.treebank import read_treebank
 from oolong.data.words import Word
 
@@ -44,7 +45,7 @@ class Table:
         if self.count is not None:
             return self.count
         if self.format == "conllu":  # much quicker than parsing it
-            return sum(line.startswith("1\t") for line in read_lines(self.path))
+            return sum(line.startswith("1\t") for line in read_lines(self.path, self.details.get("encoding")))
         return sum(1 for _ in self.rows())
 
     def place(self, row: Row) -> str:
@@ -95,6 +96,11 @@ def format_of(path: Path) -> str:
     return extension if extension in _FORMATS else _OTHER_EXTENSIONS.get(extension, "text")
 
 
+def file_keys(paths: Iterable[Path], encoding: str | None) -> list[tuple[str, ...]]:
+    """Return what identifies each file in a job key: its content, its format and, where needed, its encoding."""
+    return [(file_digest(path), format_of(path), *encoding_key(path, encoding).values()) for path in paths]
+
+
 def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:
     """Open a file as a table. A file with an unknown extension is read as delimited text.
 
@@ -108,11 +114,11 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
         case "parquet":
             return _open_parquet(path)
         case "jsonl":
-            return _open_json(path)
+            return _open_json(path, layout.encoding)
         case "conll":
-            return open_columns(path, layout.header)
+            return open_columns(path, layout.header, layout.encoding)
         case "conllu":
-            return _open_conllu(path)
+            return _open_conllu(path, layout.encoding)
         case "xlsx":
             return _open_xlsx(path, layout, wanted)
     file = open_delimited(path, layout, names)
@@ -122,9 +128,9 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
     return Table(path, kind, file.header.columns, lambda: itertools.starmap(Row, file.records()), details | header)
 
 
-def open_text(path: Path) -> Table:
+def open_text(path: Path, encoding: str | None = None) -> Table:
     """Open plain text as a table with one column, `text`, and a row for every line."""
-    encoding = detect_encoding(path)
+    encoding = file_encoding(path, encoding)
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(read_lines(path, encoding), 1):
@@ -133,12 +139,17 @@ def open_text(path: Path) -> Table:
     return Table(path, "text", ["text"], rows, {"encoding": encoding})
 
 
-def open_columns(path: Path, header: bool | None = None) -> Table:
+def open_columns(path: Path, header: bool | None = None, encoding: str | None = None) -> Table:
     """Open a CoNLL file as a table with a row for each sentence, in which each cell has one entry per word."""
-    if (first := next(read_columns(path, header), None)) is None:
+    encoding = file_encoding(path, encoding)
+
+    def rows() -> Iterator[Row]:
+        return (Row(*sentence) for sentence in read_columns(path, header, encoding))
+
+    if (first := next(rows(), None)) is None:
         raise InputError(f"{path}: the file has no rows")
-    names = [str(number) for number in range(len(first[1]))]
-    return Table(path, "conll", names, lambda: (Row(*sentence) for sentence in read_columns(path, header)))
+    names = [str(number) for number in range(len(first.cells))]
+    return Table(path, "conll", names, rows, {"encoding": encoding})
 
 
 def _open_xlsx(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:
@@ -157,8 +168,8 @@ def _open_parquet(path: Path) -> Table:
     return Table(path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), details)
 
 
-def _open_json(path: Path) -> Table:
-    encoding = detect_encoding(path)
+def _open_json(path: Path, encoding: str | None) -> Table:
+    encoding = file_encoding(path, encoding)
     document = read_document(path, encoding)
     kind = "jsonl" if document is None else "squad" if document and "paragraphs" in document[0] else "json"
 
@@ -184,14 +195,15 @@ def _unique_columns(path: Path, names: Iterable[str]) -> list[str]:
     return list(columns)
 
 
-def _open_conllu(path: Path) -> Table:
+def _open_conllu(path: Path, encoding: str | None) -> Table:
     """Open a treebank with a row for each sentence: its words as `text`, and its `# key = value` comments."""
-    comments = (line[1:].partition("=") for line in unquoted_lines(path) if line.startswith("#"))
+    encoding = file_encoding(path, encoding)
+    comments = (line[1:].partition("=") for line in unquoted_lines(path, encoding) if line.startswith("#"))
     keys = _unique_columns(path, (key.strip() for key, equals, _ in comments if equals and key.strip() != "text"))
 
     def rows() -> Iterator[Row]:
-        for sentence in read_treebank(path):
+        for sentence in read_treebank(path, encoding):
             cells = [" ".join(sentence.words), *map(sentence.metadata.get, keys)]
             yield Row(sentence.line, cells, sentence.words)
 
-    return Table(path, "conllu", ["text", *keys], rows)
+    return Table(path, "conllu", ["text", *keys], rows, {"encoding": encoding})

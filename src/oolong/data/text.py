@@ -7,29 +7,32 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Annotated, Any, cast
 
+import chardet
+from pydantic import AfterValidator
+
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
+from oolong.common.progress import log
 
 MAX_LINE = 10_000_000  # characters
+DETECTED_BYTES = 64 << 20  # how much of a file, once unpacked, its encoding is detected from
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
-_NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x28\xb5\x2f\xfd|%PDF-|{\\rtf|PAR1")
-# Under surrogateescape, a byte that is not UTF-8 becomes one of these.
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_STRAY_RUN = re.compile("[\udc80-\udcff]{4,}")
-_DECODED = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
+_BINARY_SUFFIXES = (".parquet", ".xlsx", ".xlsm", ".bin")
+# What a file may be taken for. Each further candidate is one more way to misread a short file in Windows-1252.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("koi8-r", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
+)
+_UNDECODED = re.compile("[\udc80-\udcff]")  # what the error handler `surrogateescape` makes of an invalid byte
+ENCODING_REMEDY = "name its encoding with `encoding` or --encoding, or save it as UTF-8"
 
 
 def require_file(path: Path) -> Path:
@@ -60,37 +63,86 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path}: cannot be read ({error}); check that the file is complete") from None
 
 
-def detect_encoding(path: Path) -> str:
-    with open_binary(path) as file:
-        start = file.read(4096)
-        for mark, name in _MARKS:
-            if start.startswith(mark):
-                return name
-        even, odd = start[0::2].count(0), start[1::2].count(0)
-        if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 8:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if even or odd or _NOT_TEXT.match(start):
-            raise InputError(f"{path}: this is not a text file; unpack it, or save it as UTF-8 text, CSV or .xlsx")
-        file.seek(0)
-        stray = in_runs = decoded = unbroken = 0
-        with io.TextIOWrapper(file, "utf-8", "surrogateescape") as text:
-            while unbroken <= MAX_LINE and (chunk := text.read(1 << 20)):
-                unbroken = 0 if "\n" in chunk else unbroken + len(chunk)
-                if not chunk.isascii() and (found := len(_STRAY_BYTE.findall(chunk))):
-                    stray += found
-                    in_runs += sum(map(len, _STRAY_RUN.findall(chunk)))
-                    decoded += len(_DECODED.findall(chunk))
-                elif not chunk.isascii():
-                    decoded += 100
-    # Windows-1252 rarely forms UTF-8 by chance, so a mixture is damaged UTF-8, which reading reports. And its accents
-    # stand alone, where the old encodings of Russian, Greek or Chinese give whole words of such bytes.
-    return "cp1252" if stray > max(20 * decoded, 3 * in_runs) else "utf-8"
+def codec_name(encoding: str) -> str:
+    """Return Python's name for a text encoding, such as `cp1250` for `Windows-1250`."""
+    try:
+        "a".encode(encoding)  # unlike a lookup, this also refuses codecs such as base64
+        return codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {encoding!r:.40}; use a name such as utf-8, cp1250 or shift_jis") from None
+
+
+def _validate_encoding(encoding: str) -> str:
+    try:
+        return codec_name(encoding)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+Encoding = Annotated[str, AfterValidator(_validate_encoding)]  # the type of an `encoding` option
+
+
+def file_encoding(path: Path, encoding: str | None = None) -> str:
+    """Return the encoding that a text file is read in: the given one, or else the one that chardet detects."""
+    if encoding is not None:
+        return codec_name(encoding)
+    if (detected := _detect(path)) is None:
+        raise InputError(f"{path}: this is not a text file in a known encoding; unpack it, {ENCODING_REMEDY}")
+    return detected
+
+
+def _detect(path: Path) -> str | None:
+    def detect() -> str | None:
+        with open_binary(path) as file:
+            content = file.read(DETECTED_BYTES)
+        return chardet.detect(content, **options)["encoding"]
+
+    options: dict[str, Any] = {"max_bytes": DETECTED_BYTES, "include_encodings": _CANDIDATES, "compat_names": False}
+    with open_binary(path):  # reports a file that is missing or unreadable
+        name = disk_cached(["encoding", file_digest(path), chardet.__version__, options], detect)
+    return name and codec_name("utf-8" if name == "ascii" else name)  # ASCII is a subset of UTF-8
+
+
+def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
+    """Return what a file's encoding adds to a job key, beside the hash of its bytes.
+
+    Unicode as detected, and Windows-1252 for any other file, add nothing: the first release's keys stand for those.
+    """
+    if _is_binary(path):
+        return {}
+    used, detected = file_encoding(path, encoding), _detect(path) or ""
+    implied = detected if detected.startswith("utf-") else "cp1252"
+    return {} if used.removesuffix("-sig") == implied.removesuffix("-sig") else {"encoding": used}
+
+
+def encoding_note(path: Path, encoding: str | None = None) -> str | None:
+    """Return a note to follow a file's name, as in "is read as cp1250", or None if it is UTF-8 or not text."""
+    if _is_binary(path) or (used := file_encoding(path, encoding)).startswith("utf-8"):
+        return None
+    if encoding is not None or used.startswith("utf-"):
+        return f"is read as {used}"
+    return f"is not UTF-8, and is read as {used}; check its letters with `oolong data`, and set `encoding` if wrong"
+
+
+def encoding_notes(paths: Iterable[Path], encoding: str | None) -> list[str]:
+    """Return a sentence that names the encoding of each file that is not UTF-8."""
+    return [f"{path.name} {note}." for path in dict.fromkeys(paths) if (note := encoding_note(path, encoding))]
+
+
+def log_encodings(paths: Iterable[Path], encoding: str | None) -> None:
+    """Name on standard error the encoding of each file that is not UTF-8."""
+    for note in encoding_notes(paths, encoding):
+        log(f"note: {note.replace('`encoding`', '--encoding')}")
+
+
+def _is_binary(path: Path) -> bool:
+    return format_suffix(path) in _BINARY_SUFFIXES or path.is_dir()
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Yield each line with its newline. Only LF, CRLF and CR end a line."""
-    encoding = encoding or detect_encoding(path)
-    errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    encoding = file_encoding(path, encoding)
+    errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"  # which finds the exact line
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
         number = 0
         try:
@@ -99,11 +151,15 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 if len(line) > MAX_LINE:
                     raise InputError(f"{path}, line {number}: over {MAX_LINE:,} characters; split the line")
                 if "\0" in line:
-                    raise InputError(f"{path}, line {number}: a zero byte; remove it, or copy the file again")
+                    remedy = f"remove it, or if the file is not {encoding}, {ENCODING_REMEDY}"
+                    raise InputError(f"{path}, line {number}: a zero byte; {remedy}")
                 if not line.isascii():
-                    if _STRAY_BYTE.search(line):
-                        raise InputError(f"{path}, line {number}: not valid {encoding}; save it as UTF-8")
+                    if _UNDECODED.search(line):
+                        raise InputError(f"{path}, line {number}: not valid {encoding}; {ENCODING_REMEDY}")
                     line = line.removeprefix("\ufeff")  # a byte order mark, left by concatenating files
                 yield line
         except UnicodeError:
-            raise InputError(f"{path}, after line {number}: not valid {encoding}; save it as UTF-8") from None
+            raise InputError(f"{path}, after line {number}: not valid {encoding}; {ENCODING_REMEDY}") from None
+
+
+detect_encoding = file_encoding  # TEMPORARY

@@ -49,11 +49,12 @@ class Sentence:
         return conllu.TokenList(rows, metadata).serialize()
 
 
-def read_treebank(path: Path) -> Iterator[Sentence]:
+def read_treebank(path: Path, encoding: str | None = None) -> Iterator[Sentence]:
     """Yield the sentences of a CoNLL-U file, checking their columns, word numbers and heads."""
     block: list[str] = []
     start, has_words = 0, False
-    for number, line in enumerate(itertools.chain(unquoted_lines(path), [""]), 1):  # "" ends the last sentence
+    lines = itertools.chain(unquoted_lines(path, encoding), [""])  # "" ends the last sentence
+    for number, line in enumerate(lines, 1):
         if line.strip():
             start = start if block else number
             if not line.startswith("#") and (width := line.rstrip().count("\t") + 1) != len(FIELDS):

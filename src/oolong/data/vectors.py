@@ -9,7 +9,7 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
-from oolong.data.text import format_suffix, open_binary, read_lines, require_file
+from oolong.data.text import codec_name, encoding_key, format_suffix, open_binary, read_lines, require_file
 
 MAX_WIDTH = 100_000
 _TRAILING_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
@@ -18,14 +18,14 @@ _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 Entries = Iterator[tuple[str, np.ndarray]]
 
 
-def read_vectors(path: Path, limit: int | None = None) -> tuple[list[str], np.ndarray]:
+def read_vectors(path: Path, limit: int | None = None, encoding: str | None = None) -> tuple[list[str], np.ndarray]:
     """Return the first `limit` words and their vectors, of shape [words, width].
 
     These files list the most frequent words first. A repeated word keeps its first vector.
     """
     vectors: dict[str, np.ndarray] = {}
     read = _read_glove_binary if len(vector_files(path)) > 1 else _read_word2vec if _is_bin(path) else _read_text
-    for word, vector in itertools.islice(read(path), limit):
+    for word, vector in itertools.islice(read(path, encoding), limit):
         if not np.isfinite(vector).all():
             raise InputError(f"{path}: the vector of '{word:.40}' is not all numbers; check that the file is complete")
         vectors.setdefault(word, vector)
@@ -44,6 +44,13 @@ def vector_files(path: Path) -> list[Path]:
     return [path, words]
 
 
+def vectors_encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
+    """Return what the encoding of the vectors' words adds to a job key."""
+    if _is_bin(words := vector_files(path)[-1]):  # word2vec's binary format is UTF-8 unless told otherwise
+        return {} if (codec := codec_name(encoding or "utf-8")) == "utf-8" else {"encoding": codec}
+    return encoding_key(words, encoding)
+
+
 def _is_bin(path: Path) -> bool:
     return format_suffix(path) == ".bin"
 
@@ -60,10 +67,10 @@ def _word2vec_header(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _read_text(path: Path) -> Entries:
+def _read_text(path: Path, encoding: str | None) -> Entries:
     """Read a text file with a word and its vector on each line, after an optional header."""
     width = declared = count = 0
-    for number, line in enumerate(unquoted_lines(path), 1):
+    for number, line in enumerate(unquoted_lines(path, encoding), 1):
         if not (line := line.rstrip().replace("\t", " ")):
             continue
         if not width and re.fullmatch(r"[0-9]{1,12} [0-9]{1,12}", line):
@@ -90,8 +97,9 @@ def _read_text(path: Path) -> Entries:
         raise InputError(f"{path}: its first line declares {declared:,} words, but it has {count:,}; fix that line")
 
 
-def _read_word2vec(path: Path) -> Entries:
+def _read_word2vec(path: Path, encoding: str | None) -> Entries:
     count, width = _word2vec_header(path) or (0, 0)
+    codec = codec_name(encoding or "utf-8")
     with open_binary(path) as file:
         file.readline()
         for number in range(count):
@@ -99,17 +107,17 @@ def _read_word2vec(path: Path) -> Entries:
             if len(numbers := file.read(4 * width)) < 4 * width:
                 raise InputError(f"{path}: truncated after {number:,} of {count:,} words; copy the file again")
             # word2vec may truncate a long word in the middle of a UTF-8 character.
-            yield word.lstrip(b"\n").decode(errors="replace"), np.frombuffer(numbers, "<f4")
+            yield word.lstrip(b"\n").decode(codec, "replace"), np.frombuffer(numbers, "<f4")
         if file.read(3).strip():
             raise InputError(f"{path}: there is more data after its {count:,} words; if it is text, name it .txt")
 
 
-def _read_glove_binary(path: Path) -> Entries:
+def _read_glove_binary(path: Path, encoding: str | None) -> Entries:
     """Read GloVe's binary format: every word's vector and bias as float64, then every context vector and bias.
 
     Return the sum of the word and context vectors, which is what GloVe's own text output contains.
     """
-    words = [line.rpartition(" ")[0] for line in read_lines(vector_files(path)[1]) if line.strip()]
+    words = [line.rpartition(" ")[0] for line in read_lines(vector_files(path)[1], encoding) if line.strip()]
     with open_binary(path) as file:
         content = file.read()
     if not words or len(content) % (16 * len(words)) or len(content) < 32 * len(words):

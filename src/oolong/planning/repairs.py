@@ -103,14 +103,14 @@ def find_repair_text(side: str, study: Study, words: int, base: Path, data_dir: 
     The `target` text is shifted like the task, and the `source` text stays in the model's language. By default both
     come from the pretraining corpus: the target from its first documents, and the source from the later ones.
     """
-    settings, language = study.repair, study.continued.language
+    settings, language, encoding = study.repair, study.continued.language, study.continued.encoding
     amount = words if side == "target" else settings.source_words
     if (files := getattr(settings, side)) is not None:
         paths = tuple(path for name in files for path in find_corpus(name, amount, base, data_dir).paths)
-        return Excerpt(f"the repair's {side}", paths, amount, language=language) if paths else None
+        return Excerpt(f"the repair's {side}", paths, amount, language, settings.encoding) if paths else None
     if side == "target" and settings.source is not None and not study.has_corpus:
         return None
     paths = find_corpus(study.continued.corpus, amount, base, data_dir).paths
-    boundary = find_split_line(paths, words) if settings.source is None and settings.target is None else None
+    boundary = find_split_line(paths, words, encoding) if settings.source is None and settings.target is None else None
     bounds = (0, boundary) if side == "target" else (boundary or 0, None)
-    return Excerpt(f"the repair's {side}", paths, amount, language, *bounds)
+    return Excerpt(f"the repair's {side}", paths, amount, language, encoding, *bounds)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.data.header import Layout
-from oolong.data.tables import Column, format_of
+from oolong.data.tables import Column, file_keys
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Split:
 
     def identity(self) -> list[object]:
         """Return everything that decides the split's examples, for hashing. Files are identified by their content."""
-        files = [[(file_digest(path), format_of(path)) for path in paths] for paths in (self.paths, self.targets)]
+        files = [file_keys(paths, self.layout.encoding) for paths in (self.paths, self.targets)]
         rows: list[object] = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
         # Keys that were added after the first release count only when they are set.
         rows += [] if self.sentence is None else [{"sentence": self.sentence}]
