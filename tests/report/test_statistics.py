@@ -1,16 +1,21 @@
 """Check the confidence intervals against SciPy, and their coverage by simulation."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from oolong.report.bootstrap import Sample, holm, replicates
-from oolong.tasks.metrics.base import mean_over_examples
+from oolong.report.bootstrap import MAX_UNITS, UNBOUNDED, Sample, holm, replicates, with_pooled_variance
+from oolong.report.seed_variance import Variance, moderate, pool
+from oolong.tasks.metrics.base import EvalPrediction, mean_over_examples
+from oolong.tasks.metrics.classification import ACCURACY, MACRO_F1
 
 
 def sample(runs):
-    """Build a Sample from which examples differences seed's run got right, with shape (seeds, examples)."""
-    return Sample({seed: np.r_[right.mean(), replicates(mean_over_examples(right))] for seed, right in enumerate(runs)})
+    """Build a Sample from which examples each seed's run got right, with shape (seeds, examples)."""
+    by_seed = {seed: np.r_[right.mean(), replicates(mean_over_examples(right))] for seed, right in enumerate(runs)}
+    return Sample(by_seed, (0, 1), {"dev": len(runs[0])})
 
 
 def test_the_two_parts_of_an_interval_match_scipys_bootstrap_and_t_test():
@@ -20,7 +25,7 @@ def test_the_two_parts_of_an_interval_match_scipys_bootstrap_and_t_test():
     assert drop.mean == pytest.approx(differences.mean())
     expected_error = stats.bootstrap([differences.mean(0)], np.mean, rng=0).standard_error
     assert drop.example_error == pytest.approx(expected_error, rel=0.08)
-    test, seeds_only = stats.ttest_1samp(differences.mean(1), 0), drop._replace(example_error=0)
+    test, seeds_only = stats.ttest_1samp(differences.mean(1), 0), drop._replace(example_error=0, bounds=UNBOUNDED)
     assert (drop.mean + seeds_only.margin, seeds_only.p_value) == pytest.approx(
         (test.confidence_interval().high, test.pvalue), rel=1e-4
     )
@@ -39,27 +44,65 @@ def simulate(rng, seeds, examples, seed_spread, conditions=1, drop=0.0):
         return sample(draws < probability)
 
     shared_draws = rng.random(examples)
-    control = runs(0)
-    return [(control - runs(drop)).estimate() for _ in range(conditions)]
+    control, *others = with_pooled_variance([runs(0), *(runs(drop) for _ in range(conditions))])
+    return [(control - other).estimate() for other in others]
 
 
 @pytest.mark.parametrize(
-    ("seeds", "examples", "seed_spread"),
-    [(1, 300, 0), (2, 300, 0.02), (3, 100, 0), (3, 300, 0.02), (3, 1000, 0.06), (8, 300, 0.02)],
+    ("seeds", "seed_spread", "widest"),
+    [(1, 0, 0.12), (2, 0.02, 0.2), (3, 0.02, 0.15), (3, 0.06, 0.35), (5, 0.02, 0.12)],
 )
-def test_intervals_cover_the_true_drop(seeds, examples, seed_spread):
+def test_intervals_cover_the_true_drop_and_are_narrow_enough_to_use(seeds, seed_spread, widest):
     rng = np.random.default_rng(seeds)
-    drops = [simulate(rng, seeds, examples, seed_spread, drop=0.1)[0] for _ in range(300)]
-    covered = np.mean([abs(drop.mean - 0.1) <= drop.margin for drop in drops])
-    print(f"{seeds} seeds with a standard deviation of {seed_spread}, {examples} examples: {covered:.1%} covered")
-    assert covered >= 0.92
-    assert np.mean([abs(drop.mean - 0.1) <= drop.margin / 4 for drop in drops]) < 0.9  # they are not far too wide
+    drops = [drop for _ in range(100) for drop in simulate(rng, seeds, 300, seed_spread, conditions=4, drop=0.1)]
+    assert np.mean([drop.low <= 0.1 <= drop.high for drop in drops]) >= 0.92
+    assert np.mean([drop.high - drop.low for drop in drops]) < widest
 
 
 def test_holms_correction_limits_false_positives_when_all_drops_are_zero():
     rng = np.random.default_rng(0)
-    tables = [[drop.p_value for drop in simulate(rng, 1, 300, 0, conditions=12)] for _ in range(150)]
+    tables = [[drop.p_value for drop in simulate(rng, 2, 200, 0.02, conditions=12)] for _ in range(100)]
     corrected, uncorrected = (np.mean([min(adjust(table)) < 0.05 for table in tables]) for adjust in (holm, list))
-    print(f"tables with a false positive: {corrected:.1%} corrected, {uncorrected:.1%} uncorrected")
-    assert corrected <= 0.08 and uncorrected > 0.25
+    assert corrected <= 0.05 < uncorrected
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+@pytest.mark.parametrize(("right", "examples"), [(0, 2), (2, 3), (30, 30), (0, 30), (29, 30), (150, 200)])
+def test_one_seeds_accuracy_has_wilsons_interval(right, examples):
+    score, wilson = sample([np.arange(examples) < right]).estimate(), stats.binomtest(right, examples)
+    assert (score.low, score.high) == pytest.approx(tuple(wilson.proportion_ci(method="wilson")), abs=0.01)
+
+
+def test_any_interval_holds_its_mean_stays_in_range_and_agrees_with_its_p_value():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        shape = (3, rng.integers(1, 5), rng.choice([1, 2, 25]))
+        runs = rng.random(shape) < rng.choice([0, 0.1, 0.5, 0.9, 1], (3, 1, 1))
+        control, *others = with_pooled_variance([sample(each) for each in runs])
+        for each, lowest in ((control.estimate(), 0), ((control - Sample.mean_of(others)).estimate(), -1)):
+            assert lowest <= each.low <= each.mean <= each.high <= 1 and each.high - each.low > 0.1
+            assert (each.p_value < 0.05) == (each.is_above_zero() or each.is_below_zero())
+
+
+def test_the_pool_is_the_within_group_variance_without_the_constant_and_the_collapsed_conditions():
+    ordinary = [(0.80, 0.82, 0.81), (0.70, 0.73), (0.61, 0.60, 0.63)]
+    squares = sum(np.var(scores) * len(scores) for scores in ordinary)
+    assert pool([*ordinary, (0.5, 0.5, 0.5), (0.5, 0.9, 0.9), (0.7,), ()]) == pytest.approx((squares / 5, 5))
+
+
+def test_a_noisy_condition_keeps_its_variance_and_a_quiet_one_borrows():
+    assert moderate(Variance(1, 1), Variance(1e-4, 10)) == pytest.approx((1, 1), rel=0.6)
+    assert moderate(Variance(1, 1), Variance(1e-4, 10)).value == pytest.approx(1)
+    assert moderate(Variance(0, 1), Variance(1, 10)) == pytest.approx((0.8, 5))
+    assert moderate(Variance(2, 1), Variance(2, 1)) == (2, 1)  # the pool holds nothing but itself
+
+
+@pytest.mark.parametrize("metric", [ACCURACY, MACRO_F1])
+def test_a_large_sorted_set_is_resampled_in_little_memory_with_the_binomial_error(metric):
+    examples = 20 * MAX_UNITS + 1234
+    gold = np.arange(examples) % 2
+    statistics = metric.statistics(EvalPrediction(gold, np.where(np.arange(examples) < 0.8 * examples, gold, 1 - gold)))
+    tracemalloc.start()
+    scores, peak = replicates(statistics), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores.std() == pytest.approx(np.sqrt(0.8 * 0.2 / examples), rel=0.08) and peak < 150e6

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from oolong.report import paper
-from oolong.report.bootstrap import ALPHA, Sample
+from oolong.report.bootstrap import ALPHA, MIN_EXAMPLES, Sample
 from oolong.report.summary import Cell
 from oolong.shifts.registry import ORIGINAL
 
@@ -146,7 +146,7 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
     """Return the verdict on a claim, and the reason for it. `cells` are all the planned cells, finished or not.
 
     The claim is supported if every comparison holds by its 95% interval. It is contradicted if any comparison fails by
-    an interval that is widened with Bonferroni's correction.
+    an interval that is widened with Bonferroni's correction. One seed, or a handful of examples, can do neither.
     """
 
     def at_baseline(term: Term) -> bool:
@@ -162,16 +162,23 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
         return UNTESTED, "On these tasks alone, even the published scores don't support it."
 
     tested, total = [(check, est) for check in checks if (est := _sample(check, cells).estimate())], len(checks)
-    caveat = " This is based on one seed, and may not hold for others." * any(est.seeds == 1 for _, est in tested)
-    if failed := [check for check, est in tested if est.mean < -est.margin_at(ALPHA / total)]:
-        return CONTRADICTED, f"{len(failed)} of {total} comparisons fail, such as: {failed[0].description}.{caveat}"
+    if failed := [check for check, est in tested if est.is_below_zero(ALPHA / total)]:
+        return CONTRADICTED, f"{len(failed)} of {total} comparisons fail, such as: {failed[0].description}."
     if len(tested) < total:
         return UNTESTED, f"{total - len(tested)} of {total} comparisons lack runs that were planned."
     if any(check.is_upper_bound and any(map(at_baseline, check.terms)) for check in checks):
         return UNTESTED, "A condition scores at the constant baseline, which limits how large its drop can be."
-    if (held := sum(est.mean > est.margin for _, est in tested)) == total:
-        return SUPPORTED, f"{held} of {total} comparisons hold.{caveat}"
+    if (held := sum(est.is_above_zero() for _, est in tested)) == total:
+        return SUPPORTED, f"{held} of {total} comparisons hold."
     agree = sum(est.mean > 0 for _, est in tested)
+    if any(est.seeds == 1 for _, est in tested):
+        return (
+            UNTESTED,
+            f"{agree} of {total} comparisons agree with it, but on one seed, and that may not hold for others.",
+        )
+    if not all(est.is_testable for _, est in tested):
+        needs = f"a test needs the predictions on at least {MIN_EXAMPLES} examples of each task"
+        return UNTESTED, f"{agree} of {total} comparisons agree with it, but {needs}."
     return UNTESTED, f"The intervals are too wide: {agree} of {total} comparisons agree with it, {held} significantly."
 
 

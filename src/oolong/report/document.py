@@ -14,6 +14,7 @@ from oolong.report.summary import Panel, summarise
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),
     *("drop", "drop_margin", "drop_margin_simultaneous", "drop_p_holm", "relative_drop", "marks"),
+    *("score_low", "score_high", "drop_low", "drop_high"),
 )
 
 
@@ -67,6 +68,7 @@ class Document:
                     cell.baseline,
                     *((drop.mean, drop.margin, drop.margin_at(ALPHA / drops)) if drop else (None,) * 3),
                     *(cell.p_value, cell.relative_drop, cell.flags),
+                    *(end for each in (score, drop) for end in ((each.low, each.high) if each else (None, None))),
                 )
                 rows.append(dict(zip(SUMMARY_COLUMNS, values, strict=True)))
         return rows

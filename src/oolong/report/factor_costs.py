@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oolong.report.bootstrap import ALPHA, Estimate, Sample, holm
+from oolong.report.bootstrap import ALPHA, Estimate, Sample, corrected_p_values, share_of
 from oolong.report.factors import TOKENIZER, factor_of, shifts_of, strength_of
 from oolong.report.results import Results
 from oolong.report.summary import Cell, Panel
@@ -15,7 +15,7 @@ class FactorCost(NamedTuple):
     cells: list[Cell]  # the conditions that it averages
     sample: Sample
     drop: Estimate
-    relative: float | None  # the drop as a fraction of the unshifted score
+    relative: float | None  # the drop as a fraction of the unshifted score, where that means something
     reference: str  # the condition that the drop is measured from, or "" for the unshifted one
     is_significant: bool = False  # the drop differs from zero, after Holm's correction
 
@@ -36,16 +36,13 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
         assert control
         start = reinit if factor == TOKENIZER and reinit else control
         name = f"{factor} with its embeddings" if factor == TOKENIZER and not reinit else factor
-        sample = (start.higher_is_better_scores - Sample.mean_of(c.higher_is_better_scores for c in cells)).on_seeds_of(
-            control.sample
-        )
+        sample = start.higher_is_better_scores - Sample.mean_of(cell.higher_is_better_scores for cell in cells)
         if drop := sample.estimate():
-            unshifted, reference = control.sample.on_seeds_of(sample).mean, "" if start is control else start.condition
-            relative = drop.mean / unshifted if unshifted > 0 else None
+            relative, reference = share_of(sample, control.sample), "" if start is control else start.condition
             costs.append(FactorCost(name, cells, sample, drop, relative, reference))
     costs.sort(key=lambda cost: -cost.drop.mean)
-    corrected = holm([cost.drop.p_value for cost in costs])
-    return [cost._replace(is_significant=p_value < ALPHA) for cost, p_value in zip(costs, corrected, strict=True)]
+    corrected = corrected_p_values([cost.drop for cost in costs])
+    return [cost._replace(is_significant=(p or 1) < ALPHA) for cost, p in zip(costs, corrected, strict=True)]
 
 
 def cells_without_drop(panel: Panel, regime: str) -> list[Cell]:
@@ -69,4 +66,4 @@ def least_costly(ranked: list[FactorCost]) -> FactorCost | None:
 def _all_above_zero(differences: list[Sample]) -> bool:
     """Return whether every difference is significantly positive, after Bonferroni's correction."""
     estimates = (difference.estimate() for difference in differences)
-    return all(estimate and estimate.mean > estimate.margin_at(ALPHA / len(differences)) for estimate in estimates)
+    return all(estimate and estimate.is_above_zero(ALPHA / len(differences)) for estimate in estimates)

@@ -2,20 +2,30 @@
 
 A `Cell` is the mean over seeds for one condition, repair and regime. A `Panel` is the grid of cells for one model,
 training size and evaluation set. A drop is how much worse a cell is than the control (the unshifted condition) in the
-same regime.
+same regime, on the same seeds.
 """
 
 import statistics
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oolong.config.labels import NO_REPAIR, treatment_name
-from oolong.report.bootstrap import RESAMPLES, Estimate, Sample, holm, replicates
+from oolong.report.bootstrap import (
+    RESAMPLES,
+    Estimate,
+    Sample,
+    corrected_p_values,
+    replicates,
+    share_of,
+    with_pooled_variance,
+)
 from oolong.report.results import Results, Row, metric_of
 from oolong.tasks.kinds.registry import get_kind
+from oolong.tasks.metrics.base import SufficientStatistics
 
 # The letters that can follow a score, and their meanings for the legend.
 FLAGS = {
@@ -23,8 +33,11 @@ FLAGS = {
     "d": "a run diverged and is left out",
     "e": "a run's predictions are missing, so the interval leaves out its variation over examples",
     "i": "some runs are unfinished",
+    "p": "leaves out seeds that another condition lacks, so that the scores and drops come from the same seeds",
     "s": "includes a stale run, computed by code that has since been fixed",
+    "u": "lacks seeds that the other scores come from, so it has no drop",
 }
+SAME_SCORE = 1e-5  # a stored score that is further than this from the score of its predictions is stale
 NEAR_BASELINE = 0.01  # a score this close to the baseline always counts as being at the baseline
 
 
@@ -49,8 +62,8 @@ class Cell:
     rows: list[Row]  # the runs that it averages: for each seed, the one with the chosen learning rate
     score: Estimate | None = None
     drop: Estimate | None = None
-    relative_drop: float | None = None  # the drop as a fraction of the control's score
-    p_value: float | None = None  # of the drop, after Holm's correction within its panel
+    relative_drop: float | None = None  # the drop as a fraction of the control's score, where that means something
+    p_value: float | None = None  # of the drop, after Holm's correction within its panel; None if untestable
 
     @property
     def name(self) -> str:
@@ -173,7 +186,7 @@ def summarise(results: Results) -> list[Panel]:
             panel for panel in group_panels if panel.main and panel.can_average and panel.tasks[0] not in excluded
         ]
         panels += ([_mean_panel(averaged)] if len(averaged) > 1 else []) + group_panels
-    return panels
+    return [_with_estimates(panel) for panel in panels]
 
 
 def _mean_panel(panels: list[Panel]) -> Panel:
@@ -197,7 +210,7 @@ def _mean_panel(panels: list[Panel]) -> Panel:
         metric="main metrics",
         positive=None,
         baseline_name=min(names) if len(names) == 1 else "baselines",
-        cells=_with_drops(cells, panels[0].control),
+        cells=cells,
     )
 
 
@@ -240,7 +253,7 @@ def _task_panels(
         cells = [
             _cell(results, key, [row for row in chosen[key] if row["eval_set"] == name], flags[key]) for key in grid
         ]
-        title, cells = f"{task} ({name})" if len(eval_sets) > 1 else task, _with_drops(cells, results.control)
+        title = f"{task} ({name})" if len(eval_sets) > 1 else task
         panels.append(
             Panel(*group, examples, title, [task], metric_name, baseline_name, i == 0, results.control, cells, *scale)
         )
@@ -253,27 +266,70 @@ def _selection_score(row: Row) -> float:
 
 
 def _cell(results: Results, key: CellKey, rows: list[Row], flags: set[str]) -> Cell:
-    """Score each seed's run on the bootstrap resamples. `_with_drops` fills in the estimates later."""
-    by_seed = {}
+    """Score each seed's run on the bootstrap resamples. `_with_estimates` fills in the rest later."""
+    by_seed, checked, examples = {}, [], dict[Hashable, int]()
     for row in rows:
+        metric, evaluation_set = metric_of(row), (row["task"], row["eval_set"])
         if prediction := results.predictions(row):
-            by_seed[row["seed"]] = np.r_[row["score"], replicates(metric_of(row).statistics(prediction))]
+            counts, combine = metric.statistics(prediction)
+            by_seed[row["seed"]] = np.r_[row["score"], replicates(SufficientStatistics(counts, combine))]
+            rescored = np.clip(combine(np.asarray(counts.sum(0))[None])[0], *metric.bounds)
+            checked.append(row | {"stale": row["stale"] or bool(abs(rescored - row["score"]) > SAME_SCORE)})
+            # The F1 of one class rests on the examples of that class, however many others there are.
+            examples[evaluation_set] = (
+                row["examples"] if row.get("positive") is None else int(np.sum(prediction.gold == prediction.positive))
+            )
         else:
             by_seed[row["seed"]] = np.full(1 + RESAMPLES, row["score"])
+            checked.append(row)
+            examples.setdefault(evaluation_set, row["examples"])
             flags = flags | {"e"}
-    flags = flags | {flag for flag, field in (("c", "constant"), ("s", "stale")) if any(row[field] for row in rows)}
+    sample = Sample(by_seed, metric_of(rows[0]).bounds, examples, "e" not in flags) if rows else Sample({})
     baseline = statistics.fmean(row["baseline"] for row in rows) if rows else None
-    return Cell(*key, Sample(by_seed), "".join(sorted(flags)), baseline, rows)
+    return Cell(*key, sample, "".join(sorted(flags)), baseline, checked)
 
 
-def _with_drops(cells: list[Cell], control: str) -> list[Cell]:
-    """Return the cells of one panel with their scores, drops and corrected p-values filled in."""
-    controls = {cell.regime: cell.sample for cell in cells if (cell.condition, cell.repair) == (control, NO_REPAIR)}
-    filled = []
-    for cell in cells:
-        reference = controls.get(cell.regime, Sample({})) if cell.condition != control else Sample({})
-        drop, paired = ((reference - cell.sample) * cell.sign).estimate(), reference.on_seeds_of(cell.sample)
-        relative = drop.mean / paired.mean if drop and paired.mean > 0 else None
-        filled.append(replace(cell, score=cell.sample.estimate(), drop=drop, relative_drop=relative))
-    corrected = iter(holm([cell.drop.p_value for cell in filled if cell.drop]))
-    return [replace(cell, p_value=next(corrected) if cell.drop else None) for cell in filled]
+def _with_estimates(panel: Panel) -> Panel:
+    """Return the panel with its scores, drops and corrected p-values filled in."""
+    samples = with_pooled_variance([cell.sample for cell in panel.cells])
+    panel = replace(panel, cells=[replace(c, sample=sample) for c, sample in zip(panel.cells, samples, strict=True)])
+    seeds, cells = {regime: _paired_seeds(panel, regime) for regime in panel.regimes}, []
+    for cell in panel.cells:
+        control = panel.cell(panel.control, cell.regime)
+        cell = _on_seeds(cell, seeds[cell.regime])
+        if control and cell.condition != panel.control and cell.sample.by_seed.keys() == seeds[cell.regime]:
+            drop = (control.sample - cell.sample) * cell.sign
+            cell = replace(cell, drop=drop.estimate(), relative_drop=share_of(drop, control.sample))
+        cells.append(replace(cell, score=cell.sample.estimate()))
+    p_values = corrected_p_values([cell.drop for cell in cells])
+    return replace(panel, cells=[replace(cell, p_value=p) for cell, p in zip(cells, p_values, strict=True)])
+
+
+def _paired_seeds(panel: Panel, regime: str) -> set[int]:
+    """Return the seeds that the regime's drops, and the scores beside them, all come from.
+
+    They are the seeds that the control shares with every condition. A condition is passed over if it would leave the
+    others with no seed, or with one where they have more.
+    """
+    control = panel.cell(panel.control, regime)
+    seeds = set(control.sample.by_seed if control else ())
+    shifted = (cell for cell in panel.cells if cell.regime == regime and cell.condition != panel.control)
+    overlaps = sorted((seeds & cell.sample.by_seed.keys() for cell in shifted), key=len, reverse=True)
+    for overlap in filter(None, overlaps):
+        if len(seeds & overlap) >= min(2, len(overlaps[0])):
+            seeds &= overlap
+    return seeds
+
+
+def _on_seeds(cell: Cell, seeds: set[int]) -> Cell:
+    """Restrict the cell to those seeds if it has them all, and flag what it then holds."""
+    flags = set(cell.flags)
+    if seeds and seeds < cell.sample.by_seed.keys():
+        rows = [row for row in cell.rows if row["seed"] in seeds]
+        baseline = statistics.fmean(row["baseline"] for row in rows)
+        cell = replace(cell, sample=cell.sample.on_seeds(seeds), rows=rows, baseline=baseline)
+        flags.add("p")
+    elif cell.sample and not seeds <= cell.sample.by_seed.keys():
+        flags.add("u")
+    flags |= {flag for flag, field in (("c", "constant"), ("s", "stale")) if any(row[field] for row in cell.rows)}
+    return replace(cell, flags="".join(sorted(flags)))

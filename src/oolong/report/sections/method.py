@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from oolong.report.blocks import Section, Table
-from oolong.report.bootstrap import RESAMPLES
+from oolong.report.bootstrap import MIN_EXAMPLES, RESAMPLES
 from oolong.report.results import Results
 
 # How a learning rate is chosen, for each value of `finetune.select`.
@@ -14,9 +14,13 @@ SELECTION = {
 }
 STATISTICS = (
     f"A score is the mean over seeds. Its 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap "
-    "resamples of the evaluation examples, which all runs share, and one from Student's t over the seeds. A drop is "
-    "paired by seed and by example. A * marks a drop that differs significantly from zero, after Holm's correction for "
-    "all drops in its table. With one seed, the interval has only the first part, and says nothing about other seeds."
+    "resamples of the evaluation examples, which all runs share, and one from Student's t over the seeds. The first "
+    "takes the form of Wilson's interval. For the second, a condition's variance between seeds is moderated towards "
+    "the variance pooled over its table's conditions, but is never lowered. Intervals end at the metric's bounds. A "
+    "drop is paired by seed and by example, and comes from the same seeds as the scores beside it. A * marks a drop "
+    "that differs significantly from zero, after Holm's correction for all drops in its table; it needs at least two "
+    f"seeds and {MIN_EXAMPLES} examples. With one seed, the interval has only the first part, and says nothing about "
+    "other seeds."
 )
 
 

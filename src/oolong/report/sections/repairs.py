@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report.blocks import Entry, Figure, Number, Section, Table, number, score_of
-from oolong.report.bootstrap import Estimate, Sample
+from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
+from oolong.report.bootstrap import Estimate, Sample, share_of
 from oolong.report.drawing import Point, line_chart
 from oolong.report.results import Results
 from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, headline_panels, to_point
@@ -16,10 +16,11 @@ from oolong.report.table_formats import csv_text
 
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map by token", "map by type", "text read"]
 CAPTION = (
-    "Gap closed is the repair's gain, as a share of the gap between the unrepaired and unshifted scores. It uses the "
-    "seeds that have all three, and is blank unless the gap is significantly above zero. The map columns give the "
+    "Gap closed is the repair's gain, as a share of the gap between the unrepaired and unshifted scores. It is blank "
+    "unless the gap is clearly above zero and the share is between -100% and 150%. The map columns give the "
     "share of tokens, and of distinct tokens (types), that were mapped correctly. A blind repair sees only renumbered "
-    "token ids. Every repair gets back the original special-token and token-type embeddings."
+    "token ids. Every repair gets back the original special-token and token-type embeddings. "
+    f"{INTERVAL_NOTE}"
 )
 
 
@@ -61,7 +62,7 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
     for cell in (cell for cell in panel.cells if cell.repair != NO_REPAIR):
         control, shifted = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
         closed = None
-        if control and shifted:
+        if control and shifted and shifted.drop and cell.drop:  # then all three have the same seeds
             closed = gap_closed(
                 control.higher_is_better_scores, shifted.higher_is_better_scores, cell.higher_is_better_scores
             )
@@ -76,13 +77,13 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
 def gap_closed(control: Sample, without_repair: Sample, repaired: Sample) -> Estimate | None:
     """Estimate mean(repaired - unrepaired) / mean(control - unrepaired), on the seeds that all three have.
 
-    The interval comes from the delta method, so the result is None unless the denominator is significantly above zero.
+    The interval comes from the delta method, which needs a denominator that is clearly above zero.
     """
     gap, gain = (control - without_repair).on_seeds_of(repaired), (repaired - without_repair).on_seeds_of(control)
-    if (gap_estimate := gap.estimate()) is None or gap_estimate.mean <= gap_estimate.margin:
+    if (share := share_of(gain, gap)) is None:
         return None
-    share = gain.mean / gap.mean
-    return ((gain - gap * share) * (1 / gap.mean)).plus(share).estimate()
+    residual = repaired - control * share - without_repair * (1 - share)  # gain - share * gap, whose mean is zero
+    return (residual * (1 / gap.mean)).plus(share).estimate()
 
 
 def repairs_csv(results: Results, panels: list[Panel]) -> str | None:
