@@ -18,6 +18,12 @@ RESULT_VERSIONS = {
     "align": 1,
     "words": 1,
     "causal-lm": 2,  # 2: continued pretraining ends each passage with the end token
+    # These apply only to jobs whose text they affect: see jobs/text_fixes.py.
+    "characters": 2,  # 2: grapheme clusters, Tibetan syllables, and segmented Thai
+    "sentences": 2,  # 2: the sentence ends of all scripts
+    "spelling": 2,  # 2: joiners and the marks of scripts other than Latin are kept
+    "text-metrics": 2,  # 2: ROUGE, BLEU, answer scores and their baselines in all scripts
+    "word-tokens": 2,  # 2: word-level models keep joiners and marks, and read Thai by character
 }
 
 

@@ -4,15 +4,15 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import regex
+
+from oolong.data.words import plain_words
 
 NGRAM_SIZE = 12  # words; shorter n-grams recur by coincidence
-_WORD = regex.compile(r"\p{Han}|[\p{L}\p{N}]+")
 
 
 def normalized_words(text: str) -> list[str]:
     """Split a text into lower-case words, ignoring spacing and punctuation, which may differ between copies."""
-    return list(_WORD.findall(text.lower()))
+    return plain_words(text)
 
 
 def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`Word`, a string that keeps its original position through shifts, and functions that split and join text."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import regex
@@ -8,16 +9,33 @@ ROOT = -1
 Span = tuple[int, int]  # character offsets; the end is exclusive
 NO_OFFSETS = (-1, -1)
 
-# Scripts that are written without spaces between words.
-_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+# Scripts that are written without spaces between words. In the first group, such as Thai, a word has many characters.
+UNSPACED_ALPHABETS = r"\p{Line_Break=SA}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Javanese}\p{Balinese}"
+_SCRIPTS = rf"{UNSPACED_ALPHABETS}\p{{Han}}\p{{Hiragana}}\p{{Katakana}}\p{{Yi}}ー"
+GLUED = rf"{_SCRIPTS}\u3001-\u303f\uff01-\uff0f\uff1a-\uff20\uff61-\uff65"  # those scripts and their punctuation
+# A zero-width joiner or non-joiner that is part of a word's spelling, as in Persian and Sinhala, and not of an emoji.
+JOINER = r"(?<=[\p{L}\p{M}])(?<!\ufe0f)\p{Join_Control}"
+# Unicode's sentence terminals, with the ellipsis, the Tibetan shad and the Greek question mark.
+TERMINALS = r"\p{Sentence_Terminal}…།༎\u037e"
+
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
-_GLUED = rf"{_SCRIPTS}\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"  # those scripts and their punctuation
-_CHARACTER_OR_RUN = regex.compile(rf"([{_GLUED}]\p{{M}}*)|[^{_GLUED}]+")
+_UNSPACED_ALPHABET = regex.compile(f"[{UNSPACED_ALPHABETS}]")
+_TIBETAN_LETTER = r"[\p{Tibetan}&&\w]"
+_OPEN_SYLLABLE = regex.compile(rf"{_TIBETAN_LETTER}$", regex.V1)
+_CLUSTER = r"\X(?:(?=[\p{M}\p{Cf}])\X)*"  # a grapheme cluster, with any further marks and invisible characters
+_CHARACTER = rf"{_TIBETAN_LETTER}+[\p{{Tibetan}}&&\p{{P}}]*|(?=[{GLUED}]){_CLUSTER}"
+_CHARACTER_OR_RUN = regex.compile(rf"({_CHARACTER})|(?:[^{GLUED}]|(?<=\d)\uff0e(?=\d))+", regex.V1)
+_WORD_SEPARATOR = regex.compile(r"[\u200b\u1361[\p{Tibetan}&&\p{P}]]", regex.V1)
+_NOT_SPELLING = regex.compile(rf"(?:(?!{JOINER})[^\p{{L}}\p{{M}}\p{{N}}])+")
+_LATIN_LETTER = regex.compile(r"\p{Latin}")
+_OTHER_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
 _SPACED_WORD = regex.compile(rf"[\p{{L}}--[{_SCRIPTS}]]+", regex.V1)
 _SPACED_ALNUM = rf"[[\p{{L}}\p{{N}}]--[{_SCRIPTS}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_SCRIPTS}]]*"
 _SEGMENT = regex.compile(rf"{_SPACED_ALNUM}|.\p{{M}}*", regex.V1 | regex.S)  # an alphanumeric run, or one character
-_SENTENCE_END = regex.compile(r"[.!?…。！？][\"'”’)\]」』]*$")
-_CLOSING_PUNCTUATION = regex.compile(r"[\"”’)\]」』]+$")
+_CLOSING = r"\"[[\p{Pe}\p{Pf}]--\}]"
+# German closes a quotation with the mark that opens one in English. Amharic often has two word spaces for a full stop.
+_SENTENCE_END = regex.compile(rf"(?:[{TERMINALS}]|\u1361\u1361)[{_CLOSING}'\p{{Pi}}\p{{Cf}}]*$", regex.V1)
+_CLOSING_PUNCTUATION = regex.compile(rf"[{_CLOSING}]+$", regex.V1)
 _ABBREVIATION = regex.compile(r"(Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|No|(\p{L}\.)*\p{Lu}|(\p{L}\.)+\p{L})\.$")
 
 
@@ -89,21 +107,56 @@ def split_words(text: str) -> list[Word]:
     return words
 
 
-def lacks_spaces(text: str) -> bool:
-    """Return whether a text is mostly in a script such as Chinese or Japanese, and is not segmented into words."""
+def is_latin(text: str) -> bool:
+    """Return whether at least half of a text's letters are Latin."""
+    return text.isascii() or len(_LATIN_LETTER.findall(text)) >= len(_OTHER_LETTER.findall(text))
+
+
+def in_unspaced_script(text: str) -> bool:
+    """Return whether a text is mostly in a script such as Chinese or Thai, segmented or not."""
     if text.isascii():
         return False
     characters = len(_UNSPACED.findall(text))
-    if characters < 2 or characters <= len(_SPACED_WORD.findall(text)):
+    return characters >= 2 and characters > len(_SPACED_WORD.findall(text))
+
+
+def lacks_spaces(text: str) -> bool:
+    """Return whether a text is mostly in a script such as Chinese or Thai, and is not segmented into words."""
+    if not in_unspaced_script(text):
         return False
-    chunks = [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
+    characters, chunks = len(_UNSPACED.findall(text)), [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
     # Text that has been segmented has short words, with spaces around punctuation and other scripts.
+    longest_mean = 8 if len(_UNSPACED_ALPHABET.findall(text)) > characters / 2 else 3.5
     attached = sum(len(chunk) > len(_UNSPACED.findall(chunk)) for chunk in chunks)
-    return len(chunks) == 1 or characters / len(chunks) > 3.5 or attached >= len(chunks) / 3
+    return len(chunks) == 1 or characters / len(chunks) > longest_mean or attached >= len(chunks) / 3
+
+
+def is_unsegmented(words: Sequence[Word]) -> bool:
+    """Return whether the words form a text that lacks spaces. Those from a parser or a tagging task never do."""
+    return bool(words) and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words))
+
+
+def with_plain_spaces(text: str) -> str:
+    """Write a space for each zero-width space, Ethiopic word space and Tibetan punctuation mark."""
+    return str(_WORD_SEPARATOR.sub(" ", text))
+
+
+def plain_words(text: str) -> list[str]:
+    """Return a text's words in lower case, without punctuation. In a script without spaces, each character is one."""
+    plain = _NOT_SPELLING.sub(" ", unicodedata.normalize("NFC", text.lower()))
+    return plain.split() if plain.isascii() else character_tokens(plain)
+
+
+def character_tokens(text: str) -> list[str]:
+    """Split a text at whitespace, and then as `split_characters` does."""
+    return [match[0] for chunk in text.split() for match in _CHARACTER_OR_RUN.finditer(chunk)]
 
 
 def split_characters(words: Iterable[Word]) -> list[Word]:
-    """Make each character of a script without spaces a separate word. Runs of other characters stay whole."""
+    """Make each character of a script without spaces a separate word. Runs of other characters stay whole.
+
+    A character is a grapheme cluster, so it keeps its marks. In Tibetan it is a syllable, with the mark that ends it.
+    """
     parts = []
     for word in words:
         for match in _CHARACTER_OR_RUN.finditer(word):
@@ -114,7 +167,12 @@ def split_characters(words: Iterable[Word]) -> list[Word]:
 
 def separators(words: Sequence[Word]) -> list[str]:
     """Return the separator before each word: a space, or an empty string."""
-    return ["" if i == 0 or word.glued or words[i - 1].glued else " " for i, word in enumerate(words)]
+    return ["" if i == 0 or _are_joined(words[i - 1], word) else " " for i, word in enumerate(words)]
+
+
+def _are_joined(left: Word, right: Word) -> bool:
+    """A Tibetan syllable that no mark ends needs a space, or it would merge with the next."""
+    return (left.glued or right.glued) and not _OPEN_SYLLABLE.search(left)
 
 
 def join_words(words: Sequence[Word]) -> str:

@@ -1,17 +1,21 @@
 """The job that pretrains word vectors, ELMo or CoVe within a study."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.corpus import read_passages
+from oolong.data.corpus import count_words, read_passages
+from oolong.data.selection import take_budget
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider
+from oolong.jobs.text_fixes import word_model_fixes
 from oolong.pretraining.recipe import Recipe
-from oolong.pretraining.texts import take_words
+from oolong.pretraining.texts import Line, take_words
 from oolong.store.folder import Store
 from oolong.tasks.kinds.generation import Generation
 from oolong.tasks.split import Split
@@ -36,6 +40,13 @@ class PretrainWordModelJob(ModelJob):
     def needs(self) -> tuple[Job, ...]:
         return self.vectors.needs if self.vectors else ()
 
+    def extra_versions(self) -> dict[str, int]:
+        def scan() -> dict[str, int]:
+            lines = take_budget(self._lines(), self.recipe.words or math.inf, lambda line: count_words(line[0]))
+            return word_model_fixes((text for line in lines for text in line), self.recipe.kind == "elmo")
+
+        return dict(disk_cached(["word model fixes", self.text_identity, self.recipe.kind, self.recipe.words], scan))
+
     def key_fields(self) -> dict[str, Any]:
         inputs = {"text": self.text_identity, "vectors": self.vectors and self.vectors.revision}
         return self.recipe.key_fields() | inputs
@@ -53,17 +64,18 @@ class PretrainWordModelJob(ModelJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.pretrain import pretrain_model
 
-        if self.recipe.kind == "cove":
-            pairs = ((record.fields[0], record.label[0]) for record in Generation().read_split(self.text))
-            lines = take_words(pairs, self.recipe.words)
-        else:
-            lines = take_words(((text,) for text, _ in read_passages(self.text.paths)), self.recipe.words)
+        lines = take_words(self._lines(), self.recipe.words)
         if self.text.identity() != self.text_identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
         runtime, inputs = context.start_training(self), {"text": [path.name for path in self.text.paths]}
         vectors = self.vectors.load(context.store, self.recipe.seed) if self.vectors else None
         record = pretrain_model(self.recipe, runtime, lines, vectors, out / "model", inputs)
         return {key: record[key] for key in ("text", "words", "steps", "held_out_loss") if key in record}
+
+    def _lines(self) -> Iterator[Line]:
+        if self.recipe.kind == "cove":
+            return ((record.fields[0], record.label[0]) for record in Generation().read_split(self.text))
+        return ((text,) for text, _ in read_passages(self.text.paths, self.text.layout.encoding))
 
     def load_model(self, store: Store, seed: int) -> Any:
         from oolong.models.wordlevel.model import WordModel

@@ -17,6 +17,7 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
+from oolong.jobs.text_fixes import word_token_fixes
 from oolong.models.head_inputs import WINDOWED_HEADS, tokenize_for_head
 from oolong.models.tokenizer import Tokenizer
 from oolong.models.tokens import Tokens
@@ -46,6 +47,13 @@ class TokenizeJob(Job):
     @property
     def needs(self) -> tuple[Job, ...]:
         return tuple(job for job in (self.text, self.word_repair, self.tokenizer.job) if job)
+
+    def extra_versions(self) -> dict[str, int]:
+        if self.tokenizer.source or self.tokenizer.job:
+            return {}
+        # A word swap may bring in words from another text.
+        word_list = word_token_fixes(self.text.words.data) if self.text.words else {}
+        return word_token_fixes(self.text.data) | word_list
 
     def key_fields(self) -> dict[str, Any]:
         return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head}

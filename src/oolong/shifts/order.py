@@ -9,8 +9,13 @@ from pydantic import PositiveInt
 
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.words import Word, join_words, lacks_spaces, split_characters, split_sentences
+from oolong.data.words import Word, is_latin, is_unsegmented, split_characters, split_sentences
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
+
+# Events that a reordering counts. The descriptions are stored in its job's record and shown in the report.
+BY_CHARACTER = "texts without spaces, reordered by character"
+BY_SYLLABLE = "Tibetan texts, reordered by syllable"
+ONE_WORD = "texts in which no word boundary was found, left as they were"
 
 
 class Reordering(TextShift):
@@ -26,10 +31,11 @@ class Reordering(TextShift):
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
-            # Words from a parser or from a tagging task are already segmented.
-            if words and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words)):
-                context.counts["texts without spaces, reordered by character"] += 1
+            if is_unsegmented(words):
                 words = split_characters(words)
+                context.counts[BY_SYLLABLE if any("\u0f0b" in word for word in words) else BY_CHARACTER] += 1
+            if len(words) == 1 and not is_latin(words[0]):  # its script may separate words in some other way
+                context.counts[ONE_WORD] += 1
             units = split_sentences(words) if self.unit == "sentence" else [words]
             return [word for unit in units for word in reorder_selected(unit, rng)]
 

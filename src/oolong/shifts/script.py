@@ -5,6 +5,8 @@ import string
 import unicodedata
 from typing import Literal
 
+import regex
+
 from oolong.common.hashing import derive_seed
 from oolong.data.words import Word
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
@@ -16,6 +18,15 @@ ALPHABETS = {
     "armenian": "աբցդեֆգհիջկլմնոպքրստըվւխյզ",
     "georgian": "აბცდეფგჰიჯკლმნოპქრსტუვწხყზ",
 }
+KEPT_LETTERS = "words with letters other than a to z, which `script` left unchanged"
+
+_OTHER_LETTER = regex.compile(r"[\p{L}--\p{ASCII}]", regex.V1)
+_LATIN_RUN = regex.compile(r"[\p{Latin}\p{Common}\p{Inherited}]+")
+
+
+def decompose_latin(text: str) -> str:
+    """Separate Latin letters from their accents. Other scripts, such as Hangul, stay as they are written."""
+    return text if text.isascii() else str(_LATIN_RUN.sub(lambda run: unicodedata.normalize("NFD", run[0]), text))
 
 
 class Script(TextShift):
@@ -40,7 +51,9 @@ class Script(TextShift):
             # Seeding by the word makes the same choice for all its occurrences.
             if self.strength < 1 and random.Random(derive_seed(context.seed, word.lower())).random() >= self.strength:
                 return word
-            decomposed = unicodedata.normalize("NFD", word)  # so that the e in é is replaced too
+            decomposed = decompose_latin(word)  # so that the e in é is replaced too
+            if _OTHER_LETTER.search(decomposed):
+                context.counts[KEPT_LETTERS] += 1
             return word if (new := decomposed.translate(table)) == decomposed else word.respell(new)
 
         return lambda words, _: [transliterate(word) for word in words]

@@ -1,30 +1,65 @@
 """Control shifts that only split words, to measure the splitting that other shifts do as a side effect."""
 
 import functools
+import unicodedata
 from collections.abc import Callable
 
+import regex
 from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from oolong.data.words import NO_OFFSETS, Span, Word, split_characters
+from oolong.data.words import NO_OFFSETS, UNSPACED_ALPHABETS, Span, Word, split_characters
 from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
+Parts = tuple[tuple[str, Span], ...]  # the parts of a word, each with its offsets in the word
+
 _NORMALIZERS = {lower: BertNormalizer(lowercase=lower, strip_accents=lower) for lower in (True, False)}
+_SPACE_AROUND_HAN = BertNormalizer(clean_text=False, lowercase=False, strip_accents=False)
 _PUNCTUATION = BertPreTokenizer()
 
+# Invisible characters that belong to the spelling of a word or of an emoji.
+_SPELLING = r"\p{Join_Control}\p{Emoji_Component}\p{Prepended_Concatenation_Mark}\p{Mongolian}"
+_INVISIBLE = regex.compile(rf"[[\p{{Cc}}\p{{Cf}}\p{{Co}}\ufffd]--[{_SPELLING}]]", regex.V1)
+_BEYOND_BERT = regex.compile(
+    rf"[[\p{{L}}\p{{M}}]--[\p{{Latin}}\p{{Common}}\p{{Inherited}}]]|[\p{{Cf}}&&[{_SPELLING}]]", regex.V1
+)
+_ZERO_WIDTH_SPACE = regex.compile(rf"(?<=[{UNSPACED_ALPHABETS}])\u200b")  # there, it separates words
+_LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
 
-@functools.lru_cache(maxsize=1 << 18)
-def _split_punctuation(form: str, lowercase: bool) -> tuple[tuple[str, Span], ...]:
-    """Normalise a word and split it as BERT's pre-tokenizer does. Return each part and its offsets in `form`."""
+
+def _split(form: str, normalizer: BertNormalizer) -> Parts:
     text = PreTokenizedString(form)
-    text.normalize(_NORMALIZERS[lowercase].normalize)
+    text.normalize(normalizer.normalize)
     _PUNCTUATION.pre_tokenize(text)
     return tuple((part, span) for part, span, _ in text.get_splits("original", "char"))
 
 
+@functools.lru_cache(maxsize=1 << 18)
+def _split_punctuation(form: str, lowercase: bool) -> Parts:
+    """Normalise a word and split it as BERT does, but keep its joiners, and the marks of scripts other than Latin.
+
+    BERT's normaliser would delete them, and so merge words that differ in a vowel sign.
+    """
+    if not _BEYOND_BERT.search(form):
+        return _split(form, _NORMALIZERS[lowercase])
+    parts = _split(_ZERO_WIDTH_SPACE.sub(" ", form), _SPACE_AROUND_HAN)
+    visible = ((_INVISIBLE.sub("", part), span) for part, span in parts)
+    return tuple((_uncased(part) if lowercase else part, span) for part, span in visible if part)
+
+
+def _uncased(form: str) -> str:
+    return unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", form.lower())))
+
+
+def differs_from_bert(text: str, lowercase: bool) -> bool:
+    """Return whether BERT would spell some word of the text otherwise than `basic_tokenize` does."""
+    forms = filter(_BEYOND_BERT.search, text.split())
+    return any(_split_punctuation(form, lowercase) != _split(form, _NORMALIZERS[lowercase]) for form in forms)
+
+
 def basic_tokenize(form: str, lowercase: bool) -> tuple[str, ...]:
-    """Split the punctuation off a word. With `lowercase`, also lower-case it and strip its accents."""
+    """Split the punctuation off a word. With `lowercase`, also lower-case it and strip its Latin accents."""
     return tuple(part for part, _ in _split_punctuation(form, lowercase))
 
 

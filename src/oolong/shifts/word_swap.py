@@ -2,18 +2,27 @@
 
 import random
 import string
+import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from oolong.common.cache import file_digest
+from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
-from oolong.data.text import read_lines, require_file
+from oolong.common.versions import RESULT_VERSIONS
+from oolong.data.text import Encoding, encoding_key, encoding_note, read_lines, require_file
+from oolong.data.words import Word, is_unsegmented
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
-from oolong.shifts.spacing import basic_tokenize, respell_parts
+from oolong.shifts.spacing import basic_tokenize, differs_from_bert, respell_parts
 
 FREQUENCY_BAND = 10  # under `match: frequency`, words swap within bands of this many consecutive ranks
+
+# Events that the shift counts. The descriptions are stored in its job's record and shown in the report.
+MERGED = "words merged with others that differ only in their accents (`lowercase: false` keeps them apart)"
+UNSCRAMBLED = "words outside word-swap's list with letters or digits beyond ASCII, which `scramble` left unchanged"
+UNSEGMENTED = "texts without spaces, where word-swap took each Han character and each other run of letters for a word"
 
 
 class WordSwap(TextShift):
@@ -23,6 +32,7 @@ class WordSwap(TextShift):
     factor = "word identity"
     changes_length = True
     vocabulary: Path | None = None
+    encoding: Encoding | None = None  # of the `vocabulary` file
     lowercase: bool = True
     match: Literal["none", "frequency", "pieces"] = "none"
     unseen: Literal["keep", "scramble"] = "keep"
@@ -35,18 +45,33 @@ class WordSwap(TextShift):
 
     def located(self, paths: SearchPaths) -> Self:
         if self.vocabulary is None:
+            if self.encoding:
+                raise InputError("word-swap: `encoding` is that of the `vocabulary` file; name one, or remove the key")
             return self
         path = require_file(paths.base / self.vocabulary.expanduser()).resolve()
-        if len(set(_read_words(path))) < 2:
+        if len(set(_read_words(path, self.encoding))) < 2:
             raise InputError(f"{path}: a word list needs at least two words")
         return self.model_copy(update={"vocabulary": path})
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"vocabulary": self.vocabulary and file_digest(self.vocabulary)}
+        identity = {key: value for key, value in super().identity().items() if key != "encoding"}
+        if (path := self.vocabulary) is None:
+            return identity | {"vocabulary": None}
+        file = {"vocabulary": file_digest(path)} | encoding_key(path, self.encoding)
+        is_respelled = disk_cached(
+            ["respelled word list", file, self.lowercase],
+            lambda: any(differs_from_bert(line, self.lowercase) for line in read_lines(path, self.encoding)),
+        )
+        return identity | file | ({"spelling": RESULT_VERSIONS["spelling"]} if is_respelled else {})
 
     def word_map(self, context: ShiftContext) -> dict[str, str]:
         """Map each word of the list, or else of the training text, to its replacement."""
-        raw_counts = Counter(_read_words(self.vocabulary)) if self.vocabulary else context.word_counts()
+        return self._word_map(self._word_counts(context), context)
+
+    def _word_counts(self, context: ShiftContext) -> Mapping[str, int]:
+        return Counter(_read_words(self.vocabulary, self.encoding)) if self.vocabulary else context.word_counts()
+
+    def _word_map(self, raw_counts: Mapping[str, int], context: ShiftContext) -> dict[str, str]:
         counts: Counter[str] = Counter()
         for form, count in raw_counts.items():
             for part in basic_tokenize(form, self.lowercase):
@@ -59,16 +84,29 @@ class WordSwap(TextShift):
         return {word: word for word in counts} | mapping
 
     def prepare(self, context: ShiftContext) -> Rewrite:
-        mapping, cipher = self.word_map(context), _letter_cipher(context.seed)
+        raw_counts = self._word_counts(context)
+        mapping, cipher = self._word_map(raw_counts, context), _letter_cipher(context.seed)
+        merged = _merged_words(raw_counts) if self.lowercase else set()
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
+        reading = self.vocabulary and encoding_note(self.vocabulary, self.encoding)
 
         def swap(part: str) -> str:
+            if part in merged:
+                context.counts[MERGED] += 1
             if part in mapping:
                 return mapping[part]
-            context.counts[unseen] += 1
+            is_beyond_cipher = self.unseen == "scramble" and any(c.isalnum() and not c.isascii() for c in part)
+            context.counts[UNSCRAMBLED if is_beyond_cipher else unseen] += 1
             return part if self.unseen == "keep" else part.translate(cipher)
 
-        return lambda words, _: [part for word in words for part in respell_parts(word, self.lowercase, swap)]
+        def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
+            if reading:
+                context.counts[f"texts swapped by a word list that {reading}"] += 1
+            if is_unsegmented(words):
+                context.counts[UNSEGMENTED] += 1
+            return [part for word in words for part in respell_parts(word, self.lowercase, swap)]
+
+        return rewrite
 
     def _groups(self, counts: Counter[str], context: ShiftContext) -> list[list[str]]:
         """Return the groups within which words swap. Their order does not depend on Python's hash seed."""
@@ -88,8 +126,15 @@ class WordSwap(TextShift):
         return [words]
 
 
-def _read_words(path: Path) -> list[str]:
-    return [word for line in read_lines(path) for word in line.split()]
+def _read_words(path: Path, encoding: str | None) -> list[str]:
+    return [word for line in read_lines(path, encoding) for word in line.split()]
+
+
+def _merged_words(forms: Mapping[str, int]) -> set[str]:
+    """Return the normalised words that stand for several words, apart from differences in case."""
+    spellings = {unicodedata.normalize("NFC", part.lower()) for form in forms for part in basic_tokenize(form, False)}
+    counts = Counter(" ".join(basic_tokenize(spelling, True)) for spelling in spellings)
+    return {word for word, count in counts.items() if count > 1}
 
 
 def _letter_cipher(seed: int) -> dict[int, int]:

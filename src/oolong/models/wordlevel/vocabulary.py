@@ -9,9 +9,14 @@ from tokenizers import models, pre_tokenizers
 from oolong.models.tokenizer import Tokenizer, encoder_template
 
 PAD, UNKNOWN, START, END = SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
-# Split English as the Penn Treebank and published vectors do. Each Chinese or Japanese character is a word.
-_LETTER = r"[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]"
-_WORD = rf"(?i)n't\b|'(s|re|ve|ll|d|m)\b|{_LETTER}+(?=n't\b)|{_LETTER}+([-.,:/&@]{_LETTER}+)*|[-.!?*=_]+|\S"
+# Split English as the Penn Treebank and published vectors do. In a script without spaces, such as Chinese or Thai, each
+# character is a word, together with its marks and with any consonant that is written below it.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_JOINER = r"(?<=[\p{L}\p{M}&&[^\x{FE0F}]])[\x{200C}\x{200D}]"
+_CHARACTER = rf"[{_UNSPACED}](?:[\x{{17D2}}\x{{1039}}]\p{{L}}|[\p{{M}}\x{{E33}}\x{{EB3}}]|{_JOINER})*"
+_LETTER = rf"(?:[\w&&[^{_UNSPACED}]]|{_JOINER})"
+_SPACED_WORD = rf"n't\b|'(s|re|ve|ll|d|m)\b|{_LETTER}+(?=n't\b)|{_LETTER}+([-.,:/&@]{_LETTER}+)*"
+_WORD = rf"(?i){_SPACED_WORD}|[-.!?*=_]+|{_CHARACTER}|\S"
 _SPLITTER = pre_tokenizers.Split(tokenizers.Regex(_WORD), "removed", invert=True)
 
 

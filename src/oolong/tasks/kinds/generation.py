@@ -9,7 +9,7 @@ import regex
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
 from oolong.data.parallel import parallel_lines
-from oolong.data.words import Word, lacks_spaces, split_sentences, split_words
+from oolong.data.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
 from oolong.models.prompts import encode_mid_text
 from oolong.shifts.condition import Trees
 from oolong.tasks.cells import as_references, join_texts
@@ -19,6 +19,9 @@ from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
 from oolong.tasks.reading import Record, SplitTable
 from oolong.tasks.split import Split
+
+# After a script's own full stop, unless that is a decimal point.
+_UNSPACED_SENTENCE_END = regex.compile(rf"(?<=[{TERMINALS}])(?<![\p{{ASCII}}…]|\d\uff0e(?=\d))")
 
 
 class Generation(TaskKind):
@@ -91,5 +94,5 @@ def _parallel(path: Path, targets: tuple[Path, ...]) -> Iterator[Record]:
 
 def first_sentence(text: str) -> str:
     if lacks_spaces(text):
-        return str(regex.split(r"(?<=[。！？])", text)[0])
+        return str(_UNSPACED_SENTENCE_END.split(text)[0])
     return " ".join(next(iter(split_sentences(split_words(text))), []))

@@ -1,6 +1,5 @@
 """ROUGE, chrF and BLEU, through rouge-score and sacreBLEU. A label is a list of references."""
 
-import unicodedata
 from functools import partial
 from itertools import zip_longest
 
@@ -8,16 +7,18 @@ import numpy as np
 import regex
 
 from oolong.common.errors import require_package
-from oolong.data.words import lacks_spaces, split_characters, split_words
+from oolong.data.words import UNSPACED_ALPHABETS, character_tokens, lacks_spaces, plain_words, with_plain_spaces
 from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
+
+# The scripts without spaces that sacreBLEU's `zh` tokenizer does not cut into characters.
+BEYOND_ZH = regex.compile(rf"[{UNSPACED_ALPHABETS}\p{{Hiragana}}\p{{Katakana}}\p{{Yi}}]")
 
 
 class _AnyScript:
     """rouge-score's own tokenizer drops all but a to z and digits. On ASCII the two agree."""
 
     def tokenize(self, text: str) -> list[str]:
-        plain = regex.sub(r"[^\p{L}\p{M}\p{N}]+", " ", unicodedata.normalize("NFC", text.lower()))
-        return [*map(str, split_characters(split_words(plain)))]
+        return plain_words(text)
 
 
 def require_scorers() -> None:
@@ -41,12 +42,19 @@ def _corpus_metric(name: str, prediction: EvalPrediction) -> SufficientStatistic
 
     unspaced = sum(lacks_spaces(references[0]) for references in prediction.gold) > len(prediction.gold) / 2
     scorer = CHRF() if name == "chrf" else BLEU(tokenize="zh" if unspaced else "13a", force=True)
-    counts = scorer._extract_corpus_statistics(list(prediction.predicted), [*map(list, zip_longest(*prediction.gold))])
+    predicted, gold = list(prediction.predicted), list(prediction.gold)
+    if name == "bleu" and unspaced and any(BEYOND_ZH.search(references[0]) for references in gold):
+        predicted, gold = _spaced(predicted), [*map(_spaced, gold)]
+    counts = scorer._extract_corpus_statistics(predicted, [*map(list, zip_longest(*gold))])
 
     def combine(sums: np.ndarray) -> np.ndarray:
         return np.array([scorer._compute_score_from_stats(row).score for row in sums.tolist()]) / 100
 
     return SufficientStatistics(np.array(counts, float), combine)
+
+
+def _spaced(texts: list[str]) -> list[str]:
+    return [" ".join(character_tokens(with_plain_spaces(text))) for text in texts]
 
 
 ROUGES = {name: Metric(partial(_rouge, name)) for name in ("rougeL", "rouge1", "rouge2")}

@@ -8,28 +8,33 @@ from functools import partial
 
 import regex
 
-from oolong.data.words import lacks_spaces, split_characters, split_words
+from oolong.data.words import character_tokens, is_latin, lacks_spaces, with_plain_spaces
 from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = regex.compile(r"\b(a|an|the)\b")
 
 
-def answer_words(text: str, unspaced: bool = False) -> list[str]:
-    """Without case, punctuation and English articles. Where there are no spaces, characters count, as in MLQA."""
+def answer_words(text: str, unspaced: bool = False, latin: bool = True) -> list[str]:
+    """Split an answer into words, without case, punctuation and English articles. The flags describe its passage.
+
+    In the Latin script only ASCII punctuation is removed, as in SQuAD. In other scripts all of it is, and where there
+    are no spaces, characters count, as in MLQA.
+    """
     plain = text.lower().translate(_NO_PUNCTUATION)
-    if unspaced:
-        return [*map(str, split_characters(split_words(regex.sub(r"\p{P}", "", plain))))]
-    return list(_ARTICLE.sub(" ", plain).split())
+    if unspaced or not latin:
+        plain = regex.sub(r"\p{P}", "", with_plain_spaces(plain))
+    return character_tokens(plain) if unspaced else list(_ARTICLE.sub(" ", plain).split())
 
 
 def _best_reference(compare: Callable[..., float], prediction: EvalPrediction) -> SufficientStatistics:
     """Score each answer against its best reference. If a question has none, the right answer is the empty string."""
     scores = []
-    for references, answer, (_, passage) in zip(*prediction, strict=True):
-        unspaced = lacks_spaces(passage)
-        gold = [words for text in references if (words := answer_words(text, unspaced))] or [[]]
-        scores.append(max(compare(answer_words(answer, unspaced), words) for words in gold))
+    examples = zip(prediction.gold, prediction.predicted, prediction.inputs, strict=True)
+    for references, answer, (_, passage) in examples:
+        split = partial(answer_words, unspaced=lacks_spaces(passage), latin=is_latin(passage))
+        gold = [words for text in references if (words := split(text))] or [[]]
+        scores.append(max(compare(split(answer), words) for words in gold))
     return mean_over_examples(scores)
 
 
