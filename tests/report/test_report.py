@@ -61,23 +61,22 @@ def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
         drop, summary_row = (stored[task, "original"] - scores).mean(), summary[task, condition]
         share, column = drop / stored[task, "original"].mean(), task.split()[0]
         shown = table(report, f"scores-m-{task.replace(' ', '-')}")[condition]
-        expected = f"{scores.mean():.3f} ±{summary_row['score_margin']:.3f}"
+        expected = f"{scores.mean():.3f} [{summary_row['score_low']:.3f}, {summary_row['score_high']:.3f}]"
         assert shown["direct"] == table(report, "tasks-m-direct")[condition][column] == expected
         if condition != "original":
-            assert shown["drop"] == f"{drop:.3f} ±{summary_row['drop_margin']:.3f}" + " *" * (
-                summary_row["drop_p_holm"] < 0.05
-            )
+            interval = f"[{summary_row['drop_low']:z.3f}, {summary_row['drop_high']:z.3f}]"
+            assert shown["drop"] == f"{drop:.3f} {interval}" + " *" * (summary_row["drop_p_holm"] < 0.05)
             assert shown["relative"] == f"{share:.1%}"
-            assert table(report, "heat-m-direct")[condition][column] == f"{share:.0%}"
+            assert table(report, "heat-m-direct")[condition][column] == f"{share:.1%}"
 
     means = {name: stored["mean of 2 tasks", name].mean() for name in SCORES}
     costs = [means["original"] - means["token-swap"], means["original"] - (means["reverse"] + means["random"]) / 2]
     assert [row["drop"].split()[0] for row in table(report, "factors-m").values()] == [f"{cost:.3f}" for cost in costs]
     finding = lxml.html.parse(report.path).find(".//section/p").text
-    cost_numbers = (text for cost in costs for text in (f"{cost:.3f}", f"{cost / means['original']:.0%}"))
-    numbers = [f"{means['original']:.3f}", "2", *cost_numbers]
-    assert NUMBER.findall(finding) == numbers and finding.startswith("Changing word identity costs the most.")
-    assert "word identity leaves the model at its baseline" in finding and "seed" not in finding
+    assert finding.startswith("For m on 2 tasks, token-swap has the largest measured effect")
+    assert f"from {means['original']:.3f} to {means['token-swap']:.3f}, a drop of {costs[0]:.3f}" in finding
+    assert "Under token-swap, the model is no better than its baseline" in finding and "seed" not in finding
+    assert finding.endswith("word identity costs the most.")
     frame = report.to_frame()
     best = frame.groupby(["task", "condition", "seed"]).score.max()
     assert best["a", "reverse"].tolist() == stored["a", "reverse"].tolist()
@@ -98,7 +97,7 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
     del tables["versions"]  # they look like numbers
     for name, shown in tables.items():
         header, *rows = csv.reader((folder / f"tables/{name}.csv").open())
-        starts = [i for i, title in enumerate(header) if not title.endswith((" margin", " marks"))]
+        starts = [i for i, title in enumerate(header) if not title.endswith((" margin", " low", " high", " marks"))]
         latex = latex_table(folder / f"tables/{name}.tex")[1:]
         markdown = [
             re.split(r"(?<!\\)\|", line)[1:-1] for line in (folder / f"tables/{name}.md").open() if line[0] == "|"
@@ -107,7 +106,8 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
             for start, *cells in zip(starts, *rendered, strict=True):
                 numbers = [NUMBER.findall(cell.replace("\\", "")) for cell in cells]
                 assert numbers[0] == numbers[1] == numbers[2]
-                values = exact[start : start + 1 + header[start + 1 : start + 2].count(f"{header[start]} margin")]
+                ends = (f"{header[start]} low", f"{header[start]} high")
+                values = [exact[start], *(exact[header.index(end)] for end in ends if end in header)]
                 for text, value in (
                     zip(numbers[0], values, strict=False) if re.fullmatch(r"-?\d+(\.\d+)?(e-\d+)?", values[0]) else ()
                 ):
@@ -151,14 +151,14 @@ def test_missing_and_diverged_runs_show_and_no_mean_covers_fewer_tasks(tmp_path)
     make_store(tmp_path, runs)
     report = oolong.write_report(tmp_path)
     marks = {
-        name: [re.sub(r"[\d.±]+ ?", "", cell) for cell in row.values()]
+        name: [re.sub(r"[-\d.,[\]]+ ?", "", cell) for cell in row.values()]
         for name, row in table(report, "tasks-m-direct").items()
     }
     assert [marks[name] for name in SCORES] == [
-        ["†i", "†i", ""],
-        ["missing", "", "missing"],
-        ["diverged", "diverged", ""],
-        ["d", "", "d"],
+        ["†i", "†i", "p"],
+        ["missing", "†p", "missing"],
+        ["diverged", "diverged", "p"],
+        ["du", "†p", "d"],
     ]
     assert report.notes[:2] == [
         "5 of 24 runs have not finished; see `oolong status`.",
@@ -171,8 +171,8 @@ def test_missing_and_diverged_runs_show_and_no_mean_covers_fewer_tasks(tmp_path)
 def test_one_seed_yields_no_claim_about_seeds(tmp_path):
     make_store(tmp_path, grid(SCORES, tasks=["glue/sst2"], seeds=[1]), examples=2000)
     report = oolong.write_report(tmp_path)
-    with_margin = [cell for rows in page_tables(report).values() for row in rows for cell in row if "±" in cell]
-    assert len(with_margin) > 10 and all("†" in cell for cell in with_margin)
+    with_interval = [cell for rows in page_tables(report).values() for row in rows for cell in row if "[" in cell]
+    assert len(with_interval) > 10 and all("†" in cell for cell in with_interval)
     page = report.path.read_text()
     assert "come from one seed" in page and "over examples only, for one seed" in page
     assert "may not hold for others" in page
@@ -237,7 +237,7 @@ def judge_claims(folder, runs, examples=4000):
 
 
 def test_the_papers_own_scores_contradict_none_of_its_claims(tmp_path):
-    verdicts, reasons, report = judge_claims(tmp_path, as_published(seeds=[1]))
+    verdicts, reasons, report = judge_claims(tmp_path, as_published(seeds=[1, 2]))
     assert verdicts[:7] == ["supported"] * 7 and "contradicted" not in verdicts and "lacks" in reasons[-1]
     (beside,) = (rows for name, rows in page_tables(report).items() if name.startswith("published"))
     assert len(beside) == 235 and {abs(float(row[-1])) for row in beside[1:]} == {0}
@@ -287,7 +287,7 @@ def test_no_verdict_or_top_factor_is_given_when_a_planned_condition_diverged(tmp
 def test_where_none_costs_the_most_the_finding_names_any_that_costs_the_least(tmp_path, reverse, is_named):
     runs = grid({"original": 0.9, "reverse": reverse, "reinit": 0.5, "tokenizer:bert": 0.5}, tasks=["glue/sst2"])
     report = oolong.write_report(make_store(tmp_path, runs).root)
-    assert ("Changing word order costs the least." in " ".join(str(report).split())) == is_named
+    assert ("word order costs the least" in " ".join(str(report).split())) == is_named
     assert table(report, "published-m")["reverse"]["published"] == "0.91"
 
 

@@ -15,6 +15,7 @@ from rich.cells import cell_len
 
 from oolong.report import fonts
 from oolong.report.blocks import Figure
+from oolong.report.bootstrap import UNBOUNDED
 
 FORMATS = ("svg", "pdf", "png")
 WIDTH = 5.0  # inches
@@ -34,7 +35,7 @@ _STYLE: Any = {
     "grid.color": "#e5e5e5",
     "legend.frameon": False,
 }
-_HOLLOW = {"markerfacecolor": "white", "markersize": 7, "clip_on": False}  # a mean, on which seeds' dots can be seen
+_HOLLOW = {"markerfacecolor": "white", "markersize": 6, "clip_on": False}  # a mean, on which seeds' dots can be seen
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}  # so that the files are reproducible
 
 
@@ -50,7 +51,6 @@ class Point(NamedTuple):
 Series = Mapping[str, Sequence[Point | None]]  # each named series has a point, or None, for every row
 Bounds = tuple[float, float]  # the lowest and highest values of the metric on an axis
 Lines = Mapping[str, Sequence[tuple[float, Point]]]  # the (x, y) points of each named line
-UNBOUNDED = (-math.inf, math.inf)
 
 
 class Heading(NamedTuple):
@@ -250,8 +250,11 @@ def _draw_uncertainty(
 ) -> None:
     """Draw each point's interval as a line and its seeds as dots, at its position on the other axis.
 
-    The dots are spaced across `spread`, so that seeds with equal values don't hide each other.
+    The dots are spaced across `spread`, so that seeds with equal values don't hide each other. Beside a `vertical`
+    line they are moved a little to the right, clear of the mean's marker.
     """
+    from matplotlib.transforms import offset_copy
+
     if intervals := [(position, *point.interval) for position, point in points if point.interval]:
         (axes.vlines if vertical else axes.hlines)(*zip(*intervals, strict=True), color=colour, linewidth=1, zorder=3)
     seeds = [
@@ -263,7 +266,9 @@ def _draw_uncertainty(
         values, positions = zip(*seeds, strict=True)
         xs, ys = (positions, values) if vertical else (values, positions)
         # They are not clipped, so that a seed at the end of the metric's range shows whole.
-        axes.scatter(xs, ys, 7, colour, linewidths=0, zorder=4, clip_on=False, gid="seeds")
+        dots = axes.scatter(xs, ys, 7, colour, linewidths=0, zorder=4, clip_on=False)
+        axes.autoscale_view()
+        dots.set_offset_transform(offset_copy(axes.transData, axes.figure, x=6 * vertical, units="points"))
 
 
 def _label_points(axes: Any, points: Mapping[float, Point]) -> None:

@@ -70,10 +70,14 @@ def _family_for(word: str) -> str | None:
 
 
 def _can_draw(family: str, word: str) -> bool:
+    return all(ord(letter) in _code_points(family) for letter in _INVISIBLE.sub("", word))
+
+
+@functools.lru_cache(maxsize=8)
+def _code_points(family: str) -> frozenset[int]:
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
-    font = get_font(findfont(FontProperties(family=[family])))
-    return all(font.get_char_index(ord(letter), _fallback=False) for letter in _INVISIBLE.sub("", word))
+    return frozenset(get_font(findfont(FontProperties(family=[family]))).get_charmap())
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """`OrderComparison`: head direction by dependency relation, as `oolong.compare_orders` returns it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.common.files import atomic_write
+from oolong.common.progress import log
 from oolong.common.table import text_table
 from oolong.data.treebank import read_treebank
 from oolong.inference.transform import Transformation
@@ -102,7 +102,7 @@ class OrderComparison:
             with atomic_write(path) as temporary:
                 figure.savefig(temporary, dpi=150)
         if spell.caption:
-            warnings.warn(f"{path}: {spell.caption}", stacklevel=2)
+            log(f"{path}: {spell.caption} {fonts.REMEDY}")
 
 
 def compare_directions(transformation: Transformation, treebanks: Sequence[Path]) -> OrderComparison:

@@ -1,9 +1,10 @@
 """Helpers that the sections share: grouping panels, turning cells into plotted points, and parts of captions."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 from oolong.report.blocks import ONE_SEED, Number, legend, score_of
-from oolong.report.bootstrap import Estimate
+from oolong.report.bootstrap import ALPHA, Estimate
 from oolong.report.drawing import Point
 from oolong.report.summary import Cell, Panel
 
@@ -50,6 +51,14 @@ def format_estimate(estimate: Estimate, absolute: bool = False) -> str:
     return f"{sign * estimate.mean:z.3f}{ONE_SEED * (estimate.seeds == 1)} (95% CI {low:z.3f} to {high:z.3f})"
 
 
+def describe_significance(p_values: Mapping[str, float | None], noun: str) -> Iterator[str]:
+    """Yield sentences on the effects that are not significant, or can't be tested, given their corrected p-values."""
+    if names := [name for name, p_value in p_values.items() if p_value is not None and p_value >= ALPHA]:
+        yield f"For {join_with_and(names)}, the {noun} is not significant after Holm's correction."
+    if names := [name for name, p_value in p_values.items() if p_value is None]:
+        yield f"For {join_with_and(names)}, there are too few seeds or examples to test the {noun} for significance."
+
+
 def to_point(estimate: Estimate | None, label: str = "") -> Point | None:
     return estimate and Point(estimate.mean, label, (estimate.low, estimate.high), estimate.by_seed)
 
@@ -72,7 +81,7 @@ def describe_error_bars(*panels: Panel) -> str:
         return "Error bars are 95% intervals over examples only, for one seed."
     count = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
     one_seed = " Where there is one seed, they are over examples only." if seeds[0] == 1 else ""
-    return f"Error bars are 95% intervals over examples and {count} seeds.{one_seed} Each dot is one seed."
+    return f"Error bars are 95% intervals over examples and {count} seeds.{one_seed} Each small dot is one seed."
 
 
 def join_with_and(names: list[str]) -> str:

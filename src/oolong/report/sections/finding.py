@@ -12,6 +12,7 @@ from oolong.report.sections.common import (
     MAX_SEPARATE,
     PERCENT,
     by_subject,
+    describe_significance,
     format_estimate,
     join_with_and,
     regime_phrase,
@@ -66,7 +67,7 @@ def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
     effects, control = _effects(panel, regime), panel.cell(panel.control, regime)
     assert control
     (top, drop), *others = named = effects[:MAX_NAMED]
-    before, after = control.sample.on_seeds_of(top.sample).mean, top.sample.on_seeds_of(control.sample).mean
+    before, after = control.sample.mean, top.sample.mean
     verb = "lowers" if after < before else "raises" if after > before else "leaves"
     scores = f"at {before:z.3f}" if after == before else f"from {before:z.3f} to {after:z.3f}"
     metric = "mean score" if len(panel.tasks) > 1 else panel.metric_label
@@ -79,8 +80,7 @@ def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
         yield f"Next {'come' if len(others) > 1 else 'comes'} {clauses}."
     if rest := effects[MAX_NAMED:]:
         yield f"No other condition changes the score by more than {abs(rest[0][1].mean):.3f}."
-    if uncertain := [cell.condition for cell, _ in named if cell.p_value is None or cell.p_value >= ALPHA]:
-        yield f"For {join_with_and(uncertain)}, the change is not statistically significant."
+    yield from describe_significance({cell.condition: cell.p_value for cell, _ in named}, "change")
     if control.at_baseline:
         yield "The unshifted score is no better than its baseline, so drops from it mean little."
     elif floored := [cell.condition for cell, _ in named if cell.at_baseline]:
@@ -127,7 +127,14 @@ def _top_factor(panel: Panel, regime: str, ranked: list[FactorCost]) -> FactorCo
 
 
 def _task_phrase(panel: Panel) -> str:
-    return f"the {panel.task}" if len(panel.tasks) > 1 else f"{panel.task} ({panel.metric_label})"
+    if len(panel.tasks) > 1:
+        return f"the {panel.task}"
+    # A task with several evaluation sets already names the set in brackets.
+    return (
+        f"{panel.task} ({panel.metric_label})"
+        if panel.task in panel.tasks
+        else f"{panel.task}, in {panel.metric_label}"
+    )
 
 
 def _describe_briefly(panels: list[Panel]) -> Iterator[str]:
@@ -170,7 +177,7 @@ def _describe_best_models(panels: list[Panel]) -> Iterator[str]:
             lead = (best.higher_is_better_scores - second.higher_is_better_scores).estimate()
             where = task + f" with {size}" * bool(size) + f", under {condition}" * (condition != on_task[0].control)
             so_far = " so far" * (len(scored) < len(cells))
-            qualifier = "" if lead and lead.mean > lead.margin_at(ALPHA / (len(scored) - 1)) else "but not "
+            qualifier = "" if lead and lead.is_above_zero(ALPHA / (len(scored) - 1)) else "but not "
             worst = f" The worst is {rest[-1][0]}." if rest else ""
             verdict = f"{leader} scores best{so_far}, {qualifier}significantly better than {runner_up}"
             yield f"On {where}, {verdict}.{worst} {INTERVAL_NOTE}"
@@ -191,8 +198,9 @@ def _factor_table(results: Results, panel: Panel, ranking: Ranking, folded: bool
         entries = {cost.factor: _cost_entries(cost) for cost in ranked}
         for factor, row in rows.items():
             row += entries.get(factor, ["missing", ""])
-    conditions = "; ".join(dict.fromkeys(map(_list_conditions, costs)))
-    caption = f"A factor's cost is the mean drop of its conditions ({conditions}). {INTERVAL_NOTE}"
+    grouped = (cost for cost in costs if [cell.condition for cell in cost.cells] != [cost.factor])
+    conditions = "; ".join(dict.fromkeys(map(_list_conditions, grouped)))
+    caption = f"A factor's cost is the mean drop of its conditions{conditions and f' ({conditions})'}. {INTERVAL_NOTE}"
     if partial := dict.fromkeys(cell.condition for cell in panel.cells if strength_of(results, cell.condition) < 1):
         caption += f" Left out, because of partial strength: {'; '.join(partial)}."
     if missing := [f"{cell.condition}, {regime}" for regime in ranking for cell in cells_without_drop(panel, regime)]:

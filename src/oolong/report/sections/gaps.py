@@ -5,9 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from oolong.report.bootstrap import ALPHA, Estimate, Sample, holm
+from oolong.report.bootstrap import Estimate, Sample, corrected_p_values
 from oolong.report.results import Results
-from oolong.report.sections.common import MAX_NAMED, format_estimate, join_with_and, parallel_sets, regime_phrase
+from oolong.report.sections.common import (
+    MAX_NAMED,
+    describe_significance,
+    format_estimate,
+    join_with_and,
+    parallel_sets,
+    regime_phrase,
+)
 from oolong.report.summary import Cell, Panel
 
 
@@ -23,7 +30,7 @@ def describe_gaps(results: Results, group: list[Panel]) -> Iterator[str]:
                 if (cell := panel.cell(condition, regime)) and cell.score:
                     is_paired = _has_same_examples(results, reference, cell)
                     if estimate := gap(reference.sample, cell.sample, is_paired):
-                        gaps.append((_set_name(panel, cell, first), cell, estimate, is_paired))
+                        gaps.append((_set_name(panel, cell, first), estimate, is_paired))
             if gaps:
                 under = "With no shift" if first.control else f"Under {condition}"
                 task = "" if first.tasks != others[-1].tasks else f" on {first.tasks[0]}"
@@ -53,24 +60,23 @@ def _set_name(panel: Panel, cell: Cell, compared_with: Panel) -> str:
     return str(cell.rows[0]["eval_set"]) if is_one_task else panel.task
 
 
-def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Cell, Estimate, bool]]) -> str:
-    gaps = sorted(gaps, key=lambda item: -abs(item[2].mean))
-    clauses, uncertain = [], []
-    p_values = holm([estimate.p_value for _, _, estimate, _ in gaps])
-    for (name, _, estimate, _), p_value in zip(gaps[:MAX_NAMED], p_values, strict=False):
+def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Estimate, bool]]) -> str:
+    gaps = sorted(gaps, key=lambda item: -abs(item[1].mean))
+    clauses, p_values = [], dict[str, float | None]()
+    corrected = corrected_p_values([estimate for _, estimate, _ in gaps])
+    for (name, estimate, _), p_value in zip(gaps[:MAX_NAMED], corrected, strict=False):
         direction = "lower" if estimate.mean < 0 else "higher"
         clauses.append(f"{direction} on {name} than on {reference} by {format_estimate(estimate, absolute=True)}")
-        uncertain += [name] * (p_value >= ALPHA)
+        p_values[name] = p_value
     sentences = [f"{subject} is {join_with_and(clauses)}."]
     if rest := gaps[MAX_NAMED:]:
-        sentences.append(f"No other set differs from {reference} by more than {abs(rest[0][2].mean):.3f}.")
-    if uncertain:
-        sentences.append(f"For {join_with_and(uncertain)}, the gap is not statistically significant.")
+        sentences.append(f"No other set differs from {reference} by more than {abs(rest[0][1].mean):.3f}.")
+    sentences += describe_significance(p_values, "gap")
     named = gaps[:MAX_NAMED]
-    if paired := [name for name, _, _, is_paired in named if is_paired]:
+    if paired := [name for name, _, is_paired in named if is_paired]:
         scope = f"For {join_with_and(paired)}, the" if len(paired) < len(named) else "The"
         sentences.append(f"{scope} comparison is paired by example, as the sets have the same labels row for row.")
-    if unpaired := [name for name, _, _, is_paired in named if not is_paired]:
+    if unpaired := [name for name, _, is_paired in named if not is_paired]:
         scope = f"For {join_with_and(unpaired)}, the" if paired else "The"
         sentences.append(f"{scope} sets are treated as independent samples, which may also differ in difficulty.")
     return " ".join(sentences)

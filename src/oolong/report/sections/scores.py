@@ -116,7 +116,8 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     caption = "Each cell is the share of the unshifted score that is lost. Darker cells lose more."
     if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
         caption += (
-            " n/a: the unshifted score is too near zero for a ratio. unpaired: those seeds have no unshifted score."
+            " n/a: the unshifted score is too small or uncertain for a ratio."
+            " unpaired: the condition and the unshifted score lack the same seeds."
         )
     points = [[Point(e.value if isinstance(e, Number) else math.nan, str(e)) for e in row] for row in rows.values()]
     heading = Heading(name, title, caption + describe_flags(*group))
