@@ -100,8 +100,11 @@ def test_overlap_and_fvt_keep_the_spelling_and_the_start_of_a_word(zoo, kind):
     tokenizer = tiny.load(zoo.subword_folder("roberta")).tokenizer.train_new_from_iterator([text], 600)
     task, old, new = problem(model, tokenizer, text), token_bytes(model.tokenizer), token_bytes(tokenizer)
     shared, averaged = (make_method(name, {}).align(task) for name in ("overlap", "fvt"))
-    assert {new[id] for id in np.flatnonzero(shared.covered)} == set(old.values()) & set(new.values())
-    assert all(old[shared.best()[id]] == new[id] for id in np.flatnonzero(shared.covered))
+    assert {new[id] for id in np.flatnonzero(shared.covered)} - {b" ."} == set(old.values()) & set(new.values()) - {
+        b" ."
+    }
+    full_stop = {b" .": b"."} if kind == "bert" else {}  # it has one token, with or without a space
+    assert all(old[shared.best()[id]] == full_stop.get(new[id], new[id]) for id in np.flatnonzero(shared.covered))
     checked = [id for id, spelling in new.items() if len(spelling) > 3 and spelling.strip().isalpha()]
     for id in checked:
         subwords = [old[subword] for subword in averaged.weights[[id]].indices]

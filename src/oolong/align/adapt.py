@@ -12,7 +12,7 @@ import numpy as np
 from oolong.align.base import AlignmentMethod
 from oolong.align.bits_per_byte import bits_per_byte
 from oolong.align.fit_score import fit_warning
-from oolong.align.new_tokenizer import tokenizer_quality, train_language_tokenizer
+from oolong.align.new_tokenizer import survives_saving, tokenizer_quality, train_language_tokenizer
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.retraining import objective_for, retrain
@@ -36,6 +36,7 @@ RECORD = "oolong.json"
 MIN_WORDS = 1000
 HELD_OUT_SHARE, HELD_OUT_WORDS = 0.05, 2500  # for each of the two held-out parts
 BLOCKS = 200  # text is held out in contiguous blocks, so that few documents are split between parts
+CHECKED_PASSAGES = 1000  # on which a saved tokenizer must give the same ids
 EMBEDDING_SHARE = 0.25  # the share of the training steps that update only the embeddings
 
 
@@ -60,7 +61,7 @@ class Adaptation:
         """
         parts = split_texts(self.texts, self.seed)
         train, held_out = parts["train"], parts["test"] + parts["selection"]
-        tokenizer = tokenizer or train_language_tokenizer(self.model.tokenizer, train, size)
+        tokenizer, notes = self._new_tokenizer(tokenizer, size, train)
         tokenizers = {"original": self.model.tokenizer, "new": tokenizer}
         record: dict[str, Any] = {"words": {name: sum(map(count_words, texts)) for name, texts in parts.items()}}
         record["tokenizers"] = {name: tokenizer_quality(tokenizers[name], held_out) for name in tokenizers}
@@ -74,7 +75,7 @@ class Adaptation:
         maps, init_seed = {}, derive_seed(self.seed, "rows")
         if not replace(self.model, tokenizer=tokenizer).boundary_ids[0] and self.model.causal:
             raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
-        record |= {"unadapted": measure(self.model), "failed": {}}
+        record |= {"unadapted": measure(self.model), "failed": {}, "notes": notes}
         for method in self.methods:
             started = time.monotonic()
             try:
@@ -104,6 +105,22 @@ class Adaptation:
             record["training"] = after | {"stages": stages.model_dump(), "losses": losses}
             model = trained if after["kept"] else model
         return model, record
+
+    def _new_tokenizer(
+        self, given: Tokenizer | None, size: int | None, texts: list[str]
+    ) -> tuple[Tokenizer, list[str]]:
+        """Return a tokenizer that transformers will load unchanged with this model, and any notes on it."""
+        old, config, sample = self.model.tokenizer, self.model.config, texts[:: len(texts) // CHECKED_PASSAGES + 1]
+        tokenizer = given or train_language_tokenizer(old, texts, size)
+        if survives_saving(tokenizer, config, sample):
+            return tokenizer, []
+        cause = f"transformers loads every {config.model_type} model with its own rules for splitting text"
+        if given is None:
+            tokenizer = train_language_tokenizer(old, texts, size, keep_pipeline=True)
+            if survives_saving(tokenizer, config, sample):
+                return tokenizer, [f"{cause}, so the new tokenizer keeps them. They cut words at combining marks."]
+        remedy = "leave out --tokenizer to train one" if given else "choose another model"
+        raise InputError(f"{cause}, which would change this tokenizer once it is saved; {remedy}")
 
     def _step_seconds(self, model: Pretrained, target: Passages) -> float:
         """Measure the seconds that a training step takes."""

@@ -1,11 +1,12 @@
 """Bits per byte: a language-model loss that is comparable across tokenizers."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import regex
 
+from oolong.align.segmenting import word_spans
 from oolong.common.hashing import derive_seed
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenizer import Tokenizer
@@ -17,7 +18,6 @@ from oolong.training.objectives.language_modeling import TokenPrediction
 
 WINDOW_BYTES = 250  # all tokenizers get the same windows, which fit the model even at one token per byte
 MASKED_SHARE = 0.15
-_WORD = re.compile(r"\s*\S+")
 
 
 def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -> float:
@@ -34,11 +34,13 @@ def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -
 
 
 def _windows(text: str, limit: int) -> Iterator[str]:
-    """Split the text into windows of at most `limit` bytes, at spaces where possible."""
+    """Split the text into windows of at most `limit` bytes, at spaces or else between whole characters."""
     while text := text.strip():
         window = text[:limit].encode()[:limit].decode(errors="ignore")
         if len(window) < len(text) and " " in window:
             window = window[: window.rindex(" ")]
+        elif len(window) < len(text):  # keep a letter with its combining marks
+            window = "".join(regex.findall(r"\X", text[: len(window) + 1])[:-1]) or window
         yield window
         text = text[len(window) :]
 
@@ -58,7 +60,7 @@ def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window
 
     Whole words are masked. Following the chain rule, instance i reveals their first i subwords and predicts the next.
     """
-    words = list(_WORD.finditer(window))
+    words = word_spans(window)
     order = np.random.default_rng(derive_seed(0, window)).permutation(len(words))
     masked = np.flatnonzero(order < math.ceil(MASKED_SHARE * len(words)))
     tokens, word_of = _tokens_by_word(model.tokenizer, words)
@@ -71,7 +73,7 @@ def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window
     return items, sum(len(words[i][0].encode()) for i in masked)
 
 
-def _tokens_by_word(tokenizer: Tokenizer, words: list[re.Match[str]]) -> tuple[list[int], np.ndarray]:
+def _tokens_by_word(tokenizer: Tokenizer, words: list[regex.Match[str]]) -> tuple[list[int], np.ndarray]:
     """Return the window's token ids, and the index of the word that each belongs to."""
     if not tokenizer.is_fast:
         by_word = tokenizer([word[0] for word in words], add_special_tokens=False)["input_ids"]

@@ -10,11 +10,11 @@ from oolong.align.problem import AlignmentProblem
 from oolong.align.token_overlap import overlap
 
 
-def focus(problem: AlignmentProblem, file: Path | None) -> VocabularyMap:
+def focus(problem: AlignmentProblem, file: Path | None, encoding: str | None = None) -> VocabularyMap:
     """Map the tokens, with word vectors from `file` or else token vectors built from the target text."""
     shared = overlap(problem)
     if file:
-        ids, rows = vectors.for_tokens(problem.tokenizer, problem.target_text, vectors.for_words((), file))
+        ids, rows = vectors.for_tokens(problem.tokenizer, problem.target_text, vectors.for_words((), file, encoding))
     else:
         ids, rows = vectors.from_text(problem.target)
     is_shared = shared.covered[ids]

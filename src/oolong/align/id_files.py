@@ -39,7 +39,7 @@ class Alignment:
         write_text(path, "target_id\tsource_id\tconfidence\n" + "".join(rows))
 
 
-def read_ids(path: Path) -> Passages:
+def read_ids(path: Path, encoding: str | None = None) -> Passages:
     """Read a file that has one passage on each line, as integers separated by spaces."""
 
     def parse(number: int, line: str) -> list[int]:
@@ -47,7 +47,7 @@ def read_ids(path: Path) -> Passages:
             raise InputError(f"{path}, line {number}: '{word:.30}' is not a token id; write integers split by spaces")
         return [*map(int, line.split())]
 
-    text = Passages.of(parse(number, line) for number, line in enumerate(read_lines(path), 1))
+    text = Passages.of(parse(number, line) for number, line in enumerate(read_lines(path, encoding), 1))
     if not len(text):
         raise InputError(f"{path}: the file has no ids; write one passage on each line")
     return text

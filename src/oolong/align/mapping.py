@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
+from oolong.common.errors import InputError
 from oolong.models.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -79,6 +80,8 @@ class VocabularyMap:
     def load(cls, path: Path) -> "VocabularyMap":
         with safe_open(path, "np") as file:
             header = json.loads(file.metadata()["map"])
+            if header["format"] > FORMAT:
+                raise InputError(f"{path}: written in format {header['format']} by a newer Oolong; upgrade to open it")
             *parts, confidence = map(file.get_tensor, ("data", "indices", "indptr", "confidence"))
         return cls(sparse.csr_array(tuple(parts), tuple(header["shape"])), confidence, header["matched"], header["fit"])
 

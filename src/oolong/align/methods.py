@@ -13,6 +13,7 @@ from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem, BlindProblem
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.options import error_prefix
+from oolong.data.text import Encoding
 
 
 class RandomMatched(AlignmentMethod):
@@ -49,6 +50,7 @@ class Overlap(AlignmentMethod):
     """Copy the embeddings of tokens that both vocabularies have."""
 
     name = "overlap"
+    copies_shared_tokens = True
     reads = frozenset({"strings"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
@@ -72,14 +74,20 @@ class Focus(AlignmentMethod):
     """Copy shared tokens; mix the others from shared ones with similar contexts (Dobler and de Melo, 2023)."""
 
     name = "focus"
+    copies_shared_tokens = True
     reads = frozenset({"strings", "target"})
     flops = 1e12
     vectors: Path | None = None
+    encoding: Encoding | None = None  # of the file
+
+    @property
+    def uses_word_vectors(self) -> bool:
+        return self.vectors is not None
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.focus import focus
 
-        return focus(problem, self.vectors)
+        return focus(problem, self.vectors, self.encoding)
 
 
 class Wechsel(AlignmentMethod):
@@ -90,6 +98,11 @@ class Wechsel(AlignmentMethod):
     dictionary: Path
     vectors: Path | None = None
     source_vectors: Path | None = None
+    encoding: Encoding | None = None  # of the files
+
+    @property
+    def uses_word_vectors(self) -> bool:
+        return True
 
     @property
     def reads(self) -> frozenset[str]:  # type: ignore[override]
@@ -98,7 +111,7 @@ class Wechsel(AlignmentMethod):
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.wechsel import wechsel
 
-        return wechsel(problem, self.dictionary, self.vectors, self.source_vectors)
+        return wechsel(problem, self.dictionary, self.vectors, self.source_vectors, self.encoding)
 
 
 class Frequency(BlindMethod):

@@ -4,7 +4,7 @@ import unicodedata
 
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem
-from oolong.models.token_bytes import token_bytes
+from oolong.models.token_bytes import standalone_tokens, token_bytes
 
 
 def overlap(problem: AlignmentProblem) -> VocabularyMap:
@@ -13,10 +13,14 @@ def overlap(problem: AlignmentProblem) -> VocabularyMap:
     Tokens are compared as bytes, because decoding would turn every fragment of a character into the same U+FFFD.
     """
     old, new = token_bytes(problem.model.tokenizer), token_bytes(problem.tokenizer)
-    old_id = {spelling: id for id, spelling in old.items()}
+    standalone = _standalone_ids(problem)
+    old_id = {spelling: id for id, spelling in old.items()} | standalone
     shared = {id: spelling for id, spelling in new.items() if spelling in old_id}
-    # If two old tokens have the same spelling, prefer the one with the same id.
-    matches = [id if old.get(id) == spelling else old_id[spelling] for id, spelling in shared.items()]
+    # If two old tokens have the same spelling, prefer the one with the same id, unless that may be an unused `##` form.
+    same_id = {id for id, spelling in shared.items() if old.get(id) == spelling}
+    if problem.tokenizer is not problem.model.tokenizer:
+        same_id = {id for id in same_id if shared[id] not in standalone}
+    matches = [id if id in same_id else old_id[spelling] for id, spelling in shared.items()]
     return VocabularyMap.of(problem.shape, list(shared), matches)
 
 
@@ -24,7 +28,7 @@ def mean_of_subwords(problem: AlignmentProblem) -> VocabularyMap:
     """Map each new token to the mean of the old subwords that spell it, at the start of a word or inside one."""
     tokenizer = problem.model.tokenizer
     old = token_bytes(tokenizer)
-    old_id = {spelling: id for id, spelling in old.items()}
+    old_id = {spelling: id for id, spelling in old.items()} | _standalone_ids(problem)
 
     def tokenize(spelling: bytes) -> list[int]:
         text = spelling.decode(errors="replace")
@@ -42,6 +46,12 @@ def mean_of_subwords(problem: AlignmentProblem) -> VocabularyMap:
     splits = {id: tokenize(spelling) for id, spelling in token_bytes(problem.tokenizer).items()}
     entries = [(id, subword, 1 / len(subwords)) for id, subwords in splits.items() for subword in subwords]
     return VocabularyMap.of(problem.shape, *zip(*entries or [(0, 0, 0)], strict=True))
+
+
+def _standalone_ids(problem: AlignmentProblem) -> dict[bytes, int]:
+    """Return the old id of each character that the old tokenizer splits off, with and without a space before it."""
+    tokens = standalone_tokens(problem.model.tokenizer)
+    return {f"{space}{token}".encode(): id for token, id in tokens.items() for space in ("", " ")}
 
 
 def _longest_matches(spelling: bytes, old_id: dict[bytes, int]) -> list[int]:

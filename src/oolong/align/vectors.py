@@ -1,18 +1,19 @@
 """Static vectors for words and tokens: built by SVD of a text's positive PMI, or read from a file."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import regex
 import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from oolong.align.passages import Passages
+from oolong.align.segmenting import lexical_words
 from oolong.data.vectors import read_vectors
+from oolong.data.words import lacks_spaces
 from oolong.models.tokenizer import Tokenizer
 
 DIMENSIONS = 100
@@ -21,7 +22,6 @@ CONTEXTS = 10_000  # only the most frequent types count as contexts
 MIN_COUNT = 3
 MAX_WORDS = 200_000  # read from a file
 CHUNK = 512  # rows of a similarity matrix held at once
-_WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+|\S")
 
 
 class Vectors(NamedTuple):
@@ -66,26 +66,33 @@ def from_text(text: Passages) -> Vectors:
     return Vectors(ids[:kept], centred(np.pad(left * np.sqrt(values), ((0, 0), (0, DIMENSIONS - len(values))))))
 
 
-def for_words(texts: Sequence[str], file: Path | None) -> dict[str, np.ndarray]:
-    """Return vectors by lower-cased word: from the file if there is one, or else built from the texts."""
+def for_words(
+    texts: Sequence[str], file: Path | None, encoding: str | None = None, lexicon: Collection[str] = ()
+) -> dict[str, np.ndarray]:
+    """Return vectors by lower-cased word: from the file if there is one, or else built from the texts.
+
+    `lexicon` has words to look for in a script without spaces.
+    """
     if file:
-        words, rows = read_vectors(file, MAX_WORDS)
+        words, rows = read_vectors(file, MAX_WORDS, encoding=encoding)
         return dict(reversed(list(zip(map(str.lower, words), centred(rows), strict=True))))
     index: dict[str, int] = {}
-    vectors = from_text(Passages.of([index.setdefault(w, len(index)) for w in _WORD.findall(t.lower())] for t in texts))
+    passages = (lexical_words(text.lower(), lexicon) for text in texts)
+    vectors = from_text(Passages.of([index.setdefault(word, len(index)) for word in words] for words in passages))
     words = list(index)
     return {words[id]: row for id, row in zip(*vectors, strict=True)}
 
 
 def for_tokens(tokenizer: Tokenizer, texts: Sequence[str], words: dict[str, np.ndarray]) -> Vectors:
     """Give each token the frequency-weighted mean of the vectors of the words that contain it."""
-    counts = Counter(word for text in texts for word in _WORD.findall(text) if word.lower() in words)
+    counts = Counter(word for text in texts for word in lexical_words(text, words) if word.lower() in words)
     counts.update(list(words))  # a file has words that the text lacks
     forms = [*counts, *(f" {word}" for word in counts)]
     special, entries = set(tokenizer.all_special_ids), []
+    has_spaces = sum(map(lacks_spaces, texts)) <= len(texts) / 2
     for i, subwords in enumerate(tokenizer(forms, add_special_tokens=False)["input_ids"]):
-        # A word is rarely written with no space before it, so that form counts only if it is one token.
-        if i >= len(counts) or len(subwords) == 1:
+        # The form that the script rarely uses, with or without a space before it, counts only if it is one token.
+        if (i >= len(counts)) == has_spaces or len(subwords) == 1:
             entries += [(id, i % len(counts), counts[forms[i].strip()]) for id in subwords if id not in special]
     tokens, columns, weights = np.array(entries, np.int64).reshape(-1, 3).T
     ids, rows = np.unique(tokens, return_inverse=True)

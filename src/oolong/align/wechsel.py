@@ -17,12 +17,16 @@ MIN_PAIRS = 20  # dictionary entries with a vector on both sides
 
 
 def wechsel(
-    problem: AlignmentProblem, dictionary: Path, target_file: Path | None, source_file: Path | None
+    problem: AlignmentProblem,
+    dictionary: Path,
+    target_file: Path | None,
+    source_file: Path | None,
+    encoding: str | None = None,
 ) -> VocabularyMap:
     """Map the tokens. Each language's word vectors come from its file, or else are built from its text."""
-    entries = read_dictionary(dictionary)
-    source = vectors.for_words(problem.source_text, source_file)
-    target = vectors.for_words(problem.target_text, target_file)
+    entries = read_dictionary(dictionary, encoding=encoding)
+    source = vectors.for_words(problem.source_text, source_file, encoding, {old for old, _ in entries})
+    target = vectors.for_words(problem.target_text, target_file, encoding, {new for _, new in entries})
     pairs = [(source[old], target[new]) for old, new in entries if old in source and new in target]
     backwards = sum(new in source and old in target for old, new in entries)
     if len(pairs) < MIN_PAIRS or backwards > 1.2 * len(pairs):

@@ -49,10 +49,14 @@ def align_words(
 def _word_tokenizer(old: Tokenizer, words: list[str]) -> Tokenizer:
     """Build a tokenizer with one token for each of `words`, and the special tokens of `old`."""
     special = {role: old.convert_ids_to_tokens(id) for role, id in role_ids(old).items()}
+    is_framed = {"cls", "sep"} <= special.keys()
+    if not is_framed:  # a causal model has start and end tokens instead
+        special |= {role: token for role in ("bos", "eos") if (token := getattr(old, f"{role}_token"))}
     ids = {token: id for id, token in enumerate(dict.fromkeys([*special.values(), *words]))}
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(ids, special.get("unk")))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    sep, cls = ((special[role], ids[special[role]]) for role in ("sep", "cls"))
-    backend.post_processor = tokenizers.processors.BertProcessing(sep, cls)
+    if is_framed:
+        sep, cls = ((special[role], ids[special[role]]) for role in ("sep", "cls"))
+        backend.post_processor = tokenizers.processors.BertProcessing(sep, cls)
     roles = {f"{role}_token": token for role, token in special.items()}
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **roles)

@@ -8,7 +8,7 @@ import sys
 
 from oolong.cli import alignment, disk, models, order, studies, texts
 from oolong.cli.app import app
-from oolong.common.errors import InputError
+from oolong.common.errors import InputError, as_os_error, is_full_disk
 
 __all__ = ["alignment", "disk", "main", "models", "order", "studies", "texts"]
 
@@ -20,6 +20,9 @@ def main() -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:
-        print(f"error: {error.filename or 'a file'}: {error.strerror or error}", file=sys.stderr)
+    except Exception as error:
+        if (failure := error if isinstance(error, OSError) else as_os_error(error)) is None:
+            raise
+        remedy = "; free some space, and run the command again" if is_full_disk(failure) else ""
+        print(f"error: {failure.filename or 'a file'}: {failure.strerror or failure}{remedy}", file=sys.stderr)
         sys.exit(2)

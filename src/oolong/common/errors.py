@@ -4,6 +4,7 @@ import difflib
 import errno
 import importlib.util
 import os
+import re
 from collections.abc import Iterable
 
 MAX_MESSAGE = 900  # characters
@@ -48,6 +49,24 @@ def is_full_disk(error: BaseException) -> bool:
     It checks the message, because safetensors and pyarrow raise their own exception types.
     """
     return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
+
+def as_os_error(error: BaseException, path: object = None) -> OSError | None:
+    """Return a library's failure to read or write as an OSError about `path`, or None if it is another kind of error.
+
+    safetensors and tokenizers raise their own exception types, with the system's error number in the message.
+    """
+    if isinstance(error, InputError):
+        return None
+    if isinstance(error, OSError) and error.errno:
+        code = error.errno
+    elif number := re.search(r"\(os error (\d+)\)", str(error)):
+        code = int(number[1])
+    elif is_full_disk(error):
+        code = errno.ENOSPC
+    else:
+        return None
+    return OSError(code, os.strerror(code), getattr(error, "filename", None) or (path and str(path)))
 
 
 class Diverged(Exception):

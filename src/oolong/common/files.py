@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import InputError
+from oolong.common.errors import InputError, as_os_error
 
 
 @contextmanager
@@ -25,9 +25,10 @@ def atomic_write(path: Path, durable: bool = True) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
-        yield temporary
-        if durable:
-            flush_to_disk(temporary)
+        with _writing(path):
+            yield temporary
+            if durable:
+                flush_to_disk(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -47,8 +48,20 @@ def atomic_folder(out: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}") as temporary:
         folder = Path(temporary) / "model"
         folder.mkdir()
-        yield folder
+        with _writing(out):
+            yield folder
         folder.replace(out)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """Turn a failed write that names no file, whichever library reports it, into an OSError that names `path`."""
+    try:
+        yield
+    except Exception as error:
+        if getattr(error, "filename", None) or not (failure := as_os_error(error, path)):
+            raise
+        raise failure from error
 
 
 def flush_to_disk(path: Path) -> None:

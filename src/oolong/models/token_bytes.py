@@ -19,15 +19,7 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
     Byte-fallback tokens come first, so if two tokens have the same bytes, the later is the one that the tokenizer uses.
     """
     vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
-    if tokenizer.is_fast:
-        spec = json.loads(tokenizer.backend_tokenizer.to_str())
-        pipeline = json.dumps([spec[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
-        prefix, suffix = (spec["model"].get(key) for key in ("continuing_subword_prefix", "end_of_word_suffix"))
-    else:  # a slow tokenizer, such as FlauBERT's: infer its word-boundary markers from its tokens
-        marks = [mark for mark in ("Ġ", "▁", "##", "</w>") if sum(mark in t for t in vocabulary) > len(vocabulary) / 20]
-        pipeline = "ByteLevel" if "Ġ" in marks else "".join(marks)
-        prefix, suffix = (mark if mark in marks else None for mark in ("##", "</w>"))
-    added = set(tokenizer.get_added_vocab())
+    (pipeline, prefix, suffix), added = _markers(tokenizer), set(tokenizer.get_added_vocab())
 
     def spell(token: str) -> bytes:
         if byte := _BYTE_TOKEN.fullmatch(token):
@@ -46,3 +38,33 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
 
     tokens = sorted(vocabulary, key=lambda token: (not _BYTE_TOKEN.fullmatch(token), token))
     return {vocabulary[token]: spell(token) for token in tokens if vocabulary[token] not in special}
+
+
+def is_wordpiece(tokenizer: Tokenizer) -> bool:
+    """Return whether the tokenizer marks the subwords inside a word, as BERT's does with `##`."""
+    return bool(_markers(tokenizer)[1])
+
+
+def standalone_tokens(tokenizer: Tokenizer) -> dict[str, int]:
+    """Return the ids of the characters that a WordPiece tokenizer always splits off, such as punctuation and Han.
+
+    Each has the same token with or without a space before it. The vocabulary's `##` form of it is never used.
+    """
+    if not is_wordpiece(tokenizer):
+        return {}
+    characters = {token: id for token, id in tokenizer.get_vocab().items() if len(token) == 1}
+    return {token: id for token, id in characters.items() if tokenizer.tokenize(f"a{token}")[1:] == [token]}
+
+
+def _markers(tokenizer: Tokenizer) -> tuple[str, str | None, str | None]:
+    """Return a description of the pipeline, the prefix of subwords inside a word, and the suffix of a word's last."""
+    if tokenizer.is_fast:
+        spec = json.loads(tokenizer.backend_tokenizer.to_str())
+        pipeline = json.dumps([spec[step] for step in ("normalizer", "pre_tokenizer", "decoder")], ensure_ascii=False)
+        prefix, suffix = (spec["model"].get(key) for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    else:  # a slow tokenizer, such as FlauBERT's: infer its word-boundary markers from its tokens
+        vocabulary = tokenizer.get_vocab()
+        marks = [mark for mark in ("Ġ", "▁", "##", "</w>") if sum(mark in t for t in vocabulary) > len(vocabulary) / 20]
+        pipeline = "ByteLevel" if "Ġ" in marks else "".join(marks)
+        prefix, suffix = (mark if mark in marks else None for mark in ("##", "</w>"))
+    return pipeline, prefix, suffix

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,8 +50,20 @@ class Tokens:
             "tokens": len(self.ids),
             "truncated_examples": int((self.full_lengths > np.diff(self.offsets)).sum()),
             "truncated_tokens": int(self.full_lengths.sum()) - len(self.ids),
-            "unknown_tokens": int((self.ids == tokenizer.unk_token_id).sum()),
+            "unknown_tokens": self._count_unknown(tokenizer),
         }
+
+    def _count_unknown(self, tokenizer: Tokenizer) -> int:
+        """Count the unknown tokens of the text. In GPT-2, that token also starts, separates and ends texts."""
+        unknown = tokenizer.unk_token_id
+        count = int((self.ids == unknown).sum())
+        if not count or unknown not in (tokenizer.bos_token_id, tokenizer.eos_token_id):
+            return count
+        if tokenizer.is_fast and getattr(tokenizer.backend_tokenizer.model, "unk_token", "") is None:
+            return 0  # a byte-level vocabulary covers every text
+        template = tokenizer(*["a"] * (2 if self.segments.any() else 1), return_special_tokens_mask=True)
+        added = sum(id == unknown for id in compress(template["input_ids"], template["special_tokens_mask"]))
+        return max(count - added * len(self), 0)
 
     def save(self, path: Path) -> None:
         save_file(vars(self), path)

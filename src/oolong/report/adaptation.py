@@ -19,8 +19,8 @@ class Adapted:
     Attributes:
         path: The folder that holds the adapted model and its tokenizer.
         record: The contents of `oolong.json` in that folder. Among its keys are `tokenizers`, `unadapted`, `methods`
-            (the scores of each method), `chosen` (the name of the best), `failed` (why any could not run) and
-            `training`.
+            (the scores of each method), `chosen` (the name of the best), `failed` (why any could not run), `notes`
+            and `training`.
 
     Example:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
@@ -51,6 +51,7 @@ class Adapted:
             text_table(["bits per byte", "selection text", "test text", ""], bits),
         ]
         blocks += [f"{name} could not run: {cause}." for name, cause in record["failed"].items()]
+        blocks += record.get("notes", [])
         if any(stats[key] > 0.001 for stats in record["tokenizers"].values() for key in _LOSSY_SHARES):
             blocks.append("A tokenizer that drops characters, case or accents has less to predict, so fewer bits.")
         if min(scores["selection"] for _, scores, _ in rows) == record["unadapted"]["selection"]:
