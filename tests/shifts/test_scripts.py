@@ -183,7 +183,7 @@ def test_the_encoding_of_a_word_list(tmp_path):
     [
         ("The café’s “new” menu… is good.", ["word-swap", {"shift": "random", "unit": "sentence"}], set()),
         ("他说，我回来了。", ["reverse", "word-swap"], set()),
-        ("It is called น้ำ in that language", "reverse", set()),
+        ("It is called น้ำ in that language", "reverse", {"text-metrics"}),  # ROUGE cuts the word anew
         (SAMPLES["thai"][0], "original", {"text-metrics"}),
         (SAMPLES["thai"][0], "reverse", {"characters", "text-metrics"}),
         (SAMPLES["armenian"][0], "reverse", {"text-metrics"}),
