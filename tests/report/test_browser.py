@@ -1,5 +1,6 @@
 """Load the report's page in a real browser."""
 
+import re
 import shutil
 
 import pytest
@@ -26,6 +27,7 @@ def test_the_page_loads_with_no_error_and_no_request_and_fits_a_phone(study, zoo
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) > 2 and all(widths)
+        assert re.search(r"\d \[0\.\d{3}, [01]\.\d{3}\]", page.inner_text("#scores"))
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
