@@ -15,7 +15,7 @@ from oolong.pretraining.recipe import Sizes
 
 FUNCTIONS = [name for name in oolong.__all__ if inspect.isfunction(getattr(oolong, name))]
 SHIFT_OPTIONS = set(ShiftOptions.__annotations__)
-METHOD_OPTIONS = {option for method in METHODS.values() for option in method.model_fields}
+METHOD_OPTIONS = {option for method in METHODS.values() for option in method.model_fields} - {"encoding"}
 # The keywords that each function accepts through `**options`.
 OPTIONS = {
     **dict.fromkeys(("transform", "transform_file", "compare_orders"), SHIFT_OPTIONS),

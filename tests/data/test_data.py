@@ -83,7 +83,7 @@ def test_labels_are_matched_by_name_across_splits(tmp_path):
     task = load_task(tmp_path, "a.csv", "text,label\na,10\nb,2\n", dev="label,text\n2.0,c\n10,a\n")
     assert task.stats().labels == ["2", "10"]
     assert [example.label for example in task.examples("dev")] == ["2", "10"]
-    assert task.stats().notes == ["t: rows of dev that also occur in the training set: 1, the first at line 3."]
+    assert "t: rows of dev that also occur in the training set: 1, the first at line 3." in task.stats().notes
 
 
 def test_a_first_row_of_data_is_not_a_header(tmp_path):
@@ -123,8 +123,9 @@ def test_decimal_commas(tmp_path):
         ("a.jsonl", '{"text": "hi \\ud83d", "label": 1}', {}, "line 1: half of an emoji"),
         ("a.csv", "text,label\n", {}, "no rows"),
         ("a.csv", "", {}, "no rows"),
+        ("a.txt", "{\\rtf1 text,label}", {}, "rich text"),
         ("a.csv", "text,label\na,nan\n", {"kind": "regression"}, "not a number"),
-        ("a.csv", "text,label\né,x\n".encode() + b"\xe9,y\n", {}, "line 3: not valid utf-8"),
+        ("a.csv", "text,label\né,x\n".encode() + b"\xe9,y\n", {"encoding": "utf-8"}, "line 3: not valid utf-8"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text"\n', {}, "line 2"),
         ("a.parquet", "text,label\n", {}, "not a complete Parquet"),
     ],

@@ -69,10 +69,9 @@ def test_every_reader_takes_every_form(tmp_path, name, form):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_every_reader_rejects_damaged_files_and_unknown_encodings(tmp_path, name):
+def test_every_reader_rejects_damaged_files(tmp_path, name):
     text, read, _ = SAMPLES[name]
-    foreign = text.replace("é", "русский").replace("ë", "русский").replace("’", "").replace("ù", "")
-    for content in (foreign.encode("cp1251"), gzip.compress(text.encode())[:-9], b"PK\x03\x04" + text.encode()):
+    for content in (gzip.compress(text.encode())[:-9], b"PK\x03\x04" + text.encode()):
         with pytest.raises(oolong.InputError, match=name):
             read(write(tmp_path / name, content))
     with pytest.raises(oolong.InputError, match=name):  # as a crash can leave a file
@@ -256,8 +255,9 @@ def test_what_may_be_a_mistake_is_noted(tmp_path, train, dev, options, note):
 def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
     write(tmp_path / "dev.csv", "label,text\n-2,c\n2,d\n")
     assert find(write(tmp_path / "a.csv", "text,label\né,2\nb,-2\n"), eval="dev.csv")[1].notes == []
-    (note,) = find(write(tmp_path / "a.csv", "text,label\né,2\nb,-2\n".encode("cp1252")), eval="dev.csv")[1].notes
-    assert "train is not UTF-8, and is read as Windows-1252" in note
+    content = "text,label\nun été très doux,2\nb,-2\n".encode("cp1252")
+    (note,) = find(write(tmp_path / "a.csv", content), eval="dev.csv")[1].notes
+    assert "train is not UTF-8, and is read as cp1252" in note
 
 
 @pytest.mark.parametrize(

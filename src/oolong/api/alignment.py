@@ -11,6 +11,7 @@ from oolong.api.paths import PathLike, Paths, named_digests, path_list
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.data.corpus import read_raw_text
+from oolong.data.text import codec_name, format_suffix, log_encodings, log_notes
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
@@ -32,6 +33,7 @@ def align_ids(
     method: str = "decipher",
     tokenizer: PathLike | None = None,
     seed: int = 42,
+    encoding: str | None = None,
     **options: Any,
 ) -> "Alignment":
     """Map the token ids of an unknown vocabulary to the ids of a model's vocabulary.
@@ -47,6 +49,7 @@ def align_ids(
             "focus" or "wechsel", which also read the tokens' strings.
         tokenizer: The tokenizer that produced the ids, as a hub name or a folder. Methods that aren't blind need it.
         seed: The seed of the method's random choices.
+        encoding: The encoding of all the text files, such as "cp1250". By default it is detected.
         **options: The options of the chosen method.
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
@@ -69,25 +72,28 @@ def align_ids(
 
     Raises:
         InputError: If the method or an option is invalid, an input that the method needs is missing or unreadable, the
-            model is an encoder-decoder, or `out` is a folder, `target_ids` or a `source` file.
+            model is an encoder-decoder, or `out` is a folder or one of the input files.
 
     Example:
         >>> alignment = oolong.align_ids("distilbert/distilroberta-base", "ids.txt", source="english.txt", effort=0.5)
         >>> source_id, confidence = alignment.pairs[17]
     """
-    aligner = _checked_method(method, options, bool(source))
+    aligner = _checked_method(method, options, bool(source), encoding)
     if not aligner.reads or "truth" in aligner.reads:
         raise InputError(f"{method} does not infer a map from text; use it under a study's `repairs`")
     if not aligner.blind and tokenizer is None:
         raise InputError(f"{method} reads the tokens' spelling; name their tokenizer with --tokenizer")
     if out is not None:
-        if Path(out).is_dir() or Path(out).resolve() in map(Path.resolve, [Path(target_ids), *path_list(source)]):
+        inputs = [Path(target_ids), *path_list(source), *_method_files(aligner)]
+        if Path(out).is_dir() or _is_input(Path(out), inputs, [model, tokenizer]):
             raise InputError(f"{out}: this is a folder or an input; give --map a new file")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
 
     from oolong.align import id_files
 
-    text, source_text = id_files.read_ids(Path(target_ids)), _read_passages(source)
+    log_encodings([Path(target_ids)], encoding)
+    log_notes(aligner.notes())
+    text, source_text = id_files.read_ids(Path(target_ids), encoding), _read_passages(source, encoding)
     target_tokenizer = None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer).location).load()
     alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, target_tokenizer, seed)
     if out is not None:
@@ -107,6 +113,7 @@ def adapt(
     steps: int | None = None,
     minutes: float | None = None,
     seed: int = 42,
+    encoding: str | None = None,
     **options: Any,
 ) -> Adapted:
     """Adapt a language model to a new language, and save it in a folder that transformers can load.
@@ -127,6 +134,7 @@ def adapt(
         steps: The number of steps of continued pretraining. The default is 200.
         minutes: Instead of `steps`, train for about this long.
         seed: The seed of the held-out split, the methods and the training.
+        encoding: The encoding of all the text files, such as "cp1250". By default it is detected.
         **options: The methods' options. Each method receives those that it takes.
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
@@ -155,11 +163,12 @@ def adapt(
         raise InputError("give --steps or --minutes, not both; the value must be zero or more")
     if vocabulary_size is not None and (tokenizer is not None or vocabulary_size < 300):
         raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
-    candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source))
+    candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source), encoding)
+    log_notes(note for method in candidates for note in method.notes())
 
     from oolong.align import adapt as adapting
 
-    folder, texts, source_text = Path(out).absolute(), _read_passages(text), _read_passages(source)
+    folder, texts, source_text = Path(out).absolute(), _read_passages(text, encoding), _read_passages(source, encoding)
     check_empty(folder)
     model_source = _model_source(model)
     original, new_tokenizer = model_source.load(), None
@@ -183,17 +192,21 @@ def adapt(
     return Adapted(folder, adapting.write(adapted, inputs | record, folder))
 
 
-def _checked_method(name: str, options: dict[str, Any], has_source: bool) -> AlignmentMethod:
+def _checked_method(name: str, options: dict[str, Any], has_source: bool, encoding: str | None) -> AlignmentMethod:
     """Build an alignment method, and check that the inputs that it needs were given."""
     if name == "wechsel" and "dictionary" not in options:
         raise InputError("wechsel needs a bilingual word list; give one with --dictionary")
     method = make_method(name, options).located(Path.cwd())
+    if encoding is not None and _method_files(method) and "encoding" in type(method).model_fields:
+        method = method.model_copy(update={"encoding": codec_name(encoding)})
     if "source" in method.reads and not has_source:
         raise InputError(f"{name} needs text in the model's own language; give some with --source")
     return method
 
 
-def _methods_to_try(names: Sequence[str], options: dict[str, Any], has_source: bool) -> list[AlignmentMethod]:
+def _methods_to_try(
+    names: Sequence[str], options: dict[str, Any], has_source: bool, encoding: str | None
+) -> list[AlignmentMethod]:
     """Build the named methods, or all that the inputs allow. An option that none of them takes is an error."""
     known = [name for name in METHODS if name != "oracle"]
     if not names:
@@ -204,10 +217,24 @@ def _methods_to_try(names: Sequence[str], options: dict[str, Any], has_source: b
         if name not in known:
             raise unknown_name("method", name, known)
         its_options = {key: value for key, value in options.items() if key in METHODS[name].model_fields}
-        methods.append(_checked_method(name, its_options, has_source))
+        methods.append(_checked_method(name, its_options, has_source, encoding))
     for key in options.keys() - {key for method in methods for key in method.model_fields_set}:
         raise InputError(f"none of the methods to try takes `{key}`; leave it out, or give what its method needs")
     return methods
+
+
+def _method_files(method: AlignmentMethod) -> list[Path]:
+    """Return the files that the method's options name: dictionaries and word vectors."""
+    return [value for _, value in method if isinstance(value, Path)]
+
+
+def _is_input(out: Path, files: Sequence[Path], sources: Sequence[PathLike | None]) -> bool:
+    """Return whether `out` is one of the files, the word list of binary vectors, or a file of a model or tokenizer."""
+    files = [*files, *(path.with_name("vocab.txt") for path in files if format_suffix(path) == ".bin")]
+    for source in (Path(source) for source in sources if source is not None):
+        # A map that an earlier call wrote into a model's folder may be replaced.
+        files += [path for path in source.iterdir() if path.suffix != ".tsv"] if source.is_dir() else [source]
+    return out.exists() and any(path.exists() and out.samefile(path) for path in files)
 
 
 def _model_source(model: PathLike) -> ModelSource:
@@ -221,10 +248,11 @@ def _tokenizer_source(tokenizer: PathLike) -> TokenizerSource:
     return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd())
 
 
-def _read_passages(paths: Paths) -> list[str]:
+def _read_passages(paths: Paths, encoding: str | None) -> list[str]:
+    log_encodings(path_list(paths), encoding)
     lines = []
     for path in path_list(paths):
-        if not (passages := [text for text in read_raw_text(path) if text]):
+        if not (passages := [text for text in read_raw_text(path, encoding) if text]):
             raise InputError(f"{path}: the file has no text")
         lines += passages
     return lines

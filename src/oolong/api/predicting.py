@@ -34,6 +34,7 @@ def predict(
     *,
     file: PathLike | None = None,
     columns: Sequence[Column] = (),
+    encoding: str | None = None,
     where: Mapping[str, object] | None = None,
     condition: Any = None,
     top: int | None = None,
@@ -57,6 +58,7 @@ def predict(
             tab separates the two texts of a pair.
         columns: The text columns of a table, by name or by index from 0. The default is the columns of the model's
             task, or else those with standard names such as `text`.
+        encoding: The encoding of `file`, such as "cp1250". By default it is detected.
         where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
         condition: For a masked language model: the shifts to apply, written as in a study.
         top: For a masked language model: how many tokens to return for each blank. The default is 5.
@@ -92,7 +94,8 @@ def predict(
     if not (folder / DESCRIPTION).is_file():
         lines = None
         if texts is not None or file is not None:
-            lines = [example.fields[0] for example in _read_input(InputFormat(Generation()), texts, file, columns)]
+            examples = _read_input(InputFormat(Generation()), texts, file, columns, encoding)
+            lines = [example.fields[0] for example in examples]
         if top is not None and top < 1:
             raise InputError(f"--top must be 1 or more, not {top}")
         parsed = Condition.parse(condition or ORIGINAL, Registry(map(Path, plugins or ())))
@@ -105,7 +108,7 @@ def predict(
 
     overrides = {"parser": parser, "order_models": order_models, "plugins": plugins}
     predictor = Predictor.open(folder, {name: value for name, value in overrides.items() if value is not None})
-    return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns)))
+    return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns, encoding)))
 
 
 def _find_saved_model(store: Store, where: Mapping[str, object]) -> Path:
@@ -130,12 +133,15 @@ def _find_saved_model(store: Store, where: Mapping[str, object]) -> Path:
     return store.folder(keys.pop()) / "model"
 
 
-def _read_input(expected: InputFormat, texts: Texts, file: PathLike | None, columns: Sequence[Column]) -> list[Example]:
+def _read_input(
+    expected: InputFormat, texts: Texts, file: PathLike | None, columns: Sequence[Column], encoding: str | None
+) -> list[Example]:
     if file is None:
         examples = expected.from_texts(texts or [])
     else:
         with rereadable_path(file) as path:
-            examples = expected.from_table(open_table_or_text(path, Layout(), list(columns)), columns)
+            table = open_table_or_text(path, Layout.parse({"encoding": encoding}), list(columns))
+            examples = expected.from_table(table, columns)
     if not examples:
         raise InputError("there is no text to predict on; give some")
     return examples

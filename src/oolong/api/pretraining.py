@@ -14,6 +14,8 @@ from oolong.common.hashing import digest
 from oolong.data.corpus import read_passages
 from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Row, Table, format_of
+from oolong.data.text import log_encodings, log_notes
+from oolong.data.vectors import vectors_encoding_notes
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
 from oolong.pretraining.texts import Line, take_words
@@ -31,6 +33,7 @@ def pretrain(
     target: Paths = (),
     vectors: PathLike | None = None,
     condition: Any = "original",
+    encoding: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Pretrain a small model from scratch, into a folder that a study can name under `models`.
@@ -45,6 +48,7 @@ def pretrain(
         vectors: For CoVe: a file of word vectors, or a folder that this function wrote. By default they are trained
             first.
         condition: The text shifts to apply to `text` before training, written as in a study.
+        encoding: The encoding of the `text`, `target` and `vectors` files, such as "cp1250". By default it is detected.
         **options: The model's size, the training settings, and settings for the shifts.
             words: Train on only this many words from the start of the text. The default is all of it.
             width: The hidden size. The default is 100 for vectors, 128 for CoVe, and otherwise 256.
@@ -92,8 +96,11 @@ def pretrain(
         raise InputError(f"{vectors}: no word vectors here; name their file, or an `oolong pretrain vectors` folder")
     check_empty(folder)
 
-    lines = take_words(_read_lines(sources, targets), recipe.words)
-    shifted, shift_identities = _shift_lines(lines, sources, condition, shift_options | {"seed": recipe.seed})
+    log_encodings([*sources, *targets], encoding)
+    log_notes(vectors_encoding_notes(source.path, encoding) if source else ())
+    lines = take_words(_read_lines(sources, targets, encoding), recipe.words)
+    shift_options["seed"] = recipe.seed
+    shifted, shift_identities = _shift_lines(lines, sources, encoding, condition, shift_options)
     inputs = {
         "text": named_digests(sources),
         "target": named_digests(targets),
@@ -116,19 +123,21 @@ def pretrain(
     return record
 
 
-def _read_lines(sources: list[Path], targets: list[Path]) -> Iterator[Line]:
+def _read_lines(sources: list[Path], targets: list[Path], encoding: str | None) -> Iterator[Line]:
     """Yield (text,) for each passage, or (text, translation) if there are targets."""
     if targets:
-        return (texts for pair in zip(sources, targets, strict=True) for _, texts in parallel_lines(pair))
-    return ((text,) for text, _ in read_passages(sources))
+        return (texts for pair in zip(sources, targets, strict=True) for _, texts in parallel_lines(pair, encoding))
+    return ((text,) for text, _ in read_passages(sources, encoding))
 
 
-def _shift_lines(lines: list[Line], paths: list[Path], condition: Any, options: Any) -> tuple[list[Line], list[Any]]:
+def _shift_lines(
+    lines: list[Line], paths: list[Path], encoding: str | None, condition: Any, options: Any
+) -> tuple[list[Line], list[Any]]:
     """Return the lines, with their translations unshifted, and the shifts' settings. Treebanks supply their trees."""
     has_trees = all(format_of(path) == "conllu" for path in paths)
 
     def rows() -> Iterator[Row]:
-        trees = (tree for _, tree in read_passages(paths))
+        trees = (tree for _, tree in read_passages(paths, encoding))
         return (Row(number, line, next(trees) if has_trees else None) for number, line in enumerate(lines, 1))
 
     table = Table(paths[0], "conllu" if has_trees else "text", ["text"], rows, count=len(lines))

@@ -1,16 +1,18 @@
 """The public functions that shift and inspect text without a study."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from oolong.api.paths import PathLike, optional_path
+from oolong.api.paths import PathLike, Paths, optional_path, path_list
 from oolong.common.errors import InputError
 from oolong.data.describe import describe, open_table_or_text, rereadable_path
 from oolong.data.header import Layout
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.data.tables import Column, Row, Table
+from oolong.data.text import log_encodings
 from oolong.inference.transform import Transformation, text_columns
 from oolong.models.lengths import measure_lengths
 from oolong.models.tokenizer import TokenizerSource
@@ -71,6 +73,7 @@ def transform_file(
     *,
     columns: Sequence[Column] = (),
     layout: Mapping[str, Any] | None = None,
+    encoding: str | None = None,
     **options: Unpack[ShiftOptions],
 ) -> dict[str, int]:
     """Apply a condition's shifts to the text of a file. A table's other columns are left as they are.
@@ -85,6 +88,7 @@ def transform_file(
             names, such as `text`, `sentence` and `premise`.
         layout: How a table is formatted: its `delimiter`, whether it has `quoting` and a `header`, and the `sheet` of a
             workbook. Whatever is left out is detected from the file.
+        encoding: The encoding of the file, such as "cp1250". By default it is detected.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
             tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
@@ -104,7 +108,7 @@ def transform_file(
         >>> counts = oolong.transform_file("reverse", "reviews.csv", "reversed.csv", columns=["review"])
     """
     with rereadable_path(source) as path:
-        table = open_table_or_text(path, Layout.parse(layout or {}), list(columns))
+        table = open_table_or_text(path, _layout(layout, encoding), list(columns))
         if table.format in ("conll", "squad"):
             raise InputError(f"{source}: shift CoNLL and SQuAD files within a study, which also moves their labels")
         transformation = make_transformation(condition, table, columns, **options)
@@ -122,6 +126,7 @@ def train_order_model(
     name: str | None = None,
     held_out: PathLike | None = None,
     credit: str = "",
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Fit an ordering model to a treebank, so that `galactic` shifts can imitate its language's word order.
 
@@ -132,6 +137,7 @@ def train_order_model(
             fr_gsd-ud-train.conllu.
         held_out: Another treebank, on which to measure the model's log-likelihood.
         credit: The treebank's authors and licence, which are stored in the model.
+        encoding: The encoding of the treebanks, such as "cp1250". By default it is detected.
 
     Returns:
         A dict with these keys:
@@ -150,6 +156,7 @@ def train_order_model(
     from oolong.shifts.galactic.fit import train_model
 
     path = new_model_path(Path(out), name, Path(treebank))
+    log_encodings(path_list([treebank, held_out] if held_out else treebank), encoding)
     model = train_model(Path(treebank), optional_path(held_out)) | {"credit": credit}
     write_model(path, model)
     return {"path": str(path), "sentences": model["sentences"], "classes": model["classes"]}
@@ -162,6 +169,7 @@ def compare_orders(
     targets: Sequence[PathLike] = (),
     plot: PathLike | None = None,
     columns: Sequence[Column] = (),
+    encoding: str | None = None,
     **options: Unpack[ShiftOptions],
 ) -> OrderComparison:
     """Compare head direction, by dependency relation, in a text, its shifted form, and target treebanks.
@@ -175,6 +183,7 @@ def compare_orders(
         plot: A .png, .svg or .pdf file in which to plot the comparison.
         columns: The text columns of a table, by name or by index from 0. The default is the columns with standard
             names, such as `text`, `sentence` and `premise`.
+        encoding: The encoding of `source` and the `targets`, such as "cp1250". By default it is detected.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
             tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
@@ -197,8 +206,9 @@ def compare_orders(
         >>> objects_before_verb = comparison.shares["obj"]["shifted"]
     """
     with rereadable_path(source) as path:
-        table = open_table_or_text(path, Layout(), list(columns))
+        table = open_table_or_text(path, _layout(None, encoding), list(columns))
         transformation = make_transformation(condition, table, columns, always_parse=True, **options)
+        log_encodings(path_list(targets), encoding)
         comparison = compare_directions(transformation, [Path(target) for target in targets])
     if plot is not None:
         comparison.plot(Path(plot))
@@ -206,17 +216,24 @@ def compare_orders(
 
 
 def compare_tokenizers(
-    names: Sequence[str], text: PathLike, *, columns: Sequence[Column] = (), max_length: int = 128
+    names: Sequence[str],
+    text: Paths,
+    *,
+    columns: Sequence[Column] = (),
+    max_length: int = 128,
+    encoding: str | None = None,
 ) -> dict[str, dict[str, float]]:
-    """Measure how several tokenizers split the same text.
+    """Measure how several tokenizers split the same text. Each is measured as published, with no tokens added.
 
     Args:
         names: The tokenizers. Each is a short name such as "bert", a hub name, a folder, or a text file on which to
             train one.
-        text: A text file or a table, or "-" for standard input. Each non-empty line or text cell is one text.
+        text: One or more text files or tables, which are measured together, or "-" for standard input. Each non-empty
+            line or text cell is one text.
         columns: The text columns of a table, by name or by index from 0. The default is the columns with standard
             names, such as `text`, `sentence` and `premise`.
         max_length: The length in tokens, special tokens included, above which a text counts as truncated.
+        encoding: The encoding of the text files, such as "cp1250". By default it is detected.
 
     Returns:
         For each name, a dict with these keys:
@@ -232,30 +249,30 @@ def compare_tokenizers(
     Example:
         >>> statistics = oolong.compare_tokenizers(["bert", "albert"], "text.txt", max_length=64)
     """
-    with rereadable_path(text) as path:
-        table = open_table_or_text(path, Layout(), list(columns))
-        indices = text_columns(table, columns)
-        texts = [cell for row in table.rows() for i in indices if (cell := str(row.cells[i] or "").strip())]
-    if not texts:
-        raise InputError(f"{text}: the file has no text")
-    sources = {name: TokenizerSource.borrow(name, Path.cwd()) for name in names}
+    files = [text] if isinstance(text, str | os.PathLike) else text
+    if not (texts := [cell for file in files for cell in _read_texts(file, columns, encoding)]):
+        raise InputError("there is no text to tokenise; name a file")
+    sources = {name: TokenizerSource(TokenizerSource.borrow(name, Path.cwd()).location) for name in names}
     return {name: measure_lengths(source.load(), texts, max_length) for name, source in sources.items()}
 
 
-def describe_file(path: PathLike, *, layout: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def describe_file(
+    path: PathLike, *, layout: Mapping[str, Any] | None = None, encoding: str | None = None
+) -> dict[str, Any]:
     """Show how Oolong reads a data file.
 
     Args:
         path: A text file, a table or a treebank.
         layout: How a table is formatted: its `delimiter`, whether it has `quoting` and a `header`, and the `sheet` of a
             workbook. Whatever is left out is detected from the file.
+        encoding: The encoding of the file, such as "cp1250". By default it is detected.
 
     Returns:
         A dict with these keys:
         - `file`, `format`, `columns`: the path, the detected format and the column names.
         - `rows`: the number of rows. `first_rows`: up to five of them, as dicts by column.
         - Depending on the format: `encoding`, `delimiter`, `quoting`, `header`, `titles` (the lines above the header),
-          `sheet` and `class_names`.
+          `row_names`, `sheet` and `class_names`.
 
     Raises:
         InputError: If the file can't be read, or the layout is invalid.
@@ -263,7 +280,22 @@ def describe_file(path: PathLike, *, layout: Mapping[str, Any] | None = None) ->
     Example:
         >>> columns = oolong.describe_file("reviews.xlsx", layout={"sheet": "dev"})["columns"]
     """
-    return describe(Path(path), Layout.parse(layout or {}))
+    return describe(Path(path), _layout(layout, encoding))
+
+
+def _layout(layout: Mapping[str, Any] | None, encoding: str | None) -> Layout:
+    return Layout.parse({**(layout or {}), **({} if encoding is None else {"encoding": encoding})})
+
+
+def _read_texts(file: PathLike, columns: Sequence[Column], encoding: str | None) -> list[str]:
+    """Return a file's non-empty lines or text cells."""
+    with rereadable_path(file) as path:
+        table = open_table_or_text(path, _layout(None, encoding), list(columns))
+        indices = text_columns(table, columns)
+        texts = [cell for row in table.rows() for i in indices if (cell := str(row.cells[i] or "").strip())]
+    if not texts:
+        raise InputError(f"{file}: the file has no text")
+    return texts
 
 
 def make_transformation(

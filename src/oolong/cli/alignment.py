@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 import oolong
-from oolong.cli.app import AsJson, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
 
 Source = Annotated[list[Path] | None, Option(metavar="TEXT", help="A text file in the model's language. Repeatable.")]
 Dictionary = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: a word and its translation per line.")]
@@ -29,11 +29,12 @@ def align(
     source_vectors: SourceVectors = None,
     effort: Effort = None,
     seed: Seed = 42,
+    encoding: Encoding = None,
 ) -> None:
     """Map the token ids of an unknown vocabulary to a model's ids."""
     options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(source=source, tokenizer=tokenizer)
-    result = oolong.align_ids(model, target_ids, out, method=method, seed=seed, **options)
+    result = oolong.align_ids(model, target_ids, out, method=method, seed=seed, encoding=encoding, **options)
     fit = "" if result.fit is None else f"; fit {result.fit:.2f}; about {result.expected_accuracy:.0%} of tokens right"
     print(f"Mapped {len(result.pairs):,} ids, {'blind' if result.blind else 'not blind'}{fit}.\nMap: {out}")
     if result.warning:
@@ -56,12 +57,15 @@ def adapt(
     steps: Annotated[int | None, Option(help="Steps of continued pretraining. The default is 200.")] = None,
     minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
     seed: Seed = 42,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Adapt a language model to a new language, with a new tokenizer."""
     options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
-    adapted = oolong.adapt(model, text, out, source=source or (), methods=methods or (), seed=seed, **options)
+    adapted = oolong.adapt(
+        model, text, out, source=source or (), methods=methods or (), seed=seed, encoding=encoding, **options
+    )
     if as_json:
         return print_json(adapted.record)
     print(f"{adapted}\n\nModel: {adapted.path}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import oolong
-from oolong.cli.app import AsJson, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
 from oolong.cli.texts import Columns, OrderModels, ParserName, Plugins, parse_columns, parse_condition
 from oolong.common.errors import InputError
 
@@ -33,12 +33,13 @@ def pretrain(
     parser: ParserName = "stanza",
     order_models: OrderModels = None,
     plugins: Plugins = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Pretrain word vectors, ELMo, CoVe, or a small BERT or GPT, from scratch."""
     options = without_none(target=target, vectors=vectors, parser=parser, order_models=order_models, plugins=plugins)
     options |= without_none(words=words, width=width, layers=layers, vocabulary_size=vocabulary_size)
-    options |= without_none(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
+    options |= without_none(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, encoding=encoding)
     record = oolong.pretrain(kind, text, out, condition=parse_condition(condition), seed=seed, **options)
     if as_json:
         return print_json(record)
@@ -63,6 +64,7 @@ def predict(
     parser: Annotated[str | None, Option(help="The dependency parser. Default: the saved model's, or stanza.")] = None,
     order_models: OrderModels = None,
     plugins: Plugins = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Apply a model that a study saved, with its shifts, to new text; or fill in blanks with a masked LM."""
@@ -70,6 +72,7 @@ def predict(
         raise InputError(f"--where {malformed[0]}: write it as COLUMN=VALUE")
     options = without_none(top=top, seed=seed, parser=parser, order_models=order_models, plugins=plugins or None)
     options |= {"columns": parse_columns(columns), "condition": condition and parse_condition(condition)}
+    options |= without_none(encoding=encoding)
     predictions = oolong.predict(model, file=source, where=dict(item.split("=", 1) for item in where or []), **options)
     if as_json:
         return print_json(predictions.rows)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import oolong
-from oolong.cli.app import AsJson, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
 from oolong.cli.texts import Columns, ConditionText, OrderModels, ParserName, Plugins, parse_columns, parse_condition
 from oolong.common.table import text_table
 
@@ -24,10 +24,11 @@ def train(
     name: Annotated[str | None, Option(help="The NAME in galactic:NAME@N. Default: the file name's prefix.")] = None,
     held_out: Annotated[Path | None, Option(help="Another treebank, on which to measure log-likelihood.")] = None,
     credit: Annotated[str, Option(help="The treebank's authors and licence, to store in the model.")] = "",
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit an ordering model to a treebank, so that galactic shifts can imitate its word order."""
-    model = oolong.train_order_model(treebank, out, name=name, held_out=held_out, credit=credit)
+    model = oolong.train_order_model(treebank, out, name=name, held_out=held_out, credit=credit, encoding=encoding)
     if as_json:
         return print_json(model)
     rows = []
@@ -49,6 +50,7 @@ def compare(
     parser: ParserName = "stanza",
     order_models: OrderModels = None,
     plugins: Plugins = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare head direction, by relation, in the original text, the shifted text and target treebanks.
@@ -56,7 +58,7 @@ def compare(
     Without --target, the targets are the treebanks that the condition's ordering models were fitted to.
     """
     options = without_none(seed=seed, parser=parser, order_models=order_models, plugins=plugins)
-    options |= without_none(targets=targets, plot=plot, columns=parse_columns(columns))
+    options |= without_none(targets=targets, plot=plot, columns=parse_columns(columns), encoding=encoding)
     result = oolong.compare_orders(parse_condition(condition), source, **options)
     if as_json:
         return print_json(result.shares)

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import oolong
-from oolong.cli.app import AsJson, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
 from oolong.common.table import text_table
 
 Columns = Annotated[list[str] | None, Option("--column", help="A text column, by name or index from 0. Repeatable.")]
-Delimiter = Annotated[str | None, Option(help="The table's delimiter: `,`, `;`, `|` or `tab`. Detected by default.")]
+Delimiter = Annotated[
+    str | None, Option(help="The table's delimiter: `,`, `;`, `|`, `tab` or `space`. Default: detected.")
+]
 Quoting = Annotated[bool | None, Option(help="Whether quotes enclose the table's fields. Detected by default.")]
 Header = Annotated[bool | None, Option(help="Whether the table's first row names its columns. Detected by default.")]
 Sheet = Annotated[str | None, Option(help="The sheet to read, if an .xlsx file has several.")]
@@ -44,6 +46,7 @@ def transform(
     quoting: Quoting = None,
     header: Header = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Apply shifts to the text of a file.
 
@@ -51,6 +54,7 @@ def transform(
     """
     options = without_none(seed=seed, tokenizer=tokenizer, parser=parser, order_models=order_models, plugins=plugins)
     options |= {"columns": parse_columns(columns), "layout": _layout(delimiter, quoting, header, sheet)}
+    options |= without_none(encoding=encoding)
     for description, count in oolong.transform_file(parse_condition(condition), source, out, **options).items():
         echo(f"{count:,} {description}", err=True)
 
@@ -58,13 +62,16 @@ def transform(
 @app.command()
 def tokenizers(
     names: Annotated[list[str], Argument(metavar="NAME...", help="Tokenizers: bert, albert, hub names or folders.")],
-    text: Annotated[str, Option(metavar="FILE", help="The text to tokenise: a text file or a table.")],
+    text: Annotated[list[str], Option(metavar="FILE", help="A text file or table to tokenise. Repeatable.")],
     columns: Columns = None,
     max_length: Annotated[int, Option(help="Count texts with more tokens than this as truncated.")] = 128,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare tokenizers on a text: subwords per word, lengths, unknown tokens and truncation."""
-    result = oolong.compare_tokenizers(names, text, columns=parse_columns(columns), max_length=max_length)
+    result = oolong.compare_tokenizers(
+        names, text, columns=parse_columns(columns), max_length=max_length, encoding=encoding
+    )
     if as_json:
         return print_json(result)
     formats = {
@@ -87,10 +94,11 @@ def data(
     quoting: Quoting = None,
     header: Header = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read: format, columns, row count and the first rows."""
-    result = oolong.describe_file(file, layout=_layout(delimiter, quoting, header, sheet))
+    result = oolong.describe_file(file, layout=_layout(delimiter, quoting, header, sheet), encoding=encoding)
     if as_json:
         return print_json(result)
     rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in result.pop("first_rows")]
@@ -115,5 +123,5 @@ def parse_columns(columns: list[str] | None) -> list[str | int]:
 
 
 def _layout(delimiter: str | None, quoting: bool | None, header: bool | None, sheet: str | None) -> dict[str, Any]:
-    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
     return without_none(delimiter=delimiter, quoting=quoting, header=header, sheet=sheet)

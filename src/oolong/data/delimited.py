@@ -11,7 +11,16 @@ from pathlib import Path
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.header import SNIFFED_LINES, Header, Layout, Sample, find_header, read_header
+from oolong.data.header import (
+    SNIFFED_LINES,
+    Header,
+    Layout,
+    Sample,
+    check_width,
+    find_header,
+    normalize_name,
+    read_header,
+)
 from oolong.data.text import MAX_LINE, file_encoding, format_suffix, read_lines
 
 csv.field_size_limit(MAX_LINE)
@@ -30,12 +39,15 @@ class DelimitedFile:
     delimiter: str
     quoting: bool
     header: Header
+    backslashes: bool = False  # a quote inside a quoted field is escaped by a backslash, as R does, and not doubled
 
     def records(self) -> Records:
         """Yield the line number and cells of each non-empty row below the header."""
         header, width = self.header, len(self.header.columns)
         lines = itertools.islice(read_lines(self.path, self.encoding), header.line - 1, None)
-        rows = _parse_rows(lines, self.delimiter, self.quoting, header.line)
+        rows = _parse_rows(
+            _double_quotes(lines) if self.backslashes else lines, self.delimiter, self.quoting, header.line
+        )
         try:
             for line, cells in itertools.islice(rows, header.has_header, None):
                 if len(cells) < width or any(cell.strip() for cell in cells[width:]):
@@ -52,6 +64,8 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
     encoding = file_encoding(path, layout.encoding)
     sample = list(itertools.islice(read_lines(path, encoding), SNIFFED_LINES))
+    if file := _open_r_table(path, encoding, sample, layout, wanted):
+        return file
     declared = re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0]) if sample else None  # Excel's own hint
     if declared:
         sample[0] = "\n"
@@ -70,6 +84,40 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> De
     if quoting is None:
         quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, header)
     return DelimitedFile(path, encoding, delimiter, quoting, header)
+
+
+def _open_r_table(
+    path: Path, encoding: str, sample: list[str], layout: Layout, wanted: Sequence[str]
+) -> DelimitedFile | None:
+    """Recognise the output of R's `write.table`: row names with no heading, or quoted names separated by spaces."""
+    for delimiter in (layout.delimiter or "\t,; ") if sample and layout.header is not False else ():
+        quoted = bool(re.fullmatch(f'"[^"]*+"(?:{re.escape(delimiter)}"[^"]*+")*+\n', sample[0]))
+        if layout.quoting not in (None, quoted) or not (quoted or (delimiter != " " and delimiter in sample[0])):
+            continue
+        rows = _parse_until_error([*_double_quotes(sample)] if quoted else sample, delimiter, quoted)
+        if len(rows) < 2 or (wanted and {*map(normalize_name, wanted)} <= {*map(normalize_name, rows[1][1])}):
+            continue  # the first line is a title
+        names, below = [name.strip() for name in rows[0][1]], [cells for _, cells in rows[1:]]
+        firsts, widths = [cells[0] for cells in below], {*map(len, below)}
+        if quoted:
+            are_names = all(sample[line - 1].startswith('"') for line, _ in rows) and len(names) > 1
+            are_names = are_names or all(map(str.isdecimal, firsts))
+        elif delimiter == "\t":
+            are_names = all(map(str.isdecimal, firsts))
+        else:  # any other numbers may be the start of a text or of a decimal
+            are_names = firsts == [*map(str, range(1, len(firsts) + 1))]
+        is_wider = widths == {len(names) + 1} and any(cells[-1].strip() for cells in below)
+        row_names = is_wider and are_names and len(set(firsts)) == len(firsts)
+        if row_names or (delimiter == " " and len(names) > 1 and widths == {len(names)}):
+            check_width(path, len(names))
+            header = Header([""] * row_names + names, True, [], 1, row_names)
+            return DelimitedFile(path, encoding, delimiter, quoted, header, backslashes=quoted)
+    return None
+
+
+def _double_quotes(lines: Iterable[str]) -> Iterator[str]:
+    """Rewrite R's escaped quotes as those of CSV. R leaves other backslashes as they are, so `escapechar` won't do."""
+    return (line.replace('\\"', '""') for line in lines)
 
 
 def unquoted_lines(path: Path, encoding: str | None = None) -> Iterator[str]:

@@ -9,17 +9,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from oolong.common.progress import log
 from oolong.data.header import Layout
 from oolong.data.tables import Table, format_of, open_table, open_text
+from oolong.data.text import log_encodings
 
 SHOWN_ROWS = 5
 
 
 def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
-    """Open a file as a table if its extension or the options call for one, and otherwise as lines of text."""
+    """Open a file as a table if its extension or the options call for one, and otherwise as lines of text.
+
+    Notes on its encoding and its header go to standard error.
+    """
+    log_encodings([path], layout.encoding)
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path, layout.encoding)
-    return open_table(path, layout, wanted)
+    table = open_table(path, layout, wanted)
+    for note in table.header_notes(layout):
+        log(f"note: {path.name} {note.replace('set `header: true`', 'use --header, or name the columns')}.")
+    return table
 
 
 def describe(path: Path, layout: Layout) -> dict[str, Any]:

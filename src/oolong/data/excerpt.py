@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from oolong.common.cache import disk_cached
@@ -13,6 +13,7 @@ from oolong.data.corpus import Corpus, count_words, read_passages
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.selection import take_budget
 from oolong.data.tables import file_keys
+from oolong.data.text import encoding_notes
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
 
@@ -34,7 +35,8 @@ class Excerpt(Corpus):
                 raise InputError(f"{self.paths[0]}: too little text; add more, one passage per line")
             return DatasetStats({"train": sample.seen}, {"train": sample.fields})
 
-        return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
+        stats = DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
+        return replace(stats, notes=encoding_notes(self.paths, self.encoding))
 
     def examples(self, split: str) -> Iterator[Example]:
         passages = read_passages(self.paths, self.encoding)

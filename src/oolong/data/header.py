@@ -23,7 +23,7 @@ Sample = list[tuple[int, list[str]]]  # a file's first non-empty rows, each with
 class Layout(Options):
     """How a table file is written. Options that are not set are detected from the file."""
 
-    delimiter: Literal[",", ";", "\t", "|"] | None = None
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = None
     quoting: bool | None = None
     header: bool | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
@@ -41,6 +41,7 @@ class Header(NamedTuple):
     has_header: bool
     titles: list[str]  # lines above the header
     line: int  # the line number of the header, or of the first row if there is no header
+    row_names: bool = False  # the header's line has no cell for the first column
 
     def reject_repeated_header(self, cells: Sequence[object], place: str) -> None:
         """Raise an `InputError` if a data row repeats the header."""

@@ -48,6 +48,14 @@ class Table:
             return sum(line.startswith("1\t") for line in read_lines(self.path, self.details.get("encoding")))
         return sum(1 for _ in self.rows())
 
+    def header_notes(self, layout: Layout) -> Iterator[str]:
+        """Report a header that was taken to be absent or too short. Each note follows the file's name."""
+        if self.details.get("row_names"):
+            yield "has one heading fewer than it has columns, so its first column is taken as row names"
+        if self.details.get("header") is False and layout.header is None and (row := next(self.rows(), None)):
+            first_row = " ".join(map(str, row.cells))
+            yield f"begins with '{first_row:.60}', which is taken as data; if it is a header, set `header: true`"
+
     def place(self, row: Row) -> str:
         """Return a row's location, for error messages."""
         return f"{self.path}, {_ROW_UNITS.get(self.format, 'line')} {row.number}"
@@ -125,6 +133,7 @@ def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column
     details = {"encoding": file.encoding, "delimiter": file.delimiter, "quoting": file.quoting}
     kind = "tsv" if file.delimiter == "\t" else "csv"
     header = {"header": file.header.has_header, "titles": file.header.titles}
+    header |= {"row_names": True} if file.header.row_names else {}
     return Table(path, kind, file.header.columns, lambda: itertools.starmap(Row, file.records()), details | header)
 
 

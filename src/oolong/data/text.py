@@ -4,10 +4,11 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Annotated, Any, cast
@@ -25,10 +26,11 @@ DETECTED_BYTES = 64 << 20  # how much of a file, once unpacked, its encoding is 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
 _BINARY_SUFFIXES = (".parquet", ".xlsx", ".xlsm", ".bin")
-# What a file may be taken for. Each further candidate is one more way to misread a short file in Windows-1252.
+# The encodings that chardet chooses among. With all that it knows, it misreads more files that are in Windows-1252.
+UNICODE_AND_WESTERN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _CANDIDATES = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *UNICODE_AND_WESTERN,
+    *("cp874", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("koi8-r", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
 )
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what the error handler `surrogateescape` makes of an invalid byte
@@ -82,43 +84,48 @@ def _validate_encoding(encoding: str) -> str:
 Encoding = Annotated[str, AfterValidator(_validate_encoding)]  # the type of an `encoding` option
 
 
-def file_encoding(path: Path, encoding: str | None = None) -> str:
+def file_encoding(path: Path, encoding: str | None = None, candidates: Sequence[str] = _CANDIDATES) -> str:
     """Return the encoding that a text file is read in: the given one, or else the one that chardet detects."""
-    if encoding is not None:
-        return codec_name(encoding)
-    if (detected := _detect(path)) is None:
-        raise InputError(f"{path}: this is not a text file in a known encoding; unpack it, {ENCODING_REMEDY}")
-    return detected
+    if (name := _detect(path, candidates) if encoding is None else encoding) is None:
+        raise InputError(f"{path}: this is not a text file; unpack it, or if it is text, {ENCODING_REMEDY}")
+    return codec_name("utf-8" if name == "ascii" else name)  # ASCII is a subset of UTF-8
 
 
-def _detect(path: Path) -> str | None:
-    def detect() -> str | None:
-        with open_binary(path) as file:
-            content = file.read(DETECTED_BYTES)
-        return chardet.detect(content, **options)["encoding"]
-
-    options: dict[str, Any] = {"max_bytes": DETECTED_BYTES, "include_encodings": _CANDIDATES, "compat_names": False}
-    with open_binary(path):  # reports a file that is missing or unreadable
-        name = disk_cached(["encoding", file_digest(path), chardet.__version__, options], detect)
-    return name and codec_name("utf-8" if name == "ascii" else name)  # ASCII is a subset of UTF-8
+def _detect(path: Path, candidates: Sequence[str] = _CANDIDATES) -> str | None:
+    options: dict[str, Any] = {"max_bytes": DETECTED_BYTES, "include_encodings": candidates, "compat_names": False}
+    with open_binary(path) as file:
+        key = ["encoding", file_digest(path), chardet.__version__, options]
+        return disk_cached(key, lambda: chardet.detect(file.read(DETECTED_BYTES), **options)["encoding"])
 
 
 def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
     """Return what a file's encoding adds to a job key, beside the hash of its bytes.
 
-    Unicode as detected, and Windows-1252 for any other file, add nothing: the first release's keys stand for those.
+    The bytes alone stand for the text that they give as Unicode or, if they are not Unicode, as Windows-1252.
     """
     if _is_binary(path):
         return {}
-    used, detected = file_encoding(path, encoding), _detect(path) or ""
-    implied = detected if detected.startswith("utf-") else "cp1252"
-    return {} if used.removesuffix("-sig") == implied.removesuffix("-sig") else {"encoding": used}
+    used = file_encoding(path, encoding)
+    implied = file_encoding(path) if (_detect(path) or "").startswith(("ascii", "utf-")) else "cp1252"
+
+    def is_same_text() -> bool:
+        try:
+            return all(a == b for a, b in itertools.zip_longest(read_lines(path, used), read_lines(path, implied)))
+        except InputError:
+            return False
+
+    is_implied = used == implied or disk_cached(["same text", file_digest(path), used, implied], is_same_text)
+    return {} if is_implied else {"encoding": used}
 
 
 def encoding_note(path: Path, encoding: str | None = None) -> str | None:
     """Return a note to follow a file's name, as in "is read as cp1250", or None if it is UTF-8 or not text."""
     if _is_binary(path) or (used := file_encoding(path, encoding)).startswith("utf-8"):
         return None
+    if (detected := _detect(path) or "") == "ascii" and not encoding_key(path, encoding):
+        return None
+    if detected.startswith("utf-8"):
+        return f"is read as {used}, but seems to be UTF-8; check `encoding`"
     if encoding is not None or used.startswith("utf-"):
         return f"is read as {used}"
     return f"is not UTF-8, and is read as {used}; check its letters with `oolong data`, and set `encoding` if wrong"
@@ -131,7 +138,12 @@ def encoding_notes(paths: Iterable[Path], encoding: str | None) -> list[str]:
 
 def log_encodings(paths: Iterable[Path], encoding: str | None) -> None:
     """Name on standard error the encoding of each file that is not UTF-8."""
-    for note in encoding_notes(paths, encoding):
+    log_notes(encoding_notes(paths, encoding))
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    """Print notes on files to standard error, with the commands' flag in place of the study key."""
+    for note in dict.fromkeys(notes):
         log(f"note: {note.replace('`encoding`', '--encoding')}")
 
 
@@ -153,6 +165,8 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 if "\0" in line:
                     remedy = f"remove it, or if the file is not {encoding}, {ENCODING_REMEDY}"
                     raise InputError(f"{path}, line {number}: a zero byte; {remedy}")
+                if number == 1 and line.startswith("{\\rtf"):
+                    raise InputError(f"{path}: this is rich text (RTF); save it as plain text")
                 if not line.isascii():
                     if _UNDECODED.search(line):
                         raise InputError(f"{path}, line {number}: not valid {encoding}; {ENCODING_REMEDY}")
@@ -160,6 +174,3 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 yield line
         except UnicodeError:
             raise InputError(f"{path}, after line {number}: not valid {encoding}; {ENCODING_REMEDY}") from None
-
-
-detect_encoding = file_encoding  # TEMPORARY

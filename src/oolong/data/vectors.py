@@ -9,7 +9,16 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
-from oolong.data.text import codec_name, encoding_key, format_suffix, open_binary, read_lines, require_file
+from oolong.data.text import (
+    UNICODE_AND_WESTERN,
+    codec_name,
+    encoding_key,
+    file_encoding,
+    format_suffix,
+    open_binary,
+    read_lines,
+    require_file,
+)
 
 MAX_WIDTH = 100_000
 _TRAILING_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
@@ -25,7 +34,7 @@ def read_vectors(path: Path, limit: int | None = None, encoding: str | None = No
     """
     vectors: dict[str, np.ndarray] = {}
     read = _read_glove_binary if len(vector_files(path)) > 1 else _read_word2vec if _is_bin(path) else _read_text
-    for word, vector in itertools.islice(read(path, encoding), limit):
+    for word, vector in itertools.islice(read(path, vectors_encoding(path, encoding)), limit):
         if not np.isfinite(vector).all():
             raise InputError(f"{path}: the vector of '{word:.40}' is not all numbers; check that the file is complete")
         vectors.setdefault(word, vector)
@@ -44,11 +53,26 @@ def vector_files(path: Path) -> list[Path]:
     return [path, words]
 
 
+def vectors_encoding(path: Path, encoding: str | None = None) -> str:
+    """Return the encoding of the vectors' words. Among so many numbers, code pages can't be told apart."""
+    if _is_bin(words := vector_files(path)[-1]):
+        return codec_name(encoding or "utf-8")
+    return file_encoding(words, encoding, UNICODE_AND_WESTERN)
+
+
 def vectors_encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
     """Return what the encoding of the vectors' words adds to a job key."""
-    if _is_bin(words := vector_files(path)[-1]):  # word2vec's binary format is UTF-8 unless told otherwise
-        return {} if (codec := codec_name(encoding or "utf-8")) == "utf-8" else {"encoding": codec}
-    return encoding_key(words, encoding)
+    used = vectors_encoding(path, encoding)
+    if _is_bin(words := vector_files(path)[-1]):
+        return {} if used == "utf-8" else {"encoding": used}
+    return encoding_key(words, used)
+
+
+def vectors_encoding_notes(path: Path, encoding: str | None = None) -> list[str]:
+    """Return a sentence that names the encoding of the vectors' words, unless it is UTF-8 or `path` is a folder."""
+    if path.is_dir() or (used := vectors_encoding(path, encoding)).startswith("utf-8"):
+        return []
+    return [f"{path.name} is read as {used}{'' if encoding else '; set `encoding` if that is wrong'}."]
 
 
 def _is_bin(path: Path) -> bool:
@@ -67,7 +91,7 @@ def _word2vec_header(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _read_text(path: Path, encoding: str | None) -> Entries:
+def _read_text(path: Path, encoding: str) -> Entries:
     """Read a text file with a word and its vector on each line, after an optional header."""
     width = declared = count = 0
     for number, line in enumerate(unquoted_lines(path, encoding), 1):
@@ -97,9 +121,8 @@ def _read_text(path: Path, encoding: str | None) -> Entries:
         raise InputError(f"{path}: its first line declares {declared:,} words, but it has {count:,}; fix that line")
 
 
-def _read_word2vec(path: Path, encoding: str | None) -> Entries:
+def _read_word2vec(path: Path, encoding: str) -> Entries:
     count, width = _word2vec_header(path) or (0, 0)
-    codec = codec_name(encoding or "utf-8")
     with open_binary(path) as file:
         file.readline()
         for number in range(count):
@@ -107,12 +130,12 @@ def _read_word2vec(path: Path, encoding: str | None) -> Entries:
             if len(numbers := file.read(4 * width)) < 4 * width:
                 raise InputError(f"{path}: truncated after {number:,} of {count:,} words; copy the file again")
             # word2vec may truncate a long word in the middle of a UTF-8 character.
-            yield word.lstrip(b"\n").decode(codec, "replace"), np.frombuffer(numbers, "<f4")
+            yield word.lstrip(b"\n").decode(encoding, "replace"), np.frombuffer(numbers, "<f4")
         if file.read(3).strip():
             raise InputError(f"{path}: there is more data after its {count:,} words; if it is text, name it .txt")
 
 
-def _read_glove_binary(path: Path, encoding: str | None) -> Entries:
+def _read_glove_binary(path: Path, encoding: str) -> Entries:
     """Read GloVe's binary format: every word's vector and bias as float64, then every context vector and bias.
 
     Return the sum of the word and context vectors, which is what GloVe's own text output contains.

@@ -103,7 +103,8 @@ class Transformation:
         if out_format == "conllu":
             if self.table.format != "conllu":
                 raise InputError(f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt")
-            for sentence, (_, _, texts) in zip(read_treebank(self.table.path), self.before_and_after(), strict=True):
+            sentences = read_treebank(self.table.path, self.table.details.get("encoding"))
+            for sentence, (_, _, texts) in zip(sentences, self.before_and_after(), strict=True):
                 file.write(sentence.rewritten(texts[0]))
         elif out_format == "text":
             for cells in self.rows():
@@ -114,8 +115,9 @@ class Transformation:
             self._write_delimited(file, out_format)
 
     def _write_delimited(self, file: TextIO, out_format: str) -> None:
-        """Write CSV or TSV. If the input has the same format, keep its delimiter and quoting."""
-        details = self.table.details if out_format == self.table.format else {}
+        """Write CSV or TSV. If the input has the same format, keep its quoting, and any delimiter but a space."""
+        keeps_layout = out_format == self.table.format and self.table.details.get("delimiter") != " "
+        details = self.table.details if keeps_layout else {}
         delimiter = details.get("delimiter", "\t" if out_format == "tsv" else ",")
         quoting: dict[str, Any] = {} if details.get("quoting", True) else {"quoting": csv.QUOTE_NONE, "quotechar": None}
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", **quoting)

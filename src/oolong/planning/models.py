@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ from oolong.common.options import error_prefix
 from oolong.config.entries import ModelEntry, Pretraining
 from oolong.config.study import Study
 from oolong.data.corpus import find_corpus
+from oolong.data.header import Layout
 from oolong.data.hub import hub_files
-from oolong.data.text import require_file
+from oolong.data.text import encoding_notes, require_file
+from oolong.data.vectors import vectors_encoding_notes
 from oolong.jobs.pretrain_word_model import PretrainWordModelJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider
 from oolong.models.info import ModelInfo
@@ -31,7 +33,7 @@ ENGLISH_FRENCH = "english-french"  # the built-in parallel text for pretraining 
 
 @dataclass(frozen=True, eq=False)
 class ResolvedModel:
-    """An entry of `models` whose files have been word_model, with its transfer method."""
+    """An entry of `models` whose files have been found, with its transfer method."""
 
     title: str
     provider: ModelProvider
@@ -74,6 +76,8 @@ class ModelFinder:
         with error_prefix(entry.title):
             if entry.rank and method != "lora":
                 raise InputError("`rank` is for the method lora; leave it out")
+            if entry.encoding and not (self.base / Path(entry.name or "").expanduser()).is_file():
+                raise InputError("`encoding` is for a file of word vectors; leave it out, or put it under `pretrain`")
             if entry.layers and method not in ("elmo", "frozen"):
                 raise InputError("`layers` is for the methods elmo and frozen; leave it out")
             if entry.layers and max(entry.layers) > (top := _top_layer(provider)):
@@ -102,6 +106,7 @@ class ModelFinder:
                 raise InputError(
                     f"{name} holds {word_model.kind}, so its method is {' or '.join(allowed)}, not {method}"
                 )
+            self.notes.extend(vectors_encoding_notes(word_model.path, entry.encoding))
             return ModelProvider(str(word_model.path), word_model), method or allowed[0]
         if method in WORD_LEVEL_METHODS:
             raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
@@ -115,19 +120,22 @@ class ModelFinder:
         """Return the job that pretrains a word-level model of this kind inside the study."""
         recipe, vectors = Recipe.of(kind, entry), None
         if kind == "cove":
-            text, vectors = self._parallel_text(entry), self._vectors(entry.vectors) if entry.vectors else None
+            text = self._parallel_text(entry)
+            vectors = self._vectors(entry.vectors, entry.encoding) if entry.vectors else None
         else:
             text = Split(find_corpus(entry.text, 1, self.base, self.data_dir).paths)
+        text = replace(text, layout=Layout(encoding=entry.encoding))
+        self.notes.extend(encoding_notes([*text.paths, *text.targets], entry.encoding))
         if kind == "vectors" or (kind == "cove" and not vectors):
             require_package("gensim", "training word vectors")
         return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
 
-    def _vectors(self, name: str) -> ModelProvider:
+    def _vectors(self, name: str, encoding: str | None) -> ModelProvider:
         """Return the word vectors that CoVe starts from. `name` is another entry's title, or else a path."""
         named = next((entry for entry in self.study.models if entry.title == name), None)
         if named and named.method not in (None, "vectors-frozen", "vectors-tuned"):
             raise InputError(f"vectors: the entry {name} must have the method vectors-frozen or vectors-tuned")
-        provider, method = self._provider(named or ModelEntry(name=name, method="vectors-frozen"))
+        provider, method = self._provider(named or ModelEntry(name=name, method="vectors-frozen", encoding=encoding))
         if provider.info or WORD_LEVEL_METHODS[method] != "vectors":
             raise InputError(f"vectors: {name} has no word vectors")
         return provider

@@ -65,14 +65,15 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         return require_file(base / Path(name).expanduser())
 
     builtin, (name, _, split_name) = BUILTIN_TASKS.get(task.name), (entry.file or "").partition(":")
+    encoding = entry.encoding or task.encoding
     if builtin and entry.file in builtin.splits:
-        split = builtin.find(entry.file or "", data_dir)
+        split = builtin.find(entry.file or "", data_dir, encoding)
     elif other := BUILTIN_TASKS.get(name):  # another built-in task, such as xnli/es or xnli/es:test
         if split_name and split_name not in other.splits:
             raise unknown_name(f"split of {name}", split_name, other.splits)
         if other.kind != task.task_kind.name:
             raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind.name}")
-        split = other.find(split_name or other.evals[0], data_dir)
+        split = other.find(split_name or other.evals[0], data_dir, encoding)
         split = replace(split, language=other.hub[1] if name.startswith("xnli/") else "en")
     else:
         if entry.hub:
@@ -81,9 +82,12 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
             path = file(entry.file or "")
         layout = Layout(delimiter=task.delimiter, quoting=task.quoting, header=task.header)
         columns = task.text or ()
-        split = builtin.read_as(path) if builtin else Split((path,), columns, task.label, layout, decimal=task.decimal)
+        if builtin:
+            split = builtin.read_as(path, encoding=encoding)
+        else:
+            split = Split((path,), columns, task.label, layout, decimal=task.decimal)
     amount = entry.first or entry.last
-    layout = split.layout.model_copy(update={"sheet": entry.sheet or task.sheet})
+    layout = split.layout.model_copy(update={"sheet": entry.sheet or task.sheet, "encoding": encoding})
     part = RowRange(entry.last is not None, amount) if amount else None
     targets = tuple(map(file, entry.targets))
     split = replace(split, sentence=task.sentence, skip_bad_rows=task.skip_bad_rows)

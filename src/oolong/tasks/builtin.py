@@ -48,36 +48,40 @@ class BuiltinTask:
     def splits(self) -> tuple[str, ...]:
         return ("train", *self.evals, *self.other_splits)
 
-    def find(self, split: str, data_dir: Path | None) -> Split:
+    def find(self, split: str, data_dir: Path | None, encoding: str | None = None) -> Split:
         """Return a split from the files under `data_dir` if they exist, or else from the hub."""
         if data_dir:
             path = data_dir / self.files.format(split=split)
             for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSION_SUFFIXES)):
                 if candidate.is_file():
-                    return self.read_as(candidate)
+                    return self.read_as(candidate, encoding=encoding)
             if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split)):
                 return official
         return self.read_as(*hub_files(*self.hub, split.replace("dev", "validation")))
 
-    def read_as(self, *paths: Path) -> Split:
+    def read_as(self, *paths: Path, encoding: str | None = None) -> Split:
         """Describe files that have this task's official layout or, if they are Parquet, the hub's."""
         if format_of(paths[0]) == "parquet":
             return Split(paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)})
-        return Split(paths, self.text, self.label, self._layout(paths[0]), _NLI_ALIASES if self.labels == NLI else {})
+        layout = self._layout(paths[0], encoding)
+        return Split(paths, self.text, self.label, layout, _NLI_ALIASES if self.labels == NLI else {})
 
-    def _layout(self, path: Path) -> Layout:
+    def _layout(self, path: Path, encoding: str | None) -> Layout:
         """Detect a file's delimiter and quoting. That can be slow, so the result is cached.
 
         The official files have tabs and no quoting, but a user may have saved one again in another dialect.
         """
 
+        layout = Layout(header=self.header, encoding=encoding)
+
         def detect() -> dict[str, Any]:
-            details = open_table(path, Layout(header=self.header), [*self.text, self.label]).details
+            details = open_table(path, layout, [*self.text, self.label]).details
             if self.keeps_quotes and details.get("delimiter") == "\t":
                 details["quoting"] = False
             return {key: details[key] for key in ("delimiter", "quoting") if key in details}
 
-        return Layout(header=self.header, **disk_cached(["layout", vars(self), file_digest(path), path.name], detect))
+        key = ["layout", vars(self), file_digest(path), path.name, encoding]
+        return layout.model_copy(update=disk_cached(key, detect))
 
 
 def _official_xnli(data_dir: Path, language: str, split: str) -> Split | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.header import Layout
-from oolong.data.tables import Column, file_keys
+from oolong.data.tables import Column, file_keys, format_of, open_table
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,20 @@ class Split:
         # Keys that were added after the first release count only when they are set.
         rows += [] if self.sentence is None else [{"sentence": self.sentence}]
         rows += [{"skip_bad_rows": True}] if self.skip_bad_rows else []
+        rows += [{"row_names": True}] if self._numbers_columns_after_row_names() else []
         return [files, self.text, self.label, self.layout.key_fields(), self.aliases, self.decimal, rows]
+
+    def _numbers_columns_after_row_names(self) -> bool:
+        """Whether columns are numbered in a table from R. Keys without this mark stand for losing its first row."""
+
+        def has_row_names() -> bool:
+            try:
+                return "row_names" in open_table(path, self.layout).details
+            except InputError:  # it is not read as a table
+                return False
+
+        path, by_number = self.paths[0], all(isinstance(column, int) for column in (*(self.text or [""]), self.label))
+        if not by_number or self.layout.header is False or format_of(path) not in ("csv", "tsv", "text"):
+            return False
+        key = ["row names", file_keys([path], self.layout.encoding), self.layout.key_fields()]
+        return bool(disk_cached(key, has_row_names))
