@@ -49,6 +49,10 @@ def test_the_first_accent_may_come_late(tmp_path, encoding):
     assert encoding_key(path) == {}
 
 
+def test_ascii_with_a_control_character_has_no_note(tmp_path):
+    assert encoding_note(write(tmp_path / "a.txt", "the cat sat\n" * 99 + "\x1b[0m")) is None
+
+
 def test_past_the_detected_bytes_utf8_is_read_and_anything_else_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "DETECTED_BYTES", 100)
     assert [*read_lines(write(tmp_path / "a.txt", "cat\n" * 50 + CZECH))][-1] == CZECH

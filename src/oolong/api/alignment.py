@@ -11,6 +11,7 @@ from oolong.api.paths import PathLike, Paths, named_digests, path_list
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.data.corpus import read_raw_text
+from oolong.data.lexicons import lexicon_notes
 from oolong.data.text import codec_name, format_suffix, log_encodings, log_notes
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
@@ -92,7 +93,7 @@ def align_ids(
     from oolong.align import id_files
 
     log_encodings([Path(target_ids)], encoding)
-    log_notes(aligner.notes())
+    log_notes(lexicon_notes(dict(aligner)))
     text, source_text = id_files.read_ids(Path(target_ids), encoding), _read_passages(source, encoding)
     target_tokenizer = None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer).location).load()
     alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, target_tokenizer, seed)
@@ -164,7 +165,7 @@ def adapt(
     if vocabulary_size is not None and (tokenizer is not None or vocabulary_size < 300):
         raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
     candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source), encoding)
-    log_notes(note for method in candidates for note in method.notes())
+    log_notes(note for method in candidates for note in lexicon_notes(dict(method)))
 
     from oolong.align import adapt as adapting
 

@@ -1,13 +1,16 @@
-"""Bilingual dictionaries."""
+"""Bilingual dictionaries, and notes on the word files that alignment methods read."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.delimited import unquoted_lines
 from oolong.data.header import Layout
 from oolong.data.tables import format_of, open_table
+from oolong.data.text import encoding_notes
+from oolong.data.vectors import vectors_encoding_notes
 
 
 def read_dictionary(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
@@ -21,6 +24,14 @@ def read_dictionary(path: Path, encoding: str | None = None) -> list[tuple[str, 
     if not pairs:
         raise InputError(f"{path}: the dictionary is empty")
     return pairs
+
+
+def lexicon_notes(options: Mapping[str, Any]) -> Iterator[str]:
+    """Name the encoding of each dictionary or vectors file among a method's options, where it is not UTF-8."""
+    encoding = options.get("encoding")
+    for key, path in options.items():
+        if isinstance(path, Path):
+            yield from vectors_encoding_notes(path, encoding) if "vectors" in key else encoding_notes([path], encoding)
 
 
 def _rows(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:

@@ -107,24 +107,26 @@ def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
         return {}
     used = file_encoding(path, encoding)
     implied = file_encoding(path) if (_detect(path) or "").startswith(("ascii", "utf-")) else "cp1252"
+    return {} if _is_same_text(path, used, implied) else {"encoding": used}
 
-    def is_same_text() -> bool:
+
+def _is_same_text(path: Path, encoding: str, other: str) -> bool:
+    def compare() -> bool:
         try:
-            return all(a == b for a, b in itertools.zip_longest(read_lines(path, used), read_lines(path, implied)))
+            return all(a == b for a, b in itertools.zip_longest(read_lines(path, encoding), read_lines(path, other)))
         except InputError:
             return False
 
-    is_implied = used == implied or disk_cached(["same text", file_digest(path), used, implied], is_same_text)
-    return {} if is_implied else {"encoding": used}
+    return encoding == other or bool(disk_cached(["same text", file_digest(path), encoding, other], compare))
 
 
 def encoding_note(path: Path, encoding: str | None = None) -> str | None:
     """Return a note to follow a file's name, as in "is read as cp1250", or None if it is UTF-8 or not text."""
     if _is_binary(path) or (used := file_encoding(path, encoding)).startswith("utf-8"):
         return None
-    if (detected := _detect(path) or "") == "ascii" and not encoding_key(path, encoding):
+    if _is_same_text(path, used, "utf-8"):  # it is all ASCII
         return None
-    if detected.startswith("utf-8"):
+    if (_detect(path) or "").startswith("utf-8"):
         return f"is read as {used}, but seems to be UTF-8; check `encoding`"
     if encoding is not None or used.startswith("utf-"):
         return f"is read as {used}"
