@@ -12,6 +12,7 @@ from sklearn import metrics
 from torchmetrics.functional.text import squad
 
 from oolong.report import bootstrap
+from oolong.tasks.evaluation import evaluate
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
 from oolong.tasks.kinds.question_answering import best_overlap
 from oolong.tasks.kinds.registry import KINDS
@@ -124,3 +125,23 @@ def test_baselines():
     assert best_overlap("Who built the bridge?", "It rains a lot. Ann Lee built the bridge. Bo sat.") == "Ann Lee"
     copied = baselines("generation", original=[["Cats sit . Dogs run far ."]])
     assert (copied["rougeL"], copied["chrf"]) == (["Cats sit ."], ["Cats sit . Dogs run far ."])
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_f1_and_its_baseline_score_the_positive_class(monkeypatch, positive):
+    rng, kind = np.random.default_rng(0), KINDS["classification"]
+    gold, predicted = (rng.random((2, 60)) < 0.8).astype(int)
+    columns = {"label": [("hate", "ok")[i] for i in gold], "row": range(60)}
+    task_format = TaskFormat(kind, ("hate", "ok"), positive=positive)
+    split = ShiftedSplit(task_format, None, None, columns.get)
+    monkeypatch.setattr(kind, "predict", lambda *_: {"prediction": predicted})
+    record, _ = evaluate(split, None, None, split)
+    assert record["scores"]["f1"] == pytest.approx(metrics.f1_score(gold, predicted, pos_label=positive))
+    assert record["baseline"]["f1"] == pytest.approx(metrics.f1_score(gold, [positive] * 60, pos_label=positive))
+    assert ("positive" in task_format.key_fields()) == (positive == 0)
+
+
+def test_a_label_that_never_varies_has_no_correlation():
+    predicted = np.random.default_rng(0).normal(size=7)
+    for value in (0.1, 3.3, 1e6 / 3):
+        assert scores("regression", [value] * 7, predicted) == {"pearson": 0, "spearman": 0}

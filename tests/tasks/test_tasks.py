@@ -83,7 +83,7 @@ def test_conll_columns_as_people_save_them(tmp_path):
         ("tagging", "a.conll", "a O\nb O\n", "same label"),
         ("tagging", "a.jsonl", '{"tokens": ["a", "b"], "tags": ["O"]}', "2 words and 1 tags"),
         ("qa", "a.jsonl", '{"question": "q", "context": "a b", "answers": "c"}', "not in the passage"),
-        ("qa", "a.jsonl", '{"question": "q", "context": "a b", "answers": {"text": "b", "answer_start": 1}}', "offset"),
+        ("qa", "a.jsonl", '{"question": "q", "context": "b b", "answers": {"text": "b", "answer_start": 1}}', "offset"),
         ("qa", "a.csv", "question,context,answers\nq,a b,\n", "line 2: the answer is missing"),
         ("qa", "a.json", '{"data": [{"paragraphs": [{"qas": [{}]}]}]}', "article 1"),
         ("qa", "a.json", '{"data": [{"paragraphs": [', "copy the file again"),

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,10 @@ from oolong.common.errors import InputError
 from oolong.data.examples import Answers, TaggedWords
 from oolong.data.tables import is_missing
 from oolong.tasks.labels import require_label
-from oolong.tasks.tags import tag_name
+from oolong.tasks.reading import Note, Parsed
+from oolong.tasks.tags import are_entities, entities, tag_name
+
+MAX_OFFSET_SLIP = 5  # characters; an answer that occurs several times must be this close to its offset
 
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,9}+"""
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+\]")
@@ -46,7 +50,7 @@ def as_text(cell: object) -> str:
     return str(cell).strip()
 
 
-def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -> tuple[tuple[str, ...], TaggedWords]:
+def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -> Parsed:
     """Return the text fields and the label of a tagging example.
 
     `words` and `tags` are lists, or strings separated by spaces. If `names` is given, the tags are indices into it.
@@ -65,18 +69,21 @@ def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -
     tagged = TaggedWords([*map(as_text, words)], tag_names)
     if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
         raise InputError(f"the tag '{spaced:.40}' is several tags; if each row is a sentence, set `text` and `label`")
-    if not all(tagged.words):
-        raise InputError(f"word {tagged.words.index('') + 1} is blank; remove it and its tag")
-    return (" ".join(tagged.words),), tagged
+    if all(tagged.words):
+        return Parsed((" ".join(tagged.words),), tagged)
+    kept = TaggedWords([*filter(None, tagged.words)], [*itertools.compress(tagged.tags, tagged.words)])
+    blank = f"word {tagged.words.index('') + 1}"
+    if not kept.words or (are_entities(tagged.tags) and len(entities(kept.tags)) != len(entities(tagged.tags))):
+        raise InputError(f"{blank} is blank, and the tags would mean something else without it; fill it in")
+    return Parsed((" ".join(kept.words),), kept, (Note("have a blank word, which is left out with its tag", blank),))
 
 
-def as_qa_example(
-    question: object, passage: object, cell: Any, start: object = None
-) -> tuple[tuple[str, ...], Answers]:
+def as_qa_example(question: object, passage: object, cell: Any, start: object = None) -> Parsed:
     """Return the text fields and the label of a question-answering example.
 
     `cell` has the answers in SQuAD's format, in the hub's, or as plain text whose offset `start` may come from another
-    column. An answer with no offset is searched for in the passage, as a whole word first.
+    column. An answer with no offset is searched for in the passage, as a whole word first. So is one
+    whose offset is wrong, with a note.
     """
     fields, parsed = (as_text(question), as_text(passage)), parse_list(cell)
     if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
@@ -93,18 +100,38 @@ def as_qa_example(
     answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
-        return fields, Answers([], None)
+        return Parsed(fields, Answers([], None))
     raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
     if start is None:
         whole_word = re.search(rf"(?<!\w){re.escape(raw)}(?!\w)", str(passage))
         start = whole_word.start() if whole_word else str(passage).find(raw)
     elif re.fullmatch(r"\d{1,9}(\.0)?", str(start)):
         start = int(float(start))
-    if not texts[0] or not isinstance(start, int) or start < 0 or not str(passage).startswith(raw, start):
-        raise InputError(f"the answer '{raw:.40}' is not in the passage at its `answer_start`; correct the offset")
-    # The passage and the answer were stripped, which moves the offset.
-    start += _leading_spaces(raw) - _leading_spaces(str(passage))
-    return fields, Answers(texts, (start, start + len(texts[0])))
+    if not texts[0]:
+        raise InputError("the answer is blank; give its text, or an empty list if the passage has none")
+    if isinstance(start, int) and start >= 0 and str(passage).startswith(raw, start):
+        # The passage and the answer were stripped, which moves the offset.
+        start += _leading_spaces(raw) - _leading_spaces(str(passage))
+        return Parsed(fields, Answers(texts, (start, start + len(texts[0]))))
+    near = start - _leading_spaces(str(passage)) if isinstance(start, int) and start >= 0 else None
+    note = Note("have an answer whose offset, case or spacing is off, and which is found in the passage", texts[0])
+    return Parsed(fields, Answers(texts, _find_answer(texts[0], fields[1], near)), (note,))
+
+
+def _find_answer(answer: str, passage: str, near: int | None) -> tuple[int, int]:
+    """Return the one place that an answer can mean, allowing for another case, spacing or Unicode form."""
+    forms = dict.fromkeys([answer, unicodedata.normalize("NFC", answer), unicodedata.normalize("NFD", answer)])
+    loose = "(?i:{})".format("|".join(r"\s+".join(map(re.escape, form.split())) for form in forms))
+    # From the strictest to the loosest. The lookahead finds overlapping matches too.
+    patterns = [form.format(text) for text in (re.escape(answer), loose) for form in (r"(?<!\w){}(?!\w)", "{}")]
+    found = [[match.span(1) for match in re.finditer(f"(?=({pattern}))", passage)] for pattern in patterns]
+    close = [[span for span in spans if near is not None and abs(span[0] - near) <= MAX_OFFSET_SLIP] for spans in found]
+    spans = next(filter(None, [*close, found[-1] if len(found[2]) != 1 else found[2]]), [])
+    if not spans:
+        raise InputError(f"the answer '{answer:.40}' is not in the passage; correct it")
+    if len(spans) > 1:
+        raise InputError(f"the answer '{answer:.40}' occurs {len(spans)} times, but not at its offset; correct that")
+    return spans[0]
 
 
 def _leading_spaces(text: str) -> int:

@@ -10,7 +10,7 @@ from oolong.data.examples import DatasetStats, Example
 from oolong.data.tables import format_of
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.split import Split
-from oolong.tasks.validation import validate_task
+from oolong.tasks.validation import Validated, validate_task
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,33 @@ class Task:
         is_conllu = all(format_of(path) == "conllu" for split in splits for path in split.paths)
         return is_conllu and all(split.text in ((), ("text",), (0,)) for split in splits) and not self.shift_target
 
-    def fingerprint(self) -> str:
-        """Return a hash of the files' content and of the settings that decide the examples."""
+    def fingerprint(self, revised: bool | None = None) -> str:
+        """Return a hash of the files' content and of the settings that decide the examples.
+
+        A caller that knows `is_revised()` may pass it, which saves a pass over the files.
+        """
         splits = [(name, split.identity()) for name, split in self.splits.items()]
-        return digest(self.kind.name, self.labels, splits, self.whole_spans, self.shift_target)
+        content = digest(self.kind.name, self.labels, splits, self.whole_spans, self.shift_target)
+        return digest(content, "reading", 2) if (self.is_revised() if revised is None else revised) else content
+
+    def is_revised(self) -> bool:
+        """Whether the first release may have read other examples from these files, such as a row of totals."""
+        try:
+            return self._validate().revised
+        except InputError:  # `stats` reports it
+            return False
+
+    def _validate(self) -> Validated:
+        def compute() -> tuple[dict[str, object], bool]:
+            stats, revised = validate_task(self.name, self.kind, self.splits, self.labels)
+            return asdict(stats), revised
+
+        stats, revised = disk_cached(["validated task", self.name, self.fingerprint(revised=False)], compute)
+        return Validated(DatasetStats(**stats), revised)
 
     def stats(self) -> DatasetStats:
         """Validate the files, and return their sizes and labels. The result is cached by their content."""
-
-        def compute() -> dict[str, object]:
-            return asdict(validate_task(self.name, self.kind, self.splits, self.labels))
-
-        stats = DatasetStats(**disk_cached(["task stats", self.name, self.fingerprint()], compute))
+        stats = self._validate().stats
         if self.metric and (reason := self.kind.metrics[self.metric].incompatibility(stats.labels)):
             raise InputError(f"{self.metric} {reason}")
         return stats

@@ -2,28 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from unicodedata import is_normalized
 
 from oolong.common.errors import InputError
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.tables import format_of
-from oolong.data.text import detect_encoding
+from oolong.data.text import encoding_note
 from oolong.tasks.kinds.base import LabelCounts, TaskKind
 from oolong.tasks.labels import SPREADSHEET_ERRORS, class_order
-from oolong.tasks.reading import Record, line_of
+from oolong.tasks.reading import Note, Record, line_of
 from oolong.tasks.split import Split
 
 MAX_CLASSES = 10_000
+_MERGED = "have another spelling of an earlier label, and are merged with it"
 
 
-def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels: Sequence[str]) -> DatasetStats:
+class Validated(NamedTuple):
+    stats: DatasetStats
+    revised: bool  # the first release may have read other examples from these files
+
+
+def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels: Sequence[str]) -> Validated:
     """Check every split, starting with "train". Unless `labels` are given, they are those of the training set."""
     validator = _Validator(kind, labels)
     samples, notes = {split: Reservoir() for split in splits}, []
     for title, split in splits.items():
         notes += [f"{title} {note}" for note in (*_encoding_notes(split), *kind.layout_notes(split))]
         notes += validator.check(title, split, samples[title])
-    return DatasetStats(
+    stats = DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
         labels=list(labels) or sorted(validator.labels, key=class_order),
@@ -31,6 +38,7 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         unanswerable=validator.unanswerable,
         answer_words=validator.answer_words / samples["train"].seen,
     )
+    return Validated(stats, validator.revised)
 
 
 class _Validator:
@@ -40,29 +48,60 @@ class _Validator:
         self.kind, self.labels, self.labels_are_fixed = kind, set(labels), bool(labels)
         self.training_hashes: set[int] = set()
         self.unanswerable, self.answer_words = False, 0
+        self.spellings: dict[str, str] = {}  # how each class was first written
+        self.revised = False
 
     def check(self, title: str, split: Split, sample: Reservoir) -> list[str]:
         """Read a split into `sample`, and return the notes on it."""
-        labels, problems, first_place = LabelCounts(title, split.paths[0]), Counter[str](), dict[str, str]()
+        labels, problems, first = LabelCounts(title, split.paths[0]), Counter[str](), dict[str, str]()
         normalize = self.kind.label_normalizer(self.labels)
         is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
-        for record in self.kind.read_split(split):
-            sample.add(Example(0, record.fields))
-            record = record._replace(label=normalize(record.label))
-            for problem in (*_text_problems(record, is_delimited), *self._check_record(record, title == "train")):
-                problems[problem] += 1
-                first_place.setdefault(problem, line_of(record.place))
-            for label in self.kind.classes_in(record.label):
-                labels.counts[label] += 1
-                labels.first_place.setdefault(label, record.place)
+        for record in self.kind.read_rows(split):
+            found = list(record.notes)
+            if not record.skipped:
+                sample.add(Example(0, record.fields))
+                written, record = record, record._replace(label=normalize(record.label))
+                found += self._merged_spellings(written, record)
+                found += map(
+                    Note, (*_text_problems(record, is_delimited), *self._check_record(record, title == "train"))
+                )
+                self._count_labels(record, labels)
+            for note in found:
+                self.revised |= note.revised
+                problems[note.text] += 1
+                if note.text not in first:
+                    detail = " ".join(note.detail.split())
+                    first[note.text] = line_of(record.place) + (f" ({detail:.100})" if detail else "")
+        notes = [
+            f"rows of {title} that {text}: {rows:,}, the first at {first[text]}"
+            for text, rows in problems.items()
+            if text
+        ]
         if not sample.seen:
-            raise InputError(f"{split.paths[0]}: {'that part' if split.part else 'the file'} has no rows")
+            raise InputError(
+                "; ".join([f"{split.paths[0]}: {'that part' if split.part else 'the file'} has no rows", *notes])
+            )
         if labels.counts and len(self.labels) < 2:
-            raise InputError(f"{split.paths[0]}: every row has the same label; check the `label` column")
-        notes = ["train has only one row"] if title == "train" and sample.seen == 1 else []
-        for problem, rows in problems.items():
-            notes.append(f"rows of {title} that {problem}: {rows:,}, the first at {first_place[problem]}")
+            merged = f", counting two spellings as one at {first[_MERGED]}" if _MERGED in first else ""
+            raise InputError(f"{split.paths[0]}: every row has the same label{merged}; check the `label` column")
+        if title == "train" and sample.seen == 1:
+            notes.insert(0, "train has only one row")
         return [*notes, *self.kind.label_notes(labels, sample.seen, self.labels)]
+
+    def _count_labels(self, record: Record, labels: LabelCounts) -> None:
+        if len(labels.distinct) < 2:
+            labels.distinct.add(repr(record.label))
+        for label in self.kind.classes_in(record.label):
+            labels.counts[label] += 1
+            labels.first_place.setdefault(label, record.place)
+
+    def _merged_spellings(self, written: Record, record: Record) -> list[Note]:
+        """Note a class or a tag that is spelt otherwise than where it first occurs."""
+        if record.spelling is not None:
+            pairs = [(record.spelling, self.spellings.setdefault(record.label, record.spelling))]
+        else:
+            pairs = [*zip(*(self.kind.classes_in(each.label) for each in (written, record)), strict=True)]
+        return [Note(_MERGED, f"'{ours:.40}' with '{usual:.40}'") for ours, usual in pairs if ours != usual][:1]
 
     def _check_record(self, record: Record, is_training: bool) -> Iterator[str]:
         text_hash = hash(tuple(" ".join(text.lower().split()) for text in self.kind.overlap_fields(record.fields)))
@@ -95,5 +134,5 @@ def _text_problems(record: Record, is_delimited: bool) -> Iterator[str]:
 
 def _encoding_notes(split: Split) -> Iterator[str]:
     for path in (*split.paths, *split.targets):
-        if format_of(path) not in ("parquet", "xlsx") and detect_encoding(path) == "cp1252":
-            yield "is not UTF-8, and is read as Windows-1252; check its accents with `oolong data`"
+        if note := encoding_note(path, split.layout.encoding):
+            yield note

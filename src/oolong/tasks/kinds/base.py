@@ -73,6 +73,7 @@ class LabelCounts:
     path: Path
     counts: Counter[str] = field(default_factory=Counter)
     first_place: dict[str, str] = field(default_factory=dict)  # the file and line where each label first occurs
+    distinct: set[str] = field(default_factory=set)  # up to two different labels, of any kind of task
 
 
 class TaskKind:
@@ -121,7 +122,11 @@ class TaskKind:
         return self.parse_table(self.open_table(split, path))
 
     def read_split(self, split: Split) -> Iterator[Record]:
-        """Read all the files of a split, and keep the rows that its `first` or `last` selects."""
+        """Read a split's examples."""
+        return (record for record in self.read_rows(split) if not record.skipped)
+
+    def read_rows(self, split: Split) -> Iterator[Record]:
+        """Read all the files of a split, and keep the rows that its `first` or `last` selects, even skipped ones."""
 
         def groups() -> Iterator[Iterator[Record]]:
             records = (record for path in split.paths for record in self.read_file(split, path))
@@ -151,7 +156,7 @@ class TaskKind:
 
     def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
         """Check the labels of a whole split. Return notes on doubtful ones, and raise an InputError for wrong ones."""
-        return ()
+        return [f"every row of {labels.name} has the same label"] if len(labels.distinct) == 1 and examples > 2 else []
 
     def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
         """The text by which an evaluation example counts as seen in training."""

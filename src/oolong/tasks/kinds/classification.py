@@ -12,10 +12,10 @@ from oolong.common.errors import InputError, unknown_name
 from oolong.tasks.cells import as_text
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.kinds.prompting import text_objective
-from oolong.tasks.labels import class_name
+from oolong.tasks.labels import class_name, joined_labels, plain_number
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
-from oolong.tasks.reading import Record, SplitTable, line_of
+from oolong.tasks.reading import Note, Parsed, Record, SplitTable, line_of
 
 _MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
 
@@ -34,11 +34,13 @@ class Classification(TaskKind):
         names = table.class_names
         aliases = {str(i): class_name(name) for i, name in enumerate(names)} | table.split.aliases
 
-        def parse(cells: list[Any], label: object) -> tuple[tuple[str, ...], str]:
-            fields, name = tuple(map(as_text, cells)), class_name(label)
+        def parse(cells: list[Any], label: object) -> Parsed:
+            fields, written = tuple(map(as_text, cells)), class_name(label)
+            name = plain_number(written, table.split.decimal)
             if name == "-1" and names:
                 raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
-            return fields, aliases.get(name, name)
+            notes = () if name == written else (Note("", revised=True),)
+            return Parsed(fields, aliases.get(name, name), notes, None if name in aliases else str(label).strip())
 
         return table.records(parse)
 
@@ -46,11 +48,14 @@ class Classification(TaskKind):
         return [label]
 
     def unknown_label_note(self, record: Record, known: Collection[str]) -> str:
+        _refuse_two_decimal_marks(record.label, known, record.place)
         problem = unknown_name("label", record.label, sorted(known))
         raise InputError(f"{record.place}: not among the training labels: {problem}")
 
     def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterator[str]:
         if labels.name == "train":
+            for name, place in labels.first_place.items():
+                _refuse_two_decimal_marks(name, known, place)
             yield from _doubtful_classes(labels.counts, labels.first_place)
         if absent := sorted(set(known) - labels.counts.keys()):
             yield f"{labels.name} has no row of the class {', '.join(absent):.200}"
@@ -86,12 +91,24 @@ class Classification(TaskKind):
         return {"prediction": task_format.labels[row["prediction"]], "probabilities": probabilities}
 
 
+def _refuse_two_decimal_marks(name: str, known: Collection[str], place: str) -> None:
+    other = name.translate(str.maketrans(",.", ".,"))
+    if re.fullmatch(r"[+-]?\d+[,.]\d+", name) and other in known:
+        raise InputError(f"{place}: '{name}' and '{other}' are both labels; to make them one, set `decimal: \",\"`")
+
+
 def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterator[str]:
+    if joined := joined_labels(counts):
+        yield (
+            f"rows of train that seem to have several labels: {sum(counts[name] for name in joined):,}, the first at "
+            f"{line_of(first[joined[0]])} ({joined[0]:.60}); each combination, in each order, is a class of its own"
+        )
     for name in sorted(counts.keys() & _MAY_MEAN_MISSING):
-        yield f"the label '{name}' is treated as a class; if it means unlabelled, remove those rows"
+        yield f"the label '{name}' is a class; if it means unlabelled, remove those rows"
     alike = defaultdict(list)
-    for name in counts:  # compared without separators, leading zeros, quotes and a final dot
-        alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=\d)|\.$|^['\"]|['\"]$", "", name)].append(name)
+    for name in counts:  # compared without separators, padding zeros, quotes and a final dot
+        unpadded = name.replace(",", ".").rstrip("0") if re.fullmatch(r"[+-]?\d*[,.]\d+", name) else name
+        alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=[\d.])(?!\.$)|\.$|^['\"]|['\"]$", "", unpadded)].append(name)
     for names in (names for names in alike.values() if len(names) > 1):
         yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
     lone = [name for name, count in counts.items() if count == 1]

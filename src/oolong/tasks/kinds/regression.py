@@ -1,6 +1,6 @@
 """Regression: one number for each text or pair of texts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from oolong.common.errors import InputError
 from oolong.data.tables import Row, Table, cell_reader
 from oolong.tasks.cells import as_text
-from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
+from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.labels import has_ambiguous_separator, parse_number
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.correlation import PEARSON, SPEARMAN
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading import Note, Parsed, Record, SplitTable
 
 
 class Regression(TaskKind):
@@ -21,11 +21,23 @@ class Regression(TaskKind):
     metrics = {"pearson": PEARSON, "spearman": SPEARMAN}
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
-        if table.split.decimal is None:
-            _refuse_ambiguous_marks(table.table, cell_reader(table.table, table.label))
-        return table.records(
-            lambda cells, label: (tuple(map(as_text, cells)), parse_number(label, table.split.decimal))
-        )
+        decimal = table.split.decimal
+        is_mixed = decimal is None and _mixes_decimal_marks(table.table, cell_reader(table.table, table.label))
+
+        def parse(cells: list[Any], label: object) -> Parsed:
+            has_comma = is_mixed and "," in str(label)
+            notes = (Note("have a decimal comma, though others have a point", str(label)),) if has_comma else ()
+            return Parsed(tuple(map(as_text, cells)), parse_number(label, decimal), notes)
+
+        return table.records(parse)
+
+    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterator[str]:
+        if len(labels.distinct) > 1:
+            return
+        if labels.name != "train":
+            yield f"the label of {labels.name} never varies, so its correlation is undefined, and is reported as 0"
+        elif examples > 1:
+            raise InputError(f"{labels.path}: every row has the same label; check the `label` column")
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.sequence_classification import SequenceClassification
@@ -44,18 +56,24 @@ class Regression(TaskKind):
         return -np.abs(np.subtract(prediction.gold, prediction.predicted))
 
 
-def _refuse_ambiguous_marks(table: Table, read: Callable[[Row], Any]) -> None:
-    """Commas mark decimals only if one of them must, and no number has a point. Between semicolons, so with points."""
+def _mixes_decimal_marks(table: Table, read: Callable[[Row], Any]) -> bool:
+    """Whether some labels have a decimal comma and others a point. Raise an InputError if a mark may group thousands.
+
+    A mark is decimal if no number could have it for thousands, or if one can't and the other mark is absent.
+    A point alone is decimal, except between semicolons.
+    """
     first: dict[str, Row] = {}
-    settled = set()
+    settled, doubtful = set(), False
     for row in table.rows():
         cell = read(row)
         for mark in (mark for mark in ",." if isinstance(cell, str) and mark in cell):
             first.setdefault(mark, row)
             settled |= set() if has_ambiguous_separator(cell) else {mark}
+            doubtful |= has_ambiguous_separator(cell) or cell.count(",") + cell.count(".") > 1
     mark = "," if "," in first else "." if table.details.get("delimiter") == ";" else ""
-    if mark in first and (len(first) > 1 or mark not in settled):
+    if mark in first and doubtful and (len(first) > 1 or mark not in settled):
         raise InputError(
             f"{table.place(first[mark])}: the '{mark}' in '{read(first[mark])}' may mark decimals or "
             'thousands in this column; set `decimal: ","` or `decimal: "."`'
         )
+    return len(first) > 1

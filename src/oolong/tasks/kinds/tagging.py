@@ -1,31 +1,33 @@
 """Tagging: one tag for each word, as in part-of-speech tagging and named-entity recognition."""
 
 import itertools
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import InputError, unknown_name
-from oolong.common.options import error_prefix
+from oolong.common.errors import InputError
+from oolong.data.conll import read_sentences
 from oolong.data.examples import Example, TaggedWords
 from oolong.data.header import normalize_name
-from oolong.data.tables import Column, format_of, open_columns
+from oolong.data.tables import Column, format_of
 from oolong.data.text import read_lines
-from oolong.data.treebank import FIELDS, read_treebank
 from oolong.data.words import Word
 from oolong.shifts.condition import Trees
 from oolong.tasks.cells import as_tagging_example, join_texts
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.labels import joined_labels
 from oolong.tasks.metrics.tagging import ENTITY_F1, TAG_ACCURACY, WORD_F1
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading import SKIP_REMEDY, Record, SplitTable, bad_row, line_of
 from oolong.tasks.split import Split
+from oolong.tasks.tagged_files import conll_records, open_word_table, treebank_records, word_table_records
 from oolong.tasks.tags import MISSING, are_entities, entities, is_entity_tag, most_frequent_tags, tag_case_matcher
 
 
 class Tagging(TaskKind):
-    """Labels are `TaggedWords`. Files are CoNLL-U, CoNLL columns, or a table with one sentence in each row."""
+    """Labels are `TaggedWords`. Files are CoNLL-U, CoNLL columns, or a table with a sentence or a word in each row."""
 
     name = "tagging"
     head = "word"
@@ -39,27 +41,35 @@ class Tagging(TaskKind):
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
     stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
 
-    def open_table(self, split: Split, path: Path) -> SplitTable:
-        by_name = any(isinstance(column, str) for column in (*split.text, split.label))
-        if format_of(path) not in ("conll", "text", "tsv") or by_name or _has_lists(path):
-            return super().open_table(split, path)
-        table = open_columns(path, split.layout.header)
-        first_column = (word for row in itertools.islice(table.rows(), 20) for word in row.cells[0])
-        if not split.text and all(word.isdecimal() for word in first_column):
-            raise InputError(f"{path}: its first column is numbers; name the columns, as in `text: 1` and `label: 3`")
-        return SplitTable(table, split, split.text or (0,), -1 if split.label is None else split.label)
-
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         names = table.class_names
         return table.records(lambda cells, tags: as_tagging_example(cells[0], tags, names))
 
     def read_file(self, split: Split, path: Path) -> Iterator[Record]:
         if format_of(path) == "conllu":
-            return _treebank(path, "upos" if split.label is None else split.label)
-        return super().read_file(split, path)
+            return treebank_records(split, path)
+        if words := _word_table(split, path):
+            return word_table_records(*words)
+        return conll_records(split, path) if _is_conll(split, path) else super().read_file(split, path)
+
+    def read_rows(self, split: Split) -> Iterator[Record]:
+        """Under `skip_bad_rows`, a sentence with a mistyped entity tag is skipped too."""
+        strays = set[str]()
+        if split.skip_bad_rows:
+            records = (record for record in super().read_rows(split) if not record.skipped)
+            strays.update(_stray_tags(Counter(tag for record in records for tag in record.label.tags)))
+        for record in super().read_rows(split):
+            found = strays.intersection(record.label.tags) if strays and not record.skipped else None
+            yield bad_row(split, record.place, _not_a_tag(min(found))) if found else record
 
     def layout_notes(self, split: Split) -> Iterable[str]:
-        return () if format_of(split.paths[0]) == "conllu" else super().layout_notes(split)
+        if format_of(path := split.paths[0]) == "conllu":
+            return ()
+        if words := _word_table(split, path):
+            table, name = words[0], words[0].table.columns[words[0].table.find(words[1])]
+            guess = [f"has a word in each row, and its column '{name}' is taken as `sentence`"]
+            return [*table.notes(), *(guess if split.sentence is None else [])]
+        return () if _is_conll(split, path) else super().layout_notes(split)
 
     def label_normalizer(self, known: Collection[str]) -> Callable[[TaggedWords], TaggedWords]:
         match_case = tag_case_matcher(known)
@@ -78,17 +88,19 @@ class Tagging(TaskKind):
         counts, is_train = labels.counts, labels.name == "train"
         if counts.total() == examples > 2:
             raise InputError(
-                f"{labels.path}: every sentence has one word; for a word a line, save it as CoNLL columns (.conll), "
-                "with a blank line after each sentence"
+                f"{labels.path}: every sentence has one word; if each row is a word, set `sentence` to the column "
+                "of sentence ids, or save it as CoNLL columns (.conll), with a blank line after each sentence"
             )
-        # A single mistyped tag would change the metric from entity F1 to accuracy.
-        others = [tag for tag in counts if not is_entity_tag(tag)]
-        if others and any(tag.startswith(("B-", "I-")) for tag in counts):
-            stray = "0" if "0" in others else others[0]
-            if stray == "0" or sum(counts[tag] for tag in others) < counts.total() / 10:
-                place = labels.first_place[stray]
-                raise InputError(f"{place}: '{stray:.40}' is no tag such as O or B-PER; mend it, or remove it")
-            yield f"{labels.name} has entity tags and others, such as '{stray:.40}', so it is scored word by word"
+        if strays := _stray_tags(counts):
+            raise InputError(f"{labels.first_place[strays[0]]}: {_not_a_tag(strays[0])}. {SKIP_REMEDY}")
+        if others := _tags_beside_entities(counts):
+            yield f"{labels.name} has entity tags and others, such as '{others[0]:.40}', so it is scored word by word"
+        # Features such as Case=Nom|Number=Sing are one tag by design.
+        if joined := [tag for tag in joined_labels(counts) if "=" not in tag and re.search(r"[,;|/+ ]", tag)]:
+            yield (
+                f"words of {labels.name} that seem to have several tags: {sum(counts[tag] for tag in joined):,}, the "
+                f"first at {line_of(labels.first_place[joined[0]])} ({joined[0]:.60}); each combination is one tag"
+            )
         if is_train and all(tag.isdecimal() for tag in counts):
             yield "the tags are numbers, so they are scored word by word; for entity F1, use names such as B-PER"
         spellings = defaultdict(list)
@@ -141,22 +153,36 @@ class Tagging(TaskKind):
         return {"words": list(row["original"]), "prediction": row["prediction"]}
 
 
-def _has_lists(path: Path) -> bool:
-    """Whether it has a sentence a row, under the usual names, and not a word a line."""
-    header, *rows = [line.split("\t") for line in itertools.islice(read_lines(path), 20)] or [[]]
-    return {"tokens", "tags"} <= {*map(normalize_name, header)} and any(" " in row[-1].strip() for row in rows)
+def _is_conll(split: Split, path: Path) -> bool:
+    by_name = any(isinstance(column, str) for column in (*split.text, split.label))
+    if format_of(path) not in ("conll", "text", "tsv") or by_name:
+        return False
+    # A table with a sentence in each row has the usual column names, and several tags in a cell.
+    lines = itertools.islice(read_lines(path, split.layout.encoding), 20)
+    header, *rows = [line.split("\t") for line in lines] or [[]]
+    return not ({"tokens", "tags"} <= {*map(normalize_name, header)} and any(" " in row[-1].strip() for row in rows))
 
 
-def _treebank(path: Path, column: Column) -> Iterator[Record]:
-    if isinstance(column, str) and normalize_name(column) not in FIELDS:
-        raise InputError(f"{path}: {unknown_name('CoNLL-U column', column, FIELDS)}")
-    if isinstance(column, int) and column not in range(-len(FIELDS), len(FIELDS)):
-        raise InputError(f"{path}: no column {column}; CoNLL-U has {len(FIELDS)}, from 0")
-    position = FIELDS.index(normalize_name(column)) if isinstance(column, str) else column
-    for sentence in read_treebank(path):
-        with error_prefix(place := f"{path}, sentence at line {sentence.line}"):
-            tags = [row[position] for row in sentence.rows]
-            if FIELDS[position] == "upos" and "_" in tags:
-                raise InputError("a word has no UPOS tag; tag it, or remove the sentence")
-            fields, tagged = as_tagging_example(sentence.words, tags)
-        yield Record(place, fields, tagged, sentence.words)
+def _word_table(split: Split, path: Path) -> tuple[SplitTable, Column] | None:
+    """Unless `sentence` is set, the blank lines of a CoNLL file count for more than a column of ids."""
+    if format_of(path) == "conll":
+        return None
+    later_sentences = itertools.islice(read_sentences(path, split.layout.header, split.layout.encoding), 1, 2)
+    if split.sentence is None and _is_conll(split, path) and any(later_sentences):
+        return None
+    return open_word_table(split, path)
+
+
+def _tags_beside_entities(counts: Counter[str]) -> list[str]:
+    has_entities = any(tag.startswith(("B-", "I-")) for tag in counts)
+    return [tag for tag in counts if has_entities and not is_entity_tag(tag)]
+
+
+def _stray_tags(counts: Counter[str]) -> list[str]:
+    """Mistyped entity tags. A single one would change the metric from entity F1 to accuracy."""
+    others = sorted(_tags_beside_entities(counts), key=lambda tag: tag != "0")
+    return others if "0" in others or sum(counts[tag] for tag in others) < counts.total() / 10 else []
+
+
+def _not_a_tag(tag: str) -> str:
+    return f"'{tag:.40}' is no tag such as O or B-PER; correct it"
