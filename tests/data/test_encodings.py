@@ -112,3 +112,29 @@ def test_commands_take_an_encoding_and_name_it(cli, tmp_path, capsys):
     assert "unknown encoding 'czech'" in cli("data", "a.txt", "--encoding", "czech", code=2)
     oolong.transform_file("reverse", write(tmp_path / "b.txt", CZECH, "cp1250"), tmp_path / "out.txt")
     assert "b.txt is not UTF-8, and is read as cp1250" in capsys.readouterr().err
+
+
+def test_a_studys_texts_take_an_encoding(study, tmp_path):
+    text = "".join(f"{CZECH} {i}\n" for i in range(40))
+    corpus, other = str(write(tmp_path / "c.txt", text, "cp852")), str(write(tmp_path / "r.txt", text, "iso8859-2"))
+    words = str(write(tmp_path / "d.txt", "river řeka\n", "cp852"))
+    study |= {"conditions": ["token-swap"], "regimes": ["continued"]}
+    study |= {"repairs": ["frequency", {"method": "wechsel", "dictionary": words, "encoding": "cp852"}]}
+    study |= {"repair": {"target": other, "source": other, "encoding": "latin2"}}
+    study["continued"] |= {"corpus": corpus, "encoding": "cp852"}
+    notes = oolong.plan(study, tmp_path / "store")["notes"]
+    assert {"c.txt is read as cp852.", "r.txt is read as iso8859-2.", "d.txt is read as cp852."} <= set(notes)
+
+
+def test_a_models_files_take_an_encoding(study, tmp_path):
+    from oolong.config.file import load_study
+    from oolong.planning.models import ModelFinder
+
+    vectors, text = write(tmp_path / "a.vec", "řeka 1 2\n", "cp852"), write(tmp_path / "a.txt", CZECH, "cp852")
+    pretrained = {"method": "elmo", "pretrain": {"text": str(text), "encoding": "cp852"}}
+    study = load_study(study | {"models": [{"name": str(vectors), "encoding": "cp852"}, pretrained]}).study
+    finder = ModelFinder(study, tmp_path, None, [], set)
+    source, job = (finder.find(entry).provider.origin for entry in study.models)
+    assert finder.notes == ["a.vec is read as cp852.", "a.txt is read as cp852."]
+    assert source.encoding == job.text.layout.encoding == "cp852"
+    assert source.revision != type(source).at(vectors, "latin-1").revision

@@ -53,3 +53,9 @@ def test_a_command_notes_a_first_row_that_it_takes_for_data(tmp_path, capsys):
     (tmp_path / "a.csv").write_text("message,spam\nbuy now,spam\nhello,ham\n")
     oolong.transform_file("reverse", tmp_path / "a.csv", columns=[0])
     assert "'message spam', which is taken as data" in capsys.readouterr().err
+
+
+def test_a_task_notes_a_first_row_that_it_takes_for_data(tmp_path):
+    (path := tmp_path / "a.csv").write_text("message,spam\nbuy now,spam\nhello,ham\nhi,ham\n")
+    assert any("'message spam', which is taken as data" in note for note in find(path, text=0, label=1)[1].notes)
+    assert not any("taken as" in note for note in find(path, text=0, label=1, header=False)[1].notes)

@@ -14,6 +14,7 @@ from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.options import Options
 from oolong.data.text import encoding_key, require_file
+from oolong.data.vectors import vectors_encoding_key
 
 
 class AlignmentMethod(Options):
@@ -51,7 +52,8 @@ class AlignmentMethod(Options):
         files = {key: file_digest(path) for key, path in self._files().items()}
         encoding = getattr(self, "encoding", None)  # an option of the methods that read files
         for key, path in self._files().items():
-            files |= {f"{key}_{name}": value for name, value in encoding_key(path, encoding).items()}
+            added = (vectors_encoding_key if "vectors" in key else encoding_key)(path, encoding)
+            files |= {f"{key}_{name}": value for name, value in added.items()}
         return {"method": self.name, "version": self.version} | options | files
 
     def _files(self) -> dict[str, Path]:

@@ -95,7 +95,9 @@ def align_ids(
     log_encodings([Path(target_ids)], encoding)
     log_notes(lexicon_notes(dict(aligner)))
     text, source_text = id_files.read_ids(Path(target_ids), encoding), _read_passages(source, encoding)
-    target_tokenizer = None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer).location).load()
+    target_tokenizer = (
+        None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer, encoding).location).load()
+    )
     alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, target_tokenizer, seed)
     if out is not None:
         alignment.write(Path(out))
@@ -176,7 +178,7 @@ def adapt(
     if not original.has_lm_head:
         raise InputError(f"{model} has no language-model head for scoring and training; choose a checkpoint with one")
     if tokenizer is not None:
-        borrowed = _tokenizer_source(tokenizer)
+        borrowed = _tokenizer_source(tokenizer, encoding)
         new_tokenizer = (TokenizerSource(borrowed.location) if original.causal else borrowed).load()
     adaptation = adapting.Adaptation(original, texts, source_text, candidates, choose_hardware(), seed)
     steps = ADAPTING_STEPS if steps is None else steps
@@ -245,8 +247,8 @@ def _model_source(model: PathLike) -> ModelSource:
     return source
 
 
-def _tokenizer_source(tokenizer: PathLike) -> TokenizerSource:
-    return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd())
+def _tokenizer_source(tokenizer: PathLike, encoding: str | None) -> TokenizerSource:
+    return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd(), encoding)
 
 
 def _read_passages(paths: Paths, encoding: str | None) -> list[str]:

@@ -16,6 +16,7 @@ from oolong.data.parallel import parallel_lines
 from oolong.data.tables import Row, Table, format_of
 from oolong.data.text import log_encodings, log_notes
 from oolong.data.vectors import vectors_encoding_notes
+from oolong.models.tokenizer_training import TRAINER_VERSION
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
 from oolong.pretraining.texts import Line, take_words
@@ -91,7 +92,7 @@ def pretrain(
         raise InputError("CoVe learns from translations; give a --target for each --text, matching it line by line")
     if kind != "cove" and (targets or vectors):
         raise InputError(f"--target and --vectors are for CoVe, not for {kind}")
-    source = None if vectors is None else WordModelSource.at(Path(vectors))
+    source = None if vectors is None else WordModelSource.at(Path(vectors), encoding)
     if vectors is not None and (source is None or source.kind != "vectors"):
         raise InputError(f"{vectors}: no word vectors here; name their file, or an `oolong pretrain vectors` folder")
     check_empty(folder)
@@ -112,7 +113,7 @@ def pretrain(
     from oolong.pretraining.pretrain import pretrain_model
 
     # The checkpoint folder is named after all the inputs, so only an identical call resumes from it.
-    work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted)}")
+    work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted, TRAINER_VERSION)}")
     runtime = Runtime(hardware, work, CHECKPOINT_SECONDS)
     try:
         with atomic_folder(folder) as scratch:

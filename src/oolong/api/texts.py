@@ -157,7 +157,7 @@ def train_order_model(
 
     path = new_model_path(Path(out), name, Path(treebank))
     log_encodings(path_list([treebank, held_out] if held_out else treebank), encoding)
-    model = train_model(Path(treebank), optional_path(held_out)) | {"credit": credit}
+    model = train_model(Path(treebank), optional_path(held_out), encoding) | {"credit": credit}
     write_model(path, model)
     return {"path": str(path), "sentences": model["sentences"], "classes": model["classes"]}
 
@@ -209,7 +209,7 @@ def compare_orders(
         table = open_table_or_text(path, _layout(None, encoding), list(columns))
         transformation = make_transformation(condition, table, columns, always_parse=True, **options)
         log_encodings(path_list(targets), encoding)
-        comparison = compare_directions(transformation, [Path(target) for target in targets])
+        comparison = compare_directions(transformation, [Path(target) for target in targets], encoding)
     if plot is not None:
         comparison.plot(Path(plot))
     return comparison
@@ -252,7 +252,7 @@ def compare_tokenizers(
     files = [text] if isinstance(text, str | os.PathLike) else text
     if not (texts := [cell for file in files for cell in _read_texts(file, columns, encoding)]):
         raise InputError("there is no text to tokenise; name a file")
-    sources = {name: TokenizerSource(TokenizerSource.borrow(name, Path.cwd()).location) for name in names}
+    sources = {name: TokenizerSource(TokenizerSource.borrow(name, Path.cwd(), encoding).location) for name in names}
     return {name: measure_lengths(source.load(), texts, max_length) for name, source in sources.items()}
 
 

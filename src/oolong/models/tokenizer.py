@@ -15,10 +15,10 @@ from oolong.common.errors import InputError, first_line
 from oolong.common.files import atomic_folder
 from oolong.common.hashing import digest
 from oolong.data.corpus import read_raw_text
-from oolong.data.text import format_suffix, require_file
+from oolong.data.text import encoding_key, format_suffix, require_file
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tokenizer_training import train_tokenizer
+from oolong.models.tokenizer_training import TRAINER_VERSION, train_tokenizer
 
 Tokenizer = Any  # transformers' PreTrainedTokenizerBase, which is slow to import
 
@@ -49,7 +49,7 @@ class TokenizerSource:
     causal: bool = False  # it prepares task inputs for a causal model; see `with_causal_template`
 
     @classmethod
-    def borrow(cls, name: str, base: Path) -> "TokenizerSource":
+    def borrow(cls, name: str, base: Path, encoding: str | None = None) -> "TokenizerSource":
         """Find a tokenizer to use with another model.
 
         `name` is one of SHORT_NAMES, a hub name, a folder, or a text file to train a tokenizer on. Paths are relative
@@ -58,7 +58,8 @@ class TokenizerSource:
         if (base / name).is_file():
             if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
-            name = str(_train_cached(base / name))
+            log_encodings([base / name], encoding)
+            name = str(_train_cached(base / name, encoding))
         elif format_suffix(Path(name)) == ".txt":
             require_file(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
@@ -99,16 +100,26 @@ def _ids_unlike_backend(tokenizer: Tokenizer) -> list[int]:
     return [] if ids == backend.encode(sample).ids else ids
 
 
-def _train_cached(text: Path) -> Path:
+def _train_cached(text: Path, encoding: str | None) -> Path:
     """Train a byte-level BPE tokenizer on a text file, unless it is cached, and return its folder.
 
     It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
     """
-    folder = cache_folder() / "tokenizers" / digest(file_digest(text), TRAINED_SIZE)
+    folder = (
+        cache_folder()
+        / "tokenizers"
+        / digest(
+            file_digest(text),
+            *encoding_key(text, encoding).values(),
+            TRAINED_SIZE,
+            TRAINER_VERSION,
+            encoding_key(text, None),
+        )
+    )
     if not folder.exists():
         from transformers import RobertaTokenizer
 
-        if not any(lines := list(read_raw_text(text))):
+        if not any(lines := list(read_raw_text(text, encoding))):
             raise InputError(f"{text}: the file has no text to train a tokenizer on")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")), quiet_transformers():

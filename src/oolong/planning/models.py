@@ -100,7 +100,7 @@ class ModelFinder:
             if name != "scratch" and (path.exists() or "/" in name):
                 raise InputError(f"{name}: the method scratch uses no model; for random weights, the method is random")
             return ModelProvider("scratch", None), "scratch"
-        if word_model := WordModelSource.at(path):
+        if word_model := WordModelSource.at(path, entry.encoding):
             allowed = [method_name for method_name, kind in WORD_LEVEL_METHODS.items() if kind == word_model.kind]
             if method not in (None, *allowed):
                 raise InputError(

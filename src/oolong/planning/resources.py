@@ -14,6 +14,7 @@ from oolong.config.file import StudyFile
 from oolong.config.labels import NO_REPAIR
 from oolong.data.corpus import find_corpus
 from oolong.data.examples import DatasetStats, DataSource
+from oolong.data.lexicons import lexicon_notes
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
@@ -86,6 +87,7 @@ class Resources:
         self.parsed_conditions = self._parse_conditions()
         conditions = list(self.parsed_conditions.values())
         self.repairs = parse_repairs(self.study, self.base)
+        self.notes += [note for each in self.repairs.values() if each for note in lexicon_notes(dict(each.method))]
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)
@@ -224,7 +226,9 @@ class Resources:
 
     def _corpus(self, name: str) -> Dataset:
         with error_prefix("continued.corpus"):
-            corpus = find_corpus(name, self.study.continued.words, self.base, self.data_dir)
+            corpus = find_corpus(
+                name, self.study.continued.words, self.base, self.data_dir, self.study.continued.encoding
+            )
             return self._dataset(replace(corpus, language=self.study.continued.language))
 
     def _dataset(self, source: DataSource) -> Dataset:

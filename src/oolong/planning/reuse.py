@@ -49,6 +49,7 @@ class StoredInputs:
         namings = {names for names in self._datasets.values() if len(names) == len(data.task.splits)}
         if data.fingerprint in self._datasets or not namings:
             return data
+        revised = data.task.is_revised()
         # Trying the spellings hashes the files many times, so their fingerprints are cached.
         spellings = [
             replace(data.task, splits=dict(zip(names, splits, strict=True)))
@@ -56,7 +57,7 @@ class StoredInputs:
             for names in sorted(namings)
         ]
         fingerprints = disk_cached(
-            ["spellings", data.fingerprint, sorted(namings)], lambda: [task.fingerprint() for task in spellings]
+            ["spellings", data.fingerprint, sorted(namings)], lambda: [task.fingerprint(revised) for task in spellings]
         )
         for task, fingerprint in zip(spellings, fingerprints, strict=True):
             if fingerprint in self._datasets and _same_examples(data.task, task):
@@ -89,7 +90,7 @@ class StoredInputs:
 def _spellings(task: Task) -> Iterator[list[Split]]:
     """Yield the task's splits with each reading option left out, and with it set to the value that it ends up with."""
     train = task.splits["train"]
-    columns = {
+    columns: dict[str, set[Any]] = {
         "text": {train.text, (), task.kind.text_columns},
         "label": {train.label, None, task.kind.label_column, "upos"},
     }

@@ -39,7 +39,8 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
         yield f"{missing:,} of {len(runs):,} runs have not finished; see `oolong status`."
     if diverged:
         yield f"{diverged:,} of {len(runs):,} runs diverged, and have no score. The means leave them out."
-    if stale := sum(row["stale"] and row["main"] for row in results.rows):
+    shown = (row for panel in panels for cell in panel.cells for row in cell.rows)  # their scores were recomputed
+    if stale := len({row["key"] for row in (*results.rows, *shown) if row["stale"]}):
         yield f"{stale:,} runs are stale: the code that computed them has since been fixed. Run the study again."
     if any("e" in cell.flags for panel in panels for cell in panel.cells):
         yield 'Some predictions are missing or damaged. Intervals marked "e" leave out their variation over examples.'

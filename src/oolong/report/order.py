@@ -105,14 +105,16 @@ class OrderComparison:
             log(f"{path}: {spell.caption} {fonts.REMEDY}")
 
 
-def compare_directions(transformation: Transformation, treebanks: Sequence[Path]) -> OrderComparison:
+def compare_directions(
+    transformation: Transformation, treebanks: Sequence[Path], encoding: str | None = None
+) -> OrderComparison:
     """Count head directions before and after the transformation, and in the target `treebanks`.
 
     Without `treebanks`, the targets are the treebanks that the condition's ordering models were fitted to.
     """
     counts: dict[str, Directions] = {"original": {}, "shifted": {}}
     for path in treebanks:
-        counts[path.name] = count_directions(sentence.words for sentence in read_treebank(path))
+        counts[path.name] = count_directions(sentence.words for sentence in read_treebank(path, encoding))
     for shift in transformation.shifts:
         for model in shift.models if isinstance(shift, Galactic) and not treebanks else ():
             # A model from the Galactic Dependencies release has no counts, so use Oolong's own model of its language.

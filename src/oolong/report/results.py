@@ -85,11 +85,11 @@ class Results:
         positive = record["labels"].index(row["positive"]) if row["positive"] else 1
         return EvalPrediction(gold, predicted, inputs, positive=positive)
 
-    def texts(self, row: Row, column: str = "text") -> list[list[str]] | None:
-        """Return a column of the row's shifted evaluation set, or None if its file is missing."""
+    def texts(self, row: Row, column: str = "text", only: list[int] | None = None) -> list[list[str]] | None:
+        """Return a column of the row's shifted evaluation set, or `only` those examples; None if its file is missing."""
         shift = next(iter(self.upstream(row["key"], "shift")), None)
         table = shift and self.read_parquet(shift["key"], str(1 + row["set_number"]), [column])  # 0 is train
-        return table.column(0).to_pylist() if table else None
+        return (table.take(only) if table and only else table).column(0).to_pylist() if table else None
 
 
 def read_results(store: Store) -> Results:

@@ -248,15 +248,27 @@ def _task_panels(
     task, metric_name, metric, panels = runs[0]["task"], runs[0]["metric"], metric_of(runs[0]), []
     examples, baseline_name = runs[0]["train_size"] or 0, get_kind(runs[0]["kind"]).baseline_name(metric_name)
     positive = next((row.get("positive") for rows in chosen.values() for row in rows), runs[0].get("positive"))
-    scale = metric.bounds, metric.higher_is_better and metric.bounds[1] == 1, positive
+    bounds, can_average = metric.bounds, metric.higher_is_better and metric.bounds[1] == 1
     for i, name in enumerate(eval_sets):
         cells = [
             _cell(results, key, [row for row in chosen[key] if row["eval_set"] == name], flags[key]) for key in grid
         ]
         title = f"{task} ({name})" if len(eval_sets) > 1 else task
-        panels.append(
-            Panel(*group, examples, title, [task], metric_name, baseline_name, i == 0, results.control, cells, *scale)
+        panel = Panel(
+            *group,
+            examples,
+            title,
+            [task],
+            metric_name,
+            baseline_name,
+            i == 0,
+            results.control,
+            cells,
+            bounds,
+            can_average,
+            positive,
         )
+        panels.append(panel)
     return panels
 
 

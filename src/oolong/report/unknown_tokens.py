@@ -23,7 +23,7 @@ def reliable_records(results: Results) -> dict[str, Record]:
     """
     records = {key: record for key, record in results.records.items() if record["kind"] == "tokenize"}
     controls = results.distinct_upstream((r for r in results.rows if r["condition"] == results.control), "tokenize")
-    reliable = {}
+    reliable: dict[str, Record] = {}
     for tokenizer in {record["settings"]["tokenizer"] for record in records.values()} - {"words"}:
         own = {key: record for key, record in records.items() if record["settings"]["tokenizer"] == tokenizer}
         judged = [record for record in controls if record["key"] in own] or list(own.values())

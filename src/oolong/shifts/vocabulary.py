@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
+from oolong.data.text import Encoding
 from oolong.models.tokenizer import TokenizerSource, segment_count
 from oolong.shifts.base import ModelShift, SearchPaths, Strength
 
@@ -86,6 +87,8 @@ class BorrowTokenizer(NewEmbeddings):
     factor = "the tokenizer"
     argument = "source"
     source: str
+    # That of a text file to train on. It stays out of keys, which hold the tokenizer's fingerprint.
+    encoding: Encoding | None = Field(default=None, exclude=True)
     segments: Literal["tokenizer", "zeros"] = "tokenizer"
     _tokenizer: TokenizerSource | None = PrivateAttr(None)
 
@@ -95,7 +98,7 @@ class BorrowTokenizer(NewEmbeddings):
 
     def located(self, paths: SearchPaths) -> Self:
         located = self.model_copy()
-        located._tokenizer = TokenizerSource.borrow(self.source, paths.base)
+        located._tokenizer = TokenizerSource.borrow(self.source, paths.base, self.encoding)
         return located
 
     def identity(self) -> dict[str, Any]:

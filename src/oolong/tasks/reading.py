@@ -117,6 +117,7 @@ class SplitTable:
         """Report each guess about the layout that would go unnoticed if it were wrong."""
         for title in self.table.details.get("titles", []):
             yield f"has '{title:.60}' above its header, which is taken as a title"
+        yield from self.table.header_notes(self.split.layout)
         by_number = all(isinstance(column, int) for column in (*self.text, self.label))
         if by_number and self.table.details.get("header") and self.split.layout.header is None:
             first_row = " ".join(self.table.columns)

@@ -17,6 +17,7 @@ from oolong.report.unknown_tokens import reliable_records
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_CHARACTERS = 240  # a longer text is shortened for display
+CANDIDATES = 1000  # the most examples whose texts are read to choose those that a shift broke
 EXAMPLES_PER_CONDITION = 2  # in the table of examples that a shift broke
 
 
@@ -113,17 +114,20 @@ def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[lis
     """Yield table rows for the examples whose score falls the most from `control` to `cell`."""
     pairs = [(before, after) for before in control.rows for after in cell.rows if before["seed"] == after["seed"]]
     predictions: list[list[Any]] = [[*map(results.predictions, pair)] for pair in pairs]
-    first, original = pairs[0][0], results.texts(pairs[0][0])
-    if original is None or not all(map(all, predictions)):
+    if not all(map(all, predictions)):
         return
+    first = pairs[0][0]
     kind, labels = get_kind(first["kind"]), results.records[first["key"]]["labels"]
     scores = np.array([[kind.example_scores(metric_of(first), side) for side in pair] for pair in predictions])
     drops = scores[:, 0] - scores[:, 1]  # (seeds, 2, examples) to (seeds, examples)
+    mean_drops = drops.mean(0).round(6)
+    worst = np.argsort(-mean_drops, kind="stable")[:CANDIDATES].tolist()
+    original = dict(zip(worst, results.texts(first, only=worst) or (), strict=False))
     # Sort by the mean drop, and break ties by how close the text is to 60 characters.
-    order = np.lexsort([[abs(len(" ".join(fields)) - 60) for fields in original], -drops.mean(0).round(6)])
-    for i in (int(i) for i in order[:EXAMPLES_PER_CONDITION] if drops[:, i].mean() > 0):
+    order = sorted(original, key=lambda i: (-mean_drops[i], abs(len(" ".join(original[i])) - 60)))
+    for i in (i for i in order[:EXAMPLES_PER_CONDITION] if mean_drops[i] > 0):
         seed = int(drops[:, i].argmax())
-        shifted, (before, after) = (results.texts(pairs[seed][1]) or original)[i], predictions[seed]
+        shifted, (before, after) = (results.texts(pairs[seed][1], only=[i]) or [original[i]])[0], predictions[seed]
         text = _format_fields(original[i]) + (f" → {_format_fields(shifted)}" if shifted != original[i] else "")
         answers = (kind.display(values[i], labels) for values in (before.gold, before.predicted, after.predicted))
         yield [text, *(_shorten(answer) if isinstance(answer, str) else number(answer, "z.2f") for answer in answers)]

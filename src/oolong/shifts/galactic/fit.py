@@ -32,12 +32,12 @@ SMALLEST_WEIGHT = 0.005  # smaller weights are left out of the model
 Order = tuple[Member, ...]
 
 
-def train_model(treebank: Path, held_out: Path | None = None) -> dict[str, Any]:
+def train_model(treebank: Path, held_out: Path | None = None, encoding: str | None = None) -> dict[str, Any]:
     """Fit the noun and verb models, and return the content of a model file. Both are scored on `held_out`, if given."""
-    trees = _read(treebank)
+    trees = _read(treebank, encoding)
     relations = Counter(word.deprel for tree in trees for word in tree)
     common = frozenset(deprel for deprel, count in relations.items() if count >= RARE_SUBTYPE) | {"xcomp"}
-    test_trees = _read(held_out) if held_out else None
+    test_trees = _read(held_out, encoding) if held_out else None
     model: dict[str, Any] = {"treebank": treebank.name, "sentences": len(trees), "classes": {}, "weights": {}}
     for node_class in "NV":
         orders = _orders(trees, node_class, common)
@@ -62,8 +62,8 @@ def likelihood(weights: dict[str, float], orders: Sequence[Order]) -> dict[str, 
     return {"families": len(orders), "log_likelihood": total / len(orders), "uniform": uniform / len(orders)}
 
 
-def _read(path: Path) -> list[list[Word]]:
-    trees = [sentence.words for sentence in read_treebank(path)]
+def _read(path: Path, encoding: str | None) -> list[list[Word]]:
+    trees = [sentence.words for sentence in read_treebank(path, encoding)]
     with error_prefix(path):
         check_trees(trees)
     return trees

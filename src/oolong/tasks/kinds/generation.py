@@ -6,7 +6,6 @@ from typing import Any
 
 import regex
 
-from oolong.common.errors import InputError
 from oolong.data.examples import Example
 from oolong.data.parallel import parallel_lines
 from oolong.data.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
@@ -17,7 +16,7 @@ from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.kinds.prompting import target_texts, text_objective
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading import Record, SplitTable, bad_row
 from oolong.tasks.split import Split
 
 # After a script's own full stop, unless that is a decimal point.
@@ -46,7 +45,7 @@ class Generation(TaskKind):
         return table.records(lambda cells, label: ((join_texts(cells),), as_references(label)))
 
     def read_file(self, split: Split, path: Path) -> Iterator[Record]:
-        return _parallel(path, split.targets) if split.targets else super().read_file(split, path)
+        return _parallel(split, path) if split.targets else super().read_file(split, path)
 
     def layout_notes(self, split: Split) -> Iterable[str]:
         return () if split.targets else super().layout_notes(split)
@@ -84,12 +83,13 @@ class Generation(TaskKind):
         return Example(row, (join_texts(cells),), [], tree)
 
 
-def _parallel(path: Path, targets: tuple[Path, ...]) -> Iterator[Record]:
-    for line, (source, *references) in parallel_lines((path, *targets)):
-        if not source or not any(references):
-            blank = targets[0] if source else path
-            raise InputError(f"{blank}, line {line}: blank here but not in the other file; check that they match")
-        yield Record(f"{path}, line {line}", (source,), as_references(references))
+def _parallel(split: Split, path: Path) -> Iterator[Record]:
+    for line, (source, *references) in parallel_lines((path, *split.targets), encoding=split.layout.encoding):
+        if source and any(references):
+            yield Record(f"{path}, line {line}", (source,), as_references(references))
+        else:
+            blank = split.targets[0] if source else path
+            yield bad_row(split, f"{blank}, line {line}", "blank here but not in the other file; check that they match")
 
 
 def first_sentence(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from oolong.data.examples import Answers, Example
 from oolong.data.header import normalize_name
 from oolong.data.offsets import AlignedText
-from oolong.data.words import Word, lacks_spaces, split_characters, split_sentences, split_words
+from oolong.data.words import Word, is_latin, lacks_spaces, split_characters, split_sentences, split_words
 from oolong.shifts.condition import Trees
 from oolong.tasks.cells import as_qa_example
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
@@ -105,16 +105,16 @@ def _original_text(split: ShiftedSplit, spans: Iterable[Sequence[int]]) -> list[
 
 
 def best_overlap(question: str, passage: str) -> str:
-    """The baseline: a few words that are not the question's, from the place with the most of its words around."""
-    unspaced = lacks_spaces(passage)
+    """The baseline: a few words that are not in the question, from where the question's words are densest."""
+    unspaced, latin = lacks_spaces(passage), is_latin(passage)
     words = split_characters(split_words(passage)) if unspaced else split_words(passage)
-    asked = set(answer_words(question, unspaced))
-    counts = Counter(" ".join(answer_words(word, unspaced)) for word in words)
+    asked = set(answer_words(question, unspaced, latin))
+    counts = Counter(" ".join(answer_words(word, unspaced, latin)) for word in words)
     best: tuple[float, float, str] = (-1, 0, "")
     for sentence in split_sentences(words):
-        plain = [" ".join(answer_words(word, unspaced)) for word in sentence]
+        plain = [" ".join(answer_words(word, unspaced, latin)) for word in sentence]
         matches = [i for i, word in enumerate(plain) if word in asked]
-        overlap = sum(1 / counts[word] for word in sorted(asked.intersection(plain)))  # a rare word says more
+        overlap = sum(1 / counts[word] for word in sorted(asked.intersection(plain)))  # a rare word counts for more
         for start in (i for i, word in enumerate(plain) if word and word not in asked):
             end = min([*(i for i in matches if i > start), start + BASELINE_WORDS, len(plain)])
             near = sum(1 / counts[plain[i]] / (start - i if i < start else i - end + 1) for i in matches)
