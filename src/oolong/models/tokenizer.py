@@ -15,7 +15,7 @@ from oolong.common.errors import InputError, first_line
 from oolong.common.files import atomic_folder
 from oolong.common.hashing import digest
 from oolong.data.corpus import read_raw_text
-from oolong.data.text import encoding_key, format_suffix, require_file
+from oolong.data.text import encoding_key, format_suffix, log_encodings, require_file
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenizer_training import TRAINER_VERSION, train_tokenizer
