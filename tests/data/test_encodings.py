@@ -53,6 +53,12 @@ def test_ascii_with_a_control_character_has_no_note(tmp_path):
     assert encoding_note(write(tmp_path / "a.txt", "the cat sat\n" * 99 + "\x1b[0m")) is None
 
 
+@pytest.mark.parametrize("text", ["a,1\nb,0\n\x1a", "a\x01b,1\n" * 30, "\x1b[31mcafé\x1b[0m\n"])
+def test_text_with_many_control_characters_is_read_as_utf8(tmp_path, text):
+    path = write(tmp_path / "a.txt", text)
+    assert "".join(read_lines(path)) == text and encoding_key(path) == encoding_key(path, "utf-8") == {}
+
+
 def test_past_the_detected_bytes_utf8_is_read_and_anything_else_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "DETECTED_BYTES", 100)
     assert [*read_lines(write(tmp_path / "a.txt", "cat\n" * 50 + CZECH))][-1] == CZECH

@@ -240,7 +240,7 @@ def test_tags_match_whatever_their_case(tmp_path):
         ("a,x\ne\u0301,y\n", "c,x\nd,y\n", {}, "NFC"),
         ('"a,x\nb,y\nc",x\nd,y\n', "c,x\nd,y\n", {}, "as when a stray quote merges rows: 1"),
         ("a,x\nb,y\n", "c,x\n", {}, "dev has no row of the class y"),
-        ("a,x\nb,-1\n", "c,x\nd,-1\n", {}, "the label '-1' is treated as a class; if it means unlabelled"),
+        ("a,x\nb,-1\n", "c,x\nd,-1\n", {}, "the label '-1' is a class; if it means unlabelled"),
         ("a,not so\nb,not_so\n", "c,not so\nd,not_so\n", {}, "'not so' and 'not_so' are two classes"),
         ("a,x\nb,y\nc,x\nd,y\ne,and then\n", "f,x\n", {}, "one training row: 1, such as 'and then' at line 6"),
         ("a,x\nb,y\n", "c,x\nd,y\n", {"text": 0, "label": 1}, "'text label', which is taken as a header"),

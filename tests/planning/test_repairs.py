@@ -145,10 +145,10 @@ def test_the_true_map_is_not_planned_for_another_tokenizer(repair_study, zoo, ou
     assert plan["runs"] == 1 and any("other is not repaired by oracle" in note for note in plan["notes"])
 
 
-def test_only_a_repair_that_reads_text_with_combining_marks_has_the_fixed_version(repairing, tmp_path):
+def test_only_a_repair_that_reads_text_with_combining_marks_has_the_fixed_version(repair_study, tmp_path):
     def versions(extra):
         (tmp_path / "target.txt").write_text("\n".join([extra, *tiny.SENTENCES]))
-        study = repairing | {"repairs": "frequency", "conditions": "token-swap"}
+        study = repair_study | {"repairs": "frequency", "conditions": "token-swap"}
         study["repair"] = study["repair"] | {"target": tmp_path / "target.txt"}
         plan = make_plan(load_study(study), tmp_path / "store", choose_hardware())
         return plan.runs[0].job.versions

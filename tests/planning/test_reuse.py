@@ -87,7 +87,7 @@ def test_a_joint_report_pools_only_the_seeds_of_the_same_plug_in(with_plugin, tm
         return {row["condition"]: row["seeds"] for row in oolong.write_report(*stores, out="".join(stores)).summary}
 
     assert seeds("a", "b") == {"original": 2, "mine": 2}
-    assert seeds("a", "c") == {"original": 2, "mine [a]": 1, "mine [c]": 1}
+    assert seeds("a", "c") == {"original": 1, "mine [a]": 1, "mine [c]": 1}  # scores use the seeds of their drops
 
 
 def test_a_tokenizer_setting_outside_its_json_changes_the_tokens_key(study, zoo, tmp_path, out):

@@ -89,7 +89,7 @@ def test_several_transfer_methods_give_one_table_and_its_figures(study, models, 
     for model in ("scratch", "w2v", "cove", "elmo", "characters", "T5"):
         (line,) = (line for line in str(report).splitlines() if line.startswith(f"{model} "))
         scores = [f"{row['score']:.3f}" for row in report.rows if row["model"] == model]
-        assert [text for text in line.split()[1:] if text[0].isdigit()] == scores
+        assert [text for text in line.split()[1:] if text[0].isdigit() and not text.endswith("]")] == scores
     assert (
         sorted(len(r["layer_weights"]) for r in tiny.records(out, "finetune") if "layer_weights" in r)
         == [1] * 8 + [3] * 4

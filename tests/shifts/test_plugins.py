@@ -116,6 +116,19 @@ def test_a_rare_draw_from_a_global_generator_is_refused_unless_it_is_seeded(tmp_
     assert shifted("random.seed(1), numpy.random.seed(1), torch.manual_seed(1)") == "h g f e d c b a"
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "@oolong.shift\ndef mine(w, rng):\n    if rng.random() < 0.1:\n        random.shuffle(w)\n    return w",
+        "MARK = random.random()\n@oolong.shift\ndef mine(words):\n    return [*words, str(MARK)]",
+    ],
+)
+def test_a_global_draw_behind_a_condition_or_on_loading_is_refused(tmp_path, code):
+    (tmp_path / "a.py").write_text(f"import oolong, random\n{code}")
+    with pytest.raises(oolong.InputError, match="global random generator"):
+        oolong.transform("mine", [f"a b c {i}" for i in range(99)], plugins=[tmp_path / "a.py"])
+
+
 def test_imports_inside_a_function_and_shifts_from_a_factory(tmp_path):
     (tmp_path / "marks.py").write_text("MARK = '!'")
     (tmp_path / "a.py").write_text(

@@ -134,6 +134,13 @@ def test_a_row_that_only_may_be_a_total_is_kept(read):
     assert len(rows) == 4 and "if they are totals: 1" in notes and not is_rekeyed(read.task)
 
 
+def test_weak_signs_of_a_total_are_noted_and_the_row_is_kept(read):
+    liked = [("text", "label", "likes"), *((f"w{i}", i % 2, int(i < 2)) for i in range(30)), ("loved it", 1, 2)]
+    for content in (delimited(liked), table([1, 2] * 15, ("Average rating", 1.5))):
+        rows, notes = read("a.csv", content, kind="regression", text="text", label="label")
+        assert len(rows) == 31 and "if they are totals: 1" in notes and not is_rekeyed(read.task)
+
+
 def test_ordinary_tables_lose_no_row_and_keep_their_keys(read):
     rng = random.Random(0)
     for _ in range(60):

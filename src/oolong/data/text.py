@@ -86,16 +86,16 @@ Encoding = Annotated[str, AfterValidator(_validate_encoding)]  # the type of an 
 
 def file_encoding(path: Path, encoding: str | None = None, candidates: Sequence[str] = _CANDIDATES) -> str:
     """Return the encoding that a text file is read in: the given one, or else the one that chardet detects."""
-    if (name := _detect(path, candidates) if encoding is None else encoding) is None:
-        raise InputError(f"{path}: this is not a text file; unpack it, or if it is text, {ENCODING_REMEDY}")
+    name = encoding or _detect(path, candidates)
     return codec_name("utf-8" if name == "ascii" else name)  # ASCII is a subset of UTF-8
 
 
-def _detect(path: Path, candidates: Sequence[str] = _CANDIDATES) -> str | None:
+def _detect(path: Path, candidates: Sequence[str] = _CANDIDATES) -> str:
     options: dict[str, Any] = {"max_bytes": DETECTED_BYTES, "include_encodings": candidates, "compat_names": False}
     with open_binary(path) as file:
         key = ["encoding", file_digest(path), chardet.__version__, options]
-        return disk_cached(key, lambda: chardet.detect(file.read(DETECTED_BYTES), **options)["encoding"])
+        name = disk_cached(key, lambda: chardet.detect(file.read(DETECTED_BYTES), **options)["encoding"])
+    return str(name or "utf-8")  # chardet names none for text with control characters
 
 
 def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
@@ -106,7 +106,7 @@ def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
     if _is_binary(path):
         return {}
     used = file_encoding(path, encoding)
-    implied = file_encoding(path) if (_detect(path) or "").startswith(("ascii", "utf-")) else "cp1252"
+    implied = file_encoding(path) if _detect(path).startswith(("ascii", "utf-")) else "cp1252"
     return {} if _is_same_text(path, used, implied) else {"encoding": used}
 
 
@@ -126,7 +126,7 @@ def encoding_note(path: Path, encoding: str | None = None) -> str | None:
         return None
     if _is_same_text(path, used, "utf-8"):  # it is all ASCII
         return None
-    if (_detect(path) or "").startswith("utf-8"):
+    if _detect(path).startswith("utf-8"):
         return f"is read as {used}, but seems to be UTF-8; check `encoding`"
     if encoding is not None or used.startswith("utf-"):
         return f"is read as {used}"
@@ -165,8 +165,8 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 if len(line) > MAX_LINE:
                     raise InputError(f"{path}, line {number}: over {MAX_LINE:,} characters; split the line")
                 if "\0" in line:
-                    remedy = f"remove it, or if the file is not {encoding}, {ENCODING_REMEDY}"
-                    raise InputError(f"{path}, line {number}: a zero byte; {remedy}")
+                    remedy = f"unpack it, or if it is text, remove the byte or {ENCODING_REMEDY}"
+                    raise InputError(f"{path}, line {number}: a zero byte, so this is not a text file; {remedy}")
                 if number == 1 and line.startswith("{\\rtf"):
                     raise InputError(f"{path}: this is rich text (RTF); save it as plain text")
                 if not line.isascii():

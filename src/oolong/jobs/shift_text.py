@@ -115,9 +115,12 @@ class ShiftTextJob(Job):
                 "a plug-in's output changed after planning; it must depend only on the words and its `rng`"
             )
         # With a fixed seed, stores that ran different seeds can tell whether their plug-ins did the same.
+        first, *others = self.data.sizes
+        fixed = replace(self, seed=0)
         return {
             "text_digest": text,
-            "seed_0_digest": replace(self, seed=0).current_digest(store, list(self.data.sizes)[1:]),
+            "seed_0_digest": fixed.current_digest(store, others),
+            "seed_0_training_digest": fixed.current_digest(store, [first]),
         }
 
     def _projector(self, store: Store) -> LabelProjector:

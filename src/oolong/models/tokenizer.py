@@ -105,17 +105,8 @@ def _train_cached(text: Path, encoding: str | None) -> Path:
 
     It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
     """
-    folder = (
-        cache_folder()
-        / "tokenizers"
-        / digest(
-            file_digest(text),
-            *encoding_key(text, encoding).values(),
-            TRAINED_SIZE,
-            TRAINER_VERSION,
-            encoding_key(text, None),
-        )
-    )
+    key = digest(file_digest(text), encoding_key(text, encoding), TRAINED_SIZE, TRAINER_VERSION)
+    folder = cache_folder() / "tokenizers" / key
     if not folder.exists():
         from transformers import RobertaTokenizer
 

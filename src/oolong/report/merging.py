@@ -98,12 +98,14 @@ def _training_setups(results: Results) -> Setups:
 
 
 def _shift_setups(results: Results) -> Setups:
-    """Yield each run's shifts, with their code and files, and what any plug-in made of the task's text."""
+    """Yield each run's shifts, with their code and files, and what any plug-in made of the texts."""
     for row in results.rows:
         settings = results.records[row["key"]]["settings"]
         yield (row["condition"],), [settings.get("text_shifts"), settings.get("model_shifts")]
-        for record in (record for record in results.upstream(row["key"], "shift")[:1] if "seed_0_digest" in record):
-            yield (row["condition"], row["title"], row["task"]), record["seed_0_digest"]
+        for record in (record for record in results.upstream(row["key"], "shift") if "seed_0_digest" in record):
+            data, sizes, sample = (record["settings"][key] for key in ("data", "sizes", "sample_seed"))
+            yield (row["condition"], row["title"], data), record["seed_0_digest"]
+            yield (row["condition"], row["title"], data, digest(sizes, sample)), record["seed_0_training_digest"]
 
 
 def _repair_setups(results: Results) -> Setups:

@@ -86,7 +86,7 @@ class Results:
         return EvalPrediction(gold, predicted, inputs, positive=positive)
 
     def texts(self, row: Row, column: str = "text", only: list[int] | None = None) -> list[list[str]] | None:
-        """Return a column of the row's shifted evaluation set, or `only` those examples; None if its file is missing."""
+        """Return a column of the shifted evaluation set, or `only` those examples. None if its file is missing."""
         shift = next(iter(self.upstream(row["key"], "shift")), None)
         table = shift and self.read_parquet(shift["key"], str(1 + row["set_number"]), [column])  # 0 is train
         return (table.take(only) if table and only else table).column(0).to_pylist() if table else None

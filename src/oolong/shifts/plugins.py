@@ -135,11 +135,15 @@ class UserShift(TextShift):
 def load_file(path: Path) -> dict[str, type[UserShift]]:
     """Run a plug-in file, and return by name the shifts that it marks with `@oolong.shift`."""
     source, path = "".join(read_lines(path)), path.resolve()
-    module = types.ModuleType(f"oolong_plugin_{digest(str(path))}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    with _as_input_error(str(path)), (imports := PluginImports(path)).active():
-        exec(compile(source, str(path), "exec"), vars(module))
+    before = _global_random_states()
+    module, imports = _execute(source, path)
+    if _has_drawn_since(before):
+        # Loading it again tells a draw from the effect of seeding, or of a library's first import.
+        _execute(source, path)
+        before = _global_random_states()
+        module, imports = _execute(source, path)
+        if _has_drawn_since(before):
+            raise InputError(f"{path}: it draws from a global random generator as it loads; use random.Random(SEED)")
     functions = {name: value for name, value in vars(module).items() if inspect.isfunction(value) and is_marked(value)}
     if not functions:
         raise InputError(f"{path}: it defines no shift; put @oolong.shift above a function")
@@ -148,6 +152,15 @@ def load_file(path: Path) -> dict[str, type[UserShift]]:
     functions |= {each.__name__: each for each in functions.values() if own_names[each.__name__] == 1}
     by_name = {name.replace("_", "-"): function for name, function in functions.items()}
     return {name: _shift_class(name, function, path, imports.active) for name, function in by_name.items()}
+
+
+def _execute(source: str, path: Path) -> tuple[types.ModuleType, PluginImports]:
+    module = types.ModuleType(f"oolong_plugin_{digest(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    with _as_input_error(str(path)), (imports := PluginImports(path)).active():
+        exec(compile(source, str(path), "exec"), vars(module))
+    return module, imports
 
 
 def entry_points() -> dict[str, metadata.EntryPoint]:
@@ -191,19 +204,25 @@ def _guarded(name: str, function: Function, imports: Callable[[], Any]) -> Funct
 
     @functools.wraps(function)
     def guarded(words: list[Word], **options: Any) -> Any:
-        before = _global_random_states()
+        before, rng_state = _global_random_states(), options["rng"].getstate() if "rng" in options else None
         result = call(words, options)
-        if any(state != after for state, after in zip(before, _global_random_states(), strict=False)):
+        if _has_drawn_since(before):
             # A function that seeds the generator itself is deterministic: two equal calls leave it in the same state.
             states = []
             for _ in range(2):
-                call(words, options | ({"rng": random.Random(0)} if "rng" in options else {}))
+                if rng_state:
+                    options["rng"].setstate(rng_state)  # so that the call takes the same branches
+                call(words, options)
                 states.append(_global_random_states())
             if states[0] != states[1]:
                 raise InputError(f"{name} draws from a global random generator; draw only from its `rng`")
         return result
 
     return guarded
+
+
+def _has_drawn_since(states: list[object]) -> bool:
+    return any(before != now for before, now in zip(states, _global_random_states(), strict=False))
 
 
 def _global_random_states() -> list[object]:

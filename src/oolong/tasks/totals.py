@@ -71,11 +71,13 @@ def _judge(table: Table, body: int, closing: Sequence[Row], label: int) -> list[
         has_gap = any(not row[i] and all(column) for i, column in columns.items())
         own, others = _number(row[label]), numbers[label]
         is_count = own == body and (not others or _stands_out(body, others))
-        if is_count or any(_is_sum(_number(row[i]), column) for i, column in numbers.items()):
-            return Total.YES if has_caption or has_gap or body >= ENOUGH_ROWS else Total.PERHAPS
-        if not has_caption:
-            return Total.NO
         is_mean = own is not None and bool(others) and math.isclose(own, fmean(others), rel_tol=0.02)
+        if is_count or any(_is_sum(_number(row[i]), column) for i, column in numbers.items()):
+            is_in_label = body >= ENOUGH_ROWS and (is_count or _is_sum(own, others))
+            return Total.YES if has_caption or has_gap or is_in_label else Total.PERHAPS
+        if not has_caption:
+            has_caption_word = any(_is_caption(word) for cell in row for word in cell.split())
+            return Total.PERHAPS if is_mean and has_caption_word else Total.NO
         is_first_number = bool(re.search(r"\d", row[label])) and not re.search(r"\d", "".join(columns[label]))
         return Total.YES if has_gap or is_first_number or (is_mean and own not in others) else Total.PERHAPS
 
