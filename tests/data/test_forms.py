@@ -71,7 +71,7 @@ def test_every_reader_takes_every_form(tmp_path, name, form):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_reader_rejects_damaged_files(tmp_path, name):
     text, read, _ = SAMPLES[name]
-    for content in (gzip.compress(text.encode())[:-9], b"PK\x03\x04" + text.encode()):
+    for content in (gzip.compress(text.encode())[:-9], b"PK\x03\x04\x14\x00" + text.encode()):
         with pytest.raises(oolong.InputError, match=name):
             read(write(tmp_path / name, content))
     with pytest.raises(oolong.InputError, match=name):  # as a crash can leave a file
