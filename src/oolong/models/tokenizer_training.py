@@ -35,17 +35,37 @@ def train_tokenizer(template: Any, texts: Sequence[str], size: int, *, keep_pipe
     It has at most `size` tokens, unless the characters and special tokens alone are more. Any byte-fallback tokens are
     extra. Its normaliser and pre-tokenizer are fitted to the text, unless `keep_pipeline` is set.
     """
-    from transformers import PreTrainedTokenizerFast
+    spec = _spec_of(template) if keep_pipeline else fit_pipeline(_spec_of(template), texts)
+    spec["model"] = _train_model(spec, texts, size, [token["content"] for token in spec["added_tokens"]])
+    return _build(template, spec)
 
+
+def with_unigram_model(template: Any, pipeline: tokenizers.Tokenizer, scores: dict[str, float]) -> Any:
+    """Return a tokenizer with the special tokens of `template`, the steps of `pipeline`, and pieces with `scores`."""
+    spec, steps = _spec_of(template), json.loads(pipeline.to_str())
+    special = [token["content"] for token in spec["added_tokens"]]
+    if template.unk_token not in special:
+        raise InputError(f"{template.name_or_path}: its tokenizer has no unknown token; choose another model")
+    pieces = dict.fromkeys(special, 0.0) | scores
+    spec["model"] = {"type": "Unigram", "vocab": list(pieces.items()), "unk_id": special.index(template.unk_token)}
+    return _build(template, spec | {stage: steps[stage] for stage in ("normalizer", "pre_tokenizer", "decoder")})
+
+
+def _spec_of(template: Any) -> Spec:
+    """Return a tokenizer's description, without its padding, its truncation and any added tokens but special ones."""
     if not template.is_fast:
         raise InputError(f"{template.name_or_path}: this kind of tokenizer can't be trained; name one with --tokenizer")
-    spec = json.loads(template.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
-    spec = spec if keep_pipeline else fit_pipeline(spec, texts)
-    added = [token for token in spec["added_tokens"] if token["special"]]
-    spec["model"] = _train_model(spec, texts, size, [token["content"] for token in added])
+    spec = dict(json.loads(template.backend_tokenizer.to_str())) | {"padding": None, "truncation": None}
+    return spec | {"added_tokens": [token for token in spec["added_tokens"] if token["special"]]}
+
+
+def _build(template: Any, spec: Spec) -> Any:
+    """Return a transformers tokenizer with the settings of `template`, for a `spec` whose vocabulary is new."""
+    from transformers import PreTrainedTokenizerFast
+
     vocabulary = spec["model"]["vocab"]
     ids = vocabulary if isinstance(vocabulary, dict) else {piece: id for id, (piece, _) in enumerate(vocabulary)}
-    spec["added_tokens"] = [token | {"id": ids[token["content"]]} for token in added]
+    spec["added_tokens"] = [token | {"id": ids[token["content"]]} for token in spec["added_tokens"]]
     _renumber(spec["post_processor"], ids)
     settings = {name: getattr(template, name) for name in _SETTINGS} | template.special_tokens_map
     # A named class, such as BertTokenizer, would rebuild its own pipeline whenever it is loaded.
@@ -77,7 +97,7 @@ def _train_model(spec: Spec, texts: Sequence[str], size: int, special: list[str]
     special = list(dict.fromkeys([*special, unknown] if unknown else special))
 
     if is_unigram:
-        scores = dict.fromkeys(special, 0.0) | _unigram_scores(words, sorted(alphabet), size - len(special))
+        scores = dict.fromkeys(special, 0.0) | unigram_scores(words, sorted(alphabet), size - len(special))
         scores |= dict.fromkeys([*special, *fallback], 0.0)
         return model | {"vocab": list(scores.items()), "unk_id": special.index(unknown)}
     if model["type"] == "WordLevel":
@@ -111,13 +131,16 @@ def _merge_pairs(model: Spec, words: Counter[str], alphabet: list[str], size: in
     return dict(json.loads(learner.to_str())["model"])
 
 
-def _unigram_scores(words: Counter[str], alphabet: list[str], size: int) -> dict[str, float]:
+def unigram_scores(words: Counter[str], alphabet: list[str], size: int) -> dict[str, float]:
     """Learn pieces and their log probabilities with SentencePiece. The trainer in `tokenizers` is not repeatable."""
     import sentencepiece
 
+    # SentencePiece only considers strings that are followed by different characters. A tab after every other
+    # occurrence makes each repeated word a candidate.
+    occurrences = (word + "\t" * (i % 2) for word, count in words.items() for i in range(count))
     stored = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=words.elements(),
+        sentence_iterator=occurrences,
         model_writer=stored,
         vocab_size=max(size, len(alphabet)) + 1,  # with its own unknown token
         hard_vocab_limit=False,
@@ -131,5 +154,6 @@ def _unigram_scores(words: Counter[str], alphabet: list[str], size: int) -> dict
     )
     learned = sentencepiece.SentencePieceProcessor(model_proto=stored.getvalue())
     scores = {learned.id_to_piece(id): learned.get_score(id) for id in range(1, len(learned))}
+    scores = {piece: score for piece, score in scores.items() if "\t" not in piece}
     rarest = min(scores.values())
     return scores | {character: rarest for character in alphabet if character not in scores}
