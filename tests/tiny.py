@@ -195,3 +195,15 @@ def outputs(store):
     """Every logit of every fine-tuning job, by its key."""
     paths = sorted(Path(store).glob("jobs/*/predictions.parquet"))
     return {path.parent.name: pq.read_table(path)["logits"].to_pylist() for path in paths}
+
+
+def in_cipher(text):
+    """The text in a made-up language that has one word, in Georgian letters, for each English word."""
+    return "".join(chr(0x10D0 + (ord(letter) * 7) % 26) if "a" <= letter <= "z" else letter for letter in text)
+
+
+def write_parallel(path, count=300):
+    """Write distinct English sentences beside their `in_cipher` translations, and return the pairs."""
+    pairs = [(line, in_cipher(line)) for line in dict.fromkeys(grammar.text(2 * count, seed=11))][:count]
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), "utf-8")
+    return pairs

@@ -1,15 +1,20 @@
 """The public functions that map a new vocabulary onto a pretrained model."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oolong.align.base import AlignmentMethod
+from oolong.align.bilingual.resources import AdaptConfig, LanguageFiles
 from oolong.align.methods import METHODS, make_method
 from oolong.api.paths import PathLike, Paths, named_digests, path_list
+from oolong.common.cache import cache_folder
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
+from oolong.common.hashing import digest
+from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.data.corpus import read_raw_text
 from oolong.data.lexicons import lexicon_notes
 from oolong.data.text import codec_name, format_suffix, log_encodings, log_notes
@@ -17,12 +22,14 @@ from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenizer import TokenizerSource
 from oolong.report.adaptation import Adapted
+from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware
 
 if TYPE_CHECKING:
     from oolong.align.id_files import Alignment
 
 ADAPTING_STEPS = 200  # the default number of training steps in `adapt`
+CHECKPOINT_SECONDS = 60
 
 
 def align_ids(
@@ -106,9 +113,10 @@ def align_ids(
 
 def adapt(
     model: PathLike,
-    text: Paths,
-    out: PathLike,
+    text: Paths = (),
+    out: PathLike | None = None,
     *,
+    parallel: Paths = (),
     tokenizer: PathLike | None = None,
     vocabulary_size: int | None = None,
     source: Paths = (),
@@ -121,29 +129,34 @@ def adapt(
 ) -> Adapted:
     """Adapt a language model to a new language, and save it in a folder that transformers can load.
 
-    The model gets a new tokenizer. Each alignment method initialises the new embeddings, and the one with the fewest
-    bits per byte on held-out text is chosen. Pretraining then continues, and is discarded if it doesn't help.
+    With `parallel`, or with a `dictionary` and no `text`, it learns from translations. Only the tokenizer and the word
+    embeddings change, so a fine-tuned model keeps its head and does its task in the new language.
+
+    Otherwise it learns from `text` alone. Each alignment method initialises the new embeddings, and the one with the
+    fewest bits per byte on held-out text is chosen. Pretraining then continues, and is discarded if it doesn't help.
 
     Args:
-        model: A masked or causal language model with its head, as a hub name or a folder.
-        text: One or more files in the new language, with 1,000 words or more in all. Each has one passage per line, or
-            is a table with a `text` column, or CoNLL-U.
-        out: A new or empty folder for the adapted model.
+        model: An encoder or a causal model, as a hub name or a folder. With text alone, it needs its LM head.
+        text: One or more files in the new language. Each has one passage per line, or is a table with a `text` column,
+            or CoNLL-U. Without translations, they need 1,000 words or more in all.
+        out: A new or empty folder for the adapted model. It is required.
+        parallel: One or more files of translations: two columns with the model's language first, JSON lines with a
+            `translation` key, or TMX. A file with one column is aligned line by line with the next file.
         tokenizer: An existing tokenizer for the new language. By default one is trained on `text`.
         vocabulary_size: The size of the trained tokenizer: 300 or more. The default is one entry per 15 words of text,
-            and at least 1,000.
+            and at least 1,000; for an encoder with translations, 40 times the square root of the number of words.
         source: One or more files of text in the model's own language, which decipher, vecmap and frequency need.
         methods: The alignment methods to try. The default is all that the given inputs allow.
-        steps: The number of steps of continued pretraining. The default is 200.
-        minutes: Instead of `steps`, train for about this long.
+        steps: The number of training steps. The default is 200; with translations, two epochs and at most 400 steps.
+        minutes: Instead of `steps`, train for about this long. With translations, stop training after this time in all.
         seed: The seed of the held-out split, the methods and the training.
         encoding: The encoding of all the text files, such as "cp1250". By default it is detected.
         **options: The methods' options. Each method receives those that it takes.
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
             restarts: For vecmap: how many times to run its search. The default is 2.
-            dictionary: For wechsel, which requires it: a file with a word of the model's language and its translation
-                on each line.
+            dictionary: A file with a word of the model's language and its translation on each line. It adds to
+                `parallel`. With `text` and no `parallel`, it is for wechsel, which requires it.
             vectors: For focus and wechsel: word vectors of the new language, in word2vec's or GloVe's text format. By
                 default they are computed from the text.
             source_vectors: For wechsel: word vectors of the model's language. By default they are computed from
@@ -152,7 +165,8 @@ def adapt(
     Returns:
         An `Adapted`, which prints as tables. `path` is the folder, and `record` is the content of its oolong.json. That
         includes the inputs, statistics of the `tokenizers`, the bits per byte of the `unadapted` model and of each of
-        the `methods`, the methods that `failed`, the `chosen` one, and the result of `training`.
+        the `methods`, the methods that `failed`, the `chosen` one, and the result of `training`. With translations,
+        it has instead the `retrieval` accuracy on held-out pairs, the `chosen` step, `nearest_words` and any `warning`.
 
     Raises:
         InputError: If `out` is not empty, the model is an encoder-decoder or has no language-model head, the text is
@@ -161,11 +175,29 @@ def adapt(
     Example:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french", methods=["focus"], steps=100)
         >>> print(adapted)
+        >>> oolong.adapt("sentence-transformers/all-MiniLM-L6-v2", parallel="en-sw.tsv", out="minilm-swahili")
     """
+    if out is None:
+        raise InputError("give --out, a new folder for the adapted model")
     if (steps is not None and minutes is not None) or not 0 <= (steps or minutes or 0) < 1e9:
         raise InputError("give --steps or --minutes, not both; the value must be zero or more")
     if vocabulary_size is not None and (tokenizer is not None or vocabulary_size < 300):
         raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
+    if path_list(parallel) or (not path_list(text) and "dictionary" in options):
+        dictionaries = path_list(options.pop("dictionary", None) or ())
+        for name in (
+            name
+            for name, value in {"tokenizer": tokenizer, "source": source, "methods": methods, **options}.items()
+            if value
+        ):
+            raise InputError(f"`{name}` is for adapting from text alone; leave it out when there are translations")
+        paths = (tuple(path_list(parallel)), tuple(dictionaries), tuple(path_list(text)))
+        files = LanguageFiles(*paths, encoding and codec_name(encoding))
+        return _adapt_from_translations(
+            model, files, AdaptConfig(seed, vocabulary_size, steps, minutes), Path(out).absolute()
+        )
+    if not path_list(text):
+        raise InputError("give translations with --parallel, a --dictionary, or --text in the new language")
     candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source), encoding)
     log_notes(note for method in candidates for note in lexicon_notes(dict(method)))
 
@@ -193,6 +225,26 @@ def adapt(
         "hardware": vars(adaptation.hardware),
     }
     return Adapted(folder, adapting.write(adapted, inputs | record, folder))
+
+
+def _adapt_from_translations(model: PathLike, files: LanguageFiles, config: AdaptConfig, out: Path) -> Adapted:
+    check_empty(out)
+    identity = files.identity()  # which also checks that the files exist, before torch loads
+    log_encodings(files.text_files, files.encoding)
+
+    from oolong.align.bilingual import folder
+    from oolong.align.bilingual.adapt import BilingualAdaptation
+    from oolong.align.bilingual.corpus import read_corpus
+
+    source, hardware = _model_source(model), choose_hardware()
+    original = source.load()
+    corpus = read_corpus(files, original.tokenizer, config.seed)
+    key = digest(source.revision, identity, vars(config), RESULT_VERSIONS["bilingual"], library_versions(), str(out))
+    work = cache_folder() / "adapting" / key  # where the same call finds its checkpoint
+    adapted, record = BilingualAdaptation(original, corpus, config, Runtime(hardware, work, CHECKPOINT_SECONDS)).run()
+    record = folder.write(adapted, source, files, record, out)
+    shutil.rmtree(work, ignore_errors=True)
+    return Adapted(out, record)
 
 
 def _checked_method(name: str, options: dict[str, Any], has_source: bool, encoding: str | None) -> AlignmentMethod:

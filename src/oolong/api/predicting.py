@@ -36,6 +36,7 @@ def predict(
     columns: Sequence[Column] = (),
     encoding: str | None = None,
     where: Mapping[str, object] | None = None,
+    language: str | None = None,
     condition: Any = None,
     top: int | None = None,
     seed: int | None = None,
@@ -60,6 +61,8 @@ def predict(
             task, or else those with standard names such as `text`.
         encoding: The encoding of `file`, such as "cp1250". By default it is detected.
         where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
+        language: For a model with `adapt: true`: which of its study's `languages` the text is in. The default is the
+            model's own.
         condition: For a masked language model: the shifts to apply, written as in a study.
         top: For a masked language model: how many tokens to return for each blank. The default is 5.
         seed: For a masked language model: the seed of the shifts. The default is 42.
@@ -92,6 +95,8 @@ def predict(
     elif where:
         raise InputError(f"{model} is not a store, so --where has nothing to pick from")
     if not (folder / DESCRIPTION).is_file():
+        if language is not None:
+            raise InputError("--language is for a model that a study trained with `adapt: true`; leave it out")
         lines = None
         if texts is not None or file is not None:
             examples = _read_input(InputFormat(Generation()), texts, file, columns, encoding)
@@ -108,7 +113,7 @@ def predict(
 
     overrides = {"parser": parser, "order_models": order_models, "plugins": plugins}
     predictor = Predictor.open(folder, {name: value for name, value in overrides.items() if value is not None})
-    return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns, encoding)))
+    return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns, encoding), language))
 
 
 def _find_saved_model(store: Store, where: Mapping[str, object]) -> Path:

@@ -41,7 +41,8 @@ def init(preset: str = "starter", out: PathLike | None = None) -> Path:
 
     Args:
         preset: Which study to write: "starter" (a small one on SST-2), "paper" (the published study), "cpu" (its
-            conditions, sized for a CPU), "three-models", "xnli" or "ladder" (every transfer method on one task).
+            conditions, sized for a CPU), "three-models", "xnli", "ladder" (every transfer method on one task) or
+            "languages" (an English model adapted to other languages).
         out: The file to write. The default is `study.yaml` for "starter", and `PRESET.yaml` for the others.
 
     Returns:

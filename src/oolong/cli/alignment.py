@@ -9,7 +9,7 @@ import oolong
 from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
 
 Source = Annotated[list[Path] | None, Option(metavar="TEXT", help="A text file in the model's language. Repeatable.")]
-Dictionary = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: a word and its translation per line.")]
+Dictionary = Annotated[Path | None, Option(metavar="FILE", help="A word and its translation per line.")]
 Vectors = Annotated[Path | None, Option(metavar="FILE", help="For focus and wechsel: the new language's word vectors.")]
 SourceVectors = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: the original language's vectors.")]
 Methods = Annotated[list[str] | None, Option("--method", help="A method to try. Repeatable. Default: all that apply.")]
@@ -43,9 +43,18 @@ def align(
 
 @app.command()
 def adapt(
-    model: Annotated[str, Argument(help="A masked or causal language model: a hub name or a folder.")],
-    text: Annotated[list[Path], Option(metavar="FILE", help="New-language text, one passage per line. Repeatable.")],
+    model: Annotated[str, Argument(help="An encoder or a causal model: a hub name or a folder.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
+    parallel: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="Translations: two columns, JSON lines or TMX; or one of two line-aligned files. Repeatable.",
+        ),
+    ] = None,
+    text: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="New-language text, one passage per line. Repeatable.")
+    ] = None,
     tokenizer: Annotated[str | None, Option(help="The new tokenizer. By default one is trained on the text.")] = None,
     vocabulary_size: Annotated[int | None, Option(help="The trained tokenizer's size. Default: automatic.")] = None,
     source: Source = None,
@@ -54,18 +63,19 @@ def adapt(
     source_vectors: SourceVectors = None,
     methods: Methods = None,
     effort: Effort = None,
-    steps: Annotated[int | None, Option(help="Steps of continued pretraining. The default is 200.")] = None,
+    steps: Annotated[int | None, Option(help="Training steps. Default: 200, or up to 400 with --parallel.")] = None,
     minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
     seed: Seed = 42,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Adapt a language model to a new language, with a new tokenizer."""
+    """Adapt a model to a new language, from translations or from text alone."""
     options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
-    adapted = oolong.adapt(
-        model, text, out, source=source or (), methods=methods or (), seed=seed, encoding=encoding, **options
-    )
+    options |= without_none(parallel=parallel, source=source, methods=methods)
+    adapted = oolong.adapt(model, text or (), out, seed=seed, encoding=encoding, **options)
+    if warning := adapted.record.get("warning") if as_json else None:
+        echo(f"warning: {warning}.", err=True)
     if as_json:
         return print_json(adapted.record)
     print(f"{adapted}\n\nModel: {adapted.path}")

@@ -58,6 +58,9 @@ def predict(
     source: Input = None,
     where: Where = None,
     columns: Columns = None,
+    language: Annotated[
+        str | None, Option(help="For an adapted model: which of the study's languages to read.")
+    ] = None,
     condition: Annotated[str | None, Option(help="For a masked LM: also fill in blanks after these shifts.")] = None,
     top: Annotated[int | None, Option(help="For a masked LM: tokens to show per blank. The default is 5.")] = None,
     seed: Annotated[int | None, Option(help="For a masked LM: the seed of the shifts. The default is 42.")] = None,
@@ -72,7 +75,7 @@ def predict(
         raise InputError(f"--where {malformed[0]}: write it as COLUMN=VALUE")
     options = without_none(top=top, seed=seed, parser=parser, order_models=order_models, plugins=plugins or None)
     options |= {"columns": parse_columns(columns), "condition": condition and parse_condition(condition)}
-    options |= without_none(encoding=encoding)
+    options |= without_none(encoding=encoding, language=language)
     predictions = oolong.predict(model, file=source, where=dict(item.split("=", 1) for item in where or []), **options)
     if as_json:
         return print_json(predictions.rows)

@@ -37,6 +37,7 @@ class ModelEntry(Options):
     layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None  # for elmo and frozen
     rank: PositiveInt | None = None  # for LoRA
     pretrain: Pretraining | None = None
+    adapt: bool = False  # read each of the study's `languages` through embeddings of its own
     tasks: Annotated[tuple[str, ...], OneOrMore, Distinct] | None = None  # all by default
     regimes: Regimes | None = None  # the study's by default
     finetune: Finetune = Finetune()
@@ -44,7 +45,7 @@ class ModelEntry(Options):
     @property
     def model(self) -> str:
         """The value of the `model` column in results.csv."""
-        return self.label or self.name or self.method or ""
+        return self.label or (f"{self.name} (adapted)" if self.adapt else self.name) or self.method or ""
 
     @property
     def title(self) -> str:
@@ -84,7 +85,7 @@ class SplitEntry(Options):
     revision: str | None = None
     first: RowCount | None = None
     last: RowCount | None = None
-    language: str | None = None  # for the parser
+    language: str | None = None  # for the parser, and for a model with `adapt: true`
 
     @property
     def name(self) -> str:

@@ -64,6 +64,23 @@ class RepairTexts(Options):
     source_words: PositiveInt = 2_000_000
 
 
+class Language(Options):
+    """An entry under `languages`: the files from which a model with `adapt: true` learns to read the language."""
+
+    parallel: Strings = ()
+    dictionary: Strings = ()
+    text: Strings = ()
+    encoding: Encoding | None = None  # of all these files
+    steps: NonNegativeInt | None = None  # of distillation; by default it depends on the amount of text
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.parallel or self.dictionary):
+            raise ValueError("give `parallel` files, a `dictionary`, or both")
+        return self
+
+
+LanguageName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # it also names a folder of a kept model
 OneLine = Annotated[str, Field(pattern=r"^[^\r\n]+$")]  # a line break would corrupt the batch script
 SbatchFlag = Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")]
 
@@ -98,6 +115,7 @@ class Study(Options):
     regimes: Regimes = ("direct",)
     train_sizes: Annotated[tuple[PositiveInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
+    languages: dict[LanguageName, Language] = Field(default_factory=dict)
     data_dir: Path | None = None
     plugins: Annotated[tuple[Path, ...], OneOrMore] = ()
     parser: str = DEFAULT_PARSER
@@ -145,6 +163,8 @@ class Study(Options):
             task for task in self.tasks if not any(self.runs_model_on_task(model, task) for model in self.models)
         ):
             raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
+        if bool(self.languages) != any(model.adapt for model in self.models):
+            raise ValueError("`languages` and a model with `adapt: true` go together; give both, or neither")
         if not self.conditions:
             raise ValueError("conditions: give at least one")
         return self

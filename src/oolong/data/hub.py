@@ -1,4 +1,4 @@
-"""Data sets on the Hugging Face hub, as Parquet files."""
+"""Data sets on the Hugging Face hub."""
 
 from pathlib import Path
 
@@ -26,6 +26,19 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
             return tuple(files)
     remedy = "connect to huggingface.co, or put its files under `data_dir`"
     raise Unreachable(f"data set {repository} ({config}) can't be reached ({cause[:100]}); {remedy}")
+
+
+def hub_file(repository: str, name: str) -> Path:
+    """Return one file of a data set. A cached copy is used without contacting the hub."""
+    from huggingface_hub import hf_hub_download
+
+    for cached in (True, False):
+        try:
+            return Path(hf_hub_download(repository, name, repo_type="dataset", local_files_only=cached))
+        except Exception as error:  # the hub client raises errors from several HTTP libraries
+            cause = first_line(error)
+    remedy = "connect to huggingface.co, or put its files under `data_dir`"
+    raise Unreachable(f"data set {repository} ({name}) can't be reached ({cause[:100]}); {remedy}")
 
 
 def hub_data_set(repository: str, config: str | None, split: str, revision: str | None) -> Path:

@@ -8,16 +8,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import InputError
+from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import read_versioned_json
 from oolong.common.progress import log
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import find_parser
 from oolong.data.parsing.trees import with_trees
 from oolong.inference.inputs import InputFormat
-from oolong.jobs.export import DESCRIPTION, FORMAT, WORD_COUNTS, WORD_REPAIR
+from oolong.jobs.export import DESCRIPTION, FORMAT, LANGUAGES, WORD_COUNTS, WORD_REPAIR
 from oolong.jobs.tokenize import apply_word_map
 from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.languages import load_embeddings, using_embeddings
 from oolong.models.location import locate
 from oolong.models.task_model import BASE_FOLDER, TaskVocabulary, load_saved_task_model
 from oolong.models.tokenizer import TokenizerSource
@@ -55,7 +56,7 @@ class Predictor:
     def input_format(self) -> InputFormat:
         return InputFormat(self.task_format.kind, self.description["fields"], self.description["columns"])
 
-    def predict(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
+    def predict(self, examples: Sequence[Example], language: str | None = None) -> list[dict[str, Any]]:
         """Return a row for each example, with its text, what the model read, and the prediction."""
         task_format, transfer = self.task_format, TransferMethod(**self.description["use"])
         kind, source = task_format.kind, None
@@ -64,6 +65,10 @@ class Predictor:
         if transfer.method not in WORD_LEVEL_METHODS:
             folder = self.folder / BASE_FOLDER if transfer.has_task_network else self.folder
             source = TokenizerSource(locate(str(folder), folder), causal=self.description["causal"])
+        embeddings = None
+        if language is not None:
+            folder = self._language_folder(language)
+            source, embeddings = TokenizerSource(locate(str(folder), folder)), load_embeddings(folder)
         rows = self._shift_examples(examples, source)
         texts = [row["text"] for row in rows]
         if (self.folder / WORD_REPAIR).exists():
@@ -76,12 +81,21 @@ class Predictor:
         tokens = tokenize_for_head(task_format.head, tokenizer, texts, self.description["max_length"])
         split = ShiftedSplit(task_format, tokenizer, tokens, lambda name: [row[name] for row in rows])
         objective = kind.objective(split, forward, training=False)
-        columns = kind.predict(split, objective, MicroBatchRunner(forward, choose_hardware()))
+        runner = MicroBatchRunner(forward, choose_hardware())
+        with using_embeddings(forward.model, embeddings):
+            columns = kind.predict(split, objective, runner)
         rows = [row | {name: values[i] for name, values in columns.items()} for i, row in enumerate(rows)]
         return [
             {"text": list(example.fields), "read": text} | kind.prediction_row(task_format, row)
             for example, text, row in zip(examples, texts, rows, strict=True)
         ]
+
+    def _language_folder(self, language: str) -> Path:
+        if not (folders := {path.name: path for path in sorted(self.folder.glob(f"{LANGUAGES}/*"))}):
+            raise InputError("--language is for a model that a study trained with `adapt: true`; leave it out")
+        if language not in folders:
+            raise unknown_name("language", language, folders)
+        return folders[language]
 
     def _shift_examples(self, examples: Sequence[Example], tokenizer: TokenizerSource | None) -> list[dict[str, Any]]:
         """Shift the examples with the seed and the word counts that were used in training."""

@@ -11,6 +11,7 @@ from oolong.tasks.builtin import BUILTIN_TASKS
 
 FORMAT = 1
 DESCRIPTION, WORD_COUNTS, WORD_REPAIR = "task.json", "word-counts.json", "word-repair.json"
+LANGUAGES = "languages"  # has a folder for each language of an adapted model
 
 
 def export_preprocessing(tokens: TokenizeJob, store: Store, training: dict[str, Any], folder: Path) -> None:

@@ -1,6 +1,7 @@
 """The job that fine-tunes a model on a task and evaluates it. With no steps, it only evaluates."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
-from oolong.jobs.export import export_preprocessing
+from oolong.jobs.export import LANGUAGES, export_preprocessing
 from oolong.jobs.text_fixes import metric_fixes
 from oolong.jobs.training import TrainingJob
 from oolong.models.head_inputs import tokenize_for_head
@@ -41,11 +43,13 @@ class FinetuneJob(TrainingJob):
     validation: Validation
     export: dict[str, Any] | None = None  # if the model is kept: how to rebuild its condition outside the study
     rivals: tuple["FinetuneJob", ...] = ()  # the same run at the other learning rates, if only the best is to finish
+    adapted: AdaptedSets | None = None  # if set, the word embeddings are frozen, so that others can replace them
 
     @property
     def needs(self) -> tuple[Job, ...]:
         models = {need.key: need for job in (self, *self.rivals) for need in job.model.needs}
-        return (self.tokens, *models.values())
+        languages = sorted(self.adapted.jobs.values(), key=lambda job: job.key) if self.adapted else []
+        return (self.tokens, *models.values(), *languages)
 
     @property
     def train_size(self) -> int:
@@ -61,7 +65,7 @@ class FinetuneJob(TrainingJob):
         if self.validation.size:
             rates = [job.config.learning_rate for job in self.rivals]
             fields |= {"savings": self.validation.key_fields(), "rival_learning_rates": rates}
-        return fields
+        return fields | ({"adapted": self.adapted.key_fields(bool(self.export))} if self.adapted else {})
 
     def cost(self, hardware: Hardware) -> Cost:
         task, method = self.task_format, self.transfer.method
@@ -82,6 +86,7 @@ class FinetuneJob(TrainingJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         import pyarrow.parquet as pq
 
+        from oolong.models.languages import save_language
         from oolong.tasks.finetuning import Candidate, FineTuner
 
         store, seed, text = context.store, self.config.seed, self.tokens.text
@@ -89,17 +94,32 @@ class FinetuneJob(TrainingJob):
         for name in text.data.sizes:
             tokens, column = self.tokens.tokens(store, name), partial(text.column, store, name)
             splits[name] = ShiftedSplit(self.task_format, tokenizer, tokens, column)
-        tuner = FineTuner(splits, self.transfer, self.train == "embeddings", context.start_training(self))
+        trained = "body" if self.adapted else self.train
+        tuner = FineTuner(splits, self.transfer, trained, context.start_training(self))
         candidates = [Candidate(job.config, partial(job.model.load, store, seed)) for job in (self, *self.rivals)]
         model, trainer = tuner.train(candidates, self.validation)
-        pq.write_table(tuner.evaluate(trainer), out / "predictions.parquet")
+        pq.write_table(tuner.evaluate(trainer, self._evaluation_sets(store, splits)), out / "predictions.parquet")
         if self.validation.scored:
             tuner.score_held_out(self._held_out_split(store, splits["train"]), trainer.runner)
         if self.export:
             model.save(out / "model")
             training = {"seed": seed, **self.export, "trained_words": tuner.vocabulary.trained_words}
+            for name, job in self.adapted.jobs.items() if self.adapted else ():
+                save_language(job.load_model(store, seed), out / "model" / LANGUAGES / name)
             export_preprocessing(self.tokens, store, self._task_fields() | training, out / "model")
         return self.record_training(trainer, out) | tuner.record
+
+    def _evaluation_sets(
+        self, store: Store, splits: dict[str, ShiftedSplit]
+    ) -> Iterator[tuple[str, ShiftedSplit, Any]]:
+        """Yield each set's name, its examples, and the word embeddings to read them with, or None for the model's."""
+        for i, (name, split) in enumerate(list(splits.items())[1:]):
+            if self.adapted and (language := self.adapted.sets[i]):
+                model, texts = self.adapted.jobs[language].load_model(store, 0), self.tokens.texts(store, name)
+                tokens = tokenize_for_head(self.task_format.head, model.tokenizer, texts, self.tokens.max_length)
+                yield name, replace(split, tokenizer=model.tokenizer, tokens=tokens), model.embeddings
+            else:
+                yield name, split, None
 
     def _task_fields(self) -> dict[str, Any]:
         return {"form": self.task_format.key_fields(), "use": self.transfer.key_fields()}

@@ -36,6 +36,12 @@ def load_task_model(location: Location, head: str) -> Network:
     return _load_complete(head_class(read_config(location), head), location)
 
 
+def load_as_saved(location: Location) -> Network:
+    """Load a network with the heads that it was saved with."""
+    names = read_config(location).architectures or ["AutoModel"]
+    return _from_pretrained(getattr(transformers, names[0], transformers.AutoModel), location)[0]
+
+
 def _load_complete(auto_class: Any, location: Location) -> Network:
     network, missing = _from_pretrained(auto_class, location)
     _refuse_missing(location, missing)

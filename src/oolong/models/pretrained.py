@@ -17,7 +17,7 @@ from oolong.models import architecture
 from oolong.models.architecture import Config, Network
 from oolong.models.compact import CompactEmbedding
 from oolong.models.info import ModelInfo
-from oolong.models.loading import LOAD_OPTIONS, QA_HEAD_PREFIX, read_config, read_tensors, stored_tensors
+from oolong.models.loading import LOAD_OPTIONS, QA_HEAD_PREFIX, load_as_saved, read_config, read_tensors, stored_tensors
 from oolong.models.location import Location
 from oolong.models.memory import release_pages
 from oolong.models.packed import PACKED_TYPES
@@ -137,6 +137,18 @@ class Pretrained:
         """Build the base model, with no head."""
         return self._build(transformers.AutoModel, copy.deepcopy(self.config), 0)
 
+    def with_heads_of(self, source: Location) -> Network:
+        """Build a network of the class that `source` was saved as, with its heads, such as a trained classifier."""
+        saved = load_as_saved(source)
+        prefix, own = f"{saved.base_model_prefix}.", {} if saved.base_model is saved else stored_tensors(saved)
+        heads = {
+            name: value for name, value in own.items() if not name.startswith(prefix) and name not in self.token_names
+        }
+        torch.manual_seed(0)  # for a pooler that the checkpoint lacks
+        with quiet_transformers():
+            options = LOAD_OPTIONS | {"config": copy.deepcopy(self.config), "state_dict": heads | self.tensors}
+            return type(saved).from_pretrained(None, **options)
+
     def task_model(self, head: str, labels: Sequence[str], seed: int, used_ids: np.ndarray | None = None) -> Network:
         """Build a network with a task head. With no labels, a `sequence` head is for regression.
 
@@ -200,8 +212,9 @@ class Pretrained:
             model.set_input_embeddings(table.expanded())
         state = model.state_dict()
         # A masked LM has no pooler, but a classifier made from it should start from the pretrained one.
-        pooler = f"{model.base_model_prefix}.pooler"
-        state |= {name: value for name, value in self.tensors.items() if name.startswith(pooler) and name not in state}
+        if model.base_model is not model:
+            pooler = f"{model.base_model_prefix}.pooler"
+            state = {name: value for name, value in self.tensors.items() if name.startswith(pooler)} | state
         with quiet_transformers():
             model.save_pretrained(folder, state_dict=state)
             self.tokenizer.save_pretrained(folder)

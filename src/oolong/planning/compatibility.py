@@ -12,7 +12,7 @@ from oolong.config.study import Continued
 from oolong.models.head_inputs import WINDOWED_HEADS
 from oolong.models.source import ModelSource
 from oolong.planning.models import ResolvedModel
-from oolong.planning.repairs import ResolvedRepair
+from oolong.planning.repairs import ResolvedRepair, shifts_vocabulary
 from oolong.shifts.condition import Condition, needs_of
 from oolong.shifts.order import FixedPermutation
 from oolong.shifts.vocabulary import BorrowTokenizer
@@ -37,6 +37,13 @@ def answers_in_text(model: ResolvedModel, kind: TaskKind, regime: str, settings:
 def task_incompatibility(model: ResolvedModel, task: TaskEntry, regime: str, settings: Finetune) -> str | None:
     """Return why the model can't do this task in this regime, or None."""
     kind, family, info = task.task_kind, model.family, model.info
+    if model.adapts and (family, model.transfer.method, regime, settings.train) != (
+        "encoder",
+        "finetune",
+        "direct",
+        "all",
+    ):
+        return "`adapt` needs an encoder with the method finetune, the direct regime and `train: all`"
     can_generate = family in ("causal", "seq2seq") and not model.transfer.has_task_network
     description = _FAMILY_DESCRIPTIONS[family] + (" under a task network" if model.transfer.method == "frozen" else "")
     if (kind.head == "text" or regime == "in-context") and not can_generate:
@@ -79,6 +86,8 @@ def condition_incompatibility(
     swaps_tokenizer = any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts)
     if model.info is None and (swaps_tokenizer or "tokenizer" in needs_of(condition.text_shifts)):
         return "it is a word-level model, and has no tokenizer"
+    if model.adapts and (shifts_vocabulary(condition) or "tokenizer" in needs_of(condition.text_shifts)):
+        return "`adapt` replaces its vocabulary, so a condition can't also change or use that"
     if repair is None:
         return None
     source = model.provider.origin

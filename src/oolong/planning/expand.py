@@ -12,6 +12,7 @@ from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.labels import treatment_name
 from oolong.config.settings import Finetune, as_list
 from oolong.config.study import Continued, Study
+from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import BlockedJob, Job
 from oolong.jobs.continued_pretraining import ContinuedPretrainingJob
 from oolong.jobs.dataset import Dataset
@@ -73,6 +74,7 @@ class Expansion:
         self.preparation = Preparation(resources, precision)
         # Runs that share a sample or a job share the object, so its key is computed once.
         self._sample: Callable[..., Dataset] = functools.cache(replace)
+        self._adapted = functools.cache(self._make_adapted)
         self._pretraining_job = functools.cache(self._make_pretraining_job)
 
     def runs(self) -> list[Run]:
@@ -200,7 +202,15 @@ class Expansion:
         export = self.resources.condition_source(treatment.condition) if settings.keep_models and point.trains else None
         start = replace(shifted, updated_by=pretraining) if pretraining else shifted
         arguments = (start, tokens, config, settings.train, self.precision, task_format, model.transfer)
-        return FinetuneJob(title, *arguments, validation, export)
+        adapted = self._adapted(model, point.task.name, bool(export)) if model.adapts else None
+        return FinetuneJob(title, *arguments, validation, export, adapted=adapted)
+
+    def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
+        """Return the languages that a run reads. A model that is kept gets all of them, for `predict`."""
+        languages, entry = self.resources.languages, next(each for each in self.study.tasks if each.name == task)
+        sets = languages.of_sets(entry, self.resources.tasks[task].get())
+        names = sorted(name for name in languages.files if is_kept or name in sets)
+        return AdaptedSets(sets, {name: languages.job(model.provider.origin, name) for name in names})
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""

@@ -38,6 +38,7 @@ class ResolvedModel:
     title: str
     provider: ModelProvider
     transfer: TransferMethod
+    adapts: bool = False
 
     @property
     def info(self) -> ModelInfo | None:
@@ -85,7 +86,7 @@ class ModelFinder:
         if method == "lora":
             require_package("peft", "LoRA")
         rank = entry.rank or (LORA_RANK if method == "lora" else None)
-        return ResolvedModel(entry.title, provider, TransferMethod(method, entry.layers, rank))
+        return ResolvedModel(entry.title, provider, TransferMethod(method, entry.layers, rank), entry.adapt)
 
     def _provider(self, entry: ModelEntry) -> tuple[ModelProvider, str]:
         """Return where the entry's model comes from, and its transfer method with the default filled in."""

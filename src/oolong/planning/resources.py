@@ -20,6 +20,7 @@ from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
 from oolong.models.tokenizer import TokenizerSource
+from oolong.planning.languages import Languages
 from oolong.planning.models import ModelFinder, ResolvedModel
 from oolong.planning.repairs import find_repair_text, parse_repairs, shifts_vocabulary
 from oolong.planning.reuse import StoredInputs
@@ -88,6 +89,7 @@ class Resources:
         conditions = list(self.parsed_conditions.values())
         self.repairs = parse_repairs(self.study, self.base)
         self.notes += [note for each in self.repairs.values() if each for note in lexicon_notes(dict(each.method))]
+        self.languages = Languages(self.study, self.base, self.notes)
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)

@@ -54,7 +54,7 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
         names = ", ".join(split.file or split.name for split in evals.values())
         source = train.file or train.hub
         notes.append(f"{entry.name} is trained on {source}, not on its training set, and evaluated on {names}.")
-    language = builtin.hub[1] if entry.name.startswith("xnli/") and entry.name != "xnli/en" else None
+    language = None if builtin.language == "en" else builtin.language
     return Task(entry.name, kind, stated_metric(entry), splits, builtin.labels, tuple(notes), language)
 
 
@@ -74,7 +74,7 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         if other.kind != task.task_kind.name:
             raise InputError(f"{name} is a {other.kind} task, and this one's kind is {task.task_kind.name}")
         split = other.find(split_name or other.evals[0], data_dir, encoding)
-        split = replace(split, language=other.hub[1] if name.startswith("xnli/") else "en")
+        split = replace(split, language=other.language)
     else:
         if entry.hub:
             path = hub_data_set(entry.hub, entry.config, entry.split or "", entry.revision)

@@ -13,14 +13,17 @@ _LOSSY_SHARES = ("unknown_share", "altered_share")  # the two ways in which a to
 class Adapted:
     """A model that `oolong.adapt` moved to a new language and saved.
 
-    Printing it gives two tables. The first compares the tokenizers. The second gives the bits per byte (lower is
-    better) of the unadapted model, of each alignment method, and of the chosen method after training.
+    Printing it gives two tables. After adapting from translations, they give the retrieval accuracy of each step, and
+    the nearest words to some common ones. After adapting from text alone, the first compares the tokenizers. The second
+    gives the bits per byte (lower is better) of the unadapted model, of each alignment method, and of the chosen method
+    after training.
 
     Attributes:
         path: The folder that holds the adapted model and its tokenizer.
         record: The contents of `oolong.json` in that folder. Among its keys are `tokenizers`, `unadapted`, `methods`
             (the scores of each method), `chosen` (the name of the best), `failed` (why any could not run), `notes`
-            and `training`.
+            and `training`. After adapting from translations they are `pairs`, `retrieval`, `chosen`, `steps`,
+            `nearest_words`, `warning` and `notes`.
 
     Example:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
@@ -32,6 +35,24 @@ class Adapted:
     record: dict[str, Any] = field(repr=False)
 
     def __str__(self) -> str:
+        return "\n\n".join(self._from_translations() if "retrieval" in self.record else self._from_text())
+
+    def _from_translations(self) -> list[str]:
+        record, held_out = self.record, self.record["pairs"]["held_out"]
+        rows = [
+            [name, f"{share:.1%}", "saved" if name == record["chosen"] else ""]
+            for name, share in record["retrieval"].items()
+        ]
+        retrieval = text_table(["embeddings", f"originals found, of {held_out}", ""], rows)
+        words = [[word, ", ".join(nearest)] for word, nearest in record["nearest_words"].items()]
+        return [
+            retrieval if rows else "There are too few sentence pairs to hold any out, so the result is not measured.",
+            text_table(["common word", "nearest words"], words),
+            *record["notes"],
+            *([f"Warning: {record['warning']}."] if record["warning"] else []),
+        ]
+
+    def _from_text(self) -> list[str]:
         record, chosen, tokenizers = self.record, self.record["chosen"], []
         for name, stats in record["tokenizers"].items():
             shares = (f"{stats[key]:.2%}" for key in _LOSSY_SHARES)
@@ -56,4 +77,4 @@ class Adapted:
             blocks.append("A tokenizer that drops characters, case or accents has less to predict, so fewer bits.")
         if min(scores["selection"] for _, scores, _ in rows) == record["unadapted"]["selection"]:
             blocks.append("The unadapted model is still the best. Try more text or more training steps.")
-        return "\n\n".join(blocks)
+        return blocks

@@ -18,6 +18,7 @@ def collect_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
     """Yield all notes, the most serious first."""
     yield from _completeness_notes(results, panels)
     yield from _repair_notes(results)
+    yield from _adaptation_notes(results)
     yield from unknown_token_notes(results)
     yield from _score_limit_notes(results)
     yield from results.manifest["notes"]
@@ -54,6 +55,17 @@ def _repair_notes(results: Results) -> Iterator[str]:
             yield f"{record['title']}: {warning}."
         if shared := record["shared_passages"]:
             yield f"{record['title']}: {shared:,} source passages were left out, because the target text has them too."
+
+
+def _adaptation_notes(results: Results) -> Iterator[str]:
+    for job in results.distinct_upstream(results.rows, "adapt"):
+        record = job["adapted"]
+        if record["warning"]:
+            yield f"{job['title']}: {record['warning']}."
+        if scores := record["retrieval"]:
+            found = f"{scores[record['chosen']]:.0%} of {record['pairs']['held_out']} held-out translations"
+            yield f"{job['title']}: {found} find their original, against {scores['unadapted']:.0%} before."
+        yield from (f"{job['title']}: {note}" for note in record["notes"])
 
 
 def _score_limit_notes(results: Results) -> Iterator[str]:

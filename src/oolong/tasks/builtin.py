@@ -1,4 +1,4 @@
-"""The built-in tasks, GLUE and XNLI, which are read from their official files or from the hub."""
+"""The built-in tasks, GLUE, XNLI and SIB-200, which are read from their official files or from the hub."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from oolong.common.cache import disk_cached, file_digest
 from oolong.data.header import Layout
-from oolong.data.hub import hub_files
+from oolong.data.hub import hub_file, hub_files
 from oolong.data.tables import Column, format_of, open_table
 from oolong.data.text import COMPRESSION_SUFFIXES
 from oolong.tasks.split import Split
@@ -18,6 +18,10 @@ NLI_WORDS = ("yes", "maybe", "no")
 COLA_WORDS = ("unacceptable", "acceptable")
 PAIR = ("sentence1", "sentence2")
 XNLI_LANGUAGES = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "th", "tr", "ur", "vi", "zh")
+SIB200 = "Davlan/sib200"
+SIB200_LANGUAGES = """amh_Ethi arb_Arab eng_Latn eus_Latn fin_Latn fra_Latn gle_Latn hin_Deva ind_Latn jpn_Jpan kor_Hang
+    nld_Latn spa_Latn swh_Latn tam_Taml tur_Latn vie_Latn yor_Latn zho_Hans"""
+TOPICS = ("science/technology", "travel", "politics", "sports", "health", "entertainment", "geography")
 _NLI_ALIASES = {"contradictory": "contradiction"}
 
 
@@ -39,6 +43,7 @@ class BuiltinTask:
     keeps_quotes: bool = False  # the official file has quote marks that the hub and published scores treat as text
     evals: tuple[str, ...] = ("dev",)  # the splits that are evaluated by default
     other_splits: tuple[str, ...] = ()
+    language: str = "en"
 
     @property
     def kind(self) -> str:
@@ -57,6 +62,8 @@ class BuiltinTask:
                     return self.read_as(candidate, encoding=encoding)
             if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split)):
                 return official
+        if self.hub[0] == SIB200:
+            return self.read_as(hub_file(SIB200, f"data/{self.hub[1]}/{split}.tsv"))
         return self.read_as(*hub_files(*self.hub, split.replace("dev", "validation")))
 
     def read_as(self, *paths: Path, encoding: str | None = None) -> Split:
@@ -127,7 +134,26 @@ GLUE = dict(
 def _xnli(language: str) -> BuiltinTask:
     summary, files = f"inference in {language}", f"xnli/{{split}}-{language}.tsv"
     hub, hub_text = ("facebook/xnli", language), ("premise", "hypothesis")
-    return BuiltinTask(summary, files, (0, 1), 2, hub, hub_text, NLI, NLI_WORDS, header=False, other_splits=("test",))
+    return BuiltinTask(
+        summary,
+        files,
+        (0, 1),
+        2,
+        hub,
+        hub_text,
+        NLI,
+        NLI_WORDS,
+        header=False,
+        other_splits=("test",),
+        language=language,
+    )
+
+
+def _sib200(code: str) -> BuiltinTask:
+    files, language = f"sib200/{code}/{{split}}.tsv", "en" if code == "eng_Latn" else code
+    reading = (files, ("text",), "category", (SIB200, code), ("text",), TOPICS, TOPICS)
+    return BuiltinTask(f"topics in {code}", *reading, other_splits=("test",), language=language)
 
 
 BUILTIN_TASKS = GLUE | {f"xnli/{language}": _xnli(language) for language in XNLI_LANGUAGES}
+BUILTIN_TASKS |= {f"sib200/{code}": _sib200(code) for code in SIB200_LANGUAGES.split()}

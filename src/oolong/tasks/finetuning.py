@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from torch import Tensor
 
 from oolong.common.hashing import derive_seed
+from oolong.models.languages import using_embeddings
 from oolong.models.pretrained import Pretrained
 from oolong.models.task_model import TaskModel, TaskVocabulary, build_task_model
 from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
@@ -32,12 +34,15 @@ class Candidate(NamedTuple):
 
 
 class FineTuner:
-    """Trains on `splits["train"]` and evaluates on the other splits. `record` collects what the job stores."""
+    """Trains on `splits["train"]` and evaluates on the other splits. `record` collects what the job stores.
+
+    `trained` is "all", "embeddings" (with any new head), or "body", which is all but the word embeddings.
+    """
 
     def __init__(
-        self, splits: dict[str, ShiftedSplit], transfer: TransferMethod, embeddings_only: bool, runtime: Runtime
+        self, splits: dict[str, ShiftedSplit], transfer: TransferMethod, trained: str, runtime: Runtime
     ) -> None:
-        self.splits, self.transfer, self.embeddings_only, self.runtime = splits, transfer, embeddings_only, runtime
+        self.splits, self.transfer, self.trained, self.runtime = splits, transfer, trained, runtime
         self.train_split, self.task_format = splits["train"], splits["train"].task_format
         self.vocabulary = self._task_vocabulary()
         self.truncated: Counter[str] = Counter()
@@ -62,14 +67,15 @@ class FineTuner:
             self.record["layer_weights"] = model.frozen.weights.softmax(0).tolist()
         return model, trainer
 
-    def evaluate(self, trainer: Trainer) -> pa.Table:
-        """Score every evaluation set into `record`, and return the predictions."""
+    def evaluate(self, trainer: Trainer, sets: Iterable[tuple[str, ShiftedSplit, Tensor | None]]) -> pa.Table:
+        """Score each named set into `record`, with its own word embeddings if it has any. Return the predictions."""
         demonstrations = choose_demonstrations(self.train_split, trainer.config.seed)
         evaluations, tables = {}, []
-        for name, split in list(self.splits.items())[1:]:
+        for name, split, embeddings in sets:
             split = replace(split, demonstrations=demonstrations)
             objective = self.task_format.kind.objective(split, trainer.runner.forward, training=False)
-            evaluations[name], columns = evaluate(split, objective, trainer.runner, self.train_split)
+            with using_embeddings(trainer.runner.model, embeddings):
+                evaluations[name], columns = evaluate(split, objective, trainer.runner, self.train_split)
             self.truncated.update(_truncation_counts(objective))
             tables.append(pa.table({"eval_set": [name] * len(columns["row"])} | columns))
         self.record |= {"evaluations": evaluations, "counts": dict(+self.truncated)}
@@ -84,8 +90,10 @@ class FineTuner:
         config, start, task = candidate.config, candidate.load_model(), self.task_format
         head_seed = derive_seed(config.seed, "head")
         model = build_task_model(start, self.transfer, task.head, task.labels, self.vocabulary, head_seed)
-        if self.embeddings_only and isinstance(start, Pretrained):
+        if self.trained == "embeddings" and isinstance(start, Pretrained):
             start.train_embeddings_only(model.forward.model)
+        if self.trained == "body":
+            model.forward.model.get_input_embeddings().requires_grad_(False)
         if isinstance(start, WordModel) and start.words:
             self.record["without_vector"] = self._share_without_vector(start)
         runner = MicroBatchRunner(model.forward, self.runtime.hardware)

@@ -1,0 +1,149 @@
+"""Reading a language's files into a bounded sample of usable pairs, with notes on what was wrong with them."""
+
+import functools
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import regex
+
+from oolong.align.bilingual.resources import LanguageFiles
+from oolong.common.errors import InputError
+from oolong.common.hashing import derive_seed
+from oolong.common.iteration import batched
+from oolong.data.corpus import count_words, read_raw_text
+from oolong.data.lexicons import read_dictionary
+from oolong.data.selection import take_budget
+from oolong.data.translations import NumberedPair, Pair, group_files, read_pairs
+from oolong.models.tokenizer import Tokenizer
+
+MAX_PAIRS, MAX_WORDS = 100_000, 1_200_000  # of the sample; words are counted in the model's language
+MAX_CHARACTERS = 1000  # of one text
+MIN_PAIRS = 100
+HELD_OUT_SHARE, HELD_OUT_RANGE = 0.05, (30, 500)
+SAMPLE_ROWS = 500  # from which the order of the columns is judged
+SWAP_MARGIN = 0.2
+BLOCK_ROWS, MIN_CORRELATION = 50, 0.4  # in translations, the two lengths correlate at about 0.9
+_LONG_WORD = regex.compile(r"\p{L}{4,}")
+_REASONS = {
+    "blank": "with a blank side",
+    "untranslated": "that are the same in both languages",
+    "long": f"of over {MAX_CHARACTERS:,} characters",
+    "out of step": "that seem out of step (the lengths of the two sides are unrelated)",
+}
+
+
+@dataclass
+class BilingualCorpus:
+    """`held_out` shares no text, in either language, with `train` or `texts`."""
+
+    train: list[Pair] = field(default_factory=list)
+    held_out: list[Pair] = field(default_factory=list)
+    entries: list[Pair] = field(default_factory=list)  # of the dictionaries
+    texts: list[str] = field(default_factory=list)  # in the new language alone
+    notes: list[str] = field(default_factory=list)
+
+
+def read_corpus(files: LanguageFiles, tokenizer: Tokenizer, seed: int) -> BilingualCorpus:
+    """Read the files. `tokenizer` is the model's, which tells its language from the other."""
+    corpus, counts = BilingualCorpus(), Counter[str]()
+
+    def usable_pairs() -> Iterator[Pair]:
+        for group in group_files(files.parallel, files.encoding):
+            rows = _in_order(read_pairs(group, files.encoding), group[0], tokenizer, corpus.notes)
+            for pair in _usable(rows, group[0], corpus.notes):
+                counts["read"] += 1
+                yield pair
+
+    # Ordering by a hash draws a sample in bounded memory, and keeps the translations of one sentence together.
+    sample = heapq.nsmallest(MAX_PAIRS, usable_pairs(), key=lambda pair: derive_seed(seed, pair[0].casefold()))
+    distinct = list(dict.fromkeys(sample))
+    pairs = list(take_budget(distinct, MAX_WORDS, lambda pair: count_words(pair[0])))
+    if len(sample) < counts["read"] or len(pairs) < len(distinct):
+        corpus.notes.append(f"A random {len(pairs):,} of the {counts['read']:,} pairs are used, to bound memory.")
+    corpus.held_out, corpus.train = _hold_out(pairs)
+    for path in files.dictionaries:
+        entries = ((row, *entry) for row, entry in enumerate(read_dictionary(path, files.encoding), 1))
+        corpus.entries += (row[1:] for row in _in_order(entries, path, tokenizer, corpus.notes))
+    corpus.entries = list(dict.fromkeys(corpus.entries))
+    if (total := len(pairs) + len(corpus.entries)) < MIN_PAIRS:
+        causes = "".join(f" {note}" for note in corpus.notes)
+        raise InputError(f"there are {total} usable pairs and dictionary entries; give {MIN_PAIRS} or more.{causes}")
+    held_out = {target for _, target in corpus.held_out}
+    texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text not in held_out)
+    corpus.texts = list(take_budget(filter(None, texts), MAX_WORDS, count_words))
+    return corpus
+
+
+def _hold_out(pairs: list[Pair]) -> tuple[list[Pair], list[Pair]]:
+    """Return the held-out pairs, in which no text occurs twice, and the pairs that share no text with them."""
+    size = int(np.clip(HELD_OUT_SHARE * len(pairs), *HELD_OUT_RANGE)) if len(pairs) >= MIN_PAIRS else 0
+    held_out, train, seen = list[Pair](), [], set[str]()
+    for pair in pairs:
+        if seen.isdisjoint(texts := [text.casefold() for text in pair]):
+            if len(held_out) < size:
+                held_out.append(pair)
+                seen.update(texts)
+            else:
+                train.append(pair)
+    return held_out, train
+
+
+def _in_order(
+    rows: Iterator[NumberedPair], path: Path, tokenizer: Tokenizer, notes: list[str]
+) -> Iterable[NumberedPair]:
+    """Return the rows with the model's language first, judged by how many words are whole in its vocabulary."""
+    first = list(itertools.islice(rows, SAMPLE_ROWS))
+
+    @functools.cache
+    def is_known(word: str) -> bool:
+        ids = tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
+        return len(ids) == 1 and ids[0] != tokenizer.unk_token_id
+
+    def known_share(texts: Iterable[str]) -> float:
+        words = [word for text in texts for word in _LONG_WORD.findall(text[:MAX_CHARACTERS])]
+        return sum(map(is_known, words)) / max(len(words), 1)
+
+    if known_share(row[2] for row in first) < known_share(row[1] for row in first) + SWAP_MARGIN:
+        return itertools.chain(first, rows)
+    notes.append(f"{path.name}: the model's language comes second, so the two sides are swapped.")
+    return ((number, second, text) for number, text, second in itertools.chain(first, rows))
+
+
+def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Iterator[Pair]:
+    """Yield the pairs that can be learnt from, and add a note for each reason why others were left out."""
+    counts, first = Counter[str](), dict[str, int]()
+    for block in batched(rows, BLOCK_ROWS):
+        faults = [_fault(source, target) for _, source, target in block]
+        slipped = _is_out_of_step([row for row, fault in zip(block, faults, strict=True) if not fault])
+        for (number, source, target), fault in zip(block, faults, strict=True):
+            if reason := fault or (slipped and "out of step"):
+                counts[reason] += 1
+                first.setdefault(reason, number)
+            else:
+                yield source, target
+    for reason, count in counts.items():
+        notes.append(
+            f"{path.name}: pairs {_REASONS[reason]} are left out: {count:,}, the first at row {first[reason]:,}."
+        )
+
+
+def _fault(source: str, target: str) -> str | None:
+    if not source or not target:
+        return "blank"
+    if max(len(source), len(target)) > MAX_CHARACTERS:
+        return "long"
+    return "untranslated" if source.casefold() == target.casefold() else None
+
+
+def _is_out_of_step(block: Sequence[NumberedPair]) -> bool:
+    """Whether the lengths of the two sides are unrelated. A list of words, or of texts of one length, can't tell."""
+    lengths = np.log([(len(source), len(target)) for _, source, target in block]).T
+    if len(block) < BLOCK_ROWS / 2 or lengths[0].mean() < math.log(25) or lengths.std(1).min() < 0.25:
+        return False
+    return bool(np.corrcoef(lengths)[0, 1] < MIN_CORRELATION)

@@ -1,0 +1,142 @@
+"""Word alignment: which tokens of a sentence and of its translation correspond.
+
+Two models, one for each direction, are trained by expectation maximisation from the links on which they agree (Liang,
+Taskar and Klein, 2006). They start as IBM model 1, and go on as hidden Markov models (Vogel, Ney and Tillmann, 1996).
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from oolong.common.progress import track
+
+IBM_ITERATIONS, HMM_ITERATIONS = 4, 2
+BATCH_CELLS = 400_000
+BUCKET_RATIO = 1.5  # between the longest and the shortest sentence of a batch
+NULL_PROBABILITY = 1e-4  # of a token that translates nothing
+SMOOTHING = 1.0  # added to each token's count, so that a rare token doesn't collect all that is unexplained
+FREE_JUMP = 0.3  # the share of jumps that go anywhere in the sentence
+JUMP_DECAY = 0.7  # of the log probability of the other jumps, for each position
+SPELLING_COUNT = 1.0  # two tokens with one spelling count as linked this often in advance
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Pairs of similar length. `cells[b, j, i]` numbers the pair of new token j and old token i; 0 is padding."""
+
+    rows: np.ndarray
+    cells: Tensor
+
+
+class WordAligner:
+    """Learns links between the ids of `new` sentences and those of their `old` translations.
+
+    `same_spelling` has a 1 for each new token and old token that are written alike.
+    """
+
+    def __init__(self, new: Sequence[np.ndarray], old: Sequence[np.ndarray], same_spelling: sparse.csr_array) -> None:
+        self.new, self.old, self.shape = new, old, same_spelling.shape
+        keys, self.batches = self._number_cells()
+        ids = np.divmod(keys.clip(0), self.shape[1])
+        self.new_ids, self.old_ids = (torch.from_numpy(side).int() for side in ids)
+        prior = torch.from_numpy(same_spelling[ids]).float() * SPELLING_COUNT
+        self.counts = torch.zeros(len(keys))
+        for batch in self.batches:
+            present = batch.cells > 0
+            self._add(self.counts, batch, present / present.sum((1, 2), keepdim=True).sqrt())
+        for iteration in track(range(IBM_ITERATIONS + HMM_ITERATIONS), "aligning", IBM_ITERATIONS + HMM_ITERATIONS):
+            self.tables = [self._normalised(self.counts + prior, ids) for ids in (self.old_ids, self.new_ids)]
+            self.counts = torch.zeros(len(keys))
+            for batch in self.batches:
+                self._add(self.counts, batch, self._links(batch.cells, iteration >= IBM_ITERATIONS))
+
+    def link_counts(self) -> sparse.csr_array:
+        """Return the expected number of links between each new token and each old one."""
+        counts, new_ids, old_ids = (
+            each[self.counts > 1e-3].numpy() for each in (self.counts, self.new_ids, self.old_ids)
+        )
+        return sparse.csr_array((counts, (new_ids, old_ids)), self.shape)
+
+    def sentence_links(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return, for each pair, the position that each new token is most likely linked to, and how likely that is."""
+        links = {}
+        for batch in self.batches:
+            weights, positions = self._links(batch.cells, uses_order=True).max(2)
+            for b, row in enumerate(batch.rows):
+                links[row] = positions[b, : len(self.new[row])].numpy(), weights[b, : len(self.new[row])].numpy()
+        return [links[row] for row in range(len(self.new))]
+
+    def _number_cells(self) -> tuple[np.ndarray, list[_Batch]]:
+        """Return the sorted keys of the token pairs that occur together, and batches that refer to them by index."""
+        lengths = np.array([(len(new), len(old)) for new, old in zip(self.new, self.old, strict=True)])
+        _, buckets = np.unique(np.log(lengths + 2) // np.log(BUCKET_RATIO), axis=0, return_inverse=True)
+        groups = (np.flatnonzero(buckets == bucket) for bucket in range(buckets.max() + 1))
+        batches = (np.array_split(group, lengths[group].prod(1).sum() // BATCH_CELLS + 1) for group in groups)
+        parts = []
+        for rows in itertools.chain.from_iterable(batches):
+            new, old = (padded([side[row] for row in rows], -1) for side in (self.new, self.old))
+            keys = new[:, :, None] * self.shape[1] + old[:, None, :]
+            keys[(new[:, :, None] < 0) | (old[:, None, :] < 0)] = -1
+            distinct, cells = np.unique(keys, return_inverse=True)
+            parts.append((rows, distinct, cells.astype(np.int32)))
+        keys = np.sort(np.concatenate([[-1], *(distinct for _, distinct, _ in parts)]))
+        keys = keys[np.diff(keys, prepend=-2) > 0]  # several times faster than np.unique's hashing
+        for _, distinct, cells in parts:
+            cells[...] = np.searchsorted(keys, distinct)[cells]
+        return keys, [_Batch(rows, torch.from_numpy(cells)) for rows, _, cells in parts]
+
+    @staticmethod
+    def _add(counts: Tensor, batch: _Batch, links: Tensor) -> None:
+        counts.index_add_(0, batch.cells.flatten(), links.flatten())
+
+    @staticmethod
+    def _normalised(counts: Tensor, given: Tensor) -> Tensor:
+        """Return each pair's probability, given one of its two tokens."""
+        table = (counts + 1e-9) / (torch.bincount(given, counts)[given] + SMOOTHING)
+        table[0] = 0
+        return table
+
+    def _links(self, cells: Tensor, uses_order: bool) -> Tensor:
+        """Return the geometric mean of the two directions' link probabilities: (pairs, new tokens, old tokens)."""
+        forward, backward = (table.index_select(0, cells.flatten()).view(cells.shape) for table in self.tables)
+        posteriors = _hmm_posteriors if uses_order else _ibm_posteriors
+        return (posteriors(forward) * posteriors(backward.mT).mT).sqrt()
+
+
+def padded(sequences: Sequence[np.ndarray], padding: float) -> np.ndarray:
+    """Stack the sequences as the rows of a matrix."""
+    lengths = np.array([len(sequence) for sequence in sequences])
+    values = np.concatenate(sequences)
+    result = np.full((len(sequences), lengths.max()), padding, values.dtype)
+    result[np.arange(lengths.max()) < lengths[:, None]] = values
+    return result
+
+
+def _ibm_posteriors(emissions: Tensor) -> Tensor:
+    return emissions / (emissions.sum(2, keepdim=True) + NULL_PROBABILITY * emissions.shape[2])
+
+
+def _hmm_posteriors(emissions: Tensor) -> Tensor:
+    """Run the forward-backward algorithm. `emissions[b, j, i]` is the probability of token j, given position i."""
+    _, steps, width = emissions.shape
+    jump = torch.arange(width)[None, :] - torch.arange(width)[:, None]
+    near = torch.exp(-JUMP_DECAY * (jump - 0.5).abs())
+    transitions = (1 - FREE_JUMP) * near / near.sum(1, keepdim=True) + FREE_JUMP / width
+    # A token may translate nothing and keep its place. So may padding, which then has no effect on the rest.
+    observed = (emissions + NULL_PROBABILITY * (emissions[:, :1] > 0)).transpose(0, 1).contiguous()
+    forward, backward = torch.empty_like(observed), torch.ones_like(observed)
+    state = torch.ones_like(observed[0])
+    for j in range(steps):
+        state = state * observed[j]
+        forward[j] = state = state / state.sum(1, keepdim=True)
+        state = state @ transitions
+    for j in range(steps - 1, 0, -1):
+        state = (backward[j] * observed[j]) @ transitions.T
+        backward[j - 1] = state / state.sum(1, keepdim=True)
+    joint = (forward * backward).transpose(0, 1)
+    return joint / joint.sum(2, keepdim=True) * emissions / (emissions + NULL_PROBABILITY)

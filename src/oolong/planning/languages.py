@@ -1,0 +1,82 @@
+"""Resolves a study's `languages`, and decides which evaluation sets an adapted model reads through which."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from oolong.align.bilingual.resources import AdaptConfig, LanguageFiles
+from oolong.common.cache import disk_cached
+from oolong.common.errors import InputError
+from oolong.common.options import error_prefix
+from oolong.config.entries import TaskEntry
+from oolong.config.study import Language, Study
+from oolong.data.corpus import read_raw_text
+from oolong.data.overlap import normalized_words
+from oolong.data.text import encoding_notes, require_file
+from oolong.data.translations import group_files, read_pairs
+from oolong.jobs.adapt import AdaptJob
+from oolong.jobs.dataset import Dataset
+from oolong.models.source import ModelSource
+
+SEED = 42  # one adapted model serves all of a study's seeds
+MIN_SHARED_WORDS = 5  # a shorter text may occur in two places by chance
+
+
+class Languages:
+    """A study's languages, with their files located. `notes` is the plan's list, which it appends to."""
+
+    def __init__(self, study: Study, base: Path, notes: list[str]) -> None:
+        self.entries, self.notes = study.languages, notes
+        self.files: dict[str, LanguageFiles] = {}
+        for name, entry in self.entries.items():
+            with error_prefix(f"languages.{name}"):
+                self.files[name] = files = _find_files(entry, base)
+                group_files(files.parallel, files.encoding)  # so that a missing partner is found before any job runs
+                notes += encoding_notes(files.text_files, files.encoding)
+        self.job = functools.cache(self._make_job)
+
+    def of_sets(self, task: TaskEntry, data: Dataset) -> tuple[str | None, ...]:
+        """Return the language of each evaluation set, or None for one that keeps the model's own embeddings."""
+        if (language := (task.train and task.train.language) or task.language) in self.files:
+            raise InputError(f"{task.name} is trained in {language}, but `adapt` trains in the model's own language")
+        named = {name: split.language or name for name, split in task.eval.items()}
+        languages = [language if language in self.files else None for language in named.values()]
+        if own := [name for name, language in zip(named, languages, strict=True) if language is None] or not named:
+            sets = "every set" if own is True else ", ".join(own)
+            self.notes.append(f"{task.name}: an adapted model reads {sets} with its original embeddings.")
+        for name, split, language in zip(named, list(data.sizes)[1:], languages, strict=False):
+            if language and (count := _count_shared(data, split, self.files[language])):
+                self.notes.append(
+                    f"{task.name}: examples of {name} that also occur in the files of {language}: {count:,}. "
+                    "An adapted model has seen them, so its score is too high."
+                )
+        return tuple(languages) or (None,) * (len(data.sizes) - 1)
+
+    def _make_job(self, model: ModelSource, name: str) -> AdaptJob:
+        files, config = self.files[name], AdaptConfig(SEED, steps=self.entries[name].steps)
+        self.notes.append("All seeds share a language's embeddings, so intervals leave out the variation of adapting.")
+        return AdaptJob(f"adapt {model.name} to {name}", model, files, files.identity(), config)
+
+
+def _find_files(entry: Language, base: Path) -> LanguageFiles:
+    groups = (entry.parallel, entry.dictionary, entry.text)
+    parallel, dictionaries, texts = (tuple(require_file(base / Path(name).expanduser()) for name in g) for g in groups)
+    return LanguageFiles(parallel, dictionaries, texts, entry.encoding)
+
+
+def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
+    """Count the split's examples that have a text which is a line of the language's files, in either language."""
+
+    def lines() -> Iterator[str]:
+        for group in group_files(files.parallel, files.encoding):
+            yield from (text for _, *pair in read_pairs(group, files.encoding) for text in pair)
+        yield from itertools.chain.from_iterable(read_raw_text(path, files.encoding) for path in files.texts)
+
+    def compute() -> int:
+        examples = [{tuple(normalized_words(text)) for text in each.fields} for each in data.examples(split, "reading")]
+        wanted = {words for texts in examples for words in texts if len(words) >= MIN_SHARED_WORDS}
+        found = wanted.intersection(tuple(normalized_words(line)) for line in lines())
+        return sum(not found.isdisjoint(texts) for texts in examples)
+
+    return int(disk_cached(["shared with language", data.key_fields(), split, files.identity()], compute))

@@ -1,0 +1,79 @@
+"""Studies with `languages`, and models with `adapt: true`."""
+
+import pandas
+import pytest
+import tiny
+import torch
+
+import oolong
+
+
+@pytest.fixture
+def language_study(study, tmp_path):
+    tiny.write_parallel(tmp_path / "pairs.tsv")
+    table = pandas.read_csv(tmp_path / "dev.csv", dtype=str)
+    table.assign(text=table["text"].map(tiny.in_cipher)).to_csv(tmp_path / "kat.csv", index=False)
+    sets = {"eng": str(tmp_path / "dev.csv"), "kat": str(tmp_path / "kat.csv")}
+    sets |= {"named": {"file": sets["kat"], "language": "kat"}, "unnamed": sets["kat"]}
+    return study | {
+        "languages": {"kat": {"parallel": str(tmp_path / "pairs.tsv"), "steps": 0}},
+        "models": [{"name": study["models"][0], "adapt": True}],
+        "tasks": [study["tasks"][0] | {"eval": sets}],
+        "conditions": ["original"],
+        "finetune": study["finetune"] | {"keep_models": True},
+    }
+
+
+def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(language_study, zoo, out, tmp_path):
+    report = oolong.run(language_study | {"seeds": [1, 2]}, out)
+    assert not report.failures and len(tiny.records(out, "adapt")) == 1
+    assert "reads eng, unnamed with its original" in " ".join(report.notes)
+    assert "held-out translations find their original" in " ".join(report.notes)
+    record = next(record for record in tiny.records(out, "finetune") if record["settings"]["seed"] == 1)
+    table = pandas.read_parquet(out / "jobs" / record["key"] / "predictions.parquet")
+    logits = {name: torch.tensor([*map(list, rows["logits"])]) for name, rows in table.groupby("eval_set")}
+    errors = {name: (values - logits["eng"]).abs().mean() for name, values in logits.items()}
+    assert errors["kat"] == errors["named"] < errors["unnamed"] / 3
+
+    assert torch.equal(tiny.load(out / "jobs" / record["key"] / "model").embeddings, zoo.load("roberta").embeddings)
+    rows = oolong.predict(out, file=tmp_path / "kat.csv", where={"seed": 1}, language="kat").rows
+    probabilities = torch.tensor([list(row["probabilities"].values()) for row in rows])
+    torch.testing.assert_close(probabilities, logits["kat"].softmax(1).float(), atol=1e-3, rtol=0)
+    with pytest.raises(oolong.InputError, match="unknown language"):
+        oolong.predict(out, "a", where={"seed": 1}, language="kta")
+
+
+def test_an_edited_file_is_adapted_to_again_and_evaluation_text_in_it_is_noted(language_study, out, tmp_path):
+    def keys(plan):
+        return {job["key"] for job in plan["jobs"] if job["kind"] in ("adapt", "finetune")}
+
+    (path := tmp_path / "pairs.tsv").write_text("".join(f"far {i}\tშორს {i}\n" for i in range(200)), "utf-8")
+    before = oolong.plan(language_study, out)
+    longest = max(pandas.read_csv(tmp_path / "kat.csv")["text"], key=len)
+    path.write_text(f"{path.read_text('utf-8')}other words\t{longest}\n", "utf-8")
+    after = oolong.plan(language_study, out)
+    assert len(keys(before)) == 2 and keys(before).isdisjoint(keys(after))
+    assert "also occur in the files" not in str(before) and "also occur in the files of kat: 1" in str(after)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"languages": {}}, "go together"),
+        ({"languages": {"kat": {"text": "a.txt"}}}, "give `parallel`"),
+        ({"languages": {"kat": {"parallel": "none.tsv"}}}, "no such file"),
+        ({"conditions": ["token-swap"]}, "replaces its vocabulary"),
+        ({"regimes": ["continued"]}, "needs an encoder"),
+    ],
+)
+def test_a_study_that_cannot_adapt_is_refused(language_study, out, change, cause):
+    with pytest.raises(oolong.InputError, match=cause):
+        oolong.plan(language_study | change, out)
+
+
+def test_sib_200_is_built_in(study, shared, out):
+    task = {"name": "sib200/eng_Latn", "eval": {"swa": "sib200/swh_Latn:test", "amh": "sib200/amh_Ethi"}}
+    changes = {"tasks": [task], "data_dir": shared / "data_languages", "conditions": ["original"]}
+    assert not oolong.run(study | changes | {"finetune": study["finetune"] | {"max_train": 16}}, out).failures
+    (record,) = tiny.records(out, "finetune")
+    assert len(record["labels"]) == 7 and [each["examples"] for each in record["evaluations"].values()] == [204, 99]
