@@ -61,6 +61,7 @@ def workspace(zoo, tmp_path, monkeypatch):
 
     for name in ("corpus.txt", "french.txt", "text.txt", "new.txt", "train.en", "train.fr"):
         Path(name).write_text("\n".join(tiny.SENTENCES[: 400 if name == "french.txt" else 30]))
+    tiny.write_parallel(Path("en-swa.tsv"))
     Path("english.txt").write_text("\n".join(grammar.text(100, seed=3)))
     Path("ids.txt").write_text("\n".join(" ".join(str(len(word)) for word in s.split()) for s in tiny.SENTENCES[:40]))
     for name in ("glove.txt", "glove.6B.100d.txt"):
