@@ -79,5 +79,5 @@ def surface():
 
 
 def test_the_public_surface_is_the_listed_one():
-    """Add a new line to surface.txt on purpose. Never remove one."""
+    """Add a new line to surface.txt on purpose. Never remove one; a required argument may gain a default."""
     assert set(surface()) == set((FIXTURES / "surface.txt").read_text().splitlines())

@@ -43,6 +43,18 @@ def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(la
         oolong.predict(out, "a", where={"seed": 1}, language="kta")
 
 
+def test_a_tagger_gives_a_translation_the_tags_of_its_original(language_study, out, tmp_path):
+    for name, spell in (("eng", str), ("kat", tiny.in_cipher)):
+        sentences = ("".join(f"{spell(word)}\tT{len(word) % 3}\n" for word in s.split()) for s in tiny.SENTENCES[:80])
+        (tmp_path / f"{name}.conll").write_text("\n".join(sentences), "utf-8")
+    sets = {"eng": tmp_path / "eng.conll", "kat": tmp_path / "kat.conll", "unadapted": tmp_path / "kat.conll"}
+    task = {"name": "tags", "kind": "tagging", "train": str(sets["eng"]), "eval": {k: str(v) for k, v in sets.items()}}
+    training = {"learning_rates": [5e-3], "epochs": 8, "batch_size": 8}
+    report = oolong.run(language_study | {"tasks": [task], "finetune": training}, out)
+    scores = {row["eval_set"]: row["score"] for row in report.rows}
+    assert scores["kat"] == pytest.approx(scores["eng"], abs=0.05) and scores["kat"] > scores["unadapted"] + 0.2
+
+
 def test_an_edited_file_is_adapted_to_again_and_evaluation_text_in_it_is_noted(language_study, out, tmp_path):
     def keys(plan):
         return {job["key"] for job in plan["jobs"] if job["kind"] in ("adapt", "finetune")}

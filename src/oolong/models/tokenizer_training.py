@@ -55,7 +55,7 @@ def _spec_of(template: Any) -> Spec:
     """Return a tokenizer's description, without its padding, its truncation and any added tokens but special ones."""
     if not template.is_fast:
         raise InputError(f"{template.name_or_path}: this kind of tokenizer can't be trained; name one with --tokenizer")
-    spec = dict(json.loads(template.backend_tokenizer.to_str())) | {"padding": None, "truncation": None}
+    spec: Spec = json.loads(template.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
     return spec | {"added_tokens": [token for token in spec["added_tokens"] if token["special"]]}
 
 

@@ -86,8 +86,8 @@ class WordAligner:
             parts.append((rows, distinct, cells.astype(np.int32)))
         keys = np.sort(np.concatenate([[-1], *(distinct for _, distinct, _ in parts)]))
         keys = keys[np.diff(keys, prepend=-2) > 0]  # several times faster than np.unique's hashing
-        for _, distinct, cells in parts:
-            cells[...] = np.searchsorted(keys, distinct)[cells]
+        for _, distinct, numbers in parts:
+            numbers[...] = np.searchsorted(keys, distinct)[numbers]
         return keys, [_Batch(rows, torch.from_numpy(cells)) for rows, _, cells in parts]
 
     @staticmethod
