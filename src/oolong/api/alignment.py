@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from oolong.align.base import AlignmentMethod
 from oolong.align.bilingual.resources import AdaptConfig, LanguageFiles
 from oolong.align.methods import METHODS, make_method
-from oolong.api.paths import PathLike, Paths, named_digests, path_list
-from oolong.common.cache import cache_folder
+from oolong.api.paths import PathLike, Paths, path_list
+from oolong.common.cache import cache_folder, named_digests
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.common.hashing import digest
@@ -219,8 +219,8 @@ def adapt(
         "model": os.fspath(model),
         "revision": model_source.location.revision,
         "tokenizer": "trained" if tokenizer is None else os.fspath(tokenizer),
-        "text": named_digests(text),
-        "source": named_digests(source),
+        "text": named_digests(path_list(text)),
+        "source": named_digests(path_list(source)),
         "seed": seed,
         "hardware": vars(adaptation.hardware),
     }

@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from oolong.common.cache import file_digest
-
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]  # one file or several
 
@@ -16,8 +14,3 @@ def optional_path(path: PathLike | None) -> Path | None:
 
 def path_list(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
-
-
-def named_digests(paths: Paths) -> list[list[str]]:
-    """Return [file name, content hash] for each file, to record which inputs a model was made from."""
-    return [[path.name, file_digest(path)] for path in path_list(paths)]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oolong.api.paths import PathLike, Paths, named_digests, path_list
+from oolong.api.paths import PathLike, Paths, path_list
 from oolong.api.texts import ShiftOptions, make_transformation
+from oolong.common.cache import named_digests
 from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.files import atomic_folder, check_empty
 from oolong.common.hashing import digest

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -48,3 +48,8 @@ def file_digest(path: Path) -> str:
         return compute()
     identity = [str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     return str(disk_cached(identity, compute))
+
+
+def named_digests(paths: Iterable[Path]) -> list[list[str]]:
+    """Return [file name, content hash] for each file, to record which inputs a model was made from."""
+    return [[path.name, file_digest(path)] for path in paths]

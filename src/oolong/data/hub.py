@@ -24,8 +24,7 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
         # Shards are named like `train-00000-of-00002`, and all of them must be present.
         if files and files[0].stem.rpartition("-of-")[2].lstrip("0") == str(len(files)):
             return tuple(files)
-    remedy = "connect to huggingface.co, or put its files under `data_dir`"
-    raise Unreachable(f"data set {repository} ({config}) can't be reached ({cause[:100]}); {remedy}")
+    raise _unreachable(repository, config, cause)
 
 
 def hub_file(repository: str, name: str) -> Path:
@@ -37,8 +36,12 @@ def hub_file(repository: str, name: str) -> Path:
             return Path(hf_hub_download(repository, name, repo_type="dataset", local_files_only=cached))
         except Exception as error:  # the hub client raises errors from several HTTP libraries
             cause = first_line(error)
+    raise _unreachable(repository, name, cause)
+
+
+def _unreachable(repository: str, part: str, cause: str) -> Unreachable:
     remedy = "connect to huggingface.co, or put its files under `data_dir`"
-    raise Unreachable(f"data set {repository} ({name}) can't be reached ({cause[:100]}); {remedy}")
+    return Unreachable(f"data set {repository} ({part}) can't be reached ({cause[:100]}); {remedy}")
 
 
 def hub_data_set(repository: str, config: str | None, split: str, revision: str | None) -> Path:

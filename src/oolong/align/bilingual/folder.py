@@ -10,7 +10,7 @@ from transformers.utils import cached_file
 
 from oolong.align.adapt import RECORD
 from oolong.align.bilingual.resources import LanguageFiles
-from oolong.common.cache import file_digest
+from oolong.common.cache import named_digests
 from oolong.common.files import atomic_folder, write_json, write_text
 from oolong.common.versions import library_versions
 from oolong.models.location import Location
@@ -26,7 +26,7 @@ def write(
 ) -> dict[str, Any]:
     """Write the folder `out` atomically, and return the record as it was written."""
     source = original.location
-    inputs = {key: [[path.name, file_digest(path)] for path in paths] for key, paths in files.by_role.items()}
+    inputs = {key: named_digests(paths) for key, paths in files.by_role.items()}
     record = {
         "format": FORMAT,
         "model": source.name,

@@ -25,7 +25,7 @@ class LanguageFiles:
     @property
     def text_files(self) -> list[Path]:
         """The files that `encoding` applies to. A TMX file declares its own."""
-        return [path for path in (*self.parallel, *self.dictionaries, *self.texts) if format_suffix(path) != ".tmx"]
+        return [path for paths in self.by_role.values() for path in paths if format_suffix(path) != ".tmx"]
 
     def identity(self) -> dict[str, Any]:
         """Identify the files by their content, for job keys and checkpoints."""
