@@ -7,8 +7,8 @@ from pathlib import Path
 import spacy
 from spacy.tokens import Doc
 
+from oolong.data.formats.treebank import read_treebank
 from oolong.data.parsing.parsers import spacy_words
-from oolong.data.treebank import read_treebank
 
 
 def attachment(path: Path) -> dict[str, float]:

@@ -15,8 +15,8 @@ import torch
 import transformers
 from loops import oolong_seconds, trainer_seconds
 
-from oolong.models.forward import ForwardPass
-from oolong.models.tokens import Tokens
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware, choose_hardware, deterministic_algorithms, release_memory
 from oolong.training.objective import all_instances

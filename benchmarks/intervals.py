@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from oolong.report.bootstrap import Sample, resample_weights, with_pooled_variance
+from oolong.report.statistics.bootstrap import Sample, resample_weights, with_pooled_variance
 
 
 class Design(NamedTuple):

@@ -26,8 +26,10 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 import oolong
-from oolong.align.bilingual import adapt, links, rows, vocabulary
-from oolong.data.translations import group_files, read_pairs
+from oolong.adaptation import from_pairs as adapt
+from oolong.adaptation import rows, vocabulary
+from oolong.parallel import links
+from oolong.parallel.translations import group_files, read_pairs
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

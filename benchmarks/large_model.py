@@ -10,7 +10,7 @@ from pathlib import Path
 
 import oolong
 from oolong.common.table import text_table
-from oolong.data import grammar
+from oolong.data.text import grammar
 from oolong.jobs.finetune import ANSWER_SHARE
 from oolong.jobs.memory import Footprint, peak_bytes
 from oolong.models.info import ModelInfo

@@ -24,10 +24,10 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from oolong.common.table import text_table
 from oolong.config.entries import TaskEntry
 from oolong.data.corpus import find_corpus
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.tokens import Tokens, tokenize
+from oolong.models.tokenization.tokens import Tokens, tokenize
 from oolong.planning.tasks import find_task
 from oolong.training.hardware import Hardware, choose_hardware, cpu_has_bf16
 from oolong.training.objectives.language_modeling import MaskedLM

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import oolong
-from oolong.data import grammar
+from oolong.data.text import grammar
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import tiny

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import golden
 import tiny
 
-from oolong.data import grammar
+from oolong.data.text import grammar
 
 SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
 PLUGIN = "import oolong\n\n\n@oolong.shift\ndef rotate(words):\n    return words[1:] + words[:1]\n"

@@ -24,7 +24,7 @@ from oolong.common.errors import InputError, first_line
 from oolong.models import architecture, support, surgery
 from oolong.models.quiet import quiet_transformers
 from oolong.models.task_model import TaskVocabulary, build_task_model
-from oolong.models.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded
 from oolong.models.transfer import TransferMethod
 from oolong.training.hardware import Hardware
 from oolong.training.language_model import lm_runner

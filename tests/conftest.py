@@ -8,7 +8,7 @@ import pytest
 import tiny
 
 from oolong.cli import main
-from oolong.report import drawing
+from oolong.report.render import drawing
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -7,8 +7,8 @@ import json
 from oolong.config.entries import TaskEntry
 from oolong.config.file import load_study
 from oolong.data.corpus import read_passages
-from oolong.data.lexicons import read_dictionary
-from oolong.data.vectors import read_vectors
+from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.vectors import read_vectors
 from oolong.planning.tasks import find_task
 
 ROWS = [("NA", "pos"), ('a "café", at last; yes', "neg"), ("null", "pos"), ("it’s so", "neg")]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oolong.report.paper import SCORES
+from oolong.report.published.paper import SCORES
 from oolong.shifts.condition import Condition
 from oolong.store.folder import Store
 from oolong.tasks.builtin import GLUE

@@ -24,10 +24,10 @@ from oolong.api import alignment, studies
 from oolong.cli import app
 from oolong.common.yaml_text import parse_yaml
 from oolong.config.file import load_study
-from oolong.data import grammar
 from oolong.data.parsing import parsers
-from oolong.data.words import ROOT, tree_word
-from oolong.report import paper
+from oolong.data.text import grammar
+from oolong.data.text.words import ROOT, tree_word
+from oolong.report.published import paper
 from oolong.shifts.condition import Condition
 
 REPOSITORY = Path(__file__).parents[1]

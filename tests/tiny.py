@@ -10,11 +10,11 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from oolong.data import grammar
-from oolong.models.forward import ForwardPass
+from oolong.data.text import grammar
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.location import locate
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokens import tokenize
+from oolong.models.tokenization.tokens import tokenize
 from oolong.training.hardware import Hardware
 from oolong.training.runner import MicroBatchRunner
 

@@ -8,7 +8,7 @@ import time
 import oolong
 from oolong.api import studies
 from oolong.executors import local
-from oolong.report import drawing
+from oolong.report.render import drawing
 from oolong.training.trainer import Trainer
 
 PROCESSES = multiprocessing.get_context("forkserver")

@@ -24,12 +24,12 @@ from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
-from oolong.data import grammar
-from oolong.data.lexicons import read_dictionary
-from oolong.data.vectors import read_vectors
+from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.vectors import read_vectors
+from oolong.data.text import grammar
 from oolong.models.soft_embeddings import SoftEmbeddingLM
-from oolong.models.token_bytes import token_bytes
-from oolong.models.tokenizer import vocabulary_size
+from oolong.models.tokenization.token_bytes import token_bytes
+from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.training import trainer
 from oolong.training.config import Runtime
 from oolong.training.hardware import Hardware

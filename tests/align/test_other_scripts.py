@@ -12,14 +12,15 @@ import tiny
 import transformers
 
 import oolong
-from oolong.align import bits_per_byte, mapping, vectors
+from oolong.adaptation import bits_per_byte
+from oolong.align import mapping, vectors
 from oolong.align.methods import make_method
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.words import align_words
 from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import vocabulary_size
+from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.training.hardware import Hardware
 
 CPU = Hardware("cpu", "fp32")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import oolong
 from oolong.config.entries import TaskEntry
-from oolong.data import grammar
 from oolong.data.corpus import Corpus
+from oolong.data.text import grammar
 from oolong.planning.tasks import find_task
 
 ROWS = [("NA", "pos"), ('a "café", at last; yes', "neg"), ("null", "pos"), ("two\nlines", "neg")]

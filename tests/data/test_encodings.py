@@ -9,10 +9,10 @@ from samples import SAMPLES, find, rows_of
 import oolong
 from oolong.common.cache import file_digest
 from oolong.common.hashing import digest
-from oolong.data import text as text_files
 from oolong.data.corpus import find_corpus
-from oolong.data.text import encoding_key, encoding_note, read_lines
-from oolong.data.vectors import read_vectors, vectors_encoding_key
+from oolong.data.formats import text_files
+from oolong.data.formats.text_files import encoding_key, encoding_note, read_lines
+from oolong.data.formats.vectors import read_vectors, vectors_encoding_key
 
 CZECH = "Včera večer jsme šli přes řeku a děti si ještě chtěly hrát na břehu."
 SENTENCES = {

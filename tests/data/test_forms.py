@@ -19,8 +19,8 @@ from samples import ROWS, SAMPLES, TAGGED, delimited, find, rows_of, tags_of
 import oolong
 from oolong.config.file import load_study
 from oolong.data.corpus import read_passages
-from oolong.data.lexicons import read_dictionary
-from oolong.data.vectors import read_vectors
+from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.vectors import read_vectors
 
 FILE_VARIANTS = {
     "utf-8": str.encode,

@@ -15,7 +15,7 @@ from oolong.align.id_files import read_ids
 from oolong.cli.texts import parse_condition
 from oolong.config.file import load_study
 from oolong.config.presets import preset_text
-from oolong.data.vectors import read_vectors
+from oolong.data.formats.vectors import read_vectors
 from oolong.shifts.condition import Condition
 from oolong.shifts.galactic.model import read_orm
 

@@ -10,7 +10,7 @@ import oolong
 from oolong.data.parsing.cache import TreeCache
 from oolong.data.parsing.parsers import _load_stanza, spacy_words, stanza_words
 from oolong.data.parsing.trees import check_trees
-from oolong.data.words import tree_word
+from oolong.data.text.words import tree_word
 
 
 def arcs(words):

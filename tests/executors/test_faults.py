@@ -12,7 +12,7 @@ import tiny
 import victim
 
 import oolong
-from oolong.data import grammar
+from oolong.data.text import grammar
 from oolong.executors import local
 from oolong.jobs import shift_text
 from oolong.store.folder import Store

@@ -28,7 +28,8 @@ for change in refused:
         print(error)
 assert not oolong.prepare(study, out)
 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(os.environ["HF_ENDPOINT"] + "/api/prepared")
-from oolong.models import source, tokenizer
+from oolong.models import source
+from oolong.models.tokenization import tokenizer
 source._load.cache_clear(), tokenizer._load.cache_clear()  # as in a worker, which has loaded nothing
 assert not oolong.run(study, out).failures
 """

@@ -10,9 +10,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from oolong import InputError
-from oolong.models.memory import release_pages
+from oolong.models.execution.memory import release_pages
 from oolong.models.surgery import permute_rows, token_tensors
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, shift_model
 from oolong.training.objectives.sequence_classification import SequenceClassification

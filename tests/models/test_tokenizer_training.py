@@ -12,9 +12,9 @@ import transformers
 from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-from oolong.models.tokenizer import with_causal_template
-from oolong.models.tokenizer_training import train_tokenizer
-from oolong.models.tokens import tokenize
+from oolong.models.tokenization.tokenizer import with_causal_template
+from oolong.models.tokenization.tokens import tokenize
+from oolong.models.tokenization.training import train_tokenizer
 
 TEXTS = [
     "कुल कल फूल फल किताब",
@@ -116,7 +116,7 @@ def test_two_processes_train_the_same_wordpiece_and_unigram_tokenizers():
     texts, templates = tiny.SENTENCES[:60] + TEXTS, [TEMPLATES[kind]() for kind in ("bert", "albert")]
     specs = [json.loads(template.backend_tokenizer.to_str()) for template in templates]
     script = (  # without transformers, which is slow to import
-        "import json, sys; from oolong.models.tokenizer_training import _train_model;"
+        "import json, sys; from oolong.models.tokenization.training import _train_model;"
         "specs, texts = json.load(sys.stdin); print(json.dumps([_train_model(spec, texts, 250, []) for spec in specs]))"
     )
     command, given = [sys.executable, "-c", script], json.dumps([specs, texts]).encode()

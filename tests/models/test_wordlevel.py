@@ -11,9 +11,9 @@ from gensim.models import KeyedVectors
 
 import oolong
 from oolong import InputError
-from oolong.data import grammar
+from oolong.data.text import grammar
 from oolong.models.task_model import TaskVocabulary, build_task_model
-from oolong.models.tokens import tokenize
+from oolong.models.tokenization.tokens import tokenize
 from oolong.models.transfer import TransferMethod
 from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.embeddings import WordEmbeddings

@@ -11,10 +11,10 @@ from scipy import stats
 import oolong
 from oolong.align.base import BlindMethod
 from oolong.config.file import load_study
-from oolong.data import grammar
 from oolong.data.excerpt import find_split_line
+from oolong.data.text import grammar
 from oolong.planning.plan import make_plan
-from oolong.report.bootstrap import Sample, gap_closed
+from oolong.report.statistics.bootstrap import Sample, gap_closed
 from oolong.training.hardware import choose_hardware
 
 

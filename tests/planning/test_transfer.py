@@ -10,7 +10,7 @@ import transformers
 import oolong
 from oolong import InputError
 from oolong.report.results import read_results
-from oolong.report.summary import summarise
+from oolong.report.statistics.summary import summarise
 from oolong.store.folder import Store
 
 LEARN = {"epochs": 40, "batch_size": 12, "learning_rates": 1e-2, "keep_models": True, "max_answer_length": 6}

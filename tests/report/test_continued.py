@@ -7,7 +7,7 @@ from stores import UNFINISHED, as_published, correct_answers, make_store
 
 from oolong.report.results import read_results
 from oolong.report.sections.continued import continued_pretraining
-from oolong.report.summary import summarise
+from oolong.report.statistics.summary import summarise
 
 SCORES = {
     ("original", "direct"): 0.9,

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from oolong.report.bootstrap import Sample, resample_weights, with_pooled_variance
-from oolong.report.effects import contrasts
+from oolong.report.statistics.bootstrap import Sample, resample_weights, with_pooled_variance
+from oolong.report.statistics.effects import contrasts
 
 
 def levels_of(shape):

@@ -18,9 +18,9 @@ from safetensors.numpy import save_file
 from stores import correct_answers, grid, make_store
 
 import oolong
-from oolong.report import drawing, fonts
-from oolong.report.blocks import Figure
 from oolong.report.document import Document
+from oolong.report.render import drawing, fonts
+from oolong.report.render.blocks import Figure
 from oolong.report.results import read_results
 from oolong.store.folder import Store
 

@@ -8,14 +8,14 @@ import pytest
 from stores import DIVERGED, UNFINISHED, make_store
 
 import oolong
-from oolong.report import table_formats
-from oolong.report.blocks import Table, drop_of, score_of
-from oolong.report.bootstrap import Sample, gap_closed
-from oolong.report.claims import CLAIMS, verdict
 from oolong.report.document import Document
-from oolong.report.factor_costs import rank_factors
+from oolong.report.published.claims import CLAIMS, verdict
+from oolong.report.render import table_formats
+from oolong.report.render.blocks import Table, drop_of, score_of
 from oolong.report.results import read_results
-from oolong.report.summary import summarise
+from oolong.report.statistics.bootstrap import Sample, gap_closed
+from oolong.report.statistics.factor_costs import rank_factors
+from oolong.report.statistics.summary import summarise
 from oolong.store.folder import Store
 
 

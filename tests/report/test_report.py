@@ -12,7 +12,7 @@ from stores import DIVERGED, UNFINISHED, as_published, grid, make_store
 
 import oolong
 from oolong import InputError
-from oolong.report import paper
+from oolong.report.published import paper
 
 SCORES = {"original": 0.9, "reverse": 0.8, "random": 0.75, "token-swap": 0.5}
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?%?")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from oolong.report.bootstrap import MAX_UNITS, UNBOUNDED, Sample, holm, replicates, with_pooled_variance
-from oolong.report.seed_variance import Variance, moderate, pool
+from oolong.report.statistics.bootstrap import MAX_UNITS, UNBOUNDED, Sample, holm, replicates, with_pooled_variance
+from oolong.report.statistics.seed_variance import Variance, moderate, pool
 from oolong.tasks.metrics.base import EvalPrediction, mean_over_examples
 from oolong.tasks.metrics.classification import ACCURACY, MACRO_F1
 

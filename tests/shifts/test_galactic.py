@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import oolong
-from oolong.data import grammar
-from oolong.data.treebank import read_treebank
-from oolong.data.words import tree_word
+from oolong.data.formats.treebank import read_treebank
+from oolong.data.text import grammar
+from oolong.data.text.words import tree_word
 from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.condition import Condition, Rewriter
 from oolong.shifts.galactic import fit

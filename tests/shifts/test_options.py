@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 import oolong
 from oolong.data.parsing import cache
-from oolong.data.words import ROOT, tree_word
+from oolong.data.text.words import ROOT, tree_word
 from oolong.shifts.condition import Condition
 from oolong.shifts.registry import Registry
 from oolong.shifts.sweeps import sweep

@@ -8,7 +8,7 @@ import pytest
 import regex
 
 import oolong
-from oolong.data.overlap import find_shared_passages, normalized_words
+from oolong.data.text.overlap import find_shared_passages, normalized_words
 from oolong.jobs.base import Job
 from oolong.models.wordlevel.vocabulary import word_tokenize
 from oolong.tasks.kinds.generation import first_sentence

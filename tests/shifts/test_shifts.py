@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oolong
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.condition import Condition
 
 # The protocol's worked example, from SST-2.

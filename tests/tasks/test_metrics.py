@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn import metrics
 from torchmetrics.functional.text import squad
 
-from oolong.report import bootstrap
+from oolong.report.statistics import bootstrap
 from oolong.tasks.evaluation import evaluate
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
 from oolong.tasks.kinds.question_answering import best_overlap

@@ -11,7 +11,7 @@ import oolong
 from oolong import InputError
 from oolong.config.entries import TaskEntry
 from oolong.data.examples import Answers, TaggedWords
-from oolong.data.vectors import read_vectors
+from oolong.data.formats.vectors import read_vectors
 from oolong.planning.tasks import find_task
 from oolong.tasks.split import RowRange
 

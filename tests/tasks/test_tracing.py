@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from oolong import InputError
 from oolong.data.examples import Answers, Example, TaggedWords
-from oolong.data.offsets import AlignedText, attach_offsets
-from oolong.data.words import ROOT, split_words, tree_word
+from oolong.data.text.offsets import AlignedText, attach_offsets
+from oolong.data.text.words import ROOT, split_words, tree_word
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
 from oolong.shifts.condition import Condition, Rewriter, needs_parse
 from oolong.shifts.registry import BUILTIN, Registry

@@ -12,11 +12,11 @@ import torch
 from simulated_device import MisplacedTensor, simulated_device
 
 import oolong
-from oolong.align.bilingual.distillation import Distillation
+from oolong.adaptation.distillation import Distillation
 from oolong.align.decipher.lm_scoring import LMScorer
-from oolong.data import grammar
+from oolong.data.text import grammar
 from oolong.executors import local
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.objectives.sequence_classification import SequenceClassification

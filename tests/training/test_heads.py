@@ -8,15 +8,15 @@ import transformers
 
 from oolong.common.errors import Diverged
 from oolong.data.examples import TaggedWords
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.head_inputs import tokenize_for_head
-from oolong.models.prompts import PromptBuilder, truncate_longest
 from oolong.models.surgery import permute_rows
 from oolong.models.task_model import TaskVocabulary, build_task_model
-from oolong.models.tokenizer import with_causal_template
-from oolong.models.tokens import tokenize
+from oolong.models.tokenization.prompts import PromptBuilder, truncate_longest
+from oolong.models.tokenization.tokenizer import with_causal_template
+from oolong.models.tokenization.tokens import tokenize
+from oolong.models.tokenization.windows import tokenize_windows
 from oolong.models.transfer import TransferMethod
-from oolong.models.windows import tokenize_windows
 from oolong.shifts.vocabulary import Reinit
 from oolong.training.hardware import Hardware
 from oolong.training.objective import all_instances

@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oolong.common.errors import Diverged
-from oolong.models import attention
-from oolong.models.attention import PackedAttention
-from oolong.models.cpu_layers import use_cpu_layers
-from oolong.models.dropout import dropout
-from oolong.models.forward import ForwardPass
-from oolong.models.tokenizer import with_causal_template
-from oolong.models.tokens import Tokens, tokenize
-from oolong.models.windows import tokenize_windows
+from oolong.models.execution import attention
+from oolong.models.execution.attention import PackedAttention
+from oolong.models.execution.cpu_layers import use_cpu_layers
+from oolong.models.execution.dropout import dropout
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.tokenizer import with_causal_template
+from oolong.models.tokenization.tokens import Tokens, tokenize
+from oolong.models.tokenization.windows import tokenize_windows
 from oolong.training.batching import batch_rows, packed_micro_batches, padded_micro_batches
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware

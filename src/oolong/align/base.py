@@ -13,8 +13,8 @@ from oolong.align.problem import AlignmentProblem, BlindProblem
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.options import Options
-from oolong.data.text import encoding_key, require_file
-from oolong.data.vectors import vectors_encoding_key
+from oolong.data.formats.text_files import encoding_key, require_file
+from oolong.data.formats.vectors import vectors_encoding_key
 
 
 class AlignmentMethod(Options):

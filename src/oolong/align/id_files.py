@@ -13,10 +13,10 @@ from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
 from oolong.common.files import write_text
-from oolong.data.text import read_lines
+from oolong.data.formats.text_files import read_lines
 from oolong.models.pretrained import Pretrained
 from oolong.models.surgery import match_special_tokens
-from oolong.models.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
 from oolong.training.hardware import choose_hardware
 
 _ID = re.compile(r"[0-9]{1,18}")

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from scipy import sparse
 
 from oolong.common.errors import InputError
-from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokenization.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained

@@ -13,7 +13,7 @@ from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem, BlindProblem
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.options import error_prefix
-from oolong.data.text import Encoding
+from oolong.data.formats.text_files import Encoding
 
 
 class RandomMatched(AlignmentMethod):

@@ -10,7 +10,7 @@ import numpy as np
 from oolong.common.iteration import batched
 from oolong.common.progress import track
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokenization.tokenizer import Tokenizer
 
 REPEAT_TOKENS = 8  # the length of the n-grams, at its start and at its end, by which a passage counts as a repeat
 SKIPPED_START = 2  # tokens left out of that comparison, since a word is tokenised differently at a passage's start

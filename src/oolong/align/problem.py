@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from oolong.align.passages import Passages
-from oolong.models.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
 from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:

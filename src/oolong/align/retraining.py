@@ -7,7 +7,7 @@ from oolong.align.stages import OUTER_LAYERS, Stages
 from oolong.common.hashing import derive_seed
 from oolong.models.architecture import named_parameters
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokens import Tokens
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.config import Runtime, TrainConfig
 from oolong.training.language_model import lm_runner, train_lm
 from oolong.training.objective import Objective

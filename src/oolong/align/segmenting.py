@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import regex
 
-from oolong.data.words import lacks_spaces
+from oolong.data.text.words import lacks_spaces
 
 RUN_LENGTH = 4  # characters that stand in for a word in a script without spaces
 LONGEST_WORD = 12  # in characters, for matching against a lexicon

@@ -4,7 +4,7 @@ import unicodedata
 
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem
-from oolong.models.token_bytes import standalone_tokens, token_bytes
+from oolong.models.tokenization.token_bytes import standalone_tokens, token_bytes
 
 
 def overlap(problem: AlignmentProblem) -> VocabularyMap:

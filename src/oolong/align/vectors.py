@@ -12,9 +12,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from oolong.align.passages import Passages
 from oolong.align.segmenting import lexical_words
-from oolong.data.vectors import read_vectors
-from oolong.data.words import lacks_spaces
-from oolong.models.tokenizer import Tokenizer
+from oolong.data.formats.vectors import read_vectors
+from oolong.data.text.words import lacks_spaces
+from oolong.models.tokenization.tokenizer import Tokenizer
 
 DIMENSIONS = 100
 WINDOW = 2  # tokens on each side

@@ -9,7 +9,7 @@ from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
-from oolong.data.lexicons import read_dictionary
+from oolong.data.formats.lexicons import read_dictionary
 
 NEIGHBOURS = 10
 TEMPERATURE = 0.1

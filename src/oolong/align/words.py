@@ -10,7 +10,7 @@ from oolong.align.mapping import UNMAPPED, VocabularyMap
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import Tokenizer, role_ids, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, role_ids, vocabulary_size
 from oolong.training.hardware import Hardware
 
 

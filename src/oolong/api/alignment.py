@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oolong.align.base import AlignmentMethod
-from oolong.align.bilingual.resources import AdaptConfig, LanguageFiles
 from oolong.align.methods import METHODS, make_method
 from oolong.api.paths import PathLike, Paths, path_list
+from oolong.api.results.adaptation import Adapted
 from oolong.common.cache import cache_folder, named_digests
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS, library_versions
 from oolong.data.corpus import read_raw_text
-from oolong.data.lexicons import lexicon_notes
-from oolong.data.text import codec_name, format_suffix, log_encodings, log_notes
+from oolong.data.formats.lexicons import lexicon_notes
+from oolong.data.formats.text_files import codec_name, format_suffix, log_encodings, log_notes
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.tokenizer import TokenizerSource
-from oolong.report.adaptation import Adapted
+from oolong.models.tokenization.tokenizer import TokenizerSource
+from oolong.parallel.resources import AdaptConfig, LanguageFiles
 from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware, cpu_has_bf16
 
@@ -201,7 +201,7 @@ def adapt(
     candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source), encoding)
     log_notes(note for method in candidates for note in lexicon_notes(dict(method)))
 
-    from oolong.align import adapt as adapting
+    from oolong.adaptation import from_text as adapting
 
     folder, texts, source_text = Path(out).absolute(), _read_passages(text, encoding), _read_passages(source, encoding)
     check_empty(folder)
@@ -232,9 +232,9 @@ def _adapt_from_translations(model: PathLike, files: LanguageFiles, config: Adap
     identity = files.identity()  # which also checks that the files exist, before torch loads
     log_encodings(files.text_files, files.encoding)
 
-    from oolong.align.bilingual import folder
-    from oolong.align.bilingual.adapt import BilingualAdaptation
-    from oolong.align.bilingual.corpus import read_corpus
+    from oolong.adaptation import folder
+    from oolong.adaptation.from_pairs import BilingualAdaptation
+    from oolong.parallel.corpus import read_corpus
 
     source, hardware = _model_source(model), choose_hardware()
     if hardware.device == "cpu" and cpu_has_bf16():

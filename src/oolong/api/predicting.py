@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from oolong.api.paths import PathLike, optional_path
+from oolong.api.results.predictions import Predictions
 from oolong.common.errors import InputError, unknown_name
-from oolong.data.describe import open_table_or_text, rereadable_path
 from oolong.data.examples import Example
-from oolong.data.header import Layout
+from oolong.data.formats.describe import open_table_or_text, rereadable_path
+from oolong.data.formats.header import Layout
+from oolong.data.formats.tables import Column
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
-from oolong.data.tables import Column
 from oolong.inference.inputs import InputFormat, Text
 from oolong.jobs.export import DESCRIPTION
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.report.predictions import Predictions
 from oolong.report.results import COLUMNS, read_results
 from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, in_pieces, needs_parse

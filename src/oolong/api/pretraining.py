@@ -13,11 +13,11 @@ from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.files import atomic_folder, check_empty
 from oolong.common.hashing import digest
 from oolong.data.corpus import read_passages
-from oolong.data.parallel import parallel_lines
-from oolong.data.tables import Row, Table, format_of
-from oolong.data.text import log_encodings, log_notes
-from oolong.data.vectors import vectors_encoding_notes
-from oolong.models.tokenizer_training import TRAINER_VERSION
+from oolong.data.formats.aligned_lines import parallel_lines
+from oolong.data.formats.tables import Row, Table, format_of
+from oolong.data.formats.text_files import log_encodings, log_notes
+from oolong.data.formats.vectors import vectors_encoding_notes
+from oolong.models.tokenization.training import TRAINER_VERSION
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
 from oolong.pretraining.texts import Line, take_words

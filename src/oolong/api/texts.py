@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from oolong.api.paths import PathLike, Paths, optional_path, path_list
+from oolong.api.results.order import OrderComparison, compare_directions
 from oolong.common.errors import InputError
-from oolong.data.describe import describe, open_table_or_text, rereadable_path
-from oolong.data.header import Layout
+from oolong.data.formats.describe import describe, open_table_or_text, rereadable_path
+from oolong.data.formats.header import Layout
+from oolong.data.formats.tables import Column, Row, Table
+from oolong.data.formats.text_files import log_encodings
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
-from oolong.data.tables import Column, Row, Table
-from oolong.data.text import log_encodings
 from oolong.inference.transform import Transformation, text_columns
-from oolong.models.lengths import measure_lengths
-from oolong.models.tokenizer import TokenizerSource
-from oolong.report.order import OrderComparison, compare_directions
+from oolong.models.tokenization.lengths import measure_lengths
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition, needs_parse
 from oolong.shifts.galactic.model import new_model_path, write_model

@@ -5,7 +5,7 @@ from pathlib import Path
 from oolong.common.errors import InputError
 from oolong.common.files import write_text
 from oolong.config.presets import preset_text
-from oolong.data import grammar
+from oolong.data.text import grammar
 
 TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 240, 200, 20_000
 

@@ -9,8 +9,8 @@ from oolong.common.errors import unknown_name
 from oolong.common.options import Options
 from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Scheduler, Strings, as_list
 from oolong.data.corpus import CORPORA
-from oolong.data.header import Layout
-from oolong.data.text import Encoding, uncompressed_name
+from oolong.data.formats.header import Layout
+from oolong.data.formats.text_files import Encoding, uncompressed_name
 from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
 from oolong.pretraining.recipe import Sizes
 from oolong.tasks.builtin import BUILTIN_TASKS

@@ -15,7 +15,7 @@ from oolong.common.progress import log
 from oolong.common.yaml_text import MAX_SIZE, parse_yaml
 from oolong.config.objects import PythonObjects
 from oolong.config.study import Study
-from oolong.data.text import file_encoding, read_lines
+from oolong.data.formats.text_files import file_encoding, read_lines
 
 FORMAT = 1  # the version of the study file format
 

@@ -28,8 +28,8 @@ from oolong.config.settings import (
     Strings,
     as_list,
 )
+from oolong.data.formats.text_files import Encoding
 from oolong.data.parsing.parsers import DEFAULT_PARSER
-from oolong.data.text import Encoding
 from oolong.tasks.builtin import GLUE
 
 

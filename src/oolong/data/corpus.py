@@ -9,13 +9,13 @@ from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import digest
 from oolong.data.examples import DatasetStats, Example, Reservoir
-from oolong.data.header import Layout
+from oolong.data.formats.header import Layout
+from oolong.data.formats.tables import file_keys, format_of, is_missing, open_table, open_text
+from oolong.data.formats.text_files import encoding_notes, require_file
+from oolong.data.formats.treebank import read_treebank
 from oolong.data.hub import hub_files
-from oolong.data.selection import hold_out_last, take_budget
-from oolong.data.tables import file_keys, format_of, is_missing, open_table, open_text
-from oolong.data.text import encoding_notes, require_file
-from oolong.data.treebank import read_treebank
-from oolong.data.words import Word, lacks_spaces
+from oolong.data.text.selection import hold_out_last, take_budget
+from oolong.data.text.words import Word, lacks_spaces
 
 # For each built-in corpus: its config on the hub, and its file name under `data_dir`.
 CORPORA = {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from oolong.data.words import Span, Word
+from oolong.data.text.words import Span, Word
 
 SAMPLE_SIZE = 400
 DISPLAY_LENGTH = 90  # characters

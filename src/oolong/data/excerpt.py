@@ -11,9 +11,9 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.corpus import Corpus, count_words, read_passages
 from oolong.data.examples import DatasetStats, Example, Reservoir
-from oolong.data.selection import take_budget
-from oolong.data.tables import file_keys
-from oolong.data.text import encoding_notes
+from oolong.data.formats.tables import file_keys
+from oolong.data.formats.text_files import encoding_notes
+from oolong.data.text.selection import take_budget
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
 

@@ -11,9 +11,9 @@ from oolong.common.errors import InputError
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.source import ModelSource
-from oolong.models.tokens import tokenize
+from oolong.models.tokenization.tokens import tokenize
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Condition, Rewriter, shift_model
 from oolong.training.hardware import choose_hardware

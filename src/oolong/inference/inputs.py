@@ -6,9 +6,9 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
-from oolong.data.header import normalize_name
-from oolong.data.tables import Column, Table, cell_reader
-from oolong.data.words import Word
+from oolong.data.formats.header import normalize_name
+from oolong.data.formats.tables import Column, Table, cell_reader
+from oolong.data.text.words import Word
 from oolong.inference.transform import text_columns
 from oolong.tasks.kinds.base import TaskKind
 

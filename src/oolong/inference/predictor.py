@@ -19,9 +19,9 @@ from oolong.jobs.export import DESCRIPTION, FORMAT, LANGUAGES, LEXICONS, WORD_CO
 from oolong.jobs.tokenize import apply_word_map
 from oolong.models.languages import load_embeddings, using_embeddings
 from oolong.models.location import locate
-from oolong.models.pieces import reading_pieces
 from oolong.models.task_model import BASE_FOLDER, TaskVocabulary, load_saved_task_model
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.pieces import reading_pieces
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
 from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift

@@ -15,14 +15,14 @@ from oolong.common.errors import InputError
 from oolong.common.files import atomic_write
 from oolong.common.progress import track
 from oolong.data.examples import Example
-from oolong.data.header import normalize_name
+from oolong.data.formats.header import normalize_name
+from oolong.data.formats.tables import Column, Table, format_of
+from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
+from oolong.data.formats.treebank import read_treebank
 from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
-from oolong.data.tables import Column, Table, format_of
-from oolong.data.text import COMPRESSION_SUFFIXES
-from oolong.data.treebank import read_treebank
-from oolong.data.words import Word, join_words
-from oolong.models.tokenizer import TokenizerSource
+from oolong.data.text.words import Word, join_words
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, needs_of
 

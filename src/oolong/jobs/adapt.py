@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.align.bilingual.resources import BATCH_TOKENS, MAX_STEPS, AdaptConfig, LanguageFiles
 from oolong.common.errors import InputError
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
 from oolong.models.source import ModelSource
+from oolong.parallel.resources import BATCH_TOKENS, MAX_STEPS, AdaptConfig, LanguageFiles
 from oolong.training.hardware import Hardware
 
 SETUP_SECONDS = 40  # for the time estimate: the tokenizer and the word alignment
@@ -42,9 +42,9 @@ class AdaptJob(ModelJob):
         return Cost(SETUP_SECONDS + flops / flops_per_second(hardware, 1), 4 * info.parameters)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.align.bilingual.adapt import BilingualAdaptation
-        from oolong.align.bilingual.corpus import read_corpus
-        from oolong.align.bilingual.folder import write
+        from oolong.adaptation.folder import write
+        from oolong.adaptation.from_pairs import BilingualAdaptation
+        from oolong.parallel.corpus import read_corpus
 
         original = self.model.load()
         corpus = read_corpus(self.inputs, original.tokenizer, self.config.seed)

@@ -30,7 +30,7 @@ class LexiconJob(Job):
         return Cost(self.translations.alignment_seconds(), 1e6)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.align.bilingual.word_links import learn_lexicon
+        from oolong.parallel.word_links import learn_lexicon
 
         corpus = self.translations.read()
         write_json(out / "words.json", lexicon := learn_lexicon([*corpus.held_out, *corpus.train], corpus.entries))

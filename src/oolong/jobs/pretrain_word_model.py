@@ -9,7 +9,7 @@ from typing import Any
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words, read_passages
-from oolong.data.selection import take_budget
+from oolong.data.text.selection import take_budget
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider

@@ -9,7 +9,7 @@ from oolong.jobs.base import Job
 from oolong.models.info import ModelInfo
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.shifts.base import ModelShift
 from oolong.shifts.condition import shift_model, shift_word_model

@@ -18,7 +18,7 @@ from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:
-    from oolong.align.bilingual.word_links import Alignment
+    from oolong.parallel.word_links import Alignment
 
 SHOWN_EXAMPLES = 2
 
@@ -63,8 +63,8 @@ class ReorderJob(TextJob):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        from oolong.align.bilingual.reordering import order_following, renamed, swapped_share, trailing_words
-        from oolong.align.bilingual.word_links import align_words
+        from oolong.parallel.reordering import order_following, renamed, swapped_share, trailing_words
+        from oolong.parallel.word_links import align_words
 
         corpus, sets = self.translations.read(), [self.source, *filter(None, [self.target])]
         examples = [list(self.data.examples(name, "reading")) for name in sets]
@@ -102,7 +102,7 @@ class ReorderJob(TextJob):
         self, examples: Sequence[Example], alignments: Sequence["Alignment"], orders: Sequence[list[int]]
     ) -> Iterator[dict[str, Any]]:
         """Yield each example as a shift job would store it. There is an alignment and an order for each text field."""
-        from oolong.align.bilingual.reordering import reordered_text
+        from oolong.parallel.reordering import reordered_text
 
         assert self.data.task
         fields, spans = zip(alignments, orders, strict=True), (self.data.has_spans, self.data.task.whole_spans)

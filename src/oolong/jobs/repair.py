@@ -8,8 +8,8 @@ from oolong.align.base import AlignmentMethod
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.corpus import count_words
-from oolong.data.overlap import find_shared_passages
-from oolong.data.selection import take_budget
+from oolong.data.text.overlap import find_shared_passages
+from oolong.data.text.selection import take_budget
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import LOADING_SECONDS, PACKED_EFFICIENCY, WORDS_PER_SECOND, Cost, flops_per_second
 from oolong.jobs.dataset import Dataset

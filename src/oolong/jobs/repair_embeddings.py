@@ -20,8 +20,8 @@ from oolong.jobs.base import JobContext
 from oolong.jobs.cost import PACKED_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.repair import RepairJob
-from oolong.models.token_bytes import is_wordpiece
-from oolong.models.tokenizer import TokenizerSource, vocabulary_size
+from oolong.models.tokenization.token_bytes import is_wordpiece
+from oolong.models.tokenization.tokenizer import TokenizerSource, vocabulary_size
 from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 

@@ -10,7 +10,7 @@ import regex
 
 from oolong.common.cache import disk_cached
 from oolong.common.versions import RESULT_VERSIONS
-from oolong.data.words import (
+from oolong.data.text.words import (
     GLUED,
     GLUED_CHARACTER,
     JOINER,
@@ -22,7 +22,7 @@ from oolong.data.words import (
 )
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.providers import TokenizerProvider
-from oolong.models.windows import SPACE_TOKENS
+from oolong.models.tokenization.windows import SPACE_TOKENS
 from oolong.shifts.base import TextShift
 from oolong.shifts.order import Reordering
 from oolong.shifts.script import Script, decompose_latin

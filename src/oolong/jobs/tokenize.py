@@ -20,10 +20,10 @@ from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
 from oolong.jobs.text_fixes import tagged_word_fixes, word_token_fixes
 from oolong.models.head_inputs import WINDOWED_HEADS
-from oolong.models.pieces import reading_pieces
-from oolong.models.tokenizer import Tokenizer
-from oolong.models.tokens import Tokens
-from oolong.models.windows import Windows, tokenize_with_offsets
+from oolong.models.tokenization.pieces import reading_pieces
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.tokens import Tokens
+from oolong.models.tokenization.windows import Windows, tokenize_with_offsets
 from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenizer
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Rewriter

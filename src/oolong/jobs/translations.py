@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from oolong.align.bilingual.corpus import MAX_WORDS, BilingualCorpus, read_in_order
-from oolong.align.bilingual.resources import LanguageFiles
 from oolong.common.errors import InputError
+from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus, read_in_order
+from oolong.parallel.resources import LanguageFiles
 
 BYTES_PER_WORD = 12  # of parallel text, counting both sides
 ALIGNED_WORDS_PER_SECOND = 1e4

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from oolong.models.prompts import tokenize_prompt_texts, tokenize_scored_texts
-from oolong.models.tokenizer import Tokenizer
-from oolong.models.tokens import Tokens, tokenize
-from oolong.models.windows import tokenize_windows
+from oolong.models.tokenization.prompts import tokenize_prompt_texts, tokenize_scored_texts
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.tokens import Tokens, tokenize
+from oolong.models.tokenization.windows import tokenize_windows
 
 WINDOWED_HEADS = ("word", "span")
 LM_HEADS = ("text", "likelihood")  # these use the language-model head

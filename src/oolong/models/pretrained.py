@@ -15,7 +15,9 @@ from torch import Tensor, nn
 from oolong.common.errors import InputError
 from oolong.models import architecture
 from oolong.models.architecture import Config, Network, stored_tensors
-from oolong.models.compact import CompactEmbedding
+from oolong.models.execution.compact import CompactEmbedding
+from oolong.models.execution.memory import release_pages
+from oolong.models.execution.packed import PACKED_TYPES
 from oolong.models.head_inputs import LM_HEADS
 from oolong.models.info import ModelInfo
 from oolong.models.loading import (
@@ -27,10 +29,8 @@ from oolong.models.loading import (
     read_tensors,
 )
 from oolong.models.location import Location
-from oolong.models.memory import release_pages
-from oolong.models.packed import PACKED_TYPES
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
 
 T5_OUTPUT = "lm_head.weight"
 CHANGES_OWN_WEIGHTS = ("rwkv", "gemma3n_text")  # in place, in the forward pass, so even a frozen one needs a copy

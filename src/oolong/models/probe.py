@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from torch import Tensor, nn
 
-from oolong.models.frozen import FrozenEncoder
+from oolong.models.execution.frozen import FrozenEncoder
 from oolong.models.wordlevel.layers import RecurrentModel
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded
 
 
 class SoftEmbeddingLM:

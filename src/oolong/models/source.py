@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from oolong.common.errors import InputError
 from oolong.models.info import ModelInfo
 from oolong.models.location import Location
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import TokenizerSource
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained

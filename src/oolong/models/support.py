@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from oolong.common.errors import InputError, first_line
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
 from oolong.models.surgery import permute_rows, token_tensors
-from oolong.models.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded
 
 PROBE_LENGTH = 12
 TOLERANCE = 1e-3  # relative to the spread of the outputs

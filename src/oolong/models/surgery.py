@@ -18,7 +18,7 @@ from oolong.models.architecture import (
     vocabulary_settings,
 )
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import Tokenizer, special_token_ids, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids, vocabulary_size
 
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:

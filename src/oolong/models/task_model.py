@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
-from oolong.models.forward import ForwardPass, without_cache
-from oolong.models.frozen import FrozenEncoder
+from oolong.models.execution.forward import ForwardPass, without_cache
+from oolong.models.execution.frozen import FrozenEncoder
 from oolong.models.head_inputs import LM_HEADS
 from oolong.models.loading import load_task_model
 from oolong.models.location import locate
@@ -22,7 +22,7 @@ from oolong.models.pretrained import Pretrained
 from oolong.models.probe import LinearProbe
 from oolong.models.quiet import quiet_transformers
 from oolong.models.task_network import TaskNetwork
-from oolong.models.tokenizer import Tokenizer
+from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
 from oolong.models.wordlevel.embeddings import WordEmbeddings
 from oolong.models.wordlevel.model import WordModel

@@ -4,7 +4,6 @@ import functools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from oolong.align.bilingual.corpus import BLOCK_ROWS, is_out_of_step
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.iteration import batched
@@ -12,6 +11,7 @@ from oolong.common.options import error_prefix
 from oolong.config.entries import TaskEntry
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.reorder import ReorderJob
+from oolong.parallel.corpus import BLOCK_ROWS, is_out_of_step
 from oolong.planning.resources import Resources
 
 HEADS = ("sequence", "word")  # of the task kinds whose labels can follow any new order

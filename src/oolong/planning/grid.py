@@ -12,7 +12,7 @@ from oolong.planning import compatibility
 from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import default_epochs, label_words
 from oolong.tasks.kinds.base import TaskFormat
-from oolong.tasks.labels import class_name
+from oolong.tasks.reading.labels import class_name
 from oolong.training.config import TrainConfig, Validation, count_steps
 
 MAX_HELD_OUT = 1000  # training rows that a run holds out for validation

@@ -6,23 +6,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from oolong.align.bilingual.corpus import MIN_PAIRS, find_swapped, sample_rows
-from oolong.align.bilingual.resources import AdaptConfig, LanguageFiles
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
 from oolong.config.entries import TaskEntry
 from oolong.config.study import Language, Study
 from oolong.data.corpus import read_raw_text
-from oolong.data.overlap import normalized_words
-from oolong.data.text import encoding_notes, require_file
-from oolong.data.translations import group_files, read_pairs
-from oolong.data.words import plain_words
+from oolong.data.formats.text_files import encoding_notes, require_file
+from oolong.data.text.overlap import normalized_words
+from oolong.data.text.words import plain_words
 from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.translations import Translations
 from oolong.models.source import ModelSource
+from oolong.parallel.corpus import MIN_PAIRS, find_swapped, sample_rows
+from oolong.parallel.resources import AdaptConfig, LanguageFiles
+from oolong.parallel.translations import group_files, read_pairs
 
 SEED = 42  # one adapted model serves all of a study's seeds
 MIN_SHARED_WORDS = 5  # a shorter text may occur in two places by chance

@@ -14,10 +14,10 @@ from oolong.common.options import error_prefix
 from oolong.config.entries import ModelEntry, Pretraining
 from oolong.config.study import Continued, Study
 from oolong.data.corpus import find_corpus
-from oolong.data.header import Layout
+from oolong.data.formats.header import Layout
+from oolong.data.formats.text_files import encoding_notes, require_file
+from oolong.data.formats.vectors import vectors_encoding_notes
 from oolong.data.hub import hub_files
-from oolong.data.text import encoding_notes, require_file
-from oolong.data.vectors import vectors_encoding_notes
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.pretrain_word_model import PretrainWordModelJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider

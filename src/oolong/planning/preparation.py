@@ -8,8 +8,8 @@ from typing import Any
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
-from oolong.data.overlap import normalized_words
-from oolong.data.words import lacks_spaces
+from oolong.data.text.overlap import normalized_words
+from oolong.data.text.words import lacks_spaces
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.new_model import NewModelJob

@@ -16,12 +16,12 @@ from oolong.config.file import StudyFile
 from oolong.config.labels import NO_REPAIR
 from oolong.data.corpus import find_corpus
 from oolong.data.examples import DatasetStats, DataSource
-from oolong.data.lexicons import lexicon_notes
+from oolong.data.formats.lexicons import lexicon_notes
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
-from oolong.models.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
 from oolong.planning.languages import Languages
 from oolong.planning.models import ModelFinder, ResolvedModel

@@ -6,11 +6,11 @@ from pathlib import Path
 from oolong.common.errors import InputError, unknown_name
 from oolong.config.entries import SplitEntry, TaskEntry
 from oolong.data.corpus import CORPORA, corpus_files
-from oolong.data.header import Layout
+from oolong.data.formats.header import Layout
+from oolong.data.formats.text_files import require_file
 from oolong.data.hub import hub_data_set
-from oolong.data.text import require_file
 from oolong.tasks.builtin import BUILTIN_TASKS
-from oolong.tasks.labels import class_name
+from oolong.tasks.reading.labels import class_name
 from oolong.tasks.split import RowRange, Split
 from oolong.tasks.task import Task
 

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.words import split_sentences, split_words
-from oolong.models.forward import ForwardPass
-from oolong.models.tokens import Encoded, Tokens, tokenize
+from oolong.data.text.words import split_sentences, split_words
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.tokens import Encoded, Tokens, tokenize
 from oolong.models.wordlevel.cove import Translator
 from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.model import WordModel

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words
-from oolong.data.selection import hold_out_last, take_budget
+from oolong.data.text.selection import hold_out_last, take_budget
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT_LINES = 500

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.pretraining.recipe import WARMUP, Recipe
 from oolong.pretraining.texts import Line, hold_out
 from oolong.training.config import Runtime, TrainConfig, count_steps

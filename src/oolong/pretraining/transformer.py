@@ -13,9 +13,9 @@ from oolong.models.architecture import stored_tensors
 from oolong.models.info import ModelInfo
 from oolong.models.pretrained import Pretrained
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tokenizer import Tokenizer, with_causal_template
-from oolong.models.tokenizer_training import train_tokenizer
-from oolong.models.windows import tokenize_windows
+from oolong.models.tokenization.tokenizer import Tokenizer, with_causal_template
+from oolong.models.tokenization.training import train_tokenizer
+from oolong.models.tokenization.windows import tokenize_windows
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, hold_out
 from oolong.pretraining.training import train_network

@@ -3,11 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from oolong.report.blocks import Figure, Section, Table
-from oolong.report.bootstrap import ALPHA
-from oolong.report.diagnosis import find_diagnoses
-from oolong.report.effects import find_effects
 from oolong.report.notes import collect_notes
+from oolong.report.render.blocks import Figure, Section, Table
 from oolong.report.results import Results
 from oolong.report.sections import (
     comparison,
@@ -25,7 +22,10 @@ from oolong.report.sections import (
 from oolong.report.sections import series as curve_sections
 from oolong.report.sections.common import by_subject
 from oolong.report.sections.groups import find_group_scores, group_section, groups_csv
-from oolong.report.summary import Panel, summarise
+from oolong.report.statistics.bootstrap import ALPHA
+from oolong.report.statistics.diagnosis import find_diagnoses
+from oolong.report.statistics.effects import find_effects
+from oolong.report.statistics.summary import Panel, summarise
 
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),

@@ -15,11 +15,11 @@ from oolong.common.errors import InputError, require_package
 from oolong.common.files import atomic_write, write_json
 from oolong.common.hashing import digest
 from oolong.common.progress import track
-from oolong.report import drawing, table_formats
-from oolong.report.blocks import Figure, Table
 from oolong.report.document import SUMMARY_COLUMNS, Document
 from oolong.report.notes import undrawable_labels
 from oolong.report.page import render_html, render_text
+from oolong.report.render import drawing, table_formats
+from oolong.report.render.blocks import Figure, Table
 from oolong.report.results import COLUMNS, Results
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from oolong.align.fit_score import fit_warning
-from oolong.report import fonts
+from oolong.report.render import fonts
 from oolong.report.results import Results, Row
-from oolong.report.summary import Panel
+from oolong.report.statistics.summary import Panel
 from oolong.report.unknown_tokens import unknown_token_notes
 from oolong.shifts.gloss import GLOSSED, KEPT
 from oolong.tasks.kinds.registry import get_kind

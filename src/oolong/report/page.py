@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 import jinja2
 
-from oolong.report import drawing, table_formats
-from oolong.report.blocks import Figure, Number, Table, legend
 from oolong.report.document import Document
+from oolong.report.render import drawing, table_formats
+from oolong.report.render.blocks import Figure, Number, Table, legend
 from oolong.report.results import Results
 from oolong.report.sections.method import describe_rate_selection
 

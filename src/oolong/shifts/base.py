@@ -12,8 +12,8 @@ from pydantic import Field
 
 from oolong.common.errors import InputError
 from oolong.common.options import Options
-from oolong.data.words import Word
-from oolong.models.tokenizer import TokenizerSource
+from oolong.data.text.words import Word
+from oolong.models.tokenization.tokenizer import TokenizerSource
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained

@@ -10,8 +10,8 @@ import numpy as np
 
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import derive_seed
-from oolong.data.offsets import AlignedText, attach_offsets, regroup_spans
-from oolong.data.words import Span, Word, join_words, split_words
+from oolong.data.text.offsets import AlignedText, attach_offsets, regroup_spans
+from oolong.data.text.words import Span, Word, join_words, split_words
 from oolong.shifts.base import ModelShift, SearchPaths, Shift, ShiftContext, TextShift
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL, Registry

@@ -9,9 +9,9 @@ import regex
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
-from oolong.data.lexicons import headword, read_dictionary
-from oolong.data.text import Encoding, encoding_key, encoding_note
-from oolong.data.words import NO_OFFSETS, UNSPACED_RUN, WORD, Span, Word
+from oolong.data.formats.lexicons import headword, read_dictionary
+from oolong.data.formats.text_files import Encoding, encoding_key, encoding_note
+from oolong.data.text.words import NO_OFFSETS, UNSPACED_RUN, WORD, Span, Word
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 
 # Events that the shift counts. The descriptions are stored in its job's record, and the report gives the coverage.

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.words import Word, is_latin, is_unsegmented, split_characters, split_sentences
+from oolong.data.text.words import Word, is_latin, is_unsegmented, split_characters, split_sentences
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
 # Events that a reordering counts. The descriptions are stored in its job's record and shown in the report.

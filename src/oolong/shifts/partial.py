@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from oolong.common.errors import InputError
-from oolong.data.words import Word, split_sentences
+from oolong.data.text.words import Word, split_sentences
 from oolong.shifts.base import Rewrite, is_selected
 
 

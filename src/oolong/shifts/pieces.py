@@ -4,10 +4,10 @@ import bisect
 import itertools
 
 from oolong.common.errors import InputError
-from oolong.data.offsets import AlignedText
-from oolong.data.words import NO_OFFSETS, Word, separators, split_sentences
-from oolong.models.tokenizer import Tokenizer
-from oolong.models.windows import tokenize_with_offsets
+from oolong.data.text.offsets import AlignedText
+from oolong.data.text.words import NO_OFFSETS, Word, separators, split_sentences
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.windows import tokenize_with_offsets
 from oolong.shifts.base import Rewrite, ShiftContext
 from oolong.shifts.spacing import Splitting
 

@@ -22,8 +22,8 @@ import pydantic
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, first_line
 from oolong.common.hashing import digest
-from oolong.data.text import read_lines, require_file
-from oolong.data.words import Word, tree_word
+from oolong.data.formats.text_files import read_lines, require_file
+from oolong.data.text.words import Word, tree_word
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift
 from oolong.shifts.partial import in_part
 from oolong.shifts.pieces import piece_tokenizer, split_pieces

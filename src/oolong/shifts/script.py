@@ -8,7 +8,7 @@ from typing import Literal
 import regex
 
 from oolong.common.hashing import derive_seed
-from oolong.data.words import Word
+from oolong.data.text.words import Word
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
 
 # The replacements for a to z. Each mapping is one to one, so no information is lost. None is a real transliteration.

@@ -9,7 +9,7 @@ from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from oolong.data.words import NO_OFFSETS, UNSPACED_ALPHABETS, Span, Word, split_characters
+from oolong.data.text.words import NO_OFFSETS, UNSPACED_ALPHABETS, Span, Word, split_characters
 from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
 Parts = tuple[tuple[str, Span], ...]  # the parts of a word, each with its offsets in the word

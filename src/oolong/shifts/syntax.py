@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.words import Word, split_sentences
+from oolong.data.text.words import Word, split_sentences
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
 Arrange = Callable[[Word, list[Word]], list[Word]]  # given a head and its family, returns the family's new order

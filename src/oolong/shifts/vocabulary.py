@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from oolong.data.text import Encoding
-from oolong.models.tokenizer import TokenizerSource, segment_count
+from oolong.data.formats.text_files import Encoding
+from oolong.models.tokenization.tokenizer import TokenizerSource, segment_count
 from oolong.shifts.base import ModelShift, SearchPaths, Strength
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.common.versions import RESULT_VERSIONS
-from oolong.data.text import Encoding, encoding_key, encoding_note, read_lines, require_file
-from oolong.data.words import Word, is_unsegmented
+from oolong.data.formats.text_files import Encoding, encoding_key, encoding_note, read_lines, require_file
+from oolong.data.text.words import Word, is_unsegmented
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
 from oolong.shifts.spacing import basic_tokenize, differs_from_bert, respell_parts
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.cache import disk_cached, file_digest
-from oolong.data.header import Layout
+from oolong.data.formats.header import Layout
+from oolong.data.formats.tables import Column, format_of, open_table
+from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
 from oolong.data.hub import hub_file, hub_files
-from oolong.data.tables import Column, format_of, open_table
-from oolong.data.text import COMPRESSION_SUFFIXES
 from oolong.tasks.split import Split
 
 BINARY = ("0", "1")

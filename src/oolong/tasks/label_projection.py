@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from oolong.data.examples import Example
-from oolong.data.offsets import AlignedText
-from oolong.data.words import Span
+from oolong.data.text.offsets import AlignedText
+from oolong.data.text.words import Span
 from oolong.shifts.condition import Rewriter, Trees
 
 # Events that a shift job counts. The descriptions are stored in its record and shown in the report.

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from oolong.models.probe import mean_state
-from oolong.models.tokens import Tokens
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.objective import Instance, Objective, all_instances
 from oolong.training.runner import MicroBatchRunner
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.header import Layout
-from oolong.data.tables import Column, file_keys, format_of, open_table
+from oolong.data.formats.header import Layout
+from oolong.data.formats.tables import Column, file_keys, format_of, open_table
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.examples import DatasetStats, Example
-from oolong.data.tables import format_of
+from oolong.data.formats.tables import format_of
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.split import Split
 from oolong.tasks.validation import Validated, validate_task

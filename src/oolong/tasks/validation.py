@@ -7,11 +7,11 @@ from unicodedata import is_normalized
 
 from oolong.common.errors import InputError
 from oolong.data.examples import DatasetStats, Example, Reservoir
-from oolong.data.tables import format_of
-from oolong.data.text import encoding_note
+from oolong.data.formats.tables import format_of
+from oolong.data.formats.text_files import encoding_note
 from oolong.tasks.kinds.base import LabelCounts, TaskKind
-from oolong.tasks.labels import SPREADSHEET_ERRORS, class_order
-from oolong.tasks.reading import Note, Record, line_of
+from oolong.tasks.reading.labels import SPREADSHEET_ERRORS, class_order
+from oolong.tasks.reading.rows import Note, Record, line_of
 from oolong.tasks.split import Split
 
 MAX_CLASSES = 10_000

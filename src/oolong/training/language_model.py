@@ -6,10 +6,10 @@ from torch import Tensor
 
 from oolong.common.hashing import derive_seed
 from oolong.models.architecture import Config, family_of
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenizer import Tokenizer, special_token_ids
-from oolong.models.tokens import Tokens
+from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.config import Runtime, TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Objective

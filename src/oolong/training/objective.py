@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from oolong.common.errors import Diverged
-from oolong.models.device import to_device
-from oolong.models.forward import ForwardPass
-from oolong.models.tokens import Encoded
+from oolong.models.execution.device import to_device
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.tokens import Encoded
 
 Rows = Sequence[int] | np.ndarray
 

@@ -12,8 +12,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from oolong.common.errors import Diverged, InputError
 from oolong.common.progress import log, progress_bar
-from oolong.models.cpu_layers import use_cpu_layers
-from oolong.models.forward import ForwardPass
+from oolong.models.execution.cpu_layers import use_cpu_layers
+from oolong.models.execution.forward import ForwardPass
 from oolong.training.batching import packed_micro_batches, padded_micro_batches
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Instance, Objective, all_instances, check_finite

@@ -8,7 +8,7 @@ from torch import Tensor
 from oolong.align.passages import Passages
 from oolong.models.pretrained import Pretrained
 from oolong.models.soft_embeddings import SoftEmbeddingLM
-from oolong.models.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Instance
 from oolong.training.runner import MicroBatchRunner

@@ -11,7 +11,7 @@ import pyarrow as pa
 from oolong.common.files import atomic_write
 from oolong.common.hashing import digest
 from oolong.data.parsing.parsers import Parse
-from oolong.data.words import Word, tree_word
+from oolong.data.text.words import Word, tree_word
 
 COLUMN = "tree with lemmas"  # in older files it is "tree", and words have neither lemmas nor features
 

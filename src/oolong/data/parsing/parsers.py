@@ -16,7 +16,7 @@ from oolong.common.errors import InputError, Unreachable, unknown_name
 from oolong.common.hashing import digest
 from oolong.common.versions import RESULT_VERSIONS
 from oolong.data.parsing.clearnlp import to_universal
-from oolong.data.words import ROOT, Word, tree_word
+from oolong.data.text.words import ROOT, Word, tree_word
 
 Parse = Callable[[Sequence[str]], list[list[Word]]]  # returns, for each text, the words of all its sentences
 

@@ -7,7 +7,7 @@ from oolong.common.iteration import batched
 from oolong.common.options import error_prefix
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import Parse
-from oolong.data.words import ROOT, Word, lacks_spaces, split_sentences
+from oolong.data.text.words import ROOT, Word, lacks_spaces, split_sentences
 
 PARSE_BATCH_SIZE = 500  # examples
 _UD_V2_RELATIONS = (

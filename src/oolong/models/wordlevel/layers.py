@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import torch
 from torch import Tensor, nn
 
-from oolong.models.forward import RECURRENT
+from oolong.models.execution.forward import RECURRENT
 
 
 class RecurrentModel(nn.Module):

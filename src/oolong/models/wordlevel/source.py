@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.vectors import read_vectors, vector_files, vectors_encoding_key
+from oolong.data.formats.vectors import read_vectors, vector_files, vectors_encoding_key
 from oolong.models.wordlevel.files import DESCRIPTION, WEIGHTS, read_description
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import tokenizers
 from tokenizers import models, pre_tokenizers
 
-from oolong.models.tokenizer import Tokenizer, encoder_template
+from oolong.models.tokenization.tokenizer import Tokenizer, encoder_template
 
 PAD, UNKNOWN, START, END = SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 # Split English as the Penn Treebank and published vectors do. In a script without spaces, such as Chinese or Thai, each

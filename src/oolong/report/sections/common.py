@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from oolong.report.blocks import ONE_SEED, Number, legend, score_of
-from oolong.report.bootstrap import ALPHA, Estimate
-from oolong.report.drawing import Point
-from oolong.report.summary import Cell, Panel
+from oolong.report.render.blocks import ONE_SEED, Number, legend, score_of
+from oolong.report.render.drawing import Point
+from oolong.report.statistics.bootstrap import ALPHA, Estimate
+from oolong.report.statistics.summary import Cell, Panel
 
 MAX_SEPARATE = 4  # the most models and sizes that get their own figures; more than this are only shown side by side
 MAX_NAMED = 3  # the most effects that one paragraph of the finding spells out

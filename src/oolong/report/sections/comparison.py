@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from oolong.report import drawing
-from oolong.report.blocks import INTERVAL_NOTE, Figure, Section, Table, number, score_of
+from oolong.report.render import drawing
+from oolong.report.render.blocks import INTERVAL_NOTE, Figure, Section, Table, number, score_of
 from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, score_point
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.summary import Cell, Panel
 
 Column = tuple[str, str]  # a task and a training size
 Rows = dict[str, dict[Column, Cell]]  # one row for each model and regime

@@ -1,12 +1,12 @@
 """The "Continued pretraining" section: how much of each condition's drop it recovered."""
 
-from oolong.report import paper
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
-from oolong.report.bootstrap import Estimate, gap_closed
-from oolong.report.factors import shifts_of
+from oolong.report.published import paper
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.bootstrap import Estimate, gap_closed
+from oolong.report.statistics.factors import shifts_of
+from oolong.report.statistics.summary import Cell, Panel
 
 HEADER = ["task", "condition", "direct", "continued", "gap closed"]
 CAPTION = (

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report.blocks import Entry, Figure, Section, Table, number
-from oolong.report.drawing import Point, line_chart
-from oolong.report.factors import factor_of, shifts_of, strength_of
+from oolong.report.render.blocks import Entry, Figure, Section, Table, number
+from oolong.report.render.drawing import Point, line_chart
 from oolong.report.results import Results
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, to_point
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.factors import factor_of, shifts_of, strength_of
+from oolong.report.statistics.summary import Cell, Panel
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_LINES = 7  # a chart with more lines than this is hard to read

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from oolong.report import drawing
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
-from oolong.report.bootstrap import Estimate, Sample
-from oolong.report.diagnosis import Diagnosis
+from oolong.report.render import drawing
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
+from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results
 from oolong.report.sections.common import describe_error_bars, format_estimate, join_with_and, to_point
 from oolong.report.sections.texts import format_fields
-from oolong.report.table_formats import csv_text
+from oolong.report.statistics.bootstrap import Estimate, Sample
+from oolong.report.statistics.diagnosis import Diagnosis
 
 COLUMNS = ("model", "task", "language", "part", "estimate", "low", "high")
 VERSIONS = ("A: the source", "B: the source, reordered", "C: the translation, reordered", "D: the translation")

@@ -1,12 +1,12 @@
 """The "Effects" section and effects.csv, for a study with `factors`."""
 
-from oolong.report import drawing
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table
-from oolong.report.bootstrap import UNBOUNDED
-from oolong.report.effects import Effects
+from oolong.report.render import drawing
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table
+from oolong.report.render.table_formats import csv_text
 from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, task_and_set, to_point
-from oolong.report.summary import Panel
-from oolong.report.table_formats import csv_text
+from oolong.report.statistics.bootstrap import UNBOUNDED
+from oolong.report.statistics.effects import Effects
+from oolong.report.statistics.summary import Panel
 
 COLUMNS = ("model", "task", "eval_set", "regime", "kind", "effect", "estimate", "low", "high")
 CAPTION = (

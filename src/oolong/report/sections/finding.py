@@ -3,10 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from oolong.report.blocks import INTERVAL_NOTE, ONE_SEED, Entry, Number, Section, Table, number, score_of
-from oolong.report.bootstrap import ALPHA, Estimate
-from oolong.report.factor_costs import FactorCost, cells_without_drop, least_costly, most_costly, rank_factors
-from oolong.report.factors import strength_of
+from oolong.report.render.blocks import INTERVAL_NOTE, ONE_SEED, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import (
     MAX_NAMED,
@@ -20,7 +17,16 @@ from oolong.report.sections.common import (
 )
 from oolong.report.sections.gaps import describe_gaps
 from oolong.report.sections.repairs import repair_outcomes
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.bootstrap import ALPHA, Estimate
+from oolong.report.statistics.factor_costs import (
+    FactorCost,
+    cells_without_drop,
+    least_costly,
+    most_costly,
+    rank_factors,
+)
+from oolong.report.statistics.factors import strength_of
+from oolong.report.statistics.summary import Cell, Panel
 
 Ranking = dict[str, list[FactorCost]]  # for each regime, the factors from the most to the least costly
 

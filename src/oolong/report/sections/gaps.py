@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from oolong.report.bootstrap import Estimate, Sample, corrected_p_values
 from oolong.report.results import Results
 from oolong.report.sections.common import (
     MAX_NAMED,
@@ -15,7 +14,8 @@ from oolong.report.sections.common import (
     parallel_sets,
     regime_phrase,
 )
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.bootstrap import Estimate, Sample, corrected_p_values
+from oolong.report.statistics.summary import Cell, Panel
 
 
 def describe_gaps(results: Results, group: list[Panel]) -> Iterator[str]:

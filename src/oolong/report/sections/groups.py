@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Number, Section, Table
-from oolong.report.bootstrap import Estimate, Sample, replicates
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table
+from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results, metric_of
-from oolong.report.summary import Cell, Panel
-from oolong.report.table_formats import csv_text
+from oolong.report.statistics.bootstrap import Estimate, Sample, replicates
+from oolong.report.statistics.summary import Cell, Panel
 from oolong.tasks.kinds.registry import get_kind
 from oolong.tasks.metrics.base import SufficientStatistics
 

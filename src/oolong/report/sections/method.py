@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from oolong.report.blocks import Section, Table
-from oolong.report.bootstrap import MIN_EXAMPLES, RESAMPLES
+from oolong.report.render.blocks import Section, Table
 from oolong.report.results import Results
+from oolong.report.statistics.bootstrap import MIN_EXAMPLES, RESAMPLES
 
 # How a learning rate is chosen, for each value of `finetune.select`.
 SELECTION = {

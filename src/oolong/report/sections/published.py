@@ -1,13 +1,13 @@
 """The "Beside the published study" section, which compares a study with the paper's claims, scores and settings."""
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report import paper
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
-from oolong.report.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdict
-from oolong.report.factors import Shifts, shifts_of
+from oolong.report.published import paper
+from oolong.report.published.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdict
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject, join_with_and, task_panels
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.factors import Shifts, shifts_of
+from oolong.report.statistics.summary import Cell, Panel
 from oolong.shifts.registry import ORIGINAL
 
 SOURCE = (

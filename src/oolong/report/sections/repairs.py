@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
-from oolong.report.bootstrap import Estimate, gap_closed
-from oolong.report.drawing import Point, line_chart
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
+from oolong.report.render.drawing import Point, line_chart
+from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results
 from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, headline_panels, to_point
-from oolong.report.summary import Cell, Panel
-from oolong.report.table_formats import csv_text
+from oolong.report.statistics.bootstrap import Estimate, gap_closed
+from oolong.report.statistics.summary import Cell, Panel
 
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map by token", "map by type", "text read"]
 CAPTION = (

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from oolong.report import drawing
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, drop_of, number, score_of
-from oolong.report.drawing import Heading, Point
-from oolong.report.factors import ORDER, factor_of
+from oolong.report.render import drawing
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, drop_of, number, score_of
+from oolong.report.render.drawing import Heading, Point
 from oolong.report.results import Results
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.factors import ORDER, factor_of
+from oolong.report.statistics.summary import Cell, Panel
 
 MAX_BAR_ROWS = 7  # with more conditions than this, the word orders get a figure of their own
 

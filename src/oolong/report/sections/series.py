@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oolong.report.blocks import INTERVAL_NOTE, Entry, Figure, Section, Table, number, score_of
-from oolong.report.drawing import Point, line_chart
+from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Section, Table, number, score_of
+from oolong.report.render.drawing import Point, line_chart
+from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results, Row
 from oolong.report.sections.common import describe_error_bars, task_and_set, to_point
-from oolong.report.similarity import similarities
-from oolong.report.summary import Cell, Panel
-from oolong.report.table_formats import csv_text
+from oolong.report.statistics.similarity import similarities
+from oolong.report.statistics.summary import Cell, Panel
 
 CURVE_COLUMNS = ("model", "task", "eval_set", "condition", "repair", "regime", "step", "layer", "score", "low", "high")
 CKA_COLUMNS = ("model", "task", "condition", "repair", "regime", "layer", "cka")

@@ -7,12 +7,12 @@ import numpy as np
 import regex
 
 from oolong.config.labels import NO_REPAIR
-from oolong.report import drawing
-from oolong.report.blocks import Entry, Figure, Section, Table, number
-from oolong.report.factors import changes_tokenizer
+from oolong.report.render import drawing
+from oolong.report.render.blocks import Entry, Figure, Section, Table, number
 from oolong.report.results import Results, Row, metric_of
 from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
-from oolong.report.summary import Cell, Panel
+from oolong.report.statistics.factors import changes_tokenizer
+from oolong.report.statistics.summary import Cell, Panel
 from oolong.report.unknown_tokens import reliable_records
 from oolong.tasks.kinds.registry import get_kind
 

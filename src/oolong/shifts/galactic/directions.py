@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from oolong.data.words import Word
+from oolong.data.text.words import Word
 
 # For each relation, without its subtype: [dependents that precede their head, all dependents].
 Directions = dict[str, list[int]]

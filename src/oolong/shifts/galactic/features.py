@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from oolong.data.words import Word
+from oolong.data.text.words import Word
 from oolong.shifts.syntax import families_by_head
 
 T = TypeVar("T")

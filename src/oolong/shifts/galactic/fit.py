@@ -15,9 +15,9 @@ from scipy import optimize, sparse, special
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
 from oolong.common.progress import progress_bar
+from oolong.data.formats.treebank import read_treebank
 from oolong.data.parsing.trees import check_trees
-from oolong.data.treebank import read_treebank
-from oolong.data.words import ROOT, Word
+from oolong.data.text.words import ROOT, Word
 from oolong.shifts.galactic.directions import count_directions
 from oolong.shifts.galactic.features import BOS, EOS, HEAD, Member, active_templates, families, feature_names
 from oolong.shifts.galactic.labels import back_off, known_relations

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from oolong.data.words import Word
+from oolong.data.text.words import Word
 
 # UD v2 relations and their v1.2 names. A subtype that is not listed is kept, so obl:tmod becomes nmod:tmod.
 _RENAMED = {"obj": "dobj", "obl": "nmod", "fixed": "mwe", "orphan": "remnant"}

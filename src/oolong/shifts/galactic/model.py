@@ -13,7 +13,7 @@ from typing import Any
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import atomic_write
-from oolong.data.text import read_lines
+from oolong.data.formats.text_files import read_lines
 
 FORMAT = 1
 SUFFIX = ".order.json.gz"

@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, field_validator
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
-from oolong.data.words import ROOT, Word
+from oolong.data.text.words import ROOT, Word
 from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.galactic.features import CLASSES, HEAD, Member
 from oolong.shifts.galactic.labels import back_off, known_relations, raise_conjunctions, v1_labels

@@ -11,16 +11,16 @@ import numpy as np
 
 from oolong.common.options import error_prefix
 from oolong.data.examples import Example
-from oolong.data.tables import open_table
-from oolong.data.words import Word
+from oolong.data.formats.tables import open_table
+from oolong.data.text.words import Word
 from oolong.models.head_inputs import tokenize_for_head
-from oolong.models.tokenizer import Tokenizer
-from oolong.models.tokens import Tokens
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.tokens import Tokens
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import join_texts
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import EvalPrediction, Metric
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading.cells import join_texts
+from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
 

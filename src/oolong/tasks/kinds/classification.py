@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import softmax
 
 from oolong.common.errors import InputError, unknown_name
-from oolong.tasks.cells import as_text
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.kinds.prompting import text_objective
-from oolong.tasks.labels import class_name, joined_labels, plain_number
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
-from oolong.tasks.reading import Note, Parsed, Record, SplitTable, line_of
+from oolong.tasks.reading.cells import as_text
+from oolong.tasks.reading.labels import class_name, joined_labels, plain_number
+from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable, line_of
 
 _MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
 

@@ -7,16 +7,16 @@ from typing import Any
 import regex
 
 from oolong.data.examples import Example
-from oolong.data.parallel import parallel_lines
-from oolong.data.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
-from oolong.models.prompts import encode_mid_text
+from oolong.data.formats.aligned_lines import parallel_lines
+from oolong.data.text.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
+from oolong.models.tokenization.prompts import encode_mid_text
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_references, join_texts
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.kinds.prompting import target_texts, text_objective
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
-from oolong.tasks.reading import Record, SplitTable, bad_row
+from oolong.tasks.reading.cells import as_references, join_texts
+from oolong.tasks.reading.rows import Record, SplitTable, bad_row
 from oolong.tasks.split import Split
 
 # After a script's own full stop, unless that is a decimal point.

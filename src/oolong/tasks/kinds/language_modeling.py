@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from oolong.data.examples import Example
-from oolong.data.tables import format_of, open_text
+from oolong.data.formats.tables import format_of, open_text
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_text
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import Metric, ratio_of_sums
-from oolong.tasks.reading import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.cells import as_text
+from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
 from oolong.tasks.split import Split
 
 BITS_PER_BYTE = Metric(

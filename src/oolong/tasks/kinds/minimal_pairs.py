@@ -7,13 +7,13 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
-from oolong.data.tables import is_missing
+from oolong.data.formats.tables import is_missing
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_text
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import EvalPrediction, Metric, mean_over_examples
-from oolong.tasks.reading import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.cells import as_text
+from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
 
 
 class MinimalPairs(TaskKind):

@@ -12,16 +12,16 @@ import regex
 
 from oolong.common.errors import InputError, unknown_name
 from oolong.data.examples import Example
-from oolong.data.tables import Row, Table, open_table
-from oolong.data.text import format_suffix, open_binary, read_lines, uncompressed_name
-from oolong.data.words import Word
+from oolong.data.formats.tables import Row, Table, open_table
+from oolong.data.formats.text_files import format_suffix, open_binary, read_lines, uncompressed_name
+from oolong.data.text.words import Word
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_text, parse_list
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
-from oolong.tasks.labels import require_label
 from oolong.tasks.metrics.classification import ACCURACY
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading.cells import as_text, parse_list
+from oolong.tasks.reading.labels import require_label
+from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
 COPA, PIQA = ("premise", "question", "choice1", "choice2"), ("goal", "sol1", "sol2")

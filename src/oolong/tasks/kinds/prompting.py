@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oolong.common.hashing import derive_seed
-from oolong.models.prompts import PromptBuilder
+from oolong.models.tokenization.prompts import PromptBuilder
 from oolong.tasks.kinds.base import ShiftedSplit
 
 

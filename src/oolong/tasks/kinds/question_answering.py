@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from oolong.data.examples import Answers, Example
-from oolong.data.header import normalize_name
-from oolong.data.offsets import AlignedText
-from oolong.data.words import Word, is_latin, lacks_spaces, split_characters, split_sentences, split_words
+from oolong.data.formats.header import normalize_name
+from oolong.data.text.offsets import AlignedText
+from oolong.data.text.words import Word, is_latin, lacks_spaces, split_characters, split_sentences, split_words
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_qa_example
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.question_answering import ANSWER_F1, EXACT_MATCH, answer_words
-from oolong.tasks.reading import Record, SplitTable
+from oolong.tasks.reading.cells import as_qa_example
+from oolong.tasks.reading.rows import Record, SplitTable
 
 BASELINE_WORDS = 4
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from oolong.common.errors import InputError
-from oolong.data.tables import Row, Table, cell_reader
-from oolong.tasks.cells import as_text
+from oolong.data.formats.tables import Row, Table, cell_reader
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
-from oolong.tasks.labels import has_ambiguous_separator, parse_number
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.correlation import PEARSON, SPEARMAN
-from oolong.tasks.reading import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.cells import as_text
+from oolong.tasks.reading.labels import has_ambiguous_separator, parse_number
+from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
 
 
 class Regression(TaskKind):

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.conll import read_sentences
 from oolong.data.examples import Example, TaggedWords
-from oolong.data.header import normalize_name
-from oolong.data.tables import Column, format_of
-from oolong.data.text import read_lines
-from oolong.data.words import Word
+from oolong.data.formats.conll import read_sentences
+from oolong.data.formats.header import normalize_name
+from oolong.data.formats.tables import Column, format_of
+from oolong.data.formats.text_files import read_lines
+from oolong.data.text.words import Word
 from oolong.shifts.condition import Trees
-from oolong.tasks.cells import as_tagging_example, join_texts
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
-from oolong.tasks.labels import joined_labels
 from oolong.tasks.metrics.tagging import ENTITY_F1, TAG_ACCURACY, WORD_F1
-from oolong.tasks.reading import SKIP_REMEDY, Record, SplitTable, bad_row, line_of
+from oolong.tasks.reading.cells import as_tagging_example, join_texts
+from oolong.tasks.reading.labels import joined_labels
+from oolong.tasks.reading.rows import SKIP_REMEDY, Record, SplitTable, bad_row, line_of
+from oolong.tasks.reading.tagged_files import conll_records, open_word_table, treebank_records, word_table_records
 from oolong.tasks.split import Split
-from oolong.tasks.tagged_files import conll_records, open_word_table, treebank_records, word_table_records
 from oolong.tasks.tags import MISSING, are_entities, entities, is_entity_tag, most_frequent_tags, tag_case_matcher
 
 

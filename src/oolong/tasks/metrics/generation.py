@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from oolong.common.errors import require_package
-from oolong.data.words import UNSPACED_ALPHABETS, character_tokens, lacks_spaces, plain_words, with_plain_spaces
+from oolong.data.text.words import UNSPACED_ALPHABETS, character_tokens, lacks_spaces, plain_words, with_plain_spaces
 from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
 
 # The scripts without spaces that sacreBLEU's `zh` tokenizer does not cut into characters.

@@ -8,7 +8,7 @@ from functools import partial
 
 import regex
 
-from oolong.data.words import character_tokens, is_latin, lacks_spaces, with_plain_spaces
+from oolong.data.text.words import character_tokens, is_latin, lacks_spaces, with_plain_spaces
 from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatistics, mean_over_examples
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)

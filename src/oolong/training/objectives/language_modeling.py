@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from oolong.models.forward import ForwardPass
-from oolong.models.prompts import with_answer
-from oolong.models.tokenizer import Tokenizer, special_token_ids
-from oolong.models.tokens import Encoded, Tokens
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.prompts import with_answer
+from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids
+from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.objective import Instance, Rows, summed_cross_entropy
 
 MEAN_SPAN = 3  # tokens in a corrupted span, as in T5

@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from oolong.common.iteration import batched
 from oolong.models.architecture import family_of
-from oolong.models.device import to_device
-from oolong.models.forward import ForwardPass
-from oolong.models.prompts import with_answer
-from oolong.models.tokenizer import Tokenizer, special_token_ids
-from oolong.models.tokens import Encoded, Tokens
+from oolong.models.execution.device import to_device
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.prompts import with_answer
+from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids
+from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.objective import Instance, Rows, check_finite
 from oolong.training.objectives.language_modeling import TokenPrediction
 from oolong.training.objectives.sequence_classification import SequenceClassification

@@ -7,9 +7,9 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from oolong.models.device import to_device
-from oolong.models.forward import ForwardPass
-from oolong.models.tokens import Tokens
+from oolong.models.execution.device import to_device
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.objective import Instance, Rows, all_instances, check_finite, summed_cross_entropy
 from oolong.training.runner import MicroBatchRunner
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oolong.models.forward import ForwardPass
-from oolong.models.windows import Windows
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.windows import Windows
 from oolong.training.objective import Instance, Rows, summed_cross_entropy
 from oolong.training.runner import MicroBatchRunner
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oolong.common.errors import InputError
-from oolong.models.prompts import Ids, PromptBuilder, encode_mid_text, with_answer
-from oolong.models.tokens import Encoded, Tokens
+from oolong.models.tokenization.prompts import Ids, PromptBuilder, encode_mid_text, with_answer
+from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.objective import Instance, Rows, check_finite
 from oolong.training.objectives.language_modeling import TokenPrediction
 from oolong.training.runner import MicroBatchRunner

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from oolong.models.forward import ForwardPass
-from oolong.models.windows import Windows
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.tokenization.windows import Windows
 from oolong.training.objective import Instance, Rows, summed_cross_entropy
 from oolong.training.runner import MicroBatchRunner
 

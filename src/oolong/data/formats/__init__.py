@@ -1,0 +1,1 @@
+"""File formats: text, tables, treebanks, word vectors and dictionaries. Start with `tables.open_table`."""

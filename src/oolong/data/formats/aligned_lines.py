@@ -1,0 +1,19 @@
+"""Parallel text: files that are aligned line by line."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oolong.common.errors import InputError
+from oolong.data.formats.text_files import read_lines
+
+
+def parallel_lines(paths: Sequence[Path], encoding: str | None = None) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Yield each line number with that line's text in every file, skipping lines that are blank in all of them."""
+    for number, lines in enumerate(itertools.zip_longest(*(read_lines(path, encoding) for path in paths)), 1):
+        texts = tuple((line or "").strip() for line in lines)
+        if any(texts) and None in lines:
+            short, long = paths[lines.index(None)], paths[[*map(bool, texts)].index(True)]
+            raise InputError(f"{short}: it has {number - 1:,} lines, and {long} has more; they must match line by line")
+        if any(texts):
+            yield number, texts

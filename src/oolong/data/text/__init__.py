@@ -1,0 +1,1 @@
+"""Running text: its words and their offsets, samples of it, and a grammar that generates it."""

@@ -1,0 +1,1 @@
+"""Loading and training tokenizers, and turning text into token ids."""

@@ -1,0 +1,216 @@
+"""Load a model's own tokenizer, or one borrowed from another model."""
+
+import copy
+import functools
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from tokenizers.processors import TemplateProcessing
+
+from oolong.common.cache import cache_folder, file_digest
+from oolong.common.errors import InputError, first_line
+from oolong.common.files import atomic_folder
+from oolong.common.hashing import digest
+from oolong.common.hub_errors import access_remedy
+from oolong.data.corpus import read_raw_text
+from oolong.data.formats.text_files import encoding_key, format_suffix, log_encodings, require_file
+from oolong.models.location import Location, locate
+from oolong.models.quiet import quiet_transformers
+from oolong.models.tokenization.training import TRAINER_VERSION, train_tokenizer
+
+Tokenizer = Any  # transformers' PreTrainedTokenizerBase, which is slow to import
+
+SHORT_NAMES = {
+    "bert": "google-bert/bert-base-cased",
+    "albert": "albert/albert-base-v2",
+    "flaubert": "flaubert/flaubert_base_cased",
+    "dutchbert": "GroNLP/bert-base-dutch-cased",
+    "roberta": "FacebookAI/roberta-base",
+}
+TRAINED_SIZE = 32_000  # the largest vocabulary of a tokenizer that is trained on a text file
+# The roles of special tokens, each with its common spellings.
+ROLES = {
+    "pad": ("<pad>", "[PAD]"),
+    "mask": ("<mask>", "[MASK]"),
+    "cls": ("<s>", "[CLS]"),
+    "sep": ("</s>", "[SEP]"),
+    "unk": ("<unk>", "[UNK]"),
+}
+
+
+@dataclass(frozen=True)
+class TokenizerSource:
+    """Where a tokenizer is stored, and how to adapt it after loading."""
+
+    location: Location
+    borrowed: bool = False  # it replaces another model's tokenizer, so it may need more special tokens
+    causal: bool = False  # it prepares task inputs for a causal model; see `with_causal_template`
+
+    @classmethod
+    def borrow(cls, name: str, base: Path, encoding: str | None = None) -> "TokenizerSource":
+        """Find a tokenizer to use with another model.
+
+        `name` is one of SHORT_NAMES, a hub name, a folder, or a text file to train a tokenizer on. Paths are relative
+        to `base`.
+        """
+        if (base / name).is_file():
+            if format_suffix(base / name) in (".json", ".model"):
+                raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
+            log_encodings([base / name], encoding)
+            name = str(_train_cached(base / name, encoding))
+        elif format_suffix(Path(name)) == ".txt":
+            require_file(base / name)
+        name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
+        return cls(locate(name, base, has_model=False), borrowed=True)
+
+    def load(self) -> Tokenizer:
+        return _load(self, downloaded=self.location.is_local or bool(self.info))  # `info` downloads the files
+
+    @functools.cached_property
+    def info(self) -> dict[str, Any]:
+        """The tokenizer's `size`, and a `fingerprint` that is equal for models that share a tokenizer."""
+
+        def compute() -> dict[str, Any]:
+            tokenizer = _load(self, downloaded=self.location.is_local)
+            content = self.location.revision
+            if tokenizer.is_fast:
+                content = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+            fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
+            if tokenizer.is_fast and (ids := _ids_unlike_backend(tokenizer)):
+                fingerprint = digest(fingerprint, ids)
+            return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
+
+        return self.location.cached_info(f"tokenizer 2 {self.borrowed} {self.causal}", compute)
+
+
+def _ids_unlike_backend(tokenizer: Tokenizer) -> list[int]:
+    """Return a sample's ids if a setting outside tokenizer.json, like `split_special_tokens`, alters them."""
+    from tokenizers import Tokenizer as Backend
+
+    sample, backend = (
+        " ".join(["A Café, 12.5", *tokenizer.all_special_tokens]),
+        Backend.from_str(tokenizer.backend_tokenizer.to_str()),
+    )
+    backend.no_truncation()
+    backend.no_padding()
+    with quiet_transformers():
+        ids = list(tokenizer(sample)["input_ids"])
+    return [] if ids == backend.encode(sample).ids else ids
+
+
+def _train_cached(text: Path, encoding: str | None) -> Path:
+    """Train a byte-level BPE tokenizer on a text file, unless it is cached, and return its folder.
+
+    It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
+    """
+    key = digest(file_digest(text), encoding_key(text, encoding), TRAINED_SIZE, TRAINER_VERSION)
+    folder = cache_folder() / "tokenizers" / key
+    if not folder.exists():
+        from transformers import RobertaTokenizer
+
+        if not any(lines := list(read_raw_text(text, encoding))):
+            raise InputError(f"{text}: the file has no text to train a tokenizer on")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")), quiet_transformers():
+            if not folder.exists():  # another process may have trained it while we waited for the lock
+                trained = train_tokenizer(RobertaTokenizer(), lines, TRAINED_SIZE)
+                with atomic_folder(folder) as scratch:
+                    trained.save_pretrained(scratch)
+    return folder
+
+
+@functools.lru_cache(maxsize=4)
+def _load(source: TokenizerSource, downloaded: bool) -> Tokenizer:
+    from transformers import AutoTokenizer
+
+    location = replace(source.location, downloaded=downloaded and not source.location.is_local)
+    location.check_unchanged()
+    try:
+        with quiet_transformers():
+            tokenizer = AutoTokenizer.from_pretrained(location.name, **location.arguments())
+    except Exception as error:  # each tokenizer format raises different exceptions
+        cause = access_remedy(error, location.name) or f"can't load a tokenizer ({first_line(error)})"
+        raise InputError(f"{location.name}: {cause}") from None
+    tokenizer.init_kwargs["local_files_only"] = False  # it would be saved with the tokenizer
+    # Given a config and no vocabulary, transformers builds a tokenizer that has only special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
+        raise InputError(f"{location.name}: the tokenizer's files are missing; save the tokenizer there too")
+    tokenizer.truncation_side = "right"
+    if source.borrowed:
+        return _adapt_for_encoders(tokenizer, location.name)
+    return with_causal_template(tokenizer, location.name) if source.causal else tokenizer
+
+
+def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    """Return a copy of a causal model's tokenizer that adds a start token, separates a pair of texts, and can pad."""
+    special_ids = special_token_ids(tokenizer)
+    if "eos" not in special_ids:
+        raise InputError(f"{name}: the tokenizer has no end token; save it with one")
+    tokenizer, ids = copy.deepcopy(tokenizer), [special_ids.get("bos", special_ids["eos"]), special_ids["eos"]]
+    start, end = tokenizer.convert_ids_to_tokens(ids)
+    tokenizer.pad_token = tokenizer.pad_token or end
+    if tokenizer.cls_token is not None and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder
+        return tokenizer
+    if not tokenizer.is_fast:
+        raise InputError(f"{name}: a causal model needs a tokenizer with a tokenizer.json; save it with one")
+
+    special = list(dict(zip((start, end), ids, strict=True)).items())
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing([start, "$A"], [start, "$A", end, "$B:1"], special)
+    return tokenizer
+
+
+def _adapt_for_encoders(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    """Give a tokenizer such as GPT-2's the start, separator, padding and mask tokens that it lacks."""
+    ids = role_ids(tokenizer)
+    needed = [ids.get(role) for role in ("pad", "mask", "cls", "sep")]
+    if None not in needed and needed.count(ids["pad"]) == 1 and tokenizer.num_special_tokens_to_add() >= 2:
+        return tokenizer
+    if not tokenizer.is_fast:
+        raise InputError(f"{name}: this tokenizer lacks start, separator, padding or mask tokens; add them")
+
+    from transformers import PreTrainedTokenizerFast
+
+    vocabulary = tokenizer.get_vocab()
+    tokens = {}
+    for role, spellings in ROLES.items():
+        present = [spelling for spelling in spellings if spelling in vocabulary]
+        if role in ids and list(ids.values()).count(ids[role]) == 1:
+            tokens[f"{role}_token"] = getattr(tokenizer, f"{role}_token")
+        elif present or role != "unk":
+            tokens[f"{role}_token"] = (present or spellings)[0]
+    adapted = PreTrainedTokenizerFast(tokenizer_object=tokenizer.backend_tokenizer, **tokens)
+    start, end = adapted.cls_token, adapted.sep_token
+    adapted.backend_tokenizer.post_processor = encoder_template(start, adapted.cls_token_id, end, adapted.sep_token_id)
+    return adapted
+
+
+def encoder_template(start: str, start_id: int, end: str, end_id: int) -> Any:
+    """Return a post-processor that adds special tokens as BERT does: `start A end`, or `start A end B end`."""
+    single = f"{start} $A {end}"
+    return TemplateProcessing(single, f"{single} $B:1 {end}:1", [(start, start_id), (end, end_id)])
+
+
+def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    """Return the id of each special token in ROLES that the tokenizer has."""
+    ids = {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
+    return {role: token for role, token in ids.items() if token is not None}
+
+
+def special_token_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    """Return `role_ids` plus `bos` and `eos`, which are the `cls` and `sep` tokens if the tokenizer has those."""
+    ids = role_ids(tokenizer)
+    boundaries = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
+    return ids | {role: token for role, token in boundaries.items() if token is not None}
+
+
+def vocabulary_size(tokenizer: Tokenizer) -> int:
+    """Return the largest token id plus one. Both `len` and `vocab_size` can be smaller than that."""
+    return int(max(tokenizer.get_vocab().values())) + 1
+
+
+def segment_count(tokenizer: Tokenizer) -> int:
+    """Return how many token type ids the tokenizer uses for a pair of texts."""
+    return int(max(tokenizer("a", "b", return_token_type_ids=True)["token_type_ids"])) + 1

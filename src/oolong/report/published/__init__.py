@@ -1,0 +1,1 @@
+"""The published study's scores and claims."""

@@ -1,0 +1,195 @@
+"""The paper's claims, written as inequalities between scores, and the verdict of a study's runs on each."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from oolong.report.published import paper
+from oolong.report.statistics.bootstrap import ALPHA, MIN_EXAMPLES, Sample
+from oolong.report.statistics.summary import Cell
+from oolong.shifts.registry import ORIGINAL
+
+SUPPORTED, CONTRADICTED, UNTESTED = "supported", "contradicted", "not tested"
+COLA = "glue/cola"
+REGIMES = ("direct", "continued")
+
+Key = tuple[str, str, str]  # a task, a regime, and a condition by its name in the paper
+
+
+class Term(NamedTuple):
+    """A weight times a condition's mean score over some tasks."""
+
+    weight: float
+    tasks: Sequence[str]
+    regime: str
+    condition: str
+
+
+class Check(NamedTuple):
+    """An inequality, which holds if its terms and its tolerance add up to more than zero."""
+
+    description: str
+    terms: list[Term]
+    tolerance: float = 0.0
+    # It says that a drop is small, so a score that is at the baseline and can fall no further could pass it trivially.
+    is_upper_bound: bool = False
+
+    @property
+    def weights(self) -> list[tuple[Key, float]]:
+        """The weight of each single cell in the sum."""
+        return [((task, t.regime, t.condition), t.weight / len(t.tasks)) for t in self.terms for task in t.tasks]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The tasks and conditions of a study, with methods that build checks on the mean of those tasks."""
+
+    tasks: list[str]
+    conditions: list[str]
+
+    def starting_with(self, *prefixes: str) -> list[str]:
+        return [name for name in self.conditions if name.startswith(prefixes)]
+
+    @property
+    def orders(self) -> list[str]:
+        return self.starting_with("random", "reverse", "galactic")
+
+    @property
+    def swaps(self) -> list[str]:
+        return self.starting_with("token-swap", "word-swap")
+
+    @property
+    def reinitialised(self) -> list[str]:
+        """The conditions with new embeddings. Any tokenizer counts, not only those that the paper used."""
+        return self.starting_with("reinit", "tokenizer")
+
+    def above(self, regime: str, higher: str, lower: str) -> Check:
+        """Check that `higher` scores above `lower`."""
+        terms = [Term(1, self.tasks, regime, higher), Term(-1, self.tasks, regime, lower)]
+        return Check(f"{higher} scores above {lower} ({regime})", terms)
+
+    def loses(self, regime: str, condition: str, share: float, sign: int) -> Check:
+        """Check that the condition loses more (`sign` 1) or less (`sign` -1) than `share` of the unshifted score."""
+        terms = [Term(sign * (1 - share), self.tasks, regime, ORIGINAL), Term(-sign, self.tasks, regime, condition)]
+        description = f"{condition} loses {'more' if sign > 0 else 'less'} than {share:.0%} ({regime})"
+        return Check(description, terms, is_upper_bound=sign < 0)
+
+    def near(self, one: tuple[str, str], other: tuple[str, str]) -> Iterator[Check]:
+        """Check, in both directions, that two (regime, condition) pairs score within .02 of each other."""
+        for (regime, name), (other_regime, other_name) in ((one, other), (other, one)):
+            terms = [Term(1, self.tasks, regime, name), Term(-1, self.tasks, other_regime, other_name)]
+            description = f"{name} ({regime}) is at most .02 below {other_name} ({other_regime})"
+            yield Check(description, terms, 0.02, is_upper_bound=True)
+
+
+def _order_is_cheap(scope: Scope) -> Iterator[Check]:
+    return (scope.loses(regime, order, 0.15, -1) for regime in REGIMES for order in scope.orders)
+
+
+def _orders_are_ranked(scope: Scope) -> Iterator[Check]:
+    tiers = itertools.combinations(map(scope.starting_with, ("galactic", "reverse", "random")), 2)
+    return (scope.above(regime, *pair) for two in tiers for pair in itertools.product(*two) for regime in REGIMES)
+
+
+def _cola_suffers_most(scope: Scope) -> Iterator[Check]:
+    others = [task for task in scope.tasks if task != COLA]
+    for order in scope.orders if others else ():
+        terms = [Term(1, [COLA], "direct", ORIGINAL), Term(-1, [COLA], "direct", order)]  # the drop on CoLA
+        terms += [Term(-1, others, "direct", ORIGINAL), Term(1, others, "direct", order)]  # minus the drop elsewhere
+        yield Check(f"{order} costs more on CoLA", terms)
+
+
+def _vocabulary_costs_more(scope: Scope) -> Iterator[Check]:
+    return (scope.above(*args) for args in itertools.product(REGIMES, scope.orders, scope.swaps + scope.reinitialised))
+
+
+def _swaps_beat_reinit(scope: Scope) -> Iterator[Check]:
+    return (scope.above("direct", swap, "reinit") for swap in scope.swaps)
+
+
+def _pretraining_narrows_gap(scope: Scope) -> Iterator[Check]:
+    for swap in scope.swaps:
+        terms = scope.above("direct", swap, "reinit").terms + scope.above("continued", "reinit", swap).terms
+        yield Check(f"{swap}'s lead over reinit shrinks", terms)
+
+
+def _drops_remain(scope: Scope) -> Iterator[Check]:
+    return (scope.loses("continued", name, 0.10, 1) for name in scope.swaps + scope.reinitialised)
+
+
+def _tokenizers_are_alike(scope: Scope) -> Iterator[Check]:
+    pairs = itertools.product(REGIMES, itertools.combinations(scope.reinitialised, 2))
+    return (check for regime, (one, other) in pairs for check in scope.near((regime, one), (regime, other)))
+
+
+def _control_is_unmoved(scope: Scope) -> Iterator[Check]:
+    return scope.near(("direct", ORIGINAL), ("continued", ORIGINAL))
+
+
+Claim = Callable[[Scope], Iterator[Check]]
+VOCABULARY_CLAIM = "Every change of embeddings, words or tokenizer costs more than every word order."
+CLAIMS: dict[str, Claim] = {
+    "Word order is cheap: every new order loses less than 15% of the score.": _order_is_cheap,
+    "Galactic orders cost less than reversing, and reversing less than shuffling.": _orders_are_ranked,
+    "Word order costs more on CoLA than on the other tasks.": _cola_suffers_most,
+    VOCABULARY_CLAIM: _vocabulary_costs_more,
+    "With direct fine-tuning, swapped embeddings or words beat reinitialised embeddings.": _swaps_beat_reinit,
+    "Continued pretraining narrows the gap between swapped and reinitialised embeddings.": _pretraining_narrows_gap,
+    "After continued pretraining, changes of embeddings, words or tokenizer still lose over 10%.": _drops_remain,
+    "Once embeddings are reinitialised, the tokenizer moves the score by at most .02.": _tokenizers_are_alike,
+    "Continued pretraining moves the unshifted score by at most .02.": _control_is_unmoved,
+}
+
+
+def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
+    """Return the verdict on a claim, and the reason for it. `cells` are all the planned cells, finished or not.
+
+    The claim is supported if every comparison holds by its 95% interval. It is contradicted if any comparison fails by
+    an interval that is widened with Bonferroni's correction. One seed, or a handful of examples, can do neither.
+    """
+
+    def at_baseline(term: Term) -> bool:
+        return all(cells[task, term.regime, term.condition].at_baseline for task in term.tasks)
+
+    scope = Scope(*(list(dict.fromkeys(key[part] for key in cells)) for part in (0, 2)))
+    checks = [check for check in claim(scope) if all(key in cells for key, _ in check.weights)] if cells else []
+    if not checks:
+        return UNTESTED, "The study lacks the conditions, regimes or tasks that this claim needs."
+    if not (checks := [check for check in checks if not all(map(at_baseline, check.terms))]):
+        return UNTESTED, "All the conditions that it compares score at the constant baseline."
+    if not (checks := [check for check in checks if _holds_as_published(check)]):
+        return UNTESTED, "On these tasks alone, even the published scores don't support it."
+
+    tested, total = [(check, est) for check in checks if (est := _sample(check, cells).estimate())], len(checks)
+    if failed := [check for check, est in tested if est.is_below_zero(ALPHA / total)]:
+        return CONTRADICTED, f"{len(failed)} of {total} comparisons fail, such as: {failed[0].description}."
+    if len(tested) < total:
+        return UNTESTED, f"{total - len(tested)} of {total} comparisons lack runs that were planned."
+    if any(check.is_upper_bound and any(map(at_baseline, check.terms)) for check in checks):
+        return UNTESTED, "A condition scores at the constant baseline, which limits how large its drop can be."
+    if (held := sum(est.is_above_zero() for _, est in tested)) == total:
+        return SUPPORTED, f"{held} of {total} comparisons hold."
+    agree = sum(est.mean > 0 for _, est in tested)
+    if any(est.seeds == 1 for _, est in tested):
+        return (
+            UNTESTED,
+            f"{agree} of {total} comparisons agree with it, but on one seed, and that may not hold for others.",
+        )
+    if not all(est.is_testable for _, est in tested):
+        needs = f"a test needs the predictions on at least {MIN_EXAMPLES} examples of each task"
+        return UNTESTED, f"{agree} of {total} comparisons agree with it, but {needs}."
+    return UNTESTED, f"The intervals are too wide: {agree} of {total} comparisons agree with it, {held} significantly."
+
+
+def _sample(check: Check, cells: Mapping[Key, Cell]) -> Sample:
+    """Return the sum that must be positive for the check to hold."""
+    first, *others = (cells[key].sample * weight for key, weight in check.weights)
+    return sum(others, first).plus(check.tolerance)
+
+
+def _holds_as_published(check: Check) -> bool:
+    """Return False if the paper's own scores fail the check: a claim about nine tasks need not hold for a few."""
+    if not all(key in paper.SCORES for key, _ in check.weights):
+        return True
+    return sum(paper.SCORES[key][0] * weight for key, weight in check.weights) + check.tolerance > 1e-9

@@ -1,0 +1,1 @@
+"""The blocks of a report, and how they are drawn and formatted."""

@@ -1,0 +1,114 @@
+"""The building blocks of a report. The HTML page, the terminal text and every export are written from them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oolong.report.statistics.bootstrap import ALPHA, Estimate
+from oolong.report.statistics.summary import FLAGS, Cell
+
+ONE_SEED = "†"
+INTERVAL_NOTE = "Brackets hold 95% intervals."
+# Every mark that can follow a number, and its meaning for the legend.
+MARKS = {
+    ONE_SEED: "only one seed, so the interval covers the variation over examples but not over seeds",
+    "*": "the drop differs significantly from zero, after Holm's correction",
+    **FLAGS,
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number in a table. It stays unrounded until an output format applies `style`."""
+
+    value: float
+    style: str = "z.3f"  # a format specification
+    estimate: Estimate | None = None  # its 95% interval is shown in brackets
+    marks: str = ""  # characters from MARKS
+    shade: float | None = None  # the darkness of its cell in a heat map, from 0 to 1
+
+    @classmethod
+    def of(cls, estimate: Estimate, style: str = "z.3f", marks: str = "") -> "Number":
+        return cls(estimate.mean, style, estimate, ONE_SEED * (estimate.seeds == 1) + marks)
+
+    @property
+    def interval(self) -> str:
+        """The interval in the form "[low, high]", or "" if there is none."""
+        return f"[{self.estimate.low:{self.style}}, {self.estimate.high:{self.style}}]" if self.estimate else ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [format(self.value, self.style), self.interval, self.marks]))
+
+
+Entry = Number | str  # the content of a table cell
+
+
+def number(value: float | None, style: str = "z.3f") -> Entry:
+    """Return the value as a table entry, which is blank for None."""
+    return "" if value is None else Number(value, style)
+
+
+def score_of(cell: Cell) -> Entry:
+    """Return the cell's score as a table entry, or a word that says why it has none."""
+    if cell.score:
+        return Number.of(cell.score, marks=cell.flags)
+    return "diverged" if "d" in cell.flags and "i" not in cell.flags else "missing"
+
+
+def drop_of(cell: Cell) -> Entry:
+    """Return the cell's drop as a table entry, marked * if it is significant."""
+    return Number.of(cell.drop, marks="*" * ((cell.p_value or 1) < ALPHA)) if cell.drop else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, which is shown on the page and exported as LaTeX, Markdown and CSV."""
+
+    name: str  # its file names are made from this
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+    caption: str = ""
+    footer: Sequence[Entry] = ()
+    folded: bool = False  # collapsed on the page until it is clicked
+    printed: bool = False  # also printed in the terminal
+
+    @property
+    def all_rows(self) -> list[list[Entry]]:
+        """The rows and the footer, padded to the length of the header."""
+        rows = [*self.rows, self.footer] if self.footer else self.rows
+        return [[*row, *[""] * (len(self.header) - len(row))] for row in rows]
+
+    @property
+    def note(self) -> str:
+        """The caption, and the meaning of each mark in the table."""
+        return f"{self.caption} {legend(self.rows)}".strip()
+
+
+def legend(rows: Iterable[Sequence[Entry]]) -> str:
+    """Explain each mark that occurs in the rows."""
+    used = {mark for row in rows for entry in row if isinstance(entry, Number) for mark in entry.marks}
+    return " ".join(f'Marked "{mark}": {meaning}.' for mark, meaning in MARKS.items() if mark in used)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart, which is shown on the page and exported as SVG, PDF and PNG."""
+
+    name: str  # its file names are made from this
+    title: str
+    caption: str
+    height: float  # in inches
+    draw: Callable[[Any], None]  # draws the chart on a matplotlib figure
+    folded: bool = False  # collapsed on the page until it is clicked
+    on_page: bool = True  # False if it is only exported, because the page shows the same data as a table
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled part of the report. Its paragraphs come first, then its tables and figures."""
+
+    title: str
+    blocks: Sequence[Table | Figure] = ()
+    paragraphs: Sequence[str] = ()
+    printed: bool = False  # its paragraphs are also printed in the terminal

@@ -1,0 +1,347 @@
+"""Draw the report's charts with matplotlib.
+
+Figures are narrow enough for a phone or a paper's column, and series never differ by colour alone. Each kind of
+chart has a function that takes its name, title, caption and data, and returns a `Figure` for `render` to draw.
+"""
+
+import io
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import regex
+from rich.cells import cell_len
+
+from oolong.report.render import fonts
+from oolong.report.render.blocks import Figure
+from oolong.report.statistics.bootstrap import UNBOUNDED
+
+FORMATS = ("svg", "pdf", "png")
+WIDTH = 5.0  # inches
+# Okabe and Ito's colours, which colour-blind people can tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
+GREY = "#555555"
+LABEL_WIDTH = 26  # characters; a wide one, as in Chinese, counts twice
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.family": fonts.DEFAULT_FAMILY,
+    "font.size": 9.5,
+    "svg.hashsalt": "oolong",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "legend.frameon": False,
+}
+_HOLLOW = {"markerfacecolor": "white", "markersize": 6, "clip_on": False}  # a mean, on which seeds' dots can be seen
+_NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}  # so that the files are reproducible
+
+
+class Point(NamedTuple):
+    """A plotted value, with a text label, the ends of its error bar and the values of its seeds."""
+
+    value: float  # NaN if there is no value; the label then says why
+    label: str = ""
+    interval: tuple[float, float] | None = None
+    by_seed: Sequence[float] = ()
+
+
+Series = Mapping[str, Sequence[Point | None]]  # each named series has a point, or None, for every row
+Bounds = tuple[float, float]  # the lowest and highest values of the metric on an axis
+Lines = Mapping[str, Sequence[tuple[float, Point]]]  # the (x, y) points of each named line
+
+
+class Heading(NamedTuple):
+    """The text that goes with a chart."""
+
+    name: str  # its file names are made from this
+    title: str
+    caption: str
+
+
+def render(figure: Figure) -> dict[str, bytes]:
+    """Draw the figure, and return the contents of its file in each of `FORMATS`."""
+    import matplotlib.figure
+
+    with matplotlib.rc_context(_STYLE):
+        canvas, images = matplotlib.figure.Figure((WIDTH, figure.height), layout="constrained"), {}
+        figure.draw(canvas)
+        fonts.assign_fonts(canvas)
+        for name in FORMATS:
+            canvas.savefig(image := io.BytesIO(), format=name, dpi=200, metadata=_NO_DATES[name])
+            canvas.set_layout_engine("none")  # reuse the first format's layout
+            images[name] = image.getvalue()
+    return images
+
+
+def bars(
+    heading: Heading,
+    rows: Sequence[str],
+    series: Series,
+    x_label: str,
+    baseline: tuple[str, float | None],
+    bounds: Bounds,
+) -> Figure:
+    """Return a chart with a group of horizontal bars for each row. `baseline` is a name and a value."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        axes, height = canvas.subplots(), 0.8 / len(series)
+        for i, (name, points) in enumerate(series.items()):
+            colour, hatch = _tint(PALETTE[i % len(PALETTE)]), ("", "////", "\\\\\\\\", "xxxx", "||||")[i % 5]
+            style = {"color": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0}
+            placed = {row - 0.4 + (i + 0.5) * height: point for row, point in enumerate(points) if point}
+            if values := {y: point.value for y, point in placed.items() if not math.isnan(point.value)}:
+                label = _shorten(spell(name)) if len(series) > 1 else None
+                axes.barh(list(values), list(values.values()), height, label=label, **style)
+            _draw_uncertainty(axes, list(placed.items()), "black", spread=0.5 * height)
+            _label_points(axes, placed)
+        if baseline[1] is not None:
+            axes.axvline(baseline[1], color=GREY, linestyle="--", linewidth=1, label=baseline[0])
+        axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
+        _label_rows(axes, [*map(spell, rows)])
+        _legend(canvas, axes)
+
+    labels = [*rows, *(series if len(series) > 1 else ()), x_label]
+    return _figure(heading, _rows_height(len(rows), len(series)), labels, draw)
+
+
+def dots(
+    heading: Heading,
+    rows: Sequence[str],
+    series: Series,
+    x_label: str,
+    baselines: Mapping[str, float | None],
+    bounds: Bounds,
+    marks_zero: bool = False,
+) -> Figure:
+    """Return a chart with a marker for each series in each row, and each series' baseline as a vertical line."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        axes, step = canvas.subplots(), 0.8 / len(series)
+        for i, ((name, points), style) in enumerate(zip(series.items(), _styles(), strict=False)):
+            placed = {row - 0.4 + (i + 0.5) * step: point for row, point in enumerate(points) if point}
+            if placed:
+                values, label = [point.value for point in placed.values()], _shorten(spell(name)) or None
+                axes.plot(values, list(placed), label=label, **style | _HOLLOW | {"linestyle": ""})
+            _draw_uncertainty(axes, list(placed.items()), style["color"], spread=0.4 * step)
+            _label_points(axes, placed)
+            if (baseline := baselines.get(name)) is not None:
+                axes.axvline(baseline, color=style["color"], linestyle="--", linewidth=1)
+        if marks_zero:
+            axes.axvline(0, color=GREY, linewidth=1)
+        if any(baseline is not None for baseline in baselines.values()):
+            axes.plot([], [], color=GREY, linestyle="--", linewidth=1, label="baseline")  # only for the legend
+        axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
+        axes.grid(axis="x")
+        _label_rows(axes, [*map(spell, rows)])
+        _legend(canvas, axes)
+
+    return _figure(heading, _rows_height(len(rows), len(series)), [*rows, *series, x_label], draw)
+
+
+def stacked_bars(
+    heading: Heading, rows: Sequence[str], parts: Mapping[str, Sequence[float]], totals: Sequence[Point], x_label: str
+) -> Figure:
+    """Return a bar for each row, made of its parts, with a marker for its total. Negative parts go left of zero."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        axes, ends = canvas.subplots(), {True: [0.0] * len(rows), False: [0.0] * len(rows)}
+        for (name, values), colour, hatch in zip(parts.items(), PALETTE, ("", "////"), strict=False):
+            starts = [ends[value >= 0][row] for row, value in enumerate(values)]
+            style = {"color": _tint(colour), "hatch": hatch, "edgecolor": "white", "linewidth": 0}
+            axes.barh(range(len(rows)), values, 0.7, starts, label=name, **style)
+            for row, value in enumerate(values):
+                ends[value >= 0][row] += value
+        axes.plot([point.value for point in totals], range(len(rows)), "ko", label="gap", **_HOLLOW)
+        _draw_uncertainty(axes, list(enumerate(totals)), "black", spread=0.35)
+        _label_points(axes, dict(enumerate(totals)))
+        axes.axvline(0, color=GREY, linewidth=1)
+        axes.set(xlabel=spell(x_label))
+        _label_rows(axes, [*map(spell, rows)])
+        _legend(canvas, axes)
+
+    return _figure(heading, _rows_height(len(rows)), [*rows, x_label], draw)
+
+
+def line_chart(
+    name: str,
+    title: str,
+    caption: str,
+    lines: Lines,
+    x_label: str,
+    y_label: str,
+    *,
+    log: bool = False,
+    dense: bool = False,
+    percent: bool = False,
+    whole_x: bool = False,
+    bounds: Bounds = UNBOUNDED,
+) -> Figure:
+    """Return a line chart. `log` makes x logarithmic, `percent` shows y in percent, and `dense` draws few markers."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+        axes = canvas.subplots()
+        axes.set(xlabel=spell(x_label), ylabel=spell(y_label), xscale="log" if log else "linear")
+        for (line, points), style in zip(lines.items(), _styles(), strict=False):
+            xs, ys = [x for x, _ in points], [point.value for _, point in points]
+            markers = {"markevery": 0.25, "markersize": 4} if dense else _HOLLOW
+            axes.plot(xs, ys, label=_shorten(spell(line)), linewidth=1.3, **markers, **style)
+            _draw_uncertainty(axes, points, style["color"], vertical=True)
+        if log:
+            ticks = sorted({x for points in lines.values() for x, _ in points})
+            ticks = ticks[:: math.ceil(len(ticks) / 6)]
+            axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+            axes.xaxis.set_minor_locator(NullLocator())
+        if whole_x:
+            axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        if percent:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_ylim(_within(axes.get_ylim(), bounds))
+        axes.grid(axis="y")
+        _legend(canvas, axes)
+
+    height = 2.6 + 0.2 * math.ceil(len(lines) / 2)  # with room for the legend
+    return _figure(Heading(name, title, caption), height, [*lines, x_label, y_label], draw)
+
+
+def boxes(heading: Heading, rows: Mapping[str, Mapping[str, Any]], x_label: str) -> Figure:
+    """Return a box plot. Each row gives its `mean`, and its `quantiles` at 5, 25, 50, 75 and 95%."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        axes, names = canvas.subplots(), ("whislo", "q1", "med", "q3", "whishi")
+        stats = [dict(zip(names, row["quantiles"], strict=True)) | {"mean": row["mean"]} for row in rows.values()]
+        diamond = {"marker": "D", "markerfacecolor": "white", "markeredgecolor": "black", "markersize": 4}
+        styles = {"boxprops": {"facecolor": PALETTE[5]}, "medianprops": {"color": "black"}, "meanprops": diamond}
+        options = {"orientation": "horizontal", "showfliers": False, "showmeans": True, "patch_artist": True}
+        axes.bxp(stats, range(len(stats)), widths=0.55, **options, **styles)
+        axes.set(xlabel=x_label, xlim=(0, None))
+        _label_rows(axes, [*map(spell, rows)])
+
+    return _figure(heading, _rows_height(len(rows)) - 0.3, rows, draw)
+
+
+def heat_map(
+    heading: Heading, rows: Sequence[str], columns: Sequence[str], points: Sequence[Sequence[Point]]
+) -> Figure:
+    """Return a grid of labelled cells, shaded from white for 0 to blue for 1."""
+
+    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+        from matplotlib.colors import LinearSegmentedColormap
+
+        axes, colours = canvas.subplots(), LinearSegmentedColormap.from_list("", [shade(0), shade(1)])
+        values = [[point.value for point in row] for row in points]
+        axes.pcolormesh(range(len(columns)), range(len(rows)), values, cmap=colours, vmin=0, vmax=1, edgecolor="white")
+        for y, row in enumerate(points):
+            for x, point in enumerate(row):
+                axes.text(x, y, point.label, ha="center", va="center", size=min(8.5, 62 / len(columns)))
+        labels = [_shorten(spell(name), 20) for name in columns]
+        axes.set_xticks(range(len(columns)), labels, rotation=45, ha="left", rotation_mode="anchor")
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        axes.spines[:].set_visible(False)
+        _label_rows(axes, [*map(spell, rows)])
+
+    return _figure(heading, _rows_height(len(rows)), [*rows, *columns], draw)
+
+
+def shade(share: float) -> str:
+    """Return a hex colour between white, for 0, and a blue on which black text is still easy to read, for 1."""
+    return "#" + "".join(f"{round(255 + (full - 255) * min(max(share, 0), 1)):02x}" for full in (50, 145, 205))
+
+
+def _figure(
+    heading: Heading, height: float, labels: Iterable[str], draw: Callable[[Any, fonts.StandIns], None]
+) -> Figure:
+    """Return a figure whose caption spells out any of its `labels` that can't be drawn."""
+    stand_ins = fonts.StandIns(labels)
+    caption = f"{heading.caption} {stand_ins.caption}".strip()
+    return Figure(heading.name, heading.title, caption, height, lambda canvas: draw(canvas, stand_ins))
+
+
+def _rows_height(rows: int, series: int = 1) -> float:
+    """Return the height in inches of a chart with that many rows, and that many series in each row."""
+    return 1.0 + 0.2 * (series // 3) + rows * max(0.06 + 0.19 * series, 0.33)
+
+
+def _tint(colour: str) -> tuple[float, ...]:
+    """Return a lighter colour, on which black dots stand out."""
+    return tuple(0.4 + 0.6 * channel / 255 for channel in bytes.fromhex(colour[1:]))
+
+
+def _within(limits: Bounds, bounds: Bounds) -> Bounds:
+    return max(limits[0], bounds[0]), min(limits[1], bounds[1])
+
+
+def _draw_uncertainty(
+    axes: Any, points: Sequence[tuple[float, Point]], colour: str, spread: float = 0.0, vertical: bool = False
+) -> None:
+    """Draw each point's interval as a line and its seeds as dots, at its position on the other axis.
+
+    The dots are spaced across `spread`, so that seeds with equal values don't hide each other. Beside a `vertical`
+    line they are moved a little to the right, clear of the mean's marker.
+    """
+    from matplotlib.transforms import offset_copy
+
+    if intervals := [(position, *point.interval) for position, point in points if point.interval]:
+        (axes.vlines if vertical else axes.hlines)(*zip(*intervals, strict=True), color=colour, linewidth=1, zorder=3)
+    seeds = [
+        (value, position + spread * (i / (len(point.by_seed) - 1) - 0.5 if len(point.by_seed) > 1 else 0))
+        for position, point in points
+        for i, value in enumerate(point.by_seed)
+    ]
+    if seeds:
+        values, positions = zip(*seeds, strict=True)
+        xs, ys = (positions, values) if vertical else (values, positions)
+        # They are not clipped, so that a seed at the end of the metric's range shows whole.
+        dots = axes.scatter(xs, ys, 7, colour, linewidths=0, zorder=4, clip_on=False)
+        axes.autoscale_view()
+        dots.set_offset_transform(offset_copy(axes.transData, axes.figure, x=6 * vertical, units="points"))
+
+
+def _label_points(axes: Any, points: Mapping[float, Point]) -> None:
+    """Write the labels in a column to the right of the axes, where no error bar or baseline can cross them."""
+    placement = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points", "annotation_clip": False}
+    for y, point in points.items():
+        if point.label:
+            axes.annotate(point.label, (1, y), (7, 0), va="center", size=8.5, **placement)
+
+
+def _styles() -> Iterator[dict[str, Any]]:
+    """Yield a colour, a marker and a line style for each series, without end."""
+    styles = zip(cycle(PALETTE), cycle("os^Dv<P"), cycle(["-", "--", "-.", ":", (0, (5, 1))]))
+    return ({"color": colour, "marker": marker, "linestyle": line} for colour, marker, line in styles)
+
+
+def _label_rows(axes: Any, rows: Sequence[str]) -> None:
+    axes.set_yticks(range(len(rows)), [_wrap(_shorten(row, 2 * LABEL_WIDTH - 6)) for row in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
+
+
+def _legend(canvas: Any, axes: Any) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    if labels:
+        columns = 2 if max(map(cell_len, labels)) > 17 else 3
+        canvas.legend(handles, labels, loc="outside upper center", ncols=columns, fontsize=8.5)
+
+
+def _shorten(label: str, width: int = LABEL_WIDTH + 6) -> str:
+    """Remove the middle of a long label, because long labels tend to differ at their ends."""
+    label = f" {label}" if label.startswith("_") else label  # matplotlib's legends skip labels that start with _
+    letters, kept = regex.findall(r"\X", label), _letters_that_fit(label, width)  # a letter keeps its marks
+    if len(letters) <= kept:
+        return label
+    return "".join([*letters[: kept // 3], "…", *letters[kept // 3 + 1 - kept :]])
+
+
+def _wrap(label: str) -> str:
+    """Break a label into lines, at spaces and hyphens where it has them."""
+    line = rf"\X{{1,{_letters_that_fit(label, LABEL_WIDTH)}}}"
+    return "\n".join(part.strip() for part in regex.findall(rf"{line}(?:\s|$|(?<=-))|{line}", label))
+
+
+def _letters_that_fit(label: str, width: int) -> int:
+    """Return how many of the label's letters fit in `width` columns, on average."""
+    return max(width * len(regex.findall(r"\X", label)) // max(cell_len(label), 1), 3)

@@ -1,0 +1,98 @@
+"""Format a table as plain text, Markdown, LaTeX or CSV. Text is escaped, so it is never read as markup."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from oolong.common.iteration import batched
+from oolong.common.table import text_table
+from oolong.report.render.blocks import Entry, Number, Table
+
+LONG_TEXT = 40  # characters; a column with longer cells wraps
+PAGE_ROWS = 39  # the table rows that fit on a LaTeX page
+_FIT_TO_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
+    **{"±": r"$\pm$", "†": r"\dag{}", "×": r"$\times$", "…": r"\ldots{}", "→": r"$\rightarrow$", "-": "-{}"},
+}
+
+
+def plain(table: Table) -> str:
+    return f"{table.title}\n{text_table(table.header, table.all_rows)}"
+
+
+def markdown(table: Table) -> str:
+    def escape(text: object) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(text).split()))
+
+    rule = ["--:" if any(isinstance(entry, Number) for entry in column) else "---" for column in _columns(table)]
+    rows = [[*map(escape, table.header)], rule, *([*map(escape, row)] for row in table.all_rows)]
+    lines = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join(filter(None, [f"**{escape(table.title)}**", "\n".join(lines), escape(table.note)])) + "\n"
+
+
+def latex(table: Table) -> str:
+    """Return LaTeX that needs booktabs and graphicx. A wide table is scaled down, and a long one is split."""
+
+    def escape(text: object) -> str:
+        return "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
+
+    def format_entry(entry: Entry) -> str:
+        if isinstance(entry, str):
+            return escape(entry)
+        interval = rf" {{\scriptsize {entry.interval}}}" if entry.interval else ""
+        digits = (format(entry.value, entry.style) + interval).replace("%", r"\%").replace("-", "$-$")
+        return digits + (rf"\textsuperscript{{{escape(entry.marks)}}}" if entry.marks else "")
+
+    wraps = wrapping_columns(table)
+    wrapped = rf"p{{{0.7 / max(sum(wraps), 1):.2f}\linewidth}}"
+    layout = "".join(wrapped if wrap else "l" for wrap in wraps)
+    header, *rows = (" & ".join(map(format_entry, row)) + r" \\" for row in (table.header, *table.all_rows))
+    if table.footer:
+        rows[-1] = f"\\midrule\n{rows[-1]}"
+    lines = []
+    for i, part in enumerate(batched(rows, PAGE_ROWS // (3 if any(wraps) else 1))):
+        caption = f"{table.title}, continued." if i else f"{table.title}. {table.note}"
+        lines += [r"\begin{table}", r"\centering\small", _FIT_TO_LINE, rf"\begin{{tabular}}{{{layout}}}"]
+        lines += [r"\toprule", header, r"\midrule", *part, r"\bottomrule"]
+        lines += [r"\end{tabular}}", rf"\caption{{{escape(caption)}}}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def table_csv(table: Table) -> str:
+    """Return the table as CSV. Numbers are not rounded, and their intervals and marks get columns of their own."""
+    columns: list[list[object]] = []
+    for i, (title, *entries) in enumerate(zip(table.header, *table.all_rows, strict=True)):
+        if table.header.count(title) > 1:  # prefix a repeated `drop` or `relative` with the regime to its left
+            title = f"{next((name for name in table.header[i::-1] if table.header.count(name) == 1), i)} {title}"
+        columns.append([title, *(entry.value if isinstance(entry, Number) else entry for entry in entries)])
+        estimates = [getattr(entry, "estimate", None) for entry in entries]
+        for part in ("margin", "low", "high", "marks"):
+            values = [getattr(source, part, None) for source in (entries if part == "marks" else estimates)]
+            if any(value not in (None, "") for value in values):
+                columns.append([f"{title} {part}", *values])
+    header, *rows = zip(*columns, strict=True)
+    return csv_text(header, rows)
+
+
+def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([*map(_escape_formula, row)] for row in (header, *rows))
+    return text.getvalue()
+
+
+def wrapping_columns(table: Table) -> list[bool]:
+    """Return, for each column, whether it has text that is long enough to wrap."""
+    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in _columns(table)]
+
+
+def _columns(table: Table) -> list[list[Entry]]:
+    return [[row[i] for row in table.all_rows] for i in range(len(table.header))]
+
+
+def _escape_formula(value: object) -> object:
+    """Keep a spreadsheet from running a user's label as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

@@ -1,0 +1,1 @@
+"""Scores, drops and effects, with their intervals. Start with `summary`."""

@@ -1,0 +1,251 @@
+"""Confidence intervals that account for both the choice of seeds and the choice of evaluation examples.
+
+Every run on an evaluation set is scored on the same bootstrap resamples of its examples, so any sum or difference of
+runs is paired. The examples' part of an interval is Wilson's, at the sample size that the bootstrap variance implies.
+The seeds are not bootstrapped: with two or three, percentile intervals cover the true value far too rarely. Their part
+is Student's t times a moderated standard error. On each side, the two parts are added in quadrature (Banerjee, 1961).
+"""
+
+import functools
+import math
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri, stdtrit
+
+from oolong.report.statistics.seed_variance import Variance, moderate, pool
+from oolong.tasks.metrics.base import SufficientStatistics
+
+RESAMPLES = 1000
+MAX_UNITS = 5000  # a larger evaluation set is resampled in this many random groups, which bounds the memory
+MIN_EXAMPLES = 20  # the bootstrap of a smaller set is too rough for a significance test
+ALPHA = 0.05
+SMALLEST_P = 1e-12
+SHARES = (-1, 1.5)  # a ratio outside this range no longer reads as a share of its denominator
+UNBOUNDED = (-math.inf, math.inf)
+
+
+@functools.lru_cache(maxsize=2)
+def resample_weights(examples: int) -> np.ndarray:
+    """Return how often each example occurs in each resample, with shape (resamples, examples).
+
+    All evaluation sets of one size share the same resamples, so translations of one set are paired too.
+    """
+    rng, weights = np.random.default_rng(examples), np.empty((RESAMPLES, examples))
+    for row in weights:
+        row[:] = np.bincount(rng.integers(examples, size=examples), minlength=examples)
+    return weights
+
+
+def replicates(statistics: SufficientStatistics) -> np.ndarray:
+    """Return the metric's value on each resample, with shape (resamples,)."""
+    counts = statistics.counts
+    if (examples := counts.shape[0]) > MAX_UNITS:
+        # Sums over random groups are as independent as the examples, so resampling them gives the same variance.
+        groups = np.random.default_rng(examples).permutation(examples) % MAX_UNITS
+        counts = sparse.csr_array((np.ones(examples), (groups, np.arange(examples)))) @ counts
+    return statistics.combine(np.asarray(resample_weights(counts.shape[0]) @ counts, float))
+
+
+class Estimate(NamedTuple):
+    """A mean over seeds, with its standard errors over seeds and over examples."""
+
+    mean: float
+    seeds: int
+    seed_error: float  # unknown with one seed, and then given as 0
+    example_error: float
+    by_seed: tuple[float, ...] = ()  # each seed's own value
+    freedom: float = math.inf  # the degrees of freedom of `seed_error`
+    bounds: tuple[float, float] = UNBOUNDED  # the lowest and highest values that it could have
+    examples: int = 0  # the number that it was scored on
+    is_testable: bool = False  # it has enough seeds and examples for a significance test
+
+    @property
+    def low(self) -> float:
+        """The lower end of the 95% interval."""
+        return self.interval_at(ALPHA)[0]
+
+    @property
+    def high(self) -> float:
+        """The upper end of the 95% interval."""
+        return self.interval_at(ALPHA)[1]
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval, which need not be centred on the mean."""
+        return self.margin_at(ALPHA)
+
+    def margin_at(self, alpha: float) -> float:
+        """Return half the width of the interval whose confidence level is 1 - `alpha`."""
+        low, high = self.interval_at(alpha)
+        return (high - low) / 2
+
+    def interval_at(self, alpha: float) -> tuple[float, float]:
+        """Return the ends of the interval whose confidence level is 1 - `alpha`. They lie within `bounds`."""
+        seeds = float(stdtrit(self.freedom, alpha / 2)) * self.seed_error if self.seed_error else 0
+        below, above = (math.hypot(seeds, examples) for examples in self._example_margins(-float(ndtri(alpha / 2))))
+        return float(max(self.mean - below, self.bounds[0])), float(min(self.mean + above, self.bounds[1]))
+
+    def _example_margins(self, z: float) -> tuple[float, float]:
+        """Return how far below and above the mean the interval reaches because of the choice of examples."""
+        below, above = max(self.mean - self.bounds[0], 0), max(self.bounds[1] - self.mean, 0)
+        margin = z * self.example_error
+        if math.isinf(below + above):
+            return margin, margin
+        # Wilson's interval, stretched over the bounds: `pull` is z² over the effective number of examples.
+        pull = margin**2 / (below * above) if below * above else 0
+        shift = pull * (above - below) / 2 / (1 + pull)
+        half = math.hypot(margin, pull * (above + below) / 2) / (1 + pull)
+        # Even where all resamples agree, this share of the population may be unlike any example, and lie at a bound.
+        unseen = z**2 / (self.examples + z**2)
+        return max(half - shift, unseen * below), max(half + shift, unseen * above)
+
+    def is_above_zero(self, alpha: float = ALPHA) -> bool:
+        """Return whether it is significantly positive. It never is with one seed, or with too few examples."""
+        return self.is_testable and self.interval_at(alpha)[0] > 0
+
+    def is_below_zero(self, alpha: float = ALPHA) -> bool:
+        """Return whether it is significantly negative. It never is with one seed, or with too few examples."""
+        return self.is_testable and self.interval_at(alpha)[1] < 0
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value: the `alpha` at which the interval just reaches zero, or 1 if it can't be tested."""
+        if not self.is_testable:
+            return 1.0
+        low, high = math.log(SMALLEST_P), 0.0
+        for _ in range(25):
+            middle = (low + high) / 2
+            start, end = self.interval_at(math.exp(middle))
+            low, high = (middle, high) if start <= 0 <= end else (low, middle)
+        return math.exp(high)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A score for each seed, with its bootstrap replicates. Arithmetic keeps only the seeds that both sides have."""
+
+    by_seed: Mapping[int, np.ndarray]  # (1 + resamples,): the observed score, then the score on each resample
+    bounds: tuple[float, float] = UNBOUNDED
+    examples: Mapping[Hashable, int] = field(default_factory=dict)  # the size of each evaluation set behind it
+    is_resampled: bool = True  # False if a run's predictions are missing, so that its replicates don't vary
+    # For each score that it adds up, that score's weight times the pooled standard deviation between seeds.
+    deviations: Mapping[Hashable, float] = field(default_factory=dict)
+    pooled_freedom: float = 0
+
+    @classmethod
+    def mean_of(cls, samples: Iterable["Sample"]) -> "Sample":
+        first, *others = samples
+        return sum(others, first) * (1 / (1 + len(others)))
+
+    def __bool__(self) -> bool:
+        return bool(self.by_seed)
+
+    def __add__(self, other: "Sample") -> "Sample":
+        sources = {**self.deviations, **other.deviations}
+        return Sample(
+            {seed: row + other.by_seed[seed] for seed, row in self.by_seed.items() if seed in other.by_seed},
+            (self.bounds[0] + other.bounds[0], self.bounds[1] + other.bounds[1]),
+            {**self.examples, **other.examples},
+            self.is_resampled and other.is_resampled,
+            {source: self.deviations.get(source, 0) + other.deviations.get(source, 0) for source in sources},
+            min(self.pooled_freedom, other.pooled_freedom),
+        )
+
+    def __sub__(self, other: "Sample") -> "Sample":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Sample":
+        low, high = sorted(bound * factor if factor else 0 for bound in self.bounds)
+        by_seed = {seed: row * factor for seed, row in self.by_seed.items()}
+        deviations = {source: deviation * factor for source, deviation in self.deviations.items()}
+        return replace(self, by_seed=by_seed, bounds=(low, high), deviations=deviations)
+
+    def plus(self, constant: float) -> "Sample":
+        by_seed = {seed: row + constant for seed, row in self.by_seed.items()}
+        return replace(self, by_seed=by_seed, bounds=(self.bounds[0] + constant, self.bounds[1] + constant))
+
+    def on_seeds(self, seeds: Collection[int]) -> "Sample":
+        """Keep only those seeds."""
+        return replace(self, by_seed={seed: row for seed, row in self.by_seed.items() if seed in seeds})
+
+    def on_seeds_of(self, other: "Sample") -> "Sample":
+        """Keep only the seeds that `other` has too."""
+        return self.on_seeds(other.by_seed)
+
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """Each seed's observed score."""
+        return tuple(float(row[0]) for row in self.by_seed.values())
+
+    @property
+    def mean(self) -> float:
+        return min(max(float(np.mean(self.scores)), self.bounds[0]), self.bounds[1])  # rounding may pass a bound
+
+    def estimate(self) -> Estimate | None:
+        """Return the mean and its standard errors, or None if there are no seeds."""
+        if not self:
+            return None
+        seeds, variance = len(self.by_seed), Variance(0, 0)
+        if seeds > 1:
+            pooled = Variance(sum(deviation**2 for deviation in self.deviations.values()), self.pooled_freedom)
+            variance = moderate(Variance(float(np.var(self.scores, ddof=1)), seeds - 1), pooled)
+        return Estimate(
+            self.mean,
+            seeds,
+            seed_error=math.sqrt(variance.value / seeds),
+            example_error=float(np.mean(list(self.by_seed.values()), 0)[1:].std(ddof=1)),
+            by_seed=self.scores,
+            freedom=variance.freedom,
+            bounds=self.bounds,
+            examples=sum(self.examples.values()),
+            is_testable=seeds > 1 and self.is_resampled and all(n >= MIN_EXAMPLES for n in self.examples.values()),
+        )
+
+
+def with_pooled_variance(samples: Sequence[Sample]) -> list[Sample]:
+    """Let the scores of one panel, and any sum of them, borrow each other's variance between seeds."""
+    value, freedom = pool(sample.scores for sample in samples)
+    return [replace(sample, deviations={object(): math.sqrt(value)}, pooled_freedom=freedom) for sample in samples]
+
+
+def share_of(part: Sample, whole: Sample) -> float | None:
+    """Return the ratio of two means on the seeds that both have, or None where it would mean nothing.
+
+    The denominator must be clearly above zero: its whole interval lies above a third of its mean. The ratio must lie
+    within `SHARES`.
+    """
+    denominator = whole.on_seeds_of(part).estimate()
+    if not denominator or not denominator.low > denominator.mean / 3 > 0:
+        return None
+    share = part.on_seeds_of(whole).mean / denominator.mean
+    return share if SHARES[0] <= share <= SHARES[1] else None
+
+
+def gap_closed(control: Sample, before: Sample, after: Sample) -> Estimate | None:
+    """Estimate mean(after - before) / mean(control - before), on the seeds that all three have.
+
+    The interval comes from the delta method, which needs a denominator that is clearly above zero.
+    """
+    gap, gain = (control - before).on_seeds_of(after), (after - before).on_seeds_of(control)
+    if (share := share_of(gain, gap)) is None:
+        return None
+    residual = after - control * share - before * (1 - share)  # gain - share * gap, whose mean is zero
+    return (residual * (1 / gap.mean)).plus(share).estimate()
+
+
+def corrected_p_values(estimates: Sequence[Estimate | None]) -> list[float | None]:
+    """Return each estimate's p-value after Holm's correction, or None for one that can't be tested."""
+    p_values = [estimate.p_value if estimate and estimate.is_testable else None for estimate in estimates]
+    corrected = iter(holm([p_value for p_value in p_values if p_value is not None]))
+    return [None if p_value is None else next(corrected) for p_value in p_values]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values by Holm's method, which bounds the probability of any false positive among them."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.maximum.accumulate(np.minimum(np.asarray(p_values)[order] * np.arange(len(order), 0, -1), 1))
+    return list(adjusted[np.argsort(order)].tolist())
