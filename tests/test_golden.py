@@ -1,4 +1,4 @@
-"""Job keys and results are those of the first release. A change in either must come with a new result version."""
+"""Results are those of the first release. A change in one must come with a new result version."""
 
 import gzip
 import json
@@ -8,10 +8,10 @@ import golden
 import pytest
 
 EXPECTED = json.loads(gzip.decompress((golden.FOLDER / "expected.json.gz").read_bytes()))
-# A search makes discrete choices between near ties, which another processor's rounding can change.
-KEYS_ONLY = {"searches"}
-# By study, the kinds of job whose results a fix has changed, and which must therefore get new keys.
-RECOMPUTED = {"continued-causal": ("pretrain", "finetune")}  # passages now end with the end token
+# A search makes discrete choices between near ties, which another processor's rounding can change. A causal model's
+# passages now end with the end token.
+NOT_COMPARED = {"searches", "continued-causal"}
+NOT_RESULTS = {"format", "key", "needs", "settings", "versions"}
 
 
 @pytest.fixture(autouse=True)
@@ -33,20 +33,19 @@ def assert_matches(found, expected, place=""):
         assert found == (pytest.approx(expected, rel=2e-3, abs=2e-3) if type(expected) is float else expected), place
 
 
-@pytest.mark.parametrize("name", golden.STUDIES)
-def test_job_keys(name, out):
-    for found, released in zip(golden.plan_keys(name, out), EXPECTED["keys"][name], strict=True):
-        assert (found != released) == (released.split()[0] in RECOMPUTED.get(name, ())), released
-
-
-@pytest.mark.parametrize("name", [name for name in golden.STUDIES if name not in {*KEYS_ONLY, *RECOMPUTED}])
+@pytest.mark.parametrize("name", [name for name in golden.STUDIES if name not in NOT_COMPARED])
 def test_records_and_predictions(name, out):
-    for record in (record for record in EXPECTED["studies"][name].values() if record["kind"] == "tokenize"):
-        for split in record["splits"].values():
-            # The release counted GPT-2's start token as unknown. A byte-level tokenizer has no unknown tokens.
-            if "gpt2" in golden.STUDIES[name]["models"] and split["unknown_tokens"] == split["examples"]:
-                split["unknown_tokens"] = 0
-    assert_matches(golden.run_study(name, out), EXPECTED["studies"][name])
+    """Keys may change, so jobs are matched by their place in the plan."""
+    records = golden.run_study(name, out)
+    for job, released_job in zip(golden.plan_keys(name, out), EXPECTED["keys"][name], strict=True):
+        released = EXPECTED["studies"][name][released_job.split()[1]]
+        if released["kind"] == "tokenize" and "gpt2" in golden.STUDIES[name]["models"]:
+            for split in released["splits"].values():
+                # The release counted GPT-2's start token as unknown. A byte-level tokenizer has no unknown tokens.
+                if split["unknown_tokens"] == split["examples"]:
+                    split["unknown_tokens"] = 0
+        expected = {entry: value for entry, value in released.items() if entry not in NOT_RESULTS}
+        assert_matches(records[job.split()[1]], expected, job)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in golden.PRETRAINING if kind != "gpt"])  # it now learns the end token

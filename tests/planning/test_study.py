@@ -162,7 +162,7 @@ def test_changed_files_are_never_served_from_the_store(study, zoo, out, tmp_path
 
 def test_a_fix_marks_old_records_stale(study, out, monkeypatch):
     oolong.run(study, out)
-    monkeypatch.setitem(RESULT_VERSIONS, "tokens", 99)
+    monkeypatch.setitem(RESULT_VERSIONS, "tokenize", 99)
     report = oolong.write_report(out)
     assert len(report.rows) == 2 and any("2 runs are stale" in note for note in report.notes)
     assert len(to_run(study, out)) == 4

@@ -21,7 +21,6 @@ class AlignmentMethod(Options):
     """A way to find a `VocabularyMap`. Its fields are its options, and its docstring is shown by `oolong list`."""
 
     name: ClassVar[str]
-    version: ClassVar[int] = 1  # raise it when results change
     seeded: ClassVar[bool] = False  # whether the map itself depends on the seed, beyond its randomly initialised rows
     flops: ClassVar[float] = 0  # its typical cost, in FLOPs at the speed of a matrix product
     copies_shared_tokens: ClassVar[bool] = False  # whether it starts from `token_overlap.overlap`
@@ -54,7 +53,7 @@ class AlignmentMethod(Options):
         for key, path in self._files().items():
             added = (vectors_encoding_key if "vectors" in key else encoding_key)(path, encoding)
             files |= {f"{key}_{name}": value for name, value in added.items()}
-        return {"method": self.name, "version": self.version} | options | files
+        return {"method": self.name} | options | files
 
     def _files(self) -> dict[str, Path]:
         return {key: value for key, value in self if isinstance(value, Path)}

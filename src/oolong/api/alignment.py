@@ -14,7 +14,7 @@ from oolong.common.cache import cache_folder, named_digests
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import check_empty
 from oolong.common.hashing import digest
-from oolong.common.versions import RESULT_VERSIONS, library_versions
+from oolong.common.versions import library_versions, result_version
 from oolong.data.corpus import read_raw_text
 from oolong.data.formats.lexicons import lexicon_notes
 from oolong.data.formats.text_files import codec_name, format_suffix, log_encodings, log_notes
@@ -241,7 +241,7 @@ def _adapt_from_translations(model: PathLike, files: LanguageFiles, config: Adap
         hardware = choose_hardware("cpu", "bf16")
     original = source.load()
     corpus = read_corpus(files, original.tokenizer, config.seed)
-    versions = RESULT_VERSIONS["bilingual"], library_versions()
+    versions = result_version("adapt"), library_versions()
     key = digest(source.revision, identity, vars(config), hardware.precision, versions, str(out))
     work = cache_folder() / "adapting" / key  # where the same call finds its checkpoint
     adapted, record = BilingualAdaptation(original, corpus, config, Runtime(hardware, work, CHECKPOINT_SECONDS)).run()

@@ -27,6 +27,7 @@ from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
 from oolong.shifts.condition import EVAL, TRAIN, Condition, Rewriter, in_pieces, needs_of, needs_parse
 from oolong.shifts.registry import Registry
+from oolong.store.migrations.kept_models import migrate_description
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
 from oolong.tasks.kinds.registry import get_kind
 from oolong.tasks.label_projection import LabelProjector
@@ -47,8 +48,10 @@ class Predictor:
 
         New text is shifted as the training text was, or else as the evaluation text whose key is `text`.
         """
-        description: dict[str, Any] = read_versioned_json(folder / DESCRIPTION, FORMAT) | {"side": TRAIN}
-        description |= description["other_texts"][text] | {"side": EVAL} if text else {}
+        description = migrate_description(read_versioned_json(folder / DESCRIPTION, FORMAT))
+        description["side"] = EVAL if text else TRAIN
+        if text:
+            description |= description["other_texts"][text]
         return cls(folder.resolve(), description | dict(overrides))
 
     @property
@@ -86,7 +89,7 @@ class Predictor:
         forward = load_saved_task_model(self.folder, transfer, task_format.head, task_format.labels, task_vocabulary)
         reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
         # A tagger from 0.1.0 was trained with every space token, which the windows of a "span" head still have.
-        keeps_spaces = task_format.head == "word" and not self.description.get("drops_added_spaces")
+        keeps_spaces = task_format.head == "word" and not self.description["drops_added_spaces"]
         tokens = kind.tokenize(
             "span" if keeps_spaces else task_format.head, reader, texts, self.description["max_length"]
         )
@@ -129,7 +132,7 @@ class Predictor:
             return ()
         condition = Condition.parse(saved["condition"], Registry(saved["plugins"])).on_side(saved["side"])
         order_models = saved["order_models"] and Path(saved["order_models"])
-        paths = SearchPaths(Path(saved["base"]), order_models, saved.get("lexicons", {}).get)
+        paths = SearchPaths(Path(saved["base"]), order_models, saved["lexicons"].get)
         shifts = tuple(shift.located(paths) for shift in condition.text_shifts)
         if json.loads(json.dumps([shift.identity() for shift in shifts])) != saved["text_shifts"]:
             cause = f"the code of {condition.label}, or a file that it reads, has changed since the model was trained"

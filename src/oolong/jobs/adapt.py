@@ -20,7 +20,6 @@ class AdaptJob(ModelJob):
     """Writes the folder that `oolong adapt --parallel` would. All tasks and seeds share it."""
 
     kind = "adapt"
-    versioned_parts = ("surgery", "bilingual")
 
     model: ModelSource
     inputs: LanguageFiles

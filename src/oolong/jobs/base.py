@@ -1,6 +1,5 @@
 """`Job`: one step of a study, which describes its own key, dependencies, cost, resources and files."""
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, ClassVar
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.common.versions import RESULT_VERSIONS
+from oolong.common.versions import result_version
 from oolong.jobs.cost import Cost
 from oolong.store.folder import JobFiles, Store
 from oolong.training.config import Runtime
@@ -54,7 +53,6 @@ class Job:
     """A step whose result is stored under its `key`. A subclass sets `kind` and implements the first three methods."""
 
     kind: ClassVar[str]
-    versioned_parts: ClassVar[tuple[str, ...]] = ()  # the entries of RESULT_VERSIONS that its result depends on
     trains: ClassVar[bool] = False  # it needs the training hardware; other jobs can run on a login node
     can_be_bundled: ClassVar[bool] = False  # several may share one Slurm allocation, since no job waits for them
     files: ClassVar[JobFiles] = JobFiles()
@@ -101,10 +99,6 @@ class Job:
         """How many GPUs it uses, with one process for each."""
         return 1
 
-    def extra_versions(self) -> Mapping[str, int]:
-        """The result versions that depend on its settings, such as those of its shifts."""
-        return {}
-
     @cached_property
     def ancestors(self) -> tuple["Job", ...]:
         """All its direct and indirect dependencies, in an order in which they can run. It may read their files."""
@@ -118,8 +112,8 @@ class Job:
 
     @cached_property
     def versions(self) -> dict[str, int]:
-        inherited = {part: version for job in self.needs for part, version in job.versions.items()}
-        return {**inherited, **{part: RESULT_VERSIONS[part] for part in self.versioned_parts}, **self.extra_versions()}
+        """The result version of its own kind, and of each kind that it depends on."""
+        return {job.kind: result_version(job.kind) for job in (*self.ancestors, self)}
 
     @cached_property
     def key(self) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.files import atomic_folder
-from oolong.common.versions import RESULT_VERSIONS
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, Workload
 from oolong.jobs.providers import ModelJob, checkpoint_name
@@ -23,7 +22,6 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
     """Trains with the model's own objective, and saves the model for fine-tuning jobs to start from."""
 
     kind = "pretrain"
-    versioned_parts = ("surgery", "training")
 
     mask_rate: float
     gpus: int  # not part of the key: like the thread count, it changes only rounding and dropout masks
@@ -32,12 +30,6 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
     @property
     def processes(self) -> int:
         return self.gpus
-
-    def extra_versions(self) -> dict[str, int]:
-        # A borrowed tokenizer has always added its own end token, so its jobs are not affected.
-        source = self.tokens.tokenizer.source
-        end_token_fix = {"causal-lm": RESULT_VERSIONS["causal-lm"]} if source and source.causal else {}
-        return super().extra_versions() | end_token_fix
 
     def key_fields(self) -> dict[str, Any]:
         return (

@@ -10,7 +10,6 @@ from oolong.common.files import write_json
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
-from oolong.jobs.text_fixes import word_list_fixes
 from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
@@ -20,13 +19,9 @@ class CountWordsJob(Job):
     """Counts the whitespace-separated words of some splits. A word swap takes its word list from the counts."""
 
     kind = "count"
-    versioned_parts = ("data",)
 
     data: Dataset
     splits: tuple[str, ...]
-
-    def extra_versions(self) -> dict[str, int]:
-        return word_list_fixes(self.data)
 
     def key_fields(self) -> dict[str, Any]:
         return self.data.key_fields() | {"splits": self.splits}

@@ -1,11 +1,10 @@
 """`Dataset`: a task or a corpus as a job reads it, fingerprinted and possibly sampled."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
@@ -78,27 +77,6 @@ class Dataset:
             examples = (example for example in examples if example.row in chosen)
         yield from track(examples, f"{activity} {split}", self.sizes[split])
         self.check_unchanged()
-
-    def contains(self, name: str, test: Callable[[str], object]) -> bool:
-        """Return whether a text or a reference beyond ASCII, in any row of the source, passes `test`.
-
-        The answer is cached on disk under `name`, which must identify the test.
-        """
-
-        def scan() -> bool:
-            examples = (example for split in self.stats.sizes for example in self.source.examples(split))
-            texts = (t for e in examples for t in (*e.fields, *(e.label if isinstance(e.label, list) else ())))
-            found = any(not text.isascii() and test(text) for text in texts)
-            self.check_unchanged()
-            return found
-
-        if name not in self._scans:
-            self._scans[name] = disk_cached(["contains", name, self.fingerprint, list(self.stats.sizes)], scan)
-        return self._scans[name]
-
-    @cached_property
-    def _scans(self) -> dict[str, bool]:
-        return {}
 
     def check_unchanged(self) -> None:
         """Raise `InputError` if the files have changed, since results would then be stored under the wrong key."""

@@ -10,7 +10,7 @@ from oolong.jobs.tokenize import TokenizeJob
 from oolong.store.folder import Store
 from oolong.tasks.builtin import BUILTIN_TASKS
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WORD_COUNTS, WORD_REPAIR = "task.json", "word-counts.json", "word-repair.json"
 LEXICONS = "lexicons.json"  # those that `gloss` learnt, by key
 LANGUAGES = "languages"  # has a folder for each language of an adapted model

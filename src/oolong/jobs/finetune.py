@@ -15,7 +15,6 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
 from oolong.jobs.export import LANGUAGES, export_preprocessing
 from oolong.jobs.text import TextJob
-from oolong.jobs.text_fixes import metric_fixes
 from oolong.jobs.training import TrainingJob
 from oolong.models.transfer import TASK_WIDTH, TransferMethod
 from oolong.store.folder import JobFiles, Store
@@ -42,7 +41,6 @@ class FinetuneJob(TrainingJob):
     """Stores the scores and predictions of one run of the study's grid."""
 
     kind = "finetune"
-    versioned_parts = ("surgery", "training", "metrics")
     can_be_bundled = True
     files = JobFiles(is_result=True, kept_model="model")
 
@@ -68,9 +66,6 @@ class FinetuneJob(TrainingJob):
     def also_scoring(self, texts: tuple[TextJob, ...]) -> "FinetuneJob":
         """Return the job that trains the same model, and scores these versions of the evaluation sets too."""
         return replace(self, tokens=replace(self.tokens, other_texts=texts))
-
-    def extra_versions(self) -> dict[str, int]:
-        return super().extra_versions() | metric_fixes(self.tokens.text.data)
 
     def key_fields(self) -> dict[str, Any]:
         fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}

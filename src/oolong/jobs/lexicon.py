@@ -18,7 +18,6 @@ class LexiconJob(Job):
     """Writes words.json, which maps each source word to its translation."""
 
     kind = "lexicon"
-    versioned_parts = ("word links",)
     files = JobFiles(is_result=True)
 
     translations: Translations

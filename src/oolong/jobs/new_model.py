@@ -18,7 +18,6 @@ class NewModelJob(ModelJob):
     """Trains a tokenizer on the words of a shifted corpus. The weights that it saves are drawn again for each seed."""
 
     kind = "new-model"
-    versioned_parts = ("tokens", "training")
     trains = False
 
     recipe: Recipe

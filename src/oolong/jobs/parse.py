@@ -23,7 +23,6 @@ class ParseJob(Job):
     """Fills the store's cache of dependency trees, which all conditions, seeds and models share."""
 
     kind = "parse"
-    versioned_parts = ("data", "parsing")
     files = JobFiles(shared_folder="parses")
 
     data: Dataset

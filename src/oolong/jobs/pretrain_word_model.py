@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.corpus import count_words, read_passages
-from oolong.data.text.selection import take_budget
+from oolong.data.corpus import read_passages
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider
-from oolong.jobs.text_fixes import word_model_fixes
 from oolong.pretraining.recipe import Recipe
 from oolong.pretraining.texts import Line, take_words
 from oolong.store.folder import Store
@@ -29,7 +26,6 @@ WORD2VEC_RATE = 6e6  # words a second, times the width of their vectors
 @dataclass(frozen=True, eq=False)
 class PretrainWordModelJob(ModelJob):
     kind = "pretrain-words"
-    versioned_parts = ("data", "training", "words")
 
     recipe: Recipe
     text: Split  # for CoVe, with its translations
@@ -39,13 +35,6 @@ class PretrainWordModelJob(ModelJob):
     @property
     def needs(self) -> tuple[Job, ...]:
         return self.vectors.needs if self.vectors else ()
-
-    def extra_versions(self) -> dict[str, int]:
-        def scan() -> dict[str, int]:
-            lines = take_budget(self._lines(), self.recipe.words or math.inf, lambda line: count_words(line[0]))
-            return word_model_fixes((text for line in lines for text in line), self.recipe.kind == "elmo")
-
-        return dict(disk_cached(["word model fixes", self.text_identity, self.recipe.kind, self.recipe.words], scan))
 
     def key_fields(self) -> dict[str, Any]:
         inputs = {"text": self.text_identity, "vectors": self.vectors and self.vectors.revision}

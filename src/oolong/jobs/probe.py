@@ -9,7 +9,6 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from oolong.common.progress import track
-from oolong.common.versions import RESULT_VERSIONS
 from oolong.data.examples import sample_rows
 from oolong.jobs.finetune import FinetuneJob, Sets
 from oolong.store.folder import Store
@@ -24,9 +23,6 @@ STATE_EXAMPLES = 500  # of the first evaluation set; the report compares their s
 @dataclass(frozen=True, eq=False)
 class ProbeJob(FinetuneJob):
     """Each layer has a folder of predictions, and an entry in the record's `layers`."""
-
-    def extra_versions(self) -> dict[str, int]:
-        return super().extra_versions() | {"probe": RESULT_VERSIONS["probe"]}
 
     @property
     def train_size(self) -> int:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oolong.common.hashing import derive_seed
-from oolong.common.versions import RESULT_VERSIONS
 from oolong.jobs.base import Job
 from oolong.models.info import ModelInfo
 from oolong.models.location import locate
@@ -84,12 +83,6 @@ class ModelProvider:
         return (
             {"model_revision": self.revision} | changes | ({"checkpoint": self.checkpoint} if self.checkpoint else {})
         )
-
-    def versions(self) -> dict[str, int]:
-        word_level = {} if self.info else {"words": RESULT_VERSIONS["words"]}
-        is_changed = self.info and self.info.has_more_token_tables and (self.shifts or self.updated_by)
-        tables = {"token tables": RESULT_VERSIONS["token tables"]} if is_changed else {}
-        return word_level | tables | {f"shift {shift.name}": shift.version for shift in self.shifts}
 
     def load(self, store: Store, seed: int) -> Any:
         """Return a `Pretrained` or, for a word-level model, a `WordModel`."""

@@ -42,7 +42,6 @@ class ReorderJob(TextJob):
     """
 
     kind = "reorder"
-    versioned_parts = ("data", "text", "word links")
 
     translations: Translations
     source: str

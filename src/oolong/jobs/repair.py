@@ -14,7 +14,6 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import LOADING_SECONDS, PACKED_EFFICIENCY, WORDS_PER_SECOND, Cost, flops_per_second
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.shift_text import ShiftTextJob
-from oolong.jobs.text_fixes import repair_fixes
 from oolong.models.source import ModelSource
 from oolong.training.hardware import Hardware
 
@@ -33,7 +32,6 @@ class RepairJob(Job):
     """Undoes a vocabulary shift. It gets the unshifted model and training text, but never the shifted model."""
 
     kind = "repair"
-    versioned_parts = ("data", "surgery", "align", "training")
     trains = True
 
     model: ModelSource
@@ -49,10 +47,6 @@ class RepairJob(Job):
     @property
     def needs(self) -> tuple[Job, ...]:
         return self.targets
-
-    def extra_versions(self) -> dict[str, int]:
-        texts = [job.data for job in self.targets] + ([self.source] if self.source else [])
-        return {f"repair {self.method.name}": self.method.version} | repair_fixes(texts)
 
     def key_fields(self) -> dict[str, Any]:
         texts = {"source": self.source and self.source.key_fields(), "unread": digest(self.excluded_rows)}

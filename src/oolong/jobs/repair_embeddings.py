@@ -11,11 +11,9 @@ from safetensors import SafetensorError
 from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
-from oolong.align.segmenting import has_unmarked_words
 from oolong.align.stages import Stages
 from oolong.common.files import atomic_write
 from oolong.common.hashing import derive_seed
-from oolong.common.versions import RESULT_VERSIONS
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import PACKED_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
@@ -33,18 +31,6 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
     new_tokenizer: TokenizerSource | None  # if the condition replaces the model's own
     token_types: int | None  # how many the model needs for that tokenizer
     stages: Stages
-
-    def extra_versions(self) -> dict[str, int]:
-        versions = super().extra_versions()
-        if self.method.copies_shared_tokens and self.new_tokenizer and self._model_is_wordpiece():
-            versions["wordpiece overlap"] = 2  # 2: punctuation and Han get their own rows, not those of `##` forms
-        datasets = [*(target.data for target in self.targets), *([self.source] if self.source else [])]
-        samples = (text for data in datasets for fields in data.stats.samples["train"] for text in fields)
-        if self.method.uses_word_vectors and any(map(has_unmarked_words, samples)):
-            versions["word vectors"] = 2  # 2: text without spaces is segmented, and a joiner doesn't end a word
-        if self.model.info.has_more_token_tables:
-            versions["token tables"] = RESULT_VERSIONS["token tables"]
-        return versions
 
     def _model_is_wordpiece(self) -> bool:
         source = self.model.tokenizer

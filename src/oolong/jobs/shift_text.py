@@ -23,7 +23,6 @@ from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.parse import ParseJob
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.text import TextJob
-from oolong.jobs.text_fixes import shift_fixes
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, in_pieces, needs_of
 from oolong.shifts.plugins import UserShift
@@ -39,7 +38,6 @@ class ShiftTextJob(TextJob):
     """Writes one Parquet file for each split. It saves shards as it goes, so an interruption loses little."""
 
     kind = "shift"
-    versioned_parts = ("data", "text")
 
     shifts: tuple[TextShift, ...]
     identities: list[dict[str, Any]]  # of the shifts, when the study was planned
@@ -48,7 +46,7 @@ class ShiftTextJob(TextJob):
     parses: tuple[ParseJob, ...]  # one for each language
     words: CountWordsJob | None
     tokenizer: TokenizerProvider | None
-    # Set if a plug-in now gives another text than the store has under the same settings. See `planning.reuse`.
+    # Set if a plug-in now gives another text than the store has under the same settings. See `planning.plugin_texts`.
     text_digest: str | None = None
     lexicons: tuple[LexiconJob, ...] = ()
 
@@ -56,9 +54,6 @@ class ShiftTextJob(TextJob):
     def needs(self) -> tuple[Job, ...]:
         jobs = (*self.parses, self.words, self.tokenizer and self.tokenizer.job, *self.lexicons)
         return tuple(job for job in jobs if job)
-
-    def extra_versions(self) -> dict[str, int]:
-        return {f"shift {shift.name}": shift.version for shift in self.shifts} | shift_fixes(self.shifts, self.data)
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer and self.tokenizer.fingerprint
@@ -106,15 +101,12 @@ class ShiftTextJob(TextJob):
         projector = self._projector(store)
         return _digest_rows(shard for split in splits for shard in self._shards(store, split, projector))
 
-    def stored_digest(self, folder: Path) -> str:
-        """Return the same hash, of all the splits in a folder that this job wrote."""
+    def _plugin_digests(self, store: Store, out: Path) -> dict[str, str]:
         import pyarrow.parquet as pq
 
-        files = (pq.ParquetFile(folder / f"{i}.parquet") for i in range(len(self.data.sizes)))
-        return _digest_rows(batch for file in files for batch in file.iter_batches(SHARD_ROWS))
-
-    def _plugin_digests(self, store: Store, out: Path) -> dict[str, str]:
-        if self.text_digest not in (None, text := self.stored_digest(out)):
+        files = (pq.ParquetFile(out / f"{i}.parquet") for i in range(len(self.data.sizes)))
+        text = _digest_rows(batch for file in files for batch in file.iter_batches(SHARD_ROWS))
+        if self.text_digest not in (None, text):
             raise InputError(
                 "a plug-in's output changed after planning; it must depend only on the words and its `rng`"
             )

@@ -18,7 +18,6 @@ from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
-from oolong.jobs.text_fixes import tagged_word_fixes, word_token_fixes
 from oolong.models.head_inputs import WINDOWED_HEADS
 from oolong.models.tokenization.pieces import reading_pieces
 from oolong.models.tokenization.tokenizer import Tokenizer
@@ -38,7 +37,6 @@ class TokenizeJob(Job):
     """Writes one safetensors file for each split. For a word-level model it also writes the vocabulary."""
 
     kind = "tokenize"
-    versioned_parts = ("tokens",)
 
     text: ShiftTextJob
     tokenizer: TokenizerProvider
@@ -50,16 +48,6 @@ class TokenizeJob(Job):
     @property
     def needs(self) -> tuple[Job, ...]:
         return tuple(job for job in (self.text, self.word_repair, self.tokenizer.job, *self.other_texts) if job)
-
-    def extra_versions(self) -> dict[str, int]:
-        versions: dict[str, int] = {}
-        # A word swap may bring in words from another text.
-        for data in [self.text.data, *([self.text.words.data] if self.text.words else [])]:
-            if not (self.tokenizer.source or self.tokenizer.job):
-                versions |= word_token_fixes(data)
-            elif self.head == "word":
-                versions |= tagged_word_fixes(data, self.tokenizer)
-        return versions
 
     def key_fields(self) -> dict[str, Any]:
         return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head}

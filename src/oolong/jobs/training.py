@@ -32,9 +32,6 @@ class TrainingJob(Job):
     def needs(self) -> tuple[Job, ...]:
         return (self.tokens, *self.model.needs)
 
-    def extra_versions(self) -> dict[str, int]:
-        return self.model.versions()
-
     def key_fields(self) -> dict[str, Any]:
         text = {"text_shifts": self.tokens.text.identities} | self.tokens.text.data.key_fields()
         training = self.config.key_fields() | {"train": self.train, "precision": self.precision}

@@ -55,14 +55,6 @@ def vocabulary_settings(config: Config) -> list[str]:
     return [name for name in ("vocab_size", "vocab_size_per_layer_input") if getattr(config, name, None)]
 
 
-def has_more_token_tables(config: Config) -> bool:
-    """Return whether it has per-layer embeddings, or a buffer with an entry for each token."""
-    buffers = dict(empty_model(config).named_buffers())
-    return len(vocabulary_settings(config)) > 1 or any(
-        name in buffers for name in tensors_sized_by(config, "vocab_size")
-    )
-
-
 def tensors_sized_by(config: Config, *settings: str) -> list[str]:
     """Return the names of the parameters and buffers whose shape changes when these config settings are increased."""
     larger = copy.deepcopy(config)

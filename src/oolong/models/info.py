@@ -22,6 +22,5 @@ class ModelInfo:
     hidden_size: int  # of the layers, which may be wider than the embeddings
     can_checkpoint: bool  # transformers has gradient checkpointing for this architecture
     is_bf16: bool = False  # the checkpoint's dtype
-    has_more_token_tables: bool = False  # besides the parameters that `vocab_size` counts, as Gemma 4 does
     multimodal: bool = False  # this is the text model of a checkpoint that also reads images or sound
     limits: dict[str, str] = field(default_factory=dict)  # as in `support`: the reason for each use that doesn't work

@@ -1,23 +1,21 @@
 """Find a model or tokenizer, and pin it to its exact content. This module imports no torch."""
 
-import itertools
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.common.cache import disk_cached, file_digest
+from oolong.common.cache import disk_cached, named_digests
 from oolong.common.errors import InputError, Unreachable, first_line
 from oolong.common.hashing import digest
 from oolong.common.hub_errors import access_remedy
 
-# A local folder's revision hashes its files with these suffixes. Of the .json and .txt files, which may be notes or
-# logs, only those with one of these words in their names are read by transformers or by Oolong.
+# A local folder's revision hashes its files with these suffixes. A .json or .txt file may be notes or a log, and is
+# read by transformers or by Oolong only if it has one of these words in its name.
 _LOADED_NAME = re.compile(r"config|token|vocab|merges|index|dict|bpe|emoji|normalizer|byte_maps|word_|pretraining")
-_MAX_STRAY_FILES = 10  # above this, too many subsets of them could be in a stored revision to try them all
-_HASHED_SUFFIXES = {".json", ".safetensors", ".txt", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
+_HASHED_SUFFIXES = {".safetensors", ".model", ".codes", ".spm", ".bpe", ".tiktoken", ".tokenizer"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Location:
         return _weight_files(self.folder)
 
     def check_unchanged(self) -> None:
-        if self.is_local and self.revision not in _folder_revisions(self.folder, self.has_model):
+        if self.is_local and self.revision != _folder_revision(self.folder, self.has_model):
             raise InputError(f"{self.name} changed after the study was planned; run the study again")
 
     def cached_info(self, what: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -59,23 +57,11 @@ class Location:
         return dict(entry["facts"])
 
 
-def locate(
-    name: str,
-    base: Path,
-    revision: str | None = None,
-    stored: Callable[[], Collection[str]] | None = None,
-    has_model: bool = True,
-) -> Location:
-    """Resolve `name` as a folder relative to `base`, or else as a hub name. A cached copy is used without a request.
-
-    `stored` returns the revisions that a store's jobs used. With it, a folder's stray files don't change its revision.
-    """
+def locate(name: str, base: Path, revision: str | None = None, has_model: bool = True) -> Location:
+    """Resolve `name` as a folder relative to `base`, or else as a hub name. A cached copy is used without a request."""
     folder = base / Path(name).expanduser()
     if folder.is_dir():
-        revisions = _folder_revisions(folder, has_model)
-        known = set(revisions).intersection(stored()) if stored and len(revisions) > 1 else set()
-        chosen = next((each for each in revisions if each in known), revisions[0 if stored else -1])
-        return Location(str(folder.resolve()), chosen, folder.resolve(), has_model)
+        return Location(str(folder.resolve()), _folder_revision(folder, has_model), folder.resolve(), has_model)
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
         raise InputError(f"{folder}: no such folder; name a folder of model files, or a model on the hub")
 
@@ -115,16 +101,15 @@ def _weight_files(folder: Path) -> list[Path]:
     return []
 
 
-def _folder_revisions(folder: Path, has_model: bool) -> list[str]:
-    """Return every hash that identifies this folder's model, starting with that of the files that are loaded.
+def _folder_revision(folder: Path, has_model: bool) -> str:
+    """Hash the files that are loaded from the folder. Others, such as notes.txt, don't count."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and _is_loaded(path))
+    if has_model:
+        files += [path for path in _weight_files(folder) if path.suffix == ".bin" and path.is_file()]
+    return digest(named_digests(files))
 
-    The first release also hashed stray files, such as notes.txt, so a stored revision may include any subset of them.
-    The last hash includes them all.
-    """
-    files = sorted(path for path in folder.iterdir() if path.suffix in _HASHED_SUFFIXES and path.is_file())
-    files += [path for path in _weight_files(folder) if path.suffix == ".bin" and path.is_file()] if has_model else []
-    digests = {path.name: file_digest(path) for path in files}
-    stray = [name for name in digests if name.endswith((".json", ".txt")) and not _LOADED_NAME.search(name.lower())]
-    sizes = range(len(stray), -1, -1) if len(stray) <= _MAX_STRAY_FILES else (len(stray), 0)
-    omissions = (omitted for size in sizes for omitted in itertools.combinations(stray, size))
-    return [digest([pair for pair in digests.items() if pair[0] not in omitted]) for omitted in omissions]
+
+def _is_loaded(path: Path) -> bool:
+    if path.suffix in (".json", ".txt"):
+        return bool(_LOADED_NAME.search(path.name.lower()))
+    return path.suffix in _HASHED_SUFFIXES

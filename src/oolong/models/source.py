@@ -46,7 +46,6 @@ def _inspect(location: Location) -> ModelInfo:
     """Describe a checkpoint from its config and the headers of its weight files, without reading the weights."""
     import torch
 
-    from oolong.models.architecture import has_more_token_tables
     from oolong.models.loading import main_dtype, read_saved_config, stored_shapes
     from oolong.models.pretrained import Pretrained
     from oolong.models.support import limits_of
@@ -58,7 +57,6 @@ def _inspect(location: Location) -> ModelInfo:
     return replace(
         model.info(),
         is_bf16=main_dtype(stored_shapes(location)) == torch.bfloat16,
-        has_more_token_tables=has_more_token_tables(model.config),
         multimodal=model_type != model.config.model_type,
         limits=limits,
     )

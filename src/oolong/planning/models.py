@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -105,7 +104,6 @@ class ModelFinder:
     base: Path
     data_dir: Path | None
     notes: list[str]  # the plan's notes, which it appends to
-    stored_revisions: Callable[[], Collection[str]]  # those of the models that the store's jobs used
     precision: str
 
     def find(self, entry: ModelEntry) -> ResolvedModel:
@@ -165,7 +163,7 @@ class ModelFinder:
             return ModelProvider(str(word_model.path), word_model), method or allowed[0]
         if method in WORD_LEVEL_METHODS:
             raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
-        model = ModelSource(locate(name, self.base, entry.revision, self.stored_revisions))
+        model = ModelSource(locate(name, self.base, entry.revision))
         if model.info.family == "seq2seq" and method in ("frozen", "probe"):
             raise InputError(f"{name} is an encoder-decoder, which answers in text; `{method}` is for other models")
         if model.info.multimodal:

@@ -129,7 +129,7 @@ class Preparation:
             learnt[each["lexicon"]] for s, each in zip(shifts, identities, strict=True) if "lexicon" in s.needs
         )
         job = ShiftTextJob(title, sample, shifts, identities, seed, parses, words, tokenizer, lexicons=lexicons)
-        return self.resources.stored.with_current_text(job)
+        return self.resources.plugin_texts.with_current_text(job)
 
     def _word_count_job(self, model: ResolvedModel, fallback: Dataset) -> CountWordsJob:
         """Return the job that lists a word swap's words: those of the corpus, or else those of `fallback`.

@@ -25,8 +25,8 @@ from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
 from oolong.planning.languages import Languages
 from oolong.planning.models import ModelFinder, ResolvedModel
+from oolong.planning.plugin_texts import PluginTexts
 from oolong.planning.repairs import find_repair_text, parse_repairs, shifts_vocabulary
-from oolong.planning.reuse import StoredInputs
 from oolong.planning.tasks import find_task
 from oolong.shifts.base import SearchPaths, TextShift
 from oolong.shifts.condition import EVAL, TRAIN, Condition, needs_of, needs_parse
@@ -81,7 +81,9 @@ class Resources:
     """
 
     def __init__(self, file: StudyFile, design: Design, context: JobContext) -> None:
-        self.study, self.base, self.stored = file.study, file.base, StoredInputs(context)
+        self.study = file.study
+        self.base = file.base
+        self.plugin_texts = PluginTexts(context)
         self.precision = context.hardware.precision
         self.notes: list[str] = []
         self.unreachable: dict[str, str] = {}
@@ -237,7 +239,7 @@ class Resources:
             self.notes += task.notes
             eval_splits = (split for name, split in task.splits.items() if name != "train")
             self._evaluation_files |= {file_digest(path) for s in eval_splits for path in (*s.paths, *s.targets)}
-            return self.stored.as_stored(self._dataset(task))
+            return self._dataset(task)
 
     def _corpus(self, name: str) -> Dataset:
         with error_prefix("continued.corpus"):
@@ -254,8 +256,7 @@ class Resources:
         return data
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
-        revisions = self.stored.model_revisions
-        model = ModelFinder(self.study, self.base, self.data_dir, self.notes, revisions, self.precision).find(entry)
+        model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.precision).find(entry)
         if (info := model.info) and model.transfer.method != "random":
             if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.align.methods import METHODS
-from oolong.common.versions import RESULT_VERSIONS
-from oolong.shifts.registry import BUILTIN
-from oolong.store.folder import Store
+from oolong.store.folder import Store, is_stale
 from oolong.tasks.kinds.registry import get_kind
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 
@@ -119,12 +116,10 @@ class Results:
 
 def read_results(store: Store) -> Results:
     """Read the store's manifest and the records of its finished jobs."""
-    manifest: dict[str, Any] = {"conditions": {}} | store.manifest()
-    defaults = {"kind": "classification", "size": None, "select": "published"}
-    for i, run in enumerate(manifest["runs"]):
+    manifest = store.manifest()
+    for run in manifest["runs"]:
         # The study may have renamed its evaluation sets since their jobs ran.
-        names = {"title": run["model"], "eval_sets": manifest.get("eval_sets", {}).get(run["task"])}
-        manifest["runs"][i] = names | defaults | run
+        run["eval_sets"] = manifest["eval_sets"].get(run["task"])
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
     diverged: set[str] = set()
     for job in (job for job in manifest["jobs"] if job["key"] not in records):  # listed after their dependencies
@@ -142,8 +137,7 @@ def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
     # A run that prunes learning rates has none in the plan, so its record gives the one that was kept.
     metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]
     base = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
-    labels = record.get("labels") or [None, None]
-    base["positive"] = run.get("positive", labels[1] if metric == "f1" else None)  # the first release had no choice
+    base["positive"] = run.get("positive")
     base["adapted"] = "adapted" in record["settings"]
     names = run.get("eval_sets") or record["evaluations"]
     scored = _part_of(record, run)
@@ -174,10 +168,3 @@ def _scores(scored: dict[str, Any], name: str, metric: str) -> Row:
         "baseline": result["baseline"][metric],
         "ceiling": result["ceiling"][metric] if "ceiling" in result else None,
     }
-
-
-def is_stale(record: dict[str, Any]) -> bool:
-    """Return whether the record was computed by code whose result version has changed since."""
-    current = RESULT_VERSIONS | {f"shift {name}": shift.version for name, shift in BUILTIN.items()}
-    current |= {f"repair {name}": method.version for name, method in METHODS.items()}
-    return any(current.get(part, version) != version for part, version in record["versions"].items())

@@ -61,7 +61,6 @@ class Shift(Options):
     name: ClassVar[str]
     factor: ClassVar[str]  # the property that it changes; the report groups shifts by this
     argument: ClassVar[str | None] = None  # the option that follows the colon in `name:value`
-    version: ClassVar[int] = 1  # raise it when the shift's output changes, so that its jobs run again
 
     def located(self, paths: SearchPaths) -> Self:
         """Return this shift with the files that it names resolved and checked."""
@@ -70,7 +69,7 @@ class Shift(Options):
     def identity(self) -> dict[str, Any]:
         """Return everything that decides the shift's effect, for job keys. Files are identified by their content."""
         # Defaults are left out, so that adding an option leaves stored results valid.
-        return {"shift": self.name, "version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
+        return {"shift": self.name, **self.model_dump(mode="json", exclude_defaults=True)}
 
 
 class TextShift(Shift):

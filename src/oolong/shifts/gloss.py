@@ -50,7 +50,7 @@ class Gloss(TextShift):
 
     def identity(self) -> dict[str, Any]:
         file = self._path and {"file": file_digest(self._path)} | encoding_key(self._path, self.encoding)
-        return {"shift": self.name, "version": self.version, "lexicon": file or self._learnt_by}
+        return {"shift": self.name, "lexicon": file or self._learnt_by}
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         if self._path:

@@ -52,12 +52,6 @@ def _uncased(form: str) -> str:
     return unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", form.lower())))
 
 
-def differs_from_bert(text: str, lowercase: bool) -> bool:
-    """Return whether BERT would spell some word of the text otherwise than `basic_tokenize` does."""
-    forms = filter(_BEYOND_BERT.search, text.split())
-    return any(_split_punctuation(form, lowercase) != _split(form, _NORMALIZERS[lowercase]) for form in forms)
-
-
 def basic_tokenize(form: str, lowercase: bool) -> tuple[str, ...]:
     """Split the punctuation off a word. With `lowercase`, also lower-case it and strip its Latin accents."""
     return tuple(part for part, _ in _split_punctuation(form, lowercase))

@@ -8,14 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from oolong.common.cache import disk_cached, file_digest
+from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
-from oolong.common.versions import RESULT_VERSIONS
 from oolong.data.formats.text_files import Encoding, encoding_key, encoding_note, read_lines, require_file
 from oolong.data.text.words import Word, is_unsegmented
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
-from oolong.shifts.spacing import basic_tokenize, differs_from_bert, respell_parts
+from oolong.shifts.spacing import basic_tokenize, respell_parts
 
 FREQUENCY_BAND = 10  # under `match: frequency`, words swap within bands of this many consecutive ranks
 
@@ -57,12 +56,7 @@ class WordSwap(TextShift):
         identity = {key: value for key, value in super().identity().items() if key != "encoding"}
         if (path := self.vocabulary) is None:
             return identity | {"vocabulary": None}
-        file = {"vocabulary": file_digest(path)} | encoding_key(path, self.encoding)
-        is_respelled = disk_cached(
-            ["respelled word list", file, self.lowercase],
-            lambda: any(differs_from_bert(line, self.lowercase) for line in read_lines(path, self.encoding)),
-        )
-        return identity | file | ({"spelling": RESULT_VERSIONS["spelling"]} if is_respelled else {})
+        return identity | {"vocabulary": file_digest(path)} | encoding_key(path, self.encoding)
 
     def word_map(self, context: ShiftContext) -> dict[str, str]:
         """Map each word of the list, or else of the training text, to its replacement."""

@@ -21,8 +21,10 @@ from filelock import FileLock, Timeout
 from oolong.common.errors import InputError
 from oolong.common.files import flush_to_disk, write_json, write_text
 from oolong.common.progress import log
+from oolong.common.versions import result_version
+from oolong.store.migrations.stores import migrate_manifest, migrate_record
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "store.json"
 _OWN_FOLDERS = ("jobs", "work", "locks", "failures", "parses", "report", "slurm")
 
@@ -60,7 +62,7 @@ class Store:
             raise InputError(f"{self.root}: not a store; name the folder that `oolong run` wrote to")
         if (manifest := _read_json(path)) is None or "runs" not in manifest:
             raise InputError(f"{path}: damaged, or not Oolong's; run the study again, or choose another --out")
-        return manifest
+        return migrate_manifest(manifest, self.record)
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         write_json(self.root / MANIFEST, {"format": FORMAT, **manifest}, indent=None)
@@ -71,7 +73,8 @@ class Store:
 
     def record(self, key: str) -> dict[str, Any] | None:
         """Return the job's record, or None if it has not finished."""
-        return _read_json(self.folder(key) / "record.json")
+        record = _read_json(self.folder(key) / "record.json")
+        return record and migrate_record(record)
 
     def records(self, having: str = "record.json") -> Iterator[dict[str, Any]]:
         """Yield the record of every finished job, of any study, that has a file of this name."""
@@ -84,6 +87,11 @@ class Store:
             sizes = (record or {}).get("files", {})
             return record is not None and all((folder / name).stat().st_size == size for name, size in sizes.items())
         return False
+
+    def stale(self, manifest: dict[str, Any]) -> set[str]:
+        """Return the keys of the manifest's finished jobs that are stale."""
+        records = (self.record(job["key"]) for job in manifest["jobs"])
+        return {record["key"] for record in records if record and is_stale(record)}
 
     def required(self, manifest: dict[str, Any]) -> set[str]:
         """Return the keys of the unfinished runs and of all their dependencies, finished or not."""
@@ -177,6 +185,11 @@ class Store:
 
     def _lock(self, key: str) -> FileLock:
         return FileLock(self.root / "locks" / f"{key}.lock")
+
+
+def is_stale(record: dict[str, Any]) -> bool:
+    """Return whether the job, or one that it depends on, was computed by code that has since been fixed."""
+    return any(version < result_version(kind) for kind, version in record["versions"].items())
 
 
 def _is_held(lock: FileLock) -> bool:

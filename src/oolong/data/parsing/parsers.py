@@ -14,7 +14,7 @@ import platformdirs
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, Unreachable, unknown_name
 from oolong.common.hashing import digest
-from oolong.common.versions import RESULT_VERSIONS
+from oolong.common.versions import result_version
 from oolong.data.parsing.clearnlp import to_universal
 from oolong.data.text.words import ROOT, Word, tree_word
 
@@ -34,7 +34,7 @@ class Parser:
 
     def identity(self) -> dict[str, Any]:
         """Return the values that identify this parser in job keys and in the cache."""
-        return {"library": self.library, "revision": self.revision, "version": RESULT_VERSIONS["parsing"]}
+        return {"library": self.library, "revision": self.revision, "version": result_version("parse")}
 
     def __call__(self, texts: Sequence[str]) -> list[list[Word]]:
         normalized = [" ".join(text.split()) for text in texts]
