@@ -1,0 +1,169 @@
+"""The types of what a store holds as JSON: its manifest, and the record of each finished job.
+
+A record's type lists the entries that code outside its job reads. The job may store more.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+
+Shifts = list[dict[str, Any]]  # each has the shift's name under "shift", and the options that differ from its defaults
+
+
+class RunLabels(TypedDict):
+    """One result of a study. Several runs may share the job that `key` names."""
+
+    key: str
+    model: str
+    title: str  # the model's name in the report
+    method: str
+    task: str
+    kind: str  # of the task
+    condition: str
+    repair: str
+    regime: str
+    size: int | str | None  # as the study gives it
+    train_size: int | None
+    seed: int
+    learning_rate: float | None  # None if the job chooses one itself, or trains nothing
+    select: str
+    metric: str
+    positive: NotRequired[str]  # the class that the metric scores, if it scores only one
+    text: NotRequired[str]  # the key of its evaluation text, if that is shifted unlike its training text
+    training: NotRequired[str]  # the key that its job would have if it scored no other texts
+    diagnosis: NotRequired[dict[str, dict[str, Any]]]  # where each language's versions are in the job's record
+    step: NotRequired[int]
+    layer: NotRequired[int]
+    suffix: NotRequired[str]  # of `model` and `title`, for an earlier checkpoint or a lower layer
+
+
+class PlannedJob(TypedDict):
+    key: str
+    kind: str
+    title: str
+    needs: list[str]
+
+
+class Manifest(TypedDict):
+    """The study that was last run in a store."""
+
+    oolong: str  # the version
+    title: str
+    study: dict[str, Any]
+    control: str | None  # the label of the unshifted condition
+    reference: str | None  # the label of the condition that drops are measured from, if it is another
+    conditions: dict[str, Shifts]
+    factorial: dict[str, Any] | None
+    outside_mean: list[str]  # tasks
+    repairs: dict[str, dict[str, Any]]
+    eval_sets: dict[str, list[str]]  # by task; the study may have renamed them since their jobs ran
+    notes: list[str]
+    unreachable: list[str]
+    runs: list[RunLabels]
+    jobs: list[PlannedJob]  # each after its dependencies
+
+
+class Record(TypedDict, total=False):
+    """A job returns its own entries and any `notes`. Every stored record has the other entries here too."""
+
+    key: str
+    kind: str
+    title: str
+    settings: dict[str, Any]
+    needs: list[str]
+    versions: dict[str, int]  # the result version of its kind, and of each kind that it depends on
+    libraries: dict[str, str]
+    started: str
+    seconds: float
+    files: dict[str, int]  # their sizes
+    notes: list[str]  # sentences that the report shows after the job's title
+
+
+class ShiftRecord(Record):
+    source: str
+    changed_examples: int
+    counts: dict[str, int]  # of what the shifts did, by its description
+    training: dict[str, Any]  # `changed_examples` and `counts` for the training set alone
+    words: int
+    sample: dict[str, list[str]] | None
+    seed_0_digest: NotRequired[str]  # of what a plug-in made of the text
+    seed_0_training_digest: NotRequired[str]
+
+
+class ReorderRecord(Record):
+    linked: list[float]  # the share of words that have a link, in each language
+    swapped: float
+    examples: list[int]  # the rows to show
+    without_links: int
+
+
+class TokenizeRecord(Record):
+    splits: dict[str, dict[str, int]]  # counts of examples and tokens
+    pieces: NotRequired[dict[str, Any]]  # the mean and quantiles of the tokens per example
+    sample: NotRequired[list[str]]
+    other_texts: NotRequired[dict[str, "TokenizeRecord"]]  # by the text's key
+
+
+class RepairRecord(Record):
+    read: int
+    unit: str  # of `read`: "tokens" or "words"
+    fit: float | None
+    shared_passages: int
+    accuracy: NotRequired[dict[str, float | None]]  # of the map, "by_token" and "by_type"
+
+
+class TrainingRecord(Record):
+    model: str
+    device: str
+    learning_rate: float | None
+    steps: int
+
+
+class PretrainRecord(TrainingRecord):
+    held_out_loss: dict[str, float | None]  # "before" and "after"
+    held_out_bits_per_byte: dict[str, float | None]
+    new_lm_head: list[str]
+
+
+class Evaluation(TypedDict):
+    """The result on one evaluation set. Scores are by metric."""
+
+    examples: int
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    ceiling: NotRequired[dict[str, float]]  # what a flawless model would score
+    constant: bool  # all its predictions are the same
+    truncated: float  # the share of tokens that were cut off
+
+
+class Scored(TypedDict):
+    """The results on one version of the evaluation sets."""
+
+    evaluations: dict[str, Evaluation]
+    counts: dict[str, int]  # of what limited the scores, by its description
+    without_vector: float | None  # the share of words that a word-level model has no vector for
+    other_texts: NotRequired[dict[str, "Scored"]]  # by the text's key
+
+
+class FinetuneRecord(TrainingRecord, Scored):
+    labels: list[str]
+    held_out: NotRequired[dict[str, float]]  # the scores on held-out training rows
+    layers: NotRequired[dict[str, Scored]]  # of a probe
+
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class JobKind(Generic[R]):
+    """The name of a kind of job, with the type of its records."""
+
+    name: str
+
+
+SHIFT = JobKind[ShiftRecord]("shift")
+REORDER = JobKind[ReorderRecord]("reorder")
+TOKENIZE = JobKind[TokenizeRecord]("tokenize")
+REPAIR = JobKind[RepairRecord]("repair")
+NEW_MODEL = JobKind[Record]("new-model")
+PRETRAIN = JobKind[PretrainRecord]("pretrain")
+FINETUNE = JobKind[FinetuneRecord]("finetune")
