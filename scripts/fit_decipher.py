@@ -17,12 +17,13 @@ from oolong.align.decipher.search import decipher
 from oolong.align.decipher.weights import WEIGHTS
 from oolong.align.fit_score import measure_fit
 from oolong.align.mapping import accuracy
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem, BlindProblem
+from oolong.align.repeats import without_repeats
 from oolong.data.corpus import read_passages
 from oolong.data.excerpt import find_split_line
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.hardware import choose_hardware
 
 # Each case is a model, a target text and an effort. distilroberta uses GPT-2's tokens.
@@ -50,9 +51,9 @@ def collect_examples(data: Path, name: str, examples: dict[str, list]) -> None:
     """Run a case, print its accuracy, and add its training examples to `examples`, by table of weights."""
     model_name, kind, effort = CASES[name]
     model, (target_text, source_text) = ModelSource(locate(model_name, Path.cwd())).load(), read_texts(data, kind)
-    target = Passages.encode(model.tokenizer, target_text)
+    target = Tokens.encode(model.tokenizer, target_text)
     problem = AlignmentProblem(model, len(model.embeddings), target, source_text, choose_hardware())
-    ranked, truth = target.without_repeats().ranked()
+    ranked, truth = without_repeats(target).ranked()
     counts, rng = torch.from_numpy(ranked.counts()), np.random.default_rng(0)
 
     def observe(table, types, features, covariates, candidates):

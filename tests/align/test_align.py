@@ -20,8 +20,8 @@ from oolong.align.fit_score import fit_warning
 from oolong.align.focus import sparsemax
 from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.methods import make_method
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
+from oolong.align.repeats import without_repeats
 from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
 from oolong.data.formats.lexicons import read_dictionary
@@ -30,6 +30,7 @@ from oolong.data.text import grammar
 from oolong.models.soft_embeddings import SoftEmbeddingLM
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokenizer import vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training import trainer
 from oolong.training.config import Runtime
 from oolong.training.hardware import Hardware
@@ -43,7 +44,7 @@ quick = settings(max_examples=60, deadline=None, derandomize=True)
 
 def problem(model, tokenizer=None, text=TARGET):
     tokenizer = tokenizer or model.tokenizer
-    target = Passages.encode(tokenizer, text)
+    target = Tokens.encode(tokenizer, text)
     return AlignmentProblem(model, vocabulary_size(tokenizer), target, SOURCE, CPU, 0, tokenizer, text)
 
 
@@ -55,14 +56,14 @@ def token_accuracy(mapping, task, truth=None):
 @quick
 @given(passages, st.integers(1, 5))
 def test_passages_are_chunked_ranked_and_deduplicated_as_plain_python_would(lists, length):
-    text = Passages.of(lists)
+    text = Tokens.of(lists)
     assert text.neighbours(-2).tolist() == [p[i - 2] if i >= 2 else -1 for p in lists for i in range(len(p))]
     chunks = text.chunked(length)
     assert set(text.offsets) <= set(chunks.offsets) and set(np.diff(chunks.offsets)) <= set(range(1, length + 1))
     ranked, ids = text.ranked()
     assert ids[ranked.ids].tolist() == text.ids.tolist()
-    assert Passages((3 - text.ids) * 7, text.offsets).ranked()[0].ids.tolist() == ranked.ids.tolist()
-    distinct = Passages.of([*lists, *lists, *(p[1:] for p in lists)]).without_repeats()
+    assert text.with_ids((3 - text.ids) * 7).ranked()[0].ids.tolist() == ranked.ids.tolist()
+    distinct = without_repeats(Tokens.of([*lists, *lists, *(p[1:] for p in lists)]))
     assert set(distinct.ids) == set(text.ids) and len(distinct) <= len(lists)
 
 
@@ -196,7 +197,7 @@ def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
     assert mapping.confidence[task.target.ids].mean() > 0.8
     np.testing.assert_allclose(mapping.weights.sum(1), 1, rtol=1e-5)
 
-    shuffled = Passages(np.random.default_rng(0).permutation(task.target.ids), task.target.offsets)
+    shuffled = task.target.with_ids(np.random.default_rng(0).permutation(task.target.ids))
     failed = make_method("decipher", {}).align(AlignmentProblem(task.model, task.size, shuffled, SOURCE, CPU))
     assert "failed" in fit_warning(failed.fit) and failed.confidence.max() < 0.1
 
@@ -206,10 +207,10 @@ def test_decipher_solves_a_cipher_and_knows_when_it_has_not(zoo):
 def test_a_blind_result_does_not_depend_on_the_numbering(zoo, name, kind, monkeypatch):
     monkeypatch.setattr(LMScorer, "beats_unigram", lambda *_: True)
     model = tiny.load(zoo.subword_folder(kind))
-    target = Passages.encode(model.tokenizer, TARGET[:150])
+    target = Tokens.encode(model.tokenizer, TARGET[:150])
     method = make_method(name, {"types": 60} if name == "vecmap" else {})
     order = np.random.default_rng(0).permutation(size := len(model.embeddings))
-    texts = (target, Passages(order[target.ids], target.offsets))
+    texts = (target, target.with_ids(order[target.ids]))
     first, second = (method.align(AlignmentProblem(model, size, text, SOURCE[:300], CPU)) for text in texts)
     assert (first.weights != second.reindexed(order).weights).nnz == 0
     assert first.covered.any() and first.confidence.tolist() == second.confidence[order].tolist()
@@ -238,7 +239,7 @@ def test_lm_scoring_gives_the_logits_of_transformers(zoo, name):
     model, ids = tiny.load(folder), np.array([17, 30, 9, 21])
     lm = SoftEmbeddingLM(model, 4)
     assert lm.usable
-    scorer = LMScorer(model, lm, Passages.of([range(4)]), CPU)
+    scorer = LMScorer(model, lm, Tokens.of([range(4)]), CPU)
     mixtures = VocabularyMap.of((4, len(model.embeddings)), range(4), ids).weights
     scorer.query(mixtures, np.array([1.02, 1.02, 0, 1.02]), 1)  # only the third is uncertain
     assert scorer.query_counts.tolist() == [0, 0, 1, 0]
@@ -254,7 +255,7 @@ def test_lm_scoring_gives_the_logits_of_transformers(zoo, name):
 
 def test_the_causal_loss_and_gradient_are_those_of_transformers(zoo):
     model = tiny.load(folder := zoo.subword_folder("gpt2"))
-    objective, runner = objective_for(model, Passages.encode(model.tokenizer, TARGET[:9]), 128), lm_runner(model, CPU)
+    objective, runner = objective_for(model, Tokens.encode(model.tokenizer, TARGET[:9]), 128), lm_runner(model, CPU)
     reference = transformers.AutoModelForCausalLM.from_pretrained(folder)
     items = objective.items(range(9), None)
     count = sum(len(item.targets) for item in items)
@@ -274,7 +275,7 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
         name.replace("layer.1.", "layer.2."): value for name, value in model.tensors.items() if "layer.1." in name
     }
     model = model.changed(layers, num_hidden_layers=3)
-    text = Passages.encode(model.tokenizer, TARGET[:200])
+    text = Tokens.encode(model.tokenizer, TARGET[:200])
 
     def changed(**steps):
         trained, _ = retrain(model, text, Stages(**steps), Runtime(CPU), 0)

@@ -15,12 +15,12 @@ import oolong
 from oolong.adaptation import bits_per_byte
 from oolong.align import mapping, vectors
 from oolong.align.methods import make_method
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.words import align_words
 from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.hardware import Hardware
 
 CPU = Hardware("cpu", "fp32")
@@ -43,7 +43,7 @@ def test_a_character_that_bert_splits_off_never_gets_the_row_of_its_unused_form(
             {"!": "!", "▁!": "!", "(": "(", "▁(": "(", "中": "中", "a": "##a", "▁a": "a"},
         ),
     ):
-        problem = AlignmentProblem(Pretrained(None, old, {}), vocabulary_size(new), Passages.of([]), [], CPU, 0, new)
+        problem = AlignmentProblem(Pretrained(None, old, {}), vocabulary_size(new), Tokens.of([]), [], CPU, 0, new)
         best = make_method(method, {}).align(problem).best()[new.convert_tokens_to_ids(list(expected))]
         assert old.convert_ids_to_tokens(best.tolist()) == list(expected.values())
 
@@ -109,7 +109,7 @@ def test_a_method_reads_its_files_in_the_given_encoding(zoo, tmp_path):
     (path := tmp_path / "vectors.txt").write_text("".join(lines), "koi8-r")
     right, wrong = (make_method("focus", {"vectors": path, "encoding": name}) for name in ("koi8-r", "cp1251"))
     old, new = (tiny.make_tokenizer("bert", words=part) for part in (words[:2], words))
-    problem = AlignmentProblem(Pretrained(None, old, {}), len(new), Passages.of([]), [], CPU, 0, new, words)
+    problem = AlignmentProblem(Pretrained(None, old, {}), len(new), Tokens.of([]), [], CPU, 0, new, words)
     assert old.convert_ids_to_tokens(right.align(problem).best()[-2:].tolist()) == words[:2]
     assert right.identity() != wrong.identity()
     path.write_text("word 1 0\n")

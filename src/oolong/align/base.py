@@ -8,7 +8,6 @@ import numpy as np
 
 from oolong.align.fit_score import CONFIDENCE_RAMP, measure_fit
 from oolong.align.mapping import VocabularyMap
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem, BlindProblem
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
@@ -73,7 +72,7 @@ class BlindMethod(AlignmentMethod):
             if len(np.unique(text.ids)) < 2:
                 raise InputError(f"{self.name} needs {side} text, but it has fewer than two distinct tokens; give more")
         secret = np.random.default_rng().permutation(problem.size)  # unseeded and never stored, so it can't leak
-        permuted = Passages(secret[problem.target.ids], problem.target.offsets)
+        permuted = problem.target.with_ids(secret[problem.target.ids])
         blind = BlindProblem(problem.model, problem.shape, permuted, problem.source, problem.hardware, problem.seed)
         mapping = self.solve(blind).reindexed(secret)
         fit = measure_fit(problem.target, problem.source, mapping.best())

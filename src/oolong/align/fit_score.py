@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from oolong.align.passages import Passages
+from oolong.align.repeats import without_repeats
+from oolong.models.tokenization.tokens import Tokens
 
 FIT_TYPES = 100  # few and frequent, so that a search can't overfit them
 # On development text, true maps scored 0.67 or more across genres; other languages and code scored 0.41 at most.
@@ -11,12 +12,12 @@ FAILS_BELOW = 0.58
 CONFIDENCE_RAMP = (0.5, 0.65)  # over this range of fits, confidences are scaled from zero up to their full value
 
 
-def measure_fit(target: Passages, source: Passages, best: np.ndarray) -> float:
+def measure_fit(target: Tokens, source: Tokens, best: np.ndarray) -> float:
     """Return the correlation between the bigram PMI of frequent target types and that of their matches in the source.
 
     `best` gives the old id for each new id.
     """
-    ranked, target_ids = target.without_repeats().ranked()
+    ranked, target_ids = without_repeats(target).ranked()
     matches = best[target_ids[:FIT_TYPES]]
     new, old = _bigram_pmi(ranked, np.arange(len(matches))), _bigram_pmi(source, matches)
     return float(np.corrcoef(new.ravel(), old.ravel())[0, 1]) if new.std() and old.std() else 0.0
@@ -30,7 +31,7 @@ def fit_warning(fit: float | None) -> str | None:
     return f"alignment failed (fit {fit:.2f}, under {FAILS_BELOW}): {cause}"
 
 
-def _bigram_pmi(text: Passages, types: np.ndarray) -> np.ndarray:
+def _bigram_pmi(text: Tokens, types: np.ndarray) -> np.ndarray:
     """Return the smoothed pointwise mutual information of each ordered pair of `types`: (types, types)."""
     size = max(text.ids.max(), types.max()) + 3  # the last two ids stand for a passage's end and for UNMAPPED
     following = text.neighbours(1, edge=size - 2)

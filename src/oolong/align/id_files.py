@@ -9,7 +9,6 @@ import numpy as np
 from oolong.align.base import AlignmentMethod
 from oolong.align.fit_score import fit_warning
 from oolong.align.mapping import UNMAPPED
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
 from oolong.common.files import write_text
@@ -17,6 +16,7 @@ from oolong.data.formats.text_files import read_lines
 from oolong.models.pretrained import Pretrained
 from oolong.models.surgery import match_special_tokens
 from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.hardware import choose_hardware
 
 _ID = re.compile(r"[0-9]{1,18}")
@@ -39,7 +39,7 @@ class Alignment:
         write_text(path, "target_id\tsource_id\tconfidence\n" + "".join(rows))
 
 
-def read_ids(path: Path, encoding: str | None = None) -> Passages:
+def read_ids(path: Path, encoding: str | None = None) -> Tokens:
     """Read a file that has one passage on each line, as integers separated by spaces."""
 
     def parse(number: int, line: str) -> list[int]:
@@ -47,26 +47,28 @@ def read_ids(path: Path, encoding: str | None = None) -> Passages:
             raise InputError(f"{path}, line {number}: '{word:.30}' is not a token id; write integers split by spaces")
         return [*map(int, line.split())]
 
-    text = Passages.of(parse(number, line) for number, line in enumerate(read_lines(path, encoding), 1))
+    text = Tokens.of(parse(number, line) for number, line in enumerate(read_lines(path, encoding), 1))
     if not len(text):
         raise InputError(f"{path}: the file has no ids; write one passage on each line")
     return text
 
 
 def align_ids(
-    model: Pretrained, ids: Passages, method: AlignmentMethod, source: list[str], tokenizer: Tokenizer | None, seed: int
+    model: Pretrained, ids: Tokens, method: AlignmentMethod, source: list[str], tokenizer: Tokenizer | None, seed: int
 ) -> Alignment:
     """Map the target `ids` to the model's. `tokenizer` is the one that produced them, if it is known."""
     types, counts = np.unique(ids.ids, return_counts=True)
     target, special = _strip_start_and_end(ids, model)
     if tokenizer is None:  # ids may be any numbers, so make them consecutive
         rows, size, target_text = np.arange(len(types)), len(types), []
-        target = Passages(np.searchsorted(types, target.ids), target.offsets)
+        target = target.with_ids(np.searchsorted(types, target.ids))
     elif types[-1] >= (size := vocabulary_size(tokenizer)):
         raise InputError(f"the id {types[-1]} is beyond the tokenizer's {size:,} tokens; name the one that made it")
     else:
         rows, special = types, match_special_tokens(model.tokenizer, tokenizer)
-        target_text = tokenizer.batch_decode([passage.tolist() for passage in target], skip_special_tokens=True)
+        target_text = tokenizer.batch_decode(
+            [passage.tolist() for passage in target.passages()], skip_special_tokens=True
+        )
     problem = AlignmentProblem(model, size, target, source, choose_hardware(), seed, tokenizer, target_text)
     mapping = method.align(problem)
 
@@ -77,7 +79,7 @@ def align_ids(
     return Alignment(mapped, expected_accuracy, method.blind, mapping.fit, fit_warning(mapping.fit))
 
 
-def _strip_start_and_end(text: Passages, model: Pretrained) -> tuple[Passages, dict[int, int]]:
+def _strip_start_and_end(text: Tokens, model: Pretrained) -> tuple[Tokens, dict[int, int]]:
     """Return the text without its start and end tokens, and the model's id for each of those.
 
     An id that starts every passage and occurs nowhere else is taken as the start token. If there is one, the end
@@ -93,4 +95,4 @@ def _strip_start_and_end(text: Passages, model: Pretrained) -> tuple[Passages, d
         ):
             break
         special[int(id)] = boundary_ids[0]
-    return (Passages.of(ids[~np.isin(ids, list(special))] for ids in text) if special else text), special
+    return (Tokens.of(ids[~np.isin(ids, list(special))] for ids in text.passages()) if special else text), special

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from oolong.align.passages import Passages
 from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class AlignmentProblem:
 
     model: "Pretrained"  # the original, never a shifted copy: comparing their embeddings would undo a token swap
     size: int  # of the new vocabulary
-    target: Passages
+    target: Tokens
     source_text: Sequence[str]  # in the language that the model knows
     hardware: Hardware
     seed: int = 0
@@ -32,8 +32,8 @@ class AlignmentProblem:
         return self.size, vocabulary_size(self.model.tokenizer)
 
     @functools.cached_property
-    def source(self) -> Passages:
-        return Passages.encode(self.model.tokenizer, self.source_text)
+    def source(self) -> Tokens:
+        return Tokens.encode(self.model.tokenizer, self.source_text)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class BlindProblem:
 
     model: "Pretrained"
     shape: tuple[int, int]
-    target: Passages
-    source: Passages
+    target: Tokens
+    source: Tokens
     hardware: Hardware
     seed: int

@@ -8,6 +8,7 @@ import torch
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import BlindProblem
+from oolong.align.repeats import without_repeats
 from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
 
@@ -21,7 +22,7 @@ Pairs = tuple[np.ndarray, np.ndarray]  # a dictionary: target rows, and the sour
 
 def vecmap(problem: BlindProblem, types: int, restarts: int) -> VocabularyMap:
     """Learn a rotation on the most frequent `types`, keep the best of `restarts` runs, and match all types by it."""
-    new, old = (vectors.from_text(text.without_repeats()) for text in (problem.target, problem.source))
+    new, old = (vectors.from_text(without_repeats(text)) for text in (problem.target, problem.source))
     size = min(types, len(new.ids), len(old.ids))
     target, source = new.rows[:size], old.rows[:size]
     initial = _induce_dictionary(_similarity_profiles(target) @ _similarity_profiles(source).T)

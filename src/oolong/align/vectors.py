@@ -10,11 +10,11 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from oolong.align.passages import Passages
 from oolong.align.segmenting import lexical_words
 from oolong.data.formats.vectors import read_vectors
 from oolong.data.text.words import lacks_spaces
 from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.tokens import Tokens
 
 DIMENSIONS = 100
 WINDOW = 2  # tokens on each side
@@ -50,7 +50,7 @@ def similarities(queries: np.ndarray, keys: np.ndarray) -> Iterator[torch.Tensor
     return (chunk @ torch.from_numpy(keys).T for chunk in torch.from_numpy(queries).split(CHUNK))
 
 
-def from_text(text: Passages) -> Vectors:
+def from_text(text: Tokens) -> Vectors:
     """Build vectors for the types that occur often enough, by falling frequency. Each distance has its own contexts."""
     ranked, ids = text.ranked()
     kept, contexts = max(int((ranked.counts() >= MIN_COUNT).sum()), min(len(ids), 2)), min(len(ids), CONTEXTS)
@@ -78,7 +78,7 @@ def for_words(
         return dict(reversed(list(zip(map(str.lower, words), centred(rows), strict=True))))
     index: dict[str, int] = {}
     passages = (lexical_words(text.lower(), lexicon) for text in texts)
-    vectors = from_text(Passages.of([index.setdefault(word, len(index)) for word in words] for words in passages))
+    vectors = from_text(Tokens.of([index.setdefault(word, len(index)) for word in words] for words in passages))
     words = list(index)
     return {words[id]: row for id, row in zip(*vectors, strict=True)}
 

@@ -7,10 +7,10 @@ import transformers
 
 from oolong.align.base import AlignmentMethod
 from oolong.align.mapping import UNMAPPED, VocabularyMap
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer, role_ids, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.training.hardware import Hardware
 
 
@@ -41,7 +41,7 @@ def align_words(
     word_model = subword_means.apply(model, tokenizer, 0)
 
     index: dict[str, int] = {}
-    target = Passages.of([index.setdefault(word, len(index)) for word in text.split()] for text in target_text)
+    target = Tokens.of([index.setdefault(word, len(index)) for word in text.split()] for text in target_text)
     mapping = method.align(AlignmentProblem(word_model, len(index), target, source_text, hardware, seed))
     return {word: words[id] for word, id in zip(index, mapping.best(), strict=True) if id != UNMAPPED}, mapping
 

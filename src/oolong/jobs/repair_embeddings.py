@@ -9,7 +9,6 @@ import numpy as np
 from safetensors import SafetensorError
 
 from oolong.align.mapping import VocabularyMap, accuracy
-from oolong.align.passages import Passages
 from oolong.align.problem import AlignmentProblem
 from oolong.align.stages import Stages
 from oolong.common.files import atomic_write
@@ -20,6 +19,7 @@ from oolong.jobs.providers import ModelJob
 from oolong.jobs.repair import RepairJob
 from oolong.models.tokenization.token_bytes import is_wordpiece
 from oolong.models.tokenization.tokenizer import TokenizerSource, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
@@ -54,7 +54,7 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
         model, seed = self.model.load(), self.seed or 0
         tokenizer = self.new_tokenizer.load() if self.new_tokenizer else model.tokenizer
         size = vocabulary_size(tokenizer) if self.new_tokenizer else model.token_count
-        target = Passages.encode(tokenizer, texts.target)
+        target = Tokens.encode(tokenizer, texts.target)
         problem = AlignmentProblem(model, size, target, texts.source, context.hardware, seed, tokenizer, texts.target)
         mapping = self._find_map(problem, context.store.work(self.key) / "map.safetensors")
         mapping.save(out / "map.safetensors")
@@ -63,7 +63,7 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
         models = {"original": model, "mapped": repaired}
         record["mean_norm"] = {name: float(each.embeddings.norm(dim=1).mean()) for name, each in models.items()}
         if not self.new_tokenizer:  # the true map takes each token to itself
-            counts = Passages.encode(tokenizer, texts.whole_target).counts(size) if self.targets else np.ones(size)
+            counts = Tokens.encode(tokenizer, texts.whole_target).counts(size) if self.targets else np.ones(size)
             counts[tokenizer.all_special_ids] = counts[vocabulary_size(tokenizer) :] = 0
             record["accuracy"] = accuracy(mapping.best() == np.arange(size), counts)
             record["accuracy"] |= {} if self.targets else {"by_token": None}

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from oolong.align.decipher.neighbours import NeighbourCounts
-from oolong.align.passages import Passages
+from oolong.models.tokenization.tokens import Tokens
 
 NEIGHBOUR_DIMENSIONS = 160  # principal components of the embeddings that describe a neighbour
 TOPIC_DIMENSIONS = 256  # and those that describe a topic
@@ -23,7 +23,7 @@ class ContextCCA:
     `keys` is (tokens, CCA dimensions): every token's embedding, projected and normalised.
     """
 
-    def __init__(self, embeddings: Tensor, source: Passages, neighbours: NeighbourCounts, ids: np.ndarray) -> None:
+    def __init__(self, embeddings: Tensor, source: Tokens, neighbours: NeighbourCounts, ids: np.ndarray) -> None:
         """`embeddings` is (tokens, hidden). `ids` gives the token of each type of `source`."""
         weights = torch.from_numpy(np.sqrt(neighbours.counts)).float()[:, None]
         centred = normalize(embeddings - (embeddings[ids] * weights).sum(0) / weights.sum())
@@ -41,12 +41,12 @@ class ContextCCA:
         self.projection = (whiten[0] @ left * correlations)[:, :CCA_DIMENSIONS]
         self.keys = normalize((self.rotated - self.means[1]) @ (whiten[1] @ right.T * correlations)[:, :CCA_DIMENSIONS])
 
-    def queries(self, text: Passages, neighbours: NeighbourCounts, posteriors: sparse.csr_array) -> Tensor:
+    def queries(self, text: Tokens, neighbours: NeighbourCounts, posteriors: sparse.csr_array) -> Tensor:
         """Return each target type's projected context vector, to compare with `keys`: (types, CCA dimensions)."""
         contexts = self._context_vectors(text, neighbours, posteriors @ self.rotated[:, :TOPIC_DIMENSIONS].numpy())
         return normalize((contexts - self.means[0]) @ self.projection)
 
-    def _context_vectors(self, text: Passages, neighbours: NeighbourCounts, embeddings: np.ndarray) -> Tensor:
+    def _context_vectors(self, text: Tokens, neighbours: NeighbourCounts, embeddings: np.ndarray) -> Tensor:
         """Describe each type by the `embeddings` (types, components) of the types around it.
 
         A row has one block of unit length for the neighbours at each distance, and one for the topic: the

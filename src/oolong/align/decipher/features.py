@@ -8,10 +8,11 @@ from torch import Tensor
 from oolong.align.decipher.context_cca import ContextCCA
 from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.align.decipher.neighbours import NeighbourCounts, bootstrap_matches
-from oolong.align.passages import Passages
 from oolong.align.problem import BlindProblem
+from oolong.align.repeats import without_repeats
 from oolong.common.progress import log
 from oolong.models.soft_embeddings import SoftEmbeddingLM
+from oolong.models.tokenization.tokens import Tokens
 
 MAX_ANCHORS = 6000  # the most frequent types with a likely match; they are the columns of the co-occurrence profiles
 DENSE_SHARE = 1 / 2000  # a column that is nonzero for this share of all pairs is faster in a dense product
@@ -37,8 +38,8 @@ class PairFeatures:
     """
 
     def __init__(self, problem: BlindProblem, use_lm: bool) -> None:
-        self.text, self.target_ids = problem.target.without_repeats().ranked()
-        source, self.source_ids = problem.source.without_repeats().ranked()
+        self.text, self.target_ids = without_repeats(problem.target).ranked()
+        source, self.source_ids = without_repeats(problem.source).ranked()
         self.target, self.source = NeighbourCounts(self.text), NeighbourCounts(source)
         self.model, self.shape = problem.model, (self.target.size, problem.shape[1])  # (types, tokens)
         matches, confidence = bootstrap_matches(self.target, self.source)
@@ -114,7 +115,7 @@ class PairFeatures:
         return torch.zeros(len(cosines), self.shape[1]).index_copy_(1, tokens, cosines)
 
 
-def _make_scorer(problem: BlindProblem, text: Passages) -> LMScorer | None:
+def _make_scorer(problem: BlindProblem, text: Tokens) -> LMScorer | None:
     """Return None if the model has no usable language-model head, or predicts no better than token frequencies."""
     if problem.model.has_lm_head and (lm := SoftEmbeddingLM(problem.model, text.ids.max() + 1)).usable:
         scorer = LMScorer(problem.model, lm, text, problem.hardware)

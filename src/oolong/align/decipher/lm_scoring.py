@@ -5,10 +5,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from oolong.align.passages import Passages
 from oolong.models.pretrained import Pretrained
 from oolong.models.soft_embeddings import SoftEmbeddingLM
-from oolong.models.tokenization.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Instance
 from oolong.training.runner import MicroBatchRunner
@@ -28,7 +27,7 @@ class LMScorer:
     a type's mean state gives its mean logits, and no (queries, tokens) matrix is needed.
     """
 
-    def __init__(self, model: Pretrained, lm: SoftEmbeddingLM, text: Passages, hardware: Hardware) -> None:
+    def __init__(self, model: Pretrained, lm: SoftEmbeddingLM, text: Tokens, hardware: Hardware) -> None:
         self.model, self.lm, self.counts = model, lm, text.counts()
         self.output_rows, self.bias = lm.output_rows.cpu(), lm.bias.cpu()
         self.runner, self.rng = MicroBatchRunner(lm.forward, hardware), np.random.default_rng(0)
@@ -63,12 +62,12 @@ class LMScorer:
         self.state_sums.index_add_(0, types, states)
         self._sample.append(states[::SAMPLE_EVERY].clone())
 
-    def beats_unigram(self, source: Passages) -> bool:
+    def beats_unigram(self, source: Tokens) -> bool:
         """Return whether the model, queried in this way, predicts the source better than its unigram frequencies do.
 
         ALBERT doesn't: given several masks, it makes the same prediction at all of them.
         """
-        windows = list(source.chunked(WINDOW))
+        windows = list(source.chunked(WINDOW).passages())
         sample = windows[:: max(len(windows) // CHECK_WINDOWS, 1)]
         tokens, states = self._run([self._instance(ids, np.arange(len(ids))[::-MASKS][::-1], 0) for ids in sample])
         loss = torch.nn.functional.cross_entropy(self.logits(states), tokens)

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from oolong.align.passages import Passages
+from oolong.models.tokenization.tokens import Tokens
 
 DISTANCES = {-2: 0.6, -1: 1.0, 1: 1.0, 2: 0.6}  # a neighbour's relative position, and its weight
 SEED_TYPES = 60
@@ -21,7 +21,7 @@ class NeighbourCounts:
     DISTANCES. The last column stands for the passage boundary.
     """
 
-    def __init__(self, text: Passages) -> None:
+    def __init__(self, text: Tokens) -> None:
         self.counts = text.counts()
         self.size = size = len(self.counts)
         self.log_frequencies = torch.from_numpy(np.log(self.counts / len(text.ids))).float()
