@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from oolong.api.alignment import adapt, align_ids
     from oolong.api.predicting import predict
     from oolong.api.pretraining import pretrain
-    from oolong.api.studies import catalogue, demo, disk_usage, init, plan, prepare, prune, run, status, write_report
+    from oolong.api.stores import disk_usage, prune, status, write_report
+    from oolong.api.studies import catalogue, demo, init, plan, prepare, run
     from oolong.api.texts import (
         compare_orders,
         compare_tokenizers,
@@ -50,7 +51,7 @@ __all__ = [
     "write_report",
 ]
 # The modules that define those names. Those that are quickest to import come first.
-_MODULES = "common.errors shifts.plugins api.texts api.studies api.alignment api.predicting api.pretraining"
+_MODULES = "common.errors shifts.plugins api.texts api.stores api.studies api.alignment api.predicting api.pretraining"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The public functions that plan, run and report on studies, and that manage their stores of results."""
+"""The public functions that plan and run studies."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 from oolong.align.methods import summaries
 from oolong.api.paths import PathLike, optional_path
+from oolong.api.stores import report_in
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
 from oolong.common.progress import log
@@ -17,21 +18,14 @@ from oolong.config.file import StudyLike, load_study
 from oolong.config.presets import write_preset
 from oolong.executors.hardware import hardware_for
 from oolong.executors.local import run_locally
-from oolong.executors.slurm.cluster import may_be_queued
 from oolong.executors.slurm.submit import submit
-from oolong.executors.status import describe_store
-from oolong.jobs.base import JOB_FILES
 from oolong.models.transfer import TRANSFER_METHODS
 from oolong.planning.advice import memory_warnings
-from oolong.planning.overview import describe_plan
+from oolong.planning.overview import describe_plan, stale_message
 from oolong.planning.plan import Plan, make_plan
-from oolong.report import folder
 from oolong.report.folder import Report
-from oolong.report.merging import merge
-from oolong.report.results import read_results
 from oolong.shifts.galactic.model import describe_models
 from oolong.shifts.registry import Registry
-from oolong.store import disk
 from oolong.store.folder import Store
 from oolong.tasks import builtin
 
@@ -77,6 +71,7 @@ def plan(
         - `store`, `device`, `precision`: where and how the study would run.
         - `runs`: the number of fine-tuning runs.
         - `counts`: the number of jobs of each kind. `cached`: the number of jobs that need not run.
+        - `stale`: the number of finished jobs in the store that a fix has made stale, and that are not reused.
         - `seconds`, `bytes`: the estimated time and disk space of the remaining jobs.
         - `memory`: the estimated peak bytes on the device, of the remaining job that needs most.
         - `rows`: the size of each split, by task. `classes`: the labels of each task that has them.
@@ -162,7 +157,8 @@ def run(
         >>> scores = report.to_frame()
     """
     with _started_plan(study, out, overrides, executor) as planned:
-        store, submitted = planned.context.store, 0
+        store = planned.context.store
+        submitted = 0
         for warning in memory_warnings(planned, executor, workers):
             log(f"Note: {warning}")
         if executor == "slurm":
@@ -171,14 +167,14 @@ def run(
             failures |= not_submitted
         else:
             pending = planned.pending()
-            counts = f"{len(pending):,} of {len(planned.jobs):,} jobs to run"
             kinds = Counter(job.kind for job in pending)
-            by_kind = f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds.items())})" if kinds else ""
-            log(f"{counts}{by_kind}, in {store.root}")
+            by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+            details = f" ({by_kind})" if by_kind else ""
+            log(f"{len(pending):,} of {len(planned.jobs):,} jobs to run{details}, in {store.root}")
             failures = run_locally(pending, planned.context, workers)
         with store.locked():
             store.write_manifest(planned.manifest)  # another study may have started in this store meanwhile
-            return replace(_report_in(store), failures=failures, submitted=submitted)
+            return replace(report_in(store), failures=failures, submitted=submitted)
 
 
 def demo(out: PathLike = "oolong-demo") -> Report:
@@ -198,102 +194,6 @@ def demo(out: PathLike = "oolong-demo") -> Report:
     """
     Store(Path(out)).check_usable()
     return run(write_demo(Path(out)), out)
-
-
-def status(store: PathLike) -> dict[str, Any]:
-    """Return the state of each job of the study that was last run in a store.
-
-    Args:
-        store: A folder that `run` wrote to.
-
-    Returns:
-        A dict with these keys:
-        - `store`: the store's path.
-        - `counts`: the number of jobs in each state: "done", "running", "queued", "failed" and "waiting".
-        - `jobs`: a dict for each job, with its `key`, `kind`, `title` and `state`. A failed job also has its `cause`
-          and the path of its `log` (empty if there is none), and an unfinished Slurm job has its `slurm_id`.
-
-    Raises:
-        InputError: If the folder is not a store.
-
-    Examples:
-        >>> failed = oolong.status("runs/study")["counts"]["failed"]
-    """
-    return describe_store(Store(Path(store)))
-
-
-def write_report(store: PathLike, *others: PathLike, out: PathLike | None = None) -> Report:
-    """Write a report from the jobs that have finished, in one store or in several.
-
-    Args:
-        store: A folder that `run` wrote to.
-        *others: More stores, whose results are merged into the same report.
-        out: The folder for the report. It is required for several stores; for one, the default is `STORE/report`.
-
-    Returns:
-        A `Report`, which prints as tables. `path` is its index.html, `rows` and `summary` hold the rows of results.csv
-        and summary.csv, and `notes` lists its caveats.
-
-    Raises:
-        InputError: If a folder is not a store, the stores can't be merged, or `out` is missing or holds files that are
-            not a report's.
-
-    Examples:
-        >>> report = oolong.write_report("runs/order", "runs/vocabulary", out="combined")
-    """
-    roots = list(dict.fromkeys(Path(path).resolve() for path in (store, *others)))
-    if out is None:
-        if len(roots) > 1:
-            raise InputError("a report of several stores needs its own folder; name one with --out")
-        single = Store(Path(store).absolute())
-        single.manifest()  # raises if the folder is not a store
-        with single.locked():
-            return _report_in(single)
-    folder.check_report_folder(Path(out))
-    names_differ = len({root.name for root in roots}) == len(roots)
-    results = merge({root.name if names_differ else str(root): read_results(Store(root)) for root in roots})
-    return folder.write_report(results, Path(out).absolute())
-
-
-def disk_usage(store: PathLike) -> dict[str, dict[str, Any]]:
-    """Measure the disk space that each kind of content takes in a store.
-
-    Args:
-        store: A folder that `run` wrote to.
-
-    Returns:
-        A dict by kind of content: "results", "needed" and "other", and the four kinds that `prune` can delete. Each
-        value is a dict with its size in `bytes`, whether it is `prunable`, and a description of what it `holds`.
-
-    Raises:
-        InputError: If the folder is not a store.
-
-    Examples:
-        >>> size = oolong.disk_usage("runs/study")["intermediate"]["bytes"]
-    """
-    return disk.measure(Store(Path(store)), JOB_FILES)
-
-
-def prune(store: PathLike, *kinds: str) -> int:
-    """Delete some kinds of content from a store. Unlike the command, this doesn't ask for confirmation.
-
-    Args:
-        store: A folder that `run` wrote to.
-        *kinds: Any of "intermediate" (tokens, parses, and pretrained and repaired models, which are made again when
-            needed), "models" (saved fine-tuned models), "earlier" (jobs that the study last run here doesn't use,
-            including finished runs) and "leftovers" (files of interrupted jobs).
-
-    Returns:
-        The number of bytes freed.
-
-    Raises:
-        InputError: If the folder is not a store, a kind is unknown, or a study is running or queued there. Also for
-            "earlier", if the last run could not reach one of its models or data sets.
-
-    Examples:
-        >>> freed = oolong.prune("runs/study", "intermediate", "leftovers")
-    """
-    return disk.prune(Store(Path(store)), kinds, JOB_FILES, may_be_queued)
 
 
 def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None = None) -> dict[str, dict[str, str]]:
@@ -327,15 +227,18 @@ def _make_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, exe
     file = load_study(study, overrides, out)
     with error_prefix(file.place):
         hardware = hardware_for(file.study, executor)
-    if executor == "slurm" and "%" in str(store := file.store_folder(out).absolute()):
+    store = file.store_folder(out).absolute()
+    if executor == "slurm" and "%" in str(store):
         raise InputError(f"{store}: Slurm reads a % in a path as a placeholder; choose another folder with --out")
-    return make_plan(file, file.store_folder(out), hardware)
+    return make_plan(file, store, hardware)
 
 
 @contextmanager
 def _started_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
     """Plan a study, log its notes, write its manifest, and mark its store as in use for the duration of the block."""
     planned = _make_plan(study, out, overrides, executor)
+    if planned.stale:
+        log(stale_message(planned.stale))
     for note in planned.notes:
         log(f"Note: {note}")
     for reason in planned.unreachable.values():
@@ -343,10 +246,6 @@ def _started_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, 
     planned.context.store.write_manifest(planned.manifest)
     with planned.context.store.using():
         yield planned
-
-
-def _report_in(store: Store) -> Report:
-    return folder.write_report(read_results(store), store.root / "report")
 
 
 def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:

@@ -10,7 +10,7 @@ import oolong
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Encoding = Annotated[str | None, Option(help="The encoding of the input files, such as cp1250. Detected by default.")]
+Encoding = Annotated[str | None, Option(help="The encoding of the input files, such as cp1250. Default: UTF-8.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
 

@@ -18,7 +18,10 @@ def disk(store: StorePath, as_json: AsJson = False) -> None:
     usage = oolong.disk_usage(store)
     if as_json:
         return print_json(usage)
-    rows = [[kind, format_bytes(row["bytes"]), "yes" * row["prunable"], row["holds"]] for kind, row in usage.items()]
+    rows = [
+        [kind, format_bytes(row["bytes"]), "yes" if row["prunable"] else "", row["holds"]]
+        for kind, row in usage.items()
+    ]
     print(text_table(["kind", "size", "prunable", "holds"], rows))
 
 

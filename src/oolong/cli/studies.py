@@ -55,6 +55,7 @@ def plan(
 ) -> None:
     """Check a study, list its jobs and which are cached, and estimate the time and disk space needed."""
     from oolong.common.progress import format_bytes, format_duration
+    from oolong.planning.overview import stale_message
 
     result = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
@@ -69,6 +70,8 @@ def plan(
         rows_read = ", ".join(f"{size:,} {split} rows" for split, size in sizes.items())
         classes = result["classes"].get(name)
         print(f"{name}: {rows_read}" + (f"; {len(classes)} classes: {', '.join(classes):.200}" if classes else ""))
+    if result["stale"]:
+        print(stale_message(result["stale"]))
     for note in result["notes"]:
         print(f"Note: {note}")
     for reason in result["unreachable"].values():
@@ -113,10 +116,14 @@ def run(
 @app.command()
 def status(store: StorePath, as_json: AsJson = False) -> None:
     """Show the progress of the study in a store, and the cause of each failure."""
+    from oolong.planning.overview import stale_message
+
     result = oolong.status(store)
     if as_json:
         return print_json(result)
     print(_count_table(result["jobs"], tuple(result["counts"])))
+    if stale := sum(job["stale"] for job in result["jobs"]):
+        print(stale_message(stale))
     for job in result["jobs"]:
         if job["state"] == "running":
             print(f"running: {job['title']}")
@@ -150,7 +157,8 @@ def _print_report(report: "oolong.Report") -> None:
 
 def _count_table(jobs: list[dict[str, Any]], states: tuple[str, ...]) -> str:
     """Return a table of the number of jobs by kind and state."""
-    counts, kinds = Counter((job["kind"], job["state"]) for job in jobs), Counter(job["kind"] for job in jobs)
+    counts = Counter((job["kind"], job["state"]) for job in jobs)
+    kinds = Counter(job["kind"] for job in jobs)
     rows = [[kind, f"{total:,}", *(f"{counts[kind, state]:,}" for state in states)] for kind, total in kinds.items()]
     return text_table(["jobs", "all", *states], rows)
 

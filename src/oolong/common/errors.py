@@ -66,7 +66,8 @@ def as_os_error(error: BaseException, path: object = None) -> OSError | None:
         code = errno.ENOSPC
     else:
         return None
-    return OSError(code, os.strerror(code), getattr(error, "filename", None) or (path and str(path)))
+    filename = getattr(error, "filename", None) or path
+    return OSError(code, os.strerror(code), None if filename is None else str(filename))
 
 
 class Diverged(Exception):

@@ -30,7 +30,8 @@ class _ConsoleDisplay:
     def __init__(self) -> None:
         self.bars: dict[object, TaskID] = {}
         self.last_logged: dict[object, float] = {}
-        title, status = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[status]}")
+        title = TextColumn("{task.description}", markup=False)
+        status = TextColumn("{task.fields[status]}")
         columns = (title, BarColumn(), TaskProgressColumn(), status)
         self.live = Progress(*columns, console=console, transient=True, redirect_stdout=False)
 
@@ -104,7 +105,10 @@ def format_bytes(amount: float) -> str:
 @contextmanager
 def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time remaining, and yield a function that advances it by a given amount."""
-    key, started, initial, last_shown = next(_keys), time.monotonic(), done, 0.0
+    key = next(_keys)
+    started = time.monotonic()
+    initial = done
+    last_shown = 0.0
 
     def advance(amount: float) -> None:
         nonlocal done, last_shown

@@ -7,7 +7,9 @@ from oolong.common.files import write_text
 from oolong.config.presets import preset_text
 from oolong.data.text import grammar
 
-TRAIN_ROWS, TEST_ROWS, TEXT_LINES = 240, 200, 20_000
+TRAIN_ROWS = 240
+TEST_ROWS = 200
+TEXT_LINES = 20_000
 
 
 def write_demo(folder: Path) -> Path:

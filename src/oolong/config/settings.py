@@ -21,7 +21,8 @@ def _check_distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 # `OneOrMore` accepts a single value in place of a list. `Distinct` refuses duplicates and an empty list.
-OneOrMore, Distinct = BeforeValidator(as_list), AfterValidator(_check_distinct)
+OneOrMore = BeforeValidator(as_list)
+Distinct = AfterValidator(_check_distinct)
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 MaxLength = Annotated[int, Field(ge=8)]
 PositiveInts = Annotated[tuple[PositiveInt, ...], OneOrMore, Distinct]

@@ -53,7 +53,7 @@ class Continued(Options):
     corpus: str = "wikitext-103"
     """`wikitext-103`, `wikitext-103-raw`, a text file with a passage on each line, or a table with a `text` column."""
     encoding: Encoding | None = None
-    """The corpus's encoding, such as `cp1250`. It is detected by default."""
+    """The corpus's encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
     language: str | None = None
     """The corpus's language, for shifts that need a parser."""
     words: PositiveInt = 15_000_000
@@ -103,7 +103,7 @@ class RepairTexts(Options):
     source: Strings | None = None
     """Files in the model's language, which are never shifted. By default the corpus's next documents."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. It is detected by default."""
+    """The files' encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
     task_text: bool = True
     """Also read the task's training text, without labels and beyond `max_train`."""
     words: PositiveInt = 1_000_000
@@ -122,7 +122,7 @@ class Language(Options):
     text: Strings = ()
     """Further text in the language."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. It is detected by default."""
+    """The files' encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
     steps: NonNegativeInt | None = None
     """The steps of distillation. By default two epochs, and at most 800."""
 
@@ -262,7 +262,8 @@ class Study(Options):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        titles, task_names = [model.title for model in self.models], [task.name for task in self.tasks]
+        titles = [model.title for model in self.models]
+        task_names = [task.name for task in self.tasks]
         for key, remedy, names in (("models", "`label`", titles), ("tasks", "`name`", task_names)):
             if not names:
                 raise ValueError(f"{key}: give at least one")
@@ -270,16 +271,15 @@ class Study(Options):
                 raise ValueError(f"{key}: {repeated[0]} is listed twice; give each its own {remedy}")
         known = {*task_names, *(["glue"] if GLUE.keys() & task_names else [])}
         for model in self.models:
-            for name in set(model.tasks or ()) - known:
-                raise ValueError(f"models: {model.title}: {unknown_name('task', name, task_names)}")
-        for task in (
-            task for task in self.tasks if not any(self.runs_model_on_task(model, task) for model in self.models)
-        ):
-            raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
+            if unknown := [name for name in model.tasks or () if name not in known]:
+                raise ValueError(f"models: {model.title}: {unknown_name('task', unknown[0], task_names)}")
+        for task in self.tasks:
+            if not any(self.runs_model_on_task(model, task) for model in self.models):
+                raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if any(model.adapt for model in self.models) and not self.languages:
             raise ValueError("a model with `adapt: true` needs `languages`, with the translations to learn from")
-        for name in (name for name in self.diagnose if name not in self.languages):
-            raise ValueError(f"diagnose: {name} is not one of `languages`; name its translations there")
+        if unknown := [name for name in self.diagnose if name not in self.languages]:
+            raise ValueError(f"diagnose: {unknown[0]} is not one of `languages`; name its translations there")
         if not (self.conditions or self.factors or self.diagnose):
             raise ValueError("conditions: give at least one")
         return self

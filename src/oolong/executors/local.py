@@ -33,7 +33,8 @@ def run_locally(jobs: list[Job], context: JobContext, workers: int | None = None
     if gpus and (gpus_needed := max((job.processes for job in jobs), default=0)) > len(gpus):
         raise InputError(f"continued.gpus is {gpus_needed}, and this machine has {len(gpus)}; lower it")
     workers = workers or max(len(gpus) * context.jobs_per_gpu, 1)
-    failures, root = {}, context.store.root
+    failures = {}
+    root = context.store.root
     costs = {job.key: job.cost(context.hardware) for job in jobs}
     if (needed := sum(cost.bytes for cost in costs.values())) > (free := shutil.disk_usage(root).free):
         log(f"Note: these jobs need about {format_bytes(needed)}, and {format_bytes(free)} are free.")
@@ -59,7 +60,8 @@ def run_jobs(jobs: list[Job], context: JobContext, workers: int, gpus: list[str]
     while waiting and workers == 1 and not cuda_has_failed():
         if stop_requested.is_set():
             raise Interrupted
-        job, started = waiting.pop(0), time.monotonic()
+        job = waiting.pop(0)
+        started = time.monotonic()
         yield job, run_job(job, context), time.monotonic() - started
     if waiting:
         yield from _run_in_parallel(waiting, context, workers, gpus)
@@ -70,7 +72,8 @@ def _run_in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: lis
     threads = context.threads or max(available_cores() // count, 1)
     messages: queue.Queue[tuple[Worker, Any]] = queue.Queue()
     idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
-    waiting, unfinished = list(jobs), {job.key for job in jobs}
+    waiting = list(jobs)
+    unfinished = {job.key for job in jobs}
     busy: dict[Worker, tuple[Job, list[Worker], float]] = {}  # the job, all the workers it holds, and its start time
     with deferring_signals(), ExitStack() as cleanup:
         # Callbacks run in reverse. All workers are stopped before any is awaited, so they save checkpoints at once.

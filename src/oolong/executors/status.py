@@ -13,9 +13,11 @@ def describe_store(store: Store) -> dict[str, Any]:
     """Return each job's state, and the number of jobs in each state. A failed job also has its cause and its log."""
     manifest = store.manifest()
     # The queue is read before the store, so a job that finishes in between is seen as done.
-    submitted, unfinished = submissions(store), store.unfinished(manifest)
+    submitted = submissions(store)
+    unfinished = store.unfinished(manifest)
+    stale = store.stale(manifest)
     jobs = [
-        {"key": job["key"], "kind": job["kind"], "title": job["title"]}
+        {"key": job["key"], "kind": job["kind"], "title": job["title"], "stale": job["key"] in stale}
         | (_state(store, job, submitted.get(job["key"])) if job["key"] in unfinished else {"state": "done"})
         for job in manifest["jobs"]
     ]
@@ -25,7 +27,8 @@ def describe_store(store: Store) -> dict[str, Any]:
 
 def _state(store: Store, job: dict[str, Any], submission: Submission | None) -> dict[str, str]:
     """Return the state of an unfinished job. `submission` is its latest submission to Slurm, if any."""
-    key, slurm = job["key"], {"slurm_id": submission.id} if submission else {}
+    key = job["key"]
+    slurm = {"slurm_id": submission.id} if submission else {}
     # On some shared file systems a lock is invisible to other nodes, so also check Slurm and the work folder.
     if store.is_running(key) or (submission and submission.state == "RUNNING" and store.has_started(key)):
         return {"state": "running"} | slurm

@@ -25,7 +25,9 @@ class Worker:
     """The parent's handle on a worker process. The process's messages arrive in `messages`, as (worker, message)."""
 
     def __init__(self, messages: "queue.Queue[tuple[Worker, Any]]", gpu: str | None, threads: int) -> None:
-        self.messages, self.gpu, self.threads = messages, gpu, threads
+        self.messages = messages
+        self.gpu = gpu
+        self.threads = threads
         self._process: subprocess.Popen[bytes] | None = None
 
     def submit(self, job: Job, context: JobContext) -> None:
@@ -49,7 +51,8 @@ class Worker:
 
     def replace_process(self) -> None:
         """End the idle process, so that the next job starts a new one."""
-        process, self._process = self._process, None
+        process = self._process
+        self._process = None
         if process:
             process.kill()
             process.wait()

@@ -32,9 +32,15 @@ class JobContext:
     jobs_per_gpu: int = 1
     trackers: tuple[str, ...] = ()
 
+    @property
+    def jobs_per_allocation(self) -> int:
+        """How many jobs run at once in one Slurm allocation."""
+        return self.jobs_per_gpu if self.hardware.device == "cuda" else 1
+
     def tracking(self, job: "Job") -> AbstractContextManager[None]:
         """Start the study's trackers, if the job trains and this is its main process."""
-        names = self.trackers if job.trains and not (self.process_group and self.process_group.rank) else ()
+        is_main_process = self.process_group is None or self.process_group.rank == 0
+        names = self.trackers if job.trains and is_main_process else ()
         title = f"{job.title:.80} {job.key[:8]}"
         return tracking(names, self.store.root.name, title, self.store.root / "trackers", job.key_fields())
 
@@ -64,7 +70,7 @@ class Job:
             JOB_FILES[kind] = cls.files
 
     def key_fields(self) -> dict[str, Any]:
-        """Everything that decides the result, apart from the jobs in `needs`. These names are stored: never rename."""
+        """Everything that decides the result, apart from the jobs in `needs`. The record stores it."""
         raise NotImplementedError
 
     def cost(self, hardware: Hardware) -> Cost:

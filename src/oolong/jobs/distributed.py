@@ -41,7 +41,8 @@ def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(context.gpus)
 
     with deferring_signals(), ExitStack() as stack:
-        command, children = [sys.executable, "-P", "-m", __name__], []
+        command = [sys.executable, "-P", "-m", __name__]
+        children = []
         for rank in range(job.processes):
             variables |= {"RANK": rank, "LOCAL_RANK": rank}
             environment = os.environ | {name: str(value) for name, value in variables.items()}
@@ -60,8 +61,9 @@ def run_distributed(job: Job, context: JobContext, out: Path) -> dict[str, Any]:
     if codes[0] == _STOPPED or (codes[0] != 0 and stop_requested.is_set()):
         raise Interrupted
     if codes[0] != 0:
-        for path in sorted(out.glob("error-*"), key=lambda path: path.stat().st_mtime_ns):
-            name, message = json.loads(path.read_bytes())  # the earliest error caused any others
+        if errors := list(out.glob("error-*")):
+            earliest = min(errors, key=lambda path: path.stat().st_mtime_ns)  # it caused any others
+            name, message = json.loads(earliest.read_bytes())
             raise _REPORTED_ERRORS[name](message) if name in _REPORTED_ERRORS else RuntimeError(f"{name}: {message}")
         raise RuntimeError(f"its processes ended with the exit codes {codes}")
     results = dict(json.loads((out / "results.json").read_bytes()))

@@ -24,7 +24,8 @@ def run_job(job: Job, context: JobContext) -> str | None:
             return None
         if store.folder(job.key).exists():
             log(f"{job.title}: its files were pruned or damaged, so it runs again.")
-        started_at, clock_start = datetime.now(UTC), time.monotonic()
+        started_at = datetime.now(UTC)
+        clock_start = time.monotonic()
         try:
             if missing := [need.title for need in job.ancestors if not store.is_done(need.key)]:
                 cause = job.reason if isinstance(job, BlockedJob) else f"it needs '{missing[0]}', which failed"

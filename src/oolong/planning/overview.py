@@ -3,21 +3,16 @@
 from collections import Counter
 from typing import Any
 
-from oolong.jobs.base import BlockedJob
+from oolong.jobs.base import BlockedJob, Job
 from oolong.planning.advice import memory_warnings, speed_suggestions
 from oolong.planning.plan import Plan
+from oolong.training.hardware import Hardware
 
 
 def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
     """Return each job's state and estimated cost, with totals, notes and data sizes. The result is JSON-compatible."""
     pending = {job.key for job in plan.pending()}
-    jobs: list[dict[str, Any]] = []
-    for job in plan.jobs:
-        state = "unreachable" if isinstance(job, BlockedJob) else "to run" if job.key in pending else "cached"
-        seconds, size = job.cost(plan.context.hardware) if state == "to run" else (0, 0)
-        entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": state, "trains": job.trains}
-        entry["memory"] = round(job.memory(plan.context.hardware)) if state == "to run" else 0
-        jobs.append(entry | {"seconds": round(seconds, 1), "bytes": round(size), "needs": [n.key for n in job.needs]})
+    jobs = [_describe_job(job, job.key in pending, plan.context.hardware) for job in plan.jobs]
     return {
         "store": str(plan.context.store.root),
         "device": plan.context.hardware.device,
@@ -25,6 +20,7 @@ def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
         "runs": len(plan.runs),
         "counts": dict(Counter(job["kind"] for job in jobs)),
         "cached": sum(job["state"] == "cached" for job in jobs),
+        "stale": plan.stale,
         "seconds": round(sum(job["seconds"] for job in jobs), 1),
         "bytes": sum(job["bytes"] for job in jobs),
         "memory": max(job["memory"] for job in jobs),
@@ -34,3 +30,22 @@ def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
         "notes": [*plan.notes, *memory_warnings(plan, executor), *speed_suggestions(plan, executor)],
         "jobs": jobs,
     }
+
+
+def stale_message(count: int) -> str:
+    return (
+        f"{count:,} finished jobs are stale: the code that computed them has since been fixed. "
+        "They stay on disk, and `oolong run` computes them again."
+    )
+
+
+def _describe_job(job: Job, is_pending: bool, hardware: Hardware) -> dict[str, Any]:
+    entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": "cached", "trains": job.trains}
+    entry |= {"memory": 0, "seconds": 0, "bytes": 0, "needs": [need.key for need in job.needs]}
+    if isinstance(job, BlockedJob):
+        return entry | {"state": "unreachable"}
+    if is_pending:
+        seconds, size = job.cost(hardware)
+        memory = job.memory(hardware)
+        return entry | {"state": "to run", "memory": round(memory), "seconds": round(seconds, 1), "bytes": round(size)}
+    return entry

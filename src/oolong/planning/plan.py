@@ -1,12 +1,12 @@
 """`Plan`: a checked study, with its runs and its jobs in dependency order."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from oolong.common.errors import require_package
+from oolong.common.errors import InputError, require_package
 from oolong.common.options import error_prefix
 from oolong.common.versions import VERSION
 from oolong.config.file import StudyFile
@@ -32,6 +32,7 @@ class Plan:
     stats: dict[str, DatasetStats]  # by the name of the task or text
     design: Design
     repairs: list[ResolvedRepair]
+    stale: int  # how many finished jobs of the study last run in the store are stale
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -73,11 +74,17 @@ def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
     A mistake in the study raises `InputError`. A resource that can't be fetched doesn't: it is listed in `unreachable`,
     and only the jobs that need it fail.
     """
-    study, store = file.study, Store(out.absolute())
+    study = file.study
+    store = Store(out)
     store.check_usable()
-    context = JobContext(store, hardware, study.checkpoint_minutes * 60, study.threads)
-    context = replace(
-        context, deterministic=study.deterministic, jobs_per_gpu=study.jobs_per_gpu, trackers=study.trackers
+    context = JobContext(
+        store,
+        hardware,
+        checkpoint_seconds=study.checkpoint_minutes * 60,
+        threads=study.threads,
+        deterministic=study.deterministic,
+        jobs_per_gpu=study.jobs_per_gpu,
+        trackers=study.trackers,
     )
     with error_prefix(file.place):
         for tracker in study.trackers:
@@ -88,12 +95,22 @@ def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
         runs = Expansion(resources, hardware.precision).runs()
     notes = list(dict.fromkeys(resources.notes))
     repairs = [repair for repair in resources.repairs.values() if repair]
-    return Plan(file, context, runs, notes, resources.unreachable, resources.stats, resources.design, repairs)
+    return Plan(
+        file, context, runs, notes, resources.unreachable, resources.stats, design, repairs, _count_stale(store)
+    )
+
+
+def _count_stale(store: Store) -> int:
+    try:
+        return len(store.stale(store.manifest()))
+    except InputError:  # no study has run there yet
+        return 0
 
 
 def _with_ancestors(final_jobs: Iterable[Job]) -> list[Job]:
     """Return these jobs and all their dependencies, each key once, in an order in which they can run."""
     jobs: dict[str, Job] = {}
-    for job in (job for goal in final_jobs for job in (*goal.ancestors, goal)):
-        jobs.setdefault(job.key, job)
+    for goal in final_jobs:
+        for job in (*goal.ancestors, goal):
+            jobs.setdefault(job.key, job)
     return list(jobs.values())

@@ -28,18 +28,20 @@ _READ_BY_REPORT = ("record.json", "curve.parquet")
 
 def measure(store: Store, files: Mapping[str, JobFiles]) -> dict[str, dict[str, Any]]:
     """Return each category's `bytes`, whether it is `prunable`, and what it `holds`. `files` is keyed by job kind."""
-    sizes, runs = dict.fromkeys(PROTECTED | PRUNABLE, 0), 0
+    sizes = dict.fromkeys(PROTECTED | PRUNABLE, 0)
+    runs = 0
     for kind, path in _categorize(store, files):
         sizes[kind] += _size(path)
-        runs += kind == "earlier" and any(path.rglob("predictions.parquet"))
+        if kind == "earlier" and any(path.rglob("predictions.parquet")):
+            runs += 1
     sizes["other"] = max(_size(store.root) - sum(sizes.values()), 0)
     contents = PROTECTED | PRUNABLE | {"earlier": f"{PRUNABLE['earlier']}; finished runs among them: {runs:,}"}
     return {kind: {"bytes": sizes[kind], "prunable": kind in PRUNABLE, "holds": contents[kind]} for kind in sizes}
 
 
 def check_prunable(kinds: Collection[str]) -> None:
-    for kind in (kind for kind in kinds if kind not in PRUNABLE):
-        raise unknown_name("kind to prune", kind, PRUNABLE)
+    if unknown := [kind for kind in kinds if kind not in PRUNABLE]:
+        raise unknown_name("kind to prune", unknown[0], PRUNABLE)
 
 
 def prune(
@@ -59,14 +61,18 @@ def prune(
         paths = [path for kind, path in _categorize(store, files) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
     return freed
 
 
 def _categorize(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[str, Path]]:
     """Yield (category, path) for the files and folders that jobs wrote."""
     manifest = store.manifest()
-    files_by_key, needed = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}, store.required(manifest)
+    files_by_key = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}
+    needed = store.required(manifest)
     for folder in _key_folders(store.root / "jobs"):
         if (job_files := files_by_key.get(folder.name)) is None:
             yield "earlier", folder

@@ -40,9 +40,10 @@ class Bundle:
 
         signal.signal(signal.SIGUSR2, on_warning)
         signal.signal(signal.SIGTERM, lambda *_: stop_requested.set())  # cancelled, or pre-empted and requeued by Slurm
-        failures, at_once = 0, self.context.jobs_per_gpu if self.context.hardware.device == "cuda" else 1
+        failures = 0
+        workers = min(self.context.jobs_per_allocation, len(self.jobs))
         try:
-            with closing(run_jobs(self.jobs, self.context, min(at_once, len(self.jobs)), [])) as outcomes:
+            with closing(run_jobs(self.jobs, self.context, workers, [])) as outcomes:
                 for job, cause, _ in outcomes:
                     log(f"failed: {job.title}: {cause}" if cause else f"done: {job.title}")
                     failures += cause is not None
@@ -61,5 +62,6 @@ def _requeue() -> None:
     """Put this allocation back into Slurm's queue, unless it has been restarted too often."""
     if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= MAX_REQUEUES:
         return log(f"Not requeued after {MAX_REQUEUES} times; raise `slurm.minutes`, and run the study again.")
-    array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
+    array = os.environ.get("SLURM_ARRAY_JOB_ID")
+    task = os.environ.get("SLURM_ARRAY_TASK_ID")
     subprocess.run(["scontrol", "requeue", f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"]], check=False)

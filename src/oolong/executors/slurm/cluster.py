@@ -66,7 +66,8 @@ def submissions(store: Store) -> dict[str, Submission]:
     names = ",".join({batch["name"] for batch in batches})
     listing = _query("squeue", "--all", "--array", "--noheader", f"--name={names}", "--format=%i %T")
     states = dict(line.split() for line in listing.splitlines())
-    logs, ids = store.root / "slurm", _slurm_ids(batches).items()
+    logs = store.root / "slurm"
+    ids = _slurm_ids(batches).items()
     return {key: Submission(slurm_id, states.get(slurm_id), logs / f"{slurm_id}_0_log.out") for key, slurm_id in ids}
 
 
@@ -81,7 +82,7 @@ def may_be_queued(store: Store) -> bool:
 
 
 def _slurm_ids(batches: list[dict[str, Any]]) -> dict[str, str]:
-    """Return the latest Slurm id of submission job, by its key."""
+    """Return the latest Slurm id of each job, by its key."""
     return {key: slurm_id for batch in batches for slurm_id, keys in batch["bundles"].items() for key in keys}
 
 

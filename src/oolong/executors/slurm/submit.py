@@ -22,11 +22,14 @@ def submit(plan: Plan) -> tuple[int, dict[str, str]]:
 
     Return the number of jobs submitted and, by job title, the reason for each job that couldn't be.
     """
-    settings, store = plan.file.study.slurm, plan.context.store
-    at_once = plan.context.jobs_per_gpu if plan.context.hardware.device == "cuda" else 1
-    context = replace(plan.context, threads=plan.context.threads or max(settings.cpus // at_once, 1))
+    settings = plan.file.study.slurm
+    store = plan.context.store
+    context = replace(
+        plan.context, threads=plan.context.threads or max(settings.cpus // plan.context.jobs_per_allocation, 1)
+    )
     limit = min(cluster.array_limit(), settings.max_array_size or 1 << 30)
-    failures, submitted_count = {}, 0
+    failures = {}
+    submitted_count = 0
     with FileLock(store.root / "locks" / "submit.lock"):
         # The queue is read before the store, so a job that finishes in between is seen as done.
         ids = {key: submission.id for key, submission in cluster.submissions(store).items() if submission.state}
@@ -68,7 +71,8 @@ def _submit_array(array: list[list[Job]], after: tuple[str, ...], slurm: Slurm, 
     import submitit
     from submitit.core.utils import FailedJobError
 
-    store, processes = context.store, array[0][0].processes
+    store = context.store
+    processes = array[0][0].processes
     options: dict[str, Any] = {"requeue": True, **slurm.options}
     if after:
         options |= {"dependency": f"afterok:{':'.join(after)}", "kill-on-invalid-dep": "yes"}
