@@ -2,14 +2,15 @@
 
 import csv
 import inspect
+import json
 import shutil
 from pathlib import Path
 
 import pytest
-import tiny
 import transformers
 import typer
 from pydantic import BaseModel
+from test_golden import assert_matches
 
 import oolong
 from oolong.align.methods import METHODS
@@ -21,43 +22,76 @@ from oolong.shifts.registry import BUILTIN
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
-def stored(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "moved"))
+STORES = [f"{path.parts[-3]}/{path.parts[-2]}" for path in sorted(FIXTURES.glob("release-*/*/store.json"))]
+
+
+@pytest.fixture
+def open_release(tmp_path, monkeypatch):
+    return lambda release: monkeypatch.chdir(shutil.copytree(FIXTURES / release, tmp_path / "moved"))
 
 
 def rows(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
-@pytest.mark.parametrize("name", ["scores", "kept"])
-def test_a_store_opens_whole_and_its_study_finds_it_done(stored, name):
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_an_old_store_opens_whole_and_is_marked_stale(open_release, store):
+    release, name = store.split("/")
+    open_release(release)
+    before = files_in(name)
     report = oolong.write_report(name)
-    assert rows(f"{name}/report/results.csv") == rows(f"{name}.csv") and len(report.rows) > 0
-    assert not any("e" in row["marks"] for row in report.summary)
-    assert {job["state"] for job in oolong.status(name)["jobs"]} == {"done"}
-    assert not any("s" in row["marks"] for row in report.summary)
-    assert {job["state"] for job in oolong.plan(f"{name}.yaml", name)["jobs"]} == {"cached"}
+    found, released = rows(f"{name}/report/results.csv"), rows(f"{name}.csv")
+    assert released and [{column: row[column] for column in released[0]} for row in found] == released
+    assert all(row["stale"] for row in (*report.rows, *report.summary))
+    assert all("stale" in rows(path)[0] for path in Path(name, "report").glob("*.csv"))
+    assert not any("e" in row["marks"] for row in report.summary)  # the predictions were found
+    assert {(job["state"], job["stale"]) for job in oolong.status(name)["jobs"]} == {("done", True)}
+    assert before.items() <= files_in(name).items()
 
 
-def test_a_stored_pretraining_serves_a_new_run(stored):
-    stored = {
-        record["key"]: record for kind in ("repair", "pretrain", "finetune") for record in tiny.records("kept", kind)
-    }
-    assert not oolong.run("kept.yaml", "kept", overrides={"finetune.epochs": 1}).failures
-    (pretraining,) = tiny.records("kept", "pretrain")
-    (new,) = (record for record in tiny.records("kept", "finetune") if record["key"] not in stored)
-    assert pretraining == stored[pretraining["key"]] and pretraining["key"] in new["needs"] and new["steps"] == 1
+@pytest.mark.parametrize("store", ["release-0.1.0/kept", "release-0.2.0/shifted"])
+def test_run_counts_the_stale_jobs_and_redoes_them_beside_the_old_ones(open_release, store, cli, capsys):
+    release, name = store.split("/")
+    open_release(release)
+    before, count = files_in(f"{name}/jobs"), len(list(Path(name).glob("jobs/*")))
+    message = f"{count} finished jobs are stale"
+    assert message in cli("status", name) and message in cli("plan", f"{name}.yaml", "--out", name)
+    report = oolong.run(f"{name}.yaml", name)
+    assert message in capsys.readouterr().err and not report.failures
+    assert len(report.rows) == len(rows(f"{name}.csv")) and not any(row["stale"] for row in report.rows)
+    assert before.items() <= files_in(f"{name}/jobs").items()
+    plan = oolong.plan(f"{name}.yaml", name)
+    assert plan["stale"] == 0 and plan["cached"] == len(plan["jobs"])
 
 
-def test_stored_models_open(stored):
+def test_a_model_kept_by_the_first_release_predicts_the_same(open_release):
+    open_release("release-0.1.0")
     expected = [line.split("\t") for line in Path("predicted.txt").read_text().splitlines()]
     found = oolong.predict("kept", file="dev.conllu").rows
     assert [row["probabilities"][label] for row, (label, _) in zip(found, expected, strict=True)] == pytest.approx(
         [float(chance) for _, chance in expected], abs=1e-3
     )
-    assert len(transformers.pipeline("fill-mask", "adapted")("the <mask> sees")) == 5
-    assert not oolong.run("scores.yaml", "new", overrides={"models": ["adapted", "vectors"]}).failures
+
+
+def test_models_kept_by_the_second_release_predict_the_same(open_release):
+    open_release("release-0.2.0")
+    for store, arguments, expected in json.loads(Path("predicted.json").read_bytes()):
+        assert_matches(oolong.predict(store, **arguments).rows, expected, f"{store} {arguments}")
+
+
+@pytest.mark.parametrize(
+    ("release", "adapted"),
+    [("release-0.1.0", "adapted"), ("release-0.2.0", "adapted"), ("release-0.2.0", "translated")],
+)
+def test_adapted_and_pretrained_models_open(open_release, release, adapted):
+    open_release(release)
+    assert len(transformers.pipeline("fill-mask", adapted)("the <mask> sees")) == 5
+    overrides = {"models": [adapted, "vectors"], "finetune.epochs": 1}
+    assert not oolong.run("scores.yaml", "new", overrides=overrides).failures
 
 
 def surface():
