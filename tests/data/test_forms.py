@@ -24,8 +24,9 @@ from oolong.data.formats.vectors import read_vectors
 
 FILE_VARIANTS = {
     "utf-8": str.encode,
-    **{name: lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
-    "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    **{name: lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "windows": lambda text: text.replace("\n", "\r\n").encode(),
     "old mac": lambda text: text.replace("\n", "\r").encode(),
     "mixed line ends": lambda text: text.replace("\n", "\r\n", 1).encode(),
     "no last newline": lambda text: text.rstrip("\n").encode(),
@@ -252,12 +253,9 @@ def test_what_may_be_a_mistake_is_noted(tmp_path, train, dev, options, note):
     assert any(note in actual for actual in stats.notes), stats.notes
 
 
-def test_a_clean_task_has_no_notes_but_a_guessed_encoding(tmp_path):
+def test_a_clean_task_has_no_notes(tmp_path):
     write(tmp_path / "dev.csv", "label,text\n-2,c\n2,d\n")
     assert find(write(tmp_path / "a.csv", "text,label\né,2\nb,-2\n"), eval="dev.csv")[1].notes == []
-    content = "text,label\nun été très doux,2\nb,-2\n".encode("cp1252")
-    (note,) = find(write(tmp_path / "a.csv", content), eval="dev.csv")[1].notes
-    assert "train is not UTF-8, and is read as cp1252" in note
 
 
 @pytest.mark.parametrize(

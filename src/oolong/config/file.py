@@ -11,11 +11,10 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
-from oolong.common.progress import log
 from oolong.common.yaml_text import MAX_SIZE, parse_yaml
 from oolong.config.objects import PythonObjects
 from oolong.config.study import Study
-from oolong.data.formats.text_files import file_encoding, read_lines
+from oolong.data.formats.text_files import SAVE_AS_UTF8, read_lines
 
 FORMAT = 1  # the version of the study file format
 
@@ -47,9 +46,8 @@ def load_study(
         values, base, name, place = _to_yaml_types(source), Path.cwd(), "study", "study"
     else:
         path = Path(source)
-        text = "".join(itertools.islice(itertools.chain.from_iterable(read_lines(path)), MAX_SIZE + 1))
-        if not (encoding := file_encoding(path)).startswith("utf-8"):
-            log(f"note: {path.name} is read as {encoding}; if that is wrong, save it as UTF-8.")
+        characters = itertools.chain.from_iterable(read_lines(path, remedy=SAVE_AS_UTF8))
+        text = "".join(itertools.islice(characters, MAX_SIZE + 1))
         # Text copied from a web page has no-break spaces, which YAML doesn't treat as white space.
         text = re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
         base, name, place = path.parent.absolute(), path.stem, str(path)

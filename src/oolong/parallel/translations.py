@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from oolong.common.errors import InputError
@@ -21,9 +22,10 @@ _HEADINGS = {"source", "src", "text", "sentence", "original", "0"}
 _XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def group_files(paths: Sequence[Path], encoding: str | None) -> list[tuple[Path, ...]]:
+def group_files(paths: Sequence[Path], encoding: Any) -> list[tuple[Path, ...]]:
     """Return each file alone if it has both languages, or else together with the next, which holds its translation."""
     groups: list[tuple[Path, ...]] = []
+    encoding = getattr(encoding, "encoding", encoding)
     remaining = iter(paths)
     for path in remaining:
         if not _has_one_language(path, encoding):
@@ -37,8 +39,9 @@ def group_files(paths: Sequence[Path], encoding: str | None) -> list[tuple[Path,
     return groups
 
 
-def read_pairs(files: tuple[Path, ...], encoding: str | None) -> Iterator[NumberedPair]:
+def read_pairs(files: tuple[Path, ...], encoding: Any) -> Iterator[NumberedPair]:
     """Yield the row number and the two texts of each pair in one of `group_files`' groups. A text may be blank."""
+    encoding = getattr(encoding, "encoding", encoding)
     if len(files) == 2:
         rows: Iterator[tuple[int, Sequence[object]]] = parallel_lines(files, encoding)
     elif format_suffix(files[0]) == ".tmx":

@@ -1,5 +1,6 @@
 """JSON files as rows: one object per line, a list of objects, or SQuAD's nested articles."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -7,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
-from oolong.data.formats.text_files import ENCODING_REMEDY, open_binary, read_lines
+from oolong.data.formats.text_files import read_lines
 
 Object = dict[str, Any]
 
+MAX_DOCUMENT_LINE = 2_000_000_000  # characters; SQuAD's JSON is one line
 _DOCUMENT = re.compile(r'\s*(\[|\{\s*\n|\{([^\n]*|[^{}]*)"data"\s*:\s*\[\s*\{)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Object]]:
+def read_json_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, Object]]:
     """Yield the line number and object of each non-blank line."""
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
@@ -29,21 +31,21 @@ def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Object]]:
             yield number, value
 
 
-def read_document(path: Path, encoding: str) -> list[Object] | None:
+def read_document(path: Path, encoding: str | None) -> list[Object] | None:
     """Read a file that is one list of objects, at the top level or under `data`. Return None for JSON Lines."""
-    with open_binary(path) as file:
-        if not _DOCUMENT.match((start := file.read(1 << 16)).decode(encoding, "ignore").removeprefix("\ufeff")):
+    lines = read_lines(path, encoding, max_line=MAX_DOCUMENT_LINE)
+    start = "".join(itertools.islice(lines, 100))
+    if not _DOCUMENT.match(start[: 1 << 16]):
+        return None
+    text = start + "".join(lines)
+    try:
+        document = _parse(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
             return None
-        try:
-            document = _parse((start + file.read()).decode(encoding).removeprefix("\ufeff"))
-        except json.JSONDecodeError as error:
-            if error.msg == "Extra data":
-                return None
-            raise InputError(f"{path}, line {error.lineno}: {error.msg}; fix it, or copy the file again") from None
-        except UnicodeError:
-            raise InputError(f"{path}: not valid {encoding}; {ENCODING_REMEDY}") from None
-        except ValueError as error:
-            raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}; fix it, or copy the file again") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
     objects = document.get("data") if isinstance(document, dict) else document
     if not isinstance(objects, list) or not all(isinstance(item, dict) for item in objects):
         raise InputError(f"{path}: not a list of objects; write one JSON object for each row")

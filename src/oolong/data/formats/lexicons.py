@@ -18,9 +18,10 @@ def headword(word: str) -> str:
     return unicodedata.normalize("NFC", word.lower())
 
 
-def read_dictionary(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
+def read_dictionary(path: Path, encoding: Any = None) -> list[tuple[str, str]]:
     """Read lower-cased pairs of a word in the model's language and its translation, one per line, with no header."""
     pairs = []
+    encoding = getattr(encoding, "encoding", encoding)
     for place, cells in _rows(path, encoding):
         words = [headword(cell.strip()) for cell in cells]
         if len(words) != 2 or not all(words):

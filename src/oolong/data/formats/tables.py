@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown_name
 from oolong.data.formats.conll import read_columns
 from oolong.data.formats.delimited import open_delimited, unquoted_lines
 from oolong.data.formats.header import Layout, check_width, normalize_name
 from oolong.data.formats.json_rows import Object, read_document, read_json_lines, squad_questions
 from oolong.data.formats.sheets import open_sheet
-from oolong.data.formats.text_files import encoding_key, file_encoding, format_suffix, read_lines, require_file
+from oolong.data.formats.text_files import file_encoding, format_suffix, read_lines, require_file, text_digest
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.text.words import Word
 
@@ -105,8 +104,8 @@ def format_of(path: Path) -> str:
 
 
 def file_keys(paths: Iterable[Path], encoding: str | None) -> list[tuple[str, ...]]:
-    """Return what identifies each file in a job key: its content, its format and, where needed, its encoding."""
-    return [(file_digest(path), format_of(path), *encoding_key(path, encoding).values()) for path in paths]
+    """Return what identifies each file in a job key: its content, its encoding and its format."""
+    return [(text_digest(path, encoding), format_of(path)) for path in paths]
 
 
 def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:

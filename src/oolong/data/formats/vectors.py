@@ -9,16 +9,7 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.formats.delimited import unquoted_lines
-from oolong.data.formats.text_files import (
-    UNICODE_AND_WESTERN,
-    codec_name,
-    encoding_key,
-    file_encoding,
-    format_suffix,
-    open_binary,
-    read_lines,
-    require_file,
-)
+from oolong.data.formats.text_files import format_suffix, open_binary, read_lines, require_file
 
 MAX_WIDTH = 100_000
 _TRAILING_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
@@ -34,7 +25,7 @@ def read_vectors(path: Path, limit: int | None = None, encoding: str | None = No
     """
     vectors: dict[str, np.ndarray] = {}
     read = _read_glove_binary if len(vector_files(path)) > 1 else _read_word2vec if _is_bin(path) else _read_text
-    for word, vector in itertools.islice(read(path, vectors_encoding(path, encoding)), limit):
+    for word, vector in itertools.islice(read(path, encoding or "utf-8"), limit):
         if not np.isfinite(vector).all():
             raise InputError(f"{path}: the vector of '{word:.40}' is not all numbers; check that the file is complete")
         vectors.setdefault(word, vector)
@@ -51,28 +42,6 @@ def vector_files(path: Path) -> list[Path]:
         remedy = "if it is GloVe's, put its vocab.txt beside it; or give the vectors as text"
         raise InputError(f"{path}: not word2vec's binary format; {remedy}")
     return [path, words]
-
-
-def vectors_encoding(path: Path, encoding: str | None = None) -> str:
-    """Return the encoding of the vectors' words. Among so many numbers, code pages can't be told apart."""
-    if _is_bin(words := vector_files(path)[-1]):
-        return codec_name(encoding or "utf-8")
-    return file_encoding(words, encoding, UNICODE_AND_WESTERN)
-
-
-def vectors_encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
-    """Return what the encoding of the vectors' words adds to a job key."""
-    used = vectors_encoding(path, encoding)
-    if _is_bin(words := vector_files(path)[-1]):
-        return {} if used == "utf-8" else {"encoding": used}
-    return encoding_key(words, used)
-
-
-def vectors_encoding_notes(path: Path, encoding: str | None = None) -> list[str]:
-    """Return a sentence that names the encoding of the vectors' words, unless it is UTF-8 or `path` is a folder."""
-    if path.is_dir() or (used := vectors_encoding(path, encoding)).startswith("utf-8"):
-        return []
-    return [f"{path.name} is read as {used}{'' if encoding else '; set `encoding` if that is wrong'}."]
 
 
 def _is_bin(path: Path) -> bool:
@@ -147,3 +116,12 @@ def _read_glove_binary(path: Path, encoding: str) -> Entries:
         raise InputError(f"{path}: its size doesn't fit the {len(words):,} words of vocab.txt; use files from one run")
     table = np.frombuffer(content, "<f8").reshape(2, len(words), -1)  # [word or context, words, width + 1]
     return zip(words, table.sum(0)[:, :-1].astype(np.float32), strict=True)
+
+
+# TEMPORARY: until their callers are gone.
+def vectors_encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
+    return {} if encoding is None or encoding == "utf-8" else {"encoding": encoding}
+
+
+def vectors_encoding_notes(path: Path, encoding: str | None = None) -> list[str]:
+    return []
