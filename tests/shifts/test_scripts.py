@@ -8,7 +8,8 @@ import pytest
 import regex
 
 import oolong
-from oolong.data.text.overlap import find_shared_passages, normalized_words
+from oolong.data.text.overlap import find_shared_passages
+from oolong.data.text.words import plain_words
 from oolong.jobs.base import Job
 from oolong.models.wordlevel.vocabulary import word_tokenize
 from oolong.tasks.kinds.generation import first_sentence
@@ -95,12 +96,12 @@ def test_words_for_models_and_for_overlap_keep_their_spelling(texts):
         assert "".join(words) == "".join(text.split())
         assert len(words) > 3 and sum(map(clusters, words), Counter()) == clusters(text)
         spelling = regex.sub(r"[^\p{L}\p{M}\p{N}]", "", unicodedata.normalize("NFC", text.lower()))
-        assert regex.sub(r"\p{Join_Control}", "", "".join(normalized_words(text))) == spelling
+        assert regex.sub(r"\p{Join_Control}", "", "".join(plain_words(text))) == spelling
 
 
 def test_joiners_stay_inside_their_words():
     text = "می\u200cروند ශ්\u200dරී"
-    assert word_tokenize(text) == normalized_words(text) == text.split()
+    assert word_tokenize(text) == plain_words(text) == text.split()
     assert score(ROUGES["rouge1"], ["می\u200cروند"], ["می\u200cخورم"]) == 0
     assert oolong.transform("split-punctuation", "a 👨\u200d🍳, b\u00adc") == "a 👨\u200d🍳 , bc"
 

@@ -12,8 +12,7 @@ from oolong.align.problem import AlignmentProblem, BlindProblem
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.options import Options
-from oolong.data.formats.text_files import encoding_key, require_file
-from oolong.data.formats.vectors import vectors_encoding_key
+from oolong.data.formats.text_files import require_file
 
 
 class AlignmentMethod(Options):
@@ -22,7 +21,6 @@ class AlignmentMethod(Options):
     name: ClassVar[str]
     seeded: ClassVar[bool] = False  # whether the map itself depends on the seed, beyond its randomly initialised rows
     flops: ClassVar[float] = 0  # its typical cost, in FLOPs at the speed of a matrix product
-    copies_shared_tokens: ClassVar[bool] = False  # whether it starts from `token_overlap.overlap`
     # The inputs that it needs: "strings" (of the new tokens), "target" text, "source" text, or "truth" (the true map).
     reads: ClassVar[frozenset[str]] = frozenset()
 
@@ -30,11 +28,6 @@ class AlignmentMethod(Options):
     def blind(self) -> bool:
         """Whether it works without the new tokens' strings and without the true map."""
         return self.reads <= {"target", "source"}
-
-    @property
-    def uses_word_vectors(self) -> bool:
-        """Whether it splits the texts into words, to look up or build their vectors."""
-        return False
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         raise NotImplementedError
@@ -46,13 +39,8 @@ class AlignmentMethod(Options):
 
     def identity(self) -> dict[str, Any]:
         """Return everything that decides its result. A file is represented by the hash of its content."""
-        options = self.model_dump(mode="json", exclude_defaults=True, exclude={"encoding"})
         files = {key: file_digest(path) for key, path in self._files().items()}
-        encoding = getattr(self, "encoding", None)  # an option of the methods that read files
-        for key, path in self._files().items():
-            added = (vectors_encoding_key if "vectors" in key else encoding_key)(path, encoding)
-            files |= {f"{key}_{name}": value for name, value in added.items()}
-        return {"method": self.name} | options | files
+        return {"method": self.name} | self.model_dump(mode="json", exclude_defaults=True) | files
 
     def _files(self) -> dict[str, Path]:
         return {key: value for key, value in self if isinstance(value, Path)}

@@ -43,14 +43,14 @@ class Oracle(AlignmentMethod):
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         if problem.tokenizer is not problem.model.tokenizer:
             raise InputError("oracle needs a true map, and there is none between two tokenizers; choose another method")
-        return VocabularyMap.of(problem.shape, *[np.arange(problem.shape[1])] * 2)
+        ids = np.arange(problem.shape[1])
+        return VocabularyMap.of(problem.shape, ids, ids)
 
 
 class Overlap(AlignmentMethod):
     """Copy the embeddings of tokens that both vocabularies have."""
 
     name = "overlap"
-    copies_shared_tokens = True
     reads = frozenset({"strings"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
@@ -74,15 +74,10 @@ class Focus(AlignmentMethod):
     """Copy shared tokens; mix the others from shared ones with similar contexts (Dobler and de Melo, 2023)."""
 
     name = "focus"
-    copies_shared_tokens = True
     reads = frozenset({"strings", "target"})
     flops = 1e12
     vectors: Path | None = None
     encoding: Encoding | None = None  # of the file
-
-    @property
-    def uses_word_vectors(self) -> bool:
-        return self.vectors is not None
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
         from oolong.align.focus import focus
@@ -99,10 +94,6 @@ class Wechsel(AlignmentMethod):
     vectors: Path | None = None
     source_vectors: Path | None = None
     encoding: Encoding | None = None  # of the files
-
-    @property
-    def uses_word_vectors(self) -> bool:
-        return True
 
     @property
     def reads(self) -> frozenset[str]:  # type: ignore[override]
@@ -155,9 +146,10 @@ class Decipher(BlindMethod):
         return decipher(problem, self.effort)
 
 
-_CLASSES: list[type[AlignmentMethod]]
-_CLASSES = [Random, RandomMatched, Overlap, Fvt, Focus, Wechsel, Frequency, VecMap, Decipher, Oracle]
-METHODS = {method.name: method for method in _CLASSES}
+METHODS: dict[str, type[AlignmentMethod]] = {
+    method.name: method
+    for method in (Random, RandomMatched, Overlap, Fvt, Focus, Wechsel, Frequency, VecMap, Decipher, Oracle)
+}
 
 
 def make_method(name: str, options: Mapping[str, object]) -> AlignmentMethod:

@@ -10,9 +10,8 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from oolong.align.segmenting import lexical_words
 from oolong.data.formats.vectors import read_vectors
-from oolong.data.text.words import lacks_spaces
+from oolong.data.text.words import lacks_spaces, lexical_words
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
 

@@ -15,12 +15,10 @@ from oolong.common.hashing import digest
 from oolong.data.corpus import read_passages
 from oolong.data.formats.aligned_lines import parallel_lines
 from oolong.data.formats.tables import Row, Table, format_of
-from oolong.data.formats.text_files import log_encodings, log_notes
-from oolong.data.formats.vectors import vectors_encoding_notes
 from oolong.models.tokenization.training import TRAINER_VERSION
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import KINDS, Recipe, Sizes
-from oolong.pretraining.texts import Line, take_words
+from oolong.pretraining.texts import Line, Text, select_text
 from oolong.shifts.condition import in_pieces
 from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware
@@ -51,7 +49,7 @@ def pretrain(
         vectors: For CoVe: a file of word vectors, or a folder that this function wrote. By default they are trained
             first.
         condition: The text shifts to apply to `text` before training, written as in a study.
-        encoding: The encoding of the `text`, `target` and `vectors` files, such as "cp1250". By default it is detected.
+        encoding: The encoding of the `text`, `target` and `vectors` files, such as "cp1250". The default is UTF-8.
         **options: The model's size, the training settings, and settings for the shifts.
             words: Train on only this many words from the start of the text. The default is all of it.
             width: The hidden size. The default is 100 for vectors, 128 for CoVe, and otherwise 256.
@@ -99,17 +97,17 @@ def pretrain(
         raise InputError(f"{vectors}: no word vectors here; name their file, or an `oolong pretrain vectors` folder")
     check_empty(folder)
 
-    log_encodings([*sources, *targets], encoding)
-    log_notes(vectors_encoding_notes(source.path, encoding) if source else ())
-    lines = take_words(_read_lines(sources, targets, encoding), recipe.words)
+    selected = select_text(_read_lines(sources, targets, encoding), recipe)
     shift_options["seed"] = recipe.seed
-    shifted, shift_identities = _shift_lines(lines, sources, encoding, condition, shift_options)
+    lines, shift_identities = _shift_lines(selected.lines, sources, encoding, condition, shift_options)
+    shifted = Text(lines[: len(selected.train)], lines[len(selected.train) :])
+    hardware = choose_hardware()
     inputs = {
         "text": named_digests(sources),
         "target": named_digests(targets),
         "vectors": source and [os.fspath(vectors or ""), source.revision],
         "shifts": shift_identities,
-        "hardware": vars(hardware := choose_hardware()),
+        "hardware": vars(hardware),
     }
 
     from oolong.pretraining.pretrain import pretrain_model

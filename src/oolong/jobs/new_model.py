@@ -1,6 +1,5 @@
 """The job that makes a small transformer and its tokenizer, for a study to pretrain."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +37,6 @@ class NewModelJob(ModelJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.transformer import save_untrained
 
-        words = Counter(word for (text,) in self.text.column(context.store, "train", "text") for word in text.split())
-        save_untrained(self.recipe, words, out / "model")
-        return {"words": words.total()}
+        texts = (text for (text,) in self.text.column(context.store, "train", "text"))
+        save_untrained(self.recipe, texts, out / "model")
+        return {}

@@ -12,7 +12,7 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider
 from oolong.pretraining.recipe import Recipe
-from oolong.pretraining.texts import Line, take_words
+from oolong.pretraining.texts import Line, select_text
 from oolong.store.folder import Store
 from oolong.tasks.kinds.generation import Generation
 from oolong.tasks.split import Split
@@ -53,12 +53,12 @@ class PretrainWordModelJob(ModelJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.pretrain import pretrain_model
 
-        lines = take_words(self._lines(), self.recipe.words)
+        text = select_text(self._lines(), self.recipe)
         if self.text.identity() != self.text_identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
         runtime, inputs = context.start_training(self), {"text": [path.name for path in self.text.paths]}
         vectors = self.vectors.load(context.store, self.recipe.seed) if self.vectors else None
-        record = pretrain_model(self.recipe, runtime, lines, vectors, out / "model", inputs)
+        record = pretrain_model(self.recipe, runtime, text, vectors, out / "model", inputs)
         return {key: record[key] for key in ("text", "words", "steps", "held_out_loss") if key in record}
 
     def _lines(self) -> Iterator[Line]:

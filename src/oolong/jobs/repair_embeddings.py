@@ -17,7 +17,6 @@ from oolong.jobs.base import JobContext
 from oolong.jobs.cost import PACKED_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.repair import RepairJob
-from oolong.models.tokenization.token_bytes import is_wordpiece
 from oolong.models.tokenization.tokenizer import TokenizerSource, vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
 from oolong.store.folder import Store
@@ -31,10 +30,6 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
     new_tokenizer: TokenizerSource | None  # if the condition replaces the model's own
     token_types: int | None  # how many the model needs for that tokenizer
     stages: Stages
-
-    def _model_is_wordpiece(self) -> bool:
-        source = self.model.tokenizer
-        return bool(source.location.cached_info("wordpiece", lambda: {"is": is_wordpiece(source.load())})["is"])
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.new_tokenizer and self.new_tokenizer.info["fingerprint"]

@@ -17,7 +17,7 @@ from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.model import WordModel
 from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
 from oolong.pretraining.recipe import Recipe
-from oolong.pretraining.texts import Line, hold_out
+from oolong.pretraining.texts import Line, Text
 from oolong.pretraining.training import train_network
 from oolong.training.config import Runtime
 from oolong.training.objective import Instance, Rows
@@ -58,45 +58,42 @@ class Translation:
     def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         start = self.targets[0].ids[:1]
         targets = [Encoded(np.concatenate([start, item.targets]), item.inputs.segments) for item in items]
-        sides = (forward.padded(side).values() for side in ([item.inputs for item in items], targets))
-        return torch.as_tensor(forward.model(*(tensor for side in sides for tensor in side)))
+        sources = [item.inputs for item in items]
+        return torch.as_tensor(forward.model(*forward.padded(sources).values(), *forward.padded(targets).values()))
 
 
-def train_elmo(recipe: Recipe, runtime: Runtime, lines: list[Line]) -> tuple[WordModel, dict[str, Any]]:
-    """Train ELMo on the sentences of `lines`, and return the model and its training record."""
+def train_elmo(recipe: Recipe, runtime: Runtime, text: Text) -> tuple[WordModel, dict[str, Any]]:
+    """Train ELMo on the text's sentences, and return the model and its training record."""
     # Words that occur only in the held-out lines come last, so the model treats them as rare.
-    trained, held_out = (build_vocabulary(text for (text,) in part) for part in hold_out(lines))
-    words, predicted_words = list(dict.fromkeys(trained + held_out)), min(recipe.vocabulary_size, len(trained))
+    trained, held_out = (build_vocabulary(passage for (passage,) in lines) for lines in text)
+    words = list(dict.fromkeys(trained + held_out))
     tokenizer = word_tokenizer(words)
 
     def objective(part: list[Line]) -> BidirectionalLM:
-        sentences = (sentence for (text,) in part for sentence in split_sentences(split_words(text)))
+        sentences = (sentence for (passage,) in part for sentence in split_sentences(split_words(passage)))
         chunks = ([" ".join(chunk)] for sentence in sentences for chunk in batched(sentence, SENTENCE_WORDS))
         return BidirectionalLM(tokenize(tokenizer, chunks, MAX_LENGTH))
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
-    network = ElmoLM(words, recipe.width, recipe.layers, predicted_words)
-    record = train_network(network, tokenizer.pad_token_id, objective, lines, recipe, runtime)
+    network = ElmoLM(words, recipe.width, recipe.layers, min(recipe.vocabulary_size, len(trained)))
+    record = train_network(network, tokenizer.pad_token_id, objective, text, recipe, runtime)
     tensors = network.elmo.state_dict()
     return WordModel("elmo", [], tensors.pop("table"), tensors, recipe.width, recipe.layers), record
 
 
-def train_cove(
-    recipe: Recipe, runtime: Runtime, lines: list[Line], vectors: WordModel
-) -> tuple[WordModel, dict[str, Any]]:
+def train_cove(recipe: Recipe, runtime: Runtime, text: Text, vectors: WordModel) -> tuple[WordModel, dict[str, Any]]:
     """Train CoVe over fixed `vectors` on (source, translation) lines, and return the model and its training record."""
-    words = build_vocabulary(source for source, _ in lines)
-    target_words = build_vocabulary(target.lower() for _, target in hold_out(lines)[0])[: recipe.vocabulary_size]
-    source_tokenizer, target_tokenizer = word_tokenizer(words), word_tokenizer(target_words)
+    words = build_vocabulary(source for source, _ in text.lines)
+    target_words = build_vocabulary(target.lower() for _, target in text.train)[: recipe.vocabulary_size]
+    source_tokenizer = word_tokenizer(words)
 
     def objective(part: list[Line]) -> Translation:
-        sources, targets = [[source] for source, _ in part], [[target.lower()] for _, target in part]
-        return Translation(
-            tokenize(source_tokenizer, sources, MAX_LENGTH), tokenize(target_tokenizer, targets, MAX_LENGTH)
-        )
+        sources = tokenize(source_tokenizer, ([source] for source, _ in part), MAX_LENGTH)
+        targets = tokenize(word_tokenizer(target_words), ([target.lower()] for _, target in part), MAX_LENGTH)
+        return Translation(sources, targets)
 
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = Translator(vectors.vectors(words)[0], recipe.width, recipe.layers, len(target_words))
-    record = train_network(network, source_tokenizer.pad_token_id, objective, lines, recipe, runtime)
+    record = train_network(network, source_tokenizer.pad_token_id, objective, text, recipe, runtime)
     encoder = network.cove.state_dict()
     return WordModel("cove", vectors.words, vectors.table, encoder, recipe.width, recipe.layers), record

@@ -60,15 +60,17 @@ class Recipe(Options):
         given = sizes.model_dump(include=set(Sizes.model_fields), exclude_none=True)
         return cls.parse({"kind": kind} | DEFAULTS[kind] | given)
 
+    @property
+    def is_transformer(self) -> bool:
+        return self.kind in ("bert", "gpt")
+
     def key_fields(self) -> dict[str, Any]:
-        sizes = {"width": self.width, "layers": self.layers, "vocabulary_size": self.vocabulary_size}
-        training = {"epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.learning_rate}
-        return {"kind": self.kind, "words": self.words, **sizes, **training, "seed": self.seed}
+        return self.model_dump()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind == "vectors" and (self.layers or self.batch_size or self.epochs % 1):
             raise ValueError("word vectors need a whole number of `epochs`, and have no `layers` or `batch_size`")
-        if self.kind in ("bert", "gpt") and self.width % 8:
+        if self.is_transformer and self.width % 8:
             raise ValueError(f"a transformer's `width` must be a multiple of 8, not {self.width}")
         return self

@@ -2,26 +2,39 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words
-from oolong.data.text.selection import hold_out_last, take_budget
+from oolong.data.text.selection import hold_out, take_budget
+from oolong.pretraining.recipe import Recipe
 
-HELD_OUT_SHARE = 0.05
-MAX_HELD_OUT_LINES = 500
 MIN_LINES = 20
 
 Line = tuple[str, ...]
 
 
-def take_words(lines: Iterable[Line], words: int | None) -> list[Line]:
-    """Return the first lines that are not blank, up to about `words` words."""
-    taken = list(take_budget(filter(all, lines), words or math.inf, lambda line: count_words(line[0])))
-    if len(taken) < MIN_LINES:
-        raise InputError(f"the text has {len(taken)} lines; give at least {MIN_LINES}, with one passage per line")
-    return taken
+class Text(NamedTuple):
+    train: list[Line]
+    held_out: list[Line]  # on which the loss is measured
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.train + self.held_out
 
 
-def hold_out(lines: list[Line]) -> tuple[list[Line], list[Line]]:
-    """Split the lines into those to train on, and the last few, on which the loss is measured."""
-    return hold_out_last(lines, min(round(len(lines) * HELD_OUT_SHARE), MAX_HELD_OUT_LINES), lambda _: 1)
+def select_text(lines: Iterable[Line], recipe: Recipe) -> Text:
+    """Take the first lines that are not blank, up to about the recipe's `words`, and hold some out."""
+    lines = filter(all, lines)
+    budget = recipe.words or math.inf
+    if recipe.is_transformer:  # as a study divides a corpus
+        text = Text(*hold_out(lines, words_in, budget))
+    else:
+        text = Text(*hold_out(take_budget(lines, budget, words_in), lambda line: 1, share=0.05, limit=500))
+    if len(text.lines) < MIN_LINES:
+        raise InputError(f"the text has {len(text.lines)} lines; give at least {MIN_LINES}, with one passage per line")
+    return text
+
+
+def words_in(line: Line) -> int:
+    return count_words(line[0])

@@ -5,7 +5,7 @@ from typing import Any
 
 from oolong.models.execution.forward import ForwardPass
 from oolong.pretraining.recipe import WARMUP, Recipe
-from oolong.pretraining.texts import Line, hold_out
+from oolong.pretraining.texts import Line, Text
 from oolong.training.config import Runtime, TrainConfig, count_steps
 from oolong.training.language_model import train_lm
 from oolong.training.objective import Objective
@@ -16,15 +16,12 @@ def train_network(
     network: Any,
     pad_id: int,
     objective: Callable[[list[Line]], Objective],
-    lines: list[Line],
+    text: Text,
     recipe: Recipe,
     runtime: Runtime,
 ) -> dict[str, Any]:
-    """Train on all but the held-out lines, and return the losses and sizes for the model's record.
-
-    `objective` builds the training objective for a list of lines.
-    """
-    training_set, held_out = map(objective, hold_out(lines))
+    """Train on the `objective` of the text's lines, and return the losses and sizes for the model's record."""
+    training_set, held_out = map(objective, text)
     runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=pad_id), runtime.hardware)
     steps = count_steps(len(training_set), recipe.batch_size, recipe.epochs)
     config = TrainConfig(steps, recipe.batch_size, recipe.learning_rate, WARMUP, recipe.seed)

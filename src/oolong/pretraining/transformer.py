@@ -1,7 +1,8 @@
-"""Pretrain a small BERT or GPT, with its own byte-level tokenizer."""
+"""The one recipe for a small BERT or GPT, which `oolong pretrain` and a study's model from scratch both follow."""
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,76 +18,73 @@ from oolong.models.tokenization.tokenizer import Tokenizer, with_causal_template
 from oolong.models.tokenization.training import train_tokenizer
 from oolong.models.tokenization.windows import tokenize_windows
 from oolong.pretraining.recipe import Recipe
-from oolong.pretraining.texts import Line, hold_out
+from oolong.pretraining.texts import Line, Text
 from oolong.pretraining.training import train_network
 from oolong.training.config import Runtime
 from oolong.training.language_model import lm_objective
 from oolong.training.objective import Objective
 
-MAX_LENGTH = 256  # longer lines are split into windows
-STUDY_MAX_LENGTH = 512  # of a model that a study pretrains, which truncates longer lines
+MAX_LENGTH = 512
 HEAD_WIDTH = 32  # the preferred size of an attention head
 
 
-def train_transformer(recipe: Recipe, runtime: Runtime, lines: list[Line], folder: Path) -> dict[str, Any]:
-    """Train a tokenizer and a model, save both into `folder`, and return the training record.
+def save_untrained(recipe: Recipe, texts: Iterable[str], folder: Path) -> tuple[Any, Tokenizer]:
+    """Train a tokenizer, and save it with a network that has random weights. Return both.
 
-    `bert` uses RoBERTa's architecture, which has no next-sentence task, and `gpt` uses GPT-2's.
+    The tokenizer depends on how often each word occurs, and not on where, so that word orders can share it.
     """
-    causal = recipe.kind == "gpt"
-    tokenizer = train_tokenizer(_template(recipe), [text for (text,) in hold_out(lines)[0]], recipe.vocabulary_size)
-    input_tokenizer = with_causal_template(tokenizer, "the new tokenizer") if causal else tokenizer
+    words = Counter(word for text in texts for word in text.split())
+    runs = [" ".join([word] * words[word]) for word in sorted(words)]
+    tokenizer = train_tokenizer(_template(recipe), runs, recipe.vocabulary_size)
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
-    network = _network(recipe, tokenizer, len(tokenizer), MAX_LENGTH)
-
-    def objective(part: list[Line]) -> Objective:
-        return lm_objective(network.config, tokenizer, tokenize_windows(input_tokenizer, part, MAX_LENGTH, overlap=0))
-
-    record = train_network(network, input_tokenizer.pad_token_id, objective, lines, recipe, runtime)
+    network = _network(recipe, tokenizer)
     with quiet_transformers():
         network.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    return record
+    return network, tokenizer
 
 
-def save_untrained(recipe: Recipe, words: Counter[str], folder: Path) -> None:
-    """Save a model for a study to pretrain, with a tokenizer that depends on how often each word occurs, not on where.
+def train_transformer(recipe: Recipe, runtime: Runtime, text: Text, folder: Path) -> dict[str, Any]:
+    """Make a model, train it, save it into `folder`, and return the training record."""
+    network, tokenizer = save_untrained(recipe, (passage for (passage,) in text.train), folder)
+    if recipe.kind == "gpt":
+        tokenizer = with_causal_template(tokenizer, "the new tokenizer")
 
-    It has the recipe's vocabulary size even if the tokenizer is smaller, so that a seed always draws the same weights.
-    """
-    # With a space before every text, a word has the same tokens at the start as anywhere else.
-    template, texts = (
-        _template(recipe, add_prefix_space=True),
-        (" ".join([word] * words[word]) for word in sorted(words)),
-    )
-    tokenizer = train_tokenizer(template, list(texts), recipe.vocabulary_size, keep_pipeline=True)
+    def objective(lines: list[Line]) -> Objective:
+        # A study cuts a longer line, so that every condition takes the same steps. Here all of it is read.
+        return lm_objective(network.config, tokenizer, tokenize_windows(tokenizer, lines, MAX_LENGTH, overlap=0))
+
+    record = train_network(network, tokenizer.pad_token_id, objective, text, recipe, runtime)
     with quiet_transformers():
-        _network(recipe, tokenizer, recipe.vocabulary_size, STUDY_MAX_LENGTH).save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        network.save_pretrained(folder)
+    return record
 
 
 def untrained_info(recipe: Recipe) -> ModelInfo:
     """Describe the model that `save_untrained` will save."""
+    tokenizer = _template(recipe)
     with torch.device("meta"):
-        network = _network(recipe, tokenizer := _template(recipe), recipe.vocabulary_size, STUDY_MAX_LENGTH)
+        network = _network(recipe, tokenizer)
     return Pretrained(network.config, tokenizer, stored_tensors(network)).info()
 
 
-def _template(recipe: Recipe, **options: Any) -> Tokenizer:
-    return (transformers.GPT2Tokenizer if recipe.kind == "gpt" else transformers.RobertaTokenizer)(**options)
+def _template(recipe: Recipe) -> Tokenizer:
+    """With a space before every text, a word has the same tokens at the start as anywhere else."""
+    tokenizer_class = transformers.GPT2Tokenizer if recipe.kind == "gpt" else transformers.RobertaTokenizer
+    return tokenizer_class(add_prefix_space=True)
 
 
-def _network(recipe: Recipe, tokenizer: Tokenizer, vocabulary_size: int, max_length: int) -> Any:
+def _network(recipe: Recipe, tokenizer: Tokenizer) -> Any:
+    """`bert` uses RoBERTa's architecture, which has no next-sentence task, and `gpt` uses GPT-2's."""
     settings = {
-        "vocab_size": vocabulary_size,
+        "vocab_size": recipe.vocabulary_size,  # even if the tokenizer is smaller, so a seed draws the same weights
         "hidden_size": recipe.width,
         "num_hidden_layers": recipe.layers,
         "num_attention_heads": math.gcd(recipe.width // 8, max(recipe.width // HEAD_WIDTH, 1)),
         **{f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos")},
     }
     if recipe.kind == "gpt":
-        return transformers.GPT2LMHeadModel(transformers.GPT2Config(n_positions=max_length, **settings))
-    sizes = {"max_position_embeddings": max_length + tokenizer.pad_token_id + 1, "type_vocab_size": 1}
-    return transformers.RobertaForMaskedLM(
-        transformers.RobertaConfig(intermediate_size=4 * recipe.width, **sizes, **settings)
-    )
+        return transformers.GPT2LMHeadModel(transformers.GPT2Config(n_positions=MAX_LENGTH, **settings))
+    sizes = {"max_position_embeddings": MAX_LENGTH + tokenizer.pad_token_id + 1, "type_vocab_size": 1}
+    config = transformers.RobertaConfig(intermediate_size=4 * recipe.width, **sizes, **settings)
+    return transformers.RobertaForMaskedLM(config)

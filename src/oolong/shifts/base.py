@@ -67,8 +67,7 @@ class Shift(Options):
         return self
 
     def identity(self) -> dict[str, Any]:
-        """Return everything that decides the shift's effect, for job keys. Files are identified by their content."""
-        # Defaults are left out, so that adding an option leaves stored results valid.
+        """Return what decides its effect: the options that differ from their defaults, and its files' hashes."""
         return {"shift": self.name, **self.model_dump(mode="json", exclude_defaults=True)}
 
 

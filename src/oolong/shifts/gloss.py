@@ -1,24 +1,19 @@
 """The `gloss` shift, which translates word by word and keeps the order."""
 
-import random
+import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import regex
-
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.data.formats.lexicons import headword, read_dictionary
-from oolong.data.formats.text_files import Encoding, encoding_key, encoding_note
-from oolong.data.text.words import NO_OFFSETS, UNSPACED_RUN, WORD, Span, Word
+from oolong.data.formats.text_files import Encoding
+from oolong.data.text.words import NO_OFFSETS, WORD_WITH_LETTERS, Span, Word, longest_words
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 
 # Events that the shift counts. The descriptions are stored in its job's record, and the report gives the coverage.
 GLOSSED, KEPT = "words glossed", "words kept, which the lexicon lacks"
-_WORDS = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|(?=\p{{L}}){WORD}", regex.V1)
-_CHARACTER = regex.compile(r"\X")
-MAX_UNSPACED_WORD = 20  # characters
 
 
 class Gloss(TextShift):
@@ -49,15 +44,13 @@ class Gloss(TextShift):
         return located
 
     def identity(self) -> dict[str, Any]:
-        file = self._path and {"file": file_digest(self._path)} | encoding_key(self._path, self.encoding)
-        return {"shift": self.name, "lexicon": file or self._learnt_by}
+        return super().identity() | {"lexicon": {"file": file_digest(self._path)} if self._path else self._learnt_by}
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         if self._path:
             lexicon: Mapping[str, str] = dict(reversed(read_dictionary(self._path, self.encoding)))  # the first counts
         else:
             lexicon = context.lexicons[self._learnt_by or ""]
-        reading = self._path and encoding_note(self._path, self.encoding)
 
         def translate(form: str) -> str:
             translation = lexicon.get(headword(form))
@@ -72,20 +65,18 @@ class Gloss(TextShift):
             for start, end in _word_spans(word, lexicon):
                 part = word.part(start, end).respell(translate(word[start:end]))
                 # A translation needs a space between it and the word that its original was joined to.
-                is_new = part != word[start:end] or (parts and not word[:done].endswith(parts[-1]))
-                parts += [Word(" ") if 0 < done == start and is_new else word.part(done, start), part]
+                is_joined = done > 0 and done == start
+                if is_joined and (part != word[start:end] or not word[:done].endswith(parts[-1])):
+                    parts += [Word(" "), part]
+                else:
+                    parts += [word.part(done, start), part]
                 done = end
             parts.append(word.part(done, len(word)))
             glossed = word.respell("".join(parts))
             glossed.origins = word.origins and [o for part in parts for o in part.origins or [NO_OFFSETS] * len(part)]
             return glossed
 
-        def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
-            if reading:
-                context.counts[f"texts glossed by a lexicon that {reading}"] += 1
-            return [*map(gloss, words)]
-
-        return rewrite
+        return lambda words, _: [gloss(word) for word in words]
 
 
 def _word_spans(word: Word, lexicon: Mapping[str, str]) -> Iterator[Span]:
@@ -93,13 +84,16 @@ def _word_spans(word: Word, lexicon: Mapping[str, str]) -> Iterator[Span]:
 
     In unsegmented text, each is the longest that the lexicon has, or else the stretch up to the next such word.
     """
-    for match in _WORDS.finditer(word):
-        done, stop = match.span()
-        cuts = [each.start() for each in _CHARACTER.finditer(word, done, stop)] + [stop]
-        for i, start in enumerate(cuts if match["unspaced"] and not word.given else ()):
-            ends = reversed(cuts[i + 1 : i + 1 + MAX_UNSPACED_WORD]) if start >= done else ()
-            if end := next((end for end in ends if headword(word[start:end]) in lexicon), None):
-                yield from [(done, start)] * (done < start) + [(start, end)]
-                done = end
-        if done < stop:
-            yield done, stop
+
+    def is_known(form: str) -> bool:
+        return headword(form) in lexicon
+
+    for match in WORD_WITH_LETTERS.finditer(word):
+        if word.given or not match["unspaced"]:
+            yield match.span()
+            continue
+        start = match.start()
+        for known, forms in itertools.groupby(longest_words(match[0], is_known), is_known):
+            for form in forms if known else ["".join(forms)]:
+                yield start, start + len(form)
+                start += len(form)

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
-from oolong.data.formats.text_files import Encoding, encoding_key, encoding_note, read_lines, require_file
+from oolong.data.formats.text_files import Encoding, read_lines, require_file
 from oolong.data.text.words import Word, is_unsegmented
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
 from oolong.shifts.spacing import basic_tokenize, respell_parts
@@ -53,10 +53,7 @@ class WordSwap(TextShift):
         return self.model_copy(update={"vocabulary": path})
 
     def identity(self) -> dict[str, Any]:
-        identity = {key: value for key, value in super().identity().items() if key != "encoding"}
-        if (path := self.vocabulary) is None:
-            return identity | {"vocabulary": None}
-        return identity | {"vocabulary": file_digest(path)} | encoding_key(path, self.encoding)
+        return super().identity() | {"vocabulary": file_digest(self.vocabulary) if self.vocabulary else None}
 
     def word_map(self, context: ShiftContext) -> dict[str, str]:
         """Map each word of the list, or else of the training text, to its replacement."""
@@ -82,7 +79,6 @@ class WordSwap(TextShift):
         mapping, cipher = self._word_map(raw_counts, context), _letter_cipher(context.seed)
         merged = _merged_words(raw_counts) if self.lowercase else set()
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
-        reading = self.vocabulary and encoding_note(self.vocabulary, self.encoding)
 
         def swap(part: str) -> str:
             if part in merged:
@@ -94,8 +90,6 @@ class WordSwap(TextShift):
             return part if self.unseen == "keep" else part.translate(cipher)
 
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
-            if reading:
-                context.counts[f"texts swapped by a word list that {reading}"] += 1
             if is_unsegmented(words):
                 context.counts[UNSEGMENTED] += 1
             return [part for word in words for part in respell_parts(word, self.lowercase, swap)]

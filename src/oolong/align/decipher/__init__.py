@@ -8,7 +8,7 @@ The search maintains *posteriors*: a sparse (target types, tokens) matrix of the
 
 1. Bootstrap (`neighbours`). Match the 60 most frequent types of the two texts by their co-occurrence statistics, with
    annealed Sinkhorn scaling. Then double the matched set, by one-to-one assignment, up to 2,000 types.
-2. Compute features (`evidence`) for each pair of a type and a token, under the current posteriors:
+2. Compute `features` for each pair of a type and a token, under the current posteriors:
    - the cosine between their co-occurrence profiles, over the neighbours that are already matched (`neighbours`);
    - the cosine between the type's contexts and the token's embedding, in a CCA space that is fitted on the source.
      This also reaches tokens that the source lacks (`context_cca`);

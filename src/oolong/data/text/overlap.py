@@ -10,9 +10,7 @@ from oolong.data.text.words import plain_words
 NGRAM_SIZE = 12  # words; shorter n-grams recur by coincidence
 
 
-def normalized_words(text: str) -> list[str]:
-    """Split a text into lower-case words, ignoring spacing and punctuation, which may differ between copies."""
-    return plain_words(text)
+normalized_words = plain_words  # until planning has switched
 
 
 def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
@@ -20,7 +18,8 @@ def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.n
 
     N-grams cross line boundaries, so it does not matter where either text breaks its lines.
     """
-    (ngrams, lengths), (other_ngrams, _) = _ngram_hashes(passages), _ngram_hashes(others)
+    ngrams, lengths = _ngram_hashes(passages)
+    other_ngrams, _ = _ngram_hashes(others)
     starts = np.isin(ngrams, other_ngrams)
     covered = np.convolve(starts, np.ones(NGRAM_SIZE))[: len(starts)] > 0 if len(starts) else starts
     return np.asarray(np.bincount(np.repeat(np.arange(len(lengths)), lengths), covered, len(lengths)) > lengths / 2)
@@ -28,7 +27,7 @@ def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.n
 
 def _ngram_hashes(passages: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return a hash of the n-gram that starts at each word, and the number of words in each passage."""
-    hashed = [np.array([zlib.crc32(word.encode()) for word in normalized_words(text)], np.uint64) for text in passages]
+    hashed = [np.array([zlib.crc32(word.encode()) for word in plain_words(text)], np.uint64) for text in passages]
     words = np.concatenate([np.zeros(0, np.uint64), *hashed])
     hashes = np.zeros_like(words)
     for offset in range(NGRAM_SIZE):

@@ -1,7 +1,11 @@
-"""`Word`, a string that keeps its original position through shifts, and functions that split and join text."""
+"""`Word`, a string that keeps its original position through shifts, and the functions that split and join text.
+
+Shifts move what stands between spaces (`split_words`). Texts are compared without punctuation (`plain_words`).
+Dictionaries and translations need whole words (`WORD_OR_SIGN`), and word vectors runs of letters (`lexical_words`).
+"""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
 import regex
@@ -9,6 +13,7 @@ import regex
 ROOT = -1
 Span = tuple[int, int]  # character offsets; the end is exclusive
 NO_OFFSETS = (-1, -1)
+LONGEST_WORD = 20  # characters, for matching a script without spaces against a lexicon
 
 # Scripts that are written without spaces between words. In the first group, such as Thai, a word has many characters.
 UNSPACED_ALPHABETS = r"\p{Line_Break=SA}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Javanese}\p{Balinese}"
@@ -23,7 +28,10 @@ UNSPACED_RUN = rf"[[{_SCRIPTS}]&&\w][[[{_SCRIPTS}]&&\w]\p{{M}}]*"
 _LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_SCRIPTS}]][[\p{{L}}\p{{N}}\p{{M}}\p{{Join_Control}}]--[{_SCRIPTS}]]*"
 WORD = rf"{_LETTERS}(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTERS})*"
 
+WORD_OR_SIGN = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|{WORD}|(?=\S)\X", regex.V1)
+WORD_WITH_LETTERS = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|(?=\p{{L}}){WORD}", regex.V1)
 GLUED_CHARACTER = regex.compile(f"[{GLUED}]")
+_LETTERS_DIGITS_OR_SIGN = regex.compile(r"[\p{L}\p{M}]+(?:\p{Join_Control}+[\p{L}\p{M}]+)*|\p{N}+|\S")
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
 _UNSPACED_ALPHABET = regex.compile(f"[{UNSPACED_ALPHABETS}]")
 _TIBETAN_LETTER = r"[\p{Tibetan}&&\w]"
@@ -76,7 +84,8 @@ class Word(str):
         word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
         if self.origins and len(form) != len(self):
             # Align the two spellings segment by segment, or as whole words if their numbers of segments differ.
-            old, new = ([match.span() for match in _SEGMENT.finditer(text)] for text in (self, form))
+            old = [match.span() for match in _SEGMENT.finditer(self)]
+            new = [match.span() for match in _SEGMENT.finditer(form)]
             if len(old) != len(new):
                 old, new = [(0, len(self))], [(0, len(form))]
             pairs = zip(old, new, strict=True)
@@ -106,8 +115,13 @@ def tree_word(
 ) -> Word:
     """Create a word with its dependency annotation. `lemma` and `feats` are written as in CoNLL-U."""
     word = Word(form)
-    word.position, word.sentence, word.head, word.upos, word.deprel = position, sentence, head, upos, deprel
-    word.lemma = "" if lemma == "_" != form else lemma
+    word.position = position
+    word.sentence = sentence
+    word.head = head
+    word.upos = upos
+    word.deprel = deprel
+    if lemma != "_" or form == "_":  # otherwise the underscore stands for a missing lemma
+        word.lemma = lemma
     if "=" in feats:
         word.feats = dict(feature.partition("=")[::2] for feature in feats.split("|"))
     return word
@@ -161,6 +175,33 @@ def plain_words(text: str) -> list[str]:
     return plain.split() if plain.isascii() else character_tokens(plain)
 
 
+def word_spans(text: str) -> list[regex.Match[str]]:
+    """Split a text into words, each with the space before it. In a script without spaces, four characters make one."""
+    return list(regex.finditer(r"\s*(?:(?!\s)\X){1,4}" if lacks_spaces(text) else r"\s*\S+", text))
+
+
+def lexical_words(text: str, lexicon: Collection[str] = ()) -> Iterator[str]:
+    """Yield the runs of letters, the numbers and the signs of a text. Without spaces, it is split by the `lexicon`."""
+    is_unspaced = lacks_spaces(text)
+    for word in _LETTERS_DIGITS_OR_SIGN.findall(text):
+        if is_unspaced and lacks_spaces(word):
+            yield from longest_words(word, lexicon.__contains__)
+        else:
+            yield word
+
+
+def longest_words(text: str, is_known: Callable[[str], bool]) -> Iterator[str]:
+    """Split a text without spaces from the left, into the longest known words, and otherwise into characters."""
+    ends = [match.end() for match in regex.finditer(r"\X", text)]
+    start = 0
+    for i, end in enumerate(ends):
+        if end > start:
+            candidates = (text[start:stop] for stop in reversed(ends[i + 1 : i + LONGEST_WORD]))
+            word = next(filter(is_known, candidates), text[start:end])
+            yield word
+            start += len(word)
+
+
 def character_tokens(text: str) -> list[str]:
     """Split a text at whitespace, and then as `split_characters` does."""
     return [match[0] for chunk in text.split() for match in _CHARACTER_OR_RUN.finditer(chunk)]
@@ -197,15 +238,18 @@ def join_words(words: Sequence[Word]) -> str:
 
 def split_sentences(words: Sequence[Word]) -> list[list[Word]]:
     """Group words into sentences: the parser's if the words have trees, or else by sentence-final punctuation."""
-    groups: dict[int, list[Word]] = {}
     if all(word.sentence >= 0 for word in words):
+        groups: dict[int, list[Word]] = {}
         for word in words:
             groups.setdefault(word.sentence, []).append(word)
         return list(groups.values())
-    number, ended = 0, False
+    sentences: list[list[Word]] = [[]]
+    has_ended = False
     for word in words:
-        if ended and not _CLOSING_PUNCTUATION.match(word):
-            number, ended = number + 1, False
-        groups.setdefault(number, []).append(word)
-        ended = ended or bool(_SENTENCE_END.search(word) and not _ABBREVIATION.match(word))
-    return list(groups.values())
+        if has_ended and not _CLOSING_PUNCTUATION.match(word):
+            sentences.append([])
+            has_ended = False
+        sentences[-1].append(word)
+        if _SENTENCE_END.search(word) and not _ABBREVIATION.match(word):
+            has_ended = True
+    return sentences

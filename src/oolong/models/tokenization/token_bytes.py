@@ -19,7 +19,8 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
     Byte-fallback tokens come first, so if two tokens have the same bytes, the later is the one that the tokenizer uses.
     """
     vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
-    (pipeline, prefix, suffix), added = _markers(tokenizer), set(tokenizer.get_added_vocab())
+    pipeline, prefix, suffix = _markers(tokenizer)
+    added = set(tokenizer.get_added_vocab())
 
     def spell(token: str) -> bytes:
         if byte := _BYTE_TOKEN.fullmatch(token):
@@ -40,17 +41,13 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
     return {vocabulary[token]: spell(token) for token in tokens if vocabulary[token] not in special}
 
 
-def is_wordpiece(tokenizer: Tokenizer) -> bool:
-    """Return whether the tokenizer marks the subwords inside a word, as BERT's does with `##`."""
-    return bool(_markers(tokenizer)[1])
-
-
 def standalone_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     """Return the ids of the characters that a WordPiece tokenizer always splits off, such as punctuation and Han.
 
     Each has the same token with or without a space before it. The vocabulary's `##` form of it is never used.
     """
-    if not is_wordpiece(tokenizer):
+    _, prefix, _ = _markers(tokenizer)
+    if not prefix:
         return {}
     characters = {token: id for token, id in tokenizer.get_vocab().items() if len(token) == 1}
     return {token: id for token, id in characters.items() if tokenizer.tokenize(f"a{token}")[1:] == [token]}
