@@ -17,7 +17,6 @@ from oolong.align import mapping, vectors
 from oolong.align.methods import make_method
 from oolong.align.problem import AlignmentProblem
 from oolong.align.words import align_words
-from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
@@ -46,27 +45,6 @@ def test_a_character_that_bert_splits_off_never_gets_the_row_of_its_unused_form(
         problem = AlignmentProblem(Pretrained(None, old, {}), vocabulary_size(new), Tokens.of([]), [], CPU, 0, new)
         best = make_method(method, {}).align(problem).best()[new.convert_tokens_to_ids(list(expected))]
         assert old.convert_ids_to_tokens(best.tolist()) == list(expected.values())
-
-
-def test_only_the_repairs_whose_results_changed_have_new_versions(zoo, study, out, tmp_path, monkeypatch):
-    found, original = set(), RepairEmbeddingsJob.extra_versions
-    monkeypatch.setattr(RepairEmbeddingsJob, "extra_versions", lambda job: found.update(original(job)) or original(job))
-
-    def new_versions(kind, condition, method, **changes):
-        found.clear()
-        changes |= {"models": [str(zoo.subword_folder(kind))], "conditions": [condition], "repairs": [method]}
-        oolong.plan(study | changes, out)
-        return {part for part in found if not part.startswith("repair")}
-
-    borrowed = f"tokenizer:{zoo.subword_folder('roberta')}"
-    assert new_versions("bert", borrowed, "fvt") == {"wordpiece overlap"}
-    assert not new_versions("bert", "token-swap", "fvt") and not new_versions("gpt2", borrowed, "fvt")
-    (tmp_path / "vectors.txt").write_text("the 1 0\n")
-    (tmp_path / "chinese.txt").write_text(f"{CHINESE}\n" * 30, "utf-8")
-    focus = {"method": "focus", "vectors": str(tmp_path / "vectors.txt")}
-    assert not new_versions("roberta", "token-swap", focus)
-    chinese = {"target": str(tmp_path / "chinese.txt")}
-    assert "word vectors" in new_versions("roberta", "token-swap", focus, repair=chinese)
 
 
 def test_a_masked_model_predicts_a_small_share_of_a_text_without_spaces(zoo):

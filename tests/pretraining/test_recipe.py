@@ -29,8 +29,6 @@ def test_the_command_and_a_study_pretrain_the_same_model(kind, condition, words,
     assert not oolong.run(study, out).failures
     (record,) = tiny.records(out, "pretrain")
     trained = out / "jobs" / record["key"] / "model"
-        path.with_name("model") for path in out.glob("jobs/*/curve.parquet") if path.with_name("model").exists()
-    )
     expected, found = (load_file(each / "model.safetensors") for each in (trained, folder))
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-6)
     expected, found = (json.loads((each / "tokenizer.json").read_bytes()) for each in (trained, folder))

@@ -9,8 +9,11 @@ import transformers
 from safetensors.numpy import load_file
 
 import oolong
+from oolong.align.methods import METHODS
+from oolong.common.hashing import digest
 from oolong.data.parsing import cache
 from oolong.data.text.words import ROOT, tree_word
+from oolong.shifts.base import SearchPaths
 from oolong.shifts.condition import Condition
 from oolong.shifts.registry import Registry
 from oolong.shifts.sweeps import sweep
@@ -52,12 +55,8 @@ def test_a_tree_has_lemmas_and_features_from_a_treebank_and_from_the_cache(tmp_p
     def parse(texts):
         return [[tree_word("mice", 0, 0, ROOT, "NOUN", "root", "mouse", "Number=Plur")] for _ in texts]
 
-    with pytest.MonkeyPatch.context() as patch:  # as the first release wrote it
-        patch.setattr(cache, "COLUMN", "tree")
-        patch.setattr(cache, "_stored", lambda word: [word, word.sentence, word.head, word.upos, word.deprel])
-        cache.TreeCache(tmp_path, parse).fill(["mice"])
-    assert cache.TreeCache(tmp_path, None)(["mice"]) == [["mice"]]
-    ((word,),) = cache.TreeCache(tmp_path, parse, needs_lemmas=True)(["mice"])
+    cache.TreeCache(tmp_path, parse).fill(["mice"])
+    ((word,),) = cache.TreeCache(tmp_path, None)(["mice"])
     assert (word.lemma, word.feats) == ("mouse", {"Number": "Plur"})
 
 
@@ -126,3 +125,27 @@ def test_pieces_keep_the_sentences_of_their_words(zoo):
     end = len(oolong.transform("split-pieces", first, tokenizer=folder).split())
     shifted = oolong.transform(condition, f"{first} {second}", tokenizer=folder).split()
     assert shifted == pieces[:end][::-1] + pieces[end:][::-1]
+
+
+def test_writing_out_a_default_changes_no_identity(tmp_path):
+    @oolong.shift
+    def drop(words, share: float = 1, kept: tuple[str, ...] = ("a",)):
+        return words
+
+    registry = Registry([drop])
+    (tmp_path / "words.txt").write_text("a\tb\n")
+    required = {"galactic": {"orders": "fr@N"}, "gloss": {"lexicon": "words.txt"}, "tokenizer": {"source": "words.txt"}}
+    required["word-swap"] = {"vocabulary": "words.txt"}
+    for name in registry.shifts:
+        short = registry.make(name, required.get(name, {}))
+        written = json.loads(json.dumps(dict(short), default=str))
+        written |= {key: "UTF8" for key in written if key == "encoding"} | {
+            key: 1 for key in written if key == "strength"
+        }
+        identities = [
+            shift.located(SearchPaths(tmp_path)).identity() for shift in (short, registry.make(name, written))
+        ]
+        assert digest(identities[0]) == digest(identities[1]), name
+    for name, method in METHODS.items():
+        short = method.parse({"dictionary": tmp_path / "words.txt"} if name == "wechsel" else {})
+        assert digest(short.identity()) == digest(method.parse(short.model_dump(mode="json")).identity()), name

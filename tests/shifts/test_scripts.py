@@ -1,6 +1,5 @@
 """Shifts, metrics and result versions on scripts other than Latin."""
 
-import csv
 import unicodedata
 from collections import Counter
 
@@ -10,7 +9,6 @@ import regex
 import oolong
 from oolong.data.text.overlap import find_shared_passages
 from oolong.data.text.words import plain_words
-from oolong.jobs.base import Job
 from oolong.models.wordlevel.vocabulary import word_tokenize
 from oolong.tasks.kinds.generation import first_sentence
 from oolong.tasks.metrics.base import EvalPrediction
@@ -174,57 +172,7 @@ def test_the_encoding_of_a_word_list(tmp_path):
     (tmp_path / "list.txt").write_text("\n".join(words), "koi8-r")
     shift = {"shift": "word-swap", "vocabulary": tmp_path / "list.txt", "encoding": "koi8-r"}
     assert oolong.transform(shift, words) == oolong.transform("word-swap", words) != words
-    assert counts_of(shift, words, tmp_path) == {"texts swapped by a word list that is read as koi8-r": 5}
+    with pytest.raises(oolong.InputError, match="list.txt, line 1.*`encoding`"):
+        oolong.transform(shift | {"encoding": None}, words)
     with pytest.raises(oolong.InputError, match="vocabulary"):
         oolong.transform({"shift": "word-swap", "encoding": "koi8-r"}, words)
-
-
-@pytest.mark.parametrize(
-    ("text", "condition", "expected"),
-    [
-        ("The café’s “new” menu… is good.", ["word-swap", {"shift": "random", "unit": "sentence"}], set()),
-        ("他说，我回来了。", ["reverse", "word-swap"], set()),
-        ("It is called น้ำ in that language", "reverse", {"text-metrics"}),  # ROUGE cuts the word anew
-        (SAMPLES["thai"][0], "original", {"text-metrics"}),
-        (SAMPLES["thai"][0], "reverse", {"characters", "text-metrics"}),
-        (SAMPLES["armenian"][0], "reverse", {"text-metrics"}),
-        (SAMPLES["armenian"][0], {"shift": "reverse", "unit": "sentence"}, {"sentences", "text-metrics"}),
-        ("мой дом", "split-punctuation", set()),
-        ("мой дом", "word-swap", {"spelling"}),
-        ("just words", ["script:cyrillic", "word-swap"], {"spelling"}),
-        (SAMPLES["korean"][0], "script:greek", {"spelling"}),
-    ],
-)
-def test_only_affected_jobs_get_a_new_version(zoo, tmp_path, new_versions, text, condition, expected):
-    task = {"kind": "generation"} | write_task(tmp_path, ("source", "target"), text)
-    assert new_versions(str(zoo.subword_folder("gpt2")), task, condition) == expected
-
-
-@pytest.mark.parametrize(("text", "expected"), [("un café", set()), (SAMPLES["persian"][0], {"word-tokens"})])
-def test_only_affected_word_models_get_a_new_version(tmp_path, new_versions, text, expected):
-    assert new_versions("scratch", write_task(tmp_path, ("text", "label"), text)) == expected
-    (tmp_path / "corpus.txt").write_text(f"{text}\n" * 30, "utf-8")
-    model = {"method": "elmo", "pretrain": {"text": str(tmp_path / "corpus.txt")}}
-    assert new_versions(model, write_task(tmp_path, ("text", "label"), "plain words")) == expected
-
-
-def write_task(folder, header, text):
-    for name in ("train", "eval"):
-        with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([header, *((f"{text} {name}{i}", "ab"[i % 2]) for i in range(4))])
-    return {"name": "t", "train": str(folder / "train.csv"), "eval": str(folder / "eval.csv")}
-
-
-@pytest.fixture
-def new_versions(tmp_path, monkeypatch):
-    """A function that plans a study, and returns the versions for other scripts that are in its jobs' keys."""
-    versions, compute = set(), Job.versions.func
-    monkeypatch.setattr(Job, "versions", property(lambda job: versions.update(found := compute(job)) or found))
-
-    def plan(model, task, condition="original"):
-        versions.clear()
-        study = {"models": [model], "tasks": [task], "conditions": [condition], "seeds": [1]}
-        oolong.plan(study | {"finetune": {"max_answer_length": 4} if "kind" in task else {}}, tmp_path / "out")
-        return versions & {"characters", "sentences", "spelling", "text-metrics", "word-tokens"}
-
-    return plan

@@ -9,10 +9,9 @@ import numpy as np
 from oolong.align.fit_score import CONFIDENCE_RAMP, measure_fit
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem, BlindProblem
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.options import Options
-from oolong.data.formats.text_files import require_file
+from oolong.data.formats.text_files import require_file, text_digest
 
 
 class AlignmentMethod(Options):
@@ -39,8 +38,10 @@ class AlignmentMethod(Options):
 
     def identity(self) -> dict[str, Any]:
         """Return everything that decides its result. A file is represented by the hash of its content."""
-        files = {key: file_digest(path) for key, path in self._files().items()}
-        return {"method": self.name} | self.model_dump(mode="json", exclude_defaults=True) | files
+        options = self.model_dump(mode="json", exclude_defaults=True)
+        encoding = options.pop("encoding", None)  # an option of the methods that read files
+        files = {key: text_digest(path, encoding) for key, path in self._files().items()}
+        return {"method": self.name} | options | files
 
     def _files(self) -> dict[str, Path]:
         return {key: value for key, value in self if isinstance(value, Path)}

@@ -19,7 +19,8 @@ def measure_fit(target: Tokens, source: Tokens, best: np.ndarray) -> float:
     """
     ranked, target_ids = without_repeats(target).ranked()
     matches = best[target_ids[:FIT_TYPES]]
-    new, old = _bigram_pmi(ranked, np.arange(len(matches))), _bigram_pmi(source, matches)
+    new = _bigram_pmi(ranked, np.arange(len(matches)))
+    old = _bigram_pmi(source, matches)
     return float(np.corrcoef(new.ravel(), old.ravel())[0, 1]) if new.std() and old.std() else 0.0
 
 

@@ -20,7 +20,8 @@ def focus(problem: AlignmentProblem, file: Path | None, encoding: str | None = N
     is_shared = shared.covered[ids]
     if is_shared.all() or not is_shared.any():
         return shared
-    anchors, entries = shared.best()[ids[is_shared]], []
+    anchors = shared.best()[ids[is_shared]]
+    entries = []
     for i, cosines in enumerate(vectors.similarities(rows[~is_shared], rows[is_shared])):
         weights = sparsemax(cosines.numpy())
         new, old = np.nonzero(weights)

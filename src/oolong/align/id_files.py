@@ -43,7 +43,7 @@ def read_ids(path: Path, encoding: str | None = None) -> Tokens:
     """Read a file that has one passage on each line, as integers separated by spaces."""
 
     def parse(number: int, line: str) -> list[int]:
-        for word in (word for word in line.split() if not _ID.fullmatch(word)):
+        if word := next((word for word in line.split() if not _ID.fullmatch(word)), None):
             raise InputError(f"{path}, line {number}: '{word:.30}' is not a token id; write integers split by spaces")
         return [*map(int, line.split())]
 
@@ -60,15 +60,17 @@ def align_ids(
     types, counts = np.unique(ids.ids, return_counts=True)
     target, special = _strip_start_and_end(ids, model)
     if tokenizer is None:  # ids may be any numbers, so make them consecutive
-        rows, size, target_text = np.arange(len(types)), len(types), []
+        rows = np.arange(len(types))
+        size = len(types)
+        target_text = []
         target = target.with_ids(np.searchsorted(types, target.ids))
-    elif types[-1] >= (size := vocabulary_size(tokenizer)):
-        raise InputError(f"the id {types[-1]} is beyond the tokenizer's {size:,} tokens; name the one that made it")
     else:
-        rows, special = types, match_special_tokens(model.tokenizer, tokenizer)
-        target_text = tokenizer.batch_decode(
-            [passage.tolist() for passage in target.passages()], skip_special_tokens=True
-        )
+        size = vocabulary_size(tokenizer)
+        if types[-1] >= size:
+            raise InputError(f"the id {types[-1]} is beyond the tokenizer's {size:,} tokens; name the one that made it")
+        rows = types
+        special = match_special_tokens(model.tokenizer, tokenizer)
+        target_text = tokenizer.batch_decode([each.tolist() for each in target.passages()], skip_special_tokens=True)
     problem = AlignmentProblem(model, size, target, source, choose_hardware(), seed, tokenizer, target_text)
     mapping = method.align(problem)
 
@@ -85,14 +87,12 @@ def _strip_start_and_end(text: Tokens, model: Pretrained) -> tuple[Tokens, dict[
     An id that starts every passage and occurs nowhere else is taken as the start token. If there is one, the end
     token is detected in the same way.
     """
-    special = {}
+    special: dict[int, int] = {}
+    if len(text) < MIN_PASSAGES:
+        return text, special
     for edges, boundary_ids in zip((text.offsets[:-1], text.offsets[1:] - 1), model.boundary_ids, strict=True):
         id = text.ids[edges[0]]
-        if (
-            len(boundary_ids) != 1
-            or len(text) < MIN_PASSAGES
-            or not np.array_equal(np.flatnonzero(text.ids == id), edges)
-        ):
+        if len(boundary_ids) != 1 or not np.array_equal(np.flatnonzero(text.ids == id), edges):
             break
         special[int(id)] = boundary_ids[0]
-    return (Tokens.of(ids[~np.isin(ids, list(special))] for ids in text.passages()) if special else text), special
+    return Tokens.of(ids[~np.isin(ids, list(special))] for ids in text.passages()), special

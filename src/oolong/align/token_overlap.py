@@ -12,7 +12,8 @@ def overlap(problem: AlignmentProblem) -> VocabularyMap:
 
     Tokens are compared as bytes, because decoding would turn every fragment of a character into the same U+FFFD.
     """
-    old, new = token_bytes(problem.model.tokenizer), token_bytes(problem.tokenizer)
+    old = token_bytes(problem.model.tokenizer)
+    new = token_bytes(problem.tokenizer)
     standalone = _standalone_ids(problem)
     old_id = {spelling: id for id, spelling in old.items()} | standalone
     shared = {id: spelling for id, spelling in new.items() if spelling in old_id}
@@ -61,6 +62,7 @@ def _longest_matches(spelling: bytes, old_id: dict[bytes, int]) -> list[int]:
     ids = []
     while spelling:
         end = next((end for end in range(len(spelling), 0, -1) if spelling[:end] in old_id), 0)
-        ids += [old_id[spelling[:end]]] if end else []
+        if end:
+            ids.append(old_id[spelling[:end]])
         spelling = spelling[end or 1 :]
     return ids

@@ -24,7 +24,8 @@ def vecmap(problem: BlindProblem, types: int, restarts: int) -> VocabularyMap:
     """Learn a rotation on the most frequent `types`, keep the best of `restarts` runs, and match all types by it."""
     new, old = (vectors.from_text(without_repeats(text)) for text in (problem.target, problem.source))
     size = min(types, len(new.ids), len(old.ids))
-    target, source = new.rows[:size], old.rows[:size]
+    target = new.rows[:size]
+    source = old.rows[:size]
     initial = _induce_dictionary(_similarity_profiles(target) @ _similarity_profiles(source).T)
     generators = [np.random.default_rng(derive_seed(problem.seed, "vecmap", i)) for i in range(restarts)]
     runs = [_self_learn(target, source, initial, rng) for rng in track(generators, "self-learning", restarts)]
@@ -53,22 +54,29 @@ def _induce_dictionary(cosines: np.ndarray, mask: np.ndarray | bool = True) -> P
     """Match each type by CSLS (cosine, less hubness) in both directions, among the pairs that `mask` keeps."""
     tensor = torch.from_numpy(cosines)
     csls = 2 * cosines - _hubness(tensor).numpy()[:, None] - _hubness(tensor.T.contiguous()).numpy()
-    scores, indices = (csls + 4) * mask, np.arange(len(cosines))
+    scores = (csls + 4) * mask
+    indices = np.arange(len(cosines))
     return np.concatenate([indices, scores.argmax(0)]), np.concatenate([scores.argmax(1), indices])
 
 
 def _self_learn(target: np.ndarray, source: np.ndarray, pairs: Pairs, rng: np.random.Generator) -> tuple[float, Pairs]:
     """Alternate between fitting a rotation and inducing a dictionary. Return the best objective and the last pairs."""
-    keep, best, stalled = INITIAL_KEEP, -1.0, 0
+    keep = INITIAL_KEEP
+    best = -1.0
+    stalled = 0
     for _ in range(MAX_ROUNDS):
         cosines = target @ vectors.rotation(target[pairs[0]], source[pairs[1]]) @ source.T
         pairs = _induce_dictionary(cosines, rng.integers(256, size=cosines.shape, dtype=np.uint8) < 256 * keep)
         objective = float(cosines.max(0).mean() + cosines.max(1).mean()) / 2
-        best, stalled = (objective, 0) if objective > best + 1e-4 else (best, stalled + 1)
+        stalled += 1
+        if objective > best + 1e-4:
+            best = objective
+            stalled = 0
         if stalled >= PATIENCE:
             if keep == 1:
                 break
-            keep, stalled = min(2 * keep, 1), 0
+            keep = min(2 * keep, 1)
+            stalled = 0
     return best, pairs
 
 

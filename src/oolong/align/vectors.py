@@ -52,7 +52,8 @@ def similarities(queries: np.ndarray, keys: np.ndarray) -> Iterator[torch.Tensor
 def from_text(text: Tokens) -> Vectors:
     """Build vectors for the types that occur often enough, by falling frequency. Each distance has its own contexts."""
     ranked, ids = text.ranked()
-    kept, contexts = max(int((ranked.counts() >= MIN_COUNT).sum()), min(len(ids), 2)), min(len(ids), CONTEXTS)
+    kept = max(int((ranked.counts() >= MIN_COUNT).sum()), min(len(ids), 2))
+    contexts = min(len(ids), CONTEXTS)
     blocks = []
     for distance in (*range(-WINDOW, 0), *range(1, WINDOW + 1)):
         neighbours = ranked.neighbours(distance, edge=len(ids))
@@ -87,11 +88,13 @@ def for_tokens(tokenizer: Tokenizer, texts: Sequence[str], words: dict[str, np.n
     counts = Counter(word for text in texts for word in lexical_words(text, words) if word.lower() in words)
     counts.update(list(words))  # a file has words that the text lacks
     forms = [*counts, *(f" {word}" for word in counts)]
-    special, entries = set(tokenizer.all_special_ids), []
+    special = set(tokenizer.all_special_ids)
+    entries = []
     has_spaces = sum(map(lacks_spaces, texts)) <= len(texts) / 2
     for i, subwords in enumerate(tokenizer(forms, add_special_tokens=False)["input_ids"]):
         # The form that the script rarely uses, with or without a space before it, counts only if it is one token.
-        if (i >= len(counts)) == has_spaces or len(subwords) == 1:
+        is_spaced = i >= len(counts)
+        if is_spaced == has_spaces or len(subwords) == 1:
             entries += [(id, i % len(counts), counts[forms[i].strip()]) for id in subwords if id not in special]
     tokens, columns, weights = np.array(entries, np.int64).reshape(-1, 3).T
     ids, rows = np.unique(tokens, return_inverse=True)

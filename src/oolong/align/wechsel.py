@@ -9,6 +9,7 @@ from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem
 from oolong.common.errors import InputError
+from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import read_dictionary
 
 NEIGHBOURS = 10
@@ -24,7 +25,7 @@ def wechsel(
     encoding: str | None = None,
 ) -> VocabularyMap:
     """Map the tokens. Each language's word vectors come from its file, or else are built from its text."""
-    entries = read_dictionary(dictionary, encoding=encoding)
+    entries = read_dictionary(dictionary, Layout(encoding=encoding))
     source = vectors.for_words(problem.source_text, source_file, encoding, {old for old, _ in entries})
     target = vectors.for_words(problem.target_text, target_file, encoding, {new for _, new in entries})
     pairs = [(source[old], target[new]) for old, new in entries if old in source and new in target]

@@ -86,8 +86,10 @@ def pretrain(
         raise unknown_name("kind of model", kind, KINDS)
     shift_keys = ShiftOptions.__annotations__.keys() - {"seed"}  # the recipe holds the seed
     shift_options = {name: options.pop(name) for name in shift_keys & options.keys()}
-    recipe, folder = Recipe.of(kind, Sizes.parse(options)), Path(out).absolute()
-    sources, targets = path_list(text), path_list(target)
+    recipe = Recipe.of(kind, Sizes.parse(options))
+    folder = Path(out).absolute()
+    sources = path_list(text)
+    targets = path_list(target)
     if kind == "cove" and len(targets) != len(sources):
         raise InputError("CoVe learns from translations; give a --target for each --text, matching it line by line")
     if kind != "cove" and (targets or vectors):

@@ -24,7 +24,7 @@ class CountWordsJob(Job):
     splits: tuple[str, ...]
 
     def key_fields(self) -> dict[str, Any]:
-        return self.data.key_fields() | {"splits": self.splits}
+        return self.data.key_fields() | {"splits": [list(self.data.sizes).index(split) for split in self.splits]}
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("count", self.data.words)

@@ -56,7 +56,8 @@ class PretrainWordModelJob(ModelJob):
         text = select_text(self._lines(), self.recipe)
         if self.text.identity() != self.text_identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
-        runtime, inputs = context.start_training(self), {"text": [path.name for path in self.text.paths]}
+        runtime = context.start_training(self)
+        inputs = {"text": [path.name for path in self.text.paths]}
         vectors = self.vectors.load(context.store, self.recipe.seed) if self.vectors else None
         record = pretrain_model(self.recipe, runtime, text, vectors, out / "model", inputs)
         return {key: record[key] for key in ("text", "words", "steps", "held_out_loss") if key in record}

@@ -67,7 +67,8 @@ class RepairJob(Job):
 
         if self.method.identity() != self.method_identity:
             raise InputError(f"a file that {self.method.name} reads changed after planning; run the study again")
-        target, whole_target = list[str](), list[str]()
+        target = list[str]()
+        whole_target = list[str]()
         for job, excluded in zip(self.targets, map(set, self.excluded_rows), strict=False):
             rows = enumerate(job.column(context.store, "train", "text"))
             passages = [text for row, fields in rows if row not in excluded for text in fields]

@@ -33,11 +33,12 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.new_tokenizer and self.new_tokenizer.info["fingerprint"]
-        training = self.stages.key_fields() if self.stages.steps else None
+        training = self.stages.model_dump() if self.stages.steps else None
         return super().key_fields() | {"tokenizer": tokenizer, "segment_rows": self.token_types, "train": training}
 
     def cost(self, hardware: Hardware) -> Cost:
-        (seconds, size), info = super().cost(hardware), self.model.info
+        seconds, size = super().cost(hardware)
+        info = self.model.info
         tokens = sum(self.stages.steps.values()) * self.stages.batch_size * self.stages.max_length / 2
         seconds += tokens * 6 * info.body_parameters / flops_per_second(hardware, PACKED_EFFICIENCY)
         return Cost(seconds, size + (4 * info.parameters if tokens else 0))
@@ -45,8 +46,10 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.align.retraining import retrain
 
-        runtime, (texts, record) = context.start_training(self), self.read_texts(context)
-        model, seed = self.model.load(), self.seed or 0
+        runtime = context.start_training(self)
+        texts, record = self.read_texts(context)
+        model = self.model.load()
+        seed = self.seed or 0
         tokenizer = self.new_tokenizer.load() if self.new_tokenizer else model.tokenizer
         size = vocabulary_size(tokenizer) if self.new_tokenizer else model.token_count
         target = Tokens.encode(tokenizer, texts.target)
@@ -61,7 +64,8 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
             counts = Tokens.encode(tokenizer, texts.whole_target).counts(size) if self.targets else np.ones(size)
             counts[tokenizer.all_special_ids] = counts[vocabulary_size(tokenizer) :] = 0
             record["accuracy"] = accuracy(mapping.best() == np.arange(size), counts)
-            record["accuracy"] |= {} if self.targets else {"by_token": None}
+            if not self.targets:
+                record["accuracy"]["by_token"] = None
         if self.stages.steps:
             trained, record["losses"] = retrain(repaired, target, self.stages, runtime, seed)
             trained.save(trained.language_model(seed), out / "model")

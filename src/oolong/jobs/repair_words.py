@@ -23,7 +23,8 @@ class RepairWordsJob(RepairJob):
         from oolong.align.words import align_words
 
         context.start_training(self)
-        (texts, record), shifting = self.read_texts(context), self.targets[0].shift_context(context.store)
+        texts, record = self.read_texts(context)
+        shifting = self.targets[0].shift_context(context.store)
         shifts = with_seeds(self.targets[0].shifts, shifting.seed)
         swap, seed = next((shift, seed) for shift, seed in shifts if isinstance(shift, WordSwap))
         word_map = true_map = {new: old for old, new in swap.word_map(shifting.with_seed(seed)).items()}

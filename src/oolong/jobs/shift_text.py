@@ -25,7 +25,7 @@ from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.text import TextJob
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, in_pieces, needs_of
-from oolong.shifts.plugins import UserShift
+from oolong.shifts.user_shift import UserShift
 from oolong.store.folder import Store
 from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import Hardware
@@ -57,8 +57,8 @@ class ShiftTextJob(TextJob):
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer and self.tokenizer.fingerprint
-        fields = self.data.key_fields() | {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer}
-        return fields | ({"text": self.text_digest} if self.text_digest else {})
+        fields = {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer, "text": self.text_digest}
+        return self.data.key_fields() | fields
 
     def cost(self, hardware: Hardware) -> Cost:
         activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
@@ -75,17 +75,17 @@ class ShiftTextJob(TextJob):
                 for shard in self._shards(context.store, split, projector):
                     summaries[i].append(json.loads(shard.schema.metadata[b"tally"]))
                     writer.write_table(shard)
-        return (
-            {
-                "source": self.data.source.name,
-                "splits": list(self.data.sizes),
-                **_totals([*itertools.chain(*summaries)]),
-                "training": _totals(summaries[0]),  # for runs that are scored on another text
-                "words": sum(summary["words"] for summary in summaries[0]),
-                "sample": pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
-            }
-            | (self._plugin_digests(context.store, out) if self.has_plugins else {})
-        )
+        record = {
+            "source": self.data.source.name,
+            "splits": list(self.data.sizes),
+            **_totals([*itertools.chain(*summaries)]),
+            "training": _totals(summaries[0]),  # for runs that are scored on another text
+            "words": sum(summary["words"] for summary in summaries[0]),
+            "sample": pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
+        }
+        if self.has_plugins:
+            record |= self._plugin_digests(context.store, out)
+        return record
 
     @property
     def in_pieces(self) -> bool:
@@ -120,12 +120,14 @@ class ShiftTextJob(TextJob):
         }
 
     def _projector(self, store: Store) -> LabelProjector:
-        task, context = self.data.task, self.shift_context(store)
-        spans = self.data.has_spans, bool(task and task.whole_spans)
-        return LabelProjector(Rewriter(self.shifts, context), context.counts, *spans)
+        task = self.data.task
+        context = self.shift_context(store)
+        whole_spans = bool(task and task.whole_spans)
+        return LabelProjector(Rewriter(self.shifts, context), context.counts, self.data.has_spans, whole_spans)
 
     def shift_context(self, store: Store) -> ShiftContext:
-        words, tokenizer = self.words, self.tokenizer.resolve(store) if self.tokenizer else None
+        words = self.words
+        tokenizer = self.tokenizer.resolve(store) if self.tokenizer else None
         lexicons = {job.key: job.lexicon(store) for job in self.lexicons}
         return ShiftContext(self.seed or 0, lambda: words.counts(store) if words else {}, tokenizer, lexicons=lexicons)
 
@@ -145,8 +147,9 @@ class ShiftTextJob(TextJob):
             yield shard
             done += 1
         examples = itertools.islice(self.data.examples(split, "shifting"), done * SHARD_ROWS, None)
-        parser = next((job.cache(store, self.has_plugins) for job in self.parses if split in job.splits), None)
-        place, shift_example = f"{self.data.source.name}, {split}", self.task_kind.shift_example
+        parser = next((job.cache(store) for job in self.parses if split in job.splits), None)
+        place = f"{self.data.source.name}, {split}"
+        shift_example = self.task_kind.shift_example
         parsed = with_trees(examples, parser, check="trees" in needs_of(self.shifts), place=place)
         rows: Any = ((each.fields, shift_example(each, trees, projector) | {"row": each.row}) for each, trees in parsed)
         for number, batch in enumerate(batched(rows, SHARD_ROWS), done):

@@ -44,7 +44,8 @@ class Design:
     def _add(self, condition: Condition, entry: object) -> str:
         if condition.label in self.conditions:
             raise InputError(f"{condition.label} is listed twice; give each its own `label`")
-        self.conditions[condition.label], self.entries[condition.label] = condition, entry
+        self.conditions[condition.label] = condition
+        self.entries[condition.label] = entry
         return condition.label
 
     def _find_or_add(self, entry: object) -> str:
@@ -55,7 +56,8 @@ class Design:
 
     def _cross(self, factors: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
         """Add every combination of levels. Return the labels of the levels, and of the combinations in order."""
-        levels, factors = {}, dict(factors)
+        levels = {}
+        factors = dict(factors)
         for name, given in factors.items():
             with error_prefix(f"factors.{name}"):
                 factors[name] = entries = [swept for entry in given for swept in sweep(entry, self.registry)]

@@ -92,11 +92,14 @@ def _parse(raw_entry: object, study: Study, base: Path) -> Sequence[ResolvedRepa
     options = {key: value for key, value in values.items() if key not in _Entry.model_fields}
     method = make_method(entry.method, options).located(base)
     shown = options | entry.train.model_dump(exclude_defaults=True)
-    series = entry.label or entry.method + (f"({','.join(f'{k}={v}' for k, v in shown.items())})" if shown else "")
+    settings = ",".join(f"{key}={value}" for key, value in shown.items())
+    series = entry.label or (f"{entry.method}({settings})" if settings else entry.method)
     repair = ResolvedRepair(series, series, method, study.repair.words, entry.train)
     if entry.words and not repair.reads_target:
         raise InputError(f"{entry.method} reads no text, so `words` has no effect; leave it out")
-    return [replace(repair, label=f"{series}@{words}", words=words) for words in entry.words or ()] or [repair]
+    if not entry.words:
+        return [repair]
+    return [replace(repair, label=f"{series}@{words}", words=words) for words in entry.words]
 
 
 def find_repair_text(side: str, study: Study, words: int, base: Path, data_dir: Path | None) -> Excerpt | None:
@@ -105,9 +108,12 @@ def find_repair_text(side: str, study: Study, words: int, base: Path, data_dir: 
     The `target` text is shifted like the task, and the `source` text stays in the model's language. By default both
     come from the pretraining corpus: the target from its first documents, and the source from the later ones.
     """
-    settings, language, encoding = study.repair, study.continued.language, study.continued.encoding
+    settings = study.repair
+    language = study.continued.language
+    encoding = study.continued.encoding
     amount = words if side == "target" else settings.source_words
-    if (files := getattr(settings, side)) is not None:
+    files = getattr(settings, side)
+    if files is not None:
         paths = tuple(path for name in files for path in find_corpus(name, amount, base, data_dir).paths)
         return Excerpt(f"the repair's {side}", paths, amount, language, settings.encoding) if paths else None
     if side == "target" and settings.source is not None and not study.has_corpus:

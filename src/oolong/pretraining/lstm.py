@@ -47,7 +47,8 @@ class Translation:
     """CoVe's objective: predict each token of the target sentence from the source and the target tokens before it."""
 
     def __init__(self, sources: Tokens, targets: Tokens) -> None:
-        self.sources, self.targets = sources, targets
+        self.sources = sources
+        self.targets = targets
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -11,7 +11,7 @@ import numpy as np
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import derive_seed
 from oolong.data.text.offsets import AlignedText, attach_offsets, regroup_spans
-from oolong.data.text.words import Span, Word, join_words, split_words
+from oolong.data.text.words import Span, Word, as_words, join_words, split_words
 from oolong.shifts.base import ModelShift, SearchPaths, Shift, ShiftContext, TextShift
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL, Registry
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Shift)
 Trees = Sequence[list[Word]] | None  # the parsed words of each text field, or None without a parse
-TRAIN, EVAL, BOTH = SIDES = ("train", "eval", "both")  # the values of `apply`
+SIDES = ("train", "eval", "both")  # the values of `apply`
+TRAIN, EVAL, BOTH = SIDES
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Condition:
         """Build a condition from a name, from `{shift: name, label: ..., option: ...}`, or from a list of them."""
         registry = registry or Registry()
         options = as_mapping(named_functions(spec, registry.add_function))
-        name, label = options.pop("shift"), options.pop("label", None)
+        name = options.pop("shift")
+        label = options.pop("label", None)
         if isinstance(name, list) and "apply" in options:
             side = options.pop("apply")
             entries = (as_mapping(entry) for entry in name if entry != ORIGINAL)
@@ -57,7 +59,8 @@ class Condition:
     def _single(cls, name: str, options: dict[str, Any], registry: Registry) -> "Condition":
         settings = ",".join(f"{key}={value}" for key, value in options.items())
         is_own_option = "apply" in registry.find(name).model_fields  # a plug-in may have an argument of that name
-        if (side := BOTH if is_own_option else options.pop("apply", BOTH)) not in SIDES:
+        side = BOTH if is_own_option else options.pop("apply", BOTH)
+        if side not in SIDES:
             raise InputError(f"apply: {unknown_name('side', side, SIDES)}")
         shift = registry.make(name, options)
         if side != BOTH and isinstance(shift, ModelShift):
@@ -70,7 +73,8 @@ class Condition:
     @classmethod
     def combining(cls, conditions: Sequence["Condition"]) -> "Condition":
         """Return the condition that applies the shifts of these, in order."""
-        shifts, sides = (sum((getattr(each, field) for each in conditions), ()) for field in ("shifts", "sides"))
+        shifts = tuple(shift for each in conditions for shift in each.shifts)
+        sides = tuple(side for each in conditions for side in each.sides)
         # A shift's seed depends on how many of its name come before it, which must not differ between the sides.
         for i, shift in enumerate(shifts):
             earlier = [side for other, side in zip(shifts[:i], sides, strict=False) if other.name == shift.name]
@@ -190,8 +194,7 @@ class Rewriter:
     def _apply(self, fields: Sequence[str], texts: list[list[Word]], same_draw: bool = False) -> list[list[Word]]:
         for rewrite, seed in self.steps:
             rng = random.Random(derive_seed(seed, list(fields)))
-            shifted = (rewrite(words, copy.copy(rng) if same_draw else rng) for words in texts)
-            texts = [[word if isinstance(word, Word) else Word(word) for word in words] for words in shifted]
+            texts = [as_words(rewrite(words, copy.copy(rng) if same_draw else rng)) for words in texts]
         return texts
 
     def rewrite_with_offsets(
@@ -211,7 +214,8 @@ class Rewriter:
         *earlier_fields, last_field = self._apply(fields, texts)
         last_field, regrouped = regroup_spans(last_field, units)
         aligned = AlignedText.of(last_field, fields[-1])
-        if (new := next((word for word in last_field if word.origins is None), None)) and aligned.has_lost_letters():
+        new = next((word for word in last_field if word.origins is None), None)
+        if new and aligned.has_lost_letters():
             remedy = "in the shift, change a word with `word.respell(...)`"
             raise InputError(f"a shift wrote '{new}' as a plain string, so no label can follow it; {remedy}")
         return ShiftedWithOffsets([*map(join_words, earlier_fields), aligned.text], aligned, regrouped)

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
+from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import headword, read_dictionary
-from oolong.data.formats.text_files import Encoding
+from oolong.data.formats.text_files import Encoding, text_digest
 from oolong.data.text.words import NO_OFFSETS, WORD_WITH_LETTERS, Span, Word, longest_words
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 
 # Events that the shift counts. The descriptions are stored in its job's record, and the report gives the coverage.
-GLOSSED, KEPT = "words glossed", "words kept, which the lexicon lacks"
+GLOSSED = "words glossed"
+KEPT = "words kept, which the lexicon lacks"
 
 
 class Gloss(TextShift):
@@ -34,21 +35,24 @@ class Gloss(TextShift):
 
     def located(self, paths: SearchPaths) -> Self:
         located = self.model_copy()
+        path = paths.base / Path(self.lexicon).expanduser()
         if key := paths.learnt_lexicon(self.lexicon):
             located._learnt_by = key
-        elif (path := paths.base / Path(self.lexicon).expanduser()).is_file():
+        elif path.is_file():
             located._path = path.resolve()
-            read_dictionary(path, self.encoding)
+            read_dictionary(path, Layout(encoding=self.encoding))
         else:
             raise InputError(f"gloss: {self.lexicon} is not one of a study's `languages`, and there is no file {path}")
         return located
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"lexicon": {"file": file_digest(self._path)} if self._path else self._learnt_by}
+        lexicon = {"file": text_digest(self._path, self.encoding)} if self._path else self._learnt_by
+        return {"shift": self.name, "lexicon": lexicon}
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         if self._path:
-            lexicon: Mapping[str, str] = dict(reversed(read_dictionary(self._path, self.encoding)))  # the first counts
+            entries = read_dictionary(self._path, Layout(encoding=self.encoding))
+            lexicon: Mapping[str, str] = dict(reversed(entries))  # a word's first entry counts
         else:
             lexicon = context.lexicons[self._learnt_by or ""]
 
@@ -61,7 +65,8 @@ class Gloss(TextShift):
 
         def gloss(word: Word) -> Word:
             """Respell each part separately, so that a label's offsets stay with their own word."""
-            parts, done = list[Word](), 0
+            parts = list[Word]()
+            done = 0
             for start, end in _word_spans(word, lexicon):
                 part = word.part(start, end).respell(translate(word[start:end]))
                 # A translation needs a space between it and the word that its original was joined to.

@@ -1,16 +1,17 @@
 """Shifts of word order that need no parse: reversing and shuffling."""
 
 import functools
-import itertools
 import random
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import PositiveInt
 
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.text.words import Word, is_latin, is_unsegmented, split_characters, split_sentences
-from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
+from oolong.data.text.words import Word, is_latin, is_unsegmented, split_characters
+from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
+from oolong.shifts.partial import in_part
 
 # Events that a reordering counts. The descriptions are stored in its job's record and shown in the report.
 BY_CHARACTER = "texts without spaces, reordered by character"
@@ -30,20 +31,15 @@ class Reordering(TextShift):
         raise NotImplementedError
 
     def prepare(self, context: ShiftContext) -> Rewrite:
-        def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
+        reorder = in_part(functools.partial(self.reorder, seed=context.seed), self.unit, self.strength)
+
+        def rewrite(words: list[Word], rng: random.Random) -> Sequence[str]:
             if is_unsegmented(words):
                 words = split_characters(words)
                 context.counts[BY_SYLLABLE if any("\u0f0b" in word for word in words) else BY_CHARACTER] += 1
             if len(words) == 1 and not is_latin(words[0]):  # its script may separate words in some other way
                 context.counts[ONE_WORD] += 1
-            units = split_sentences(words) if self.unit == "sentence" else [words]
-            return [word for unit in units for word in reorder_selected(unit, rng)]
-
-        def reorder_selected(words: list[Word], rng: random.Random) -> list[Word]:
-            """Select words at the rate `strength`, and reorder those among their own positions."""
-            selected = [is_selected(rng, self.strength) for _ in words]
-            moved = iter(self.reorder(list(itertools.compress(words, selected)), rng, context.seed))
-            return [next(moved) if moves else word for word, moves in zip(words, selected, strict=True)]
+            return reorder(words, rng)
 
         return rewrite
 

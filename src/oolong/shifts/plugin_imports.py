@@ -26,7 +26,8 @@ class PluginImports:
         """Run plug-in code, which can import from its folder, both when it is loaded and inside its functions."""
         earlier = {name: sys.modules.pop(name) for name in (*self.hidden, *self.own) if name in sys.modules}
         sys.modules.update(self.own)
-        count, wrote_bytecode = len(sys.modules), sys.dont_write_bytecode
+        count = len(sys.modules)
+        wrote_bytecode = sys.dont_write_bytecode
         sys.path.insert(0, self.folder)
         sys.dont_write_bytecode = True  # cached bytecode could hide an edit made within the same second
         try:
@@ -34,9 +35,10 @@ class PluginImports:
         finally:
             sys.path.remove(self.folder)
             sys.dont_write_bytecode = wrote_bytecode
-            for name, module in list(sys.modules.items())[count:] if len(sys.modules) > count else ():
-                if self._is_sibling(name, module) or _is_users(name, module):
-                    self.own[name] = module
+            if len(sys.modules) > count:
+                for name, module in list(sys.modules.items())[count:]:
+                    if self._is_sibling(name, module) or _is_users(name, module):
+                        self.own[name] = module
             for name in self.own:
                 sys.modules.pop(name, None)
             sys.modules.update(earlier)
@@ -51,7 +53,8 @@ def _file_of(module: object) -> str:
 
 def _is_users(name: str, module: object) -> bool:
     """Whether a module is loose source code, and not part of Python or of an installed package."""
-    path, package = Path(_file_of(module)), name.partition(".")[0]
+    path = Path(_file_of(module))
+    package = name.partition(".")[0]
     if path.suffix != ".py" or package == "oolong" or path.is_relative_to(sysconfig.get_path("stdlib")):
         return False
     return {"site-packages", "dist-packages"}.isdisjoint(path.parts) and not any(metadata.distributions(name=package))

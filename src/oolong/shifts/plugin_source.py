@@ -31,7 +31,8 @@ def source_of(function: Function) -> tuple[str, tuple[Path, ...]]:
     covers the modules imported from the same folder.
     """
     function = inspect.unwrap(function)
-    path, namespace = Path(function.__code__.co_filename), function.__globals__
+    path = Path(function.__code__.co_filename)
+    namespace = function.__globals__
     body = ast.parse(path.read_bytes()).body
     functions = (node for node in body if isinstance(node, ast.FunctionDef) and node.name != function.__name__)
     unused = {node.name: node for node in functions if is_marked(namespace.get(node.name))}  # the other shifts

@@ -10,6 +10,7 @@ from oolong.shifts import gloss, order, pieces, plugins, script, spacing, syntax
 from oolong.shifts.base import Shift
 from oolong.shifts.galactic.shift import Galactic
 from oolong.shifts.plugin_source import Function
+from oolong.shifts.user_shift import UserShift
 
 ORIGINAL = "original"  # the condition with no shift
 _CLASSES: tuple[type[Shift], ...] = (
@@ -19,8 +20,7 @@ _CLASSES: tuple[type[Shift], ...] = (
     *(vocabulary.TokenSwap, vocabulary.Reinit, vocabulary.BorrowTokenizer),
     *(syntax.Tokenize, spacing.SplitPunctuation, spacing.SplitCharacters, pieces.SplitPieces),
 )
-# Plug-ins could take these names before they were built in, so they still can.
-_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces)
+_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces)  # a plug-in may take these names
 BUILTIN = {shift.name: shift for shift in _CLASSES}
 
 
@@ -38,8 +38,9 @@ class Registry:
 
     def add_function(self, function: Function) -> str:
         """Register a function that is marked as a shift, unless it has been already, and return its name."""
-        known = self.shifts.get(name := plugins.shift_name(function))
-        if not (known and issubclass(known, plugins.UserShift) and known.origin.function is function):
+        name = plugins.shift_name(function)
+        known = self.shifts.get(name)
+        if not (known and issubclass(known, UserShift) and known.origin.function is function):
             self._add(name, plugins.load_function(function))
         return name
 
@@ -51,16 +52,19 @@ class Registry:
     def find(self, spec: str) -> type[Shift]:
         """Return the class that `spec` names, as `name` or `name:argument`."""
         name = spec.partition(":")[0].strip()
-        if name not in self.shifts or (self.shifts[name] in _REPLACEABLE and name in plugins.entry_points()):
-            if name not in (installed := plugins.entry_points()):
+        if name not in self.shifts or self.shifts[name] in _REPLACEABLE:
+            installed = plugins.entry_points()
+            if name in installed:
+                self.shifts[name] = plugins.load_entry_point(name)  # installed code is only run if a study names it
+            elif name not in self.shifts:
                 raise unknown_name("shift", name, [ORIGINAL, *self.shifts, *installed])
-            self.shifts[name] = plugins.load_entry_point(name)  # installed code is only run if a study names it
         return self.shifts[name]
 
     def make(self, spec: str, options: Mapping[str, object]) -> Shift:
         """Build the shift that `spec` names, with the given options."""
         name, colon, argument = (part.strip() for part in spec.partition(":"))
-        shift, options = self.find(spec), dict(options)
+        shift = self.find(spec)
+        options = dict(options)
         if colon and not shift.argument:
             raise InputError(f"{name} takes nothing after a colon; give options as {{shift: {name}, key: value}}")
         if shift.argument:

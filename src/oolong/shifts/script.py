@@ -54,6 +54,7 @@ class Script(TextShift):
             decomposed = decompose_latin(word)  # so that the e in é is replaced too
             if _OTHER_LETTER.search(decomposed):
                 context.counts[KEPT_LETTERS] += 1
-            return word if (new := decomposed.translate(table)) == decomposed else word.respell(new)
+            new = decomposed.translate(table)
+            return word if new == decomposed else word.respell(new)
 
         return lambda words, _: [transliterate(word) for word in words]

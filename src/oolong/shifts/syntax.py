@@ -26,7 +26,8 @@ def families_by_head(sentence: Sequence[Word]) -> dict[int, list[Word]]:
 
 def linearise(sentence: list[Word], arrange: Arrange) -> list[Word]:
     """Reorder each family of the sentence with `arrange`. Each dependent takes its subtree along."""
-    families, ordered = families_by_head(sentence), []
+    families = families_by_head(sentence)
+    ordered = []
     # An explicit stack, since a tree can be deeper than Python's recursion limit.
     stack = [(root, False) for root in reversed(sentence) if root.head not in families]
     while stack:

@@ -55,8 +55,8 @@ class NewEmbeddings(ModelShift):
         from oolong.models import surgery
 
         tokenizer = self.tokenizer and self.tokenizer.load()
-        matched, keep, reset = self.scale == "matched", self.special == "keep", self.bias == "reset"
-        model = surgery.reinitialize_rows(model, tokenizer, rng, matched=matched, keep_special=keep, reset_bias=reset)
+        settings = {"keep_special": self.special == "keep", "reset_bias": self.bias == "reset"}
+        model = surgery.reinitialize_rows(model, tokenizer, rng, matched=self.scale == "matched", **settings)
         return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self.segment_rows())
 
 

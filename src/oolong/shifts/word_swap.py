@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
-from oolong.data.formats.text_files import Encoding, read_lines, require_file
+from oolong.data.formats.text_files import Encoding, read_lines, require_file, text_digest
 from oolong.data.text.words import Word, is_unsegmented
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
 from oolong.shifts.spacing import basic_tokenize, respell_parts
@@ -53,7 +52,8 @@ class WordSwap(TextShift):
         return self.model_copy(update={"vocabulary": path})
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"vocabulary": file_digest(self.vocabulary) if self.vocabulary else None}
+        options = {key: value for key, value in super().identity().items() if key != "encoding"}
+        return options | {"vocabulary": text_digest(self.vocabulary, self.encoding) if self.vocabulary else None}
 
     def word_map(self, context: ShiftContext) -> dict[str, str]:
         """Map each word of the list, or else of the training text, to its replacement."""
@@ -67,7 +67,8 @@ class WordSwap(TextShift):
         for form, count in raw_counts.items():
             for part in basic_tokenize(form, self.lowercase):
                 counts[part] += count
-        rng, selection_rng = random.Random(context.seed), random.Random(derive_seed(context.seed, "strength"))
+        rng = random.Random(context.seed)
+        selection_rng = random.Random(derive_seed(context.seed, "strength"))
         mapping: dict[str, str] = {}
         for group in self._groups(counts, context):
             moved = [word for word in group if is_selected(selection_rng, self.strength)]
@@ -76,7 +77,8 @@ class WordSwap(TextShift):
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         raw_counts = self._word_counts(context)
-        mapping, cipher = self._word_map(raw_counts, context), _letter_cipher(context.seed)
+        mapping = self._word_map(raw_counts, context)
+        cipher = _letter_cipher(context.seed)
         merged = _merged_words(raw_counts) if self.lowercase else set()
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
 

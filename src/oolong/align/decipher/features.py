@@ -40,8 +40,10 @@ class PairFeatures:
     def __init__(self, problem: BlindProblem, use_lm: bool) -> None:
         self.text, self.target_ids = without_repeats(problem.target).ranked()
         source, self.source_ids = without_repeats(problem.source).ranked()
-        self.target, self.source = NeighbourCounts(self.text), NeighbourCounts(source)
-        self.model, self.shape = problem.model, (self.target.size, problem.shape[1])  # (types, tokens)
+        self.target = NeighbourCounts(self.text)
+        self.source = NeighbourCounts(source)
+        self.model = problem.model
+        self.shape = (self.target.size, problem.shape[1])  # (types, tokens)
         matches, confidence = bootstrap_matches(self.target, self.source)
         self.bootstrap = sparse.csr_array((confidence, (np.arange(len(matches)), self.source_ids[matches])), self.shape)
         self.cca = ContextCCA(self.model.embeddings[: self.shape[1]], source, self.source, self.source_ids)
@@ -57,7 +59,8 @@ class PairFeatures:
 
     def update(self, posteriors: sparse.csr_array, count: int) -> None:
         """Recompute the contexts of the first `count` types, reading their neighbours through `posteriors`."""
-        best, confidence = self.source_rank[posteriors.argmax(axis=1)], posteriors.max(axis=1).toarray()
+        best = self.source_rank[posteriors.argmax(axis=1)]
+        confidence = posteriors.max(axis=1).toarray()
         anchors = np.flatnonzero((confidence > 0.2) & (best >= 0))[:MAX_ANCHORS]
         source_count = max(int((self.source.counts > 1).sum()), 1)
         target = self.target.profiles(count, anchors, confidence[anchors]).tocsc()
@@ -93,7 +96,8 @@ class PairFeatures:
 
     def compute(self, types: slice) -> dict[str, Tensor]:
         """Return the features by name. Each is (types, tokens), or (tokens,) if it is the same for all types."""
-        cosines, gap = self._neighbour_cosines(types), self.target.log_frequencies[types, None] - self.log_frequencies
+        cosines = self._neighbour_cosines(types)
+        gap = self.target.log_frequencies[types, None] - self.log_frequencies
         features = self._token_features | {
             "neighbour cosine": cosines,
             "neighbour cosine x source count": cosines * self.scaled_counts,
@@ -101,7 +105,8 @@ class PairFeatures:
             "more frequent in target": (gap - 0.5).clamp_(min=0),
             "less frequent in target": gap.neg_().sub_(0.5).clamp_(min=0),
         }
-        if (matches := self.bootstrap[types]).nnz:
+        matches = self.bootstrap[types]
+        if matches.nnz:
             features["bootstrap match"] = torch.from_numpy(matches.toarray())
         if self.scorer and self.has_lm_scores:
             features["lm logit"] = self.scorer.logits(self._states[types])[:, : self.shape[1]]
@@ -117,7 +122,8 @@ class PairFeatures:
 
 def _make_scorer(problem: BlindProblem, text: Tokens) -> LMScorer | None:
     """Return None if the model has no usable language-model head, or predicts no better than token frequencies."""
-    if problem.model.has_lm_head and (lm := SoftEmbeddingLM(problem.model, text.ids.max() + 1)).usable:
+    lm = SoftEmbeddingLM(problem.model, text.ids.max() + 1) if problem.model.has_lm_head else None
+    if lm and lm.usable:
         scorer = LMScorer(problem.model, lm, text, problem.hardware)
         if scorer.beats_unigram(problem.source):
             return scorer

@@ -17,7 +17,8 @@ MASKS = 5  # in a window
 MAX_WINDOWS = 50_000  # in the pool that queries are selected from
 WINDOWS_AT_ONCE = 100  # selected before the priorities are recomputed
 CHECK_WINDOWS = 60  # of the source, for `beats_unigram`
-SAMPLE_EVERY, SAMPLE_SIZE = 10, 1500  # the predictions that estimate the model's marginal distribution
+SAMPLE_EVERY = 10  # one prediction in so many is kept, to estimate the model's marginal distribution
+SAMPLE_SIZE = 1500  # the most of those that are used
 
 
 class LMScorer:
@@ -28,9 +29,13 @@ class LMScorer:
     """
 
     def __init__(self, model: Pretrained, lm: SoftEmbeddingLM, text: Tokens, hardware: Hardware) -> None:
-        self.model, self.lm, self.counts = model, lm, text.counts()
-        self.output_rows, self.bias = lm.output_rows.cpu(), lm.bias.cpu()
-        self.runner, self.rng = MicroBatchRunner(lm.forward, hardware), np.random.default_rng(0)
+        self.model = model
+        self.lm = lm
+        self.counts = text.counts()
+        self.output_rows = lm.output_rows.cpu()
+        self.bias = lm.bias.cpu()
+        self.runner = MicroBatchRunner(lm.forward, hardware)
+        self.rng = np.random.default_rng(0)
         offsets = text.chunked(WINDOW).offsets
         pool = self.rng.permutation(len(offsets) - 1)[:MAX_WINDOWS]
         positions = offsets[pool, None] + np.arange(WINDOW)

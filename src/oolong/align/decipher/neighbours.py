@@ -25,7 +25,8 @@ class NeighbourCounts:
         self.counts = text.counts()
         self.size = size = len(self.counts)
         self.log_frequencies = torch.from_numpy(np.log(self.counts / len(text.ids))).float()
-        self.pairs, self.weights = [], []
+        self.pairs = []
+        self.weights = []
         for distance, importance in DISTANCES.items():
             neighbours = text.neighbours(distance, edge=size)
             pairs = sparse.csr_array((np.ones(len(neighbours), np.float32), (text.ids, neighbours)), (size, size + 1))
@@ -41,7 +42,8 @@ class NeighbourCounts:
         The result is (count, distances * (anchors + 1)), with rows of unit length. Two texts' profiles are comparable
         if their anchors are matched types, in the same order.
         """
-        columns, scale = np.append(anchors, self.size), np.append(confidence, 1).astype(np.float32)
+        columns = np.append(anchors, self.size)
+        scale = np.append(confidence, 1).astype(np.float32)
         rows = sparse.hstack([weights[:count][:, columns] * scale for weights in self.weights], "csr")
         return sparse.csr_array(rows * (1 / np.sqrt((rows * rows).sum(1) + 1e-6))[:, None])
 
@@ -77,7 +79,8 @@ def _csls(cosines: Tensor) -> Tensor:
 def _seed_matches(target: NeighbourCounts, source: NeighbourCounts) -> tuple[np.ndarray, np.ndarray]:
     """Match the most frequent types without anchors: start from a soft assignment by frequency, and anneal it."""
     size = min(SEED_TYPES, target.size, source.size)
-    target_pmi, source_pmi = _centred_pmi(target, size), _centred_pmi(source, size)
+    target_pmi = _centred_pmi(target, size)
+    source_pmi = _centred_pmi(source, size)
     gap = (target.log_frequencies[:size, None] - source.log_frequencies[:size]).abs()
     assignment = _sinkhorn(-2 * gap)  # (target types, source types)
     for temperature in np.geomspace(0.2, 0.01, 60):

@@ -14,10 +14,12 @@ from oolong.align.problem import BlindProblem
 from oolong.common.progress import progress_bar
 
 COUNT_ROUNDS = (2500, 5000)  # how many types each of the rounds before LM scoring matches
-# At an effort of 1: the rounds with LM scoring, the types that the last one matches, and the model's total FLOPs.
-LM_ROUNDS, FINAL_TYPES, LM_FLOPS = 3, 14_000, 1.2e13
+LM_ROUNDS = 3  # this and the next two hold at an effort of 1
+FINAL_TYPES = 14_000  # that the last round matches
+LM_FLOPS = 1.2e13  # that the model takes in all
 CANDIDATES = 32  # the tokens that keep a nonzero posterior, for each type
-FIRST_BAND, CHUNK = 64, 128  # the types in the first frequency band, and those that are scored at once
+FIRST_BAND = 64  # the types in the first frequency band
+CHUNK = 128  # the types that are scored at once
 MIN_WEIGHT = 0.005  # smaller weights are dropped from a mixture
 
 Observer = Callable[[str, slice, dict[str, Tensor], Tensor, Tensor], None]
@@ -64,7 +66,9 @@ def _run_round(pairs: PairFeatures, prior: sparse.csr_array, count: int, observe
     count = min(count, pairs.shape[0])
     pairs.update(prior, count)
     table = ("causal" if pairs.model.causal else "masked") if pairs.has_lm_scores else "counts"
-    covariates, claimed, entries = pairs.covariates(), torch.zeros(pairs.shape[1]), []
+    covariates = pairs.covariates()
+    claimed = torch.zeros(pairs.shape[1])
+    entries = []
     bias = torch.zeros(pairs.shape[1])  # rules out the special tokens that the source text lacks
     bias[[id for id in pairs.model.tokenizer.all_special_ids if pairs.absent[id]]] = -1e4
 
@@ -87,7 +91,8 @@ def _run_round(pairs: PairFeatures, prior: sparse.csr_array, count: int, observe
 
     start = 0
     while start < count:
-        end, log_unclaimed = min(max(2 * start, FIRST_BAND), count), (1.003 - claimed.clamp(max=1)).log()
+        end = min(max(2 * start, FIRST_BAND), count)
+        log_unclaimed = (1.003 - claimed.clamp(max=1)).log()
         chunks = [shortlist(slice(i, min(i + CHUNK, end)), log_unclaimed) for i in range(start, end, CHUNK)]
         candidates, scores, rest = map(torch.cat, zip(*chunks, strict=True))
         probabilities = _capped_softmax(candidates, scores, rest, len(claimed))
@@ -116,7 +121,8 @@ def _mixtures(posteriors: sparse.csr_array) -> sparse.csr_array:
     """Return rows that sum to one. A type with no posterior gets a uniform mixture of some rare types' matches."""
     mapping = VocabularyMap(posteriors)
     rare = mapping.best()[mapping.covered][mapping.covered.sum() // 2 :]
-    unmatched, sample = np.flatnonzero(~mapping.covered), rare[:: max(len(rare) // CANDIDATES, 1)]
+    unmatched = np.flatnonzero(~mapping.covered)
+    sample = rare[:: max(len(rare) // CANDIDATES, 1)]
     weights = mapping.filled_from(VocabularyMap.of(posteriors.shape, unmatched[:, None], sample)).weights
     weights = weights * (weights * (1 / weights.sum(1))[:, None] >= MIN_WEIGHT)
     return sparse.csr_array(weights * (1 / weights.sum(1))[:, None], dtype=np.float32)

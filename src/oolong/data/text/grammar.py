@@ -82,7 +82,8 @@ class _Grammar:
         return self.rng.choices(words, cum_weights=weights)[0]
 
     def noun(self, kind: str, deprel: str, head: str) -> Node:
-        form, left = self.word(kind, head), []
+        form = self.word(kind, head)
+        left = []
         if deprel == "obl":
             left.append(Node(self.word("preposition", form), "ADP", "case"))
         left.append(Node("the" if self.rng.random() < 0.6 else self.word("determiner", form), "DET", "det"))
@@ -134,8 +135,10 @@ def order_task(train: int, test: int) -> tuple[Rows, Rows]:
 
     def both_ways() -> Rows:
         clause = grammar.clause("person", "act", "animal")
-        (person,), (animal, *rest) = clause.left, clause.right
-        subject, obj = replace(animal, deprel="nsubj"), replace(person, deprel="obj")
+        (person,) = clause.left
+        (animal, *rest) = clause.right
+        subject = replace(animal, deprel="nsubj")
+        obj = replace(person, deprel="obj")
         return [(clause, "person"), (replace(clause, left=(subject,), right=(obj, *rest)), "animal")]
 
     rows = _distinct(both_ways, train + test)

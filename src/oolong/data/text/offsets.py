@@ -12,7 +12,8 @@ from oolong.data.text.words import NO_OFFSETS, Span, Word, join_words, separator
 def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
     """Return copies of the words with `origins` set to their characters' offsets in `text`."""
     positions = [i for i, character in enumerate(text) if not character.isspace()]
-    text_chars, word_chars = "".join(text.split()), "".join("".join(words).split())
+    text_chars = "".join(text.split())
+    word_chars = "".join("".join(words).split())
     origins: list[Span] = [(i, i + 1) for i in positions]
     if word_chars != text_chars:  # a parser may write `de le` for `du`
         origins = []
@@ -22,7 +23,8 @@ def attach_offsets(words: Sequence[Word], text: str) -> list[Word]:
                 origins += [(position, position + 1) for position in positions[k:end]]
             else:
                 origins += [(positions[k], positions[end - 1] + 1) if end > k else NO_OFFSETS] * (j - i)
-    remaining, copies = iter(origins), [word.respell(word) for word in words]
+    remaining = iter(origins)
+    copies = [word.respell(word) for word in words]
     for word in copies:
         word.origins = [NO_OFFSETS if character.isspace() else next(remaining) for character in word]
     return copies
@@ -39,11 +41,13 @@ def regroup_spans(words: list[Word], spans: Sequence[Span]) -> tuple[list[Word],
         inside = [i for i, word in enumerate(words) if word.extent[0] < end and word.extent[1] > start]
         ordered = sorted(inside, key=lambda i: words[i].extent)
         if inside and ordered != list(range(inside[0], inside[0] + len(inside))):
-            positions, members = {words[i].position for i in inside}, set(inside)
+            positions = {words[i].position for i in inside}
+            members = set(inside)
             head = next((i for i in ordered if words[i].head not in positions), ordered[0])
             before = [i for i in range(head) if i not in members]
             after = [i for i in range(head, len(words)) if i not in members]
-            words, moved = [words[i] for i in before + ordered + after], moved + 1
+            words = [words[i] for i in before + ordered + after]
+            moved += 1
     return words, moved
 
 

@@ -87,7 +87,8 @@ class Word(str):
             old = [match.span() for match in _SEGMENT.finditer(self)]
             new = [match.span() for match in _SEGMENT.finditer(form)]
             if len(old) != len(new):
-                old, new = [(0, len(self))], [(0, len(form))]
+                old = [(0, len(self))]
+                new = [(0, len(form))]
             pairs = zip(old, new, strict=True)
             word.origins = [_extent(self.origins[i:j]) for (i, j), (start, end) in pairs for _ in range(start, end)]
         return word
@@ -123,8 +124,13 @@ def tree_word(
     if lemma != "_" or form == "_":  # otherwise the underscore stands for a missing lemma
         word.lemma = lemma
     if "=" in feats:
-        word.feats = dict(feature.partition("=")[::2] for feature in feats.split("|"))
+        features = (feature.partition("=") for feature in feats.split("|"))
+        word.feats = {name: value for name, _, value in features}
     return word
+
+
+def as_words(forms: Iterable[str]) -> list[Word]:
+    return [form if isinstance(form, Word) else Word(form) for form in forms]
 
 
 def split_words(text: str) -> list[Word]:
@@ -152,7 +158,8 @@ def lacks_spaces(text: str) -> bool:
     """Return whether a text is mostly in a script such as Chinese or Thai, and is not segmented into words."""
     if not in_unspaced_script(text):
         return False
-    characters, chunks = len(_UNSPACED.findall(text)), [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
+    characters = len(_UNSPACED.findall(text))
+    chunks = [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
     # Text that has been segmented has short words, with spaces around punctuation and other scripts.
     longest_mean = 8 if len(_UNSPACED_ALPHABET.findall(text)) > characters / 2 else 3.5
     attached = sum(len(chunk) > len(_UNSPACED.findall(chunk)) for chunk in chunks)

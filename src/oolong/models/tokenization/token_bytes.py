@@ -18,7 +18,8 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
 
     Byte-fallback tokens come first, so if two tokens have the same bytes, the later is the one that the tokenizer uses.
     """
-    vocabulary, special = tokenizer.get_vocab(), set(tokenizer.all_special_ids)
+    vocabulary = tokenizer.get_vocab()
+    special = set(tokenizer.all_special_ids)
     pipeline, prefix, suffix = _markers(tokenizer)
     added = set(tokenizer.get_added_vocab())
 

@@ -42,7 +42,8 @@ def train_tokenizer(template: Any, texts: Sequence[str], size: int, *, keep_pipe
 
 def with_unigram_model(template: Any, pipeline: tokenizers.Tokenizer, scores: dict[str, float]) -> Any:
     """Return a tokenizer with the special tokens of `template`, the steps of `pipeline`, and pieces with `scores`."""
-    spec, steps = _spec_of(template), json.loads(pipeline.to_str())
+    spec = _spec_of(template)
+    steps = json.loads(pipeline.to_str())
     special = [token["content"] for token in spec["added_tokens"]]
     if template.unk_token not in special:
         raise InputError(f"{template.name_or_path}: its tokenizer has no unknown token; choose another model")
@@ -84,7 +85,8 @@ def _renumber(post_processor: Spec | None, ids: dict[str, int]) -> None:
 
 def _train_model(spec: Spec, texts: Sequence[str], size: int, special: list[str]) -> Spec:
     """Return the `model` part of `spec`, with a vocabulary that is learned from `texts` and starts with `special`."""
-    model, splitters = spec["model"], list(steps_of(spec["pre_tokenizer"]))
+    model = spec["model"]
+    splitters = list(steps_of(spec["pre_tokenizer"]))
     if model.get("byte_fallback"):  # Llama's tokenizer doesn't split at spaces, so its merges would cross words
         splitters.append(split_step("▁", "MergedWithNext"))
     words = _count_words(spec | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters}}, texts)
@@ -101,7 +103,8 @@ def _train_model(spec: Spec, texts: Sequence[str], size: int, special: list[str]
         scores |= dict.fromkeys([*special, *fallback], 0.0)
         return model | {"vocab": list(scores.items()), "unk_id": special.index(unknown)}
     if model["type"] == "WordLevel":
-        learned, tokens = {}, [*special, *sorted(words, key=lambda word: (-words[word], word))][:size]
+        learned = {}
+        tokens = [*special, *sorted(words, key=lambda word: (-words[word], word))][:size]
     else:
         learned = _merge_pairs(model, words, sorted(alphabet), size, special)
         tokens = sorted(learned["vocab"], key=learned["vocab"].get)
@@ -119,7 +122,8 @@ def _count_words(spec: Spec, texts: Sequence[str]) -> Counter[str]:
 def _merge_pairs(model: Spec, words: Counter[str], alphabet: list[str], size: int, special: list[str]) -> Spec:
     """Learn a vocabulary and its merges by BPE, which is also how `tokenizers` learns a WordPiece vocabulary."""
     marks = {key: model[key] for key in ("continuing_subword_prefix", "end_of_word_suffix") if model.get(key)}
-    prefix, suffix = marks.get("continuing_subword_prefix", ""), marks.get("end_of_word_suffix", "")
+    prefix = marks.get("continuing_subword_prefix", "")
+    suffix = marks.get("end_of_word_suffix", "")
     # The trainer breaks ties by id, and would number forms such as ##a in a random order. So they are listed first.
     inner = {character for word in words if len(word) > 1 for character in word}
     forms = {prefix + character + end for character in inner for end in ("", suffix)}

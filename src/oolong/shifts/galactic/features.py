@@ -33,7 +33,8 @@ class Member(NamedTuple):
         return Member(f"{tag}&{deprel}", tag, deprel)
 
 
-BOS, EOS = Member("BOS", "BOS", "BOS"), Member("EOS", "EOS", "EOS")
+BOS = Member("BOS", "BOS", "BOS")
+EOS = Member("EOS", "EOS", "EOS")
 
 
 def feature_names(template: str, members: Sequence[Member]) -> list[str]:

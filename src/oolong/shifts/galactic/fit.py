@@ -47,13 +47,15 @@ def train_model(treebank: Path, held_out: Path | None = None, encoding: str | No
         summary: dict[str, Any] = {"families": len(orders), "features": len(weights), "penalty": penalty}
         if test_trees and (test_orders := _orders(test_trees, node_class, known_relations(weights))):
             summary["held_out"] = likelihood(weights, test_orders)
-        model["classes"][node_class], model["weights"][node_class] = summary, weights
+        model["classes"][node_class] = summary
+        model["weights"][node_class] = weights
     return model | {"directions": count_directions(trees)}
 
 
 def likelihood(weights: dict[str, float], orders: Sequence[Order]) -> dict[str, float]:
     """Return the mean log-probability of the orders under the model, and under a uniform distribution."""
-    sampler, total = Sampler(weights), 0.0
+    sampler = Sampler(weights)
+    total = 0.0
     for order in orders:
         distribution = sampler.distribution(order)
         assert isinstance(distribution, Exact)
@@ -93,13 +95,17 @@ def _fit(orders: list[Order], title: str) -> tuple[dict[str, float], float]:
     with progress_bar(title, len(PENALTIES) + 2) as advance:
         tuning = _TrainingProblem([order for i, order in enumerate(orders) if i % 5 != 4], orders[4::5])
         advance(1)
-        weights, best_loss, penalty = np.zeros(len(tuning.features)), math.inf, 1.0
+        weights = np.zeros(len(tuning.features))
+        best_loss = math.inf
+        penalty = 1.0
         for candidate in PENALTIES if tuning.validation else ():
             weights = tuning.solve(candidate, weights)
             advance(1)
-            if (loss := tuning.loss(weights, tuning.validation)[0]) >= best_loss:
+            loss, _ = tuning.loss(weights, tuning.validation)
+            if loss >= best_loss:
                 break
-            best_loss, penalty = loss, candidate
+            best_loss = loss
+            penalty = candidate
         final = _TrainingProblem(orders, [])
         weights = final.solve(penalty, np.zeros(len(final.features)))
     by_name = {name: float(weights[i]) for name, i in sorted(final.features.items())}
@@ -133,7 +139,8 @@ class _TrainingProblem:
 
     def loss(self, weights: np.ndarray, groups: list[_Group]) -> tuple[float, np.ndarray]:
         """Return the negative log-likelihood of the groups, and its gradient."""
-        total, gradient = 0.0, np.zeros_like(weights)
+        total = 0.0
+        gradient = np.zeros_like(weights)
         for group in groups:
             by_slot = (group.features_of_slots @ weights).reshape(group.observed.shape[1], -1)  # (families, slots)
             log_probs = special.log_softmax(group.slots_of_orders @ by_slot.T, axis=0)  # (orders, families)

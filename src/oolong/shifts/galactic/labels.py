@@ -15,7 +15,8 @@ _NEGATIONS = {"advmod": ("not", "n't", "n’t", "never", "no"), "det": ("no",)}
 
 def v1_labels(word: Word, language: str) -> tuple[str, str]:
     """Return a dependent's tag and relation as they were in that language's UD v1.2 treebank."""
-    upos, base = "CONJ" if word.upos == "CCONJ" else word.upos, word.deprel.partition(":")[0]
+    upos = "CONJ" if word.upos == "CCONJ" else word.upos
+    base = word.deprel.partition(":")[0]
     if word.deprel == "cop" and upos == "AUX" and language != "ja_ktc":
         upos = "VERB"
     if word.unshifted.lower() in _NEGATIONS.get(word.deprel, ()):

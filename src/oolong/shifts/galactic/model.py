@@ -13,7 +13,7 @@ from typing import Any
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import atomic_write
-from oolong.data.formats.text_files import read_lines
+from oolong.data.formats.text_files import SAVE_AS_UTF8, read_lines
 
 FORMAT = 1
 SUFFIX = ".order.json.gz"
@@ -47,9 +47,10 @@ def available_models(folder: Path | None, node_class: str, released: bool | None
         raise InputError(f"{folder}: no such folder of ordering models")
     models: dict[str, Path] = {}
     for directory, ending in ((SHIPPED, SUFFIX), (folder, f"@{node_class}.orm"), (folder, SUFFIX)):
-        if directory and released in (None, ending != SUFFIX):
+        is_released = ending != SUFFIX
+        if directory and released in (None, is_released):
             files = {path.name.removesuffix(ending): path for path in sorted(directory.glob(f"[!.]*{ending}"))}
-            if ending != SUFFIX:  # `ja` finds the released `ja_ktc`, if that is the only Japanese one
+            if is_released:  # `ja` finds the released `ja_ktc`, if that is the only Japanese one
                 codes = {name: name.partition("_")[0] for name in files}
                 models |= {code: files[name] for name, code in codes.items() if [*codes.values()].count(code) == 1}
             models |= files
@@ -77,7 +78,7 @@ def mix(superstrate: dict[str, float], substrate: dict[str, float], share: float
 def read_orm(path: Path) -> dict[str, float]:
     """Read a released model, which has a feature's name and its weight on each line."""
     weights = {}
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, remedy=SAVE_AS_UTF8), 1):
         if parts := line.split():
             try:
                 name, weight = parts
@@ -100,7 +101,8 @@ def read_model(path: Path) -> dict[str, Any]:
 def _read_model(path: Path, _digest: str) -> dict[str, Any]:
     try:
         model = dict(json.loads(gzip.decompress(path.read_bytes())))
-        version, _ = model["format"], model["weights"]
+        version = model["format"]
+        model["weights"] = dict(model["weights"])
     except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):
         raise InputError(f"{path}: not an ordering model, or damaged; fit it again with `oolong order train`") from None
     if version != FORMAT:
@@ -119,7 +121,8 @@ def new_model_path(folder: Path, name: str | None, treebank: Path) -> Path:
     name = name or re.split(r"[_.-]", treebank.name)[0]
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"'{name}' is not a valid model name; give a --name of letters, digits, _ or -")
-    if (path := folder / f"{name}{SUFFIX}").exists():
+    path = folder / f"{name}{SUFFIX}"
+    if path.exists():
         raise InputError(f"{path} exists already; move it, or choose another --name")
     return path
 

@@ -16,14 +16,16 @@ from oolong.shifts.galactic.features import Member
 from oolong.shifts.galactic.scorer import Family, Scorer
 
 MAX_WORK = 1_500_000  # states * contexts; above this, the order is sampled by a Metropolis chain
-CACHED_FAMILIES, CACHED_SIZE = 3072, 5  # how many distributions are cached, and the largest family among them
+CACHED_FAMILIES = 3072  # how many distributions are cached
+CACHED_SIZE = 5  # the largest family among them
 
 
 class Sampler:
     """Builds the distribution over a family's orders, and caches it for small families."""
 
     def __init__(self, weights: Mapping[str, float], max_work: int = MAX_WORK) -> None:
-        self.scorer, self.max_work = Scorer(weights), max_work
+        self.scorer = Scorer(weights)
+        self.max_work = max_work
         self._cached = functools.lru_cache(CACHED_FAMILIES)(self._distribution)
 
     def distribution(self, members: Sequence[Member]) -> "Exact | Metropolis":
@@ -40,7 +42,9 @@ class Exact:
     """The exact distribution over one family's orders. The constructor runs the backward pass."""
 
     def __init__(self, family: Family) -> None:
-        self.family, self._following, self._step = family, family.following, np.exp(family.step)
+        self.family = family
+        self._following = family.following
+        self._step = np.exp(family.step)
         lattice = _cached_lattice if family.size <= 8 else _lattice
         placed, self._successors, layers = lattice(family.counts)
         unplaced = np.array(family.counts) - placed  # (states, kinds)
@@ -55,11 +59,13 @@ class Exact:
 
         # The total weight of all ways to complete the order is exp(scale[state]) * rest[state, context].
         # Each layer divides by its row sums, which keeps `rest` in range however large the family.
-        scale, rest = np.zeros(len(placed)), np.zeros((len(placed), len(self._step)))
+        scale = np.zeros(len(placed))
+        rest = np.zeros((len(placed), len(self._step)))
         rest[-1] = np.exp(family.closing)
         # A context can only be entered by placing its last member, so each layer is one matrix product.
         contexts = np.arange(len(self._step))
-        last_kind, transitions = np.zeros_like(contexts), np.zeros((len(contexts), len(contexts)))
+        last_kind = np.zeros_like(contexts)
+        transitions = np.zeros((len(contexts), len(contexts)))
         last_kind[self._following] = np.arange(len(family.kinds))
         transitions[self._following, contexts[:, None]] = self._step
         for states in layers:
@@ -70,8 +76,10 @@ class Exact:
             onward = rest.take(successors.take(last_kind, 1) * len(contexts) + contexts)  # (states, contexts)
             sums = (onward * relative.take(last_kind, 1)) @ transitions
             totals = sums.sum(1)
-            rest[states], scale[states] = sums / totals[:, None], maximum + np.log(totals)
-        self._gain, self._rest = gain, rest
+            rest[states] = sums / totals[:, None]
+            scale[states] = maximum + np.log(totals)
+        self._gain = gain
+        self._rest = rest
 
     def _next_weights(self, state: int, context: int) -> list[float]:
         """Return, for each kind, the unnormalised probability that it comes next."""
@@ -80,21 +88,26 @@ class Exact:
 
     def draw(self, members: Sequence[Member], rng: random.Random) -> list[int]:
         """Sample an order, as indices into `members`."""
-        state, context, order = 0, self.family.start, []
+        state = 0
+        context = self.family.start
+        order = []
         for _ in members:
             (kind,) = rng.choices(range(len(self.family.kinds)), self._next_weights(state, context))
-            state, context = self._successors[state, kind], self._following[context, kind]
+            state = self._successors[state, kind]
+            context = self._following[context, kind]
             order.append(kind)
         return _assign_members(self.family, members, order, rng)
 
     def probability(self, ordered: Sequence[Member]) -> float:
         """Return the probability that `draw` gives this order, counting members of one kind as distinct."""
-        state, context = 0, self.family.start
+        state = 0
+        context = self.family.start
         probability = 1 / math.prod(map(math.factorial, self.family.counts))
         for kind in map(self.family.kinds.index, ordered):
             weights = self._next_weights(state, context)
             probability *= weights[kind] / sum(weights)
-            state, context = self._successors[state, kind], self._following[context, kind]
+            state = self._successors[state, kind]
+            context = self._following[context, kind]
         return probability
 
 
@@ -108,14 +121,17 @@ class Metropolis:
         """Sample an order, as indices into `members`."""
         family = self.family
         order = [family.kinds.index(member) for member in members]
-        score, steps = family.score(order), min(100 * family.size, 4000)
+        score = family.score(order)
+        steps = min(100 * family.size, 4000)
         for step in range(steps):
             # Swapping two adjacent segments is its own inverse, so proposals are symmetric.
             i, j, k = sorted(rng.sample(range(family.size + 1), 3))
             proposal = order[:i] + order[j:k] + order[i:j] + order[k:]
             temperature = max(1.0, 4 - 6 * step / steps)  # anneal in the first half, to escape the source order
-            if (new := family.score(proposal)) - score > temperature * math.log(1 - rng.random()):
-                order, score = proposal, new
+            new = family.score(proposal)
+            if new - score > temperature * math.log(1 - rng.random()):
+                order = proposal
+                score = new
         return _assign_members(family, members, order, rng)
 
 

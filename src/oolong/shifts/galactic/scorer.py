@@ -65,7 +65,9 @@ class Family:
 
     def __init__(self, scorer: Scorer, signature: Sequence[Member]) -> None:
         counted = Counter(signature)
-        self.size, self.kinds, self.counts = len(signature), list(counted), tuple(counted.values())
+        self.size = len(signature)
+        self.kinds = list(counted)
+        self.counts = tuple(counted.values())
         self.head = next(i for i, kind in enumerate(self.kinds) if kind.relation == HEAD)
         # (kinds + 1, kinds + 1, templates). The extra row is for BOS, and the extra column for EOS.
         pairs = np.array([[scorer.pair(a, b) for b in (*self.kinds, EOS)] for a in (*self.kinds, BOS)])
@@ -75,7 +77,8 @@ class Family:
     def _find_contexts(self, root: _Window, adjacent: list[list[float]]) -> None:
         """Build the automaton breadth first. `adjacent` has the weights of the template BI."""
         symbols = [kind.joint for kind in self.kinds]
-        kind_of, self.start = {symbol: i for i, symbol in enumerate(symbols)}, len(symbols)
+        kind_of = {symbol: i for i, symbol in enumerate(symbols)}
+        self.start = len(symbols)
         # For each context: its trie node, the members that remain to be placed, and its longest proper suffix.
         all_members = dict(zip(symbols, self.counts, strict=True))
         contexts: list[tuple[_Window, dict[str, int], int | None]] = []
@@ -100,15 +103,20 @@ class Family:
             following.append(next_of)
             weights.append(weight_of)
         table = np.array(weights)
-        self.following, self.step, self.closing = np.array(following), table[:, :-1], table[:, -1]
+        self.following = np.array(following)
+        self.step = table[:, :-1]
+        self.closing = table[:, -1]
 
     def score(self, order: Sequence[int]) -> float:
         """Return the unnormalised log-probability of an order of kinds."""
-        context, total = self.start, 0.0
+        context = self.start
+        total = 0.0
         for kind in order:
-            context, total = self.following[context, kind], total + self.step[context, kind]
+            total += self.step[context, kind]
+            context = self.following[context, kind]
         one_hot = np.eye(len(self.kinds))[list(order)]  # (members, kinds)
-        earlier, head = one_hot.cumsum(0) - one_hot, order.index(self.head)
+        earlier = one_hot.cumsum(0) - one_hot
+        head = order.index(self.head)
         before_head = earlier[head]
         pairs = self.anywhere * (earlier.T @ one_hot) + self.before * (earlier[:head].T @ one_hot[:head])
         pairs += self.between * np.outer(before_head, one_hot[head:].sum(0))

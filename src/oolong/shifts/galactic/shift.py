@@ -64,7 +64,8 @@ class Galactic(TreeShift):
         located = self.model_copy()
         located._blends = {}
         for language, node_class in (part.strip().split("@") for part in self.orders.split("+")):
-            model, substrate = find_model(language, node_class, paths.order_models), None
+            model = find_model(language, node_class, paths.order_models)
+            substrate = None
             if self.substrate_weight:
                 substrate = find_model(self.substrate, node_class, paths.order_models, model.is_released)
             located._blends[node_class] = Blend(model, substrate, self.substrate_weight)
@@ -81,11 +82,16 @@ class Galactic(TreeShift):
     def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
         blends = self._blends
 
+        def blend_of(head: Word) -> Blend | None:
+            return blends.get(CLASSES.get(head.upos, ""))
+
         def arrange(head: Word, family: list[Word]) -> list[Word]:
-            if (blend := blends.get(CLASSES.get(head.upos, ""))) is None:
+            blend = blend_of(head)
+            if blend is None:
                 return family
             sampler, known = _load(blend)
-            model, head_member = blend.superstrate, Member.of(head.upos, HEAD)
+            model = blend.superstrate
+            head_member = Member.of(head.upos, HEAD)
             members = [head_member if word is head else self._member(word, model, known) for word in family]
             distribution = sampler.distribution(members)
             context.counts[FAMILIES] += 1
@@ -94,7 +100,7 @@ class Galactic(TreeShift):
 
         def uses_v1(*heads: Word) -> bool:
             """Whether no head is ordered by a model that expects UD v2 trees."""
-            return all(blend.superstrate.is_released for h in heads if (blend := blends.get(CLASSES.get(h.upos, ""))))
+            return all(blend.superstrate.is_released for blend in map(blend_of, heads) if blend)
 
         if self.trees == "chain":
             return _chain(sentence), arrange
@@ -122,5 +128,6 @@ def _chain(sentence: list[Word]) -> list[Word]:
     """Build the trees that the published study used: each word depends on the one before it, with no relation."""
     chain = [word.respell(word) for word in sentence]
     for i, word in enumerate(chain):
-        word.head, word.deprel = chain[i - 1].position if i else ROOT, "_"
+        word.head = chain[i - 1].position if i else ROOT
+        word.deprel = "_"
     return chain
