@@ -172,7 +172,7 @@ def test_the_encoding_of_a_word_list(tmp_path):
     (tmp_path / "list.txt").write_text("\n".join(words), "koi8-r")
     shift = {"shift": "word-swap", "vocabulary": tmp_path / "list.txt", "encoding": "koi8-r"}
     assert oolong.transform(shift, words) == oolong.transform("word-swap", words) != words
-    with pytest.raises(oolong.InputError, match="list.txt, line 1.*`encoding`"):
+    with pytest.raises(oolong.InputError, match=r"list.txt, line 1.*`encoding`"):
         oolong.transform(shift | {"encoding": None}, words)
     with pytest.raises(oolong.InputError, match="vocabulary"):
         oolong.transform({"shift": "word-swap", "encoding": "koi8-r"}, words)
