@@ -11,10 +11,11 @@ from pathlib import Path
 import oolong
 from oolong.common.table import text_table
 from oolong.data.text import grammar
-from oolong.jobs.finetune import ANSWER_SHARE
-from oolong.jobs.memory import Footprint, peak_bytes
+from oolong.jobs.cost import Workload, peak_bytes
+from oolong.models.heads.labels import SequenceHead
+from oolong.models.heads.language_model import TextHead
 from oolong.models.info import ModelInfo
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.tuning import Lora
 
 SIZES = {"hidden_size": 1280, "intermediate_size": 5120, "num_hidden_layers": 20, "num_attention_heads": 20}
 SIZES |= {"num_key_value_heads": 4, "vocab_size": 50257, "tie_word_embeddings": True}
@@ -62,10 +63,11 @@ def llama_8b_on_paper() -> str:
     layer, table = 2 * 4096 * (4096 + 1024) + 3 * 4096 * 14336, 128256 * 4096
     sizes = (32 * layer, 32 * layer + 2 * table, 32, 4096, 128256, 8192)
     info = ModelInfo(*sizes, True, "causal", [], False, True, [], hidden_size=4096, can_checkpoint=True)
-    lora, rows = TransferMethod("lora", rank=8, bf16_base=True), []
-    for task, predicted in (("classification", 0), ("generation", ANSWER_SHARE)):
-        jobs = (Footprint(lora, False, 0, 1024, predicted, recomputes, 1) for recomputes in (True, False))
-        rows.append([task, *(f"{peak_bytes(info, job, 'bf16') / 1e9:.1f}" for job in jobs)])
+    rows = []
+    for task, head in (("classification", SequenceHead()), ("generation", TextHead())):
+        work = Workload(Lora(rank=8, bf16_base=True), head, steps=1)
+        peaks = (peak_bytes(info, work, 0, 1024, recomputes, "bf16") for recomputes in (True, False))
+        rows.append([task, *(f"{peak / 1e9:.1f}" for peak in peaks)])
     return text_table(["8B with LoRA, estimated GB", "gradient checkpointing", "without"], rows)
 
 

@@ -25,6 +25,7 @@ from oolong.common.table import text_table
 from oolong.config.entries import TaskEntry
 from oolong.data.corpus import find_corpus
 from oolong.models.execution.forward import ForwardPass
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenization.tokens import Tokens, tokenize
@@ -82,7 +83,7 @@ def choose_batches(tokens: Tokens, case: Case, grouped: bool, steps: int, number
 def time_oolong(case: Case, tokens: Tokens, targets: np.ndarray, batches: list, hardware: Hardware) -> float:
     start = ModelSource(locate(case.model, Path.cwd())).load()
     if case.task:
-        network = start.task_model("sequence", [str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
+        network = SequenceHead().build(start, [str(i) for i in range(targets.max() + 1)], 0, np.unique(tokens.ids))
         objective = SequenceClassification(tokens, targets)
     else:
         network, objective = start.language_model(0), MaskedLM(tokens, start.tokenizer)

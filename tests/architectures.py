@@ -22,10 +22,13 @@ from transformers.models.auto import modeling_auto
 
 from oolong.common.errors import InputError, first_line
 from oolong.models import architecture, support, surgery
+from oolong.models.heads.labels import SequenceHead, SpanHead, WordHead
+from oolong.models.heads.language_model import TextHead
 from oolong.models.quiet import quiet_transformers
-from oolong.models.task_model import TaskVocabulary, build_task_model
 from oolong.models.tokenization.tokens import Encoded
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.base import TaskVocabulary
+from oolong.models.transfer.features import FrozenTransformer
+from oolong.models.transfer.tuning import FullFinetuning, Lora
 from oolong.training.hardware import Hardware
 from oolong.training.language_model import lm_runner
 from oolong.training.objective import Instance
@@ -41,6 +44,7 @@ AUTO_CLASSES = {
     "SEQUENCE_CLASSIFICATION": transformers.AutoModelForSequenceClassification,
 }
 MAX_PARAMETERS = 40e6
+HEADS = {head.name: head for head in (SequenceHead(), WordHead(), SpanHead(), TextHead())}
 TOKENIZER = tiny.make_tokenizer("roberta")
 SIZES = {
     len(TOKENIZER) + 9: "vocab_size vocab_size_per_layer_input",
@@ -132,7 +136,7 @@ def failed_uses(model, limits):
 
     def task(head, precision, transfer):
         vocabulary = TaskVocabulary(model.tokenizer, np.arange(20))
-        forward = build_task_model(model, transfer, head, ["a", "b"], vocabulary, 0).forward
+        forward = transfer.build(model, HEADS[head], ["a", "b"], vocabulary, 0).forward
         if transfer.rank:
             forward.use_gradient_checkpointing()
         backward(MicroBatchRunner(forward, Hardware("cpu", precision)), head)
@@ -150,10 +154,16 @@ def failed_uses(model, limits):
         except Exception as error:
             return f"{type(error).__name__}: {first_line(error)}"
 
-    heads = [head for head in info.heads if head == "text" or not (is_seq2seq or (model.causal and head == "span"))]
-    errors = {head: error_of(task, head, "fp32", TransferMethod()) for head in heads}
-    errors["any"] = error_of(task, heads[0], "bf16", TransferMethod())
-    methods = {"lora": (heads[0], TransferMethod("lora", rank=2)), "frozen": ("word", TransferMethod("frozen"))}
+    heads = [
+        name
+        for name, head in HEADS.items()
+        if not (is_seq2seq or head.generates or head.incompatibility(model.family))
+        and head.auto_class in info.auto_classes
+    ]
+    heads += [] if model.family == "encoder" else ["text"]
+    errors = {head: error_of(task, head, "fp32", FullFinetuning()) for head in heads}
+    errors["any"] = error_of(task, heads[0], "bf16", FullFinetuning())
+    methods = {"lora": (heads[0], Lora(rank=2)), "frozen": ("word", FrozenTransformer())}
     for name, (head, transfer) in list(methods.items())[: 1 if is_seq2seq else 2]:
         if error := error_of(task, head, "bf16", dataclasses.replace(transfer, bf16_base=True)):
             errors[name if error_of(task, head, "bf16", transfer) else "bf16 weights"] = error

@@ -12,13 +12,14 @@ from safetensors.torch import load_file, save_file
 
 import oolong
 from oolong.config.file import load_study
-from oolong.jobs.memory import Footprint, peak_bytes
+from oolong.jobs.cost import Workload, peak_bytes
 from oolong.models import support as architecture_support
 from oolong.models import surgery
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.task_model import TaskVocabulary, build_task_model
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.base import TaskVocabulary
+from oolong.models.transfer.tuning import FullFinetuning, Lora
 from oolong.planning import advice
 from oolong.planning.plan import make_plan
 from oolong.training.hardware import Hardware
@@ -136,8 +137,8 @@ def test_plan_reads_no_weights(study, saved, out, monkeypatch):
 def test_lora_shares_the_bf16_checkpoint_builds_no_cache_and_saves_without_rounding(saved, tmp_path):
     model = tiny.load(saved("llama", torch.bfloat16))
     before = {name: value.clone() for name, value in model.tensors.items()}
-    transfer = TransferMethod("lora", rank=2, bf16_base=True)
-    task = build_task_model(model, transfer, "sequence", ["a", "b"], TaskVocabulary(model.tokenizer), 0)
+    transfer = Lora(rank=2, bf16_base=True)
+    task = transfer.build(model, SequenceHead(), ["a", "b"], TaskVocabulary(model.tokenizer), 0)
     network, shared = task.forward.model, {tensor.data_ptr() for tensor in model.tensors.values()}
     for name, parameter in network.named_parameters():
         assert parameter.dtype == torch.float32 if parameter.requires_grad else parameter.data_ptr() in shared
@@ -173,9 +174,9 @@ def test_an_8b_model_with_lora_fits_24_gb_and_full_fine_tuning_does_not(tmp_path
     tensors = oolong.models.architecture.empty_model(config).state_dict()
     info = oolong.models.pretrained.Pretrained(config, None, tensors).info()
     assert round(info.parameters / 1e7) == 803
-    lora = Footprint(TransferMethod("lora", rank=8, bf16_base=True), False, 0, 1024, 0, True, 100)
-    assert 2 * info.parameters < peak_bytes(info, lora, "bf16") < 20e9
-    assert peak_bytes(info, lora._replace(transfer=TransferMethod(), trains_layers=True), "bf16") > 14 * info.parameters
+    lora = Workload(Lora(rank=8, bf16_base=True), SequenceHead(), steps=100)
+    assert 2 * info.parameters < peak_bytes(info, lora, 0, 1024, True, "bf16") < 20e9
+    assert peak_bytes(info, lora._replace(transfer=FullFinetuning()), 0, 1024, True, "bf16") > 14 * info.parameters
 
 
 def test_plan_warns_about_memory_and_suggests_bf16_but_the_report_does_neither(study, out, monkeypatch):

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from oolong import InputError
 from oolong.models.execution.memory import release_pages
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.surgery import permute_rows, token_tensors
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import SearchPaths
@@ -41,7 +42,7 @@ def test_token_swap_moves_every_row_and_nothing_else(zoo, name):
     assert len(matrices) == (2 if name == "bert-untied" else 1) and biases
     for key, value in model.tensors.items():
         assert torch.equal(swapped.tensors[key], value[order] if key in matrices else value)
-    for network in (swapped.task_model("sequence", ["a", "b"], 0), swapped.language_model(0)):
+    for network in (SequenceHead().build(swapped, ["a", "b"], 0), swapped.language_model(0)):
         assert torch.equal(network.get_input_embeddings().weight, model.embeddings[order])
 
 
@@ -152,7 +153,7 @@ def test_every_condition_gets_the_same_head(zoo, name):
     def head(start, seed):
         return {
             k: v
-            for k, v in start.task_model("sequence", ["a", "b"], seed).state_dict().items()
+            for k, v in SequenceHead().build(start, ["a", "b"], seed).state_dict().items()
             if k not in start.tensors
         }
 
@@ -167,7 +168,7 @@ def test_the_pooler_survives_continued_pretraining(zoo, tmp_path):
     reloaded = tiny.load(tmp_path)
     assert not reloaded.missing_lm_head
     assert torch.equal(
-        reloaded.task_model("sequence", ["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight")
+        SequenceHead().build(reloaded, ["a", "b"], 0).bert.pooler.dense.weight, table(model, "pooler.dense.weight")
     )
 
 
@@ -187,7 +188,7 @@ def test_real_encoders_give_the_logits_of_transformers(name):
     tokens, padded = tiny.encode(model, tiny.pairs(3))
     torch.manual_seed(4)
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
-    runner = tiny.runner(model, model.task_model("sequence", ["a", "b"], 4, np.unique(tokens.ids)))
+    runner = tiny.runner(model, SequenceHead().build(model, ["a", "b"], 4, np.unique(tokens.ids)))
     np.testing.assert_allclose(
         SequenceClassification(tokens, np.zeros(3)).predict(runner), reference(**padded).logits.detach(), atol=1e-5
     )
@@ -220,7 +221,7 @@ def test_strength_is_the_share_of_rows_that_change(zoo, name, strength):
 
 
 def test_no_kernel_is_fetched_from_the_hub(zoo):
-    assert not zoo.load("roberta").task_model("sequence", ["a", "b"], 0).use_kernels
+    assert not SequenceHead().build(zoo.load("roberta"), ["a", "b"], 0).use_kernels
 
 
 def test_releasing_mapped_pages_changes_no_tensor(tmp_path):

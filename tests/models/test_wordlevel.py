@@ -12,9 +12,10 @@ from gensim.models import KeyedVectors
 import oolong
 from oolong import InputError
 from oolong.data.text import grammar
-from oolong.models.task_model import TaskVocabulary, build_task_model
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.tokenization.tokens import tokenize
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.base import TaskVocabulary
+from oolong.models.transfer.registry import METHODS
 from oolong.models.wordlevel.elmo import ElmoLM
 from oolong.models.wordlevel.embeddings import WordEmbeddings
 from oolong.models.wordlevel.layers import BiLSTM
@@ -84,9 +85,9 @@ def test_a_prediction_depends_on_no_other_text(method):
     logits = []
     for texts in (["the dog unseenword"], ["the dog unseenword", "a longer text with other words in it"]):
         tokenizer = word_tokenizer(build_vocabulary(reversed(texts)))
-        forward = build_task_model(
-            model, TransferMethod(method), "sequence", "ab", TaskVocabulary(tokenizer, None, {"the": 3}), 0
-        ).forward
+        forward = (
+            METHODS[method].build(model, SequenceHead(), "ab", TaskVocabulary(tokenizer, None, {"the": 3}), 0).forward
+        )
         forward.model.eval()
         tokens = tokenize(tokenizer, zip(texts), 20)
         logits.append(forward.sequence_logits([tokens[row] for row in range(len(texts))])[0])

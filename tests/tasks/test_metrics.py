@@ -1,6 +1,7 @@
 """Each metric against an independent reference, on whole sets and on bootstrap resamples."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -133,12 +134,12 @@ def test_f1_and_its_baseline_score_the_positive_class(monkeypatch, positive):
     gold, predicted = (rng.random((2, 60)) < 0.8).astype(int)
     columns = {"label": [("hate", "ok")[i] for i in gold], "row": range(60)}
     task_format = TaskFormat(kind, ("hate", "ok"), positive=positive)
-    split = ShiftedSplit(task_format, None, None, columns.get)
+    split = ShiftedSplit(task_format, None, SimpleNamespace(ids=[0], full_lengths=np.ones(1)), columns.get)
     monkeypatch.setattr(kind, "predict", lambda *_: {"prediction": predicted})
     record, _ = evaluate(split, None, None, split)
     assert record["scores"]["f1"] == pytest.approx(metrics.f1_score(gold, predicted, pos_label=positive))
     assert record["baseline"]["f1"] == pytest.approx(metrics.f1_score(gold, [positive] * 60, pos_label=positive))
-    assert ("positive" in task_format.key_fields()) == (positive == 0)
+    assert task_format.key_fields()["positive"] == positive
 
 
 def test_a_label_that_never_varies_has_no_correlation():

@@ -7,6 +7,7 @@ import pytest
 import tiny
 
 import oolong
+from oolong.models.heads.labels import SequenceHead
 from oolong.tasks.kinds import registry
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.metrics.base import Metric, mean_over_examples
@@ -21,7 +22,7 @@ class Counting(TaskKind):
     """Predict how many items the label column lists."""
 
     name = "counting"
-    head = "sequence"
+    head = SequenceHead()
     metrics = {"mae": Metric(absolute_error, higher_is_better=False, bounds=(0, np.inf))}  # noqa: RUF012
     label_column = "items"
 
@@ -41,9 +42,9 @@ class Counting(TaskKind):
 
 
 @pytest.fixture
-def counting(study, tmp_path):
+def counting(study, tmp_path, monkeypatch):
     """The count depends on the first word alone, which the shift `drop-first` removes."""
-    registry.register(Counting())
+    monkeypatch.setitem(registry.KINDS, "counting", Counting())
     rows = [
         {"text": f"{['dog', 'king'][i % 2]} {word}", "items": [0] * (i % 2 * 4 + 1)}
         for i, word in enumerate(tiny.WORDS)
@@ -52,13 +53,12 @@ def counting(study, tmp_path):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, part)))
     (tmp_path / "drop.py").write_text("import oolong\n@oolong.shift\ndef drop_first(words): return words[1:]\n")
     task = {"name": "count", "kind": "counting", "train": tmp_path / "train.jsonl", "eval": tmp_path / "eval.jsonl"}
-    yield study | {
+    return study | {
         "tasks": [task],
         "conditions": ["original", "drop-first"],
         "plugins": tmp_path / "drop.py",
         "finetune": {"learning_rates": [1e-6, 1e-2], "epochs": 12, "batch_size": 10, "keep_models": True},
     }
-    del registry.KINDS["counting"]
 
 
 @pytest.mark.draws

@@ -8,7 +8,7 @@ import transformers
 
 import oolong
 from oolong.inference import predictor
-from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.heads.labels import SpanHead, WordHead
 from oolong.training.objectives.token_classification import TokenClassification
 
 WORDS = ["the", "猫", "は", "Ω", "น้ำ", "。"]
@@ -19,7 +19,7 @@ def test_only_the_spaces_before_such_words_are_dropped(name):
     lines = ["the猫はΩน้ำ。", "theは猫。น้ำΩ", *tiny.SENTENCES]
     tokenizer = getattr(transformers, f"{name}Tokenizer")().train_new_from_iterator([lines], 420)
     text = " ".join(WORDS)
-    kept, windows = (tokenize_for_head(head, tokenizer, [[text]], 64) for head in ("span", "word"))
+    kept, windows = (head.tokenize(tokenizer, [[text]], 64) for head in (SpanHead(), WordHead()))
     assert kept.ids.tolist() == tokenizer.encode(text) and len(kept.ids) - len(windows.ids) == 4
     assert tokenizer.decode(windows.ids, skip_special_tokens=True) == "the猫は Ωน้ำ。"
     (instance,) = TokenClassification(windows, [[text.index(word) for word in WORDS]])._instances(0)
@@ -37,14 +37,6 @@ def tag(study, model, words, folder):
     return folder / "s"
 
 
-@pytest.mark.parametrize(
-    ("model", "word", "is_new"), [("xlm-roberta", "猫", True), ("xlm-roberta", "chaté", False), ("bert", "猫", False)]
-)
-def test_only_the_affected_jobs_have_new_keys(study, zoo, tmp_path, model, word, is_new):
-    (record,) = tiny.records(tag(study, zoo.subword_folder(model), ["the", word], tmp_path), "tokenize")
-    assert ("tagged-words" in json.dumps(record)) == is_new
-
-
 def test_a_kept_tagger_reads_text_as_it_was_trained_to(study, zoo, tmp_path, monkeypatch):
     store, lengths, split = (
         tag(study, zoo.subword_folder("xlm-roberta"), ["the", "猫"], tmp_path),
@@ -54,8 +46,8 @@ def test_a_kept_tagger_reads_text_as_it_was_trained_to(study, zoo, tmp_path, mon
     monkeypatch.setattr(predictor, "ShiftedSplit", lambda *parts: lengths.append(len(parts[2].ids)) or split(*parts))
     (path,) = store.glob("jobs/*/model/task.json")
     oolong.predict(path.parent, ["the 猫"])
-    path.write_text(
-        json.dumps({key: value for key, value in json.loads(path.read_text()).items() if "drops" not in key})
-    )
+    first_release = json.loads(path.read_text()) | {"format": 1}
+    del first_release["head_options"]
+    path.write_text(json.dumps(first_release))
     oolong.predict(path.parent, ["the 猫"])
     assert lengths[1] == lengths[0] + 1

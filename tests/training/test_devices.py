@@ -17,6 +17,7 @@ from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.data.text import grammar
 from oolong.executors import local
 from oolong.models.execution.forward import ForwardPass
+from oolong.models.heads.labels import SequenceHead
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.objectives.sequence_classification import SequenceClassification
@@ -154,7 +155,7 @@ def test_cudnn_attention_is_off():
 
 def losses_with_memory_for(zoo, tokens, error=None, max_tokens=None):
     model = zoo.load("bert")
-    runner = tiny.runner(model, model.task_model("sequence", ["a", "b"], 0), max_tokens=max_tokens)
+    runner = tiny.runner(model, SequenceHead().build(model, ["a", "b"], 0), max_tokens=max_tokens)
 
     def logits(batch):
         result = ForwardPass.sequence_logits(runner.forward, batch)  # which draws random numbers

@@ -9,14 +9,16 @@ import transformers
 from oolong.common.errors import Diverged
 from oolong.data.examples import TaggedWords
 from oolong.models.execution.forward import ForwardPass
-from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.heads.labels import SequenceHead, SpanHead, WordHead
+from oolong.models.heads.language_model import TextHead
 from oolong.models.surgery import permute_rows
-from oolong.models.task_model import TaskVocabulary, build_task_model
 from oolong.models.tokenization.prompts import PromptBuilder, truncate_longest
 from oolong.models.tokenization.tokenizer import with_causal_template
 from oolong.models.tokenization.tokens import tokenize
 from oolong.models.tokenization.windows import tokenize_windows
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.base import TaskVocabulary
+from oolong.models.transfer.features import FrozenTransformer
+from oolong.models.transfer.tuning import FullFinetuning, Lora
 from oolong.shifts.vocabulary import Reinit
 from oolong.training.hardware import Hardware
 from oolong.training.objective import all_instances
@@ -27,6 +29,7 @@ from oolong.training.objectives.text_generation import RankClassification, TextG
 from oolong.training.objectives.token_classification import TokenClassification
 from oolong.training.runner import MicroBatchRunner
 
+HEADS = {head.name: head for head in (SequenceHead(), WordHead(), SpanHead(), TextHead())}
 RNG = np.random.default_rng
 TEXTS = [" ".join(tiny.SENTENCES[i : i + 1 + i % 3]) + " zebras" for i in range(7)]
 
@@ -35,11 +38,11 @@ def prepare(folder, head, labels=(), transfer=None):
     """Return a runner, its tokenizer, and the same network as a plain transformers model."""
     model = tiny.load(folder)
     tokenizer = with_causal_template(model.tokenizer, "") if model.causal else model.tokenizer
-    task_model = build_task_model(model, transfer or TransferMethod(), head, labels, TaskVocabulary(tokenizer), 0)
+    task_model = (transfer or FullFinetuning()).build(model, HEADS[head], labels, TaskVocabulary(tokenizer), 0)
     return (
         MicroBatchRunner(task_model.forward, Hardware("cpu", "fp32")),
         tokenizer,
-        model.task_model(head, labels, 0).eval(),
+        HEADS[head].build(model, labels, 0).eval(),
     )
 
 
@@ -61,7 +64,7 @@ def test_a_tag_is_read_at_the_first_subword(zoo, kind):
     runner, tokenizer, reference = prepare(zoo.subword_folder(kind), "word", "abcde")
     anchors = [[start for start, _ in TaggedWords(text.split(), []).spans] for text in TEXTS]
     tags = [RNG(0).integers(5, size=len(row)) for row in anchors]
-    objective, losses = TokenClassification(tokenize_for_head("word", tokenizer, zip(TEXTS), 128), anchors, tags), []
+    objective, losses = TokenClassification(WordHead().tokenize(tokenizer, zip(TEXTS), 128), anchors, tags), []
     for text, starts, gold, predicted in zip(TEXTS, anchors, tags, objective.predict(runner), strict=True):
         encoded = tokenizer(text, return_tensors="pt", return_token_type_ids=False)
         logits = reference(**encoded).logits[0, [encoded.char_to_token(start) for start in starts]]
@@ -76,7 +79,7 @@ def test_each_word_of_a_long_sentence_is_trained_on_once(zoo, length):
     ids = np.array(tokenizer.convert_tokens_to_ids(words))
     anchors = [start for start, _ in TaggedWords(words, []).spans]
     items = all_instances(
-        TokenClassification(tokenize_for_head("word", tokenizer, [[" ".join(words)]], length), [anchors], [ids])
+        TokenClassification(WordHead().tokenize(tokenizer, [[" ".join(words)]], length), [anchors], [ids])
     )
     assert np.concatenate([item.targets for item in items]).tolist() == ids.tolist()
     assert all((item.inputs.ids[item.positions] == item.targets).all() for item in items)
@@ -142,7 +145,7 @@ def reference_loss(network, tokenizer, prompt, answer, end):
 @pytest.mark.parametrize("name", ["gpt2", "t5", "flan"])
 def test_generation_matches_transformers(zoo, name):
     runner, tokenizer, reference = prepare(zoo.writer(name), "text")
-    texts, forward = tokenize_for_head("text", tokenizer, zip(TEXTS), 100), runner.forward
+    texts, forward = TextHead().tokenize(tokenizer, zip(TEXTS), 100), runner.forward
     prompter = PromptBuilder(tokenizer, forward.decoder_start, forward.max_length, "the king", " again")
     prompts, answers = [f"the king {text} again" for text in TEXTS], tiny.SENTENCES[20:27]
 
@@ -169,7 +172,7 @@ def test_generation_matches_transformers(zoo, name):
 
 def test_a_prompt_shows_its_examples_and_truncates_the_longest_texts(zoo):
     tokenizer = with_causal_template(tiny.load(zoo.subword_folder("gpt2")).tokenizer, "")
-    texts = tokenize_for_head("text", tokenizer, [["the dog"], [" ".join(tiny.SENTENCES[:3])], ["the cat"]], 100)
+    texts = TextHead().tokenize(tokenizer, [["the dog"], [" ".join(tiny.SENTENCES[:3])], ["the cat"]], 100)
     shown = [(texts[row].ids.tolist(), answer) for row, answer in enumerate(["yes", "no"])]
     whole, truncated = PromptBuilder(tokenizer, None, 500, "Q:", "\nA:", shown).prompt(texts[2].ids.tolist(), 2)
     expected = f"Q: the dog\nA: yes\n\nQ: {' '.join(tiny.SENTENCES[:3])}\nA: no\n\nQ: the cat\nA:"
@@ -213,7 +216,7 @@ def test_a_generative_model_with_swapped_rows_is_the_same_under_other_ids(zoo, n
 @pytest.mark.parametrize(("name", "head"), [("roberta", "word"), ("gpt2", "sequence"), ("t5", "text")])
 def test_lora_starts_as_the_model_and_trains_only_itself_and_the_head(zoo, name, head):
     folder = zoo.folder(name) if name == "roberta" else zoo.writer(name)
-    runner, tokenizer, reference = prepare(folder, head, "ab", TransferMethod("lora", rank=2))
+    runner, tokenizer, reference = prepare(folder, head, "ab", Lora(rank=2))
     trained = {name for name, value in runner.model.named_parameters() if value.requires_grad}
     heads = {"word": {"classifier.weight", "classifier.bias"}, "sequence": {"score.weight"}, "text": set()}[head]
     maps = {"roberta": 12, "gpt2": 8, "t5": 32}[name]
@@ -233,7 +236,7 @@ def test_random_weights_keep_nothing_of_the_checkpoint(zoo):
 
 def test_a_frozen_model_gives_a_mix_of_its_layers_cached_or_not(zoo):
     model = zoo.load("bert")
-    task_model = build_task_model(model, TransferMethod("frozen"), "word", "ab", TaskVocabulary(model.tokenizer), 0)
+    task_model = FrozenTransformer().build(model, WordHead(), "ab", TaskVocabulary(model.tokenizer), 0)
     tokens, padded = tiny.encode(model, tiny.pairs(3))
     frozen, inputs = task_model.frozen, task_model.forward.padded([tokens[row] for row in range(3)])
     frozen.weights.data, frozen.scale.data = torch.tensor([0.0, 1.0, -1.0]), torch.tensor(2.0)
@@ -259,7 +262,7 @@ def test_t5s_new_rows_have_its_own_scale_and_an_untied_output_stays_untied(zoo):
 
 def test_generation_that_overflows_on_one_text_gives_no_score(zoo):
     runner, tokenizer, _ = prepare(zoo.writer("flan"), "text")
-    texts = tokenize_for_head("text", tokenizer, [["the dog"], ["a cat"]], 20)
+    texts = TextHead().tokenize(tokenizer, [["the dog"], ["a cat"]], 20)
     runner.model.shared.weight.data[np.setdiff1d(texts[1].ids, texts[0].ids)] = torch.inf
     with pytest.raises(Diverged):
         TextGeneration(texts, PromptBuilder(tokenizer, 0, None, "", ""), [], 2).predict(runner)

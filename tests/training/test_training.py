@@ -17,6 +17,7 @@ from oolong.models.execution.attention import PackedAttention
 from oolong.models.execution.cpu_layers import use_cpu_layers
 from oolong.models.execution.dropout import dropout
 from oolong.models.execution.forward import ForwardPass
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.tokenization.tokenizer import with_causal_template
 from oolong.models.tokenization.tokens import Tokens, tokenize
 from oolong.models.tokenization.windows import tokenize_windows
@@ -48,7 +49,7 @@ def test_fine_tuning_gradient_is_that_of_a_padded_batch(zoo, name, pack, labels)
     model = zoo.load(name, dropout=False)
     tokens, padded = tiny.encode(model, tiny.pairs(11))
     targets = RNG(0).integers(3, size=11) if labels else RNG(0).random(11)
-    network = model.task_model("sequence", labels, seed=0)
+    network = SequenceHead().build(model, labels, seed=0)
     reference = copy.deepcopy(network).train()
     expected = reference(**padded, labels=torch.tensor(targets, dtype=torch.long if labels else torch.float))
     expected.loss.backward()
@@ -85,7 +86,7 @@ def test_masked_lm_gradient_is_that_of_a_padded_batch(zoo, name, pack):
 def test_a_padding_token_in_the_text_is_treated_as_transformers_treats_it(zoo):
     model = zoo.load("roberta")
     tokens, padded = tiny.encode(model, [["the <pad> dog ran"], ["the cat"]])
-    network = model.task_model("sequence", ["a", "b"], 0).eval()
+    network = SequenceHead().build(model, ["a", "b"], 0).eval()
     expected = network(**padded).logits.detach()
     np.testing.assert_allclose(
         SequenceClassification(tokens, np.zeros(2)).predict(tiny.runner(model, network)), expected, atol=1e-5
@@ -110,14 +111,14 @@ def test_a_whole_run_ends_at_the_weights_of_transformers_trainer(zoo, name, tmp_
         def _get_train_sampler(self, *_):
             return Epochs()
 
-    reference = model.task_model("sequence", ["a", "b"], 0)
+    reference = SequenceHead().build(model, ["a", "b"], 0)
     arguments = transformers.TrainingArguments(
         tmp_path, per_device_train_batch_size=8, learning_rate=1e-3, warmup_steps=2, use_cpu=True, save_strategy="no"
     )
     rows = [{"input_ids": tokens[i].ids.tolist(), "label": int(targets[i])} for i in range(20)]
     ReferenceTrainer(reference, arguments, transformers.DataCollatorWithPadding(model.tokenizer), rows).train()
 
-    network = model.task_model("sequence", ["a", "b"], 0, used_ids=np.unique(tokens.ids))
+    network = SequenceHead().build(model, ["a", "b"], 0, used_ids=np.unique(tokens.ids))
     Trainer(tiny.runner(model, network), SequenceClassification(tokens, targets), config).run()
     model.save(network, tmp_path / "kept")
     kept = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "kept")
@@ -165,7 +166,7 @@ def test_running_out_of_memory_keeps_the_batch(zoo):
     model = zoo.load("bert", dropout=False)
     objective = SequenceClassification(tokenize(model.tokenizer, tiny.pairs(12), 128), np.arange(12) % 2)
     items = objective.items(range(12), RNG(0))
-    roomy, cramped = (tiny.runner(model, model.task_model("sequence", ["a", "b"], 0)) for _ in range(2))
+    roomy, cramped = (tiny.runner(model, SequenceHead().build(model, ["a", "b"], 0)) for _ in range(2))
     calls = []
 
     def small_device(_, __, states):
@@ -183,7 +184,7 @@ def test_a_nan_loss_is_an_error_not_a_score(zoo):
     model = zoo.load("bert")
     objective = SequenceClassification(tokenize(model.tokenizer, tiny.pairs(4), 128), np.full(4, 1e30))
     with pytest.raises(Diverged, match="step 1"):
-        Trainer(tiny.runner(model, model.task_model("sequence", [], 0)), objective, TrainConfig(2, 4, 1e-3, 0, 1)).run()
+        Trainer(tiny.runner(model, SequenceHead().build(model, [], 0)), objective, TrainConfig(2, 4, 1e-3, 0, 1)).run()
 
 
 def test_masking_follows_the_recipe(zoo):
@@ -263,7 +264,7 @@ def test_a_packed_pass_never_reads_from_the_device(zoo, name):
     for network, objective in (
         (model.language_model(0), MaskedLM(tokens, model.tokenizer)),
         (
-            model.task_model("sequence", ["a", "b"], 0, np.unique(tokens.ids)),
+            SequenceHead().build(model, ["a", "b"], 0, np.unique(tokens.ids)),
             SequenceClassification(tokens, np.arange(6) % 2),
         ),
     ):

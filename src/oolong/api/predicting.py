@@ -24,7 +24,8 @@ from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.store.folder import MANIFEST, Store
 from oolong.tasks.kinds.generation import Generation
 
-_RUN_COLUMNS = [column for column in COLUMNS if column not in ("eval_set", "metric", "score")]  # they identify a run
+# The columns that identify a run.
+_RUN_COLUMNS = [column for column in COLUMNS if column not in ("eval_set", "metric", "score", "stale")]
 Texts = str | Sequence[Text] | None
 
 
@@ -128,8 +129,8 @@ def _find_saved_model(store: Store, where: Mapping[str, object]) -> tuple[Path, 
         except ValueError:
             return False
 
-    for column in where.keys() - set(_RUN_COLUMNS):
-        raise unknown_name("column", column, _RUN_COLUMNS)
+    if unknown := where.keys() - set(_RUN_COLUMNS):
+        raise unknown_name("column", min(unknown), _RUN_COLUMNS)
     saved = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
     if not saved:
         raise InputError(f"{store.root}: no model was kept; run the study with `finetune: {{keep_models: true}}`")
@@ -159,7 +160,7 @@ def _read_input(
 def _fill(name: str, lines: list[str] | None, condition: Condition, top: int, seed: int, parser: str) -> Predictions:
     """Fill in the blanks of `lines`, or of the built-in probes, both unshifted and under `condition`."""
     source = ModelSource(locate(name, Path.cwd()))
-    if source.info.family != "encoder" or source.info.missing_lm_head or not source.info.has_lm_class:
+    if source.info.family != "encoder" or not source.info.has_lm_head:
         raise InputError(f"{name} is neither a model that a study kept nor a masked language model with its head")
 
     from oolong.inference.fill_mask import PROBES, fill_masks

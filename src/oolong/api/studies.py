@@ -19,7 +19,7 @@ from oolong.config.presets import write_preset
 from oolong.executors.hardware import hardware_for
 from oolong.executors.local import run_locally
 from oolong.executors.slurm.submit import submit
-from oolong.models.transfer import TRANSFER_METHODS
+from oolong.models.transfer.registry import METHODS as TRANSFER_METHODS
 from oolong.planning.advice import memory_warnings
 from oolong.planning.overview import describe_plan, stale_message
 from oolong.planning.plan import Plan, make_plan
@@ -217,7 +217,7 @@ def catalogue(*, plugins: Sequence[PathLike] = (), order_models: PathLike | None
     return {
         "shifts": Registry(plugins).summaries(),
         "tasks": {"glue": "all nine GLUE tasks"} | tasks,
-        "transfer methods": dict(TRANSFER_METHODS),
+        "transfer methods": {name: method.summary for name, method in TRANSFER_METHODS.items()},
         "alignment methods": summaries(),
         "ordering models": describe_models(optional_path(order_models)),
     }

@@ -11,7 +11,8 @@ from oolong.config.settings import Distinct, Finetune, OneOrMore, Regimes, Sched
 from oolong.data.corpus import CORPORA
 from oolong.data.formats.header import Layout
 from oolong.data.formats.text_files import Encoding, uncompressed_name
-from oolong.models.transfer import TRANSFER_METHODS, WORD_LEVEL_METHODS
+from oolong.models.transfer.base import TransferMethod
+from oolong.models.transfer.registry import DEFAULT_METHOD, METHODS
 from oolong.pretraining.recipe import Sizes
 from oolong.tasks.builtin import BUILTIN_TASKS
 from oolong.tasks.kinds.base import TaskKind
@@ -85,21 +86,26 @@ class ModelEntry(Options):
         return self.label or (f"{self.name} (adapted)" if self.adapt else self.name) or self._unnamed
 
     @property
+    def transfer(self) -> TransferMethod:
+        """The method that the entry names, or else a transformer's default."""
+        return METHODS[self.method] if self.method else DEFAULT_METHOD
+
+    @property
     def _unnamed(self) -> str:
         return "-".join(filter(None, [self.pretrain.kind if self.pretrain else None, self.method]))
 
     @property
     def title(self) -> str:
         """The name in messages and job titles. It includes the method where the name alone would be ambiguous."""
-        is_plain = self.label or not self.name or self.method in (None, "finetune", self.name)
+        is_plain = self.label or not self.name or self.transfer.tunes_checkpoint or self.method == self.name
         return self.model if is_plain else f"{self.name} ({self.method})"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method is not None and self.method not in TRANSFER_METHODS:
-            raise ValueError(str(unknown_name("method", self.method, TRANSFER_METHODS)))
+        if self.method is not None and self.method not in METHODS:
+            raise ValueError(str(unknown_name("method", self.method, METHODS)))
         if self.pretrain and self.pretrain.kind:
-            if self.name or self.adapt or self.method in (*WORD_LEVEL_METHODS, "random"):
+            if self.name or self.adapt or self.transfer.word_model or not self.transfer.is_pretrained:
                 raise ValueError(
                     "a model with `pretrain.kind` is a new transformer; leave out `name`, `adapt` and `method`"
                 )
@@ -107,16 +113,16 @@ class ModelEntry(Options):
                 raise ValueError(
                     "pretrain: a transformer is pretrained with each of the study's `seeds`; leave out `seed`"
                 )
-        elif self.pretrain and (self.name or WORD_LEVEL_METHODS.get(self.method or "", "scratch") == "scratch"):
+        elif self.pretrain and (self.name or not self.transfer.word_model or not self.transfer.is_pretrained):
             raise ValueError(
                 "`pretrain` replaces `name`, and needs the method vectors-frozen, vectors-tuned, cove or elmo; "
                 "for a transformer, give it `kind: gpt` or `kind: bert`"
             )
         elif self.pretrain and (keys := sorted(self.pretrain.model_fields_set & _TRANSFORMER_KEYS)):
             raise ValueError(f"pretrain: `{keys[0]}` is for a transformer, which has a `kind`")
-        if self.pretrain and self.method != "cove" and (self.pretrain.target or self.pretrain.vectors):
+        if self.pretrain and not self.transfer.needs_parallel_text and (self.pretrain.target or self.pretrain.vectors):
             raise ValueError("pretrain: `target` and `vectors` are for CoVe")
-        if not (self.name or self.pretrain or self.method == "scratch"):
+        if self.transfer.needs_model and not (self.name or self.pretrain):
             raise ValueError("give a `name`: a model on the hub, a folder, or a file of word vectors")
         return self
 

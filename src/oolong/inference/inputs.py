@@ -26,8 +26,9 @@ class InputFormat:
     def from_texts(self, texts: str | Sequence[Text]) -> list[Example]:
         examples = []
         for row, text in enumerate([texts] if isinstance(texts, str) else texts):
-            cells = [text] if isinstance(text, str) else [list(text)] if self.kind.head == "word" else text
-            examples.append(self._example(row, list(cells), None))
+            cell = text if isinstance(text, str) else list(text)
+            is_pair = isinstance(cell, list) and not self.kind.has_given_words
+            examples.append(self._example(row, list(cell) if is_pair else [cell], None))
         return examples
 
     def from_table(self, table: Table, columns: Sequence[Column]) -> list[Example]:

@@ -12,8 +12,9 @@ from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, Workload
 from oolong.jobs.providers import ModelJob, checkpoint_name
 from oolong.jobs.training import TrainingJob
-from oolong.models.transfer import TransferMethod
+from oolong.models.transfer.registry import DEFAULT_METHOD
 from oolong.store.folder import Store
+from oolong.store.records import PretrainRecord, Record
 from oolong.training.hardware import Hardware
 
 
@@ -32,25 +33,19 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
         return self.gpus
 
     def key_fields(self) -> dict[str, Any]:
-        return (
-            super().key_fields()
-            | {"mask_rate": self.mask_rate}
-            | ({"checkpoints": self.checkpoints} if self.checkpoints else {})
-        )
-
-    def cost(self, hardware: Hardware) -> Cost:
-        steps = self.config.steps
-        work = Workload(steps, self.epochs(steps), "finetune", self.train == "all", "lm", self._predicted_share)
-        return self.training_cost(work, hardware, saves_model=1 + len(self.checkpoints))
-
-    def memory(self, hardware: Hardware) -> float:
-        return self.training_memory(TransferMethod(), True, self._predicted_share, hardware)
+        return super().key_fields() | {"mask_rate": self.mask_rate, "checkpoints": self.checkpoints}
 
     @property
-    def _predicted_share(self) -> float:
-        return 1 if self.model.info and self.model.info.family == "causal" else self.mask_rate
+    def workload(self) -> Workload:
+        steps = self.config.steps
+        work = Workload(DEFAULT_METHOD, self.tokens.head, steps, self.epochs(steps), self.train != "all")
+        is_causal = self.model.info and self.model.info.family == "causal"
+        return work._replace(lm_share=1 if is_causal else self.mask_rate, evaluations=2)  # before and after
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def cost(self, hardware: Hardware) -> Cost:
+        return self.training_cost(hardware, saved_models=1 + len(self.checkpoints))
+
+    def run(self, context: JobContext, out: Path) -> Record:
         from oolong.training.language_model import lm_objective, lm_runner, train_lm
 
         runtime, model = context.start_training(self), self.model.load(context.store, self.config.seed)
@@ -77,10 +72,13 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
         model.save(runner.model, out / "model")
         for folder in saved.values():
             shutil.copytree(folder, out / folder.name)
-        results: dict[str, Any] = {"held_out_loss": held_out_loss, "new_lm_head": list(model.missing_lm_head)}
         scale = self._bits_per_byte_scale(context.store, model)
-        results["held_out_bits_per_byte"] = {when: loss and loss * scale for when, loss in held_out_loss.items()}
-        return self.record_training(trainer, out) | results
+        return PretrainRecord(
+            **self.record_training(trainer, out),
+            held_out_loss=held_out_loss,
+            held_out_bits_per_byte={when: loss and loss * scale for when, loss in held_out_loss.items()},
+            new_lm_head=list(model.missing_lm_head),
+        )
 
     def _bits_per_byte_scale(self, store: Store, model: Any) -> float:
         """Return the factor from the held-out loss per token to bits per byte of the unshifted text.

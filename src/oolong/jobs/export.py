@@ -1,40 +1,103 @@
 """The files that a kept model needs beside its weights, so that it can process new text as it did its task's."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from oolong.common.files import write_json
+from oolong.common.options import Options
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
+from oolong.models.heads.base import Head
+from oolong.models.transfer.base import TransferMethod
+from oolong.models.transfer.registry import METHODS
 from oolong.store.folder import Store
+from oolong.store.records import Shifts
 from oolong.tasks.builtin import BUILTIN_TASKS
+from oolong.tasks.kinds.base import TaskFormat
+from oolong.tasks.kinds.registry import get_kind
 
 FORMAT = 2
-DESCRIPTION, WORD_COUNTS, WORD_REPAIR = "task.json", "word-counts.json", "word-repair.json"
+DESCRIPTION = "task.json"
+WORD_COUNTS = "word-counts.json"
+WORD_REPAIR = "word-repair.json"
 LEXICONS = "lexicons.json"  # those that `gloss` learnt, by key
 LANGUAGES = "languages"  # has a folder for each language of an adapted model
 
 
-def export_preprocessing(tokens: TokenizeJob, store: Store, training: dict[str, Any], folder: Path) -> None:
-    """Write task.json, with the fine-tuning job's entries `training`, and copy any word lists that the text needs."""
-    text, task, tokenizer = tokens.text, tokens.text.data.task, tokens.tokenizer.resolve(store)
+class OtherText(Options):
+    """A condition that trains the same model, and shifts the evaluation text in its own way."""
+
+    condition: Any
+    text_shifts: Shifts
+
+
+class ConditionSource(Options):
+    """What a kept model needs in order to rebuild its condition without the study file."""
+
+    condition: Any  # as the study wrote it
+    base: str
+    plugins: list[str]
+    order_models: str | None
+    parser: str
+    lexicons: dict[str, str]  # each language's key in LEXICONS
+    other_texts: dict[str, OtherText]  # by the key of the text
+
+
+class Description(ConditionSource):
+    """The content of a kept model's DESCRIPTION."""
+
+    format: int = FORMAT
+    form: dict[str, Any]  # the key fields of its `TaskFormat`
+    use: dict[str, Any]  # the key fields of its `TransferMethod`
+    head_options: dict[str, Any]
+    fields: int  # texts per example
+    columns: list[list[str]]  # their names in the task, as alternatives
+    whole_spans: bool
+    max_length: int
+    causal: bool
+    text_shifts: Shifts
+    language: str | None
+    seed: int
+    trained_words: dict[str, int]
+
+    @property
+    def task_format(self) -> TaskFormat:
+        fields = self.form | {name: tuple(self.form[name]) for name in ("labels", "label_words")}
+        return TaskFormat(get_kind(fields.pop("kind")), **fields)
+
+    @property
+    def head(self) -> Head:
+        return replace(self.task_format.head, **self.head_options)
+
+    @property
+    def transfer(self) -> TransferMethod:
+        options = dict(self.use)
+        return replace(METHODS[options.pop("method")], **options)
+
+
+def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **training: Any) -> None:
+    """Write the `Description`, with the fine-tuning job's entries, and copy any word lists that the text needs."""
+    text = tokens.text
+    task = text.data.task
     assert task
-    # A built-in task's columns have one set of names in its official files, and another on the hub.
-    builtin = [BUILTIN_TASKS[task.name].hub_text] if task.name in BUILTIN_TASKS else []
-    columns = [task.splits["train"].text or task.kind.text_columns, *builtin]
-    description = {
-        "format": FORMAT,
-        "fields": len(text.data.stats.samples["train"][0]),
-        "columns": [names for names in columns if all(isinstance(name, str) for name in names)],
-        "whole_spans": text.data.has_spans and task.whole_spans,
-        "max_length": tokens.max_length,
-        "causal": bool(tokenizer and tokenizer.causal),
-        "text_shifts": text.identities,
-        "language": text.data.language("train"),
-        "drops_added_spaces": True,
-    }
-    write_json(folder / DESCRIPTION, description | training)
+    columns = [task.splits["train"].text or task.kind.text_columns]
+    if task.name in BUILTIN_TASKS:  # its columns have other names on the hub than in its official files
+        columns.append(BUILTIN_TASKS[task.name].hub_text)
+    tokenizer = tokens.tokenizer.resolve(store)
+    description = Description(
+        head_options=vars(tokens.head),
+        fields=len(text.data.stats.samples["train"][0]),
+        columns=[list(map(str, names)) for names in columns if all(isinstance(name, str) for name in names)],
+        whole_spans=text.data.has_spans and task.whole_spans,
+        max_length=tokens.max_length,
+        causal=bool(tokenizer and tokenizer.causal),
+        text_shifts=text.identities,
+        language=text.data.language("train"),
+        **training,
+    )
+    write_json(folder / DESCRIPTION, description.model_dump())
     shifted = [job for job in (text, *tokens.other_texts) if isinstance(job, ShiftTextJob)]
     if lexicons := {job.key: job.lexicon(store) for each in shifted for job in each.lexicons}:
         write_json(folder / LEXICONS, lexicons, indent=None)

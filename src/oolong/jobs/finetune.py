@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from oolong.common.progress import track
 from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
-from oolong.jobs.export import LANGUAGES, export_preprocessing
+from oolong.jobs.export import LANGUAGES, ConditionSource, export_preprocessing
 from oolong.jobs.text import TextJob
 from oolong.jobs.training import TrainingJob
-from oolong.models.transfer import TASK_WIDTH, TransferMethod
+from oolong.models.transfer.base import TransferMethod
 from oolong.store.folder import JobFiles, Store
+from oolong.store.records import FinetuneRecord
+from oolong.tasks.evaluation import Scored
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
 from oolong.training.config import Validation
 from oolong.training.hardware import Hardware
@@ -29,11 +31,9 @@ if TYPE_CHECKING:
 Sets = dict[TextJob, dict[str, ShiftedSplit]]  # the evaluation sets in each version of the text, by name
 
 # For the time estimate.
-WORD_FEATURE_WIDTHS = {"scratch": 100, "vectors-frozen": 100, "vectors-tuned": 100, "cove": 400, "elmo": 1024}
 TASK_NETWORK_STEP_SECONDS = 0.02  # apart from its matrix products
 GENERATION_FACTOR = 4  # generating a token costs as much as reading this many
 TOKENS_PER_WORD = 1.4
-ANSWER_SHARE = 0.5  # of a generation task's tokens, for the memory estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class FinetuneJob(TrainingJob):
     task_format: TaskFormat
     transfer: TransferMethod
     validation: Validation
-    export: dict[str, Any] | None = None  # if the model is kept: how to rebuild its condition outside the study
+    export: ConditionSource | None = None  # if the model is kept: how to rebuild its condition outside the study
     rivals: tuple["FinetuneJob", ...] = ()  # the same run at the other learning rates, if only the best is to finish
     adapted: AdaptedSets | None = None  # if set, the word embeddings are frozen, so that others can replace them
 
@@ -74,27 +74,30 @@ class FinetuneJob(TrainingJob):
             fields |= {"savings": self.validation.key_fields(), "rival_learning_rates": rates}
         return fields | ({"adapted": self.adapted.key_fields(bool(self.export))} if self.adapted else {})
 
-    def cost(self, hardware: Hardware) -> Cost:
-        task, method = self.task_format, self.transfer.method
+    @property
+    def workload(self) -> Workload:
+        task = self.task_format
         steps = self.config.steps + len(self.rivals) * (self.validation.prune_at or 0)  # as if it never stops early
-        updates_layers = self.train == "all" and method in ("finetune", "random")
-        answer = TOKENS_PER_WORD * self.tokens.text.data.stats.answer_words + 2 if task.head == "text" else 0
-        prompting = 1 + (task.shots or 0), answer, 1 if task.labels else GENERATION_FACTOR * task.beams
-        work = Workload(steps, self.epochs(steps), method, updates_layers, task.head, bool(task.window), *prompting)
-        seconds, size = self.training_cost(work, hardware, saves_model=bool(self.export))
+        work = Workload(self.transfer, task.head, steps, self.epochs(steps), only_embeddings=self.train != "all")
+        if not task.head.generates:
+            return work._replace(lm_share=task.head.predicted_share)
+        return work._replace(
+            texts_per_prompt=1 + (task.shots or 0),
+            answer_tokens=TOKENS_PER_WORD * self.tokens.text.data.stats.answer_words + 2,
+            decoding_factor=1 if task.labels else GENERATION_FACTOR * task.beams,
+        )
+
+    def cost(self, hardware: Hardware) -> Cost:
+        seconds, size = self.training_cost(hardware, saved_models=1 if self.export else 0)
         if self.transfer.has_task_network:
-            width = self.model.info.width if self.model.info else WORD_FEATURE_WIDTHS[method]
             tokens = {split: total for split, (_, total, _) in self.tokens.token_sums.items()}
-            passes = 3 * work.epochs * tokens.pop("train") + sum(tokens.values())
-            flops = passes * 16 * TASK_WIDTH * (width + TASK_WIDTH)
-            seconds += flops / flops_per_second(hardware, RECURRENT_EFFICIENCY) + steps * TASK_NETWORK_STEP_SECONDS
+            read = 3 * self.workload.epochs * tokens.pop("train") + sum(tokens.values())
+            flops = read * self.transfer.task_network_flops(self.model.info)
+            seconds += flops / flops_per_second(hardware, RECURRENT_EFFICIENCY)
+            seconds += self.workload.steps * TASK_NETWORK_STEP_SECONDS
         return Cost(seconds, size)
 
-    def memory(self, hardware: Hardware) -> float:
-        predicted_share = {"text": ANSWER_SHARE, "likelihood": 1}.get(self.task_format.head, 0)
-        return self.training_memory(self.transfer, bool(predicted_share), predicted_share, hardware)
-
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> FinetuneRecord:
         from oolong.models.languages import save_language
         from oolong.tasks.finetuning import Candidate, FineTuner
 
@@ -112,18 +115,18 @@ class FinetuneJob(TrainingJob):
         tuner = FineTuner(splits, self.transfer, trained, context.start_training(self), self.gradient_checkpointing)
         candidates = [Candidate(job.config, partial(job.model.load, store, seed)) for job in (self, *self.rivals)]
         model, trainer = tuner.train(candidates, self.validation)
-        tuner.record |= self.score(store, tuner, trainer, sets, out)
+        scored = self.score(store, tuner, trainer, sets, out)
         if self.validation.scored:
             tuner.score_held_out(self._held_out_split(store, train), trainer.runner)
         if self.export and model.save:
             model.save(out / "model")
-            training = {"seed": seed, **self.export, "trained_words": tuner.vocabulary.trained_words}
+            training = {"seed": seed, "trained_words": tuner.vocabulary.trained_words} | self._task_fields()
             for name, job in self.adapted.jobs.items() if self.adapted else ():
                 save_language(job.load_model(store, seed), out / "model" / LANGUAGES / name)
-            export_preprocessing(tokens, store, self._task_fields() | training, out / "model")
-        return self.record_training(trainer, out) | tuner.record
+            export_preprocessing(tokens, store, out / "model", **self.export.model_dump(), **training)
+        return cast(FinetuneRecord, {**self.record_training(trainer, out), **tuner.record, **scored})
 
-    def score(self, store: Store, tuner: "FineTuner", trainer: "Trainer", sets: Sets, out: Path) -> dict[str, Any]:
+    def score(self, store: Store, tuner: "FineTuner", trainer: "Trainer", sets: Sets, out: Path) -> Scored:
         """Write the predictions on each version of the evaluation sets, and return their entries in the record."""
         import pyarrow.parquet as pq
 
@@ -131,7 +134,8 @@ class FinetuneJob(TrainingJob):
         for text, named in track(sets.items(), "scoring", len(sets)) if len(sets) > 1 else sets.items():
             records[text.key], predictions = tuner.evaluate(trainer, self._with_embeddings(store, text, named))
             pq.write_table(predictions, out / f"predictions{self.tokens.file_suffix(text)}.parquet")
-        return records.pop(self.tokens.text.key) | ({"other_texts": records} if records else {})
+        own = records.pop(self.tokens.text.key)
+        return {**own, "other_texts": records} if records else own
 
     def _with_embeddings(
         self, store: Store, text: TextJob, splits: dict[str, ShiftedSplit]

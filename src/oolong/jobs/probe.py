@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -11,7 +11,9 @@ from safetensors.numpy import save_file
 from oolong.common.progress import track
 from oolong.data.examples import sample_rows
 from oolong.jobs.finetune import FinetuneJob, Sets
+from oolong.models.heads.labels import SequenceHead
 from oolong.store.folder import Store
+from oolong.tasks.evaluation import Scored
 
 if TYPE_CHECKING:
     from oolong.tasks.finetuning import FineTuner
@@ -31,24 +33,23 @@ class ProbeJob(FinetuneJob):
     def epochs(self, steps: int) -> float:
         return 1
 
-    def score(self, store: Store, tuner: "FineTuner", trainer: "Trainer", sets: Sets, out: Path) -> dict[str, Any]:
+    def score(self, store: Store, tuner: "FineTuner", trainer: "Trainer", sets: Sets, out: Path) -> Scored:
         from oolong.tasks.probing import Prober
 
-        prober, layers = (
-            Prober(trainer.runner, trainer.objective, len(self.task_format.labels)),
-            self.transfer.layers or (),
-        )
+        layers = self.transfer.layers or ()
+        prober = Prober(trainer.runner, trainer.objective, len(self.task_format.labels))
         prober.cache(split.tokens for split in tuner.splits)
         records = {}
         for position, layer in enumerate(track(layers, "probing", len(layers))):
             prober.fit(position)
-            (folder := out / f"layer-{layer}").mkdir()
+            folder = out / f"layer-{layer}"
+            folder.mkdir()
             records[str(layer)] = super().score(store, tuner, trainer, sets, folder)
         for text, named in sets.items():
             name, split = next(iter(named.items()))
             size, texts = text.data.sizes[name], self.tokens.texts(store, text, name)
             chosen = np.isin(np.arange(size), sample_rows(size, STATE_EXAMPLES, 0))
-            tokens = self.tokens.tokenize(text, split.tokenizer, itertools.compress(texts, chosen), "sequence")
+            tokens = self.tokens.tokenize(text, split.tokenizer, itertools.compress(texts, chosen), SequenceHead())
             states = prober.mean_states(tokens).astype(np.float16)
             save_file({"states": states}, out / f"states{self.tokens.file_suffix(text)}.safetensors")
-        return records[str(layers[-1])] | {"layers": records}
+        return {**records[str(layers[-1])], "layers": records}

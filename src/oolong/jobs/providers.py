@@ -43,7 +43,9 @@ class TokenizerProvider:
     @property
     def fingerprint(self) -> str:
         """Identifies the tokenizer in job keys, even before it exists."""
-        return str(self.source.info["fingerprint"] if self.source else self.job.key if self.job else "words")
+        if self.source:
+            return self.source.info.fingerprint
+        return self.job.key if self.job else "words"
 
     def resolve(self, store: Store) -> TokenizerSource | None:
         if self.job:
@@ -71,7 +73,8 @@ class ModelProvider:
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        return (job,) if isinstance(job := self.updated_by or self.origin, Job) else ()
+        source = self.updated_by or self.origin
+        return (source,) if isinstance(source, Job) else ()
 
     @property
     def revision(self) -> str | None:
@@ -80,9 +83,7 @@ class ModelProvider:
 
     def key_fields(self) -> dict[str, Any]:
         changes = {"random_weights": self.random_weights, "model_shifts": self.shift_identities}
-        return (
-            {"model_revision": self.revision} | changes | ({"checkpoint": self.checkpoint} if self.checkpoint else {})
-        )
+        return {"model_revision": self.revision, "checkpoint": self.checkpoint} | changes
 
     def load(self, store: Store, seed: int) -> Any:
         """Return a `Pretrained` or, for a word-level model, a `WordModel`."""

@@ -71,7 +71,7 @@ class ReorderJob(TextJob):
         pairs, more = list(zip(texts[0], texts[-1], strict=True)), [*corpus.held_out, *corpus.train, *corpus.entries]
         if self.target is None:
             pairs, more = ([(text, renamed(text)) for text, _ in part] for part in (pairs, more))
-        numbered = dict(align_words(pairs, more, segmented=self._is_tagging))
+        numbered = dict(align_words(pairs, more, segmented=self.task_kind.has_given_words))
         forward = [numbered[i] for i in range(len(pairs))]
 
         record: dict[str, Any] = {"linked": [], "notes": corpus.notes if self.target else []}
@@ -87,15 +87,11 @@ class ReorderJob(TextJob):
         unlinked = sum(not alignment.links.any() for alignment in forward)
         return record | {"examples": by_length[:SHOWN_EXAMPLES], "without_links": unlinked}
 
-    @property
-    def _is_tagging(self) -> bool:
-        return self.task_kind.head == "word"
-
     def _texts(self, example: Example) -> Sequence[str]:
         """Return the texts to align. A tagged word may hold spaces, as in Vietnamese, but must move as one."""
-        return (
-            [" ".join("_".join(word.split()) for word in example.label.words)] if self._is_tagging else example.fields
-        )
+        if not self.task_kind.has_given_words:
+            return example.fields
+        return [" ".join("_".join(word.split()) for word in example.label.words)]
 
     def _rows(
         self, examples: Sequence[Example], alignments: Sequence["Alignment"], orders: Sequence[list[int]]
@@ -107,7 +103,7 @@ class ReorderJob(TextJob):
         fields, spans = zip(alignments, orders, strict=True), (self.data.has_spans, self.data.task.whole_spans)
         for example in examples:
             own, shifts = [next(fields) for _ in example.fields], []
-            if self._is_tagging:
+            if self.task_kind.has_given_words:
                 starts = [0, *itertools.accumulate(len(word.split()) for word in example.label.words)]
                 shifts = [_GivenOrder(order=tuple(j for i in own[0][1] for j in range(starts[i], starts[i + 1])))]
             else:

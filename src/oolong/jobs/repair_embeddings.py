@@ -32,7 +32,7 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
     stages: Stages
 
     def key_fields(self) -> dict[str, Any]:
-        tokenizer = self.new_tokenizer and self.new_tokenizer.info["fingerprint"]
+        tokenizer = self.new_tokenizer and self.new_tokenizer.info.fingerprint
         training = self.stages.model_dump() if self.stages.steps else None
         return super().key_fields() | {"tokenizer": tokenizer, "segment_rows": self.token_types, "train": training}
 

@@ -18,7 +18,7 @@ from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
-from oolong.models.head_inputs import WINDOWED_HEADS
+from oolong.models.heads.base import Head
 from oolong.models.tokenization.pieces import reading_pieces
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
@@ -27,6 +27,7 @@ from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary,
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Rewriter
 from oolong.store.folder import Store
+from oolong.store.records import TokenizeRecord
 from oolong.training.hardware import Hardware
 
 PERCENTILES = [5, 25, 50, 75, 95]
@@ -41,7 +42,7 @@ class TokenizeJob(Job):
     text: ShiftTextJob
     tokenizer: TokenizerProvider
     max_length: int
-    head: str
+    head: Head
     word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
 
@@ -50,35 +51,35 @@ class TokenizeJob(Job):
         return tuple(job for job in (self.text, self.word_repair, self.tokenizer.job, *self.other_texts) if job)
 
     def key_fields(self) -> dict[str, Any]:
-        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head}
+        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.name}
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("tokenize", self.text.data.words, bytes_per_word=7)
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> TokenizeRecord:
         store = context.store
         if self.tokenizer.resolve(store) is None:
             splits = ((job, split) for job in (self.text, *self.other_texts) for split in self.splits_of(job))
             texts = (text for each in splits for fields in self.texts(store, *each) for text in fields)
             write_json(out / "words.json", build_vocabulary(texts), indent=None)
         tokenizer = self.load_tokenizer(store, out)
-        record, *others = (self._tokenize(store, job, tokenizer, out) for job in (self.text, *self.other_texts))
-        others_by_key = {job.key: other for job, other in zip(self.other_texts, others, strict=True)}
-        return record | ({"other_texts": others_by_key} if others else {})
+        record = self._tokenize(store, self.text, tokenizer, out)
+        if self.other_texts:
+            record["other_texts"] = {job.key: self._tokenize(store, job, tokenizer, out) for job in self.other_texts}
+        return record
 
-    def _tokenize(self, store: Store, text: TextJob, tokenizer: Tokenizer, out: Path) -> dict[str, Any]:
+    def _tokenize(self, store: Store, text: TextJob, tokenizer: Tokenizer, out: Path) -> TokenizeRecord:
         """Write the tokens of one version of the text, and return their statistics."""
-        data, record = text.data, dict[str, Any](splits={})
+        data = text.data
+        record = TokenizeRecord(splits={})
         for split in self.splits_of(text):
             examples = track(self.texts(store, text, split), f"tokenising {split}", data.sizes[split])
             tokens = self.tokenize(text, tokenizer, examples)
             tokens.save(out / self._file_name(text, split))
             record["splits"][split] = tokens.statistics(tokenizer) | {"examples": data.sizes[split]}
-            if (
-                split == "train" and len(tokens) and self.head not in WINDOWED_HEADS
-            ):  # the report compares lengths in subwords
+            if split == "train" and len(tokens) and not self.head.has_windows:  # the report compares these lengths
                 special = tokenizer.num_special_tokens_to_add(pair=len(data.stats.samples[split][0]) > 1)
-                lengths = tokens.full_lengths - (special if self.head == "sequence" else 0)
+                lengths = tokens.full_lengths - (special if self.head.adds_special_tokens else 0)
                 record["pieces"] = {"mean": lengths.mean(), "quantiles": np.percentile(lengths, PERCENTILES).tolist()}
         if sample := (store.record(text.key) or {}).get("sample"):  # the example that the report shows
             reader = reading_pieces(tokenizer) if text.in_pieces else tokenizer
@@ -87,7 +88,7 @@ class TokenizeJob(Job):
         return record
 
     def tokenize(
-        self, text: TextJob, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], head: str | None = None
+        self, text: TextJob, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], head: Head | None = None
     ) -> Tokens:
         tokenizer = reading_pieces(tokenizer) if text.in_pieces else tokenizer
         return text.task_kind.tokenize(head or self.head, tokenizer, examples, self.max_length)
@@ -105,7 +106,7 @@ class TokenizeJob(Job):
 
     def tokens(self, store: Store, split: str, text: TextJob | None = None) -> Tokens:
         path = store.folder(self.key) / self._file_name(text or self.text, split)
-        return (Windows if self.head in WINDOWED_HEADS else Tokens).open(path)
+        return (Windows if self.head.has_windows else Tokens).open(path)
 
     def _file_name(self, text: TextJob, split: str) -> str:
         return f"{text.position(split)}{self.file_suffix(text)}.safetensors"

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from oolong.jobs.base import Job
-from oolong.jobs.cost import GPU_SECONDS_PER_LAYER, LOADING_SECONDS, Cost, Workload, transformer_seconds
-from oolong.jobs.memory import Footprint, peak_bytes
+from oolong.jobs.cost import GPU_SECONDS_PER_LAYER, LOADING_SECONDS, Cost, Workload, peak_bytes, transformer_seconds
 from oolong.jobs.providers import ModelProvider
 from oolong.jobs.tokenize import TokenizeJob
-from oolong.models.transfer import TransferMethod
+from oolong.store.records import TrainingRecord
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 
@@ -40,36 +39,35 @@ class TrainingJob(Job):
     def epochs(self, steps: int) -> float:
         return steps / max(math.ceil(self.tokens.text.data.sizes["train"] / self.config.batch_size), 1)
 
-    def training_cost(self, work: Workload, hardware: Hardware, saves_model: int) -> Cost:
+    @property
+    def workload(self) -> Workload:
+        raise NotImplementedError
+
+    def training_cost(self, hardware: Hardware, saved_models: int) -> Cost:
         """The cost of running the transformer, if the model is one, and of the job's files."""
         seconds, model_bytes, sizes = 0.0, 1e7, self.tokens.text.data.sizes
         if info := self.model.info:
             tokenizer = self.tokens.tokenizer.source
-            vocabulary = tokenizer.info["size"] if tokenizer and tokenizer.borrowed else info.vocabulary
-            seconds = transformer_seconds(info, vocabulary, self.tokens.token_sums, work, hardware)
+            vocabulary = tokenizer.info.size if tokenizer and tokenizer.borrowed else info.vocabulary
+            seconds = transformer_seconds(info, vocabulary, self.tokens.token_sums, self.workload, hardware)
             if hardware.device != "cpu":
-                seconds = max(seconds / self.processes, work.steps * info.layers * GPU_SECONDS_PER_LAYER)
+                seconds = max(seconds / self.processes, self.workload.steps * info.layers * GPU_SECONDS_PER_LAYER)
             model_bytes = 4 * (info.parameters + (vocabulary - info.vocabulary) * info.width)
         rows = self.config.steps + sum(sizes.values()) - sizes["train"]  # of the loss curve and the predictions
-        return Cost(LOADING_SECONDS + seconds, model_bytes * saves_model + 20 * rows + 8000)
+        return Cost(LOADING_SECONDS + seconds, model_bytes * saved_models + 20 * rows + 8000)
 
-    def training_memory(
-        self, transfer: TransferMethod, uses_all_rows: bool, predicted_share: float, hardware: Hardware
-    ) -> float:
+    def memory(self, hardware: Hardware) -> float:
         """The peak memory. A GPU takes larger micro-batches than a CPU only if they fit, so both count a CPU's."""
         if (info := self.model.info) is None:
             return 0
         examples, total, _ = self.tokens.token_sums["train"]
         batch = self.config.batch_size * total / max(examples, 1)
         tokens = max(min(batch, Hardware("cpu", "fp32").micro_batch_tokens), self.tokens.max_length)
-        unfrozen = transfer.method in ("finetune", "random")
         # Without a language-model head, only the task's tokens have trained rows. Heaps' law estimates their number.
-        rows = info.vocabulary if uses_all_rows else min(info.vocabulary, 30 * math.sqrt(total))
-        trained = unfrozen and self.train == "all", rows * unfrozen
-        job = Footprint(transfer, *trained, tokens, predicted_share, self.gradient_checkpointing, self.config.steps)
-        return peak_bytes(info, job, hardware.precision)
+        rows = info.vocabulary if self.tokens.head.uses_lm_head else min(info.vocabulary, 30 * math.sqrt(total))
+        return peak_bytes(info, self.workload, rows, tokens, self.gradient_checkpointing, hardware.precision)
 
-    def record_training(self, trainer: Any, out: Path) -> dict[str, Any]:
+    def record_training(self, trainer: Any, out: Path) -> TrainingRecord:
         """Write the `Trainer`'s loss curve, and return the entries that every training record has."""
         import pyarrow as pa
         import pyarrow.parquet as pq

@@ -12,6 +12,12 @@ from oolong.models.quiet import quiet_transformers
 Network = Any  # a transformers PreTrainedModel
 Config = Any
 T5_TYPES = ("t5", "mt5", "umt5")  # other encoder-decoders put different special tokens around their targets
+AUTO_CLASSES = (
+    "AutoModel",
+    "AutoModelForSequenceClassification",
+    "AutoModelForTokenClassification",
+    "AutoModelForQuestionAnswering",
+)
 
 
 def empty_model(config: Config) -> Network:
@@ -45,7 +51,7 @@ def unsupported_reason(config: Config) -> str | None:
         return "it hashes characters, and has no table of token embeddings"
     if family_of(config) == "encoder" and getattr(config, "is_decoder", False):
         return "it is an encoder that was saved as a decoder"
-    if family_of(config) == "encoder" and head_class(config, "sequence") is None:
+    if family_of(config) == "encoder" and "AutoModelForSequenceClassification" not in auto_classes(config):
         return "transformers has no text classifier for it"
     return None
 
@@ -102,15 +108,9 @@ def initializer_std(config: Config, of_output: bool = False) -> float:
     return float(getattr(config, "initializer_range", 0.02))
 
 
-def head_class(config: Config, head: str) -> Any:
-    """Return the auto class for a task head (see `TaskKind.head`), or None if there is none."""
-    if head == "likelihood":
-        return lm_class(config)
-    if head == "text":
-        return None if family_of(config) == "encoder" else lm_class(config)
-    suffix = {"sequence": "SequenceClassification", "word": "TokenClassification", "span": "QuestionAnswering"}[head]
-    auto_class = getattr(transformers, f"AutoModelFor{suffix}")
-    return auto_class if type(config) in auto_class._model_mapping else None
+def auto_classes(config: Config) -> list[str]:
+    """Return the names of those of AUTO_CLASSES that can build this architecture."""
+    return [name for name in AUTO_CLASSES if type(config) in getattr(transformers, name)._model_mapping]
 
 
 def named_parameters(model: Network) -> dict[str, Tensor]:

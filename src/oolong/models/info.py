@@ -15,7 +15,7 @@ class ModelInfo:
     max_length: int | None
     packs: bool  # it can run without padding; see `packed`
     family: str  # encoder, causal or seq2seq
-    heads: list[str]  # the task heads that transformers has for this architecture
+    auto_classes: list[str]  # those of transformers that can build this architecture
     answers_questions: bool  # the checkpoint has a trained extractive QA head
     has_lm_class: bool  # transformers has a language-model head for this architecture
     missing_lm_head: list[str]  # the names of that head's tensors that the checkpoint lacks
@@ -24,3 +24,7 @@ class ModelInfo:
     is_bf16: bool = False  # the checkpoint's dtype
     multimodal: bool = False  # this is the text model of a checkpoint that also reads images or sound
     limits: dict[str, str] = field(default_factory=dict)  # as in `support`: the reason for each use that doesn't work
+
+    @property
+    def has_lm_head(self) -> bool:
+        return self.has_lm_class and not self.missing_lm_head

@@ -16,7 +16,6 @@ from oolong.models.architecture import (
     Network,
     empty_model,
     family_of,
-    head_class,
     lm_class,
     stored_tensors,
     text_config,
@@ -85,11 +84,6 @@ def main_dtype(tensors: dict[str, Tensor]) -> torch.dtype:
     return torch.float32
 
 
-def load_task_model(location: Location, head: str) -> Network:
-    """Load a fine-tuned network with its task head."""
-    return _load_complete(head_class(read_config(location), head), location, {})
-
-
 def load_as_saved(location: Location) -> Network:
     """Load a network with the heads that it was saved with."""
     names = read_config(location).architectures or ["AutoModel"]
@@ -106,13 +100,14 @@ def _stored_values(location: Location, device: str) -> dict[str, Tensor]:
 
 def _read_tensors(location: Location, config: Config, options: dict[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
     if family_of(config) == "seq2seq":
-        return stored_tensors(_load_complete(lm_class(config), location, options)), []
+        return stored_tensors(load_complete(lm_class(config), location, options)), []
     if text_config(saved := read_saved_config(location)) is not saved:
         return _read_text_model(location, saved, config, options), []
     return _read_body_and_heads(location, config, options)
 
 
-def _load_complete(auto_class: Any, location: Location, options: dict[str, Any]) -> Network:
+def load_complete(auto_class: Any, location: Location, options: dict[str, Any]) -> Network:
+    """Load a network, and refuse a checkpoint that lacks any of its tensors."""
     network, missing = _from_pretrained(auto_class, location, options)
     _refuse_missing(location, missing)
     return network

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from oolong.models.architecture import Config, Network, stored_tensors
 from oolong.models.execution.compact import CompactEmbedding
 from oolong.models.execution.memory import release_pages
 from oolong.models.execution.packed import PACKED_TYPES
-from oolong.models.head_inputs import LM_HEADS
 from oolong.models.info import ModelInfo
 from oolong.models.loading import (
     LOAD_OPTIONS,
@@ -122,7 +120,8 @@ class Pretrained:
 
     def info(self) -> ModelInfo:
         """Return the sizes and abilities that planning needs."""
-        model, config = architecture.empty_model(self.config), self.config
+        config = self.config
+        model = architecture.empty_model(config)
         positions = getattr(config, "max_position_embeddings", None)
         if table := architecture.offset_position_table(model):
             positions = table.num_embeddings - (table.padding_idx or 0) - 1
@@ -141,7 +140,7 @@ class Pretrained:
             max_length=positions if positions and positions > 0 else None,
             packs=config.model_type in PACKED_TYPES,
             family=self.family,
-            heads=[head for head in ("sequence", "word", "span", "text") if architecture.head_class(config, head)],
+            auto_classes=architecture.auto_classes(config),
             answers_questions=bool(self.answer_head),
             has_lm_class=architecture.lm_class(config) is not None,
             can_checkpoint=model.supports_gradient_checkpointing,
@@ -150,49 +149,25 @@ class Pretrained:
 
     def language_model(self, seed: int) -> Network:
         """Build a network with the language-model head that it was pretrained with."""
-        return self._build(architecture.lm_class(self.config), copy.deepcopy(self.config), seed)
+        return self.build(architecture.lm_class(self.config), seed)
 
     def body(self, dtype: torch.dtype = torch.float32) -> Network:
         """Build the base model, with no head. It is frozen."""
-        return self._build(transformers.AutoModel, copy.deepcopy(self.config), 0, frozen=dtype).requires_grad_(False)
+        return self.build(transformers.AutoModel, 0, frozen=dtype).requires_grad_(False)
 
     def with_heads_of(self, source: Location) -> Network:
         """Build a network of the class that `source` was saved as, with its heads, such as a trained classifier."""
         if read_saved_config(source).model_type != self.config.model_type:  # only a multimodal model's text is kept
             return self.language_model(0)
         saved = load_as_saved(source)
-        prefix, own = f"{saved.base_model_prefix}.", {} if saved.base_model is saved else stored_tensors(saved)
-        heads = {
-            name: value for name, value in own.items() if not name.startswith(prefix) and name not in self.token_names
-        }
+        heads = {}
+        if saved.base_model is not saved:
+            base = (f"{saved.base_model_prefix}.", *self.token_names)
+            heads = {name: value for name, value in stored_tensors(saved).items() if not name.startswith(base)}
         torch.manual_seed(0)  # for a pooler that the checkpoint lacks
         with quiet_transformers():
             options = LOAD_OPTIONS | {"config": copy.deepcopy(self.config), "state_dict": heads | self.tensors}
             return type(saved).from_pretrained(None, **options)
-
-    def task_model(
-        self,
-        head: str,
-        labels: Sequence[str],
-        seed: int,
-        used_ids: np.ndarray | None = None,
-        frozen: torch.dtype | None = None,
-    ) -> Network:
-        """Build a network with a task head. With no labels, a `sequence` head is for regression.
-
-        Given `used_ids`, the network holds only those tokens' embeddings (see `CompactEmbedding`). Given `frozen`, it
-        has that dtype and shares memory with this model, so the caller must not change the pretrained weights.
-        """
-        config = copy.deepcopy(self.config)
-        if head not in LM_HEADS:
-            config.id2label = dict(enumerate(["start", "end"] if head == "span" else labels or ["score"]))
-            config.label2id = {name: i for i, name in config.id2label.items()}
-        if head == "sequence":
-            config.problem_type = "single_label_classification" if labels else "regression"
-        if self.causal:  # its head reads the last token that is not padding
-            config.pad_token_id = self.pad_id
-        used_ids = None if used_ids is None else np.union1d(used_ids, [self.pad_id or 0])
-        return self._build(architecture.head_class(config, head), config, seed, used_ids, frozen)
 
     def randomised(self, seed: int) -> "Pretrained":
         """Return a copy with randomly initialised weights, as before pretraining."""
@@ -207,14 +182,15 @@ class Pretrained:
             tensors[T5_OUTPUT] = std * torch.randn(self.tensors[T5_OUTPUT].shape)
         return replace(self, tensors=tensors, missing_lm_head=())
 
-    def _build(
-        self,
-        auto_class: Any,
-        config: Config,
-        seed: int,
-        used_ids: np.ndarray | None = None,
-        frozen: torch.dtype | None = None,
+    def build(
+        self, auto_class: Any, seed: int, used_ids: np.ndarray | None = None, frozen: torch.dtype | None = None
     ) -> Network:
+        """Build a network with one of transformers' auto classes. Tensors that this model lacks come from `seed`.
+
+        Given `used_ids`, the network holds only those tokens' embeddings (see `CompactEmbedding`). Given `frozen`, it
+        has that dtype and shares memory with this model, so the caller must not change the pretrained weights.
+        """
+        config = copy.deepcopy(self.config)
         options = LOAD_OPTIONS | ({"dtype": frozen} if frozen else {})
         torch.manual_seed(seed)  # only missing tensors are initialised, so every vocabulary gets the same head
         with quiet_transformers():
@@ -222,18 +198,27 @@ class Pretrained:
             model = model_class.from_pretrained(None, config=config, state_dict=dict(self.tensors), **options)
         table = model.get_input_embeddings()
         if used_ids is not None and type(table) is nn.Embedding:
-            model.set_input_embeddings(CompactEmbedding(table, used_ids))
+            model.set_input_embeddings(CompactEmbedding(table, np.union1d(used_ids, [self.pad_id or 0])))
         shared = {tensor.untyped_storage().data_ptr() for tensor in self.tensors.values()}
-        for parameter in () if frozen and config.model_type not in CHANGES_OWN_WEIGHTS else model.parameters():
-            if parameter.untyped_storage().data_ptr() in shared:
-                parameter.data = parameter.data.clone()
+        if not frozen or config.model_type in CHANGES_OWN_WEIGHTS:
+            for parameter in model.parameters():
+                if parameter.untyped_storage().data_ptr() in shared:
+                    parameter.data = parameter.data.clone()
         release_pages(self.tensors.values())
         return model
+
+    def parameters_of(self, model: Network) -> dict[str, Tensor]:
+        """Return a network's parameters, named as in `tensors`. A bare base model's own names lack their prefix."""
+        named = {}
+        for name, parameter in architecture.named_parameters(model).items():
+            prefixed = f"{model.base_model_prefix}.{name}"
+            named[prefixed if prefixed in self.tensors else name] = parameter
+        return named
 
     def train_embeddings_only(self, model: Network, outer_layers: int = 0) -> None:
         """Freeze all but the per-token tensors, any newly initialised head, and `outer_layers` layers at each end."""
         token_names = self.token_names
-        for name, parameter in architecture.named_parameters(model).items():
+        for name, parameter in self.parameters_of(model).items():
             parameter.requires_grad_(name in token_names or name not in self.tensors)
         if outer_layers:
             layers = list(next(module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)))

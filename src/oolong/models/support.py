@@ -15,6 +15,7 @@ from torch import Tensor
 
 from oolong.common.errors import InputError, first_line
 from oolong.models.execution.forward import ForwardPass
+from oolong.models.heads.labels import SequenceHead
 from oolong.models.pretrained import Pretrained
 from oolong.models.surgery import permute_rows, token_tensors
 from oolong.models.tokenization.tokens import Encoded
@@ -79,7 +80,7 @@ def _has_even_tables(model: Pretrained) -> bool:
 @torch.no_grad()
 def _logits(model: Pretrained, sequences: list[np.ndarray]) -> list[Tensor]:
     """Return the language model's logits for each sequence or, if there is none, a random classifier's."""
-    network = model.language_model(0) if model.has_lm_head else model.task_model("sequence", ["a", "b", "c"], 0)
+    network = model.language_model(0) if model.has_lm_head else SequenceHead().build(model, ["a", "b", "c"], 0)
     forward = ForwardPass(network.eval(), segments=False, pad_id=model.pad_id)
     decoded = PROBE_LENGTH // 3 if model.family == "seq2seq" else 0  # the first tokens go to the encoder
     batch = [Encoded(ids, (np.arange(len(ids)) >= decoded).astype(np.int64)) for ids in sequences]

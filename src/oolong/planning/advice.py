@@ -48,10 +48,9 @@ def speed_suggestions(plan: Plan, executor: str) -> Iterator[str]:
 def _memory_remedies(job: Job, precision: str) -> str:
     transfer = getattr(job, "transfer", None)
     untried = {
-        "`method: lora`": transfer and transfer.method == "finetune",
+        "`method: lora`": transfer and transfer.tunes_checkpoint,
         "`precision: bf16`": precision == "fp32",
         "`gradient_checkpointing: true`": not getattr(job, "gradient_checkpointing", True),
     }
-    return ", ".join(
-        [*(name for name, applies in untried.items() if applies), "a lower `max_length` or a smaller model"]
-    )
+    remedies = [name for name, applies in untried.items() if applies]
+    return ", ".join([*remedies, "a lower `max_length` or a smaller model"])

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from oolong.config.entries import TaskEntry
 from oolong.config.settings import Finetune
 from oolong.config.study import Continued
-from oolong.models.head_inputs import WINDOWED_HEADS
 from oolong.models.source import ModelSource
 from oolong.planning.models import ResolvedModel
 from oolong.planning.repairs import ResolvedRepair, shifts_vocabulary
@@ -25,78 +24,88 @@ _FAMILY_DESCRIPTIONS = {
     "seq2seq": "an encoder-decoder",
     "words": "a word-level model",
 }
-_ONLY_EMBEDDINGS = "`train: embeddings` works only with the method finetune"
 
 
 def answers_in_text(model: ResolvedModel, kind: TaskKind, regime: str, settings: Finetune) -> bool:
     """Return whether this run answers with the language-model head, rather than with a new task head."""
+    if kind.head.generates or model.family == "seq2seq":
+        return True
     untrained = regime == "in-context" or settings.epochs == 0
-    return kind.head == "text" or model.family == "seq2seq" or (model.family == "causal" and untrained)
+    return model.family == "causal" and untrained and not model.works_untrained(kind.head)
 
 
 def scores_by_likelihood(model: ResolvedModel, kind: TaskKind, settings: Finetune) -> bool:
     """Return whether this run scores texts with the language-model head."""
-    return kind.by_likelihood and (kind.head == "likelihood" or settings.epochs == 0 or model.family == "seq2seq")
+    return kind.by_likelihood and (kind.head.scores_texts or settings.epochs == 0 or model.family == "seq2seq")
 
 
-def _likelihood_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str) -> str | None:
-    if model.info is None or model.transfer.has_task_network:
-        return "it needs a transformer's language-model head, which this method doesn't have"
-    if model.family == "seq2seq" and kind.head == "likelihood":
-        return "an encoder-decoder gives no likelihood to a text by itself; use a causal or a masked model"
-    lacks_head = model.info.missing_lm_head and regime != "continued" and model.transfer.method != "random"
-    if lacks_head or not model.info.has_lm_class:
-        return "its checkpoint has no language-model head, which it needs to score text"
-    return model.limit(model.transfer.method, "language model")
-
-
-def task_incompatibility(model: ResolvedModel, task: TaskEntry, regime: str, settings: Finetune) -> str | None:
-    """Return why the model can't do this task in this regime, or None."""
-    kind, family, info = task.task_kind, model.family, model.info
-    if model.adapts and (family, model.transfer.method, regime, settings.train) != (
-        "encoder",
-        "finetune",
-        "direct",
-        "all",
-    ):
+def task_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str, settings: Finetune) -> str | None:
+    """Return why the model can't do this kind of task in this regime, or None."""
+    method = model.transfer
+    is_plain = method.tunes_checkpoint and regime == "direct" and settings.train == "all"
+    if model.adapts and not (is_plain and model.family == "encoder"):
         return "`adapt` needs an encoder with the method finetune, the direct regime and `train: all`"
     if kind.by_likelihood and regime == "in-context":
         return f"a {kind.name} task has no prompt; without a `train`, the direct regime scores the model as it is"
     if scores_by_likelihood(model, kind, settings):
-        if model.adapts:
-            return "`adapt` replaces the word embeddings, but not the language-model head that scores text"
         return _likelihood_incompatibility(model, kind, regime)
-    if model.transfer.method == "probe":
-        if kind.head not in ("sequence", "word") or kind.by_likelihood:
-            return "a probe predicts a class, a score or tags"
-        if settings.keep_models:
-            return "a probe is not saved; set `keep_models: false` in its entry's `finetune`"
-    uses = [model.transfer.method] + ([] if model.transfer.has_task_network else [kind.head])
-    if answers_in_text(model, kind, regime, settings):
-        uses += ["language model", *(["generation"] if kind.head == "text" else [])]
-    if reason := model.limit(*uses):
+    if method.probes_layers and not kind.head.can_probe:
+        return "a probe predicts a class, a score or tags"
+    if method.probes_layers and settings.keep_models:
+        return "a probe is not saved; set `keep_models: false` in its entry's `finetune`"
+    if reason := model.limit(*method.limits):
         return reason
-    can_generate = family in ("causal", "seq2seq") and not model.transfer.has_task_network
-    description = _FAMILY_DESCRIPTIONS[family] + (" under a task network" if model.transfer.method == "frozen" else "")
-    if (kind.head == "text" or regime == "in-context") and not can_generate:
+    if (kind.head.generates or regime == "in-context") and not model.can_generate:
+        wrapped = " under a task network" if model.info and method.has_task_network else ""
+        description = _FAMILY_DESCRIPTIONS[model.family] + wrapped
         return f"it is {description}, which can't generate text; use a model such as GPT-2 or T5"
-    if info and answers_in_text(model, kind, regime, settings) and can_generate:
-        if not kind.text_to_text:
-            how = "answers in text" if family == "seq2seq" else "answers in text when it is not trained"
-            return f"{description} {how}, which suits classification and generation, not {kind.name}"
-        if info.missing_lm_head and regime != "continued":
-            return "its checkpoint has no language-model head, which it needs to generate text"
-        if regime == "in-context" and model.transfer.method == "lora":
-            return "the in-context regime trains nothing, so LoRA would have no effect"
-        return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
-    if kind.head == "span" and family == "causal":
-        return "a causal model would have to predict where an answer starts before seeing the answer; use an encoder"
-    if info and not model.transfer.has_task_network and kind.head not in info.heads:
+    if model.can_generate and answers_in_text(model, kind, regime, settings):
+        reason = _text_incompatibility(model, kind, regime)
+    else:
+        reason = _head_incompatibility(model, kind, regime, settings)
+    if reason is None and settings.train != "all" and not method.tunes_checkpoint:
+        return "`train: embeddings` works only with the method finetune"
+    return reason
+
+
+def _likelihood_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str) -> str | None:
+    if model.adapts:
+        return "`adapt` replaces the word embeddings, but not the language-model head that scores text"
+    if model.info is None or model.transfer.has_task_network:
+        return "it needs a transformer's language-model head, which this method doesn't have"
+    lacks_head = model.info.missing_lm_head and regime != "continued" and model.transfer.is_pretrained
+    if lacks_head or not model.info.has_lm_class:
+        return "its checkpoint has no language-model head, which it needs to score text"
+    return kind.head.incompatibility(model.family) or model.limit(*model.transfer.limits, "language model")
+
+
+def _text_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str) -> str | None:
+    if reason := model.limit("language model", *(["generation"] if kind.head.generates else [])):
+        return reason
+    if not kind.text_to_text:
+        how = "answers in text" if model.family == "seq2seq" else "answers in text when it is not trained"
+        return f"{_FAMILY_DESCRIPTIONS[model.family]} {how}, which suits classification and generation, not {kind.name}"
+    if model.info and model.info.missing_lm_head and regime != "continued":
+        return "its checkpoint has no language-model head, which it needs to generate text"
+    if regime == "in-context" and not model.transfer.trains_transformer:
+        return "the in-context regime trains nothing, so LoRA would have no effect"
+    return None
+
+
+def _head_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str, settings: Finetune) -> str | None:
+    head = kind.head
+    if reason := head.incompatibility(model.family):
+        return reason
+    if model.info is None or model.transfer.has_task_network:
+        if not head.fits_task_network:
+            return f"a task network can't learn a {kind.name} task; use a transformer with the method finetune or lora"
+    elif reason := model.limit(head.name):
+        return reason
+    elif head.auto_class not in model.info.auto_classes:
         return f"transformers has no {kind.name} head for its architecture; use the method frozen"
-    has_qa_head = kind.head == "span" and info and info.answers_questions and model.transfer.method == "finetune"
-    if settings.epochs == 0 and not (has_qa_head and regime == "direct"):
+    if settings.epochs == 0 and not (model.works_untrained(head) and regime == "direct"):
         return "with `epochs: 0` its new head would stay random"
-    return None if settings.train == "all" or model.transfer.method == "finetune" else _ONLY_EMBEDDINGS
+    return None
 
 
 def pretraining_incompatibility(model: ResolvedModel, settings: Continued) -> str | None:
@@ -109,7 +118,7 @@ def pretraining_incompatibility(model: ResolvedModel, settings: Continued) -> st
         return reason
     if not info.has_lm_class:
         return "transformers has no language-model class for its architecture; use the direct regime"
-    if info.missing_lm_head and not settings.new_head and model.transfer.method != "random":
+    if info.missing_lm_head and not settings.new_head and model.transfer.is_pretrained:
         remedy = "to continue pretraining with a randomly initialised one, set `continued: {new_head: true}`"
         return f"its checkpoint lacks a language-model head ({info.missing_lm_head[0]}); {remedy}"
     return None
@@ -124,7 +133,7 @@ def condition_incompatibility(
         return "it is a word-level model, and has no tokenizer"
     if model.new and condition.model_shifts:
         return f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
-    if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and task.task_kind.head != "likelihood":
+    if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and not task.task_kind.head.scores_texts:
         return "each choice would be split into subwords without the space before it, which alone changes its score"
     if in_pieces(condition.text_shifts) and (repair or task.shift_target):
         return "its text is split into subwords, which can't be repaired, nor be a target to generate"
@@ -137,18 +146,18 @@ def condition_incompatibility(
     if repair.stages.steps and (reason := model.limit("language model")):
         return reason
     source = model.provider.origin
-    if not isinstance(source, ModelSource) or model.family == "seq2seq" or model.transfer.method == "random":
+    if not isinstance(source, ModelSource) or model.family == "seq2seq" or not model.transfer.is_pretrained:
         return "a repair needs a pretrained encoder or causal model"
-    if repair.stages.steps and (source.info.missing_lm_head or not source.info.has_lm_class):
+    if repair.stages.steps and not source.info.has_lm_head:
         return "it has no language-model head for a repair to train with; leave out `train`"
-    if not condition.model_shifts and (task.task_kind.head in WINDOWED_HEADS or task.shift_target):
+    if not condition.model_shifts and (task.task_kind.head.has_windows or task.shift_target):
         return "a word swap is repaired on the text alone, and this task's labels are tied to the swapped text"
     return None
 
 
 def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
     """Yield a warning for each way in which a run would work, but not measure what it seems to."""
-    if model.transfer.method == "scratch" and condition.model_shifts:
+    if not model.transfer.needs_model and condition.model_shifts:
         yield f"{model.title} has no pretrained embeddings, so {condition.model_shifts[0].name} changes nothing for it."
     record = model.pretraining_record or {}
     for shift in (shift for shift in condition.text_shifts if isinstance(shift, WordSwap | FixedPermutation)):

@@ -8,11 +8,6 @@ from oolong.tasks.kinds.base import TaskKind
 
 WARNING_RATIO = 10  # warn about learning rates that differ from the defaults by this factor or more
 
-_TASK_NETWORK = {"learning_rates": (1e-3, 3e-3), "epochs": 10, "min_steps": 300}
-_BY_METHOD: dict[str, dict[str, Any]] = {
-    "random": {"learning_rates": (1e-4, 3e-4), "epochs": 10, "min_steps": 300, "warmup": 0.1},
-    "lora": {"learning_rates": (3e-4, 1e-3)},
-}
 _RATES_BY_FAMILY = {"causal": (5e-5, 1e-4), "seq2seq": (3e-4, 1e-3)}
 
 
@@ -20,9 +15,7 @@ def full_training_rates(model: ResolvedModel | None) -> tuple[float, ...]:
     """Return the default learning rates for training all the weights of a pretrained transformer."""
     if model is None or model.info is None:
         return Finetune().learning_rates
-    if (
-        model.pretraining_record or model.new
-    ):  # a model that Oolong pretrained is small, and hardly learns at BERT's rates
+    if model.pretraining_record or model.new:  # Oolong pretrained it, so it is small and hardly learns at BERT's rates
         return (1e-4, 3e-4)
     return _RATES_BY_FAMILY.get(model.family, Finetune().learning_rates)
 
@@ -31,7 +24,7 @@ def default_settings(model: ResolvedModel | None, kind: TaskKind) -> Finetune:
     """Return the defaults for this model and kind of task. `model` is None if it is unreachable."""
     values: dict[str, Any] = {"learning_rates": full_training_rates(model), **kind.finetune_defaults}
     if model:
-        values |= _TASK_NETWORK if model.transfer.has_task_network else _BY_METHOD.get(model.transfer.method, {})
+        values |= model.transfer.defaults
     return Finetune.model_construct(_fields_set=set(), **values)
 
 

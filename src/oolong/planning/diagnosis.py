@@ -14,8 +14,6 @@ from oolong.jobs.reorder import ReorderJob
 from oolong.parallel.corpus import BLOCK_ROWS, is_out_of_step
 from oolong.planning.resources import Resources
 
-HEADS = ("sequence", "word")  # of the task kinds whose labels can follow any new order
-
 
 class ParallelSets(NamedTuple):
     """The positions, among a task's evaluation sets, of the source set and of its translation."""
@@ -48,7 +46,9 @@ class Diagnoses:
                 raise InputError(
                     f"diagnose: no evaluation set is in {language}; name one so, or give it that `language`"
                 )
-            if not (suited := [task for task in tasks if task.task_kind.head in HEADS]):
+            # Only labels of whole texts or of single words can follow any new order.
+            suited = [task for task in tasks if task.task_kind.head.pooled or task.task_kind.has_given_words]
+            if not suited:
                 kind = tasks[0].task_kind.name
                 raise InputError(f"diagnose: {tasks[0].name} is a {kind} task; it needs classes, scores or tags")
             resources.notes += [
@@ -56,10 +56,9 @@ class Diagnoses:
             ]
             for task in suited:
                 if data := resources.tasks[task.name].value:
+                    languages = resources.languages.named_by(task)
                     with error_prefix(f"diagnose: {task.name}"):
-                        self.sets[task.name][language] = _find_sets(
-                            task, data, resources.languages.named_by(task), language
-                        )
+                        self.sets[task.name][language] = _find_sets(task, data, languages, language)
 
     def _make_jobs(self, task: str, max_eval: int | None) -> dict[str, Diagnosed]:
         """Return each language's jobs. All models and seeds share them."""
@@ -98,7 +97,7 @@ def _difference(data: Dataset, source: str, target: str) -> str | None:
     def compare() -> str | None:
         assert data.task
         pairs = list(zip(data.examples(source, "reading"), data.examples(target, "reading"), strict=True))
-        if data.task.kind.head == "sequence" and (rows := [a.row + 1 for a, b in pairs if a.label != b.label]):
+        if data.task.kind.head.pooled and (rows := [a.row + 1 for a, b in pairs if a.label != b.label]):
             return f"their labels differ in {len(rows):,} examples, first in number {rows[0]:,}"
         if any(len(a.fields) != len(b.fields) for a, b in pairs):
             return "their examples have different numbers of texts"

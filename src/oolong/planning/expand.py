@@ -18,6 +18,7 @@ from oolong.jobs.continued_pretraining import ContinuedPretrainingJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.finetune import FinetuneJob
 from oolong.jobs.probe import ProbeJob
+from oolong.models.heads.language_model import PretrainingHead
 from oolong.planning import compatibility
 from oolong.planning.defaults import default_settings, full_training_rates, merge_settings, rate_warning
 from oolong.planning.grid import MAX_HELD_OUT, GridPoint, Treatment, positive_class, task_format_of, train_config_of
@@ -56,7 +57,7 @@ def _series_labels(entry: ModelEntry, model: ResolvedModel | None, point: GridPo
 
     An earlier checkpoint or a lower layer has its own name in the `model` column. Only curves show it.
     """
-    layers = model.transfer.layers if model and model.transfer.method == "probe" else None
+    layers = model.transfer.layers if model and model.transfer.probes_layers else None
     for layer in (layers or (None,))[::-1]:
         labels: dict[str, Any] = {} if layer is None else {"layer": layer}
         labels |= {"step": point.checkpoint or model.new.steps} if model and model.new else {}
@@ -116,14 +117,14 @@ class Expansion:
             settings = settings.model_copy(update={"epochs": 0})
         if model:
             self._check(entry, model, task, settings)
-            if settings.epochs != 0 and model.transfer.method != "probe":
+            if settings.epochs != 0 and not model.transfer.probes_layers:
                 self.resources.notes += filter(None, [rate_warning(model, defaults, settings)])
         self.resources.notes += _early_stopping_notes(settings)
-        method = model.transfer.method if model else entry.method or "finetune"
+        method = model.transfer if model else entry.transfer
         metric = data.main_metric if data else stated_metric(task) or next(iter(task.task_kind.metrics))
         metric = task.task_kind.metric_for(metric, model.family) if model else metric
         # A run's labels say what was trained, where it is in the grid, how it was trained, and how it is scored.
-        subject = {"model": entry.model, "method": method if settings.train == "all" else "embeddings"}
+        subject = {"model": entry.model, "method": method.name if settings.train == "all" else "embeddings"}
         subject |= {"title": entry.title, "task": task.name, "kind": task.task_kind.name}
         scoring = {"select": settings.select, "metric": metric}
         if data and metric == "f1" and data.stats.labels:
@@ -135,7 +136,7 @@ class Expansion:
             treatment = point.treatment
             position = {"condition": treatment.condition, "repair": treatment.repair, "regime": point.regime}
             # One run covers all the learning rates if it prunes them itself, or takes no steps.
-            one_run = settings.prunes_learning_rates or not point.trains or method == "probe"
+            one_run = settings.prunes_learning_rates or not point.trains or method.probes_layers
             for rates in [settings.learning_rates] if one_run else zip(settings.learning_rates):
                 job, texts = self._job_for(point, rates)
                 sizes = {"size": point.size, "train_size": job.train_size if isinstance(job, FinetuneJob) else None}
@@ -165,7 +166,7 @@ class Expansion:
             reason = compatibility.pretraining_incompatibility(model, self.study.continued)
             if regime == "continued" and reason:
                 raise InputError(f"{entry.title} can't take the continued regime: {reason}")
-            if reason := compatibility.task_incompatibility(model, task, regime, settings):
+            if reason := compatibility.task_incompatibility(model, task.task_kind, regime, settings):
                 where = " in context" if regime == "in-context" else ""
                 remedy = "A model's entry can list its own `tasks` and `regimes`"
                 raise InputError(f"{entry.title} can't do {task.name}{where}: {reason}. {remedy}")
@@ -202,7 +203,7 @@ class Expansion:
         )
         model = self.resources.models[treatment.model].value
         title += f" at step {point.checkpoint}" if point.checkpoint else ""
-        if point.trains and not (model and model.transfer.method == "probe"):
+        if point.trains and not (model and model.transfer.probes_layers):
             title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
         else:
             if point.regime == "continued" and len({self._pretraining_rate(point, rate) for rate in rates}) > 1:
@@ -218,7 +219,7 @@ class Expansion:
             job, *rivals = (self._finetune_job(title, point, *pair) for pair in zip(rates, pretrainings, strict=True))
             return self.other_texts.add_to(replace(job, rivals=tuple(rivals)) if rivals else job, point)
         except Unreachable as error:
-            return BlockedJob(title, "finetune", str(error), tuple(start for start in pretrainings if start)), {}
+            return BlockedJob(title, FinetuneJob.kind, str(error), tuple(start for start in pretrainings if start)), {}
 
     def _title(self, treatment: Treatment) -> str:
         resolved = self.resources.conditions[treatment.condition].value
@@ -230,7 +231,7 @@ class Expansion:
         By default it is the fine-tuning rate, as published, unless that rate is meant for LoRA or a task network.
         """
         model = self.resources.models[point.treatment.model].value
-        freezes_weights = model and model.transfer.method in ("lora", "frozen", "probe")
+        freezes_weights = model and not model.transfer.trains_transformer
         return self.study.continued.learning_rate or (full_training_rates(model)[0] if freezes_weights else rate)
 
     def _finetune_job(
@@ -261,7 +262,7 @@ class Expansion:
         arguments = (start, tokens, config, settings.train, self.precision, task_format, transfer)
         adapted = self._adapted(model, point.task.name, bool(export)) if model.adapts else None
         recomputes = settings.gradient_checkpointing
-        job_class = ProbeJob if model.transfer.method == "probe" else FinetuneJob
+        job_class = ProbeJob if model.transfer.probes_layers else FinetuneJob
         return job_class(title, *arguments, validation, export, adapted=adapted, gradient_checkpointing=recomputes)
 
     def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
@@ -282,9 +283,9 @@ class Expansion:
                 assert self.resources.corpus
                 corpus = self.resources.corpus.get()
             length = self._max_length(model, "continued", settings)
-            shifted, tokens = self.preparation.inputs(treatment, corpus, corpus, length, "sequence")
+            shifted, tokens = self.preparation.inputs(treatment, corpus, corpus, length, PretrainingHead())
         except Unreachable as error:
-            return BlockedJob(title, "pretrain", str(error))
+            return BlockedJob(title, ContinuedPretrainingJob.kind, str(error))
         # Without `epochs`, count steps as the published study did: from all lines, including blank ones.
         lines = corpus.sizes["train"] if settings.epochs else corpus.stats.lines
         steps = count_steps(lines, settings.batch_size, settings.epochs or 1)

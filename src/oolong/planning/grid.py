@@ -63,10 +63,8 @@ def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset, max_le
     plain = TaskFormat(task.task_kind, tuple(labels), positive=positive_class(task, labels))
     if compatibility.scores_by_likelihood(model, task.task_kind, settings):
         return replace(plain, window=max_length)
-    if plain.head == "span":
-        return replace(plain, max_answer_length=settings.max_answer_length, unanswerable=data.stats.unanswerable)
     if not compatibility.answers_in_text(model, task.task_kind, point.regime, settings):
-        return plain
+        return task.task_kind.with_settings(plain, settings.max_answer_length, data.stats)
     shots = int(point.size or 0) if point.regime == "in-context" else None
     cue = task.cue if shots or model.family == "causal" else ""
     prompted = replace(plain, prefix=task.prefix, cue=cue, shots=shots)
@@ -80,7 +78,7 @@ def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset, max_le
 def train_config_of(model: ResolvedModel, point: GridPoint, size: int, rate: float) -> tuple[TrainConfig, Validation]:
     """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
     settings, seed, held_out = point.settings, point.treatment.seed, 0
-    if not point.trains or model.transfer.method == "probe":  # a probe is fitted without steps
+    if not point.trains or model.transfer.probes_layers:  # a probe is fitted without steps
         return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)

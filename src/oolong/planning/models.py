@@ -20,17 +20,19 @@ from oolong.data.hub import hub_files
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.pretrain_word_model import PretrainWordModelJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider
+from oolong.models.heads.base import Head
 from oolong.models.info import ModelInfo
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
-from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
+from oolong.models.transfer.base import TransferMethod
+from oolong.models.transfer.registry import METHODS, SCRATCH
 from oolong.models.wordlevel.files import read_description
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.pretraining.recipe import FORMAT, RECORD, WARMUP, Recipe
 from oolong.tasks.split import Split
 from oolong.training.config import count_steps
 
-LORA_RANK = 8
+NO_MODEL = "scratch"  # in place of a model's name
 ENGLISH_FRENCH = "english-french"  # the built-in parallel text for pretraining CoVe
 
 
@@ -78,10 +80,16 @@ class ResolvedModel:
     def family(self) -> str:
         return self.info.family if self.info else "words"
 
+    @property
+    def can_generate(self) -> bool:
+        return self.family in ("causal", "seq2seq") and not self.transfer.has_task_network
+
+    def works_untrained(self, head: Head) -> bool:
+        return bool(self.info and self.transfer.tunes_checkpoint and head.works_untrained(self.info))
+
     def limit(self, *uses: str) -> str | None:
         """Return why its architecture doesn't allow one of these uses, or None."""
         limits = self.info.limits if self.info else {}
-        uses = tuple("frozen" if use == "probe" else use for use in uses)  # both read the hidden states
         return next((limits[use] for use in uses if use in limits), None)
 
     @property
@@ -110,28 +118,24 @@ class ModelFinder:
         """Locate the entry's model, and check that its options suit its transfer method."""
         new = self._new_model(entry.pretrain) if entry.pretrain and entry.pretrain.kind else None
         if new:
-            provider, method = (
-                ModelProvider(entry.title, None, _info_of(new.recipe), random_weights=True),
-                entry.method or "finetune",
-            )
+            provider = ModelProvider(entry.title, None, _info_of(new.recipe), random_weights=True)
+            method = entry.transfer
         else:
             provider, method = self._provider(entry)
         with error_prefix(entry.title):
-            if entry.rank and method != "lora":
+            if entry.rank and "rank" not in method.options:
                 raise InputError("`rank` is for the method lora; leave it out")
             if entry.encoding and not (self.base / Path(entry.name or "").expanduser()).is_file():
                 raise InputError("`encoding` is for a file of word vectors; leave it out, or put it under `pretrain`")
-            if entry.layers and method not in ("elmo", "frozen", "probe"):
+            if entry.layers and "layers" not in method.options:
                 raise InputError("`layers` is for the methods elmo, frozen and probe; leave it out")
             if entry.layers and max(entry.layers) > (top := _top_layer(provider)):
                 raise InputError(f"layers: it has the layers 0 to {top}, where 0 is the embedding layer")
-        if method == "lora":
-            require_package("peft", "LoRA")
-        rank = entry.rank or (LORA_RANK if method == "lora" else None)
-        is_bf16 = bool(provider.info and provider.info.is_bf16 and "bf16 weights" not in provider.info.limits)
-        bf16_base = is_bf16 and method in ("lora", "frozen", "probe") and self.precision == "bf16"
-        layers = tuple(sorted(entry.layers or range(_top_layer(provider) + 1))) if method == "probe" else entry.layers
-        return ResolvedModel(entry.title, provider, TransferMethod(method, layers, rank, bf16_base), entry.adapt, new)
+        method = method.configured(entry.layers, entry.rank, provider.info)
+        is_bf16 = provider.info and provider.info.is_bf16 and "bf16 weights" not in provider.info.limits
+        if is_bf16 and self.precision == "bf16" and not method.trains_transformer:
+            method = replace(method, bf16_base=True)
+        return ResolvedModel(entry.title, provider, method, entry.adapt, new)
 
     def _new_model(self, entry: Pretraining) -> NewModel:
         with error_prefix("pretrain"):
@@ -140,58 +144,59 @@ class ModelFinder:
             self.notes.extend(data.stats.notes if entry.words else encoding_notes(corpus.paths, entry.encoding))
             return NewModel(Recipe.of(entry.kind or "", entry), data, entry)
 
-    def _provider(self, entry: ModelEntry) -> tuple[ModelProvider, str]:
+    def _provider(self, entry: ModelEntry) -> tuple[ModelProvider, TransferMethod]:
         """Return where the entry's model comes from, and its transfer method with the default filled in."""
-        name, method = entry.name or "scratch", entry.method
-        if entry.pretrain and method:
+        method = entry.transfer
+        if entry.pretrain and method.word_model:
             with error_prefix(f"{entry.title}: pretrain"):
-                return ModelProvider(
-                    entry.title, self._pretraining_job(WORD_LEVEL_METHODS[method], entry.pretrain)
-                ), method
+                return ModelProvider(entry.title, self._pretraining_job(method, entry.pretrain)), method
+        name = entry.name or NO_MODEL
         path = self.base / Path(name).expanduser()
-        if method == "scratch" or (name == "scratch" and not method and not path.exists()):
-            if name != "scratch" and (path.exists() or "/" in name):
+        if not method.needs_model or (name == NO_MODEL and not entry.method and not path.exists()):
+            if name != NO_MODEL and (path.exists() or "/" in name):
                 raise InputError(f"{name}: the method scratch uses no model; for random weights, the method is random")
-            return ModelProvider("scratch", None), "scratch"
-        if word_model := WordModelSource.at(path, entry.encoding):
-            allowed = [method_name for method_name, kind in WORD_LEVEL_METHODS.items() if kind == word_model.kind]
-            if method not in (None, *allowed):
-                raise InputError(
-                    f"{name} holds {word_model.kind}, so its method is {' or '.join(allowed)}, not {method}"
-                )
-            self.notes.extend(vectors_encoding_notes(word_model.path, entry.encoding))
-            return ModelProvider(str(word_model.path), word_model), method or allowed[0]
-        if method in WORD_LEVEL_METHODS:
-            raise InputError(f"{path}: for {method}, name a file of vectors or a folder from `oolong pretrain`")
+            return ModelProvider(NO_MODEL, None), SCRATCH
+        if source := WordModelSource.at(path, entry.encoding):
+            allowed = [each for each in METHODS.values() if each.word_model == source.kind]
+            if entry.method and method not in allowed:
+                names = " or ".join(each.name for each in allowed)
+                raise InputError(f"{name} holds {source.kind}, so its method is {names}, not {method.name}")
+            self.notes.extend(vectors_encoding_notes(source.path, entry.encoding))
+            return ModelProvider(str(source.path), source), method if entry.method else allowed[0]
+        if method.word_model:
+            raise InputError(f"{path}: for {method.name}, name a file of vectors or a folder from `oolong pretrain`")
         model = ModelSource(locate(name, self.base, entry.revision))
-        if model.info.family == "seq2seq" and method in ("frozen", "probe"):
-            raise InputError(f"{name} is an encoder-decoder, which answers in text; `{method}` is for other models")
+        if model.info.family == "seq2seq" and method.has_task_network:
+            reason = f"{name} is an encoder-decoder, which answers in text"
+            raise InputError(f"{reason}; `{method.name}` is for other models")
         if model.info.multimodal:
             self.notes.append(f"{entry.title} is multimodal; only its text model is used and saved.")
-        provider = ModelProvider(model.name, model, model.info, TokenizerProvider(model.tokenizer), method == "random")
-        return provider, method or "finetune"
+        tokenizer = TokenizerProvider(model.tokenizer)
+        return ModelProvider(model.name, model, model.info, tokenizer, random_weights=not method.is_pretrained), method
 
-    def _pretraining_job(self, kind: str, entry: Pretraining) -> PretrainWordModelJob:
-        """Return the job that pretrains a word-level model of this kind inside the study."""
-        recipe, vectors = Recipe.of(kind, entry), None
-        if kind == "cove":
+    def _pretraining_job(self, method: TransferMethod, entry: Pretraining) -> PretrainWordModelJob:
+        """Return the job that pretrains the method's word-level model inside the study."""
+        kind = method.word_model or ""
+        recipe = Recipe.of(kind, entry)
+        vectors = None
+        if method.needs_parallel_text:
             text = self._parallel_text(entry)
             vectors = self._vectors(entry.vectors, entry.encoding) if entry.vectors else None
         else:
             text = Split(find_corpus(entry.text, 1, self.base, self.data_dir).paths)
         text = replace(text, layout=Layout(encoding=entry.encoding))
         self.notes.extend(encoding_notes([*text.paths, *text.targets], entry.encoding))
-        if kind == "vectors" or (kind == "cove" and not vectors):
+        if kind == "vectors" or (method.needs_parallel_text and not vectors):
             require_package("gensim", "training word vectors")
         return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
 
     def _vectors(self, name: str, encoding: str | None) -> ModelProvider:
         """Return the word vectors that CoVe starts from. `name` is another entry's title, or else a path."""
         named = next((entry for entry in self.study.models if entry.title == name), None)
-        if named and named.method not in (None, "vectors-frozen", "vectors-tuned"):
+        if named and named.method and named.transfer.word_model != "vectors":
             raise InputError(f"vectors: the entry {name} must have the method vectors-frozen or vectors-tuned")
         provider, method = self._provider(named or ModelEntry(name=name, method="vectors-frozen", encoding=encoding))
-        if provider.info or WORD_LEVEL_METHODS[method] != "vectors":
+        if method.word_model != "vectors":
             raise InputError(f"vectors: {name} has no word vectors")
         return provider
 

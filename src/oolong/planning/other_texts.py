@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from oolong.common.errors import Unreachable
+from oolong.jobs.export import OtherText
 from oolong.jobs.finetune import FinetuneJob
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
@@ -46,8 +47,8 @@ class OtherTexts:
         labels["training"] = job.key
         if job.export:
             entries = self.resources.design.entries
-            saved = {text.key: {"condition": entries[c], "text_shifts": text.identities} for c, text in shifted.items()}
-            job = replace(job, export=job.export | {"other_texts": saved})
+            saved = {t.key: OtherText(condition=entries[c], text_shifts=t.identities) for c, t in shifted.items()}
+            job = replace(job, export=job.export.model_copy(update={"other_texts": saved}))
         return job.also_scoring(tuple(texts[key] for key in sorted(texts))), labels
 
     def _evaluation_text(self, job: FinetuneJob, point: GridPoint, condition: str) -> ShiftTextJob:

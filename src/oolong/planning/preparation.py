@@ -19,6 +19,7 @@ from oolong.jobs.repair_embeddings import RepairEmbeddingsJob
 from oolong.jobs.repair_words import RepairWordsJob
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
+from oolong.models.heads.base import Head
 from oolong.planning.grid import Treatment
 from oolong.planning.models import ResolvedModel
 from oolong.planning.resources import ResolvedCondition, Resources, resolved_condition
@@ -48,7 +49,7 @@ class Preparation:
         return self.resources.study.repair.task_text or self.resources.corpus is None
 
     def _make_inputs(
-        self, treatment: Treatment, full: Dataset, sample: Dataset, max_length: int, head: str
+        self, treatment: Treatment, full: Dataset, sample: Dataset, max_length: int, head: Head
     ) -> tuple[ModelProvider, TokenizeJob]:
         """Return the model and the tokens that a training job starts from, both shifted and repaired.
 
@@ -68,9 +69,8 @@ class Preparation:
 
     def _resolve(self, treatment: Treatment) -> tuple[ResolvedModel, ResolvedCondition]:
         model = self.resources.models[treatment.model].get()
-        return self._model_under(treatment) if model.new else model, self.resources.conditions[
-            treatment.condition
-        ].get()
+        condition = self.resources.conditions[treatment.condition].get()
+        return self._model_under(treatment) if model.new else model, condition
 
     def _make_model_under(self, treatment: Treatment) -> ResolvedModel:
         """Return a new model with its tokenizer, which conditions share if they differ only in word order."""
@@ -81,9 +81,8 @@ class Preparation:
         assert model.new
         shifts = [*itertools.takewhile(lambda shift: "tokenizer" not in shift.needs, resolved.condition.text_shifts)]
         lexical = tuple(shift for shift in shifts if getattr(shift, "factor", None) != Reordering.factor)
-        if len(lexical) < len(shifts) and any(
-            lacks_spaces(text) for (text,) in model.new.corpus.stats.samples["train"]
-        ):
+        sample = model.new.corpus.stats.samples["train"]
+        if len(lexical) < len(shifts) and any(lacks_spaces(text) for (text,) in sample):
             self.resources.notes.append(
                 f"{treatment.condition} moves the characters of text without spaces, which breaks up the tokens of "
                 f"{model.title}. To move whole tokens, put `split-pieces` first."
@@ -97,9 +96,8 @@ class Preparation:
     def _make_evaluation_text(self, treatment: Treatment, full: Dataset, sample: Dataset) -> ShiftTextJob:
         """Return the job that shifts the evaluation sets, for a condition that treats them unlike the training set."""
         model, condition = self._resolve(treatment)
-        return self._build_shift_job(
-            model, condition.evaluation or condition, treatment.seed, full, sample.evaluation_part
-        )
+        condition = condition.evaluation or condition
+        return self._build_shift_job(model, condition, treatment.seed, full, sample.evaluation_part)
 
     def _shift_job(self, treatment: Treatment, full: Dataset, sample: Dataset) -> ShiftTextJob:
         return self._build_shift_job(*self._resolve(treatment), treatment.seed, full, sample)

@@ -21,6 +21,7 @@ from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.export import ConditionSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
 from oolong.planning.languages import Languages
@@ -115,16 +116,16 @@ class Resources:
         if self.study.languages and not is_used:
             raise InputError("nothing reads `languages`; add `diagnose`, a `gloss`, or a model with `adapt: true`")
 
-    def condition_source(self, condition: str) -> dict[str, Any]:
-        """Return what a saved model needs in order to rebuild this condition without the study file."""
-        return {
-            "condition": self.design.entries[condition],
-            "base": str(self.base),
-            "plugins": [str(self.base / path.expanduser()) for path in self.study.plugins],
-            "order_models": self.paths.order_models and str(self.paths.order_models),
-            "parser": self.study.parser,
-            "lexicons": {name: job.key for name, job in self.languages.lexicons.items()},
-        }
+    def condition_source(self, condition: str) -> ConditionSource:
+        return ConditionSource(
+            condition=self.design.entries[condition],
+            base=str(self.base),
+            plugins=[str(self.base / path.expanduser()) for path in self.study.plugins],
+            order_models=str(self.paths.order_models) if self.paths.order_models else None,
+            parser=self.study.parser,
+            lexicons={name: job.key for name, job in self.languages.lexicons.items()},
+            other_texts={},
+        )
 
     def repair_text(self, side: str) -> Dataset | None:
         """Return the repairs' `target` or `source` text, or None. It is looked up on first use."""
@@ -143,11 +144,9 @@ class Resources:
             if "trees" in needs_of(shifts) and data.fingerprint not in self._checked_trees:
                 self._checked_trees.add(data.fingerprint)
                 for split in data.sizes:
+                    first = itertools.islice(data.source.examples(split), PARSE_BATCH_SIZE)
                     with error_prefix(f"{data.source.name}, {split}"):
-                        check_trees(
-                            example.tree or []
-                            for example in itertools.islice(data.source.examples(split), PARSE_BATCH_SIZE)
-                        )
+                        check_trees(example.tree or [] for example in first)
             return {}
         sources = data.task.splits["train"].sources if data.task and data.sizes["train"] else ()
         if len({source.language or data.source.language or "en" for source in sources}) > 1:
@@ -210,8 +209,9 @@ class Resources:
                 pairs.append((condition.label, label))
                 if repair and any(getattr(shift, "strength", 1) < 1 for shift in condition.model_shifts):
                     self.notes.append(f"{condition.label}: a repair replaces all embeddings, even unshifted ones.")
-        for label in self.repairs.keys() - {NO_REPAIR, *(repair for _, repair in pairs)}:
-            raise InputError(f"repairs: {label} fits none of the conditions; add one such as token-swap, or remove it")
+        if unused := self.repairs.keys() - {NO_REPAIR, *(repair for _, repair in pairs)}:
+            remedy = "add one such as token-swap, or remove it"
+            raise InputError(f"repairs: {min(unused)} fits none of the conditions; {remedy}")
         return pairs
 
     def _repair_text(self, side: str) -> Dataset | None:
@@ -219,8 +219,8 @@ class Resources:
             words = max(self.study.repair.words, *(repair.words for repair in self.repairs.values() if repair))
             if (text := find_repair_text(side, self.study, words, self.base, self.data_dir)) is None:
                 return None
-            for path in (path for path in text.paths if file_digest(path) in self._evaluation_files):
-                raise InputError(f"{path} is a task's evaluation file, which no repair may read; name other text")
+            if leaked := [path for path in text.paths if file_digest(path) in self._evaluation_files]:
+                raise InputError(f"{leaked[0]} is a task's evaluation file, which no repair may read; name other text")
             return self._dataset(text)
 
     def _condition(self, condition: Condition) -> ResolvedCondition:
@@ -243,10 +243,9 @@ class Resources:
 
     def _corpus(self, name: str) -> Dataset:
         with error_prefix("continued.corpus"):
-            corpus = find_corpus(
-                name, self.study.continued.words, self.base, self.data_dir, self.study.continued.encoding
-            )
-            return self._dataset(replace(corpus, language=self.study.continued.language))
+            settings = self.study.continued
+            corpus = find_corpus(name, settings.words, self.base, self.data_dir, settings.encoding)
+            return self._dataset(replace(corpus, language=settings.language))
 
     def _dataset(self, source: DataSource) -> Dataset:
         """Fingerprint and validate a task or text, and record its statistics and notes."""
@@ -257,10 +256,10 @@ class Resources:
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
         model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.precision).find(entry)
-        if (info := model.info) and model.transfer.method != "random":
+        if (info := model.info) and model.transfer.is_pretrained:
             if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")
-            if info.answers_questions and any(task.task_kind.head == "span" for task in self.study.tasks):
+            if info.answers_questions and any(task.task_kind.head.works_untrained(info) for task in self.study.tasks):
                 self.notes.append(f"{entry.title} is already fine-tuned for extractive QA.")
         return model
 

@@ -102,7 +102,7 @@ class BorrowTokenizer(NewEmbeddings):
         return located
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | ({"source": self.tokenizer.info["fingerprint"]} if self.tokenizer else {})
+        return super().identity() | ({"source": self.tokenizer.info.fingerprint} if self.tokenizer else {})
 
     def segment_rows(self) -> int:
         assert self.tokenizer, "the shift has not been located"

@@ -6,6 +6,9 @@ A record's type lists the entries that code outside its job reads. The job may s
 from dataclasses import dataclass
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
+from oolong.tasks.evaluation import Evaluation as Evaluation
+from oolong.tasks.evaluation import Scored as Scored
+
 Shifts = list[dict[str, Any]]  # each has the shift's name under "shift", and the options that differ from its defaults
 
 
@@ -114,6 +117,10 @@ class RepairRecord(Record):
 class TrainingRecord(Record):
     model: str
     device: str
+    threads: int
+    processes: int
+    deterministic: bool
+    resumed_at_step: int | None
     learning_rate: float | None
     steps: int
 
@@ -124,30 +131,9 @@ class PretrainRecord(TrainingRecord):
     new_lm_head: list[str]
 
 
-class Evaluation(TypedDict):
-    """The result on one evaluation set. Scores are by metric."""
-
-    examples: int
-    scores: dict[str, float]
-    baseline: dict[str, float]
-    ceiling: NotRequired[dict[str, float]]  # what a flawless model would score
-    constant: bool  # all its predictions are the same
-    truncated: float  # the share of tokens that were cut off
-
-
-class Scored(TypedDict):
-    """The results on one version of the evaluation sets."""
-
-    evaluations: dict[str, Evaluation]
-    counts: dict[str, int]  # of what limited the scores, by its description
-    without_vector: float | None  # the share of words that a word-level model has no vector for
-    other_texts: NotRequired[dict[str, "Scored"]]  # by the text's key
-
-
 class FinetuneRecord(TrainingRecord, Scored):
     labels: list[str]
     held_out: NotRequired[dict[str, float]]  # the scores on held-out training rows
-    layers: NotRequired[dict[str, Scored]]  # of a probe
 
 
 R = TypeVar("R", bound=Record)

@@ -1,14 +1,35 @@
 """Scoring a model on one evaluation set, beside the baseline and the best possible score."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from oolong.tasks.kinds.base import ShiftedSplit
 from oolong.tasks.metrics.base import EvalPrediction
 
 
+class Evaluation(TypedDict):
+    """The result on one evaluation set. Scores are by metric."""
+
+    examples: int
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    ceiling: NotRequired[dict[str, float]]  # what a flawless model would score
+    constant: bool  # all its predictions are the same
+    truncated: float  # the share of tokens that were cut off
+
+
+class Scored(TypedDict):
+    """The results on one version of the evaluation sets."""
+
+    evaluations: dict[str, Evaluation]
+    counts: dict[str, int]  # of what limited the scores, by its description
+    without_vector: float | None  # the share of words that a word-level model has no vector for
+    other_texts: NotRequired[dict[str, "Scored"]]  # by the text's key
+    layers: NotRequired[dict[str, "Scored"]]  # of a probe
+
+
 def evaluate(
     split: ShiftedSplit, objective: Any, runner: Any, train: ShiftedSplit
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> tuple[Evaluation, dict[str, Any]]:
     """Predict and score. Return the set's entry in the job's record, and the columns of its predictions."""
     kind, labels = split.task_format.kind, split.task_format.labels
     metrics = {name: metric for name, metric in kind.metrics.items() if not metric.incompatibility(labels)}
@@ -21,14 +42,13 @@ def evaluate(
             for name, metric in metrics.items()
         }
 
-    rows = columns["prediction"]
-    answers = [tag for tags in rows for tag in tags] if kind.head == "word" else rows
-    record = {
-        "examples": len(gold),
-        "scores": scores(dict.fromkeys(metrics, columns["prediction"])),
-        "baseline": scores(kind.baselines(split, train)),
-        "constant": kind.head != "likelihood" and len(set(map(str, answers))) == 1,
-    }
+    record = Evaluation(
+        examples=len(gold),
+        scores=scores(dict.fromkeys(metrics, columns["prediction"])),
+        baseline=scores(kind.baselines(split, train)),
+        constant=kind.is_constant(columns["prediction"]),
+        truncated=1 - len(split.tokens.ids) / max(int(split.tokens.full_lengths.sum()), 1),
+    )
     if (best := kind.best_possible(split, objective)) is not None:
         record["ceiling"] = scores(dict.fromkeys(metrics, best))
     return record, {"row": list(split.column("row")), "gold": gold} | columns

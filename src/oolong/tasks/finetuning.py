@@ -12,11 +12,10 @@ from torch import Tensor
 from oolong.common.hashing import derive_seed
 from oolong.models.languages import using_embeddings
 from oolong.models.pretrained import Pretrained
-from oolong.models.task_model import TaskModel, TaskVocabulary, build_task_model
-from oolong.models.transfer import WORD_LEVEL_METHODS, TransferMethod
+from oolong.models.transfer.base import TaskModel, TaskVocabulary, TransferMethod
 from oolong.models.wordlevel.model import WordModel
 from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS
-from oolong.tasks.evaluation import evaluate
+from oolong.tasks.evaluation import Scored, evaluate
 from oolong.tasks.kinds.base import ShiftedSplit
 from oolong.tasks.kinds.prompting import choose_demonstrations
 from oolong.training.config import Runtime, TrainConfig, Validation
@@ -76,7 +75,7 @@ class FineTuner:
 
     def evaluate(
         self, trainer: Trainer, sets: Iterable[tuple[str, ShiftedSplit, Tensor | None]]
-    ) -> tuple[dict[str, Any], pa.Table]:
+    ) -> tuple[Scored, pa.Table]:
         """Score each named set, with its own word embeddings if it has any. Return the record and the predictions."""
         demonstrations = choose_demonstrations(self.train_split, trainer.config.seed)
         evaluations, tables, truncated, read = {}, [], self.truncated.copy(), [self.train_split]
@@ -86,11 +85,10 @@ class FineTuner:
             with using_embeddings(trainer.runner.model, embeddings):
                 evaluations[name], columns = evaluate(split, objective, trainer.runner, self.train_split)
             truncated.update(_truncation_counts(objective))
-            evaluations[name]["truncated"] = 1 - len(split.tokens.ids) / max(int(split.tokens.full_lengths.sum()), 1)
             read.append(split)
             tables.append(pa.table({"eval_set": [name] * len(columns["row"])} | columns))
         without_vector = self._share_without_vector(self.word_vectors, read) if self.word_vectors else None
-        record = {"evaluations": evaluations, "counts": dict(+truncated), "without_vector": without_vector}
+        record = Scored(evaluations=evaluations, counts=dict(+truncated), without_vector=without_vector)
         return record, pa.concat_tables(tables, promote_options="permissive")
 
     def score_held_out(self, split: ShiftedSplit, runner: MicroBatchRunner) -> None:
@@ -99,11 +97,11 @@ class FineTuner:
 
     def _set_up(self, candidate: Candidate, validation: Validation) -> tuple[TaskModel, Trainer, Objective]:
         """Build the network, its trainer, and the objective on the held-out training rows."""
-        config, start, task = candidate.config, candidate.load_model(), self.task_format
+        config, start = candidate.config, candidate.load_model()
         head_seed = derive_seed(config.seed, "head")
         # Weight decay also changes the rows of unused tokens, so the network needs them all.
         vocabulary = self.vocabulary._replace(used_ids=None) if config.weight_decay else self.vocabulary
-        model = build_task_model(start, self.transfer, task.head, task.labels, vocabulary, head_seed)
+        model = self.transfer.build(start, self.task_format.head, self.task_format.labels, vocabulary, head_seed)
         if self.trained == "embeddings" and isinstance(start, Pretrained):
             start.train_embeddings_only(model.forward.model)
         if self.trained == "body":
@@ -113,11 +111,12 @@ class FineTuner:
         if self.gradient_checkpointing:
             model.forward.use_gradient_checkpointing()
         runner = MicroBatchRunner(model.forward, self.runtime.hardware)
-        objective = task.kind.objective(self.train_split, model.forward, training=True)
+        objective = self.task_format.kind.objective(self.train_split, model.forward, training=True)
         self.truncated = Counter(_truncation_counts(objective) if config.steps else {})
         if (frozen := model.frozen) and config.steps * config.batch_size > len(objective):  # over one epoch
-            instances, pad = all_instances(objective), runner.forward.padded
-            runner.evaluate(instances, lambda batch: frozen.cache_states(**pad([each.inputs for each in batch])))
+            instances = all_instances(objective)
+            pad = runner.forward.padded
+            runner.evaluate(instances, lambda batch: frozen.cache_states(**pad([i.inputs for i in batch])))
         held_out = validation.rows(len(objective), config.seed)
         training_set = Subset(objective, np.setdiff1d(np.arange(len(objective)), held_out))
         checkpoint = self.runtime.checkpoint(f"checkpoint-{config.learning_rate}")
@@ -130,7 +129,7 @@ class FineTuner:
 
     def _task_vocabulary(self) -> TaskVocabulary:
         tokenizer = self.train_split.tokenizer
-        if self.transfer.method not in WORD_LEVEL_METHODS:
+        if not self.transfer.word_model:
             return TaskVocabulary(tokenizer, np.flatnonzero(self._token_counts(self.splits)))
         counts = self._token_counts([self.train_split])
         words = {word: int(counts[id]) for word, id in tokenizer.get_vocab().items() if counts[id]}

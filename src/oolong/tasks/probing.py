@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from oolong.models.probe import mean_state
 from oolong.models.tokenization.tokens import Tokens
+from oolong.models.transfer.probe import mean_state
 from oolong.training.objective import Instance, Objective, all_instances
 from oolong.training.runner import MicroBatchRunner
 

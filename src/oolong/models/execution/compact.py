@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 # Weight decay would make the compact table inexact: it shrinks unused rows too, and this table leaves them unchanged.
-# A setting for weight decay must therefore switch the table off (pass `used_ids=None` to `Pretrained.task_model`).
+# A setting for weight decay must therefore switch the table off (pass `used_ids=None` to `Pretrained.build`).
 class CompactEmbedding(nn.Module):
     """A replacement for `nn.Embedding` that takes the same ids and returns the same vectors, but trains fewer rows.
 

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from oolong.models.execution.forward import without_cache
+
 CACHE_BYTES = 2 << 30
 
 # Maps (network, ids, mask, segments) to hidden states of shape (layers, batch, length, width).
@@ -66,6 +68,16 @@ class FrozenEncoder(nn.Module):
             layers = self._layers(self.network, ids, mask, segments)[self.chosen].float()
             # Cached or not, states are computed in float32 and rounded to float16, so caching changes no result.
             return nn.functional.layer_norm(layers, layers.shape[-1:]).half()
+
+
+def frozen_transformer(body: Any, uses_segments: bool, chosen: Sequence[int] | None) -> FrozenEncoder:
+    """Return a learned mix of a transformer's hidden states."""
+
+    def layers(body: Any, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
+        extra = without_cache(body) | ({"token_type_ids": segments} if uses_segments else {})
+        return torch.stack(body(input_ids=ids, attention_mask=mask, output_hidden_states=True, **extra).hidden_states)
+
+    return FrozenEncoder(body, layers, chosen)
 
 
 def _cache_keys(ids: Tensor, mask: Tensor, segments: Tensor) -> list[tuple[bytes, int]]:

@@ -5,7 +5,7 @@ import functools
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from tokenizers.processors import TemplateProcessing
@@ -41,6 +41,11 @@ ROLES = {
 }
 
 
+class TokenizerInfo(NamedTuple):
+    fingerprint: str  # equal for models that share a tokenizer
+    size: int
+
+
 @dataclass(frozen=True)
 class TokenizerSource:
     """Where a tokenizer is stored, and how to adapt it after loading."""
@@ -70,35 +75,18 @@ class TokenizerSource:
         return _load(self, downloaded=self.location.is_local or bool(self.info))  # `info` downloads the files
 
     @functools.cached_property
-    def info(self) -> dict[str, Any]:
-        """The tokenizer's `size`, and a `fingerprint` that is equal for models that share a tokenizer."""
-
+    def info(self) -> TokenizerInfo:
         def compute() -> dict[str, Any]:
             tokenizer = _load(self, downloaded=self.location.is_local)
             content = self.location.revision
             if tokenizer.is_fast:
                 content = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
-            fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer))
-            if tokenizer.is_fast and (ids := _ids_unlike_backend(tokenizer)):
-                fingerprint = digest(fingerprint, ids)
+            with quiet_transformers():  # a sample shows settings outside tokenizer.json, such as `split_special_tokens`
+                sample = tokenizer(" ".join(["A Café, 12.5", *sorted(tokenizer.all_special_tokens)]))["input_ids"]
+            fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer), sample)
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
-        return self.location.cached_info(f"tokenizer 2 {self.borrowed} {self.causal}", compute)
-
-
-def _ids_unlike_backend(tokenizer: Tokenizer) -> list[int]:
-    """Return a sample's ids if a setting outside tokenizer.json, like `split_special_tokens`, alters them."""
-    from tokenizers import Tokenizer as Backend
-
-    sample, backend = (
-        " ".join(["A Café, 12.5", *tokenizer.all_special_tokens]),
-        Backend.from_str(tokenizer.backend_tokenizer.to_str()),
-    )
-    backend.no_truncation()
-    backend.no_padding()
-    with quiet_transformers():
-        ids = list(tokenizer(sample)["input_ids"])
-    return [] if ids == backend.encode(sample).ids else ids
+        return TokenizerInfo(**self.location.cached_info(f"tokenizer 3 {self.borrowed} {self.causal}", compute))
 
 
 def _train_cached(text: Path, encoding: str | None) -> Path:

@@ -9,6 +9,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 
+from oolong.models.transfer.registry import METHODS
 from oolong.report.results import Results, Row
 from oolong.report.statistics.factors import Shifts, shifts_of
 from oolong.shifts.registry import ORIGINAL
@@ -105,7 +106,8 @@ def gap_closed(tasks: Sequence[str], condition: str) -> float | None:
 
 
 def is_finetuned(row: Row) -> bool:
-    return bool(row["method"] == "finetune" and row["regime"] != "in-context")
+    method = METHODS.get(row["method"])
+    return bool(method and method.tunes_checkpoint and row["regime"] != "in-context")
 
 
 def is_comparable(row: Row) -> bool:

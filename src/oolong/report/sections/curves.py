@@ -99,7 +99,7 @@ def _loss_figures(results: Results, panel: Panel, regime: str, job_kind: str) ->
     caption = "Averaged over seeds and windows of steps, at each seed's chosen learning rate, up to the shortest run."
     if in_bits:
         caption += " Each run's loss is converted to bits per byte of the unshifted text, at its held-out text's rate."
-    elif job_kind == "pretrain" or any(get_kind(row["kind"]).head != "sequence" for c in cells for row in c.rows):
+    elif job_kind == "pretrain" or any(not get_kind(row["kind"]).head.pooled for c in cells for row in c.rows):
         caption += f" {PER_TOKEN_WARNING}"
     y_label = "bits per byte of unshifted text" if in_bits else "training loss"
     for i, (part, lines) in enumerate(parts.items()):

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from oolong.common.options import error_prefix
-from oolong.data.examples import Example
+from oolong.data.examples import DatasetStats, Example
 from oolong.data.formats.tables import open_table
 from oolong.data.text.words import Word
-from oolong.models.head_inputs import tokenize_for_head
+from oolong.models.heads.base import Head
+from oolong.models.heads.language_model import LikelihoodHead, TextHead
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
 from oolong.shifts.condition import Trees
@@ -42,16 +43,14 @@ class TaskFormat:
     window: int = 0  # if texts are scored by their likelihood: the most tokens that the model reads at once
 
     @property
-    def head(self) -> str:
+    def head(self) -> Head:
         """The model's output layer: that of the kind, unless the model writes the label or scores each text."""
-        return "text" if self.label_words else "likelihood" if self.window else self.kind.head
+        if self.label_words:
+            return TextHead()
+        return LikelihoodHead() if self.window else self.kind.head
 
     def key_fields(self) -> dict[str, Any]:
-        answers = {"labels": self.labels, "max_answer_length": self.max_answer_length, "beams": self.beams}
-        prompt = {"label_words": self.label_words, "prefix": self.prefix, "cue": self.cue, "shots": self.shots}
-        positive = {} if self.positive == 1 else {"positive": self.positive}
-        window = {"window": self.window} if self.window else {}
-        return {"kind": self.kind.name, "unanswerable": self.unanswerable} | answers | prompt | positive | window
+        return vars(self) | {"kind": self.kind.name}
 
     def label_ids(self, labels: Iterable[str]) -> np.ndarray:
         index = {name: i for i, name in enumerate(self.labels)}
@@ -64,7 +63,7 @@ class ShiftedSplit:
 
     task_format: TaskFormat
     tokenizer: Tokenizer
-    tokens: Any  # `Tokens`, or `Windows` for the heads "word" and "span"
+    tokens: Any  # `Tokens`, or `Windows` if the head `has_windows`
     column: Callable[[str], Iterable[Any]]  # reads "row", "text", or one of the kind's `stored_columns`
     demonstrations: Sequence[tuple[list[int], str]] = ()  # for the prompt: a text's token ids, and its answer
 
@@ -88,7 +87,7 @@ class TaskKind:
     """
 
     name: str
-    head: str  # the output: a label for the "sequence" or for each "word", a "span", "text", or a text's "likelihood"
+    head: Head
     metrics: Mapping[str, Metric]  # by name; the first is the default
 
     # What a study file may say.
@@ -98,6 +97,7 @@ class TaskKind:
     text_counts: Collection[int] | None = (1, 2)  # how many text columns it takes; None joins any number into one
     text_help = "one column or a pair; join the others in the file"  # completes the error "`text` names ..."
     finetune_defaults: Mapping[str, Any] = {}
+    has_given_words = False  # an example's one text is a list of words, each with its own label
     text_to_text = False  # a model may write the answer as text
     by_likelihood = False  # a language model can do it untrained, by scoring texts, so it needs no `train`
 
@@ -121,7 +121,8 @@ class TaskKind:
         return split
 
     def open_table(self, split: Split, path: Path) -> SplitTable:
-        text, label = split.text or self.text_columns, self.label_column if split.label is None else split.label
+        text = split.text or self.text_columns
+        label = self.label_column if split.label is None else split.label
         return SplitTable(open_table(path, split.layout, text if label is None else [*text, label]), split, text, label)
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
@@ -197,13 +198,17 @@ class TaskKind:
 
     # Training and evaluating
 
+    def with_settings(self, task_format: TaskFormat, max_answer_length: int, stats: DatasetStats) -> TaskFormat:
+        """Add the settings that this kind's own head depends on."""
+        return task_format
+
     def model_inputs(self, fields: Sequence[str]) -> Iterable[Sequence[str]]:
         """The texts, or pairs of texts, that the model reads for one example. Each is an entry of its `Tokens`."""
         return [fields]
 
-    def tokenize(self, head: str, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
+    def tokenize(self, head: Head, tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
         inputs = itertools.chain.from_iterable(map(self.model_inputs, examples))
-        return tokenize_for_head(head, tokenizer, inputs, max_length)
+        return head.tokenize(tokenizer, inputs, max_length)
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         """Build the `Objective` for a `ForwardPass`. It reads labels only if `training`, so none can leak."""
@@ -212,6 +217,10 @@ class TaskKind:
     def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
         """Return the column "prediction", and any others to store. Predictions refer to the unshifted text."""
         return {"prediction": objective.predict(runner)}
+
+    def is_constant(self, predictions: Iterable[Any]) -> bool:
+        """Whether the model gave one answer throughout, which the report warns about."""
+        return not self.head.scores_texts and len(set(map(str, predictions))) == 1
 
     def gold(self, split: ShiftedSplit) -> Any:
         """The labels, in the same form as the predictions."""

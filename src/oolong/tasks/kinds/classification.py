@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import softmax
 
 from oolong.common.errors import InputError, unknown_name
+from oolong.models.heads.labels import SequenceHead
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.kinds.prompting import text_objective
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
 from oolong.tasks.reading.cells import as_text
 from oolong.tasks.reading.labels import class_name, joined_labels, plain_number
-from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable, line_of
+from oolong.tasks.reading.rows import Parsed, Record, SplitTable, line_of
 
 _MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
 
@@ -24,7 +25,7 @@ class Classification(TaskKind):
     """Labels are class names. Stored predictions are positions in the sorted list of classes."""
 
     name = "classification"
-    head = "sequence"
+    head = SequenceHead()
     metrics = {"accuracy": ACCURACY, "matthews": MATTHEWS, "macro_f1": MACRO_F1, "f1": F1}
     options = ("positive", "label_words", "prefix", "cue")
     text_to_text = True
@@ -35,12 +36,11 @@ class Classification(TaskKind):
         aliases = {str(i): class_name(name) for i, name in enumerate(names)} | table.split.aliases
 
         def parse(cells: list[Any], label: object) -> Parsed:
-            fields, written = tuple(map(as_text, cells)), class_name(label)
-            name = plain_number(written, table.split.decimal)
+            name = plain_number(class_name(label), table.split.decimal)
             if name == "-1" and names:
                 raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
-            notes = () if name == written else (Note("", revised=True),)
-            return Parsed(fields, aliases.get(name, name), notes, None if name in aliases else str(label).strip())
+            spelling = None if name in aliases else str(label).strip()
+            return Parsed(tuple(map(as_text, cells)), aliases.get(name, name), (), spelling)
 
         return table.records(parse)
 

@@ -9,6 +9,7 @@ import regex
 from oolong.data.examples import Example
 from oolong.data.formats.aligned_lines import parallel_lines
 from oolong.data.text.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
+from oolong.models.heads.language_model import TextHead
 from oolong.models.tokenization.prompts import encode_mid_text
 from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
@@ -27,7 +28,7 @@ class Generation(TaskKind):
     """A label is a list of references. They come from a table, or from files that match the source line by line."""
 
     name = "generation"
-    head = "text"
+    head = TextHead()
     metrics = ROUGES | CORPUS_METRICS
     options = ("shift_target", "prefix", "cue", "targets")
     text_columns = ("source",)

@@ -12,6 +12,7 @@ import numpy as np
 
 from oolong.data.examples import Example
 from oolong.data.formats.tables import format_of, open_text
+from oolong.models.heads.language_model import LikelihoodHead
 from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
@@ -31,7 +32,7 @@ class LanguageModeling(TaskKind):
     """Each line is an example. Its stored label is its number of bytes, and its prediction its number of bits."""
 
     name = "lm"
-    head = "likelihood"
+    head = LikelihoodHead()
     metrics = {
         "bits_per_byte": BITS_PER_BYTE,
         "pseudo_bits_per_byte": replace(BITS_PER_BYTE, qualifier="pseudo-log-likelihood"),

@@ -8,6 +8,7 @@ import numpy as np
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
 from oolong.data.formats.tables import is_missing
+from oolong.models.heads.language_model import LikelihoodHead
 from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
@@ -20,7 +21,7 @@ class MinimalPairs(TaskKind):
     """The stored label is a pair's `group`, or "". The prediction is 1 if the good sentence is strictly likelier."""
 
     name = "minimal-pairs"
-    head = "likelihood"
+    head = LikelihoodHead()
     metrics = {"accuracy": Metric(lambda prediction: mean_over_examples(prediction.predicted))}
     options = ("group",)
     text_columns = ("sentence_good", "sentence_bad")

@@ -15,6 +15,7 @@ from oolong.data.examples import Example
 from oolong.data.formats.tables import Row, Table, open_table
 from oolong.data.formats.text_files import format_suffix, open_binary, read_lines, uncompressed_name
 from oolong.data.text.words import Word
+from oolong.models.heads.labels import ChoiceHead
 from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
@@ -46,7 +47,7 @@ class MultipleChoice(TaskKind):
     """An example's fields are its context and then its choices. Its label is the right one's position, from 0."""
 
     name = "multiple-choice"
-    head = "sequence"
+    head = ChoiceHead()
     metrics = {"accuracy": ACCURACY}
     options = ("targets",)
     text_columns = ("context", "choices")

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from oolong.data.examples import Answers, Example
+from oolong.data.examples import Answers, DatasetStats, Example
 from oolong.data.formats.header import normalize_name
 from oolong.data.text.offsets import AlignedText
 from oolong.data.text.words import Word, is_latin, lacks_spaces, split_characters, split_sentences, split_words
+from oolong.models.heads.labels import SpanHead
 from oolong.shifts.condition import Trees
-from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
+from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.question_answering import ANSWER_F1, EXACT_MATCH, answer_words
 from oolong.tasks.reading.cells import as_qa_example
@@ -24,7 +26,7 @@ class QuestionAnswering(TaskKind):
     """The text fields are a question and its passage, and labels are `Answers`."""
 
     name = "qa"
-    head = "span"
+    head = SpanHead()
     metrics = {"f1": ANSWER_F1, "exact_match": EXACT_MATCH}
     options = ("spans",)
     text_columns = ("question", "context")
@@ -72,6 +74,9 @@ class QuestionAnswering(TaskKind):
         projector.count_lost(bool(span and not target))
         alignment = {"starts": aligned.starts, "ends": aligned.ends}
         return {"text": text, "label": example.label.texts, "original": example.fields, "span": target} | alignment
+
+    def with_settings(self, task_format: TaskFormat, max_answer_length: int, stats: DatasetStats) -> TaskFormat:
+        return replace(task_format, max_answer_length=max_answer_length, unanswerable=stats.unanswerable)
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.span_extraction import SpanExtraction

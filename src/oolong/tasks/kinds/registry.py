@@ -1,33 +1,24 @@
-"""The task kinds by name. To add one, list it here; `register` adds one to this process only."""
+"""The task kinds by name. Every `TaskKind` that a module of this package defines is one."""
+
+import importlib
+import inspect
+import pkgutil
 
 from oolong.common.errors import unknown_name
+from oolong.tasks import kinds
 from oolong.tasks.kinds.base import TaskKind
-from oolong.tasks.kinds.classification import Classification
-from oolong.tasks.kinds.generation import Generation
-from oolong.tasks.kinds.language_modeling import LanguageModeling
-from oolong.tasks.kinds.minimal_pairs import MinimalPairs
-from oolong.tasks.kinds.multiple_choice import MultipleChoice
-from oolong.tasks.kinds.question_answering import QuestionAnswering
-from oolong.tasks.kinds.regression import Regression
-from oolong.tasks.kinds.tagging import Tagging
-
-KINDS: dict[str, TaskKind] = {
-    kind.name: kind()
-    for kind in (
-        Classification,
-        Regression,
-        Tagging,
-        QuestionAnswering,
-        Generation,
-        LanguageModeling,
-        MinimalPairs,
-        MultipleChoice,
-    )
-}
 
 
-def register(kind: TaskKind) -> None:
-    KINDS[kind.name] = kind
+def find_kinds() -> dict[str, TaskKind]:
+    found = {}
+    for entry in pkgutil.iter_modules(kinds.__path__, f"{kinds.__name__}."):
+        for _, member in inspect.getmembers(importlib.import_module(entry.name), inspect.isclass):
+            if issubclass(member, TaskKind) and "name" in vars(member):
+                found[member.name] = member()
+    return found
+
+
+KINDS = find_kinds()
 
 
 def get_kind(name: str) -> TaskKind:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.formats.tables import Row, Table, cell_reader
+from oolong.models.heads.labels import SequenceHead
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.correlation import PEARSON, SPEARMAN
@@ -17,7 +18,7 @@ from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
 
 class Regression(TaskKind):
     name = "regression"
-    head = "sequence"
+    head = SequenceHead()
     metrics = {"pearson": PEARSON, "spearman": SPEARMAN}
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:

@@ -14,6 +14,7 @@ from oolong.data.formats.header import normalize_name
 from oolong.data.formats.tables import Column, format_of
 from oolong.data.formats.text_files import read_lines
 from oolong.data.text.words import Word
+from oolong.models.heads.labels import WordHead
 from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
@@ -30,13 +31,14 @@ class Tagging(TaskKind):
     """Labels are `TaggedWords`. Files are CoNLL-U, CoNLL columns, or a table with a sentence or a word in each row."""
 
     name = "tagging"
-    head = "word"
+    head = WordHead()
     metrics = {"accuracy": TAG_ACCURACY, "entity_f1": ENTITY_F1, "word_f1": WORD_F1}
     options = ("spans", "sentence")
     text_columns = ("tokens",)
     label_column = "tags"
     text_counts = (1,)
     text_help = "the one column of words"
+    has_given_words = True
     span_name = "an entity"
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
     stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
@@ -132,6 +134,9 @@ class Tagging(TaskKind):
     def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
         names = [*split.task_format.labels, MISSING]  # a word that a shift dropped has the tag -1
         return {"prediction": [[names[tag] for tag in tags] for tags in objective.predict(runner)]}
+
+    def is_constant(self, predictions: Iterable[list[str]]) -> bool:
+        return super().is_constant(itertools.chain.from_iterable(predictions))
 
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
         seen = zip(train.column("original"), train.column("label"), strict=True)

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from oolong.models.transfer import TASK_WIDTH
 from oolong.models.wordlevel.layers import BiLSTM, RecurrentModel
 
 DROPOUT = 0.3
@@ -19,12 +18,12 @@ class TaskNetwork(RecurrentModel):
     Otherwise they are (batch, length, outputs).
     """
 
-    def __init__(self, features: Any, outputs: int, pooled: bool) -> None:
+    def __init__(self, features: Any, width: int, outputs: int, pooled: bool) -> None:
         super().__init__()
         self.features, self.pooled, self.dropout = features, pooled, nn.Dropout(DROPOUT)
-        self.lstm = BiLSTM(features.width + 1, TASK_WIDTH)  # the extra input is the token type id
-        hidden = [nn.Linear(2 * TASK_WIDTH, 2 * TASK_WIDTH), nn.ReLU()] if pooled else []
-        self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * TASK_WIDTH, outputs))
+        self.lstm = BiLSTM(features.width + 1, width)  # the extra input is the token type id
+        hidden = [nn.Linear(2 * width, 2 * width), nn.ReLU()] if pooled else []
+        self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * width, outputs))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> SimpleNamespace:
         with self.full_precision():

@@ -1,26 +1,27 @@
 """Add LoRA adapters (Hu et al., 2022) with peft."""
 
-from collections.abc import Collection
 from typing import Any
 
 import torch
 from torch import nn
 
-from oolong.models.architecture import Network, named_parameters
+from oolong.models.architecture import Network
+from oolong.models.pretrained import Pretrained
 
 # peft refuses an adapter on their output projection, whose weight a fused kernel reads directly.
 MAMBA_TYPES = ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
 
 
-def add_lora(network: Network, pretrained: Collection[str], rank: int) -> Any:
+def add_lora(network: Network, model: Pretrained, rank: int) -> Any:
     """Add adapters, in place, to every linear module of the transformer layers, and return peft's wrapper.
 
-    Only the adapters and the head are trained. The head is every parameter whose name is not in `pretrained`.
+    Only the adapters and the head are trained. The head is every parameter that `model` lacks, and its QA head.
     """
     from peft import LoraConfig, get_peft_model
     from transformers.pytorch_utils import Conv1D
 
-    head = [value for name, value in named_parameters(network).items() if name not in pretrained]
+    pretrained = model.tensors.keys() - model.answer_head
+    head = [value for name, value in model.parameters_of(network).items() if name not in pretrained]
     layer_prefixes = tuple(f"{name}." for name, module in network.named_modules() if isinstance(module, nn.ModuleList))
     modules = {name: module for name, module in network.named_modules() if name.startswith(layer_prefixes)}
     targets = {name: module for name, module in modules.items() if isinstance(module, nn.Linear | Conv1D)}

@@ -1,0 +1,1 @@
+"""The ways to use a model on a task. Read `base` first. Importing a method imports no torch."""
