@@ -26,8 +26,9 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 import oolong
-from oolong.adaptation import from_pairs as adapt
-from oolong.adaptation import rows, vocabulary
+from oolong.adaptation import bilingual_tokenizer, rows
+from oolong.adaptation.sources import translations
+from oolong.data.formats.header import Layout
 from oolong.parallel import links
 from oolong.parallel.translations import group_files, read_pairs
 
@@ -49,7 +50,7 @@ class ThotAligner:
         ids = np.hstack([(n[j], o[i]) for n, o, (j, i) in zip(self.new, self.old, agreed, strict=True)])
         return sparse.csr_array((np.ones(ids.shape[1]), tuple(ids)), self.shape)
 
-    def sentence_links(self) -> list:
+    def link_matrices(self, first_pairs: int) -> list:
         return []  # only distillation reads them
 
     @staticmethod
@@ -73,9 +74,9 @@ VARIANTS = {
     "text": contextlib.nullcontext(),
     "no-dictionary": contextlib.nullcontext(),
     "no-substrings": mock.patch.object(rows, "MIN_SUBSTRING", 2),
-    "no-stems": mock.patch.object(vocabulary, "MIN_STEM_LETTERS", 1000),
+    "no-stems": mock.patch.object(bilingual_tokenizer, "MIN_STEM_LETTERS", 1000),
     "no-hmm": mock.patch.multiple(links, IBM_ITERATIONS=6, HMM_ITERATIONS=0),
-    "thot": mock.patch.object(adapt, "WordAligner", ThotAligner),
+    "thot": mock.patch.object(translations, "WordAligner", ThotAligner),
 }
 
 
@@ -84,7 +85,7 @@ def resources(data: Path, work: Path, language: str, amount: str, variant: str) 
     parallel = [data / f"ntrex/newstest2019-{name}.txt" for name in names]
     parallel += [] if amount == "ntrex" else sorted(data.glob(f"parallel/{language}/*"))
     if amount.isdigit():
-        pairs = [pair for group in group_files(parallel, None) for _, *pair in read_pairs(group, None)]
+        pairs = [pair for group in group_files(parallel, Layout()) for _, *pair in read_pairs(group, Layout())]
         random.Random(0).shuffle(pairs)
         lines = ("\t".join(" ".join(text.split()) for text in pair) + "\n" for pair in pairs[: int(amount)])
         (path := work / f"{language}-{amount}.tsv").write_text("".join(lines), "utf-8")

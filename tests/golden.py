@@ -175,7 +175,8 @@ def adapt(model, out):
     record = oolong.adapt(model, "source.txt", out, vocabulary_size=300, methods=["overlap", "fvt"], steps=4).record
     for scores in record["methods"].values():
         del scores["seconds"]
-    return {key: value for key, value in record.items() if key != "libraries"}
+    record["model"] = Path(record["model"]).name
+    return record.pop("inputs") | {key: value for key, value in record.items() if key != "libraries"}
 
 
 def predict(folder):

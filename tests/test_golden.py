@@ -55,7 +55,10 @@ def test_pretraining(kind, out):
 
 @pytest.mark.parametrize("model", EXPECTED["adapted"])
 def test_adapting(model, out):
-    assert_matches(golden.adapt(model, out), EXPECTED["adapted"][model])
+    expected = {entry: value for entry, value in EXPECTED["adapted"][model].items() if entry not in NOT_RESULTS}
+    for method in expected["methods"].values():
+        method.pop("version", None)
+    assert_matches(golden.adapt(model, out), expected)
 
 
 @pytest.mark.parametrize("task", EXPECTED["predicted"])

@@ -11,12 +11,13 @@ import transformers
 
 import oolong
 from oolong.adaptation import bits_per_byte
-from oolong.adaptation import from_text as adapt
-from oolong.adaptation.new_tokenizer import tokenizer_quality, train_language_tokenizer
+from oolong.adaptation.held_out import hold_out
+from oolong.adaptation.vocabulary import tokenizer_quality, train_language_tokenizer
 from oolong.data.text import grammar
 from oolong.models.execution.forward import ForwardPass
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokens import Encoded
+from oolong.parallel.corpus import BilingualCorpus
 from oolong.training.hardware import Hardware
 
 CPU = Hardware("cpu", "fp32")
@@ -34,13 +35,13 @@ def test_an_adapted_model_loads_in_transformers_with_the_outputs_that_were_measu
     adapted = oolong.adapt(zoo.subword_folder(kind), text, tmp_path / "out", vocabulary_size=450, steps=30)
     record = json.loads((adapted.path / "oolong.json").read_text())
     methods = record["methods"]
-    assert list(methods) == ["random", "random-matched", "overlap", "fvt", "focus"] and record["format"] == 1
+    assert list(methods) == ["random", "random-matched", "overlap", "fvt", "focus"] and record["format"] == 3
     assert record["chosen"] == min(methods, key=lambda name: methods[name]["selection"])
     assert record["training"]["kept"] and record["training"]["test"] < methods[record["chosen"]]["test"]
     assert record["tokenizers"]["new"]["pieces_per_word"] < record["tokenizers"]["original"]["pieces_per_word"]
     assert f"{record['unadapted']['test']:.3f}" in str(adapted)
 
-    model, held_out = tiny.load(adapted.path), adapt.split_texts(FOREIGN, 42)["test"]
+    model, held_out = tiny.load(adapted.path), hold_out(BilingualCorpus(texts=FOREIGN), 42).test
     assert bits_per_byte.bits_per_byte(model, held_out, CPU) == pytest.approx(record["training"]["test"], rel=1e-5)
     auto = transformers.AutoModelForCausalLM if kind == "gpt2" else transformers.AutoModelForMaskedLM
     reference, loading = auto.from_pretrained(adapted.path, output_loading_info=True)
@@ -79,7 +80,7 @@ def test_every_tokenizer_predicts_the_same_masked_words_subword_by_subword(zoo):
 
 
 def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tmp_path, monkeypatch):
-    monkeypatch.setattr(adapt.Adaptation, "_step_seconds", lambda *_: 0.07)
+    monkeypatch.setattr("oolong.adaptation.sources.text._step_seconds", lambda *_: 0.07)
     (tmp_path / "source.txt").write_text("\n".join(tiny.SENTENCES))
     (tmp_path / "words").write_text("\n".join(f"{word} {word.replace('o', 'ou')}" for word in tiny.WORDS))
     inputs = {"source": tmp_path / "source.txt", "dictionary": tmp_path / "words", "types": 50}
@@ -93,8 +94,10 @@ def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tm
 
 
 def test_held_out_text_is_disjoint_and_nothing_is_overwritten(zoo, text, tmp_path):
-    parts = adapt.split_texts(FOREIGN * 2, 0)
-    assert sorted(line for part in parts.values() for line in part) == sorted(set(FOREIGN))
+    corpus = BilingualCorpus(texts=FOREIGN * 2)
+    held_out = hold_out(corpus, 0)
+    assert held_out.selection and held_out.test
+    assert sorted([*corpus.texts, *held_out.selection, *held_out.test]) == sorted(set(FOREIGN))
     (tmp_path / "short.txt").write_text("too short")
     arguments = {"model": zoo.subword_folder("gpt2"), "text": text, "out": tmp_path / "out"}
     for changes, message in (
@@ -103,6 +106,9 @@ def test_held_out_text_is_disjoint_and_nothing_is_overwritten(zoo, text, tmp_pat
         ({"methods": ["decipher"]}, "--source"),
         ({"effort": 2}, "none of the methods"),
         ({"steps": 1, "minutes": 1}, "not both"),
+        ({"device": "gpu"}, "unknown device"),
+        ({"precision": "bf17"}, "did you mean 'bf16'"),
+        ({"device": "cpu", "precision": "fp16"}, "needs a GPU"),
         ({"model": zoo.folder("roberta", head=False)}, "no language-model head"),
     ):
         with pytest.raises(oolong.InputError, match=message):

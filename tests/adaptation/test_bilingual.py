@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,13 +16,16 @@ from scipy import sparse
 
 import oolong
 from oolong.adaptation import rows
-from oolong.adaptation.distillation import Distillation
+from oolong.adaptation.held_out import hold_out
+from oolong.adaptation.request import Request
+from oolong.adaptation.sources.translations import Pairs
 from oolong.adaptation.states import FrozenBody
-from oolong.align.passages import Passages
 from oolong.api import alignment
+from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel import corpus, links
-from oolong.parallel.resources import LanguageFiles
+from oolong.parallel.files import LanguageFiles
 from oolong.training.hardware import Hardware
+from oolong.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -54,8 +58,9 @@ def test_the_aligner_finds_a_renaming_in_any_word_order(step):
     renaming, old = rng.permutation(60), [rng.choice(60, rng.integers(2, 15), replace=False) for _ in range(400)]
     aligner = links.WordAligner([renaming[ids][::step] for ids in old], old, sparse.csr_array((60, 60)))
     assert (aligner.link_counts().argmax(axis=1) == np.argsort(renaming)).all()
-    for ids, (positions, _) in zip(old, aligner.sentence_links(), strict=True):
-        assert (positions == np.arange(len(ids))[::step]).all()
+    matrices = dict(aligner.link_matrices(len(old)))
+    for row, ids in enumerate(old):
+        assert (matrices[row].argmax(1) == np.arange(len(ids))[::step]).all()
 
 
 def test_a_word_is_related_to_the_tokens_that_it_contains():
@@ -72,18 +77,19 @@ def test_a_word_of_the_text_alone_is_related_to_the_linked_word_that_it_replaces
     word = np.bincount(np.concatenate(text)).argmax()
     text = [[40 if id == word and rng.random() < 0.5 else id for id in line] for line in text]
     linked = sparse.csr_array(np.eye(41, 40))
-    assert rows.context_weights(Passages.of(text), linked).toarray()[40].argmax() == word
+    assert rows.context_weights(Tokens.of(text), linked).toarray()[40].argmax() == word
 
 
 @pytest.mark.parametrize(("head", "layer"), [("ForMaskedLM", 2), ("ForSequenceClassification", 1)])
 def test_the_states_are_those_of_transformers_and_of_a_lower_layer_in_a_fine_tuned_model(zoo, head, layer):
     model = zoo.load("bert").changed({}, architectures=[f"Bert{head}"])
     sentences = [np.arange(5, 5 + length) for length in (9, 3, 60)]
-    states = FrozenBody.of(model, Hardware("cpu", "fp32")).states(model.embeddings.__getitem__, sentences)
+    states = FrozenBody(model, Hardware("cpu", "fp32")).states(sentences)
     plain = transformers.AutoModel.from_pretrained(zoo.folder("bert"), output_hidden_states=True)
     expected = [plain(torch.from_numpy(ids[None])).hidden_states[layer][0] for ids in sentences]
-    torch.testing.assert_close(states.tokens, torch.cat(expected), atol=1e-4, rtol=0)
-    torch.testing.assert_close(states.mean(), torch.stack([each.mean(0) for each in expected]), atol=1e-4, rtol=0)
+    unpadded = [tokens[: len(ids)] for tokens, ids in zip(states.tokens, sentences, strict=True)]
+    torch.testing.assert_close(unpadded, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(states.mean, torch.stack([each.mean(0) for each in expected]), atol=1e-4, rtol=0)
 
 
 def test_text_adds_its_words_to_the_vocabulary(adapt, tmp_path):
@@ -130,16 +136,16 @@ def test_every_kind_of_tokenizer_gives_a_model_that_transformers_loads(zoo, adap
 
 
 def test_a_run_that_is_killed_resumes_to_the_same_weights(adapt, monkeypatch):
-    whole, update, taken = adapt("whole"), Distillation.update, []
+    whole, update, taken = adapt("whole"), Trainer.update, []
 
-    def failing(self, step):
-        taken.append(step)
+    def failing(self, rows):
+        taken.append(self.step)
         if taken == [0, 1, 2]:
             raise KeyboardInterrupt
-        update(self, step)
+        update(self, rows)
 
     monkeypatch.setattr(alignment, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(Distillation, "update", failing)
+    monkeypatch.setattr(Trainer, "update", failing)
     with pytest.raises(KeyboardInterrupt):
         adapt("resumed")
     resumed, other = adapt("resumed"), adapt("other", seed=1)
@@ -147,6 +153,28 @@ def test_a_run_that_is_killed_resumes_to_the_same_weights(adapt, monkeypatch):
     weights = [(each.path / "model.safetensors").read_bytes() for each in (whole, resumed, other)]
     assert weights[0] == weights[1] != weights[2]
     assert adapt("hurried", steps=None, minutes=0).record["steps"] == 0
+
+
+def test_a_batch_that_runs_out_of_memory_is_split_and_gives_the_same_embeddings(adapt, monkeypatch, capsys):
+    whole = adapt("whole", precision="fp32")
+    states = FrozenBody.states
+
+    def with_little_memory(self, sentences, *lookup):
+        if sum(map(len, sentences)) > 200:
+            raise torch.OutOfMemoryError
+        return states(self, sentences, *lookup)
+
+    monkeypatch.setattr(FrozenBody, "states", with_little_memory)
+    split = adapt("split", precision="fp32")
+    assert "Out of memory: retrying" in capsys.readouterr().err and split.record["chosen"] == "distilled"
+    torch.testing.assert_close(tiny.load(split.path).embeddings, tiny.load(whole.path).embeddings, atol=1e-5, rtol=0)
+
+
+def test_a_cpu_that_has_bf16_uses_it_unless_told_otherwise(adapt, monkeypatch):
+    monkeypatch.setattr("oolong.training.hardware.cpu_has_bf16", lambda: True)
+    for asked, used in (("auto", "bf16"), ("fp32", "fp32")):
+        record = adapt(asked, device="cpu", precision=asked, steps=1).record
+        assert record["hardware"]["precision"] == used and record["steps"] == 1
 
 
 def test_the_command_takes_a_dictionary_alone_and_keeps_a_sentence_encoders_pooling(zoo, cli, tmp_path):
@@ -157,7 +185,9 @@ def test_the_command_takes_a_dictionary_alone_and_keeps_a_sentence_encoders_pool
     words = [word for word in tiny.WORDS if word.isalpha()]
     entries = (f"{word}\t{tiny.in_cipher(word + ending)}\n" for word in words for ending in ("", "x", "y"))
     (tmp_path / "words.tsv").write_text("".join(entries), "utf-8")
-    assert "not measured" in cli("adapt", source, "--dictionary", "words.tsv", "--out", "out", "--steps", "2")
+    assert "not measured" in cli(
+        "adapt", source, "--dictionary", "words.tsv", "--out", "out", "--steps", "2", "--device", "cpu"
+    )
     nearest = json.loads((tmp_path / "out/oolong.json").read_bytes())["nearest_words"]
     assert nearest and all(word.startswith(tiny.in_cipher(found[0])) for word, found in nearest.items())
     assert (tmp_path / "out/1_Pooling/config.json").exists() and "words.tsv" in (tmp_path / "out/README.md").read_text()
@@ -178,7 +208,13 @@ def test_conflicting_arguments_are_refused(adapt):
 
 def read_corpus(zoo, path, pairs):
     path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), "utf-8")
-    return corpus.read_corpus(LanguageFiles((path,)), zoo.load("bert").tokenizer, 0)
+    return read_files((path,), zoo.load("bert"))
+
+
+def read_files(paths, model):
+    read = corpus.BilingualCorpus()
+    Pairs(Request(None, LanguageFiles(paths), seed=0)).read(model, read)
+    return read
 
 
 def test_swapped_columns_slipped_lines_and_untranslated_rows_are_noticed(zoo, tmp_path):
@@ -190,8 +226,8 @@ def test_swapped_columns_slipped_lines_and_untranslated_rows_are_noticed(zoo, tm
     faulty = read_corpus(
         zoo, tmp_path / "a.tsv", [pair[::-1] for pair in [*pairs, *slipped, ("Same", "same"), ("", "x")]]
     )
-    assert not clean.notes and sorted(clean.train + clean.held_out) == sorted(pairs)
-    assert (faulty.train, faulty.held_out) == (clean.train, clean.held_out)
+    assert not clean.notes and sorted(clean.pairs) == sorted(pairs)
+    assert faulty.pairs == clean.pairs
     for note in ("swapped", "unrelated) are left out: 100, the first at row 201", "same in both", "blank side"):
         assert note in " ".join(faulty.notes)
 
@@ -199,7 +235,10 @@ def test_swapped_columns_slipped_lines_and_untranslated_rows_are_noticed(zoo, tm
 def test_held_out_text_is_not_trained_on_and_a_large_file_is_sampled(zoo, pairs, tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "MAX_PAIRS", 400)
     read = read_corpus(zoo, tmp_path / "a.tsv", [*pairs, *((source, f"{target} ა") for source, target in pairs)])
-    assert len(read.held_out) == 30 and {*itertools.chain(*read.held_out)}.isdisjoint(itertools.chain(*read.train))
+    read.texts = [target.upper() for _, target in read.pairs]
+    held_out = hold_out(read, 0).pairs
+    assert len(held_out) == 30 and {*itertools.chain(*held_out)}.isdisjoint(itertools.chain(*read.pairs))
+    assert len(read.texts) == 400 - 30
     assert "400 of the 600 pairs" in read.notes[0]
 
 
@@ -208,5 +247,5 @@ def test_no_real_translation_is_taken_as_swapped_or_out_of_step(shared):
     english = folder / "newstest2019-src.eng.txt"
     tokenizer = tiny.make_tokenizer("bert", words=sorted(set(english.read_text().lower().split())))
     for path in sorted(folder.glob("*-ref.*")):
-        read = corpus.read_corpus(LanguageFiles((english, path)), tokenizer, 0)
-        assert len(read.train) > 1850 and "swapped" not in " ".join(read.notes), path
+        read = read_files((english, path), SimpleNamespace(tokenizer=tokenizer))
+        assert len(read.pairs) > 1950 and "swapped" not in " ".join(read.notes), path

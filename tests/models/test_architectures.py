@@ -224,7 +224,7 @@ def test_only_the_shifted_runs_of_a_model_with_per_layer_embeddings_are_done_aga
 
 @pytest.mark.parametrize("kind", ["deberta", "gemma3"])
 def test_adapting_from_translations_in_bf16(saved, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr("oolong.api.alignment.cpu_has_bf16", lambda: True)
+    monkeypatch.setattr("oolong.training.hardware.cpu_has_bf16", lambda: True)
     tiny.write_parallel(tmp_path / "pairs.tsv", 120)
     adapted = oolong.adapt(saved(kind), out=tmp_path / "adapted", parallel=tmp_path / "pairs.tsv", steps=1)
     assert tiny.load(adapted.path).token_count == adapted.record["vocabulary"]

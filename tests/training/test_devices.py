@@ -12,7 +12,6 @@ import torch
 from simulated_device import MisplacedTensor, simulated_device
 
 import oolong
-from oolong.adaptation.distillation import Distillation
 from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.data.text import grammar
 from oolong.executors import local
@@ -27,12 +26,11 @@ from oolong.training.trainer import Trainer
 # The waits that a step is known to have. Any other fails the test.
 PADDED_WAITS = {"masking_utils.py:_ignore_causal_mask_sdpa", "masking_utils.py:_ignore_bidirectional_mask_sdpa"}
 FROZEN_WAITS = {"frozen.py:_cache_keys", "frozen.py:states"}  # the cache of states is on the host
-DISTILLATION_WAITS = {"states.py:states", "distillation.py:update"}  # the embeddings are trained on the host
 
 
 @pytest.fixture
 def device():
-    with simulated_device() as device, device.watch(Trainer, "update"), device.watch(Distillation, "update"):
+    with simulated_device() as device, device.watch(Trainer, "update"):
         yield device
 
 
@@ -127,12 +125,16 @@ def test_adapting_runs_on_the_device(study, zoo, device, tmp_path, out):
     pairs = tiny.write_parallel(tmp_path / "pairs.tsv", 200)
     (tmp_path / "kat.txt").write_text("\n".join(target for _, target in pairs), "utf-8")
     oolong.adapt(zoo.subword_folder("roberta"), tmp_path / "kat.txt", tmp_path / "a", vocabulary_size=300, steps=2)
-    assert device.steps and not device.waits
+    assert device.steps == 2 and not device.waits
+    for name in ("cpu", "cuda"):
+        arguments = {"parallel": tmp_path / "pairs.tsv", "out": tmp_path / name, "precision": "fp32", "steps": 2}
+        assert oolong.adapt(zoo.folder("bert"), device=name, **arguments).record["hardware"]["device"] == name
+    torch.testing.assert_close(tiny.load(tmp_path / "cuda").embeddings, tiny.load(tmp_path / "cpu").embeddings)
     study |= {"languages": {"kat": {"parallel": str(tmp_path / "pairs.tsv"), "steps": 2}}, "conditions": ["original"]}
     study["models"] = [{"name": study["models"][0], "adapt": True}]
     study["tasks"][0]["eval"] = {"kat": study["tasks"][0]["eval"]}
     run_on(device, study, out)
-    assert device.waits <= DISTILLATION_WAITS | PADDED_WAITS
+    assert device.waits <= PADDED_WAITS
 
 
 def test_the_gpu_checks_pass_on_the_simulated_device(device, tmp_path):

@@ -1,6 +1,6 @@
 """Train the new embeddings, with the rest of the model frozen, so that a translation gets its original's states."""
 
-import time
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,18 +11,21 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oolong.adaptation.request import BATCH_TOKENS, MAX_STEPS, Request
 from oolong.adaptation.states import FrozenBody, States
-from oolong.common.errors import Diverged
-from oolong.common.hashing import derive_seed
-from oolong.common.progress import log, progress_bar
 from oolong.models.execution.device import to_device
-from oolong.parallel.resources import BATCH_TOKENS
-from oolong.training.checkpoint import load_checkpoint, save_checkpoint
-from oolong.training.config import Runtime
-from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
+from oolong.models.execution.forward import ForwardPass
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.tokens import Encoded
+from oolong.parallel.links import padded
+from oolong.training.config import Runtime, TrainConfig
+from oolong.training.objective import Instance, Rows
+from oolong.training.trainer import Trainer
 
+EPOCHS = 2
 RATE = 0.3  # Adagrad's, as a multiple of the standard deviation of the old embeddings
 INITIAL_ACCUMULATOR = 1e-4  # keeps Adagrad's first step small for a row whose gradient is small
+LOSS_SCALE = 6  # of the mean loss per token, which INITIAL_ACCUMULATOR is relative to
 OFFSET_WEIGHT = 0.3  # of the correction that all tokens share
 FIRST_TOKEN_WEIGHT = 0.3  # in the loss; a classifier reads that token
 CENTRE_SENTENCES = 100
@@ -45,98 +48,111 @@ class CorrectedEmbeddings(nn.Module):
     the two languages' states.
     """
 
-    def __init__(self, rows: Tensor, tokens: Sequence[str], seen: np.ndarray) -> None:
+    def __init__(self, start: Pretrained, seen: np.ndarray) -> None:
         super().__init__()
+        self.rows = start.embeddings.numpy()
+        size, width = self.rows.shape
         ngrams = TfidfVectorizer(analyzer="char", ngram_range=(3, 5), strip_accents="unicode", use_idf=False)
-        shared = sparse.csr_array(ngrams.fit_transform(tokens))
-        own, offset = sparse.eye_array(len(rows), format="csc")[:, seen], np.full((len(rows), 1), OFFSET_WEIGHT)
+        shared = sparse.csr_array(ngrams.fit_transform(start.tokenizer.convert_ids_to_tokens(list(range(size)))))
         shared = shared[:, (shared[seen] > 0).sum(0) > 1]
-        self.rows, self.features = rows, sparse.hstack([own, shared, offset], "csr", np.float32)
-        self.weight = nn.Parameter(torch.zeros(self.features.shape[1], rows.shape[1]))
+        own = sparse.eye_array(size, format="csc")[:, seen]
+        self.features = sparse.hstack([own, shared, np.full((size, 1), OFFSET_WEIGHT)], "csr", np.float32)
+        self.weight = nn.Parameter(torch.zeros(self.features.shape[1], width))
 
-    def forward(self, ids: Tensor) -> Tensor:
-        distinct, positions = ids.unique(return_inverse=True)
-        features = self.features[distinct.numpy()]
-        parts = (features.indices.astype(np.int64), features.indptr[:-1].astype(np.int64), features.data)
-        indices, starts, weights = map(torch.from_numpy, parts)
+    def forward(self, ids: np.ndarray) -> Tensor:
+        on_device = functools.partial(to_device, device=self.weight.device)
+        distinct, positions = np.unique(ids, return_inverse=True)
+        features = self.features[distinct]
         sums = functional.embedding_bag(
-            indices, self.weight, starts, mode="sum", sparse=True, per_sample_weights=weights
+            on_device(features.indices.astype(np.int64)),
+            self.weight,
+            offsets=on_device(features.indptr[:-1].astype(np.int64)),
+            per_sample_weights=on_device(features.data),
+            mode="sum",
+            sparse=self.weight.is_cpu,  # a CPU is too slow to update every row in every step
         )
-        return functional.embedding(positions, self.rows[distinct] + sums)
-
-    @torch.no_grad()
-    def table(self) -> Tensor:
-        return self.forward(torch.arange(len(self.rows)))
+        return functional.embedding(on_device(positions.reshape(ids.shape)), on_device(self.rows[distinct]) + sums)
 
 
 class Distillation:
-    """The training run. Step n always takes the same batch, so it can stop and resume."""
+    """The `Objective`. Each of its examples is a group of pairs of similar length, with about BATCH_TOKENS tokens."""
 
-    def __init__(
-        self, body: FrozenBody, old: Tensor, embeddings: CorrectedEmbeddings, pairs: Sequence[LinkedPair], seed: int
-    ) -> None:
-        self.body, self.old, self.embeddings, self.pairs, self.seed = body, old, embeddings, pairs, seed
-        self.batches = _length_batches([len(pair.new) for pair in pairs])
-        rate = RATE * float(old.std())
-        self.optimizer = torch.optim.Adagrad([embeddings.weight], rate, initial_accumulator_value=INITIAL_ACCUMULATOR)
-        self._cache: dict[int, States] = {}
+    def __init__(self, body: FrozenBody, embeddings: nn.Module, pairs: Sequence[LinkedPair], seed: int) -> None:
+        self.body = body
+        self.embeddings = embeddings
+        self.pairs = pairs
+        lengths = np.array([len(pair.new) for pair in pairs])
+        order = np.argsort(lengths, kind="stable")
+        group_numbers = np.cumsum(lengths[order]) // BATCH_TOKENS
+        self.groups = np.split(order, np.flatnonzero(np.diff(group_numbers)) + 1)
+        self._cache: dict[tuple[int, ...], States] = {}
         self._caches = sum(len(pair.old) for pair in pairs) <= CACHED_TOKENS
-        states = self._original_states(np.random.default_rng(seed).permutation(len(pairs))[:CENTRE_SENTENCES])
-        self.centre, self.first_centre = states.mean().mean(0), states.first().mean(0)
+        sample = np.random.default_rng(seed).permutation(len(pairs))[:CENTRE_SENTENCES]
+        originals = body.each([pairs[row].old for row in sample])
+        device = body.runner.model.device
+        self.centre = torch.stack([states.mean for states in originals]).mean(0).to(device)
+        self.first_centre = torch.stack([states.tokens[0] for states in originals]).mean(0).to(device)
 
-    def run(self, steps: int, deadline: float, runtime: Runtime) -> int:
-        """Train for `steps`, or until `time.monotonic()` passes `deadline`. Return the number of steps taken."""
-        checkpoint, saved_at = runtime.checkpoint("distillation"), time.monotonic()
-        progress = load_checkpoint(checkpoint, self.optimizer) if checkpoint else None
-        if step := int(progress["step"] if progress else 0):
-            log(f"Resuming at step {step:,}.")
-        with deferring_signals(), progress_bar("distilling", steps, step) as advance:
-            while step < steps and time.monotonic() < deadline:
-                self.update(step)
-                step += 1
-                if checkpoint and (stop_requested.is_set() or time.monotonic() - saved_at > runtime.checkpoint_seconds):
-                    save_checkpoint(checkpoint, self.optimizer, {"step": step})
-                    saved_at = time.monotonic()
-                if stop_requested.is_set():
-                    raise Interrupted
-                advance(1)
-        return step
+    def __len__(self) -> int:
+        return len(self.groups)
 
-    def update(self, step: int) -> None:
-        epoch, place = divmod(step, len(self.batches))
-        number = np.random.default_rng(derive_seed(self.seed, "batches", epoch)).permutation(len(self.batches))[place]
-        batch = [self.pairs[row] for row in self.batches[number]]
-        targets = self._cache.get(number) or self._original_states(self.batches[number])
+    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
+        """Each token's target is given as the number of its pair, since the states are computed when needed."""
+        sentences = {number: self.pairs[number].new for row in rows for number in self.groups[row]}
+        return [Instance(Encoded(ids, np.zeros_like(ids)), np.full_like(ids, n)) for n, ids in sentences.items()]
+
+    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
+        numbers = tuple(item.targets[0] for item in items)
+        batch = [self.pairs[number] for number in numbers]
+        with torch.no_grad():
+            targets = self._cache.get(numbers) or self.body.states([pair.old for pair in batch])
         if self._caches:
-            self._cache[number] = targets
-        states = self.body.states(self.embeddings, [pair.new for pair in batch])
-        positions = [pair.positions + start for pair, start in zip(batch, targets.starts, strict=True)]
-        linked = targets.at(np.concatenate(positions))
-        weights = to_device(np.concatenate([pair.weights for pair in batch]), linked.device)
+            self._cache[numbers] = targets
+        states = self.body.states([pair.new for pair in batch], self.embeddings)
+        device = states.tokens.device
+        positions = to_device(padded([pair.positions for pair in batch], 0), device)
+        linked = targets.tokens.take_along_dim(positions[:, :, None], dim=1)
+        weights = to_device(padded([pair.weights / len(pair.new) for pair in batch], 0), device)
         losses = (
-            _distance(states.mean(), targets.mean(), self.centre)
-            + FIRST_TOKEN_WEIGHT * _distance(states.first(), targets.first(), self.first_centre)
-            + states.mean(weights * _distance(states.tokens, linked, self.centre))
+            _distance(states.mean, targets.mean, self.centre)
+            + FIRST_TOKEN_WEIGHT * _distance(states.tokens[:, 0], targets.tokens[:, 0], self.first_centre)
+            + (weights * _distance(states.tokens, linked, self.centre)).sum(1)
         )
         # A long sentence weighs more than a dictionary entry, but less than all its words would.
-        loss = losses @ to_device(np.sqrt(states.lengths, dtype=np.float32), linked.device) / 100
-        if not loss.isfinite():
-            raise Diverged(f"the loss became {loss.item()} at step {step + 1}; use --steps 0 to skip distillation")
-        self.optimizer.zero_grad()
-        loss.backward()
-        with torch.sparse.check_sparse_tensor_invariants(False):
-            self.optimizer.step()
-
-    @torch.no_grad()
-    def _original_states(self, rows: np.ndarray) -> States:
-        return self.body.states(self.old.__getitem__, [self.pairs[row].old for row in rows])
+        sizes = np.sqrt([len(pair.new) for pair in batch], dtype=np.float32)
+        return LOSS_SCALE * (losses * to_device(sizes, device)).sum()
 
 
-def _length_batches(lengths: Sequence[int]) -> list[np.ndarray]:
-    """Group the indices into batches of similar length, with about BATCH_TOKENS tokens each."""
-    order = np.argsort(lengths, kind="stable")
-    groups = np.cumsum(np.asarray(lengths)[order]) // BATCH_TOKENS
-    return np.split(order, np.flatnonzero(np.diff(groups)) + 1)
+def distil(
+    original: Pretrained,
+    start: Pretrained,
+    pairs: Sequence[LinkedPair],
+    request: Request,
+    runtime: Runtime,
+    deadline: float,
+) -> tuple[Pretrained, list[float]]:
+    """Return `start` with trained embeddings, and the losses. Training ends early at the `deadline`."""
+    body = FrozenBody(original, runtime.hardware)
+    embeddings = CorrectedEmbeddings(start, seen=np.unique(np.concatenate([pair.new for pair in pairs])))
+    body.runner.model.add_module("new_embeddings", embeddings.to(runtime.hardware.device))
+    objective = Distillation(body, embeddings, pairs, request.seed)
+    steps = EPOCHS * len(objective)
+    if request.minutes is None:
+        steps = request.steps or min(steps, MAX_STEPS)
+    rate = RATE * float(original.embeddings.std())
+    trainer = Trainer(
+        body.runner,
+        objective,
+        TrainConfig(steps, batch_size=1, learning_rate=rate, warmup=0, seed=request.seed, scheduler="constant"),
+        runtime.checkpoint("distillation"),
+        runtime.checkpoint_seconds,
+        make_optimizer=functools.partial(torch.optim.Adagrad, initial_accumulator_value=INITIAL_ACCUMULATOR),
+        clips_gradients=False,
+    )
+    with torch.sparse.check_sparse_tensor_invariants(False):
+        trainer.run(deadline=deadline)
+    table = embeddings(np.arange(start.token_count)).detach().cpu()
+    return start.changed({start.embedding_name: table}), trainer.losses
 
 
 def _distance(states: Tensor, targets: Tensor, centre: Tensor) -> Tensor:

@@ -1,48 +1,32 @@
-"""Saving a model that was adapted from translations, with its heads, its pooling and a model card."""
+"""Saving an adapted model, with its heads, its pooling, its record and a model card."""
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import yaml
 from transformers.utils import cached_file
 
-from oolong.adaptation.from_text import RECORD
-from oolong.common.cache import named_digests
+from oolong.adaptation.base import Candidate
+from oolong.adaptation.record import Record
 from oolong.common.files import atomic_folder, write_json, write_text
-from oolong.common.versions import library_versions
 from oolong.models.location import Location
-from oolong.models.pretrained import Pretrained
-from oolong.models.source import ModelSource
-from oolong.parallel.resources import LanguageFiles
 
-FORMAT = 2  # of oolong.json; a model that was adapted from text alone has format 1
+RECORD = "oolong.json"
 _SENTENCE_SETTINGS = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")
 
 
-def write(
-    model: Pretrained, original: ModelSource, files: LanguageFiles, record: dict[str, Any], out: Path
-) -> dict[str, Any]:
-    """Write the folder `out` atomically, and return the record as it was written."""
-    source = original.location
-    inputs = {key: named_digests(paths) for key, paths in files.by_role.items()}
-    record = {
-        "format": FORMAT,
-        "model": source.name,
-        "revision": source.revision,
-        **inputs,
-        **record,
-        "libraries": library_versions(),
-    }
+def write_folder(adapted: Candidate, original: Location, record: Record, out: Path) -> None:
+    """Write the folder `out` atomically."""
+    model = adapted.model
     with atomic_folder(out) as folder:
-        model.save(model.with_heads_of(source), folder)
-        for name, path in _sentence_transformers_files(source).items():
+        model.save(model.with_heads_of(original) if adapted.keeps_heads else model.language_model(0), folder)
+        for name, path in _sentence_transformers_files(original).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
-        write_json(folder / RECORD, record)
-        write_text(folder / "README.md", _model_card(source, record))
-    return record
+        write_json(folder / RECORD, asdict(record))
+        write_text(folder / "README.md", _model_card(adapted, original, record))
 
 
 def _sentence_transformers_files(source: Location) -> dict[str, Path]:
@@ -66,29 +50,22 @@ def _sentence_transformers_files(source: Location) -> dict[str, Path]:
     )
 
 
-def _model_card(source: Location, record: dict[str, Any]) -> str:
-    name, pairs = Path(source.name).name if source.is_local else source.name, record["pairs"]
-    metadata = {"library_name": "transformers", "tags": ["oolong"]} | ({} if source.is_local else {"base_model": name})
-    files = (file for key in ("parallel", "dictionary", "text") for file, _ in record[key])
-    training = f"They were then trained for {record['steps']:,} steps, to give a translation its original's states."
+def _model_card(adapted: Candidate, original: Location, record: Record) -> str:
+    metadata = {"library_name": "transformers", "tags": ["oolong"]}
+    if not original.is_local:
+        metadata["base_model"] = original.name
+    files = [_code(file) for role in ("parallel", "dictionary", "text") for file, _ in record.inputs[role]]
     lines = [
         f"---\n{yaml.safe_dump(metadata)}---\n",
-        f"# {_code(name)}, adapted to another language\n",
-        "`oolong adapt` replaced this model's tokenizer and word embeddings. Every other weight is the original's.",
+        f"# {_code(Path(original.name).name if original.is_local else original.name)}, adapted to another language\n",
+        f"`oolong adapt` replaced this model's tokenizer and word embeddings. {adapted.description}",
         "It now reads the new language; for text in the original language, use the original model.\n",
-        f"The embeddings come from the word alignment of {pairs['train']:,} sentence pairs",
-        f"and {pairs['dictionary']:,} dictionary entries.",
-        *([training] if record["chosen"] == "distilled" else []),
-        f"\nThe seed was {record['seed']}, and the files were {', '.join(map(_code, files))}.",
+        f"The seed was {record.seed}, and the files were {', '.join(files) or 'none'}.",
         f"Their licences, and the original model's, may apply. {RECORD} has the full record.\n",
+        f"{record.retrieval_summary()} No task was evaluated.".strip(),
     ]
-    if scores := record["retrieval"]:
-        before, after = scores["unadapted"], scores[record["chosen"]]
-        lines += [
-            f"Of {pairs['held_out']} held-out translations, {after:.0%} are nearest to their own original,",
-            f"against {before:.0%} before adapting.",
-        ]
-    lines += ["No task was evaluated.", *([f"\nWarning: {record['warning']}."] if record["warning"] else [])]
+    if record.warning:
+        lines.append(f"\nWarning: {record.warning}.")
     return "\n".join(lines) + "\n"
 
 

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from oolong.align import vectors
 from oolong.align.mapping import VocabularyMap
-from oolong.align.passages import Passages
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 
 SPELLING_WEIGHT = 0.3  # how many links the old tokens that spell a token count as
 CONTEXT_WEIGHT = 0.5  # and how many the tokens with similar contexts do
@@ -44,7 +44,7 @@ def substring_weights(tokenizer: Tokenizer) -> sparse.csr_array:
     return inside.maximum(inside.T)
 
 
-def context_weights(text: Passages, links: sparse.csr_array) -> sparse.csr_array:
+def context_weights(text: Tokens, links: sparse.csr_array) -> sparse.csr_array:
     """Return how related each token is to the linked tokens whose contexts in `text` are most like its own."""
     (ids, rows), shape = vectors.from_text(text), (links.shape[0], links.shape[0])
     is_linked = links.sum(1)[ids] >= 1

@@ -1,82 +1,80 @@
-"""An encoder's hidden states for token ids, looked up in any table of embeddings."""
+"""A model's hidden states, for tokens that are looked up in any table of embeddings."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oolong.models.architecture import Network
-from oolong.models.execution.cpu_layers import use_cpu_layers
-from oolong.models.execution.deberta import use_autocast_queries
 from oolong.models.execution.device import to_device
+from oolong.models.execution.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.tokens import Encoded
 from oolong.parallel.links import padded
-from oolong.training.batching import padded_micro_batches
 from oolong.training.hardware import Hardware
-from oolong.training.runner import OVERHEAD_TOKENS, autocast
+from oolong.training.objective import Instance
+from oolong.training.runner import MicroBatchRunner, autocast
 
+MAX_TOKENS = 160  # of a sentence
 TASK_HEADS = ("Classification", "QuestionAnswering", "MultipleChoice")  # the endings of their classes' names
-Lookup = Callable[[Tensor], Tensor]  # from token ids to their embeddings, both on the CPU
 
 
 class States(NamedTuple):
-    """The states of several sentences' tokens, concatenated without padding."""
-
-    tokens: Tensor  # (tokens, width)
-    lengths: np.ndarray
-
-    @property
-    def starts(self) -> np.ndarray:
-        return np.asarray(np.cumsum(self.lengths) - self.lengths)
-
-    def at(self, indices: np.ndarray) -> Tensor:
-        return self.tokens.index_select(0, to_device(indices, self.tokens.device))
-
-    def first(self) -> Tensor:
-        return self.at(self.starts)
-
-    def mean(self, values: Tensor | None = None) -> Tensor:
-        """Return each sentence's mean state, or its mean of `values`, which has an entry for each token."""
-        shares = np.repeat(np.diag(1 / self.lengths).astype(np.float32), self.lengths, axis=1)
-        return to_device(shares, self.tokens.device) @ (self.tokens if values is None else values)
+    tokens: Tensor  # (sentences, length, width), with padding
+    mean: Tensor  # (sentences, width)
 
 
-@dataclass(frozen=True)
 class FrozenBody:
-    """A base model, which reads embeddings in place of ids."""
+    """A base model on the device. It never changes, and has no dropout."""
 
-    network: Network
-    hardware: Hardware
-    layer: int | None  # whose states it returns; None for the last
-
-    @classmethod
-    def of(cls, model: Pretrained, hardware: Hardware) -> "FrozenBody":
-        network = model.body().eval().requires_grad_(False).to(hardware.device)
+    def __init__(self, model: Pretrained, hardware: Hardware) -> None:
+        self.model = model
+        self.table = model.embeddings.numpy()
+        network = model.body()
         if hardware.precision == "bf16":  # autocast would convert the weights again in every pass
             for module in network.modules():
                 if isinstance(module, nn.Linear):
                     module.bfloat16()
-        use_autocast_queries(network)
-        if hardware.device == "cpu":
-            use_cpu_layers(network)
-        if hardware.precision == "fp16":  # gradients this small would underflow without a loss scaler
-            hardware = replace(hardware, precision="fp32")
+        self.runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=0, pack=False), hardware)
         # The upper layers of a fine-tuned model keep little of a text besides its label, which is too little to match.
         is_fine_tuned = any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
-        return cls(network, hardware, math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None)
+        self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None
 
-    def states(self, lookup: Lookup, sentences: Sequence[np.ndarray]) -> States:
-        lengths, device, parts = [*map(len, sentences)], self.network.device, dict[int, Tensor]()
-        overhead = OVERHEAD_TOKENS[self.hardware.device]
-        for rows in padded_micro_batches(lengths, self.hardware.micro_batch_tokens, overhead):
-            ids = padded([sentences[row] for row in rows], -1)
-            embeddings, mask = lookup(torch.from_numpy(ids.clip(0))).to(device), to_device(ids >= 0, device)
-            with autocast(self.hardware):
-                output = self.network(inputs_embeds=embeddings, attention_mask=mask, output_hidden_states=True)
-            states = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
-            parts |= {row: each[: lengths[row]] for row, each in zip(rows, states.unbind(), strict=True)}
-        return States(torch.cat([parts[row] for row in range(len(lengths))]).float(), np.array(lengths))
+    def states(self, sentences: Sequence[np.ndarray], lookup: Callable[[np.ndarray], Tensor] | None = None) -> States:
+        """Run one micro-batch. `lookup` gives the embeddings of ids, in place of the model's own."""
+        network = self.runner.model.eval()
+        ids = padded(sentences, -1)
+        mask = to_device(ids >= 0, network.device)
+        embeddings = lookup(ids.clip(0)) if lookup else to_device(self.table[ids.clip(0)], network.device)
+        with autocast(self.runner.hardware):
+            output = network(inputs_embeds=embeddings, attention_mask=mask, output_hidden_states=True)
+        tokens = (output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]).float()
+        return States(tokens, (tokens * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True))
+
+    def mean_states(self, texts: Sequence[str]) -> Tensor:
+        """Return each text's mean state, on the CPU."""
+        limit = token_limit(self.model)
+        boundaries = self.model.boundary_ids
+        encoded = self.model.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+        sentences = [enclosed(ids[:limit], boundaries) for ids in encoded]
+        return torch.stack([states.mean for states in self.each(sentences)])
+
+    def each(self, sentences: Sequence[np.ndarray]) -> list[States]:
+        """Return the states of each sentence alone, on the CPU."""
+
+        def compute(batch: list[Instance]) -> list[States]:
+            states = self.states([item.inputs.ids for item in batch])
+            return list(map(States, states.tokens.cpu(), states.mean.cpu()))
+
+        return self.runner.map([Instance(Encoded(ids, np.zeros_like(ids)), ids) for ids in sentences], compute)
+
+
+def token_limit(model: Pretrained) -> int:
+    """Return the most tokens that a sentence may have, apart from the special ones."""
+    return min(MAX_TOKENS, (model.info().max_length or MAX_TOKENS) - sum(map(len, model.boundary_ids)))
+
+
+def enclosed(ids: np.ndarray, boundaries: tuple[list[int], list[int]]) -> np.ndarray:
+    return np.r_[boundaries[0], ids, boundaries[1]].astype(np.int64)

@@ -1,64 +1,81 @@
-"""The tokenizer of an adapted encoder: the new language's subwords, and the model's own for names and loanwords."""
+"""The tokenizer of an adapted model, and how well it suits a text."""
 
-import math
-from collections import Counter
+import tempfile
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
-import tokenizers
-from tokenizers import Regex, decoders, normalizers, pre_tokenizers
+import numpy as np
+from transformers import AutoTokenizer
 
-from oolong.models.tokenization.token_bytes import token_bytes
-from oolong.models.tokenization.tokenizer import Tokenizer
-from oolong.models.tokenization.training import unigram_scores, with_unigram_model
+from oolong.adaptation.bilingual_tokenizer import bilingual_tokenizer
+from oolong.align.segmenting import word_spans
+from oolong.common.errors import InputError
+from oolong.common.progress import log
+from oolong.data.corpus import count_words
+from oolong.models.pretrained import Pretrained
+from oolong.models.quiet import quiet_transformers
+from oolong.models.tokenization.lengths import measure_lengths
+from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
+from oolong.models.tokenization.training import train_tokenizer
+from oolong.parallel.corpus import BilingualCorpus
 
-SPACE = "▁"
-MIN_BORROWED_LETTERS = 4  # a shorter subword of the model's would mostly match the new language's words by chance
-BORROWED_SCORE = -14.0  # the log probability of a borrowed subword: about that of two learned ones
-SIZE_FACTOR = 40  # the default vocabulary is this many times the square root of the number of words
-MIN_STEM_LETTERS = 3
-WORD_SCORE = -12.0  # the lowest log probability of a dictionary's word, which keeps it whole
-
-
-def bilingual_tokenizer(old: Tokenizer, texts: Sequence[str], entries: Sequence[str], size: int | None) -> Tokenizer:
-    """Train a unigram tokenizer on `texts`, and add the words of a dictionary's `entries` and the old subwords."""
-    pipeline = _pipeline(lowercase=old.tokenize("Cat") == old.tokenize("cat"))
-    words, listed = (Counter(word for text in part for word in _split(pipeline, text)) for part in (texts, entries))
-    words.update(listed)
-    size = size or int(SIZE_FACTOR * math.sqrt(words.total()))
-    learned = unigram_scores(words, sorted({character for word in words for character in word}), size)
-    scores = dict.fromkeys(_borrowed(old), BORROWED_SCORE) | learned
-    scores |= {word: max(WORD_SCORE, scores.get(word, WORD_SCORE)) for word in listed}
-    # A word may also follow a prefix, or be part of a compound.
-    stems = [piece for piece in (*listed, *learned) if piece.startswith(SPACE) and len(piece) > MIN_STEM_LETTERS]
-    for piece in stems:
-        scores[piece[1:]] = max(scores.get(piece[1:], -math.inf), min(scores[piece], WORD_SCORE) - 1)
-    return with_unigram_model(old, pipeline, scores)
+WORDS_PER_TOKEN = 15  # the default vocabulary has one entry for this many words of training text
+CHECKED_TEXTS = 1000  # on which a saved tokenizer must give the same ids
 
 
-def _pipeline(lowercase: bool) -> tokenizers.Tokenizer:
-    """Return a tokenizer with no vocabulary yet, which splits text at spaces, punctuation and numbers."""
-    pipeline = tokenizers.Tokenizer(tokenizers.models.Unigram())
-    # Lower-casing turns İ into i and a combining dot, which would make İki and iki different words.
-    casing = [normalizers.Replace("İ", "i"), normalizers.Lowercase()] if lowercase else []
-    pipeline.normalizer = normalizers.Sequence([normalizers.NFKC(), *casing])
-    splitters = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Split(Regex(r"[\p{P}\p{S}]|\p{N}+"), "isolated")]
-    pipeline.pre_tokenizer = pre_tokenizers.Sequence([*splitters, pre_tokenizers.Metaspace(SPACE)])
-    pipeline.decoder = decoders.Metaspace(SPACE)
-    return pipeline
+def new_tokenizer(model: Pretrained, corpus: BilingualCorpus, given: Tokenizer | None, size: int | None) -> Tokenizer:
+    """Return the `given` tokenizer, or train one. Either way, transformers will load it unchanged with this model."""
+    texts = corpus.new_texts
+    sample = ["a", *texts[:: len(texts) // CHECKED_TEXTS + 1]]
+    cause = f"transformers loads every {model.config.model_type} model with its own rules for splitting text"
+    if given:
+        if not survives_saving(given, model.config, sample):
+            raise InputError(f"{cause}, which would change this tokenizer; leave out --tokenizer to train one")
+        return given
+    log("Training a tokenizer.")
+    # A causal model also writes, so it must not have two languages' tokens for one meaning.
+    if corpus.has_translations and not model.causal:
+        sentences = [*(target for _, target in corpus.pairs), *corpus.texts]
+        tokenizer = bilingual_tokenizer(model.tokenizer, sentences, [target for _, target in corpus.entries], size)
+    else:
+        tokenizer = train_language_tokenizer(model.tokenizer, texts, size)
+    if survives_saving(tokenizer, model.config, sample):
+        return tokenizer
+    tokenizer = train_language_tokenizer(model.tokenizer, texts, size, keep_pipeline=True)
+    if not survives_saving(tokenizer, model.config, sample):
+        raise InputError(f"{cause}, which would change a new tokenizer; choose another model")
+    corpus.notes.append(f"{cause}, so the new tokenizer keeps them. They cut words at combining marks.")
+    return tokenizer
 
 
-def _split(pipeline: tokenizers.Tokenizer, text: str) -> list[str]:
-    return [word for word, _ in pipeline.pre_tokenizer.pre_tokenize_str(pipeline.normalizer.normalize_str(text))]
+def train_language_tokenizer(
+    old: Tokenizer, texts: Sequence[str], size: int | None, *, keep_pipeline: bool = False
+) -> Tokenizer:
+    """Train a tokenizer like `old`. By default its size grows with the text, up to that of `old`."""
+    size = size or int(np.clip(sum(map(count_words, texts)) // WORDS_PER_TOKEN, 1000, max(vocabulary_size(old), 1000)))
+    return train_tokenizer(old, texts, size, keep_pipeline=keep_pipeline)
 
 
-def _borrowed(old: Tokenizer) -> list[str]:
-    """Return the old subwords that the new vocabulary keeps: long ones, numbers and single characters."""
-    kept = []
-    for spelling in token_bytes(old).values():
-        piece = spelling.decode(errors="replace").replace(" ", SPACE)
-        body = piece.removeprefix(SPACE)
-        if len(body) == 1 and body.isprintable() and body != "\ufffd":
-            kept += [body, SPACE + body]
-        elif body.isdigit() or (body.isalpha() and len(body) >= MIN_BORROWED_LETTERS):
-            kept.append(piece)
-    return kept
+def survives_saving(tokenizer: Tokenizer, config: Any, texts: Sequence[str]) -> bool:
+    """Return whether the tokenizer encodes `texts` as before when it is loaded from the folder of a model.
+
+    For some architectures, such as Qwen2, transformers ignores the saved normaliser and pre-tokenizer.
+    """
+    with tempfile.TemporaryDirectory() as folder, quiet_transformers():
+        config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        try:
+            loaded = AutoTokenizer.from_pretrained(folder)
+        except Exception:  # the architecture's own class can't read this kind of vocabulary
+            return False
+        return bool(loaded(list(texts))["input_ids"] == tokenizer(list(texts))["input_ids"])
+
+
+def tokenizer_quality(tokenizer: Tokenizer, texts: Sequence[str]) -> dict[str, float]:
+    """Return statistics of the tokenised lengths, and the share of words that encoding and then decoding alters."""
+    words = [word[0].strip() for text in texts for word in word_spans(unicodedata.normalize("NFC", text))]
+    decoded = tokenizer.batch_decode(tokenizer(words, add_special_tokens=False)["input_ids"])
+    results = (unicodedata.normalize("NFC", "".join(result.split())) for result in decoded)
+    altered = np.mean([word != result for word, result in zip(words, results, strict=True)])
+    return measure_lengths(tokenizer, texts, 128) | {"altered_share": float(altered)}

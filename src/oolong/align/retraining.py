@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from oolong.align.passages import Passages
 from oolong.align.stages import OUTER_LAYERS, Stages
 from oolong.common.hashing import derive_seed
 from oolong.models.architecture import named_parameters
@@ -17,7 +16,7 @@ WARMUP = 0.1  # as a share of each stage's steps
 
 
 def retrain(
-    model: Pretrained, text: Passages, stages: Stages, runtime: Runtime, seed: int
+    model: Pretrained, text: Tokens, stages: Stages, runtime: Runtime, seed: int
 ) -> tuple[Pretrained, dict[str, list[float]]]:
     """Run each stage in turn. Return the trained model, and the losses by stage."""
     runner, objective = lm_runner(model, runtime.hardware, seed), objective_for(model, text, stages.max_length)
@@ -38,13 +37,12 @@ def retrain(
     return model.with_weights_of(runner.model), losses
 
 
-def objective_for(model: Pretrained, text: Passages, max_length: int) -> Objective:
+def objective_for(model: Pretrained, text: Tokens, max_length: int) -> Objective:
     """Return the model's own pretraining objective, masked or causal, on chunks of at most `max_length` tokens."""
     before, after = model.boundary_ids
     # The end token is added before chunking, so that only a passage's last chunk has one.
     if model.causal and (end := model.tokenizer.eos_token_id) is not None:
-        text = Passages.of(np.append(ids, end) for ids in text)
+        text = Tokens.of(np.append(ids, end) for ids in text.passages())
     chunk_length = min(max_length, model.info().max_length or max_length) - len(before) - len(after)
-    framed = Passages.of(np.concatenate([before, ids, after]) for ids in text.chunked(chunk_length))
-    tokens = Tokens(framed.ids, np.zeros(len(framed.ids), np.uint8), framed.offsets, np.diff(framed.offsets))
+    tokens = Tokens.of(np.concatenate([before, ids, after]) for ids in text.chunked(chunk_length).passages())
     return CausalLM(tokens) if model.causal else MaskedLM(tokens, model.tokenizer)

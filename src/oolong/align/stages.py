@@ -27,12 +27,6 @@ class Stages(Options):
     max_length: Annotated[int, Field(ge=8)] = 128
     """The most tokens in a passage."""
 
-    def key_fields(self) -> dict[str, float]:
-        """Return the fields that job keys hash. These names are stored: never rename."""
-        steps = {"embeddings": self.embeddings, "outer": self.outer, "all": self.all}
-        rates = {"embedding_rate": self.embedding_rate, "learning_rate": self.learning_rate}
-        return {**steps, **rates, "batch_size": self.batch_size, "max_length": self.max_length}
-
     @property
     def steps(self) -> dict[str, int]:
         """The steps of each stage that has any."""

@@ -3,32 +3,30 @@
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oolong.align.base import AlignmentMethod
-from oolong.align.methods import METHODS, make_method
+from oolong.adaptation.request import Request
+from oolong.align.inputs import checked_method, read_texts
 from oolong.api.paths import PathLike, Paths, path_list
 from oolong.api.results.adaptation import Adapted
-from oolong.common.cache import cache_folder, named_digests
-from oolong.common.errors import InputError, unknown_name
+from oolong.common.cache import cache_folder
+from oolong.common.errors import InputError
 from oolong.common.files import check_empty
 from oolong.common.hashing import digest
 from oolong.common.versions import library_versions, result_version
-from oolong.data.corpus import read_raw_text
-from oolong.data.formats.lexicons import lexicon_notes
-from oolong.data.formats.text_files import codec_name, format_suffix, log_encodings, log_notes
+from oolong.data.formats.text_files import codec_name, format_suffix
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
-from oolong.parallel.resources import AdaptConfig, LanguageFiles
+from oolong.parallel.files import LanguageFiles
 from oolong.training.config import Runtime
-from oolong.training.hardware import choose_hardware, cpu_has_bf16
+from oolong.training.hardware import choose_hardware
 
 if TYPE_CHECKING:
     from oolong.align.id_files import Alignment
 
-ADAPTING_STEPS = 200  # the default number of training steps in `adapt`
 CHECKPOINT_SECONDS = 60
 
 
@@ -57,7 +55,7 @@ def align_ids(
             "focus" or "wechsel", which also read the tokens' strings.
         tokenizer: The tokenizer that produced the ids, as a hub name or a folder. Methods that aren't blind need it.
         seed: The seed of the method's random choices.
-        encoding: The encoding of all the text files, such as "cp1250". By default it is detected.
+        encoding: The encoding of all the text files, such as "cp1250". The default is UTF-8.
         **options: The options of the chosen method.
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
@@ -86,26 +84,26 @@ def align_ids(
         >>> alignment = oolong.align_ids("distilbert/distilroberta-base", "ids.txt", source="english.txt", effort=0.5)
         >>> source_id, confidence = alignment.pairs[17]
     """
-    aligner = _checked_method(method, options, bool(source), encoding)
+    aligner = checked_method(method, options, bool(source), encoding)
     if not aligner.reads or "truth" in aligner.reads:
         raise InputError(f"{method} does not infer a map from text; use it under a study's `repairs`")
     if not aligner.blind and tokenizer is None:
         raise InputError(f"{method} reads the tokens' spelling; name their tokenizer with --tokenizer")
     if out is not None:
-        inputs = [Path(target_ids), *path_list(source), *_method_files(aligner)]
+        inputs = [Path(target_ids), *path_list(source), *(value for _, value in aligner if isinstance(value, Path))]
         if Path(out).is_dir() or _is_input(Path(out), inputs, [model, tokenizer]):
             raise InputError(f"{out}: this is a folder or an input; give --map a new file")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
 
     from oolong.align import id_files
 
-    log_encodings([Path(target_ids)], encoding)
-    log_notes(lexicon_notes(dict(aligner)))
-    text, source_text = id_files.read_ids(Path(target_ids), encoding), _read_passages(source, encoding)
-    target_tokenizer = (
-        None if tokenizer is None else TokenizerSource(_tokenizer_source(tokenizer, encoding).location).load()
-    )
-    alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, target_tokenizer, seed)
+    text = id_files.read_ids(Path(target_ids), encoding)
+    source_text = read_texts(path_list(source), encoding)
+    new_tokenizer = None
+    if tokenizer is not None:
+        location = TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd(), encoding).location
+        new_tokenizer = TokenizerSource(location).load()
+    alignment = id_files.align_ids(_model_source(model).load(), text, aligner, source_text, new_tokenizer, seed)
     if out is not None:
         alignment.write(Path(out))
     return alignment
@@ -123,6 +121,8 @@ def adapt(
     methods: Sequence[str] = (),
     steps: int | None = None,
     minutes: float | None = None,
+    device: str = "auto",
+    precision: str = "auto",
     seed: int = 42,
     encoding: str | None = None,
     **options: Any,
@@ -149,8 +149,11 @@ def adapt(
         methods: The alignment methods to try. The default is all that the given inputs allow.
         steps: The number of training steps. The default is 200; with translations, two epochs and at most 800 steps.
         minutes: Instead of `steps`, train for about this long. With translations, stop training after this time in all.
+        device: "cpu", "cuda" or "mps". By default, the best that this machine has.
+        precision: "fp32", "bf16" or "fp16". By default a GPU uses mixed precision, and so does a CPU with bf16 when
+            there are translations.
         seed: The seed of the held-out split, the methods and the training.
-        encoding: The encoding of all the text files, such as "cp1250". By default it is detected.
+        encoding: The encoding of all the text files, such as "cp1250". The default is UTF-8.
         **options: The methods' options. Each method receives those that it takes.
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
@@ -164,9 +167,9 @@ def adapt(
 
     Returns:
         An `Adapted`, which prints as tables. `path` is the folder, and `record` is the content of its oolong.json. That
-        includes the inputs, statistics of the `tokenizers`, the bits per byte of the `unadapted` model and of each of
-        the `methods`, the methods that `failed`, the `chosen` one, and the result of `training`. With translations,
-        it has instead the `retrieval` accuracy on held-out pairs, the `chosen` step, `nearest_words` and any `warning`.
+        includes the `inputs`, statistics of the `tokenizers`, the scores of the `unadapted` model and of each of the
+        `methods`, the methods that `failed`, the result of `training`, the `chosen` one, `nearest_words` and any
+        `warning`. With translations, `retrieval` has each one's accuracy on held-out pairs.
 
     Raises:
         InputError: If `out` is not empty, the model is an encoder-decoder or has no language-model head, the text is
@@ -179,111 +182,40 @@ def adapt(
     """
     if out is None:
         raise InputError("give --out, a new folder for the adapted model")
-    if (steps is not None and minutes is not None) or not 0 <= (steps or minutes or 0) < 1e9:
-        raise InputError("give --steps or --minutes, not both; the value must be zero or more")
+    if steps is not None and minutes is not None:
+        raise InputError("give --steps or --minutes, not both")
+    if not 0 <= (steps or minutes or 0) < 1e9:
+        raise InputError("--steps and --minutes must be zero or more")
     if vocabulary_size is not None and (tokenizer is not None or vocabulary_size < 300):
         raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
-    if path_list(parallel) or (not path_list(text) and "dictionary" in options):
-        dictionaries = path_list(options.pop("dictionary", None) or ())
-        for name in (
-            name
-            for name, value in {"tokenizer": tokenizer, "source": source, "methods": methods, **options}.items()
-            if value
-        ):
-            raise InputError(f"`{name}` is for adapting from text alone; leave it out when there are translations")
-        paths = (tuple(path_list(parallel)), tuple(dictionaries), tuple(path_list(text)))
-        files = LanguageFiles(*paths, encoding and codec_name(encoding))
-        return _adapt_from_translations(
-            model, files, AdaptConfig(seed, vocabulary_size, steps, minutes), Path(out).absolute()
-        )
-    if not path_list(text):
-        raise InputError("give translations with --parallel, a --dictionary, or --text in the new language")
-    candidates = _methods_to_try([methods] if isinstance(methods, str) else methods, options, bool(source), encoding)
-    log_notes(note for method in candidates for note in lexicon_notes(dict(method)))
-
-    from oolong.adaptation import from_text as adapting
-
-    folder, texts, source_text = Path(out).absolute(), _read_passages(text, encoding), _read_passages(source, encoding)
+    folder = Path(out).absolute()
     check_empty(folder)
-    model_source = _model_source(model)
-    original, new_tokenizer = model_source.load(), None
-    if not original.has_lm_head:
-        raise InputError(f"{model} has no language-model head for scoring and training; choose a checkpoint with one")
-    if tokenizer is not None:
-        borrowed = _tokenizer_source(tokenizer, encoding)
-        new_tokenizer = (TokenizerSource(borrowed.location) if original.causal else borrowed).load()
-    adaptation = adapting.Adaptation(original, texts, source_text, candidates, choose_hardware(), seed)
-    steps = ADAPTING_STEPS if steps is None else steps
-    adapted, record = adaptation.run(new_tokenizer, vocabulary_size, steps, minutes)
-    inputs = {
-        "model": os.fspath(model),
-        "revision": model_source.location.revision,
-        "tokenizer": "trained" if tokenizer is None else os.fspath(tokenizer),
-        "text": named_digests(path_list(text)),
-        "source": named_digests(path_list(source)),
-        "seed": seed,
-        "hardware": vars(adaptation.hardware),
+    named = {
+        "tokenizer": tokenizer,
+        "source": path_list(source),
+        "methods": [methods] if isinstance(methods, str) else methods,
     }
-    return Adapted(folder, adapting.write(adapted, inputs | record, folder))
-
-
-def _adapt_from_translations(model: PathLike, files: LanguageFiles, config: AdaptConfig, out: Path) -> Adapted:
-    check_empty(out)
+    options |= {name: value for name, value in named.items() if value}
+    is_for_wechsel = bool(path_list(text)) and not path_list(parallel)
+    files = LanguageFiles(
+        parallel=tuple(path_list(parallel)),
+        dictionaries=() if is_for_wechsel else tuple(path_list(options.pop("dictionary", None) or ())),
+        texts=tuple(path_list(text)),
+        encoding=encoding and codec_name(encoding),
+    )
     identity = files.identity()  # which also checks that the files exist, before torch loads
-    log_encodings(files.text_files, files.encoding)
 
-    from oolong.adaptation import folder
-    from oolong.adaptation.from_pairs import BilingualAdaptation
-    from oolong.parallel.corpus import read_corpus
+    from oolong.adaptation.pipeline import Pipeline
 
-    source, hardware = _model_source(model), choose_hardware()
-    if hardware.device == "cpu" and cpu_has_bf16():
-        hardware = choose_hardware("cpu", "bf16")
-    original = source.load()
-    corpus = read_corpus(files, original.tokenizer, config.seed)
-    versions = result_version("adapt"), library_versions()
-    key = digest(source.revision, identity, vars(config), hardware.precision, versions, str(out))
-    work = cache_folder() / "adapting" / key  # where the same call finds its checkpoint
-    adapted, record = BilingualAdaptation(original, corpus, config, Runtime(hardware, work, CHECKPOINT_SECONDS)).run()
-    record = folder.write(adapted, source, files, record, out)
+    request = Request(_model_source(model), files, seed, vocabulary_size, steps, minutes, options)
+    pipeline = Pipeline(request)
+    hardware = choose_hardware(device, precision, bf16_on_cpu=all(each.tolerates_bf16 for each in pipeline.sources))
+    settings = [seed, vocabulary_size, steps, minutes, hardware.precision, result_version("adapt"), library_versions()]
+    key = digest(request.model.revision, identity, pipeline.inputs, settings, str(folder))
+    work = cache_folder() / "adapting" / key  # where the same call finds its checkpoints
+    record = pipeline.run(Runtime(hardware, work, CHECKPOINT_SECONDS), folder)
     shutil.rmtree(work, ignore_errors=True)
-    return Adapted(out, record)
-
-
-def _checked_method(name: str, options: dict[str, Any], has_source: bool, encoding: str | None) -> AlignmentMethod:
-    """Build an alignment method, and check that the inputs that it needs were given."""
-    if name == "wechsel" and "dictionary" not in options:
-        raise InputError("wechsel needs a bilingual word list; give one with --dictionary")
-    method = make_method(name, options).located(Path.cwd())
-    if encoding is not None and _method_files(method) and "encoding" in type(method).model_fields:
-        method = method.model_copy(update={"encoding": codec_name(encoding)})
-    if "source" in method.reads and not has_source:
-        raise InputError(f"{name} needs text in the model's own language; give some with --source")
-    return method
-
-
-def _methods_to_try(
-    names: Sequence[str], options: dict[str, Any], has_source: bool, encoding: str | None
-) -> list[AlignmentMethod]:
-    """Build the named methods, or all that the inputs allow. An option that none of them takes is an error."""
-    known = [name for name in METHODS if name != "oracle"]
-    if not names:
-        excluded = set() if has_source else {"decipher", "vecmap", "frequency"}
-        names = [name for name in known if name not in excluded and (name != "wechsel" or "dictionary" in options)]
-    methods = []
-    for name in dict.fromkeys(names):
-        if name not in known:
-            raise unknown_name("method", name, known)
-        its_options = {key: value for key, value in options.items() if key in METHODS[name].model_fields}
-        methods.append(_checked_method(name, its_options, has_source, encoding))
-    for key in options.keys() - {key for method in methods for key in method.model_fields_set}:
-        raise InputError(f"none of the methods to try takes `{key}`; leave it out, or give what its method needs")
-    return methods
-
-
-def _method_files(method: AlignmentMethod) -> list[Path]:
-    """Return the files that the method's options name: dictionaries and word vectors."""
-    return [value for _, value in method if isinstance(value, Path)]
+    return Adapted(folder, asdict(record))
 
 
 def _is_input(out: Path, files: Sequence[Path], sources: Sequence[PathLike | None]) -> bool:
@@ -302,17 +234,3 @@ def _model_source(model: PathLike) -> ModelSource:
     if reason := source.info.limits.get("vocabulary") or source.info.limits.get("language model"):
         raise InputError(f"{model} can't be given another vocabulary, since {reason}")
     return source
-
-
-def _tokenizer_source(tokenizer: PathLike, encoding: str | None) -> TokenizerSource:
-    return TokenizerSource.borrow(os.fspath(tokenizer), Path.cwd(), encoding)
-
-
-def _read_passages(paths: Paths, encoding: str | None) -> list[str]:
-    log_encodings(path_list(paths), encoding)
-    lines = []
-    for path in path_list(paths):
-        if not (passages := [text for text in read_raw_text(path, encoding) if text]):
-            raise InputError(f"{path}: the file has no text")
-        lines += passages
-    return lines

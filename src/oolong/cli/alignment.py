@@ -65,6 +65,8 @@ def adapt(
     effort: Effort = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: 200, or up to 800 with --parallel.")] = None,
     minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    precision: Annotated[str, Option(help="auto, fp32, bf16 or fp16.")] = "auto",
     seed: Seed = 42,
     encoding: Encoding = None,
     as_json: AsJson = False,
@@ -72,10 +74,11 @@ def adapt(
     """Adapt a model to a new language, from translations or from text alone."""
     options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
-    options |= without_none(parallel=parallel, source=source, methods=methods)
+    options |= without_none(parallel=parallel, source=source, methods=methods, device=device, precision=precision)
     adapted = oolong.adapt(model, text or (), out, seed=seed, encoding=encoding, **options)
-    if warning := adapted.record.get("warning") if as_json else None:
+    if not as_json:
+        print(f"{adapted}\n\nModel: {adapted.path}")
+        return
+    if warning := adapted.record["warning"]:
         echo(f"warning: {warning}.", err=True)
-    if as_json:
-        return print_json(adapted.record)
-    print(f"{adapted}\n\nModel: {adapted.path}")
+    print_json(adapted.record)

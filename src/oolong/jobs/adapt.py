@@ -1,15 +1,16 @@
 """The job that adapts a model to one of a study's `languages`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from oolong.adaptation.request import BATCH_TOKENS, MAX_STEPS, Request
 from oolong.common.errors import InputError
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
-from oolong.models.source import ModelSource
-from oolong.parallel.resources import BATCH_TOKENS, MAX_STEPS, AdaptConfig, LanguageFiles
+from oolong.models.location import locate
+from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.training.hardware import Hardware
 
 SETUP_SECONDS = 40  # for the time estimate: the tokenizer and the word alignment
@@ -21,41 +22,31 @@ class AdaptJob(ModelJob):
 
     kind = "adapt"
 
-    model: ModelSource
-    inputs: LanguageFiles
+    request: Request
     identity: dict[str, Any]  # of the files, when the study was planned
-    config: AdaptConfig
     precision: str
 
     def key_fields(self) -> dict[str, Any]:
-        return {
-            "model_revision": self.model.revision,
-            "seed": self.config.seed,
-            "steps": self.config.steps,
-            "precision": self.precision,
-        } | self.identity
+        settings = {"seed": self.request.seed, "steps": self.request.steps, "precision": self.precision}
+        return {"model_revision": self.request.model.revision} | settings | self.identity
 
     def cost(self, hardware: Hardware) -> Cost:
-        info, steps = self.model.info, MAX_STEPS if self.config.steps is None else self.config.steps
+        info = self.request.model.info
+        steps = MAX_STEPS if self.request.steps is None else self.request.steps
         flops = 6 * info.body_parameters * BATCH_TOKENS * steps
         return Cost(SETUP_SECONDS + flops / flops_per_second(hardware, 1), 4 * info.parameters)
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
-        from oolong.adaptation.folder import write
-        from oolong.adaptation.from_pairs import BilingualAdaptation
-        from oolong.parallel.corpus import read_corpus
+        from oolong.adaptation.pipeline import Pipeline
 
-        original = self.model.load()
-        corpus = read_corpus(self.inputs, original.tokenizer, self.config.seed)
-        if self.inputs.identity() != self.identity:
-            raise InputError("one of the language's files changed after planning; run the study again")
-        adapted, record = BilingualAdaptation(original, corpus, self.config, context.start_training(self)).run()
-        if adapted.pad_id != original.pad_id:  # some architectures count positions from it
-            raise InputError(
-                f"{self.model.name}: its padding id would change with the vocabulary; choose another model"
-            )
-        write(adapted, self.model, self.inputs, record, out / "model")
-        return {"model": self.model.name, "adapted": record}
+        model = self.request.model
+        record = Pipeline(self.request).run(context.start_training(self), out / "model")
+        self.request.files.check_unchanged(self.identity)
+        tokenizer = TokenizerSource(locate("model", out)).load()
+        if tokenizer.pad_token_id != model.tokenizer.load().pad_token_id:  # some models count positions from it
+            raise InputError(f"{model.name}: its padding id would change with the vocabulary; choose another model")
+        notes = [record.warning and f"{record.warning}.", record.retrieval_summary(), *record.notes]
+        return {"model": model.name, "adapted": asdict(record), "notes": [note for note in notes if note]}
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,8 @@ class LexiconJob(Job):
         from oolong.parallel.word_links import learn_lexicon
 
         corpus = self.translations.read()
-        write_json(out / "words.json", lexicon := learn_lexicon([*corpus.held_out, *corpus.train], corpus.entries))
+        lexicon = learn_lexicon(corpus.pairs, corpus.entries)
+        write_json(out / "words.json", lexicon)
         return {"entries": len(lexicon), "notes": corpus.notes}
 
     def lexicon(self, store: Store) -> dict[str, str]:

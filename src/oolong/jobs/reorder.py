@@ -68,7 +68,7 @@ class ReorderJob(TextJob):
         corpus, sets = self.translations.read(), [self.source, *filter(None, [self.target])]
         examples = [list(self.data.examples(name, "reading")) for name in sets]
         texts = [[text for example in side for text in self._texts(example)] for side in examples]
-        pairs, more = list(zip(texts[0], texts[-1], strict=True)), [*corpus.held_out, *corpus.train, *corpus.entries]
+        pairs, more = list(zip(texts[0], texts[-1], strict=True)), [*corpus.pairs, *corpus.entries]
         if self.target is None:
             pairs, more = ([(text, renamed(text)) for text, _ in part] for part in (pairs, more))
         numbered = dict(align_words(pairs, more, segmented=self.task_kind.has_given_words))

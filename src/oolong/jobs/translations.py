@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from oolong.common.errors import InputError
-from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus, read_in_order
-from oolong.parallel.resources import LanguageFiles
+from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus
+from oolong.parallel.files import LanguageFiles
 
 BYTES_PER_WORD = 12  # of parallel text, counting both sides
 ALIGNED_WORDS_PER_SECOND = 1e4
@@ -21,11 +20,13 @@ class Translations:
         return self.identity | {"swapped": self.swapped}
 
     def alignment_seconds(self, more_words: float = 0) -> float:
-        words = min(sum(path.stat().st_size for path in self.files.text_files) / BYTES_PER_WORD, MAX_WORDS)
+        size = sum(path.stat().st_size for path in (*self.files.parallel, *self.files.dictionaries))
+        words = min(size / BYTES_PER_WORD, MAX_WORDS)
         return 5 + (words + more_words) / ALIGNED_WORDS_PER_SECOND
 
     def read(self) -> BilingualCorpus:
-        corpus = read_in_order(self.files, self.swapped, seed=0)
-        if self.files.identity() != self.identity:
-            raise InputError("one of the language's files changed after planning; run the study again")
+        corpus = BilingualCorpus()
+        corpus.add_translations(self.files, self.swapped, seed=0)
+        self.files.check_unchanged(self.identity)
+        corpus.check_size()
         return corpus

@@ -1,6 +1,5 @@
 """Reading a language's files into a bounded sample of usable pairs, with notes on what was wrong with them."""
 
-import functools
 import heapq
 import itertools
 import math
@@ -15,17 +14,15 @@ import regex
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.corpus import count_words, read_raw_text
+from oolong.data.corpus import count_words
 from oolong.data.formats.lexicons import read_dictionary
 from oolong.data.text.selection import take_budget
-from oolong.models.tokenization.tokenizer import Tokenizer
-from oolong.parallel.resources import LanguageFiles
+from oolong.parallel.files import LanguageFiles
 from oolong.parallel.translations import NumberedPair, Pair, group_files, read_pairs
 
 MAX_PAIRS, MAX_WORDS = 100_000, 1_200_000  # of the sample; words are counted in the model's language
 MAX_CHARACTERS = 1000  # of one text
 MIN_PAIRS = 100
-HELD_OUT_SHARE, HELD_OUT_RANGE = 0.05, (30, 500)
 SAMPLE_ROWS = 500  # from which the order of the columns is judged
 SWAP_MARGIN, SWAP_RATIO, MIN_KNOWN = 0.2, 4, 0.02  # for the shares of each side's words that are known
 BLOCK_ROWS, MIN_CORRELATION = 50, 0.4  # in translations, the two lengths correlate at about 0.9
@@ -40,69 +37,56 @@ _REASONS = {
 
 @dataclass
 class BilingualCorpus:
-    """`held_out` shares no text, in either language, with `train` or `texts`."""
-
-    train: list[Pair] = field(default_factory=list)
-    held_out: list[Pair] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)  # in random order
     entries: list[Pair] = field(default_factory=list)  # of the dictionaries
     texts: list[str] = field(default_factory=list)  # in the new language alone
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def has_translations(self) -> bool:
+        return bool(self.pairs or self.entries)
 
-def read_corpus(files: LanguageFiles, tokenizer: Tokenizer, seed: int) -> BilingualCorpus:
-    """Read the files. `tokenizer` is the model's, which tells its language from the other."""
+    @property
+    def new_texts(self) -> list[str]:
+        """All that is in the new language."""
+        return [*(target for _, target in (*self.pairs, *self.entries)), *self.texts]
 
-    @functools.cache
-    def is_whole_token(word: str) -> bool:
-        ids = tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
-        return len(ids) == 1 and ids[0] != tokenizer.unk_token_id
+    def add_translations(self, files: LanguageFiles, swapped: Sequence[bool], seed: int) -> None:
+        """Read the pairs and dictionaries, and put right the sides of those that `find_swapped` has marked."""
+        usable = []
+        for (path, rows), is_swapped in zip(_sources(files), swapped, strict=True):
+            if is_swapped:
+                self.notes.append(f"{path.name}: the model's language comes second, so the two sides are swapped.")
+                rows = ((number, second, first) for number, first, second in rows)
+            if path in files.dictionaries:
+                self.entries += (row[1:] for row in rows)
+            else:
+                usable.append(_usable(rows, path, self.notes))
+        self.entries = list(dict.fromkeys(self.entries))
+        self.pairs += _sample(itertools.chain(*usable), seed, self.notes)
 
-    return read_in_order(files, find_swapped(files, is_whole_token), seed)
+    def check_size(self) -> None:
+        total = len(self.pairs) + len(self.entries)
+        if total < MIN_PAIRS:
+            problem = f"there are {total} usable pairs and dictionary entries; give {MIN_PAIRS} or more."
+            raise InputError(" ".join([problem, *self.notes]))
 
 
-def read_in_order(files: LanguageFiles, swapped: Sequence[bool], seed: int) -> BilingualCorpus:
-    """Read the files, and put right the sides of those that `find_swapped` has marked."""
-    corpus, counts = BilingualCorpus(), Counter[str]()
-    sources = [(*source, is_swapped) for source, is_swapped in zip(_sources(files), swapped, strict=True)]
-    parallel = len(sources) - len(files.dictionaries)
+def _sample(pairs: Iterable[Pair], seed: int, notes: list[str]) -> list[Pair]:
+    """Return distinct pairs in random order, up to MAX_PAIRS and MAX_WORDS."""
+    total = 0
 
-    def usable_pairs() -> Iterator[Pair]:
-        for path, rows, is_swapped in sources[:parallel]:
-            for pair in _usable(_in_order(rows, path, is_swapped, corpus.notes), path, corpus.notes):
-                counts["read"] += 1
-                yield pair
+    def rank(pair: Pair) -> int:
+        nonlocal total
+        total += 1
+        return derive_seed(seed, pair[0].casefold())
 
     # Ordering by a hash draws a sample in bounded memory, and keeps the translations of one sentence together.
-    sample = heapq.nsmallest(MAX_PAIRS, usable_pairs(), key=lambda pair: derive_seed(seed, pair[0].casefold()))
-    distinct = list(dict.fromkeys(sample))
-    pairs = list(take_budget(distinct, MAX_WORDS, lambda pair: count_words(pair[0])))
-    if len(sample) < counts["read"] or len(pairs) < len(distinct):
-        corpus.notes.append(f"A random {len(pairs):,} of the {counts['read']:,} pairs are used, to bound memory.")
-    corpus.held_out, corpus.train = _hold_out(pairs)
-    for path, entries, is_swapped in sources[parallel:]:
-        corpus.entries += (row[1:] for row in _in_order(entries, path, is_swapped, corpus.notes))
-    corpus.entries = list(dict.fromkeys(corpus.entries))
-    if (total := len(pairs) + len(corpus.entries)) < MIN_PAIRS:
-        causes = "".join(f" {note}" for note in corpus.notes)
-        raise InputError(f"there are {total} usable pairs and dictionary entries; give {MIN_PAIRS} or more.{causes}")
-    held_out = {target for _, target in corpus.held_out}
-    texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text not in held_out)
-    corpus.texts = list(take_budget(filter(None, texts), MAX_WORDS, count_words))
-    return corpus
-
-
-def _hold_out(pairs: list[Pair]) -> tuple[list[Pair], list[Pair]]:
-    """Return the held-out pairs, in which no text occurs twice, and the pairs that share no text with them."""
-    size = int(np.clip(HELD_OUT_SHARE * len(pairs), *HELD_OUT_RANGE)) if len(pairs) >= MIN_PAIRS else 0
-    held_out, train, seen = list[Pair](), [], set[str]()
-    for pair in pairs:
-        if seen.isdisjoint(texts := [text.casefold() for text in pair]):
-            if len(held_out) < size:
-                held_out.append(pair)
-                seen.update(texts)
-            else:
-                train.append(pair)
-    return held_out, train
+    distinct = list(dict.fromkeys(heapq.nsmallest(MAX_PAIRS, pairs, key=rank)))
+    sample = list(take_budget(distinct, MAX_WORDS, lambda pair: count_words(pair[0])))
+    if total > MAX_PAIRS or len(sample) < len(distinct):
+        notes.append(f"A random {len(sample):,} of the {total:,} pairs are used, to bound memory.")
+    return sample
 
 
 def find_swapped(files: LanguageFiles, is_known: Callable[[str], bool]) -> tuple[bool, ...]:
@@ -126,17 +110,10 @@ def sample_rows(files: LanguageFiles) -> Iterator[list[NumberedPair]]:
 
 
 def _sources(files: LanguageFiles) -> Iterator[tuple[Path, Iterator[NumberedPair]]]:
-    for group in group_files(files.parallel, files.encoding):
-        yield group[0], read_pairs(group, files.encoding)
+    for group in group_files(files.parallel, files.layout):
+        yield group[0], read_pairs(group, files.layout)
     for path in files.dictionaries:
-        yield path, ((row, *entry) for row, entry in enumerate(read_dictionary(path, files.encoding), 1))
-
-
-def _in_order(rows: Iterator[NumberedPair], path: Path, is_swapped: bool, notes: list[str]) -> Iterator[NumberedPair]:
-    if not is_swapped:
-        return rows
-    notes.append(f"{path.name}: the model's language comes second, so the two sides are swapped.")
-    return ((number, second, text) for number, text, second in rows)
+        yield path, ((row, *entry) for row, entry in enumerate(read_dictionary(path, files.layout), 1))
 
 
 def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Iterator[Pair]:
@@ -146,7 +123,8 @@ def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Itera
         faults = [_fault(source, target) for _, source, target in block]
         slipped = is_out_of_step([row for row, fault in zip(block, faults, strict=True) if not fault])
         for (number, source, target), fault in zip(block, faults, strict=True):
-            if reason := fault or (slipped and "out of step"):
+            reason = fault or ("out of step" if slipped else None)
+            if reason:
                 counts[reason] += 1
                 first.setdefault(reason, number)
             else:

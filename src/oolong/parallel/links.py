@@ -69,15 +69,6 @@ class WordAligner:
         )
         return sparse.csr_array((counts, (new_ids, old_ids)), self.shape)
 
-    def sentence_links(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return, for each pair, the position that each new token is most likely linked to, and how likely that is."""
-        links = {}
-        for batch in self.batches:
-            weights, positions = self._links(batch.cells, uses_order=True).max(2)
-            for b, row in enumerate(batch.rows):
-                links[row] = positions[b, : len(self.new[row])].numpy(), weights[b, : len(self.new[row])].numpy()
-        return [links[row] for row in range(len(self.new))]
-
     def link_matrices(self, first_pairs: int) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the number of each of the first pairs, in any order, with its links: (new tokens, old tokens)."""
         for batch in self.batches:

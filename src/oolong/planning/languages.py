@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from oolong.adaptation.request import Request
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.options import error_prefix
 from oolong.config.entries import TaskEntry
 from oolong.config.study import Language, Study
 from oolong.data.corpus import read_raw_text
-from oolong.data.formats.text_files import encoding_notes, require_file
+from oolong.data.formats.text_files import require_file
 from oolong.data.text.overlap import normalized_words
 from oolong.data.text.words import plain_words
 from oolong.jobs.adapt import AdaptJob
@@ -21,7 +22,7 @@ from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.translations import Translations
 from oolong.models.source import ModelSource
 from oolong.parallel.corpus import MIN_PAIRS, find_swapped, sample_rows
-from oolong.parallel.resources import AdaptConfig, LanguageFiles
+from oolong.parallel.files import LanguageFiles
 from oolong.parallel.translations import group_files, read_pairs
 
 SEED = 42  # one adapted model serves all of a study's seeds
@@ -37,8 +38,7 @@ class Languages:
         for name, entry in self.entries.items():
             with error_prefix(f"languages.{name}"):
                 self.files[name] = files = _find_files(entry, base)
-                group_files(files.parallel, files.encoding)  # so that a missing partner is found before any job runs
-                notes += encoding_notes(files.text_files, files.encoding)
+                group_files(files.parallel, files.layout)  # so that a missing partner is found before any job runs
         self.job = functools.cache(self._make_job)
         self.lexicons: dict[str, LexiconJob] = {}  # of the languages that `gloss` names
 
@@ -64,13 +64,15 @@ class Languages:
 
     def of_sets(self, task: TaskEntry, data: Dataset) -> tuple[str | None, ...]:
         """Return the language of each evaluation set, or None for one that keeps the model's own embeddings."""
-        for language in {task.language, *(split.language for split in task.train)} & self.files.keys():
+        trained_in = {task.language, *(split.language for split in task.train)}
+        if language := next((name for name in self.files if name in trained_in), None):
             raise InputError(f"{task.name} is trained in {language}, but `adapt` trains in the model's own language")
-        named, languages = task.eval, self.named_by(task)
-        if own := [name for name, language in zip(named, languages, strict=True) if language is None] or not named:
-            sets = "every set" if own is True else ", ".join(own)
+        languages = self.named_by(task)
+        own = [name for name, language in zip(task.eval, languages, strict=True) if language is None]
+        if own or not task.eval:
+            sets = ", ".join(own) or "every set"
             self.notes.append(f"{task.name}: an adapted model reads {sets} with its original embeddings.")
-        for name, split, language in zip(named, list(data.sizes)[1:], languages, strict=False):
+        for name, split, language in zip(task.eval, list(data.sizes)[1:], languages, strict=False):
             if language and (count := _count_shared(data, split, self.files[language])):
                 self.notes.append(
                     f"{task.name}: examples of {name} that also occur in the files of {language}: {count:,}. "
@@ -79,9 +81,9 @@ class Languages:
         return tuple(languages) or (None,) * (len(data.sizes) - 1)
 
     def _make_job(self, model: ModelSource, name: str, precision: str) -> AdaptJob:
-        files, config = self.files[name], AdaptConfig(SEED, steps=self.entries[name].steps)
+        request = Request(model, self.files[name], SEED, steps=self.entries[name].steps)
         self.notes.append("All seeds share a language's embeddings, so intervals leave out the variation of adapting.")
-        return AdaptJob(f"adapt {model.name} to {name}", model, files, files.identity(), config, precision)
+        return AdaptJob(f"adapt {model.name} to {name}", request, request.files.identity(), precision)
 
 
 def _find_files(entry: Language, base: Path) -> LanguageFiles:
@@ -94,8 +96,8 @@ def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
     """Count the split's examples that have a text which is a line of the language's files, in either language."""
 
     def lines() -> Iterator[str]:
-        for group in group_files(files.parallel, files.encoding):
-            yield from (text for _, *pair in read_pairs(group, files.encoding) for text in pair)
+        for group in group_files(files.parallel, files.layout):
+            yield from (text for _, *pair in read_pairs(group, files.layout) for text in pair)
         yield from itertools.chain.from_iterable(read_raw_text(path, files.encoding) for path in files.texts)
 
     def compute() -> int:
@@ -104,4 +106,5 @@ def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
         found = wanted.intersection(tuple(normalized_words(line)) for line in lines())
         return sum(not found.isdisjoint(texts) for texts in examples)
 
-    return int(disk_cached(["shared with language", data.key_fields(), split, files.identity()], compute))
+    position = list(data.sizes).index(split)
+    return int(disk_cached(["shared with language", data.key_fields(), position, files.identity()], compute))

@@ -1,7 +1,7 @@
 """The settings of a training run. This module imports no torch, so planning can use it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +25,7 @@ class TrainConfig:
     scheduler: str = "linear"
 
     def key_fields(self) -> dict[str, Any]:
-        """Return the fields that job keys hash. Leave out a new setting at its default, so that old keys stay valid."""
-        schedule: dict[str, Any] = {"steps": self.steps, "learning_rate": self.learning_rate, "warmup": self.warmup}
-        schedule |= {"weight_decay": self.weight_decay} if self.weight_decay else {}
-        schedule |= {"scheduler": self.scheduler} if self.scheduler != "linear" else {}
-        return schedule | {"batch_size": self.batch_size, "seed": self.seed}
+        return asdict(self)
 
     def rate(self, step: int) -> float:
         """Return the learning rate at a step: linear warm-up from zero, and then the scheduler's decay."""

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from oolong.common.errors import InputError
+from oolong.common.errors import InputError, unknown_name
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,23 @@ class Hardware:
         return {"cpu": 1024, "mps": 4096, "cuda": 32768}[self.device]
 
 
-def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    """Resolve the settings. "auto" picks the best device on this machine, and mixed precision on a GPU."""
+def choose_hardware(device: str = "auto", precision: str = "auto", bf16_on_cpu: bool = False) -> Hardware:
+    """Resolve the settings. "auto" picks the best device on this machine, and mixed precision on a GPU.
+
+    With `bf16_on_cpu`, it also picks bf16 on a CPU that has it.
+    """
+    if device not in DEVICES:
+        raise unknown_name("device", device, DEVICES)
+    if precision not in PRECISIONS:
+        raise unknown_name("precision", precision, PRECISIONS)
     # Importing torch takes seconds, and a CPU-only build would find no GPU anyway.
     cpu_build = metadata.version("torch").endswith("+cpu") and sys.platform != "darwin"
     on_cpu = device == "cpu" or (cpu_build and device == "auto")
     detected = Hardware("cpu", "fp32") if on_cpu else _detect(device)
     if precision == "fp16" and detected.device == "cpu":
         raise InputError("precision: fp16 needs a GPU; use fp32 or bf16")
+    if precision == "auto" and bf16_on_cpu and detected.device == "cpu" and cpu_has_bf16():
+        precision = "bf16"
     return detected if precision == "auto" else Hardware(detected.device, precision, detected.gpus)
 
 

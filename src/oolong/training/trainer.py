@@ -1,8 +1,9 @@
-"""The training loop: AdamW, warm-up and decay, and gradient clipping at 1, as in transformers' Trainer."""
+"""The training loop. By default: AdamW, warm-up and decay, and gradient clipping, as in transformers' Trainer."""
 
+import functools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from oolong.training.tracking import log_values
 
 MAX_GRADIENT_NORM = 1.0
 READ_LOSS_EVERY = 20  # steps; reading it makes the host wait for the GPU
+_ADAMW = functools.partial(torch.optim.AdamW, weight_decay=0.0, fused=True)  # `update` applies the decay
 
 
 @dataclass(eq=False, repr=False)
@@ -37,11 +39,14 @@ class Trainer:
     checkpoint_seconds: float = math.inf  # the time between checkpoints
     process_group: ProcessGroup | None = None
     frozen_rows: Sequence[tuple[torch.Tensor, list[int]]] = ()  # embedding tables, and their rows that must not change
+    make_optimizer: Callable[[list[torch.nn.Parameter]], torch.optim.Optimizer] = _ADAMW
+    clips_gradients: bool = True
 
     def __post_init__(self) -> None:
         self.parameters = [parameter for parameter in self.runner.model.parameters() if parameter.requires_grad]
-        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
-        self.decayed = _decayed_parameters(self.runner.model) if self.config.weight_decay else []
+        self.optimizer = self.make_optimizer(self.parameters)
+        # As in transformers' Trainer, biases and normalisation weights don't decay.
+        self.decayed = [parameter for parameter in self.parameters if self.config.weight_decay and parameter.ndim > 1]
         self.losses: list[float] = []
         self.held_out_losses: dict[str, float] = {}  # by step, as a string because they are saved as JSON
         self._pending_losses: list[torch.Tensor] = []  # not yet copied from the device
@@ -64,13 +69,16 @@ class Trainer:
         """Whether this process writes files. In a process group, only the first does."""
         return self.process_group is None or self.process_group.rank == 0
 
-    def run(self, until: int | None = None) -> None:
-        """Train up to step `until`, or to the end. If a stop is requested, save a checkpoint and raise Interrupted."""
+    def run(self, until: int | None = None, deadline: float = math.inf) -> None:
+        """Train up to step `until` or to the end, unless `time.monotonic()` passes the `deadline` first.
+
+        If a stop is requested, save a checkpoint and raise Interrupted.
+        """
         config = self.config
         batches = batch_rows(len(self.objective), config.batch_size, config.seed, self.step)
         signals = deferring_signals() if self.checkpoint else nullcontext()
         with signals, progress_bar("training", config.steps, self.step) as advance:
-            while self.step < min(until or config.steps, config.steps):
+            while self.step < min(until or config.steps, config.steps) and time.monotonic() < deadline:
                 self.update(next(batches))
                 if stop_requested.is_set() and self.is_main_process:
                     self.save()  # before any output: Ctrl-C may have closed the pipe that it goes to
@@ -104,8 +112,9 @@ class Trainer:
             loss = process_group.all_reduce(self.parameters, loss)
         if items:
             self.optimizer.param_groups[0]["lr"] = self.config.rate(self.step)
-            scaler.unscale_(self.optimizer)
-            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+            if self.clips_gradients:
+                scaler.unscale_(self.optimizer)
+                torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
             with torch.no_grad():  # this is AdamW's decay; one group of parameters keeps checkpoints simple
                 for parameter in (each for each in self.decayed if each.grad is not None):
                     parameter.mul_(1 - self.config.rate(self.step) * self.config.weight_decay)
@@ -124,8 +133,3 @@ class Trainer:
                 raise Diverged(f"the loss became {loss} at step {self.step + 1}; lower the learning rate")
             self.losses.append(loss)
             log_values({"loss": loss, "learning_rate": self.config.rate(self.step - 1)}, self.step)
-
-
-def _decayed_parameters(model: torch.nn.Module) -> list[torch.nn.Parameter]:
-    """Return the trained matrices. As in transformers' Trainer, biases and normalisation weights don't decay."""
-    return [parameter for parameter in model.parameters() if parameter.requires_grad and parameter.ndim > 1]

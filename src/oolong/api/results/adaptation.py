@@ -4,26 +4,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from oolong.adaptation.record import Record
 from oolong.common.table import text_table
 
 _LOSSY_SHARES = ("unknown_share", "altered_share")  # the two ways in which a tokenizer can lose part of the text
+# The heading and the format of each score.
+_SCORES = {
+    "retrieval": ("originals found, of {held_out}", ".1%"),
+    "selection": ("bits per byte, selection text", ".3f"),
+    "test": ("test text", ".3f"),
+}
 
 
 @dataclass(frozen=True)
 class Adapted:
     """A model that `oolong.adapt` moved to a new language and saved.
 
-    Printing it gives two tables. After adapting from translations, they give the retrieval accuracy of each step, and
-    the nearest words to some common ones. After adapting from text alone, the first compares the tokenizers. The second
-    gives the bits per byte (lower is better) of the unadapted model, of each alignment method, and of the chosen method
-    after training.
+    Printing it gives three tables. The first compares the tokenizers. The second scores the unadapted model, each
+    method and the trained model: by retrieval accuracy on held-out translations, or else by bits per byte (lower is
+    better) on held-out text. The third gives the nearest words to some common ones.
 
     Attributes:
         path: The folder that holds the adapted model and its tokenizer.
-        record: The contents of `oolong.json` in that folder. Among its keys are `tokenizers`, `unadapted`, `methods`
-            (the scores of each method), `chosen` (the name of the best), `failed` (why any could not run), `notes`
-            and `training`. After adapting from translations they are `pairs`, `retrieval`, `chosen`, `steps`,
-            `nearest_words`, `warning` and `notes`.
+        record: The contents of `oolong.json` in that folder. Among its keys are `inputs`, `pairs`, `tokenizers`,
+            `unadapted`, `methods` (the scores of each method), `failed` (why any could not run), `training`, `steps`,
+            `chosen` (the name of the best), `retrieval`, `nearest_words`, `warning` and `notes`.
 
     Examples:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
@@ -35,46 +40,40 @@ class Adapted:
     record: dict[str, Any] = field(repr=False)
 
     def __str__(self) -> str:
-        return "\n\n".join(self._from_translations() if "retrieval" in self.record else self._from_text())
-
-    def _from_translations(self) -> list[str]:
-        record, held_out = self.record, self.record["pairs"]["held_out"]
-        rows = [
-            [name, f"{share:.1%}", "saved" if name == record["chosen"] else ""]
-            for name, share in record["retrieval"].items()
-        ]
-        retrieval = text_table(["embeddings", f"originals found, of {held_out}", ""], rows)
-        words = [[word, ", ".join(nearest)] for word, nearest in record["nearest_words"].items()]
-        return [
-            retrieval if rows else "There are too few sentence pairs to hold any out, so the result is not measured.",
-            text_table(["common word", "nearest words"], words),
-            *record["notes"],
-            *([f"Warning: {record['warning']}."] if record["warning"] else []),
-        ]
-
-    def _from_text(self) -> list[str]:
-        record, chosen, tokenizers = self.record, self.record["chosen"], []
-        for name, stats in record["tokenizers"].items():
-            shares = (f"{stats[key]:.2%}" for key in _LOSSY_SHARES)
-            tokenizers.append([name, f"{stats['vocabulary']:,}", f"{stats['pieces_per_word']:.2f}", *shares])
-        rows = [("unadapted", record["unadapted"], "")]
-        for name, scores in record["methods"].items():
-            warning = (scores["warning"] or "").partition(":")[0]
-            remarks = ["chosen" if name == chosen else "", "blind" if scores["blind"] else "", warning]
-            rows.append((name, scores, "; ".join(filter(None, remarks))))
-        if training := record["training"]:
-            steps = sum(map(len, training["losses"].values()))
-            outcome = "saved" if training["kept"] else "not saved: training did not help"
-            rows.append((f"{chosen}, then {steps:,} steps", training, outcome))
-        bits = [[name, f"{scores['selection']:.3f}", f"{scores['test']:.3f}", remark] for name, scores, remark in rows]
-        blocks = [
-            text_table(["tokenizer", "vocabulary", "subwords per word", "unknown tokens", "words altered"], tokenizers),
-            text_table(["bits per byte", "selection text", "test text", ""], bits),
-        ]
-        blocks += [f"{name} could not run: {cause}." for name, cause in record["failed"].items()]
-        blocks += record.get("notes", [])
-        if any(stats[key] > 0.001 for stats in record["tokenizers"].values() for key in _LOSSY_SHARES):
+        record = Record(**self.record)
+        if record.unadapted:
+            blocks = [_tokenizer_table(record), _score_table(record)]
+        else:
+            blocks = ["There are too few sentence pairs to hold any out, so the result is not measured."]
+        words = [[word, ", ".join(nearest)] for word, nearest in record.nearest_words.items()]
+        blocks.append(text_table(["common word", "nearest words"], words))
+        blocks += [f"{name} could not run: {cause}." for name, cause in record.failed.items()]
+        blocks += record.notes
+        is_lossy = any(stats[key] > 0.001 for stats in record.tokenizers.values() for key in _LOSSY_SHARES)
+        if is_lossy and "selection" in record.unadapted:
             blocks.append("A tokenizer that drops characters, case or accents has less to predict, so fewer bits.")
-        if min(scores["selection"] for _, scores, _ in rows) == record["unadapted"]["selection"]:
-            blocks.append("The unadapted model is still the best. Try more text or more training steps.")
-        return blocks
+        if record.warning:
+            blocks.append(f"Warning: {record.warning}.")
+        return "\n\n".join(blocks)
+
+
+def _tokenizer_table(record: Record) -> str:
+    rows = []
+    for name, stats in record.tokenizers.items():
+        shares = (f"{stats[key]:.2%}" for key in _LOSSY_SHARES)
+        rows.append([name, f"{stats['vocabulary']:,}", f"{stats['pieces_per_word']:.2f}", *shares])
+    return text_table(["tokenizer", "vocabulary", "subwords per word", "unknown tokens", "words altered"], rows)
+
+
+def _score_table(record: Record) -> str:
+    rows = []
+    for name, entry in record.scores():
+        if entry is record.training:
+            remarks = [f"after {entry['steps']:,} steps", "saved" if entry["kept"] else "not saved: it did not help"]
+        else:
+            warning = (entry.get("warning") or "").partition(":")[0]
+            remarks = ["chosen" if name == record.chosen else "", "blind" if entry.get("blind") else "", warning]
+        scores = [format(entry[key], _SCORES[key][1]) for key in record.unadapted]
+        rows.append([name, *scores, "; ".join(filter(None, remarks))])
+    headings = [_SCORES[key][0].format(**record.pairs) for key in record.unadapted]
+    return text_table(["embeddings", *headings, ""], rows)

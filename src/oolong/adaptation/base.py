@@ -1,0 +1,75 @@
+"""`Source`, the base class of the ways to adapt, and what a source receives and returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from oolong.adaptation.request import Request
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.parallel.corpus import BilingualCorpus
+from oolong.training.config import Runtime
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What the sources work from, once the vocabulary is settled."""
+
+    model: Pretrained  # the original
+    tokenizer: Tokenizer  # the new one
+    corpus: BilingualCorpus  # what all the sources have read, less what is held out
+    runtime: Runtime
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model with the new vocabulary, which may be the one that is saved."""
+
+    name: str
+    model: Pretrained
+    description: str  # how it was made, for the model card
+    details: dict[str, Any] = field(default_factory=dict)  # for the record; after training, they include "steps"
+    keeps_heads: bool = True  # whether the original's task head still fits it
+
+
+Start = Callable[[Problem], Candidate]
+Training = Callable[[Problem, Candidate], Candidate | None]  # None if it took no step
+
+
+class Source:
+    """Something that is known about a language. A subclass overrides the stages that it contributes to.
+
+    Starts and trainings have names. If several sources offer the same name, it runs once.
+    """
+
+    title: ClassVar[str]  # completes "adapting from ..."
+    options: ClassVar[frozenset[str]] = frozenset()  # the keyword arguments of `adapt` that it takes
+    tolerates_bf16: ClassVar[bool] = True  # if not, a CPU uses fp32 by default
+
+    def __init__(self, request: Request) -> None:
+        """A subclass checks its options here, before any work."""
+        self.request = request
+
+    @classmethod
+    def is_given(cls, request: Request) -> bool:
+        """Return whether the request uses this source."""
+        return not cls.options.isdisjoint(request.options)
+
+    def inputs(self) -> dict[str, Any]:
+        """Identify what its options name, for the record and for finding a checkpoint."""
+        return {name: str(value) for name, value in self.request.options.items() if name in self.options}
+
+    def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
+        """Add its pairs, dictionary entries or texts to the corpus."""
+
+    def tokenizer(self, model: Pretrained) -> Tokenizer | None:
+        """Return the new tokenizer, if it has one. Otherwise one is trained on the corpus."""
+        return None
+
+    def starts(self) -> dict[str, Start]:
+        """Return its ways to give the new tokens their first embeddings. The best of all the sources' is kept."""
+        return {}
+
+    def trainings(self) -> dict[str, Training]:
+        """Return its ways to train the best model so far. Each result is kept unless the check finds it worse."""
+        return {}

@@ -1,0 +1,124 @@
+"""Judging an adapted model without labels, on what was held out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from torch.nn import functional
+
+from oolong.adaptation.base import Problem
+from oolong.adaptation.bits_per_byte import bits_per_byte
+from oolong.adaptation.held_out import HeldOut
+from oolong.adaptation.states import FrozenBody
+from oolong.common.errors import InputError
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.token_bytes import token_bytes
+from oolong.models.tokenization.tokenizer import Tokenizer
+from oolong.models.tokenization.tokens import Tokens
+
+FAILED_BELOW = 0.3  # retrieval accuracy
+SHOWN_WORDS, NEIGHBOURS = 12, 3
+SKIPPED_WORDS = 60  # the very commonest words are grammatical, and say little
+COUNTED_TEXTS = 5000  # in which the common words are found
+Scores = Mapping[str, float]
+
+
+class Check:
+    """Scores models. This base class is for when nothing is held out: it keeps the first start, and all training."""
+
+    def measure(self, model: Pretrained) -> dict[str, float]:
+        return {}
+
+    def quality(self, scores: Scores) -> float:
+        """Return the number by which models are chosen. Higher is better."""
+        return 0
+
+    def margin(self, scores: Scores) -> float:
+        """Return how much lower the quality may be after training, and still count as noise."""
+        return math.inf
+
+    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
+        return None
+
+
+class Retrieval(Check):
+    """The share of translations whose nearest original, by cosine around the originals' mean, is their own."""
+
+    def __init__(self, problem: Problem, held_out: HeldOut) -> None:
+        sources, self.translations = zip(*held_out.pairs, strict=True)
+        self.problem = problem
+        self.originals = FrozenBody(problem.model, problem.runtime.hardware).mean_states(sources)
+
+    def measure(self, model: Pretrained) -> dict[str, float]:
+        translations = FrozenBody(model, self.problem.runtime.hardware).mean_states(self.translations)
+        centre = self.originals.mean(0)
+        similarities = (translations - centre) @ functional.normalize(self.originals - centre).T
+        return {"retrieval": float(np.mean(similarities.argmax(1).numpy() == np.arange(len(translations))))}
+
+    def quality(self, scores: Scores) -> float:
+        return scores["retrieval"]
+
+    def margin(self, scores: Scores) -> float:
+        """Two standard errors, since few pairs can't tell close models apart."""
+        pairs = len(self.translations)
+        variance = max(scores["retrieval"] * (1 - scores["retrieval"]), 1 / pairs)
+        return 2 * math.sqrt(variance / pairs)
+
+    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
+        if saved["retrieval"] < FAILED_BELOW:
+            found = f"only {saved['retrieval']:.0%} of the held-out translations find their original"
+            return f"adapting has probably failed: {found}; check that the pairs are translations, or add more"
+        if saved["retrieval"] <= unadapted["retrieval"]:
+            return "adapting finds no more translations than the unadapted model, which may know the language already"
+        return None
+
+
+class BitsPerByte(Check):
+    """The language-model loss on the two parts of plain text."""
+
+    def __init__(self, problem: Problem, held_out: HeldOut) -> None:
+        if problem.model.causal and not replace(problem.model, tokenizer=problem.tokenizer).boundary_ids[0]:
+            raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
+        self.hardware = problem.runtime.hardware
+        self.parts = {"selection": held_out.selection, "test": held_out.test}
+
+    def measure(self, model: Pretrained) -> dict[str, float]:
+        return {name: bits_per_byte(model, texts, self.hardware) for name, texts in self.parts.items()}
+
+    def quality(self, scores: Scores) -> float:
+        return -scores["selection"]
+
+    def margin(self, scores: Scores) -> float:
+        return 0
+
+    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
+        if unadapted["selection"] <= saved["selection"]:
+            return "the unadapted model is still the best; try more text or more training steps"
+        return None
+
+
+def choose_check(problem: Problem, held_out: HeldOut) -> Check:
+    if held_out.pairs:
+        return Retrieval(problem, held_out)
+    return BitsPerByte(problem, held_out) if held_out.test else Check()
+
+
+def nearest_words(new: Pretrained, old: Pretrained, texts: Sequence[str]) -> dict[str, list[str]]:
+    """Return the old words whose embeddings are nearest to those of some common words in `texts`."""
+    sample = texts[:: len(texts) // COUNTED_TEXTS + 1]
+    counts = Tokens.encode(new.tokenizer, (f" {text}" for text in sample)).counts(new.token_count)
+    words = _words(new.tokenizer)
+    frequent = sorted((id for id in words if counts[id] and len(words[id].encode()) > 2), key=lambda id: -counts[id])
+    shown = frequent[: SKIPPED_WORDS + SHOWN_WORDS][-SHOWN_WORDS:]
+    old_words = _words(old.tokenizer)
+    spellings = list(old_words.values())
+    similarities = new.embeddings[shown] @ functional.normalize(old.embeddings[list(old_words)]).T
+    nearest = similarities.topk(min(NEIGHBOURS, len(spellings))).indices.tolist()
+    return {words[id]: [spellings[i] for i in row] for id, row in zip(shown, nearest, strict=True)}
+
+
+def _words(tokenizer: Tokenizer) -> dict[int, str]:
+    """Return, by id, the tokens that start a word with a letter."""
+    spellings = {id: spelling.decode(errors="replace") for id, spelling in token_bytes(tokenizer).items()}
+    return {id: text[1:] for id, text in spellings.items() if text[:1] == " " and text[1:2].isalpha()}

@@ -1,0 +1,128 @@
+"""The stages of adapting: read, hold out, vocabulary, starting rows, training, check and folder."""
+
+import importlib
+import pkgutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from oolong.adaptation import sources
+from oolong.adaptation.base import Candidate, Problem, Source
+from oolong.adaptation.checks import Check, choose_check, nearest_words
+from oolong.adaptation.folder import write_folder
+from oolong.adaptation.held_out import hold_out
+from oolong.adaptation.record import Record
+from oolong.adaptation.request import Request
+from oolong.adaptation.vocabulary import new_tokenizer, tokenizer_quality
+from oolong.common.cache import named_digests
+from oolong.common.errors import Diverged, InputError, unknown_name
+from oolong.common.progress import log
+from oolong.data.corpus import count_words
+from oolong.models.tokenization.tokenizer import vocabulary_size
+from oolong.parallel.corpus import BilingualCorpus
+from oolong.training.config import Runtime
+
+
+class Pipeline:
+    """One adaptation. Making it finds the request's sources and checks their options."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        kinds = list(_source_classes())
+        given = [kind for kind in kinds if kind.is_given(request)]
+        if not given:
+            raise InputError("give translations with --parallel, a --dictionary, or --text in the new language")
+        owners = {name: kind for kind in (*kinds, *given) for name in kind.options}
+        for name in request.options:
+            if name not in owners:
+                raise unknown_name("option", name, owners)
+            if owners[name] not in given:
+                raise InputError(f"`{name}` is for adapting from {owners[name].title}; leave it out")
+        self.sources = [kind(request) for kind in given]
+        self.inputs: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
+        for source in self.sources:
+            self.inputs |= source.inputs()
+
+    def run(self, runtime: Runtime, out: Path) -> Record:
+        """Adapt the model, and write the folder `out`."""
+        request = self.request
+        record = Record(request.model.name, request.model.revision, request.seed, vars(runtime.hardware), self.inputs)
+        model = request.model.load()
+        corpus = BilingualCorpus(notes=record.notes)
+        for source in self.sources:
+            source.read(model, corpus)
+        if request.files.has_translations:
+            corpus.check_size()
+
+        held_out = hold_out(corpus, request.seed)
+        record.pairs = {"train": len(corpus.pairs), "held_out": len(held_out.pairs), "dictionary": len(corpus.entries)}
+        parts = {"train": corpus.texts, "selection": held_out.selection, "test": held_out.test}
+        record.words = {name: sum(map(count_words, texts)) for name, texts in parts.items()}
+
+        given = next(filter(None, (source.tokenizer(model) for source in self.sources)), None)
+        tokenizer = new_tokenizer(model, corpus, given, request.vocabulary_size)
+        record.vocabulary = vocabulary_size(tokenizer)
+        if held_out.texts:
+            tokenizers = {"original": model.tokenizer, "new": tokenizer}
+            record.tokenizers = {name: tokenizer_quality(each, held_out.texts) for name, each in tokenizers.items()}
+
+        problem = Problem(model, tokenizer, corpus, runtime)
+        check = choose_check(problem, held_out)
+        record.unadapted = check.measure(model)
+        best = self._best_start(problem, check, record)
+        best, scores = self._train(problem, best, check, record)
+
+        record.chosen = best.name
+        record.retrieval = {name: each["retrieval"] for name, each in record.scores() if "retrieval" in each}
+        record.warning = check.warning(scores, record.unadapted)
+        record.nearest_words = nearest_words(best.model, model, corpus.new_texts)
+        write_folder(best, request.model.location, record, out)
+        return record
+
+    def _best_start(self, problem: Problem, check: Check, record: Record) -> Candidate:
+        starts = {name: start for source in self.sources for name, start in source.starts().items()}
+        best: Candidate | None = None
+        for name, start in starts.items():
+            log(f"Making embeddings: {name}.")
+            started = time.monotonic()
+            try:
+                candidate = start(problem)
+            except InputError as error:
+                record.failed[name] = str(error)
+                continue
+            seconds = round(time.monotonic() - started, 1)
+            scores = check.measure(candidate.model)
+            record.methods[name] = scores | {"seconds": seconds} | candidate.details
+            if best is None or check.quality(scores) > check.quality(record.methods[best.name]):
+                best = candidate
+        if best is None:
+            raise InputError("; ".join(dict.fromkeys(record.failed.values())))
+        return best
+
+    def _train(
+        self, problem: Problem, best: Candidate, check: Check, record: Record
+    ) -> tuple[Candidate, dict[str, float]]:
+        """Return the model to save, and its scores."""
+        trainings = {name: train for source in self.sources for name, train in source.trainings().items()}
+        best_scores = record.methods[best.name]
+        for train in trainings.values() if self.request.steps != 0 else ():
+            try:
+                trained = train(problem, best)
+            except Diverged as error:
+                raise Diverged("the loss became infinite or NaN; use --precision fp32, or --steps 0") from error
+            if trained is None:
+                continue
+            scores = check.measure(trained.model)
+            kept = check.quality(scores) > check.quality(best_scores) - check.margin(best_scores)
+            record.training = scores | {"name": trained.name, "kept": kept} | trained.details
+            record.steps += trained.details["steps"]
+            if kept:
+                best = trained
+                best_scores = scores
+        return best, best_scores
+
+
+def _source_classes() -> Iterator[type[Source]]:
+    for name in sorted(module.name for module in pkgutil.iter_modules(sources.__path__)):
+        yield from importlib.import_module(f"{sources.__name__}.{name}").SOURCES

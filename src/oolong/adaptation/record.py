@@ -1,0 +1,45 @@
+"""`Record`: how a model was adapted, as its folder's oolong.json stores it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from oolong.common.versions import library_versions
+
+
+@dataclass
+class Record:
+    """Every way to adapt gives all these entries. One that doesn't apply stays empty."""
+
+    model: str
+    revision: str
+    seed: int
+    hardware: dict[str, Any]
+    inputs: dict[str, Any]  # by argument; a file is given by its name and its hash
+    format: int = 3
+    libraries: dict[str, str] = field(default_factory=library_versions)
+    pairs: dict[str, int] = field(default_factory=dict)  # how many are in "train", "held_out" and "dictionary"
+    words: dict[str, int] = field(default_factory=dict)  # of plain text, in "train", "selection" and "test"
+    vocabulary: int = 0
+    tokenizers: dict[str, dict[str, float]] = field(default_factory=dict)  # "original" and "new", on held-out text
+    unadapted: dict[str, float] = field(default_factory=dict)  # the original model's scores
+    methods: dict[str, dict[str, Any]] = field(default_factory=dict)  # the scores and details of each start
+    failed: dict[str, str] = field(default_factory=dict)  # why a start could not be made
+    training: dict[str, Any] | None = None  # the last one's scores and losses, and whether it was "kept"
+    steps: int = 0
+    chosen: str = ""
+    retrieval: dict[str, float] = field(default_factory=dict)  # that score alone, for each model that has it
+    nearest_words: dict[str, list[str]] = field(default_factory=dict)
+    warning: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def scores(self) -> list[tuple[str, dict[str, Any]]]:
+        """Return the name and the scores of each model that was checked, in order."""
+        trained = [(self.training["name"], self.training)] if self.training else []
+        return [("unadapted", self.unadapted), *self.methods.items(), *trained]
+
+    def retrieval_summary(self) -> str:
+        """Return a sentence on the retrieval check, or nothing if no pairs were held out."""
+        if not self.retrieval:
+            return ""
+        found = f"{self.retrieval[self.chosen]:.0%} of {self.pairs['held_out']} held-out translations"
+        return f"{found} find their original, against {self.retrieval['unadapted']:.0%} before."

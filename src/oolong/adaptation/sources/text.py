@@ -1,0 +1,161 @@
+"""Adapting from plain text. Alone, it serves the alignment methods and continued pretraining."""
+
+import functools
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from oolong.adaptation.base import Candidate, Problem, Source, Start, Training
+from oolong.adaptation.request import Request
+from oolong.align.base import AlignmentMethod
+from oolong.align.fit_score import fit_warning
+from oolong.align.inputs import checked_method, read_texts
+from oolong.align.methods import METHODS
+from oolong.align.problem import AlignmentProblem
+from oolong.align.retraining import objective_for, retrain
+from oolong.align.stages import Stages
+from oolong.common.cache import named_digests
+from oolong.common.errors import InputError, unknown_name
+from oolong.common.hashing import derive_seed
+from oolong.data.corpus import count_words, read_raw_text
+from oolong.data.text.selection import take_budget
+from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource, vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
+from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus
+from oolong.training.config import TrainConfig
+from oolong.training.hardware import Hardware
+from oolong.training.language_model import lm_runner
+from oolong.training.trainer import Trainer
+
+STEPS = 200  # by default
+EMBEDDING_SHARE = 0.25  # the share of the training steps that update only the embeddings
+_METHODS = {name: method for name, method in METHODS.items() if name != "oracle"}
+_METHOD_OPTIONS = frozenset(option for method in _METHODS.values() for option in method.model_fields)
+
+
+class MoreText(Source):
+    """Text beside translations. The tokenizer learns from it, and rare tokens borrow links through its contexts."""
+
+    title = "translations and text"
+
+    @classmethod
+    def is_given(cls, request: Request) -> bool:
+        return bool(request.files.texts) and request.files.has_translations
+
+    def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
+        files = self.request.files
+        texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text)
+        corpus.texts += take_budget(texts, MAX_WORDS, count_words)
+
+
+class TextAlone(Source):
+    """Text without translations. Each alignment method gives a start, and pretraining continues from the best."""
+
+    title = "text alone"
+    options = _METHOD_OPTIONS | {"tokenizer", "source", "methods"}
+    tolerates_bf16 = False  # its rounding would show in the bits per byte
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.methods = _methods_to_try(request)
+        self.source_files = request.options.get("source", ())
+        self.source_text = read_texts(self.source_files, request.files.encoding)
+        self.tokenizer_name = os.fspath(request.options.get("tokenizer", ""))
+        self._alignment: AlignmentProblem | None = None
+
+    @classmethod
+    def is_given(cls, request: Request) -> bool:
+        return bool(request.files.texts) and not request.files.has_translations
+
+    def inputs(self) -> dict[str, Any]:
+        methods = [method.identity() for method in self.methods]
+        tokenizer = self.tokenizer_name or "trained"
+        return {"tokenizer": tokenizer, "source": named_digests(self.source_files), "methods": methods}
+
+    def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
+        if not model.has_lm_head:
+            name = self.request.model.name
+            raise InputError(f"{name} has no language-model head for scoring and training; choose a model with one")
+        corpus.texts += read_texts(self.request.files.texts, self.request.files.encoding)
+
+    def tokenizer(self, model: Pretrained) -> Tokenizer | None:
+        if not self.tokenizer_name:
+            return None
+        borrowed = TokenizerSource.borrow(self.tokenizer_name, Path.cwd(), self.request.files.encoding)
+        return (TokenizerSource(borrowed.location) if model.causal else borrowed).load()
+
+    def starts(self) -> dict[str, Start]:
+        return {method.name: functools.partial(self._align, method) for method in self.methods}
+
+    def trainings(self) -> dict[str, Training]:
+        return {"pretraining": self._pretrain}
+
+    def _alignment_problem(self, problem: Problem) -> AlignmentProblem:
+        """All the methods share it, so that the texts are tokenised once."""
+        self._alignment = self._alignment or AlignmentProblem(
+            problem.model,
+            size=vocabulary_size(problem.tokenizer),
+            target=Tokens.encode(problem.tokenizer, problem.corpus.texts),
+            source_text=self.source_text,
+            hardware=problem.runtime.hardware,
+            seed=self.request.seed,
+            tokenizer=problem.tokenizer,
+            target_text=problem.corpus.texts,
+        )
+        return self._alignment
+
+    def _align(self, method: AlignmentMethod, problem: Problem) -> Candidate:
+        mapping = method.align(self._alignment_problem(problem))
+        model = mapping.apply(problem.model, problem.tokenizer, derive_seed(self.request.seed, "rows"))
+        details = {"blind": method.blind, "warning": fit_warning(mapping.fit), "rows": mapping.row_counts()}
+        description = f"The embeddings come from the method `{method.name}`."
+        return Candidate(method.name, model, description, details | method.identity(), keeps_heads=False)
+
+    def _pretrain(self, problem: Problem, start: Candidate) -> Candidate | None:
+        text = self._alignment_problem(problem).target
+        steps = self.request.steps or STEPS
+        if self.request.minutes is not None:
+            steps = int(60 * self.request.minutes / _step_seconds(start.model, text, problem.runtime.hardware))
+        if not steps:
+            return None
+        embedding_steps = int(EMBEDDING_SHARE * steps)
+        stages = Stages(embeddings=embedding_steps, all=steps - embedding_steps)
+        model, losses = retrain(start.model, text, stages, problem.runtime, self.request.seed)
+        description = f"{start.description} The whole model was then pretrained for {steps:,} more steps."
+        details = {"steps": steps, "stages": stages.model_dump(), "losses": losses}
+        return Candidate(start.name, model, description, details, keeps_heads=False)
+
+
+def _methods_to_try(request: Request) -> list[AlignmentMethod]:
+    """Build the named methods, or all that the inputs allow. An option that none of them takes is an error."""
+    options = request.options
+    names = options.get("methods")
+    if not names:
+        excluded = set() if "source" in options else {"decipher", "vecmap", "frequency"}
+        names = [name for name in _METHODS if name not in excluded and (name != "wechsel" or "dictionary" in options)]
+    methods = []
+    for name in dict.fromkeys(names):
+        if name not in _METHODS:
+            raise unknown_name("method", name, _METHODS)
+        its_options = {key: value for key, value in options.items() if key in _METHODS[name].model_fields}
+        methods.append(checked_method(name, its_options, "source" in options, request.files.encoding))
+    unused = _METHOD_OPTIONS.intersection(options).difference(*(method.model_fields_set for method in methods))
+    if unused:
+        raise InputError(f"none of the methods to try takes `{min(unused)}`; leave it out, or give what it needs")
+    return methods
+
+
+def _step_seconds(model: Pretrained, text: Tokens, hardware: Hardware) -> float:
+    """Measure the seconds that a training step takes."""
+    stages = Stages()
+    config = TrainConfig(steps=4, batch_size=stages.batch_size, learning_rate=1e-5, warmup=0, seed=0)
+    trainer = Trainer(lm_runner(model, hardware), objective_for(model, text, stages.max_length), config)
+    trainer.run(until=1)  # the first step is slower than the rest
+    started = time.monotonic()
+    trainer.run()
+    return (time.monotonic() - started) / (config.steps - 1)
+
+
+SOURCES = [MoreText, TextAlone]
