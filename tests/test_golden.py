@@ -48,7 +48,8 @@ def test_records_and_predictions(name, out):
         assert_matches(records[job.split()[1]], expected, job)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in golden.PRETRAINING if kind != "gpt"])  # it now learns the end token
+# A transformer now follows a study's recipe, which tests/pretraining compares it with.
+@pytest.mark.parametrize("kind", [kind for kind in golden.PRETRAINING if kind not in ("bert", "gpt")])
 def test_pretraining(kind, out):
     assert_matches(golden.pretrain(kind, out), EXPECTED["pretrained"][kind])
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import regex
 
-from oolong.align.segmenting import word_spans
 from oolong.common.hashing import derive_seed
+from oolong.data.text.words import word_spans
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Encoded
@@ -25,10 +25,12 @@ def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -
 
     A causal model predicts all the text. A masked model predicts a fixed sample of the words from the rest.
     """
-    limit, boundary_ids = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4), model.boundary_ids
+    limit = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4)
+    boundary_ids = model.boundary_ids
     build = _causal if model.causal else _masked
     windows = [build(model, boundary_ids, window) for text in texts for window in _windows(text, limit)]
-    runner, items = lm_runner(model, hardware), [item for items, _ in windows for item in items]
+    runner = lm_runner(model, hardware)
+    items = [item for items, _ in windows for item in items]
     losses = runner.evaluate(items, lambda batch: TokenPrediction.loss(runner.forward, batch))
     return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in windows)
 
@@ -67,7 +69,8 @@ def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window
     # A token's rank is its index within its word, or -1 if that word is not masked.
     rank = np.where(np.isin(word_of, masked), np.arange(len(word_of)) - np.searchsorted(word_of, word_of), -1)
     rank = np.pad(rank, (len(boundary_ids[0]), len(boundary_ids[1])), constant_values=-1)
-    ids, mask_id = np.array(boundary_ids[0] + tokens + boundary_ids[1]), model.tokenizer.mask_token_id
+    ids = np.array(boundary_ids[0] + tokens + boundary_ids[1])
+    mask_id = model.tokenizer.mask_token_id
     inputs = [np.where(rank >= i, mask_id, ids) for i in range(rank.max() + 1)]
     items = [_instance(row, ids[rank == i], np.flatnonzero(rank == i)) for i, row in enumerate(inputs)]
     return items, sum(len(words[i][0].encode()) for i in masked)

@@ -18,7 +18,8 @@ from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
 
 FAILED_BELOW = 0.3  # retrieval accuracy
-SHOWN_WORDS, NEIGHBOURS = 12, 3
+SHOWN_WORDS = 12
+NEIGHBOURS = 3
 SKIPPED_WORDS = 60  # the very commonest words are grammatical, and say little
 COUNTED_TEXTS = 5000  # in which the common words are found
 Scores = Mapping[str, float]

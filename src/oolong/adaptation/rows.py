@@ -22,12 +22,14 @@ MIN_SUBSTRING = 0.4  # as a share of the longer token's length
 SUBSTRING_POWER = 3  # a substring counts as its share of the length, to this power
 MIN_LINK_SHARE = 0.02  # a rarer link is not lent
 # Words such as "the" collect the links of whatever has no translation, so a link counts less the more its token has.
-FREQUENCY_POWER, FREQUENCY_SMOOTHING = 0.3, 5
+FREQUENCY_POWER = 0.3
+FREQUENCY_SMOOTHING = 5
 
 
 def substring_weights(tokenizer: Tokenizer) -> sparse.csr_array:
     """Return how related each two tokens are if one contains the other, as a word contains its stem."""
-    ids, size = defaultdict(list), vocabulary_size(tokenizer)
+    ids = defaultdict(list)
+    size = vocabulary_size(tokenizer)
     for id, spelling in token_bytes(tokenizer).items():
         ids[spelling.decode(errors="replace").strip()].append(id)
     entries = [
@@ -46,7 +48,8 @@ def substring_weights(tokenizer: Tokenizer) -> sparse.csr_array:
 
 def context_weights(text: Tokens, links: sparse.csr_array) -> sparse.csr_array:
     """Return how related each token is to the linked tokens whose contexts in `text` are most like its own."""
-    (ids, rows), shape = vectors.from_text(text), (links.shape[0], links.shape[0])
+    (ids, rows) = vectors.from_text(text)
+    shape = (links.shape[0], links.shape[0])
     is_linked = links.sum(1)[ids] >= 1
     count = min(NEIGHBOURS, int(is_linked.sum()))
     nearest = [cosines.topk(count) for cosines in vectors.similarities(rows, rows[is_linked])]

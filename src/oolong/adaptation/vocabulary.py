@@ -9,10 +9,10 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from oolong.adaptation.bilingual_tokenizer import bilingual_tokenizer
-from oolong.align.segmenting import word_spans
 from oolong.common.errors import InputError
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
+from oolong.data.text.words import word_spans
 from oolong.models.pretrained import Pretrained
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenization.lengths import measure_lengths

@@ -19,8 +19,10 @@ def retrain(
     model: Pretrained, text: Tokens, stages: Stages, runtime: Runtime, seed: int
 ) -> tuple[Pretrained, dict[str, list[float]]]:
     """Run each stage in turn. Return the trained model, and the losses by stage."""
-    runner, objective = lm_runner(model, runtime.hardware, seed), objective_for(model, text, stages.max_length)
-    parameters, losses = named_parameters(runner.model), {}
+    runner = lm_runner(model, runtime.hardware, seed)
+    objective = objective_for(model, text, stages.max_length)
+    parameters = named_parameters(runner.model)
+    losses = {}
     # Frozen layers rely on the special tokens' embeddings, so those rows are frozen with them.
     tables = (parameters[name].data for name in model.token_names if name in parameters)
     special_rows = [(table, model.tokenizer.all_special_ids) for table in tables]

@@ -118,7 +118,8 @@ def _sources(files: LanguageFiles) -> Iterator[tuple[Path, Iterator[NumberedPair
 
 def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Iterator[Pair]:
     """Yield the pairs that can be learnt from, and add a note for each reason why others were left out."""
-    counts, first = Counter[str](), dict[str, int]()
+    counts = Counter[str]()
+    first = dict[str, int]()
     for block in batched(rows, BLOCK_ROWS):
         faults = [_fault(source, target) for _, source, target in block]
         slipped = is_out_of_step([row for row, fault in zip(block, faults, strict=True) if not fault])

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from oolong.common.progress import track
 
-IBM_ITERATIONS, HMM_ITERATIONS = 4, 2
+IBM_ITERATIONS = 4
+HMM_ITERATIONS = 2
 BATCH_CELLS = 400_000
 BUCKET_RATIO = 1.5  # between the longest and the shortest sentence of a batch
 NULL_PROBABILITY = 1e-4  # of a token that translates nothing
@@ -46,7 +47,9 @@ class WordAligner:
         same_spelling: sparse.csr_array,
         ibm_iterations: int | None = None,
     ) -> None:
-        self.new, self.old, self.shape = new, old, same_spelling.shape
+        self.new = new
+        self.old = old
+        self.shape = same_spelling.shape
         keys, self.batches = self._number_cells()
         ids = np.divmod(keys.clip(0), self.shape[1])
         self.new_ids, self.old_ids = (torch.from_numpy(side).int() for side in ids)
@@ -135,7 +138,8 @@ def _hmm_posteriors(emissions: Tensor) -> Tensor:
     transitions = (1 - FREE_JUMP) * near / near.sum(1, keepdim=True) + FREE_JUMP / width
     # A token may translate nothing and keep its place. So may padding, which then has no effect on the rest.
     observed = (emissions + NULL_PROBABILITY * (emissions[:, :1] > 0)).transpose(0, 1).contiguous()
-    forward, backward = torch.empty_like(observed), torch.ones_like(observed)
+    forward = torch.empty_like(observed)
+    backward = torch.ones_like(observed)
     state = torch.ones_like(observed[0])
     for j in range(steps):
         state = state * observed[j]

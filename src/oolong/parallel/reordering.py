@@ -8,11 +8,10 @@ from collections.abc import Iterable, Sequence
 import regex
 
 from oolong.data.formats.lexicons import headword
-from oolong.data.text.words import GLUED_CHARACTER, UNSPACED_RUN, WORD
+from oolong.data.text.words import GLUED_CHARACTER, WORD_WITH_LETTERS
 from oolong.parallel.segmentation import Sentence
 from oolong.parallel.word_links import Alignment
 
-_WITH_LETTERS = regex.compile(rf"{UNSPACED_RUN}|(?=\p{{L}}){WORD}", regex.V1)
 _NEW_LETTERS = [chr(code) for code in range(0x10450, 0x10464)]  # Shavian, in which no task's text is written
 
 
@@ -31,7 +30,9 @@ def order_following(alignment: Alignment, trailing: set[str]) -> list[int]:
 
     A word with no link stays before the next word that has one or, if it is in `trailing`, after the previous one.
     """
-    words, places, waiting = alignment.source.words, list[float](), 0
+    words = alignment.source.words
+    places = list[float]()
+    waiting = 0
     for word, partner in zip(words, alignment.partners, strict=True):
         if partner is not None:
             places += [partner] * (waiting + 1)
@@ -46,7 +47,9 @@ def order_following(alignment: Alignment, trailing: set[str]) -> list[int]:
 
 def reordered_text(sentence: Sentence, order: Sequence[int]) -> str:
     """Join the words in this order. Those that were neighbours keep what was between them."""
-    text, spans, words = sentence.text, sentence.spans, sentence.words
+    text = sentence.text
+    spans = sentence.spans
+    words = sentence.words
     if list(order) == sorted(order):
         return text
 
@@ -77,7 +80,7 @@ def renamed(text: str) -> str:
         hashed = hashlib.shake_128(headword(match[0]).encode()).digest(max(len(match[0]), 3))
         return "".join(_NEW_LETTERS[byte % len(_NEW_LETTERS)] for byte in hashed)
 
-    return str(_WITH_LETTERS.sub(rename, text))
+    return str(WORD_WITH_LETTERS.sub(rename, text))
 
 
 def _is_punctuation(word: str) -> bool:

@@ -12,11 +12,10 @@ import numpy as np
 import regex
 import tokenizers
 
-from oolong.data.text.words import UNSPACED_RUN, WORD, Span
+from oolong.data.text.words import WORD_OR_SIGN, Span
 from oolong.models.tokenization.training import unigram_scores
 
 SIZE_FACTOR = 40  # the vocabulary is this many times the square root of the number of words
-_CHUNK = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|{WORD}|(?=\S)\X", regex.V1)
 _MARK = regex.compile(r"[\p{M}\p{Cf}]")
 
 
@@ -35,7 +34,7 @@ class Segmenter:
     """A unigram subword model. One is trained on both languages, so that a name is split alike in each."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        words = Counter(_spelling(match) for text in texts for match in _CHUNK.finditer(text))
+        words = Counter(_spelling(match) for text in texts for match in WORD_OR_SIGN.finditer(text))
         alphabet = sorted({character for word in words for character in word})
         scores = unigram_scores(words, alphabet, int(SIZE_FACTOR * math.sqrt(words.total())))
         self.size = len(scores) + 1
@@ -46,8 +45,10 @@ class Segmenter:
 
         Otherwise, in a script without spaces, each subword counts as a word.
         """
-        spans, ids, starts = list[Span](), list[int](), list[int]()
-        for match in _CHUNK.finditer(text):
+        spans = list[Span]()
+        ids = list[int]()
+        starts = list[int]()
+        for match in WORD_OR_SIGN.finditer(text):
             subwords = self._subwords(_spelling(match))
             ids += [subword.id for subword in subwords]
             if match["unspaced"]:

@@ -50,7 +50,8 @@ def align_words(
     A pair that has an empty text, or one over `MAX_SUBWORDS`, gets no links.
     """
     segmenter = Segmenter(itertools.chain(*pairs, *more))
-    usable, numbers = list[tuple[Sentence, Sentence]](), []
+    usable = list[tuple[Sentence, Sentence]]()
+    numbers = []
     for number, (source, target) in enumerate(itertools.chain(pairs, more)):
         sides = segmenter.split(source, segmented), segmenter.split(target, segmented)
         if all(0 < len(side.ids) <= MAX_SUBWORDS for side in sides):
@@ -69,7 +70,8 @@ def align_words(
 
 def learn_lexicon(pairs: Sequence[Pair], entries: Sequence[Pair]) -> dict[str, str]:
     """Map each source word to the word that it is most often linked to, or else to its first dictionary entry."""
-    linked, uses = defaultdict[str, dict[str, float]](lambda: defaultdict(float)), Counter[str]()
+    linked = defaultdict[str, dict[str, float]](lambda: defaultdict(float))
+    uses = Counter[str]()
     for _, alignment in align_words(pairs, entries) if pairs else ():
         translations = alignment.target.words
         for word, row, partner in zip(alignment.source.words, alignment.links, alignment.partners, strict=True):

@@ -14,7 +14,6 @@ from oolong.config.entries import TaskEntry
 from oolong.config.study import Language, Study
 from oolong.data.corpus import read_raw_text
 from oolong.data.formats.text_files import require_file
-from oolong.data.text.overlap import normalized_words
 from oolong.data.text.words import plain_words
 from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.dataset import Dataset
@@ -33,7 +32,8 @@ class Languages:
     """A study's languages, with their files located. `notes` is the plan's list, which it appends to."""
 
     def __init__(self, study: Study, base: Path, notes: list[str]) -> None:
-        self.entries, self.notes = study.languages, notes
+        self.entries = study.languages
+        self.notes = notes
         self.files: dict[str, LanguageFiles] = {}
         for name, entry in self.entries.items():
             with error_prefix(f"languages.{name}"):
@@ -101,9 +101,9 @@ def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
         yield from itertools.chain.from_iterable(read_raw_text(path, files.encoding) for path in files.texts)
 
     def compute() -> int:
-        examples = [{tuple(normalized_words(text)) for text in each.fields} for each in data.examples(split, "reading")]
+        examples = [{tuple(plain_words(text)) for text in each.fields} for each in data.examples(split, "reading")]
         wanted = {words for texts in examples for words in texts if len(words) >= MIN_SHARED_WORDS}
-        found = wanted.intersection(tuple(normalized_words(line)) for line in lines())
+        found = wanted.intersection(tuple(plain_words(line)) for line in lines())
         return sum(not found.isdisjoint(texts) for texts in examples)
 
     position = list(data.sizes).index(split)

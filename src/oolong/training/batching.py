@@ -18,7 +18,8 @@ def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> It
         order = np.random.default_rng(derive_seed(seed, "order", epoch)).permutation(size)
         for start in range(skipped * batch_size, size, batch_size):
             yield order[start : start + batch_size]
-        epoch, skipped = epoch + 1, 0
+        epoch = epoch + 1
+        skipped = 0
 
 
 def packed_micro_batches(lengths: Sequence[int], max_tokens: int) -> list[np.ndarray]:
@@ -28,7 +29,8 @@ def packed_micro_batches(lengths: Sequence[int], max_tokens: int) -> list[np.nda
     """
     order = np.argsort(lengths, kind="stable")[::-1]
     target_size = sum(lengths) / max(math.ceil(sum(lengths) / max_tokens), 1)
-    boundaries, size = [], 0
+    boundaries = []
+    size = 0
     for i, length in enumerate(np.asarray(lengths)[order]):
         if size and (size >= target_size or size + length > max_tokens):
             boundaries.append(i)
@@ -45,13 +47,15 @@ def padded_micro_batches(lengths: Sequence[int], max_tokens: int, overhead: int)
     order = np.argsort(lengths, kind="stable")
     ordered = np.asarray(lengths)[order]
     # cost[end] is the lowest cost of the first `end` sequences, whose last micro-batch starts at start_of[end].
-    cost, start_of = np.zeros(len(order) + 1), [0]
+    cost = np.zeros(len(order) + 1)
+    start_of = [0]
     for end in range(1, len(order) + 1):
         starts = np.arange(max(end - max(max_tokens // max(ordered[end - 1], 1), 1), 0), end)
         candidates = cost[starts] + (end - starts) * ordered[end - 1] + overhead
         cost[end] = candidates.min()
         start_of.append(int(starts[candidates.argmin()]))
-    micro_batches, end = [], len(order)
+    micro_batches = []
+    end = len(order)
     while end:
         micro_batches.append(order[start_of[end] : end])
         end = start_of[end]

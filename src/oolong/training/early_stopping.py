@@ -44,7 +44,8 @@ def prune_learning_rates(runs: Iterable[tuple[Trainer, Objective]], step: int) -
 def train_with_early_stopping(trainer: Trainer, held_out: Objective, patience: int, after: int = 0) -> None:
     """Train until `patience` evaluations in a row fail to improve on the best. None runs before step `after`."""
     steps = trainer.config.steps
-    best, misses = math.inf, 0
+    best = math.inf
+    misses = 0
     for step in sorted({math.ceil(steps * i / EVALUATIONS) for i in range(1, EVALUATIONS)}):
         if after <= step < steps:
             loss = held_out_loss(trainer, held_out, step)

@@ -34,7 +34,8 @@ class MicroBatchRunner:
     """Computes gradients and predictions with mixed precision, and shrinks its micro-batches if memory runs out."""
 
     def __init__(self, forward: ForwardPass, hardware: Hardware, max_tokens: int | None = None) -> None:
-        self.forward, self.hardware = forward, hardware
+        self.forward = forward
+        self.hardware = hardware
         self.model = forward.model.to(hardware.device)
         self.max_tokens = max_tokens or hardware.micro_batch_tokens
         if torch.are_deterministic_algorithms_enabled():
@@ -105,7 +106,8 @@ class MicroBatchRunner:
 
     def _in_micro_batches(self, items: Sequence[Instance], compute: Compute[T], stepwise: bool = False) -> Results[T]:
         """Call `compute` on each micro-batch. If memory runs out, start the batch again with smaller ones."""
-        lengths, overhead = [len(item.inputs.ids) for item in items], OVERHEAD_TOKENS[self.hardware.device]
+        lengths = [len(item.inputs.ids) for item in items]
+        overhead = OVERHEAD_TOKENS[self.hardware.device]
         factor = STEPWISE_FACTOR if stepwise or self.forward.recurrent else 1
         while True:
             if self.forward.packs:

@@ -31,7 +31,8 @@ def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
 
     size = 2048 if hardware.device == "cpu" else 8192
     matrix = torch.rand(size, size, device=hardware.device, dtype=DTYPES.get(hardware.precision, torch.float32))
-    product, seconds = torch.empty_like(matrix), []
+    product = torch.empty_like(matrix)
+    seconds = []
     for _ in range(repeats):
         began = time.perf_counter()
         torch.mm(matrix, matrix, out=product)[0, 0].item()  # reading a value waits for the device

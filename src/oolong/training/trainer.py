@@ -52,7 +52,8 @@ class Trainer:
         self._pending_losses: list[torch.Tensor] = []  # not yet copied from the device
         self._saved_at = time.monotonic()
         if self.checkpoint and (progress := load_checkpoint(self.checkpoint, self.optimizer)):
-            self.losses, self.held_out_losses = progress["losses"], progress["checks"]
+            self.losses = progress["losses"]
+            self.held_out_losses = progress["checks"]
             self.runner.max_tokens = progress["max_tokens"]
             self.runner.scaler.load_state_dict(progress["scaler"])
         self.resumed_at = self.step
@@ -103,7 +104,9 @@ class Trainer:
     def update(self, rows: np.ndarray) -> None:
         """Take one optimiser step on the examples at `rows`. Nothing here waits for the device."""
         # Each step derives its own seeds, so a checkpoint needs no random state.
-        seed, scaler, process_group = self.config.seed, self.runner.scaler, self.process_group
+        seed = self.config.seed
+        scaler = self.runner.scaler
+        process_group = self.process_group
         items = self.objective.items(rows, np.random.default_rng(derive_seed(seed, "mask", self.step)))
         torch.manual_seed(derive_seed(seed, "dropout", self.step) + (process_group.rank if process_group else 0))
         share = process_group.share(items) if process_group else items

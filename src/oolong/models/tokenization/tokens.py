@@ -70,8 +70,6 @@ class Tokens:
         """Yield the ids of each passage."""
         return (self.ids[start:end] for start, end in pairwise(self.offsets))
 
-    __iter__ = passages  # until align/retraining.py and adaptation/ call `passages`
-
     def with_ids(self, ids: np.ndarray) -> "Tokens":
         """Return the same passages, with another id for each token."""
         return replace(self, ids=ids)
