@@ -7,13 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from oolong.common.versions import result_version
 from oolong.report.published.paper import SCORES
 from oolong.shifts.condition import Condition
-from oolong.store.folder import Store
+from oolong.store.folder import FORMAT, Store
 from oolong.tasks.builtin import GLUE
 
 UNFINISHED, DIVERGED = "unfinished", "diverged"
 SETTINGS = {"model_revision": "r", "data": "d", "batch_size": 32, "max_length": 128, "warmup": 0, "precision": "fp32"}
+SETTINGS |= {"text_shifts": [], "model_shifts": []}
+
+
+def write_record(store, key, kind, stale=False, **entries):
+    record = {"format": FORMAT, "key": key, "kind": kind, "title": key, "settings": {}, "needs": [], "files": {}}
+    record |= {"versions": {kind: result_version(kind) - stale}, "libraries": {"torch": "2"}, "started": "2026"}
+    store.folder(key).mkdir(parents=True)
+    (store.folder(key) / "record.json").write_text(json.dumps(record | entries))
 
 
 def correct_answers(accuracy, examples, *labels):
@@ -23,7 +32,7 @@ def correct_answers(accuracy, examples, *labels):
     return np.argsort(np.argsort(difficulty + noise)) < round(accuracy * examples)
 
 
-def make_store(folder, runs, examples=200, **settings):
+def make_store(folder, runs, examples=200, stale=False, **settings):
     """Write a store. `runs` maps (model, task, condition, regime, seed, rate) to a score, UNFINISHED or DIVERGED."""
     store, planned, conditions = Store(folder), [], {}
     for labels, outcome in runs.items():
@@ -32,7 +41,8 @@ def make_store(folder, runs, examples=200, **settings):
         metric = GLUE[task].metric if task in GLUE else "accuracy"
         run = {"model": model, "method": "finetune", "task": task, "condition": condition, "repair": "none"}
         run |= {"regime": regime, "train_size": 96, "seed": seed, "learning_rate": rate, "metric": metric, "key": key}
-        planned.append(run)
+        run |= {"title": model, "kind": "regression" if metric == "pearson" else "classification"}
+        planned.append(run | {"size": None, "select": "published"})
         shifts = Condition.parse(condition).shifts if condition[0].isalpha() else ()
         conditions[condition] = [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in shifts]
         if outcome == DIVERGED:
@@ -43,18 +53,17 @@ def make_store(folder, runs, examples=200, **settings):
             right = correct_answers((outcome + 1) / 2 if is_correlation else outcome, examples, *labels)
             gold = np.arange(examples) % 2
             predicted = np.where(right, gold, 1 - gold)
-            run["kind"] = "regression" if metric == "pearson" else "classification"
             score = float(np.corrcoef(gold, predicted)[0, 1] if is_correlation else right.mean())
             baseline = 0.0 if is_correlation else 0.5
             dev = {"scores": {metric: score}, "baseline": {metric: baseline}, "examples": examples, "constant": False}
-            record = {"key": key, "kind": "finetune", "versions": {}, "libraries": {"torch": "2"}, "needs": []}
-            record |= {"labels": ["a", "b"], "settings": SETTINGS | settings, "model": model, "device": "cpu"}
-            record |= {"steps": 9, "evaluations": {"dev": dev}}
-            store.folder(key).mkdir(parents=True)
+            record = {"labels": ["a", "b"], "settings": SETTINGS | settings, "model": model, "device": "cpu"}
+            record |= {"steps": 9, "evaluations": {"dev": dev | {"truncated": 0}}, "counts": {}, "without_vector": None}
+            write_record(store, key, "finetune", stale, **record)
             pq.write_table(pa.table({"gold": gold, "prediction": predicted}), store.folder(key) / "predictions.parquet")
-            (store.folder(key) / "record.json").write_text(json.dumps({"format": 1} | record))
-    manifest = {"title": folder.name, "study": {}, "control": "original", "notes": [], "repairs": {}}
-    store.write_manifest(manifest | {"conditions": conditions, "runs": planned, "jobs": planned})
+    manifest = {"title": folder.name, "study": {}, "control": "original", "reference": None, "factorial": None}
+    manifest |= {"notes": [], "repairs": {}, "outside_mean": [], "eval_sets": {run["task"]: ["dev"] for run in planned}}
+    jobs = [{"key": run["key"], "needs": []} for run in planned]
+    store.write_manifest(manifest | {"conditions": conditions, "runs": planned, "jobs": jobs})
     return store
 
 

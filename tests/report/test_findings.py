@@ -14,8 +14,7 @@ import scipy.stats
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
-from safetensors.numpy import save_file
-from stores import correct_answers, grid, make_store
+from stores import correct_answers, grid, make_store, write_record
 
 import oolong
 from oolong.report.document import Document
@@ -46,9 +45,10 @@ def study(folder, scores, shifts=OWN, sets=None, seeds=(1, 2, 3), examples=400, 
             right = correct_answers(scores[run["condition"]] - loss + noise, len(gold), name, run["seed"])
             tables.append(pa.table({"gold": gold, "prediction": np.where(right, gold, 1 - gold)}))
             result = {"scores": {"accuracy": right.mean()}, "baseline": {"accuracy": 0.5}}
-            evaluations[name] = result | {"examples": len(gold), "constant": False}
+            evaluations[name] = result | {"examples": len(gold), "constant": False, "truncated": 0}
         pq.write_table(pa.concat_tables(tables), store.folder(run["key"]) / "predictions.parquet")
         edit_json(store.folder(run["key"]) / "record.json", lambda record: record.update(evaluations=evaluations))  # noqa: B023
+    manifest["eval_sets"] = {task: list(sets)}
     manifest["conditions"] = {name: shifts.get(name) or manifest["conditions"][name] for name in scores}
     (folder / "store.json").write_text(json.dumps(manifest))
     return folder
@@ -59,10 +59,8 @@ def add_jobs(folder, kind, records):
     manifest, store, folders = json.loads((folder / "store.json").read_bytes()), Store(folder), {}
     for i, (condition, record) in enumerate(records.items()):
         key = f"abc{i}"
-        base = {"format": 1, "key": key, "kind": kind, "title": condition, "needs": [], "versions": {}, "libraries": {}}
+        write_record(store, key, kind, title=condition, **record)
         folders[condition] = store.folder(key)
-        store.folder(key).mkdir()
-        (store.folder(key) / "record.json").write_text(json.dumps(base | record))
         manifest["jobs"].insert(0, {"key": key})
         for run in (run for run in manifest["runs"] if run["condition"] == condition):
             edit_json(store.folder(run["key"]) / "record.json", lambda record: record["needs"].append(key))  # noqa: B023
@@ -230,14 +228,11 @@ def test_a_marker_that_the_tokenizer_lacks_is_noted(tmp_path, control):
     assert float(table_of(report, "lengths")[-1]["unknown tokens"]) == 0.05
 
 
-@pytest.mark.parametrize(
-    ("unknown", "start_tokens", "shown"), [(100, 0, ""), (200, 0, ""), (130, 130, ""), (130, 100, "0.065")]
-)
-def test_start_tokens_that_an_older_record_counted_as_unknown_are_not_shown(tmp_path, unknown, start_tokens, shown):
-    study(tmp_path, {"original": 0.9})
-    folders = add_jobs(tmp_path, "tokenize", {"original": tokenized(unknown)})
-    save_file({"ids": (np.arange(2000) < start_tokens).astype(np.int32)}, folders["original"] / "0.safetensors")
-    assert table_of(oolong.write_report(tmp_path), "lengths")[0]["unknown tokens"] == shown
+def test_a_stale_count_of_unknown_tokens_is_neither_shown_nor_noted(tmp_path):
+    study(tmp_path, {"original": 0.9, "typos": 0.7})
+    add_jobs(tmp_path, "tokenize", {"original": tokenized(0), "typos": tokenized(100) | {"stale": True}})
+    report = oolong.write_report(tmp_path)
+    assert [row["unknown tokens"] for row in table_of(report, "lengths")] == ["0.0", ""] and not report.notes
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
@@ -247,7 +242,7 @@ def test_pretraining_compares_conditions_in_bits_per_byte(tmp_path, is_recorded)
     losses = {"original": (4.0, 1.5), "typos": (3.0, 4.5)}  # per token, and in bits per byte
     records = {
         name: {"steps": 4, "new_lm_head": [], "held_out_loss": {"before": 2 * loss, "after": loss}}
-        | ({"held_out_bits_per_byte": {"before": 2 * bits, "after": bits}} if is_recorded else {})
+        | ({"held_out_bits_per_byte": {"before": 2 * bits, "after": bits}} if is_recorded else {"format": 1})
         for name, (loss, bits) in losses.items()
     }
     for name, folder in add_jobs(tmp_path, "pretrain", records).items():

@@ -38,9 +38,9 @@ def test_two_seeds_that_disagree_give_intervals_within_the_range(tmp_path):
     results_of(tmp_path, {"original": [0.58, 0.76], "reverse": [0.9, 0.2]}, 50)
     report = oolong.write_report(tmp_path)
     header = next(csv.reader((tmp_path / "report/summary.csv").read_text().splitlines()))
-    assert header[-6:] == ["relative_drop", "marks", "score_low", "score_high", "drop_low", "drop_high"]
+    assert header[-7:] == ["relative_drop", "marks", "score_low", "score_high", "drop_low", "drop_high", "stale"]
     reverse = report.summary[1]
-    assert [reverse[column] for column in header[-4:]] == [0, 1, -1, 1]
+    assert [reverse[column] for column in header[-5:-1]] == [0, 1, -1, 1]
     assert "0.550 [0.000, 1.000]" in str(report) and "±" not in str(report) + report.path.read_text()
 
 
@@ -121,13 +121,6 @@ def test_the_gap_closed_is_a_share_with_an_interval_even_for_a_perfect_repair():
     assert closed(0.9, 0.86, 0.89) is None  # the gap is barely above zero
     perfect = closed(1, 0.5, 1)
     assert (perfect.low, perfect.mean) == pytest.approx((1 - 0.037 / 0.5, 1), abs=0.001)
-
-
-def test_a_score_that_its_predictions_no_longer_give_is_stale(tmp_path):
-    results = results_of(tmp_path, {"original": [0.9, 0.9], "reverse": [0.8, 0.8]})
-    path = results.folders[results.rows[-1]["key"]] / "record.json"
-    edit_json(path, lambda record: record["evaluations"]["dev"]["scores"].update(accuracy=0.79))
-    assert [row["marks"] for row in oolong.write_report(tmp_path).summary] == ["", "s"]
 
 
 def test_f1_is_named_with_its_class_and_rests_on_that_class_alone(tmp_path):

@@ -80,7 +80,7 @@ def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
     frame = report.to_frame()
     best = frame.groupby(["task", "condition", "seed"]).score.max()
     assert best["a", "reverse"].tolist() == stored["a", "reverse"].tolist()
-    header = "model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score"
+    header = "model,method,task,eval_set,condition,repair,regime,train_size,seed,learning_rate,metric,score,stale"
     assert ",".join(frame.columns) == (tmp_path / "report/results.csv").read_text().splitlines()[0] == header
 
 
@@ -98,6 +98,7 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
     for name, shown in tables.items():
         header, *rows = csv.reader((folder / f"tables/{name}.csv").open())
         starts = [i for i, title in enumerate(header) if not title.endswith((" margin", " low", " high", " marks"))]
+        assert header[starts.pop()] == "stale" and {row[-1] for row in rows} == {"False"}
         latex = latex_table(folder / f"tables/{name}.tex")[1:]
         markdown = [
             re.split(r"(?<!\\)\|", line)[1:-1] for line in (folder / f"tables/{name}.md").open() if line[0] == "|"

@@ -1,6 +1,6 @@
 """Turns a store's records into statistics, tables, figures and a page. It loads no model.
 
-Start with `document.py`, which lists the sections. `results.py` reads the records, `summary.py` computes every number,
+Start with `document.py`, which lists the sections. `results.py` reads the records, `statistics/` computes every number,
 and `folder.py` writes the files. These terms recur:
 
 - control: the condition with no shift. A drop is how much worse another condition scores.
@@ -9,7 +9,4 @@ and `folder.py` writes the files. These terms recur:
 - factor: what a shift changes, such as word order. Its cost is the mean drop of its conditions.
 - cell: one condition, with any repair, in one regime, over all seeds.
 - panel: the cells of one model on one evaluation set. Each panel becomes one table of scores.
-
-`adaptation`, `predictions` and `order` are separate from the report. They hold the printable results of `oolong.adapt`,
-`oolong.predict` and `oolong.compare_orders`.
 """

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from oolong.report import stale
 from oolong.report.notes import collect_notes
 from oolong.report.render.blocks import Figure, Section, Table
 from oolong.report.results import Results
@@ -13,24 +14,23 @@ from oolong.report.sections import (
     diagnosis,
     effects,
     finding,
+    groups,
     method,
     published,
     repairs,
     scores,
+    series,
     texts,
 )
-from oolong.report.sections import series as curve_sections
 from oolong.report.sections.common import by_subject
-from oolong.report.sections.groups import find_group_scores, group_section, groups_csv
 from oolong.report.statistics.bootstrap import ALPHA
-from oolong.report.statistics.diagnosis import find_diagnoses
-from oolong.report.statistics.effects import find_effects
-from oolong.report.statistics.summary import Panel, summarise
+from oolong.report.statistics.panels import Panel
+from oolong.report.statistics.summary import summarise
 
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),
     *("drop", "drop_margin", "drop_margin_simultaneous", "drop_p_holm", "relative_drop", "marks"),
-    *("score_low", "score_high", "drop_low", "drop_high"),
+    *("score_low", "score_high", "drop_low", "drop_high", "stale"),
 )
 
 
@@ -45,28 +45,26 @@ class Document:
 
     @classmethod
     def of(cls, results: Results) -> "Document":
-        every_panel = from_original = summarise(results)
+        every_panel = summarise(results)
+        every_from_original = every_panel
         if results.reference != results.control:  # repairs, doses and the published study all start from no shift
-            from_original = summarise(replace(results, manifest=results.manifest | {"reference": None}))
-        series = curve_sections.find_series(from_original)
-        similarities = curve_sections.find_similarities(results, series)
-        panels, from_original = ([panel for panel in each if not panel.suffix] for each in (every_panel, from_original))
-        factorial, diagnoses = find_effects(results, panels), find_diagnoses(results, from_original)
-        by_group = find_group_scores(results, panels)
+            every_from_original = summarise(replace(results, manifest=results.manifest | {"reference": None}))
+        # Only curves show earlier checkpoints and lower layers.
+        panels = [panel for panel in every_panel if not panel.suffix]
+        from_original = [panel for panel in every_from_original if not panel.suffix]
         compared = comparison.comparison(panels)
         has_drops = any(len(panel.by_condition()) > 1 for panel in panels)
         # If the models are compared, then a model with only one condition needs no score tables of its own.
-        groups = [group for group in by_subject(panels) if not compared.blocks or len(group[0].by_condition()) > 1]
-        overall = scores.scores(results, groups)
+        subjects = [group for group in by_subject(panels) if not compared.blocks or len(group[0].by_condition()) > 1]
+        overall = scores.scores(results, subjects)
         sections = [
             finding.finding(results, panels, from_original),
-            diagnosis.diagnosis(results, diagnoses),
-            effects.effects(factorial),
+            diagnosis.diagnosis(results, from_original),
+            effects.effects(results, panels),
             *([overall, compared] if has_drops else [compared, overall]),
-            scores.by_task(groups),
-            group_section(by_group),
-            curve_sections.by_step(series),
-            curve_sections.by_layer(series, similarities),
+            scores.by_task(subjects),
+            groups.by_group(results, panels),
+            *series.by_step_and_layer(results, every_from_original),
             continued.continued_pretraining(results, from_original),
             repairs.repairs(results, from_original),
             curves.dose_response(results, from_original),
@@ -76,21 +74,11 @@ class Document:
             curves.losses(results, from_original),
             method.method(results),
         ]
-        tables = {
-            "repairs.csv": repairs.repairs_csv(results, from_original),
-            "groups.csv": by_group and groups_csv(by_group),
-            "curves.csv": series and curve_sections.curves_csv(series),
-            "cka.csv": similarities and curve_sections.cka_csv(similarities),
-            "effects.csv": results.manifest.get("factorial") and effects.effects_csv(factorial),
-            "diagnosis.csv": any("diagnosis" in run for run in results.runs) and diagnosis.diagnosis_csv(diagnoses),
-        }
-        shown = [section for section in sections if section.blocks or section.paragraphs]
-        return cls(
-            every_panel,
-            list(collect_notes(results, every_panel)),
-            shown,
-            {name: text for name, text in tables.items() if text},
-        )
+        files = {name: text for section in sections for name, text in section.files.items()}
+        sections = [section for section in sections if section.blocks or section.paragraphs]
+        if any(row["stale"] for row in results.rows):
+            sections = [stale.with_warning(section) for section in sections]
+        return cls(every_panel, list(collect_notes(results, every_panel)), sections, files)
 
     @property
     def blocks(self) -> list[Table | Figure]:
@@ -105,14 +93,15 @@ class Document:
         for panel in self.panels:
             drops = sum(cell.drop is not None for cell in panel.cells)
             for cell in panel.cells:
-                score, drop = cell.score, cell.drop
-                values = (
-                    *(panel.model, panel.size, panel.task, panel.metric, cell.condition, cell.repair, cell.regime),
-                    *((score.seeds, score.mean, score.margin) if score else (0, None, None)),
-                    cell.baseline,
-                    *((drop.mean, drop.margin, drop.margin_at(ALPHA / drops)) if drop else (None,) * 3),
-                    *(cell.p_value, cell.relative_drop, cell.flags),
-                    *(end for each in (score, drop) for end in ((each.low, each.high) if each else (None, None))),
-                )
-                rows.append(dict(zip(SUMMARY_COLUMNS, values, strict=True)))
+                row: dict[str, Any] = dict.fromkeys(SUMMARY_COLUMNS)
+                row.update(model=panel.model, size=panel.size, task=panel.task, metric=panel.metric)
+                row.update(condition=cell.condition, repair=cell.repair, regime=cell.regime, baseline=cell.baseline)
+                row.update(seeds=len(cell.sample.by_seed), marks=cell.flags, stale="s" in cell.flags)
+                if score := cell.score:
+                    row.update(score=score.mean, score_margin=score.margin, score_low=score.low, score_high=score.high)
+                if drop := cell.drop:
+                    row.update(drop=drop.mean, drop_margin=drop.margin, drop_low=drop.low, drop_high=drop.high)
+                    row.update(drop_margin_simultaneous=drop.margin_at(ALPHA / drops), drop_p_holm=cell.p_value)
+                    row.update(relative_drop=cell.relative_drop, stale=drop.is_stale)
+                rows.append(row)
         return rows

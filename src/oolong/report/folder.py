@@ -39,6 +39,7 @@ class Report:
     Attributes:
         path: The report's `index.html`. The CSV files, `figures/` and `tables/` are in the same folder.
         rows: The rows of `results.csv`, as dicts: one for each finished run and evaluation set, at every learning rate.
+            Here and in `summary`, `stale` is True for a number from code that has since been fixed.
         summary: The rows of `summary.csv`, as dicts: one for each mean over seeds, with its drop from the reference
             condition and the margins of their 95% intervals. A value that could not be computed is None.
         notes: The study's description, if it has one, and then caveats about the numbers, the most serious first.
@@ -112,17 +113,18 @@ def write_report(results: Results, folder: Path) -> Report:
     """
     stamp = digest(
         results.manifest,
-        [[record["key"], record.get("started")] for record in results.records.values()],
+        [[record["key"], record["started"]] for record in results.records.values()],
         [_prediction_sizes(results.folders[key]) for key in dict.fromkeys(row["key"] for row in results.rows)],
         sorted(results.diverged),
         [row["stale"] for row in results.rows],
         undrawable_labels(results),  # installing a font changes the figures
         _source_digest(),
     )
-    index, rows = _read_index(folder), [{column: row[column] for column in COLUMNS} for row in results.rows]
+    index = _read_index(folder)
+    rows = [{column: row.get(column) for column in COLUMNS} for row in results.rows]
     if index.get("stamp") != stamp or index.get("contents") != _contents_digest(folder, index):
         document = Document.of(results)
-        summary, description = document.summary(), results.manifest["study"].get("description")
+        summary = document.summary()
         files = _render_files(results, document) | {
             "results.csv": table_formats.csv_text(COLUMNS, (list(row.values()) for row in rows)).encode(),
             "summary.csv": table_formats.csv_text(SUMMARY_COLUMNS, (list(row.values()) for row in summary)).encode(),
@@ -135,7 +137,8 @@ def write_report(results: Results, folder: Path) -> Report:
                 temporary.write_bytes(content)
         for name in set(index["files"]) - files.keys():
             (folder / name).unlink(missing_ok=True)
-        notes = ([description] if description else []) + document.notes
+        description = results.manifest["study"].get("description")
+        notes = [description, *document.notes] if description else document.notes
         cached = {"summary": summary, "notes": notes, "text": render_text(results, document, notes)}
         index = {"stamp": stamp, "files": list(files), **cached}
         write_json(folder / INDEX, index | {"contents": _contents_digest(folder, index)}, indent=None)
@@ -144,25 +147,22 @@ def write_report(results: Results, folder: Path) -> Report:
 
 def _render_files(results: Results, document: Document) -> dict[str, bytes]:
     """Return the contents of the page, the tables and the figures, by their paths within the report's folder."""
-    names, files, images = _file_names(document.blocks), {}, {}
+    names = _file_names(document.blocks)
+    files = {}
     for table in (block for block in document.blocks if isinstance(block, Table)):
-        for suffix, write in (
-            ("tex", table_formats.latex),
-            ("md", table_formats.markdown),
-            ("csv", table_formats.table_csv),
-        ):
-            files[f"tables/{names[id(table)]}.{suffix}"] = write(table).encode()
+        files[f"tables/{names[id(table)]}.tex"] = table_formats.latex(table).encode()
+        files[f"tables/{names[id(table)]}.md"] = table_formats.markdown(table).encode()
+        files[f"tables/{names[id(table)]}.csv"] = table_formats.table_csv(table).encode()
     figures = [block for block in document.blocks if isinstance(block, Figure)]
     for figure in track(figures, "drawing the report", len(figures)):
-        rendered = drawing.render(figure)
-        files |= {f"figures/{names[id(figure)]}.{suffix}": image for suffix, image in rendered.items()}
-        images[names[id(figure)]] = rendered["svg"]
-    return files | {"index.html": render_html(results, document, names, images).encode()}
+        files |= {f"figures/{names[id(figure)]}.{suffix}": image for suffix, image in drawing.render(figure).items()}
+    return files | {"index.html": render_html(results, document, names, files).encode()}
 
 
 def _file_names(blocks: list[Table | Figure]) -> dict[int, str]:
     """Return a short, safe and unique file name for each block, keyed by the block's `id()`."""
-    names, seen = {}, Counter[tuple[type, str]]()
+    names = {}
+    seen = Counter[tuple[type, str]]()
     for block in blocks:
         name = re.sub(r"[^a-z0-9]+", "-", block.name.lower()).strip("-")
         if len(name) > MAX_NAME_LENGTH:
@@ -175,7 +175,7 @@ def _file_names(blocks: list[Table | Figure]) -> dict[int, str]:
 def _contents_digest(folder: Path, index: dict[str, Any]) -> str:
     """Hash the report's files as they are now, and the results that its index holds."""
     paths = (folder / name for name in index["files"])
-    hashes = [path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()]
     return digest(hashes, [index.get(part) for part in ("summary", "notes", "text")])
 
 

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.report.results import Results, Row, metric_of
+from oolong.report.grouping import group_by
+from oolong.report.results import Results, metric_of
+from oolong.store.records import NEW_MODEL, PRETRAIN, REPAIR, SHIFT, Manifest, Record, RunLabels
 
 _LABELS = ("title", "task", "condition", "repair", "regime", "size", "seed", "learning_rate")  # these identify a run
 # The settings that already vary within one store, between the runs of one model on one task.
 _VARYING = {"model_shifts", "text_shifts", "tokenizer", "seed", "sample_seed", "learning_rate", "keep_model"}
 
+Label = Literal["title", "task", "condition", "repair"]
 Stores = Mapping[str, Results]  # by name
 # Pairs of a group of runs, whose first item is a label, and the settings that the group must share.
 Setups = Iterator[tuple[tuple[Any, ...], object]]
@@ -28,8 +31,8 @@ def merge(stores: Stores) -> Results:
         return next(iter(stores.values()))
     if control := next((store.control for store in stores.values() if store.control), None):
         stores = {name: _relabel(store, "condition", {store.control: control}) for name, store in stores.items()}
-    for key in ("conditions", "repairs"):  # refuse labels that are written differently before any is renamed
-        _merge_definitions(stores, key)
+    _merge_definitions(stores, "conditions")  # refuse labels that are written differently before any is renamed
+    _merge_definitions(stores, "repairs")
     stores, tasks = _separate(stores, "task", _evaluation_setups)
     stores, models = _separate(stores, "title", _training_setups)
     stores, conditions = _separate(stores, "condition", _shift_setups)
@@ -42,9 +45,11 @@ def merge(stores: Stores) -> Results:
         for label in (*conditions, *repairs)
     ]
     manifests = [store.manifest for store in stores.values()]
-    factorials = {digest(each): each for manifest in manifests if (each := manifest.get("factorial"))}
-    notes += ["The stores have different `factors`, so only the first one's effects are shown."] * (len(factorials) > 1)
-    merged = {
+    factorials = {digest(each): each for manifest in manifests if (each := manifest["factorial"])}
+    if len(factorials) > 1:
+        notes.append("The stores have different `factors`, so only the first one's effects are shown.")
+    merged: Manifest = {
+        **manifests[0],
         "title": " and ".join(dict.fromkeys(manifest["title"] for manifest in manifests)),
         "study": {"stores": {name: store.manifest["study"] for name, store in stores.items()}},
         "control": control,
@@ -52,7 +57,7 @@ def merge(stores: Stores) -> Results:
         "factorial": next(iter(factorials.values()), None),
         "conditions": _merge_definitions(stores, "conditions"),
         "repairs": _merge_definitions(stores, "repairs"),
-        "outside_mean": [task for manifest in manifests for task in manifest.get("outside_mean", [])],
+        "outside_mean": [task for manifest in manifests for task in manifest["outside_mean"]],
         "notes": list(dict.fromkeys([*notes, *(note for manifest in manifests for note in manifest["notes"])])),
         "runs": _distinct_runs(stores, records),
     }
@@ -61,25 +66,32 @@ def merge(stores: Stores) -> Results:
 
 
 def _shared_reference(stores: Stores) -> str | None:
-    references = {store.manifest.get("reference") for store in stores.values()} - {None}
+    references = {store.manifest["reference"] for store in stores.values()} - {None}
     if len(references) > 1:
         raise InputError("the stores measure drops from different conditions; give them the same `reference`")
     return next(iter(references), None)
 
 
-def _relabel(results: Results, field: str, new_labels: Mapping[str, str]) -> Results:
-    runs = [run | {field: new_labels.get(run[field], run[field])} for run in results.runs]
-    changes: dict[str, Any] = {"runs": runs}
-    if (defined := results.manifest.get(f"{field}s")) is not None:  # conditions and repairs are defined by label
-        changes[f"{field}s"] = {new_labels.get(label, label): definition for label, definition in defined.items()}
-    if field == "condition" and (reference := results.manifest.get("reference")):
-        changes["reference"] = new_labels.get(reference, reference)
-    if field == "condition" and (factorial := results.manifest.get("factorial")):
-        changes["factorial"] = factorial | {"cells": [new_labels.get(label, label) for label in factorial["cells"]]}
-    return replace(results, manifest=results.manifest | changes)
+def _relabel(results: Results, field: Label, new_labels: Mapping[str, str]) -> Results:
+    def new(label: str) -> str:
+        return new_labels.get(label, label)
+
+    manifest = results.manifest.copy()
+    manifest["runs"] = [run.copy() for run in results.runs]
+    for run in manifest["runs"]:
+        run[field] = new(run[field])
+    if field == "repair":
+        manifest["repairs"] = {new(label): repair for label, repair in manifest["repairs"].items()}
+    if field == "condition":
+        manifest["conditions"] = {new(label): shifts for label, shifts in manifest["conditions"].items()}
+        if reference := manifest["reference"]:
+            manifest["reference"] = new(reference)
+        if factorial := manifest["factorial"]:
+            manifest["factorial"] = factorial | {"cells": [new(label) for label in factorial["cells"]]}
+    return replace(results, manifest=manifest)
 
 
-def _separate(stores: Stores, field: str, setups: Callable[[Results], Setups]) -> tuple[Stores, list[str]]:
+def _separate(stores: Stores, field: Label, setups: Callable[[Results], Setups]) -> tuple[Stores, list[str]]:
     """Append the store's name to each value of `field` that has several setups. Return the stores and those values."""
     digests: dict[tuple[Any, ...], set[str]] = defaultdict(set)
     for results in stores.values():
@@ -92,10 +104,10 @@ def _separate(stores: Stores, field: str, setups: Callable[[Results], Setups]) -
 
 def _evaluation_setups(results: Results) -> Setups:
     """Yield the data, the metric and the number of examples that each run was scored with."""
-    for row in (row for row in results.rows if row["main"]):
-        group = row["task"], metric_of(row).qualifier
-        yield group, [results.records[row["key"]]["settings"]["data"], row["metric"], row["examples"]]
-        yield (row["task"], "positive"), row["positive"]
+    for row in (row for row in results.rows if row["set_number"] == 0):
+        data = results.record_of(row)["settings"]["data"]
+        yield (row["task"], metric_of(row).qualifier), [data, row["metric"], row["evaluation"]["examples"]]
+        yield (row["task"], "positive"), row.get("positive")
         yield from (((row["task"], "diagnosis", name), each["text"]) for name, each in row.get("diagnosis", {}).items())
 
 
@@ -103,29 +115,32 @@ def _training_setups(results: Results) -> Setups:
     """Yield the settings of each run's fine-tuning and, separately, of its continued pretraining."""
     rates: dict[tuple[str, str], set[float]] = defaultdict(set)
     for run in results.runs:
-        rates[run["title"], run["task"]] |= {run["learning_rate"]} - {None}
+        if run["learning_rate"] is not None:
+            rates[run["title"], run["task"]].add(run["learning_rate"])
     for row in results.rows:
-        settings, trained = results.records[row["key"]]["settings"], row["regime"] != "in-context"
-        rate_selection = [sorted(rates[row["title"], row["task"]]), row["select"]] if trained else []
-        yield (row["title"], row["task"], row["size"], trained), [_fixed_settings(settings), rate_selection]
-        for model in results.upstream(row["key"], "new-model")[:1]:
+        tried = sorted(rates[row["title"], row["task"]])
+        trained = row["regime"] != "in-context"
+        rate_selection = [tried, row["select"]] if trained else []
+        settings = _fixed_settings(results.record_of(row))
+        yield (row["title"], row["task"], row["size"], trained), [settings, rate_selection]
+        for model in results.upstream(row["key"], NEW_MODEL)[:1]:
             yield (row["title"], "architecture"), model["settings"]
-        for pretraining in (record["settings"] for record in results.upstream(row["key"], "pretrain")[:1]):
+        for pretraining in results.upstream(row["key"], PRETRAIN)[:1]:
             # Its learning rate counts as a setting only if it doesn't follow the fine-tuning rates.
-            rate = pretraining["learning_rate"] not in rates[row["title"], row["task"]] and pretraining["learning_rate"]
-            yield (row["title"], "pretraining"), [_fixed_settings(pretraining), rate]
+            rate = pretraining["settings"]["learning_rate"]
+            yield (row["title"], "pretraining"), [_fixed_settings(pretraining), None if rate in tried else rate]
 
 
 def _shift_setups(results: Results) -> Setups:
     """Yield each run's shifts, with their code and files, and what any plug-in made of the texts."""
     for row in results.rows:
         settings = results.records[row["key"]]["settings"]
-        own = results.evaluation_text(row) if "text" in row else {}
-        evaluation_shifts = own.get("settings", {}).get("shifts")
-        yield (row["condition"],), [settings.get("text_shifts"), settings.get("model_shifts"), evaluation_shifts]
-        if "seed_0_digest" in own:
+        own = results.evaluation_text(row) if "text" in row else None
+        evaluation_shifts = own["settings"]["shifts"] if own else None
+        yield (row["condition"],), [settings["text_shifts"], settings["model_shifts"], evaluation_shifts]
+        if own and "seed_0_digest" in own:
             yield (row["condition"], row["title"], own["settings"]["data"], "evaluation"), own["seed_0_digest"]
-        for record in (record for record in results.upstream(row["key"], "shift") if "seed_0_digest" in record):
+        for record in (record for record in results.upstream(row["key"], SHIFT) if "seed_0_digest" in record):
             data, sizes, sample = (record["settings"][key] for key in ("data", "sizes", "sample_seed"))
             yield (row["condition"], row["title"], data), record["seed_0_digest"]
             yield (row["condition"], row["title"], data, digest(sizes, sample)), record["seed_0_training_digest"]
@@ -133,15 +148,15 @@ def _shift_setups(results: Results) -> Setups:
 
 def _repair_setups(results: Results) -> Setups:
     for row in results.rows:
-        for record in results.upstream(row["key"], "repair")[:1]:
-            yield (row["repair"], row["title"], row["task"], row["condition"]), _fixed_settings(record["settings"])
+        for record in results.upstream(row["key"], REPAIR)[:1]:
+            yield (row["repair"], row["title"], row["task"], row["condition"]), _fixed_settings(record)
 
 
-def _fixed_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in _VARYING}
+def _fixed_settings(record: Record) -> dict[str, Any]:
+    return {name: value for name, value in record["settings"].items() if name not in _VARYING}
 
 
-def _merge_definitions(stores: Stores, key: str) -> dict[str, Any]:
+def _merge_definitions(stores: Stores, key: Literal["conditions", "repairs"]) -> dict[str, Any]:
     """Merge the stores' conditions or repairs. A label must mean the same thing in every store."""
     definitions: dict[str, Any] = {}
     for name, results in stores.items():
@@ -151,23 +166,19 @@ def _merge_definitions(stores: Stores, key: str) -> dict[str, Any]:
     return definitions
 
 
-def _distinct_runs(stores: Stores, records: Mapping[str, Any]) -> list[Row]:
+def _distinct_runs(stores: Stores, records: Mapping[str, Record]) -> list[RunLabels]:
     """Return all planned runs. A run that several stores planned appears once, as the finished one if there is one."""
-    by_labels: dict[tuple[Any, ...], dict[str, Row]] = defaultdict(dict)
-    for run in (run for results in stores.values() for run in results.runs):
-        by_labels[tuple(run[label] for label in _LABELS)][run["key"]] = run
-    for labels, runs in by_labels.items():
+    planned = (run for results in stores.values() for run in results.runs)
+    distinct = []
+    for labels, runs in group_by(planned, lambda run: tuple(map(run.get, _LABELS))).items():
+        finished = [run for run in runs if run["key"] in records]
         # Two jobs may have trained the same model, and differ only in the other texts that they scored.
-        if len({(run.get("training", key), run.get("text")) for key, run in runs.items() if key in records}) > 1:
+        if len({(run.get("training", run["key"]), run.get("text")) for run in finished}) > 1:
             description = " ".join(str(label) for label in labels if label is not None)
             raise InputError(f"the stores have different results for {description}; relabel one")
-    return [_merged_run(runs, records) for runs in by_labels.values()]
-
-
-def _merged_run(runs: Mapping[str, Row], records: Mapping[str, Any]) -> Row:
-    """Return a finished run if there is one, with the diagnoses of all the jobs that trained its model."""
-    finished = {key: run for key, run in runs.items() if key in records}
-    run = next(iter((finished or runs).values()))
-    by_job = {key: each.get("diagnosis", {}) for key, each in finished.items()}
-    diagnosis = {language: entry | {"key": key} for key in by_job for language, entry in by_job[key].items()}
-    return run | {"diagnosis": diagnosis} if diagnosis else run
+        run = (finished or runs)[0].copy()
+        for each in finished:  # keep the diagnoses of all those jobs
+            for language, entry in each.get("diagnosis", {}).items():
+                run["diagnosis"] = run.get("diagnosis", {}) | {language: entry | {"key": each["key"]}}
+        distinct.append(run)
+    return distinct

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from oolong.align.fit_score import fit_warning
+from oolong.report.grouping import group_by
 from oolong.report.render import fonts
 from oolong.report.results import Results, Row
-from oolong.report.statistics.summary import Panel
-from oolong.report.unknown_tokens import unknown_token_notes
+from oolong.report.statistics.panels import Panel
+from oolong.report.unknown_tokens import summed, unknown_token_notes
 from oolong.shifts.gloss import GLOSSED, KEPT
+from oolong.store.records import REORDER, REPAIR, SHIFT, TOKENIZE, ShiftRecord
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_LOST_SHARE = 0.1  # add a note if a larger share of the tokens is truncated, or has no word vector
@@ -21,7 +22,8 @@ def collect_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
     """Yield all notes, the most serious first."""
     yield from _completeness_notes(results, panels)
     yield from _repair_notes(results)
-    yield from _adaptation_notes(results)
+    for record in results.records.values():
+        yield from (f"{record['title']}: {note}" for note in record.get("notes", []))
     yield from _alignment_notes(results)
     yield from unknown_token_notes(results)
     yield from _score_limit_notes(results)
@@ -34,19 +36,18 @@ def collect_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
 def undrawable_labels(results: Results) -> list[str]:
     """Return the phrases in the study's labels that no installed font can draw."""
     fields = ("title", "task", "eval_set", "condition", "repair", "positive")
-    return fonts.undrawable(dict.fromkeys(row.get(field) or "" for row in results.rows for field in fields))
+    return fonts.undrawable(dict.fromkeys(str(row.get(field, "")) for row in results.rows for field in fields))
 
 
 def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
+    if stale := len({row["key"] for row in results.rows if row["stale"]}):
+        yield f"{stale:,} runs are stale: the code that computed them has since been fixed. Run the study again."
     runs = results.runs
     diverged = sum(run["key"] in results.diverged for run in runs)
     if missing := sum(run["key"] not in results.records for run in runs) - diverged:
         yield f"{missing:,} of {len(runs):,} runs have not finished; see `oolong status`."
     if diverged:
         yield f"{diverged:,} of {len(runs):,} runs diverged, and have no score. The means leave them out."
-    shown = (row for panel in panels for cell in panel.cells for row in cell.rows)  # their scores were recomputed
-    if stale := len({row["key"] for row in (*results.rows, *shown) if row["stale"]}):
-        yield f"{stale:,} runs are stale: the code that computed them has since been fixed. Run the study again."
     if any("e" in cell.flags for panel in panels for cell in panel.cells):
         yield 'Some predictions are missing or damaged. Intervals marked "e" leave out their variation over examples.'
     if not results.reference:
@@ -56,28 +57,16 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
 
 
 def _repair_notes(results: Results) -> Iterator[str]:
-    for record in (record for record in results.records.values() if record["kind"] == "repair"):
+    for record in results.of_kind(REPAIR):
         if warning := fit_warning(record["fit"]):
             yield f"{record['title']}: {warning}."
         if shared := record["shared_passages"]:
             yield f"{record['title']}: {shared:,} source passages were left out, because the target text has them too."
 
 
-def _adaptation_notes(results: Results) -> Iterator[str]:
-    for job in results.distinct_upstream(results.rows, "adapt"):
-        record = job["adapted"]
-        if record["warning"]:
-            yield f"{job['title']}: {record['warning']}."
-        if scores := record["retrieval"]:
-            found = f"{scores[record['chosen']]:.0%} of {record['pairs']['held_out']} held-out translations"
-            yield f"{job['title']}: {found} find their original, against {scores['unadapted']:.0%} before."
-        yield from (f"{job['title']}: {note}" for note in record["notes"])
-
-
 def _alignment_notes(results: Results) -> Iterator[str]:
-    for record in (record for record in results.records.values() if record["kind"] in ("lexicon", "reorder")):
-        yield from (f"{record['title']}: {note}" for note in record["notes"])
-        if record["kind"] == "reorder" and record["settings"]["target"]:
+    for record in results.of_kind(REORDER):
+        if record["settings"]["target"]:
             if count := record["without_links"]:
                 yield f"{record['title']}: {count:,} texts are empty or too long to align, and keep their order."
             if (share := max(record["linked"])) < MIN_LINKED:
@@ -89,23 +78,27 @@ def _alignment_notes(results: Results) -> Iterator[str]:
 
 def _score_limit_notes(results: Results) -> Iterator[str]:
     """Yield notes on what lowers a score, or raises a drop, through no fault of the model."""
-    groups: dict[str, list[Row]] = {}
-    for row in (row for row in results.rows if "suffix" not in row):
-        groups.setdefault(f"{row['title']}, {row['task']}, {row['condition']}", []).append(row)
-    for name, rows in groups.items():
+    final = (row for row in results.rows if "suffix" not in row)
+    for name, rows in group_by(final, lambda row: f"{row['title']}, {row['task']}, {row['condition']}").items():
         highest_counts = Counter[str]()
+        cut = {}
+        ceilings = []
         for row in rows:
-            highest_counts |= Counter(row["counts"])
+            highest_counts |= Counter(row["scored"]["counts"])
+            if row["evaluation"]["truncated"] > MAX_LOST_SHARE:
+                cut[row["eval_set"]] = row["evaluation"]["truncated"]
+            if "ceiling" in row["evaluation"]:
+                ceilings.append((row["evaluation"]["ceiling"][row["metric"]], row["eval_set"]))
         limits = [f"up to {count:,} {description}" for description, count in highest_counts.items()]
-        if (share := max(row["without_vector"] or 0 for row in rows)) > MAX_LOST_SHARE:
+        if (share := max(row["scored"]["without_vector"] or 0 for row in rows)) > MAX_LOST_SHARE:
             limits.append(f"{share:.0%} of the running words have no vector")
-        if cut := {row["eval_set"]: row["truncated"] for row in rows if row["truncated"] > MAX_LOST_SHARE}:
+        if cut:
             shares = ", ".join(f"{share:.0%} in {name}" for name, share in cut.items())
             limits.append(f"`max_length` cuts off tokens of the evaluation text ({shares})")
-        if capped := [row for row in rows if row["ceiling"] is not None and row["ceiling"] < MIN_CEILING]:
-            lowest = min(capped, key=lambda row: row["ceiling"])
-            reason = get_kind(lowest["kind"]).ceiling_reason
-            limits.append(f"a flawless model would score {lowest['ceiling']:.3f} on {lowest['eval_set']}, as {reason}")
+        ceiling, eval_set = min(ceilings, default=(1, ""))
+        if ceiling < MIN_CEILING:
+            reason = get_kind(rows[0]["kind"]).ceiling_reason
+            limits.append(f"a flawless model would score {ceiling:.3f} on {eval_set}, as {reason}")
         if limits:
             yield f"{name}: {'; '.join(limits)}."
 
@@ -113,14 +106,10 @@ def _score_limit_notes(results: Results) -> Iterator[str]:
 def _shift_notes(results: Results) -> Iterator[str]:
     """Yield notes on what each condition did to its distinct texts. Conditions with equal counts share a note."""
     conditions_by_note: dict[str, list[str]] = {}
-    for condition in dict.fromkeys(row["condition"] for row in results.rows):
-        rows = [row for row in results.rows if row["condition"] == condition]
+    for condition, rows in group_by(results.rows, lambda row: row["condition"]).items():
         shifts = _shift_records(results, rows)
-        for source in sorted({record["source"] for record in shifts if "source" in record}):
-            records, totals = [record for record in shifts if record.get("source") == source], Counter[str]()
-            for record in records:
-                totals.update(record["counts"])
-            if totals:
+        for source, records in sorted(group_by(shifts, lambda record: record["source"]).items()):
+            if totals := summed(record["counts"] for record in records):
                 where = source + (f", summed over {len(records)} samples or seeds" if len(records) > 1 else "")
                 counts = "; ".join(f"{count:,} {description}" for description, count in totals.items())
                 if words := totals[GLOSSED] + totals[KEPT]:
@@ -128,24 +117,24 @@ def _shift_notes(results: Results) -> Iterator[str]:
                 conditions_by_note.setdefault(f"on {where}: {counts}.", []).append(condition)
         if any(not record["changed_examples"] for record in shifts):
             yield f"{condition}: its shifts left the text of at least one task unchanged."
-        splits = (record["splits"]["train"] for record in results.distinct_upstream(rows, "tokenize"))
+        splits = (record["splits"]["train"] for record in results.distinct_upstream(rows, TOKENIZE))
         lost = max((n["truncated_tokens"] / max(n["tokens"] + n["truncated_tokens"], 1) for n in splits), default=0)
         if lost > MAX_LOST_SHARE:
             yield f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`."
     yield from (f"{', '.join(conditions)} {note}" for note, conditions in conditions_by_note.items())
 
 
-def _shift_records(results: Results, rows: list[Row]) -> list[dict[str, Any]]:
+def _shift_records(results: Results, rows: list[Row]) -> list[ShiftRecord]:
     """Return what the shifts did to each distinct text that these runs read."""
-    records: dict[object, dict[str, Any]] = {}
+    records: dict[str, ShiftRecord] = {}
     for row in rows:
-        shifts = results.upstream(row["key"], "shift")
+        shifts = results.upstream(row["key"], SHIFT)
         if shifts and "text" in row and (own := results.evaluation_text(row)):
-            train = shifts[0] | shifts[0].get("training", {})  # the run is not scored on this job's evaluation sets
+            train = shifts[0]  # the run is not scored on this job's evaluation sets
             shifts[0] = train | {
-                "key": (train["key"], own["key"]),
-                "counts": Counter(train["counts"]) + Counter(own["counts"]),
-                "changed_examples": train["changed_examples"] + own["changed_examples"],
+                "key": train["key"] + own["key"],
+                "counts": Counter(train["training"]["counts"]) + Counter(own["counts"]),
+                "changed_examples": train["training"]["changed_examples"] + own["changed_examples"],
                 "settings": {"shifts": train["settings"]["shifts"] + own["settings"]["shifts"]},
             }
         records |= {record["key"]: record for record in shifts if record["settings"]["shifts"]}

@@ -10,15 +10,15 @@ import jinja2
 
 from oolong.report.document import Document
 from oolong.report.render import drawing, table_formats
-from oolong.report.render.blocks import Figure, Number, Table, legend
+from oolong.report.render.blocks import Figure, Number, Table, legend, marks_in
 from oolong.report.results import Results
 from oolong.report.sections.method import describe_rate_selection
 
 SHOWN_NOTES = 4  # the page collapses any further notes
 
 
-def render_html(results: Results, document: Document, names: Mapping[int, str], images: Mapping[str, bytes]) -> str:
-    """Return the page. `names` maps each block's `id()` to its file name, and `images` maps a file name to its SVG."""
+def render_html(results: Results, document: Document, names: Mapping[int, str], files: Mapping[str, bytes]) -> str:
+    """Return the page. `names` maps each block's `id()` to its file name, and `files` has the figures by path."""
     templates = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -32,7 +32,7 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
         document=document,
         shown_notes=SHOWN_NOTES,
         name_of=lambda block: names[id(block)],
-        images={name: base64.b64encode(image).decode() for name, image in images.items()},
+        image_of=lambda block: base64.b64encode(files[f"figures/{names[id(block)]}.svg"]).decode(),
     )
 
 
@@ -41,9 +41,9 @@ def render_text(results: Results, document: Document, notes: list[str]) -> str:
     tables = [block for block in document.blocks if isinstance(block, Table) and block.printed]
     # The tables share one caption, in which each sentence appears once.
     sentences = dict.fromkeys(sentence for table in tables for sentence in re.split(r"(?<=\.) ", table.caption))
-    caption = " ".join([*sentences, legend(row for table in tables for row in table.rows)])
-    closing = [caption, describe_rate_selection(results), *document.sections[0].paragraphs]
-    closing += [text for section in document.sections if section.printed for text in section.paragraphs]
+    caption = " ".join([*sentences, legend(marks_in(row for table in tables for row in table.rows))])
+    paragraphs = dict.fromkeys(text for section in document.sections if section.printed for text in section.paragraphs)
+    closing = [caption, describe_rate_selection(results), *paragraphs]
     return "\n\n".join(filter(None, [*map(_wrap, notes), *map(table_formats.plain, tables), *map(_wrap, closing)]))
 
 

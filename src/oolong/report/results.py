@@ -1,30 +1,56 @@
 """Read a store's finished runs as rows, and give access to the files that their jobs wrote."""
 
 import functools
-import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from oolong.store.folder import Store, is_stale
+from oolong.store.records import (
+    REPAIR,
+    SHIFT,
+    TOKENIZE,
+    Evaluation,
+    FinetuneRecord,
+    JobKind,
+    Manifest,
+    R,
+    Record,
+    RunLabels,
+    Scored,
+    ShiftRecord,
+    TokenizeRecord,
+)
 from oolong.tasks.kinds.registry import get_kind
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 
 # The columns of results.csv.
 COLUMNS = (
     *("model", "method", "task", "eval_set", "condition", "repair", "regime"),
-    *("train_size", "seed", "learning_rate", "metric", "score"),
+    *("train_size", "seed", "learning_rate", "metric", "score", "stale"),
 )
-Row = dict[str, Any]  # a planned run, or the result of a finished run on one evaluation set
+
+
+class Row(RunLabels):
+    """The result of a finished run on one evaluation set."""
+
+    eval_set: str
+    set_number: int  # the task's main set is 0
+    stale: bool
+    score: float
+    baseline: float
+    held_out: float | None  # the score on held-out training rows
+    evaluation: Evaluation
+    scored: Scored  # the part of the job's record that has `evaluation`
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
     """The plan and the finished jobs of one store, or of several merged stores."""
 
-    manifest: dict[str, Any]
-    records: dict[str, dict[str, Any]]  # the record of each finished job, by key
+    manifest: Manifest
+    records: dict[str, Record]  # the record of each finished job, by key
     folders: dict[str, Path]  # the folder of each finished job, by key
     diverged: frozenset[str]  # the keys of jobs that diverged, or that depend on a job that diverged
 
@@ -36,51 +62,76 @@ class Results:
     @property
     def reference(self) -> str:
         """The label of the condition that drops are measured from. By default it is the unshifted one."""
-        return self.manifest.get("reference") or self.control
+        return self.manifest["reference"] or self.control
 
     @property
-    def runs(self) -> list[Row]:
+    def runs(self) -> list[RunLabels]:
         """All planned runs, whether or not they have finished."""
-        return list(self.manifest["runs"])
+        return self.manifest["runs"]
 
     @functools.cached_property
     def rows(self) -> list[Row]:
         """One row for each finished run and evaluation set."""
-        return [row for run in self.runs if run["key"] in self.records for row in _rows(run, self.records[run["key"]])]
+        finished = [run for run in self.runs if run["key"] in self.records]
+        return [self.row(run, number) for run in finished for number in range(len(run["eval_sets"]))]
 
-    def upstream(self, key: str, kind: str) -> list[dict[str, Any]]:
+    def row(self, run: RunLabels, set_number: int) -> Row:
+        """Return a finished run's result on one evaluation set."""
+        record = self.record_of(run)
+        scored = record["layers"][str(run["layer"])] if "layer" in run else record
+        if "text" in run:
+            scored = scored["other_texts"][run["text"]]
+        evaluation = scored["evaluations"][list(record["evaluations"])[set_number]]
+        return {
+            **run,
+            "learning_rate": run["learning_rate"] or record["learning_rate"],  # the one that pruning kept
+            "eval_set": run["eval_sets"][set_number],
+            "set_number": set_number,
+            "stale": is_stale(record),
+            "score": evaluation["scores"][run["metric"]],
+            "baseline": evaluation["baseline"][run["metric"]],
+            "held_out": record.get("held_out", {}).get(run["metric"]),
+            "evaluation": evaluation,
+            "scored": scored,
+        }
+
+    def record_of(self, run: RunLabels) -> FinetuneRecord:
+        return cast(FinetuneRecord, self.records[run["key"]])
+
+    def of_kind(self, kind: JobKind[R]) -> list[R]:
+        return [cast(R, record) for record in self.records.values() if record["kind"] == kind.name]
+
+    def upstream(self, key: str, kind: JobKind[R]) -> list[R]:
         """Return the records of the job's direct and indirect dependencies of one kind, nearest first.
 
         The search leaves out the texts that a repair read, and other versions of the evaluation sets, because the run
         did not train on them.
         """
         record = self.records[key]
-        skipped = record["needs"] if record["kind"] == "repair" else record.get("other_texts", ())
-        needs = [self.records[need] for need in record["needs"] if need in self.records and need not in skipped]
-        direct = [need for need in needs if need["kind"] == kind]
+        if record["kind"] == REPAIR.name:
+            return []
+        other_texts = cast(TokenizeRecord, record).get("other_texts", {})
+        needs = [self.records[need] for need in record["needs"] if need in self.records and need not in other_texts]
+        direct = [cast(R, need) for need in needs if need["kind"] == kind.name]
         return direct + [indirect for need in needs for indirect in self.upstream(need["key"], kind)]
 
-    def distinct_upstream(self, rows: Iterable[Row], kind: str) -> list[dict[str, Any]]:
+    def distinct_upstream(self, rows: Iterable[Row], kind: JobKind[R]) -> list[R]:
         """Return the `upstream` records of several runs, without duplicates."""
         return list({record["key"]: record for row in rows for record in self.upstream(row["key"], kind)}.values())
 
-    def evaluation_text(self, row: Row) -> dict[str, Any]:
-        """Return the record of the job that wrote the text which the row was scored on, or {} if it is missing."""
-        return (
-            self.records.get(row["text"], {}) if "text" in row else next(iter(self.upstream(row["key"], "shift")), {})
-        )
+    def evaluation_text(self, row: Row) -> ShiftRecord | None:
+        """Return the record of the job that wrote the text which the row was scored on, or None if it is missing."""
+        if "text" in row:
+            return cast(ShiftRecord | None, self.records.get(row["text"]))
+        return next(iter(self.upstream(row["key"], SHIFT)), None)
 
-    def tokenized(self, row: Row) -> list[dict[str, Any]]:
+    def tokenized(self, row: Row) -> list[TokenizeRecord]:
         """Return the records of the run's tokenised task, with its own evaluation text, and then of any corpus."""
-        records = self.upstream(row["key"], "tokenize")
-        if records and (own := records[0].get("other_texts", {}).get(row.get("text"))):
-            records[0] = records[0] | own | {"splits": records[0]["splits"] | own["splits"]}
+        records = self.upstream(row["key"], TOKENIZE)
+        if records and "text" in row:
+            own = records[0]["other_texts"][row["text"]]
+            records[0] = {**records[0], **own, "splits": records[0]["splits"] | own["splits"]}
         return records
-
-    def rescored(self, row: Row, key: str, text: str | None) -> Row:
-        """Return the row with the scores that a job gave to its evaluation set, or to another version of that set."""
-        record, row = self.records[key], row | {"key": key} | ({"text": text} if text else {})
-        return row | _scores(_part_of(record, row), list(record["evaluations"])[row["set_number"]], row["metric"])
 
     def read_parquet(self, key: str, name: str, columns: list[str]) -> Any:
         """Return one of a job's Parquet files as a pyarrow table, or None if it is missing or damaged."""
@@ -97,74 +148,39 @@ class Results:
         import pyarrow
 
         name = f"predictions-{row['text']}" if "text" in row else "predictions"
-        name = f"layer-{row['layer']}/{name}" if "layer" in row else name
+        if "layer" in row:
+            name = f"layer-{row['layer']}/{name}"
         table = self.read_parquet(row["key"], name, ["gold", "prediction"])
         inputs = self.texts(row, "original") if metric_of(row).reads_inputs else ()
         if not table or inputs is None:
             return None
-        record, columns = self.records[row["key"]], table.slice(row["first_example"], row["examples"]).columns
+        sizes = [each["examples"] for each in row["scored"]["evaluations"].values()]  # the sets follow each other
+        columns = table.slice(sum(sizes[: row["set_number"]]), row["evaluation"]["examples"]).columns
         gold, predicted = (c.to_numpy() if pyarrow.types.is_primitive(c.type) else c.to_pylist() for c in columns)
-        positive = record["labels"].index(row["positive"]) if row["positive"] else 1
+        positive = self.record_of(row)["labels"].index(row["positive"]) if "positive" in row else 1
         return EvalPrediction(gold, predicted, inputs, positive=positive)
 
     def texts(self, row: Row, column: str = "text", only: list[int] | None = None) -> list[list[str]] | None:
         """Return a column of the shifted evaluation set, or `only` those examples. None if its file is missing."""
         shift = self.evaluation_text(row)
-        table: Any = shift and self.read_parquet(shift["key"], str(1 + row["set_number"]), [column])  # 0 is train
-        return (table.take(only) if table and only else table).column(0).to_pylist() if table else None
+        table = self.read_parquet(shift["key"], str(1 + row["set_number"]), [column]) if shift else None  # 0 is train
+        if not table:
+            return None
+        return (table.take(only) if only else table).column(0).to_pylist()
 
 
 def read_results(store: Store) -> Results:
     """Read the store's manifest and the records of its finished jobs."""
     manifest = store.manifest()
     for run in manifest["runs"]:
-        # The study may have renamed its evaluation sets since their jobs ran.
-        run["eval_sets"] = manifest["eval_sets"].get(run["task"])
+        run["eval_sets"] = manifest["eval_sets"].get(run["task"], [])  # a task that was unreachable has none
     records = {job["key"]: record for job in manifest["jobs"] if (record := store.record(job["key"]))}
     diverged: set[str] = set()
     for job in (job for job in manifest["jobs"] if job["key"] not in records):  # listed after their dependencies
-        if (store.cause(job["key"]) or "").startswith("Diverged") or diverged.intersection(job.get("needs", ())):
+        if (store.cause(job["key"]) or "").startswith("Diverged") or diverged.intersection(job["needs"]):
             diverged.add(job["key"])
     return Results(manifest, records, {key: store.folder(key) for key in records}, frozenset(diverged))
 
 
-def metric_of(run: Row) -> Metric:
+def metric_of(run: RunLabels) -> Metric:
     return get_kind(run["kind"]).metrics[run["metric"]]
-
-
-def _rows(run: Row, record: dict[str, Any]) -> list[Row]:
-    """Return a row for each evaluation set of a finished run. The first set is the task's main one."""
-    # A run that prunes learning rates has none in the plan, so its record gives the one that was kept.
-    metric, rate = run["metric"], run["learning_rate"] or record["learning_rate"]
-    base = run | {"learning_rate": rate, "stale": is_stale(record), "held_out": record.get("held_out", {}).get(metric)}
-    base["positive"] = run.get("positive")
-    base["adapted"] = "adapted" in record["settings"]
-    names = run.get("eval_sets") or record["evaluations"]
-    scored = _part_of(record, run)
-    return [
-        base | {"eval_set": name, "set_number": i, "main": i == 0} | _scores(scored, stored_name, metric)
-        for i, (name, stored_name) in enumerate(zip(names, record["evaluations"], strict=True))
-    ]
-
-
-def _part_of(record: dict[str, Any], run: Row) -> dict[str, Any]:
-    """Return the part of a job's record that has this run's scores."""
-    part = record["layers"][str(run["layer"])] if "layer" in run else record
-    return dict(part["other_texts"][run["text"]] if "text" in run else part)
-
-
-def _scores(scored: dict[str, Any], name: str, metric: str) -> Row:
-    """Return a row's entries for one set. `scored` is the part of a record that covers one version of the text."""
-    result = scored["evaluations"][name]
-    earlier = itertools.takewhile(lambda each: each is not result, scored["evaluations"].values())
-    return {
-        "constant": result["constant"],
-        "examples": result["examples"],
-        "first_example": sum(each["examples"] for each in earlier),  # the predictions file has one set after another
-        "counts": scored.get("counts", {}),
-        "without_vector": scored.get("without_vector"),
-        "truncated": result.get("truncated", 0),
-        "score": result["scores"][metric],
-        "baseline": result["baseline"][metric],
-        "ceiling": result["ceiling"][metric] if "ceiling" in result else None,
-    }

@@ -10,7 +10,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from oolong.common.files import flush_to_disk, write_json, write_text
 from oolong.common.progress import log
 from oolong.common.versions import result_version
 from oolong.store.migrations.stores import migrate_manifest, migrate_record
+from oolong.store.records import Manifest, Record
 
 FORMAT = 2
 MANIFEST = "store.json"
@@ -55,7 +56,7 @@ class Store:
         elif not has_jobs and (taken := [name for name in _OWN_FOLDERS if (self.root / name).exists()]):
             raise InputError(f"{self.root}: it has a `{taken[0]}` that Oolong didn't write; choose another --out")
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """Return the description of the study last run here: its jobs, and its runs with their labels and keys."""
         path = self.root / MANIFEST
         if not path.is_file():
@@ -64,43 +65,43 @@ class Store:
             raise InputError(f"{path}: damaged, or not Oolong's; run the study again, or choose another --out")
         return migrate_manifest(manifest, self.record)
 
-    def write_manifest(self, manifest: dict[str, Any]) -> None:
+    def write_manifest(self, manifest: Manifest) -> None:
         write_json(self.root / MANIFEST, {"format": FORMAT, **manifest}, indent=None)
 
     def folder(self, key: str) -> Path:
         """Return the folder of a finished job's files."""
         return self.root / "jobs" / key
 
-    def record(self, key: str) -> dict[str, Any] | None:
+    def record(self, key: str) -> Record | None:
         """Return the job's record, or None if it has not finished."""
         record = _read_json(self.folder(key) / "record.json")
-        return record and migrate_record(record)
+        return migrate_record(record) if record else None
 
-    def records(self, having: str = "record.json") -> Iterator[dict[str, Any]]:
+    def records(self, having: str = "record.json") -> Iterator[Record]:
         """Yield the record of every finished job, of any study, that has a file of this name."""
         return filter(None, (self.record(path.parent.name) for path in sorted(self.root.glob(f"jobs/*/{having}"))))
 
     def is_done(self, key: str) -> bool:
         """Return whether the job has a record, and each of its files still has the recorded size."""
-        record, folder = self.record(key), self.folder(key)
-        with suppress(FileNotFoundError, NotADirectoryError):
-            sizes = (record or {}).get("files", {})
-            return record is not None and all((folder / name).stat().st_size == size for name, size in sizes.items())
+        if record := self.record(key):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                return all((self.folder(key) / name).stat().st_size == size for name, size in record["files"].items())
         return False
 
-    def stale(self, manifest: dict[str, Any]) -> set[str]:
+    def stale(self, manifest: Manifest) -> set[str]:
         """Return the keys of the manifest's finished jobs that are stale."""
         records = (self.record(job["key"]) for job in manifest["jobs"])
         return {record["key"] for record in records if record and is_stale(record)}
 
-    def required(self, manifest: dict[str, Any]) -> set[str]:
+    def required(self, manifest: Manifest) -> set[str]:
         """Return the keys of the unfinished runs and of all their dependencies, finished or not."""
         keys = {run["key"] for run in manifest["runs"] if not self.is_done(run["key"])}
         for job in reversed(manifest["jobs"]):
-            keys.update(job["needs"] if job["key"] in keys else ())
+            if job["key"] in keys:
+                keys.update(job["needs"])
         return keys
 
-    def unfinished(self, manifest: dict[str, Any]) -> set[str]:
+    def unfinished(self, manifest: Manifest) -> set[str]:
         """Return the keys of the jobs that still have to run."""
         return {key for key in self.required(manifest) if not self.is_done(key)}
 
@@ -159,13 +160,17 @@ class Store:
         self.failure_log(key).unlink(missing_ok=True)
         out = self.work(key) / "out"
         for leftover in (out, self.work(key) / "replaced", *self.work(key).glob(".*")):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink(missing_ok=True)
         out.mkdir(parents=True)
         return out
 
-    def finish(self, key: str, record: dict[str, Any], job_files: JobFiles) -> None:
+    def finish(self, key: str, record: Mapping[str, Any], job_files: JobFiles) -> None:
         """Write the job's record, and move its output into `jobs/` with one atomic rename."""
-        out, folder = self.work(key) / "out", self.folder(key)
+        out = self.work(key) / "out"
+        folder = self.folder(key)
         files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
         for path in files.values():
             flush_to_disk(path)
@@ -175,8 +180,9 @@ class Store:
         write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)
         if folder.exists():  # it was damaged or pruned, or the job would not have run
-            for path in (path for path in folder.rglob("*") if path.is_file()):
-                if not (copy := out / path.relative_to(folder)).exists():  # a file that the user put there
+            for path in folder.rglob("*"):
+                copy = out / path.relative_to(folder)
+                if path.is_file() and not copy.exists():  # a file that the user put there
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(path, copy)
             folder.rename(self.work(key) / "replaced")
@@ -187,7 +193,7 @@ class Store:
         return FileLock(self.root / "locks" / f"{key}.lock")
 
 
-def is_stale(record: dict[str, Any]) -> bool:
+def is_stale(record: Record) -> bool:
     """Return whether the job, or one that it depends on, was computed by code that has since been fixed."""
     return any(version < result_version(kind) for kind, version in record["versions"].items())
 

@@ -37,6 +37,7 @@ class RunLabels(TypedDict):
     step: NotRequired[int]
     layer: NotRequired[int]
     suffix: NotRequired[str]  # of `model` and `title`, for an earlier checkpoint or a lower layer
+    eval_sets: NotRequired[list[str]]  # the report copies these from the manifest, so that stores can be merged
 
 
 class PlannedJob(TypedDict):
@@ -66,7 +67,7 @@ class Manifest(TypedDict):
 
 
 class Record(TypedDict, total=False):
-    """A job returns its own entries and any `notes`. Every stored record has the other entries here too."""
+    """A job returns its own entries, and any `model` and `notes`. Every stored record has the others here too."""
 
     key: str
     kind: str
@@ -78,6 +79,7 @@ class Record(TypedDict, total=False):
     started: str
     seconds: float
     files: dict[str, int]  # their sizes
+    model: str  # if it loads one
     notes: list[str]  # sentences that the report shows after the job's title
 
 
@@ -115,7 +117,6 @@ class RepairRecord(Record):
 
 
 class TrainingRecord(Record):
-    model: str
     device: str
     threads: int
     processes: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,12 @@ from oolong.shifts.galactic.shift import Galactic
 
 MIN_ARCS = 10  # a target treebank's share is not shown for a relation with fewer arcs than this
 MAX_PLOTTED = 24  # relations
-# A marker and a colour for the original text, for the shifted text, and then for the targets in turn.
-_STYLES = (("o", "#999999"), ("o", "#0072B2"), ("D", "#D55E00"), ("s", "#009E73"), ("^", "#CC79A7"))
+# The original and the shifted text have filled markers. The targets have larger, hollow ones.
+_TEXT_STYLES: list[dict[str, Any]] = [{"s": 40, "color": colour} for colour in ("#999999", "#0072B2")]
+_TARGET_STYLES: list[dict[str, Any]] = [
+    {"s": 75, "marker": marker, "edgecolors": colour, "facecolors": "none"}
+    for marker, colour in (("D", "#D55E00"), ("s", "#009E73"), ("^", "#CC79A7"))
+]
 
 
 @dataclass(frozen=True)
@@ -84,14 +89,9 @@ class OrderComparison:
         with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts.DEFAULT_FAMILY}):
             figure = Figure(figsize=(7, 1.3 + 0.25 * len(rows)), layout="constrained")
             axes = figure.subplots()
-            for i, column in enumerate(self.counts):
-                marker, colour = _STYLES[i if i < 2 else 2 + (i - 2) % 3]
+            for column, style in zip(self.counts, chain(_TEXT_STYLES, cycle(_TARGET_STYLES)), strict=False):
                 shares = {y: share for y, row in enumerate(rows.values()) if (share := row[column]) is not None}
-                size, fill = (40, colour) if i < 2 else (75, "none")  # the targets get larger, hollow markers
-                style: dict[str, Any] = {"marker": marker, "edgecolors": colour, "facecolors": fill}
-                axes.scatter(
-                    list(shares.values()), list(shares), size, label=spell(column), zorder=3, clip_on=False, **style
-                )
+                axes.scatter(list(shares.values()), list(shares), label=spell(column), zorder=3, clip_on=False, **style)
             axes.set_yticks(range(len(rows)), [*map(spell, rows)])
             axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="dependents before their head")
             axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -115,11 +115,14 @@ def compare_directions(
     counts: dict[str, Directions] = {"original": {}, "shifted": {}}
     for path in treebanks:
         counts[path.name] = count_directions(sentence.words for sentence in read_treebank(path, encoding))
-    for shift in transformation.shifts:
-        for model in shift.models if isinstance(shift, Galactic) and not treebanks else ():
+    if not treebanks:
+        for model in (
+            model for shift in transformation.shifts if isinstance(shift, Galactic) for model in shift.models
+        ):
             # A model from the Galactic Dependencies release has no counts, so use Oolong's own model of its language.
             shipped = available_models(None, "N").get(model.language.partition("_")[0])
-            if fitted := shipped if model.is_released else model.path:
+            fitted = shipped if model.is_released else model.path
+            if fitted:
                 metadata = read_model(fitted)
                 counts[metadata["treebank"]] = metadata["directions"]
     for _, before, after in transformation.before_and_after():

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from oolong.report.published import paper
 from oolong.report.statistics.bootstrap import ALPHA, MIN_EXAMPLES, Sample
-from oolong.report.statistics.summary import Cell
+from oolong.report.statistics.panels import Cell
 from oolong.shifts.registry import ORIGINAL
 
-SUPPORTED, CONTRADICTED, UNTESTED = "supported", "contradicted", "not tested"
+SUPPORTED = "supported"
+CONTRADICTED = "contradicted"
+UNTESTED = "not tested"
 COLA = "glue/cola"
 REGIMES = ("direct", "continued")
 
@@ -94,7 +96,9 @@ def _orders_are_ranked(scope: Scope) -> Iterator[Check]:
 
 def _cola_suffers_most(scope: Scope) -> Iterator[Check]:
     others = [task for task in scope.tasks if task != COLA]
-    for order in scope.orders if others else ():
+    if not others:
+        return
+    for order in scope.orders:
         terms = [Term(1, [COLA], "direct", ORIGINAL), Term(-1, [COLA], "direct", order)]  # the drop on CoLA
         terms += [Term(-1, others, "direct", ORIGINAL), Term(1, others, "direct", order)]  # minus the drop elsewhere
         yield Check(f"{order} costs more on CoLA", terms)
@@ -152,7 +156,8 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
     def at_baseline(term: Term) -> bool:
         return all(cells[task, term.regime, term.condition].at_baseline for task in term.tasks)
 
-    scope = Scope(*(list(dict.fromkeys(key[part] for key in cells)) for part in (0, 2)))
+    tasks = list(dict.fromkeys(task for task, _, _ in cells))
+    scope = Scope(tasks, conditions=list(dict.fromkeys(condition for _, _, condition in cells)))
     checks = [check for check in claim(scope) if all(key in cells for key, _ in check.weights)] if cells else []
     if not checks:
         return UNTESTED, "The study lacks the conditions, regimes or tasks that this claim needs."
@@ -161,7 +166,8 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
     if not (checks := [check for check in checks if _holds_as_published(check)]):
         return UNTESTED, "On these tasks alone, even the published scores don't support it."
 
-    tested, total = [(check, est) for check in checks if (est := _sample(check, cells).estimate())], len(checks)
+    tested = [(check, est) for check in checks if (est := _sample(check, cells).estimate())]
+    total = len(checks)
     if failed := [check for check, est in tested if est.is_below_zero(ALPHA / total)]:
         return CONTRADICTED, f"{len(failed)} of {total} comparisons fail, such as: {failed[0].description}."
     if len(tested) < total:
@@ -170,16 +176,13 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
         return UNTESTED, "A condition scores at the constant baseline, which limits how large its drop can be."
     if (held := sum(est.is_above_zero() for _, est in tested)) == total:
         return SUPPORTED, f"{held} of {total} comparisons hold."
-    agree = sum(est.mean > 0 for _, est in tested)
+    agreement = f"{sum(est.mean > 0 for _, est in tested)} of {total} comparisons agree with it"
     if any(est.seeds == 1 for _, est in tested):
-        return (
-            UNTESTED,
-            f"{agree} of {total} comparisons agree with it, but on one seed, and that may not hold for others.",
-        )
+        return UNTESTED, f"{agreement}, but on one seed, and that may not hold for others."
     if not all(est.is_testable for _, est in tested):
         needs = f"a test needs the predictions on at least {MIN_EXAMPLES} examples of each task"
-        return UNTESTED, f"{agree} of {total} comparisons agree with it, but {needs}."
-    return UNTESTED, f"The intervals are too wide: {agree} of {total} comparisons agree with it, {held} significantly."
+        return UNTESTED, f"{agreement}, but {needs}."
+    return UNTESTED, f"The intervals are too wide: {agreement}, {held} significantly."
 
 
 def _sample(check: Check, cells: Mapping[Key, Cell]) -> Sample:

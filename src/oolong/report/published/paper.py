@@ -10,9 +10,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from oolong.models.transfer.registry import METHODS
+from oolong.report.grouping import group_by
 from oolong.report.results import Results, Row
-from oolong.report.statistics.factors import Shifts, shifts_of
+from oolong.report.statistics.factors import shifts_of
 from oolong.shifts.registry import ORIGINAL
+from oolong.store.records import PRETRAIN, SHIFT, RunLabels, Shifts
 from oolong.tasks.builtin import GLUE
 
 # The number of training and dev rows of each task. The tables below have their columns in this order.
@@ -80,7 +82,10 @@ CONTINUED = {
     "train": "all",
 }
 # The settings of fine-tuning.
-RATES, SEEDS, BATCH_SIZE, MAX_LENGTH = [2e-5, 4e-5], 3, 32, 128
+RATES = [2e-5, 4e-5]
+SEEDS = 3
+BATCH_SIZE = 32
+MAX_LENGTH = 128
 
 
 def name_in_paper(shifts: Shifts) -> str | None:
@@ -88,7 +93,8 @@ def name_in_paper(shifts: Shifts) -> str | None:
     if len(shifts) != 1:
         return None if shifts else ORIGINAL
     options = {key: value for key, value in shifts[0].items() if key != "trees"}
-    name, argument = options.pop("shift"), options.pop("orders", None) or options.pop("source", None)
+    name = options.pop("shift")
+    argument = options.pop("orders", None) or options.pop("source", None)
     if name == "galactic":
         orders = str(argument).replace(" ", "").replace("ja_ktc", "ja").split("+")
         argument = "+".join(sorted(orders, key=lambda order: order[-1]))  # @N before @V
@@ -105,12 +111,12 @@ def gap_closed(tasks: Sequence[str], condition: str) -> float | None:
     return (after - before) / (control - before) if round(control - before, 6) >= SMALLEST_GAP else None
 
 
-def is_finetuned(row: Row) -> bool:
+def is_finetuned(row: RunLabels) -> bool:
     method = METHODS.get(row["method"])
-    return bool(method and method.tunes_checkpoint and row["regime"] != "in-context")
+    return method is not None and method.tunes_checkpoint and row["regime"] != "in-context"
 
 
-def is_comparable(row: Row) -> bool:
+def is_comparable(row: RunLabels) -> bool:
     """Return whether the run fine-tunes on one of the paper's tasks, and is scored by the paper's metric."""
     return is_finetuned(row) and row["task"] in GLUE and row["metric"] == GLUE[row["task"]].metric
 
@@ -123,23 +129,20 @@ def differences(results: Results, rows: list[Row]) -> list[list[str]]:
     here, there = (" and ".join(f"{rate:g}" if rate else pruned for rate in values) for values in (rates, RATES))
     settings = [setting for row in rows for setting in _settings(results, row)]
     settings += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
-    differing: dict[str, tuple[list[str], list[str]]] = {}
-    for name, here, there in settings:
-        if here != there:
-            values_here, values_there = differing.setdefault(name, ([], []))
-            values_here.append(here)
-            values_there.append(there)
-    return [[name, *("; ".join(dict.fromkeys(values)) for values in sides)] for name, sides in differing.items()]
+    differing = group_by(((name, here, there) for name, here, there in settings if here != there), lambda row: row[0])
+    return [["; ".join(dict.fromkeys(column)) for column in zip(*alike, strict=True)] for alike in differing.values()]
 
 
 def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
     """Yield each setting's name, its value in this run, and its value in the paper."""
-    record = results.records[row["key"]]
-    settings, task, (train, dev) = record["settings"], row["task"].removeprefix("glue/"), SIZES[row["task"]]
-    epochs = record["steps"] / math.ceil(max(row["train_size"], 1) / settings["batch_size"])
+    record = results.record_of(row)
+    settings = record["settings"]
+    task = row["task"].removeprefix("glue/")
+    train, dev = SIZES[row["task"]]
+    epochs = record["steps"] / math.ceil((row["train_size"] or 1) / settings["batch_size"])
     yield "model", record["model"].removeprefix("FacebookAI/"), "roberta-base"
     yield "training rows", f"{task} {row['train_size']:,}", f"{task} {train:,}"
-    yield "evaluation rows", f"{task} {row['examples']:,}", f"{task} {dev:,}"
+    yield "evaluation rows", f"{task} {row['evaluation']['examples']:,}", f"{task} {dev:,}"
     yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
     yield "batch size", str(settings["batch_size"]), str(BATCH_SIZE)
     yield "max length", str(settings["max_length"]), str(MAX_LENGTH)
@@ -147,10 +150,10 @@ def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
     yield "learning rate chosen on", "dev set" if row["held_out"] is None else "held-out training rows", "dev set"
     for shift in (shift for shift in shifts_of(results, row["condition"]) if shift["shift"] == "galactic"):
         yield "Galactic trees", CHAINS if "trees" in shift else "real parses", CHAINS
-    for corpus in (job for job in results.upstream(row["key"], "shift")[1:2] if "words" in job):
+    for corpus in results.upstream(row["key"], SHIFT)[1:2]:
         yield "words of continued pretraining", f"{float(format(corpus['words'], '.3g')):,.0f}", f"{CORPUS_WORDS:,}"
         yield "corpus", corpus["source"], "wikitext-103"
-    for pretraining in (job["settings"] for job in results.upstream(row["key"], "pretrain")[:1]):
+    for pretraining in (job["settings"] for job in results.upstream(row["key"], PRETRAIN)[:1]):
         rate = pretraining["learning_rate"]
         values = pretraining | {"learning_rate": SAME_RATE if rate == settings["learning_rate"] else f"{rate:g}"}
         for name, published in CONTINUED.items():

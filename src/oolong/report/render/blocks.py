@@ -1,11 +1,11 @@
 """The building blocks of a report. The HTML page, the terminal text and every export are written from them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from oolong.report.statistics.bootstrap import ALPHA, Estimate
-from oolong.report.statistics.summary import FLAGS, Cell
+from oolong.report.statistics.panels import FLAGS, Cell
 
 ONE_SEED = "†"
 INTERVAL_NOTE = "Brackets hold 95% intervals."
@@ -29,7 +29,11 @@ class Number:
 
     @classmethod
     def of(cls, estimate: Estimate, style: str = "z.3f", marks: str = "") -> "Number":
-        return cls(estimate.mean, style, estimate, ONE_SEED * (estimate.seeds == 1) + marks)
+        if estimate.seeds == 1:
+            marks = ONE_SEED + marks
+        if estimate.is_stale and "s" not in marks:
+            marks += "s"
+        return cls(estimate.mean, style, estimate, marks)
 
     @property
     def interval(self) -> str:
@@ -48,6 +52,10 @@ def number(value: float | None, style: str = "z.3f") -> Entry:
     return "" if value is None else Number(value, style)
 
 
+def estimates_in(row: Sequence[Entry]) -> list[Estimate]:
+    return [entry.estimate for entry in row if isinstance(entry, Number) and entry.estimate]
+
+
 def score_of(cell: Cell) -> Entry:
     """Return the cell's score as a table entry, or a word that says why it has none."""
     if cell.score:
@@ -57,7 +65,8 @@ def score_of(cell: Cell) -> Entry:
 
 def drop_of(cell: Cell) -> Entry:
     """Return the cell's drop as a table entry, marked * if it is significant."""
-    return Number.of(cell.drop, marks="*" * ((cell.p_value or 1) < ALPHA)) if cell.drop else ""
+    is_significant = cell.p_value is not None and cell.p_value < ALPHA
+    return Number.of(cell.drop, marks="*" if is_significant else "") if cell.drop else ""
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,7 @@ class Table:
     footer: Sequence[Entry] = ()
     folded: bool = False  # collapsed on the page until it is clicked
     printed: bool = False  # also printed in the terminal
+    is_stale: bool = False  # set by `stale.with_warning`
 
     @property
     def all_rows(self) -> list[list[Entry]]:
@@ -82,12 +92,15 @@ class Table:
     @property
     def note(self) -> str:
         """The caption, and the meaning of each mark in the table."""
-        return f"{self.caption} {legend(self.rows)}".strip()
+        return f"{self.caption} {legend(marks_in(self.rows))}".strip()
 
 
-def legend(rows: Iterable[Sequence[Entry]]) -> str:
-    """Explain each mark that occurs in the rows."""
-    used = {mark for row in rows for entry in row if isinstance(entry, Number) for mark in entry.marks}
+def marks_in(rows: Iterable[Sequence[Entry]]) -> str:
+    return "".join(entry.marks for row in rows for entry in row if isinstance(entry, Number))
+
+
+def legend(used: str) -> str:
+    """Explain each of these marks."""
     return " ".join(f'Marked "{mark}": {meaning}.' for mark, meaning in MARKS.items() if mark in used)
 
 
@@ -112,3 +125,4 @@ class Section:
     blocks: Sequence[Table | Figure] = ()
     paragraphs: Sequence[str] = ()
     printed: bool = False  # its paragraphs are also printed in the terminal
+    files: Mapping[str, str] = field(default_factory=dict)  # the text of its CSV files, by name

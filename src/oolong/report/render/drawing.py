@@ -8,8 +8,10 @@ import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import numpy as np
 import regex
 from rich.cells import cell_len
 
@@ -21,6 +23,7 @@ FORMATS = ("svg", "pdf", "png")
 WIDTH = 5.0  # inches
 # Okabe and Ito's colours, which colour-blind people can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
+HATCHES = ("", "////", "\\\\\\\\", "xxxx", "||||")
 GREY = "#555555"
 LABEL_WIDTH = 26  # characters; a wide one, as in Chinese, counts twice
 _STYLE: Any = {
@@ -50,7 +53,7 @@ class Point(NamedTuple):
 
 Series = Mapping[str, Sequence[Point | None]]  # each named series has a point, or None, for every row
 Bounds = tuple[float, float]  # the lowest and highest values of the metric on an axis
-Lines = Mapping[str, Sequence[tuple[float, Point]]]  # the (x, y) points of each named line
+Lines = dict[str, list[tuple[float, Point]]]  # the (x, y) points of each named line
 
 
 class Heading(NamedTuple):
@@ -66,11 +69,13 @@ def render(figure: Figure) -> dict[str, bytes]:
     import matplotlib.figure
 
     with matplotlib.rc_context(_STYLE):
-        canvas, images = matplotlib.figure.Figure((WIDTH, figure.height), layout="constrained"), {}
+        canvas = matplotlib.figure.Figure((WIDTH, figure.height), layout="constrained")
         figure.draw(canvas)
         fonts.assign_fonts(canvas)
+        images = {}
         for name in FORMATS:
-            canvas.savefig(image := io.BytesIO(), format=name, dpi=200, metadata=_NO_DATES[name])
+            image = io.BytesIO()
+            canvas.savefig(image, format=name, dpi=200, metadata=_NO_DATES[name])
             canvas.set_layout_engine("none")  # reuse the first format's layout
             images[name] = image.getvalue()
     return images
@@ -86,25 +91,21 @@ def bars(
 ) -> Figure:
     """Return a chart with a group of horizontal bars for each row. `baseline` is a name and a value."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
-        axes, height = canvas.subplots(), 0.8 / len(series)
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
+        height = 0.8 / len(series)
         for i, (name, points) in enumerate(series.items()):
-            colour, hatch = _tint(PALETTE[i % len(PALETTE)]), ("", "////", "\\\\\\\\", "xxxx", "||||")[i % 5]
-            style = {"color": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0}
             placed = {row - 0.4 + (i + 0.5) * height: point for row, point in enumerate(points) if point}
             if values := {y: point.value for y, point in placed.items() if not math.isnan(point.value)}:
                 label = _shorten(spell(name)) if len(series) > 1 else None
-                axes.barh(list(values), list(values.values()), height, label=label, **style)
+                axes.barh(list(values), list(values.values()), height, label=label, **_bar_style(i))
             _draw_uncertainty(axes, list(placed.items()), "black", spread=0.5 * height)
             _label_points(axes, placed)
         if baseline[1] is not None:
             axes.axvline(baseline[1], color=GREY, linestyle="--", linewidth=1, label=baseline[0])
         axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
-        _label_rows(axes, [*map(spell, rows)])
-        _legend(canvas, axes)
 
-    labels = [*rows, *(series if len(series) > 1 else ()), x_label]
-    return _figure(heading, _rows_height(len(rows), len(series)), labels, draw)
+    labels = [*series, x_label] if len(series) > 1 else [x_label]
+    return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
 
 
 def dots(
@@ -112,19 +113,19 @@ def dots(
     rows: Sequence[str],
     series: Series,
     x_label: str,
-    baselines: Mapping[str, float | None],
-    bounds: Bounds,
+    baselines: Mapping[str, float | None] = MappingProxyType({}),
+    bounds: Bounds = UNBOUNDED,
     marks_zero: bool = False,
 ) -> Figure:
     """Return a chart with a marker for each series in each row, and each series' baseline as a vertical line."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
-        axes, step = canvas.subplots(), 0.8 / len(series)
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
+        step = 0.8 / len(series)
         for i, ((name, points), style) in enumerate(zip(series.items(), _styles(), strict=False)):
             placed = {row - 0.4 + (i + 0.5) * step: point for row, point in enumerate(points) if point}
             if placed:
-                values, label = [point.value for point in placed.values()], _shorten(spell(name)) or None
-                axes.plot(values, list(placed), label=label, **style | _HOLLOW | {"linestyle": ""})
+                values = [point.value for point in placed.values()]
+                axes.plot(values, list(placed), label=_shorten(spell(name)), **style | _HOLLOW | {"linestyle": ""})
             _draw_uncertainty(axes, list(placed.items()), style["color"], spread=0.4 * step)
             _label_points(axes, placed)
             if (baseline := baselines.get(name)) is not None:
@@ -135,10 +136,8 @@ def dots(
             axes.plot([], [], color=GREY, linestyle="--", linewidth=1, label="baseline")  # only for the legend
         axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
         axes.grid(axis="x")
-        _label_rows(axes, [*map(spell, rows)])
-        _legend(canvas, axes)
 
-    return _figure(heading, _rows_height(len(rows), len(series)), [*rows, *series, x_label], draw)
+    return _figure(heading, _rows_height(len(rows), len(series)), rows, [*series, x_label], draw)
 
 
 def stacked_bars(
@@ -146,29 +145,22 @@ def stacked_bars(
 ) -> Figure:
     """Return a bar for each row, made of its parts, with a marker for its total. Negative parts go left of zero."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
-        axes, ends = canvas.subplots(), {True: [0.0] * len(rows), False: [0.0] * len(rows)}
-        for (name, values), colour, hatch in zip(parts.items(), PALETTE, ("", "////"), strict=False):
-            starts = [ends[value >= 0][row] for row, value in enumerate(values)]
-            style = {"color": _tint(colour), "hatch": hatch, "edgecolor": "white", "linewidth": 0}
-            axes.barh(range(len(rows)), values, 0.7, starts, label=name, **style)
-            for row, value in enumerate(values):
-                ends[value >= 0][row] += value
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
+        values = np.array(list(parts.values()))  # (parts, rows)
+        for i, name in enumerate(parts):
+            starts = np.where(values[i] >= 0, values[:i].clip(min=0).sum(0), values[:i].clip(max=0).sum(0))
+            axes.barh(range(len(rows)), values[i], 0.7, starts, label=name, **_bar_style(i))
         axes.plot([point.value for point in totals], range(len(rows)), "ko", label="gap", **_HOLLOW)
         _draw_uncertainty(axes, list(enumerate(totals)), "black", spread=0.35)
         _label_points(axes, dict(enumerate(totals)))
         axes.axvline(0, color=GREY, linewidth=1)
         axes.set(xlabel=spell(x_label))
-        _label_rows(axes, [*map(spell, rows)])
-        _legend(canvas, axes)
 
-    return _figure(heading, _rows_height(len(rows)), [*rows, x_label], draw)
+    return _figure(heading, _rows_height(len(rows)), rows, [x_label], draw)
 
 
 def line_chart(
-    name: str,
-    title: str,
-    caption: str,
+    heading: Heading,
     lines: Lines,
     x_label: str,
     y_label: str,
@@ -181,13 +173,13 @@ def line_chart(
 ) -> Figure:
     """Return a line chart. `log` makes x logarithmic, `percent` shows y in percent, and `dense` draws few markers."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
         from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-        axes = canvas.subplots()
         axes.set(xlabel=spell(x_label), ylabel=spell(y_label), xscale="log" if log else "linear")
         for (line, points), style in zip(lines.items(), _styles(), strict=False):
-            xs, ys = [x for x, _ in points], [point.value for _, point in points]
+            xs = [x for x, _ in points]
+            ys = [point.value for _, point in points]
             markers = {"markevery": 0.25, "markersize": 4} if dense else _HOLLOW
             axes.plot(xs, ys, label=_shorten(spell(line)), linewidth=1.3, **markers, **style)
             _draw_uncertainty(axes, points, style["color"], vertical=True)
@@ -202,26 +194,24 @@ def line_chart(
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_ylim(_within(axes.get_ylim(), bounds))
         axes.grid(axis="y")
-        _legend(canvas, axes)
 
     height = 2.6 + 0.2 * math.ceil(len(lines) / 2)  # with room for the legend
-    return _figure(Heading(name, title, caption), height, [*lines, x_label, y_label], draw)
+    return _figure(heading, height, [], [*lines, x_label, y_label], draw)
 
 
 def boxes(heading: Heading, rows: Mapping[str, Mapping[str, Any]], x_label: str) -> Figure:
     """Return a box plot. Each row gives its `mean`, and its `quantiles` at 5, 25, 50, 75 and 95%."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
-        axes, names = canvas.subplots(), ("whislo", "q1", "med", "q3", "whishi")
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
+        names = ("whislo", "q1", "med", "q3", "whishi")
         stats = [dict(zip(names, row["quantiles"], strict=True)) | {"mean": row["mean"]} for row in rows.values()]
         diamond = {"marker": "D", "markerfacecolor": "white", "markeredgecolor": "black", "markersize": 4}
         styles = {"boxprops": {"facecolor": PALETTE[5]}, "medianprops": {"color": "black"}, "meanprops": diamond}
         options = {"orientation": "horizontal", "showfliers": False, "showmeans": True, "patch_artist": True}
         axes.bxp(stats, range(len(stats)), widths=0.55, **options, **styles)
         axes.set(xlabel=x_label, xlim=(0, None))
-        _label_rows(axes, [*map(spell, rows)])
 
-    return _figure(heading, _rows_height(len(rows)) - 0.3, rows, draw)
+    return _figure(heading, _rows_height(len(rows)) - 0.3, list(rows), [], draw)
 
 
 def heat_map(
@@ -229,10 +219,10 @@ def heat_map(
 ) -> Figure:
     """Return a grid of labelled cells, shaded from white for 0 to blue for 1."""
 
-    def draw(canvas: Any, spell: fonts.StandIns) -> None:
+    def draw(axes: Any, spell: fonts.StandIns) -> None:
         from matplotlib.colors import LinearSegmentedColormap
 
-        axes, colours = canvas.subplots(), LinearSegmentedColormap.from_list("", [shade(0), shade(1)])
+        colours = LinearSegmentedColormap.from_list("", [shade(0), shade(1)])
         values = [[point.value for point in row] for row in points]
         axes.pcolormesh(range(len(columns)), range(len(rows)), values, cmap=colours, vmin=0, vmax=1, edgecolor="white")
         for y, row in enumerate(points):
@@ -242,9 +232,8 @@ def heat_map(
         axes.set_xticks(range(len(columns)), labels, rotation=45, ha="left", rotation_mode="anchor")
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
-        _label_rows(axes, [*map(spell, rows)])
 
-    return _figure(heading, _rows_height(len(rows)), [*rows, *columns], draw)
+    return _figure(heading, _rows_height(len(rows)), rows, columns, draw)
 
 
 def shade(share: float) -> str:
@@ -253,12 +242,23 @@ def shade(share: float) -> str:
 
 
 def _figure(
-    heading: Heading, height: float, labels: Iterable[str], draw: Callable[[Any, fonts.StandIns], None]
+    heading: Heading, height: float, rows: Sequence[str], labels: Iterable[str], draw: Callable[[Any, Any], None]
 ) -> Figure:
-    """Return a figure whose caption spells out any of its `labels` that can't be drawn."""
-    stand_ins = fonts.StandIns(labels)
-    caption = f"{heading.caption} {stand_ins.caption}".strip()
-    return Figure(heading.name, heading.title, caption, height, lambda canvas: draw(canvas, stand_ins))
+    """Add the rows' labels and a legend to a chart. Its caption spells out any label that can't be drawn."""
+    spell = fonts.StandIns([*rows, *labels])
+
+    def draw_all(canvas: Any) -> None:
+        axes = canvas.subplots()
+        draw(axes, spell)
+        if rows:
+            axes.set_yticks(range(len(rows)), [_wrap(_shorten(spell(row), 2 * LABEL_WIDTH - 6)) for row in rows])
+            axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
+        handles, names = axes.get_legend_handles_labels()
+        if names:
+            columns = 2 if max(map(cell_len, names)) > 17 else 3
+            canvas.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=8.5)
+
+    return Figure(heading.name, heading.title, f"{heading.caption} {spell.caption}".strip(), height, draw_all)
 
 
 def _rows_height(rows: int, series: int = 1) -> float:
@@ -266,9 +266,10 @@ def _rows_height(rows: int, series: int = 1) -> float:
     return 1.0 + 0.2 * (series // 3) + rows * max(0.06 + 0.19 * series, 0.33)
 
 
-def _tint(colour: str) -> tuple[float, ...]:
-    """Return a lighter colour, on which black dots stand out."""
-    return tuple(0.4 + 0.6 * channel / 255 for channel in bytes.fromhex(colour[1:]))
+def _bar_style(i: int) -> dict[str, Any]:
+    """Return the style of a series of bars. Its colour is lightened, so that black dots stand out on it."""
+    colour = tuple(0.4 + 0.6 * channel / 255 for channel in bytes.fromhex(PALETTE[i % len(PALETTE)][1:]))
+    return {"color": colour, "hatch": HATCHES[i % len(HATCHES)], "edgecolor": "white", "linewidth": 0}
 
 
 def _within(limits: Bounds, bounds: Bounds) -> Bounds:
@@ -298,7 +299,7 @@ def _draw_uncertainty(
         # They are not clipped, so that a seed at the end of the metric's range shows whole.
         dots = axes.scatter(xs, ys, 7, colour, linewidths=0, zorder=4, clip_on=False)
         axes.autoscale_view()
-        dots.set_offset_transform(offset_copy(axes.transData, axes.figure, x=6 * vertical, units="points"))
+        dots.set_offset_transform(offset_copy(axes.transData, axes.figure, x=6 if vertical else 0, units="points"))
 
 
 def _label_points(axes: Any, points: Mapping[float, Point]) -> None:
@@ -315,22 +316,11 @@ def _styles() -> Iterator[dict[str, Any]]:
     return ({"color": colour, "marker": marker, "linestyle": line} for colour, marker, line in styles)
 
 
-def _label_rows(axes: Any, rows: Sequence[str]) -> None:
-    axes.set_yticks(range(len(rows)), [_wrap(_shorten(row, 2 * LABEL_WIDTH - 6)) for row in rows])
-    axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
-
-
-def _legend(canvas: Any, axes: Any) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    if labels:
-        columns = 2 if max(map(cell_len, labels)) > 17 else 3
-        canvas.legend(handles, labels, loc="outside upper center", ncols=columns, fontsize=8.5)
-
-
 def _shorten(label: str, width: int = LABEL_WIDTH + 6) -> str:
     """Remove the middle of a long label, because long labels tend to differ at their ends."""
     label = f" {label}" if label.startswith("_") else label  # matplotlib's legends skip labels that start with _
-    letters, kept = regex.findall(r"\X", label), _letters_that_fit(label, width)  # a letter keeps its marks
+    letters = regex.findall(r"\X", label)  # a letter keeps its marks
+    kept = _letters_that_fit(label, width)
     if len(letters) <= kept:
         return label
     return "".join([*letters[: kept // 3], "…", *letters[kept // 3 + 1 - kept :]])

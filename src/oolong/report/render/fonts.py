@@ -23,8 +23,10 @@ def undrawable(labels: Iterable[str]) -> list[str]:
     for label in labels:
         spans: list[tuple[int, int]] = []
         for word in (word for word in _WORD.finditer(label) if _family_for(word[0]) is None):
-            continues = spans and label[spans[-1][1] : word.start()].isspace()
-            spans.append((spans.pop()[0] if continues else word.start(), word.end()))
+            if spans and label[spans[-1][1] : word.start()].isspace():
+                spans[-1] = (spans[-1][0], word.end())
+            else:
+                spans.append(word.span())
         phrases += [label[start:end] for start, end in spans]
     return list(dict.fromkeys(phrases))
 
@@ -46,7 +48,7 @@ class StandIns:
         """A sentence that spells out the numbers, or "" if there are none."""
         # The isolates keep a right-to-left phrase from reordering the numbers around it.
         key = "; ".join(f"{number} is \u2068{phrase}\u2069" for phrase, number in self.numbers.items())
-        return key and f"No installed font can draw some labels, so numbers stand in for them: {key}."
+        return f"No installed font can draw some labels, so numbers stand in for them: {key}." if key else ""
 
 
 def assign_fonts(canvas: Any) -> None:

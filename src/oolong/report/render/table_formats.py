@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from oolong.common.iteration import batched
 from oolong.common.table import text_table
-from oolong.report.render.blocks import Entry, Number, Table
+from oolong.report.render.blocks import Entry, Number, Table, estimates_in
+from oolong.report.statistics.bootstrap import Estimate
 
 LONG_TEXT = 40  # characters; a column with longer cells wraps
 PAGE_ROWS = 39  # the table rows that fit on a LaTeX page
@@ -55,7 +56,7 @@ def latex(table: Table) -> str:
         rows[-1] = f"\\midrule\n{rows[-1]}"
     lines = []
     for i, part in enumerate(batched(rows, PAGE_ROWS // (3 if any(wraps) else 1))):
-        caption = f"{table.title}, continued." if i else f"{table.title}. {table.note}"
+        caption = f"{table.title}{', continued' if i else ''}. {table.note}"
         lines += [r"\begin{table}", r"\centering\small", _FIT_TO_LINE, rf"\begin{{tabular}}{{{layout}}}"]
         lines += [r"\toprule", header, r"\midrule", *part, r"\bottomrule"]
         lines += [r"\end{tabular}}", rf"\caption{{{escape(caption)}}}", r"\end{table}"]
@@ -67,15 +68,28 @@ def table_csv(table: Table) -> str:
     columns: list[list[object]] = []
     for i, (title, *entries) in enumerate(zip(table.header, *table.all_rows, strict=True)):
         if table.header.count(title) > 1:  # prefix a repeated `drop` or `relative` with the regime to its left
-            title = f"{next((name for name in table.header[i::-1] if table.header.count(name) == 1), i)} {title}"
+            distinct = [name for name in table.header[:i] if table.header.count(name) == 1]
+            title = f"{distinct[-1] if distinct else i} {title}"
         columns.append([title, *(entry.value if isinstance(entry, Number) else entry for entry in entries)])
         estimates = [getattr(entry, "estimate", None) for entry in entries]
         for part in ("margin", "low", "high", "marks"):
             values = [getattr(source, part, None) for source in (entries if part == "marks" else estimates)]
             if any(value not in (None, "") for value in values):
                 columns.append([f"{title} {part}", *values])
+    columns.append(["stale", *(_is_stale(table, row) for row in table.all_rows)])
     header, *rows = zip(*columns, strict=True)
     return csv_text(header, rows)
+
+
+def _is_stale(table: Table, row: Sequence[Entry]) -> bool:
+    estimates = estimates_in(row)
+    return any(estimate.is_stale for estimate in estimates) if estimates else table.is_stale
+
+
+def estimates_csv(header: Sequence[str], rows: Iterable[tuple[Sequence[object], Estimate]]) -> str:
+    """Return CSV with a row for each estimate, after its labels. `header` names the labels and then the estimate."""
+    values = ([*labels, estimate.mean, estimate.low, estimate.high, estimate.is_stale] for labels, estimate in rows)
+    return csv_text([*header, "low", "high", "stale"], values)
 
 
 def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

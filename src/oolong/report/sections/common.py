@@ -3,22 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from oolong.report.render.blocks import ONE_SEED, Number, legend, score_of
+from oolong.report.grouping import group_by
+from oolong.report.render.blocks import ONE_SEED, legend, score_of
 from oolong.report.render.drawing import Point
-from oolong.report.statistics.bootstrap import ALPHA, Estimate
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.bootstrap import ALPHA, SHARES, Estimate
+from oolong.report.statistics.panels import Cell, Panel, flags_of
 
 MAX_SEPARATE = 4  # the most models and sizes that get their own figures; more than this are only shown side by side
 MAX_NAMED = 3  # the most effects that one paragraph of the finding spells out
 PERCENT = "z.1%"  # the format of every relative drop, so that one effect reads the same everywhere
+SHARE_RANGE = f"between {SHARES[0]:.0%} and {SHARES[1]:.0%}"
 
 
 def by_subject(panels: list[Panel]) -> list[list[Panel]]:
     """Group the panels by model and training size."""
-    groups: dict[str, list[Panel]] = {}
-    for panel in panels:
-        groups.setdefault(panel.subject, []).append(panel)
-    return list(groups.values())
+    return list(group_by(panels, lambda panel: panel.subject).values())
 
 
 def headline_panels(panels: list[Panel]) -> list[Panel]:
@@ -33,9 +32,8 @@ def task_panels(panels: list[Panel]) -> list[Panel]:
 
 def parallel_sets(group: list[Panel]) -> list[list[Panel]]:
     """Return the panels of each task that has several evaluation sets. XNLI's languages count as one task."""
-    tasks: dict[tuple[str, str], list[Panel]] = {}
-    for panel in (panel for panel in group if len(panel.tasks) == 1):
-        tasks.setdefault(("xnli" if panel.task.startswith("xnli/") else panel.tasks[0], panel.metric), []).append(panel)
+    single = (panel for panel in group if len(panel.tasks) == 1)
+    tasks = group_by(single, lambda panel: ("xnli" if panel.task.startswith("xnli/") else panel.tasks[0], panel.metric))
     return [panels for panels in tasks.values() if len(panels) > 1]
 
 
@@ -48,14 +46,16 @@ def task_and_set(panel: Panel) -> tuple[str, str]:
 
 def regime_phrase(regime: str) -> str:
     """Return the words that tell a regime from direct fine-tuning in a sentence, with a leading space."""
-    return " after continued pretraining" * (regime == "continued")
+    return " after continued pretraining" if regime == "continued" else ""
 
 
 def format_estimate(estimate: Estimate, absolute: bool = False) -> str:
     """Return an estimate as a sentence gives it. With `absolute`, a negative one is negated along with its interval."""
     sign = -1 if absolute and estimate.mean < 0 else 1
     low, high = sorted([sign * estimate.low, sign * estimate.high])
-    return f"{sign * estimate.mean:z.3f}{ONE_SEED * (estimate.seeds == 1)} (95% CI {low:z.3f} to {high:z.3f})"
+    one_seed = ONE_SEED if estimate.seeds == 1 else ""
+    stale = ", stale" if estimate.is_stale else ""
+    return f"{sign * estimate.mean:z.3f}{one_seed} (95% CI {low:z.3f} to {high:z.3f}{stale})"
 
 
 def describe_significance(p_values: Mapping[str, float | None], noun: str) -> Iterator[str]:
@@ -67,7 +67,7 @@ def describe_significance(p_values: Mapping[str, float | None], noun: str) -> It
 
 
 def to_point(estimate: Estimate | None, label: str = "") -> Point | None:
-    return estimate and Point(estimate.mean, label, (estimate.low, estimate.high), estimate.by_seed)
+    return Point(estimate.mean, label, (estimate.low, estimate.high), estimate.by_seed) if estimate else None
 
 
 def score_point(cell: Cell, label: str = "") -> Point:
@@ -77,8 +77,7 @@ def score_point(cell: Cell, label: str = "") -> Point:
 
 def describe_flags(*panels: Panel) -> str:
     """Return the legend of the flags in these panels with a leading space, or "" if there are none."""
-    flags = "".join(cell.flags for panel in panels for cell in panel.cells if cell.score)
-    return f" {legend([[Number(0, marks=flags)]])}".rstrip()
+    return f" {legend(flags_of(cell for panel in panels for cell in panel.cells if cell.score))}".rstrip()
 
 
 def describe_error_bars(*panels: Panel) -> str:

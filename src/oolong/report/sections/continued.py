@@ -1,18 +1,20 @@
 """The "Continued pretraining" section: how much of each condition's drop it recovered."""
 
+from dataclasses import replace
+
 from oolong.report.published import paper
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
-from oolong.report.sections.common import by_subject
+from oolong.report.sections.common import SHARE_RANGE, by_subject
 from oolong.report.statistics.bootstrap import Estimate, gap_closed
 from oolong.report.statistics.factors import shifts_of
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel, flags_of
 
 HEADER = ["task", "condition", "direct", "continued", "gap closed"]
 CAPTION = (
     "Gap closed is the gain from continued pretraining, as a share of the drop under direct fine-tuning. It includes "
     "any gain that the unshifted condition has too. It is blank unless the drop is clearly above zero, both regimes "
-    f"have the same seeds, and the share is between -100% and 150%. {INTERVAL_NOTE}"
+    f"have the same seeds, and the share is {SHARE_RANGE}. {INTERVAL_NOTE}"
 )
 PUBLISHED_NOTE = (
     f"The published share is roberta-base's, after {paper.CORPUS_WORDS:,} words. It is blank where the published drop "
@@ -28,13 +30,14 @@ def continued_pretraining(results: Results, panels: list[Panel]) -> Section:
         if all(direct.condition == panel.control for panel, direct, _ in pairs):
             continue
         rows = [_row(results, *each) for each in pairs]
-        if any(row[-1] for row in rows):
-            header, caption = [*HEADER, "published"], f"{CAPTION} {PUBLISHED_NOTE}"
-        else:
-            header, caption, rows = HEADER, CAPTION, [row[:-1] for row in rows]
-        subject, folded = group[0].subject, bool(tables) or len(rows) > 26
+        subject = group[0].subject
         title = f"What continued pretraining recovers, for {subject}"
-        tables.append(Table(f"continued {subject}", title, header, rows, caption, folded=folded, printed=not folded))
+        folded = bool(tables) or len(rows) > 26
+        table = Table(f"continued {subject}", title, HEADER, rows, CAPTION, folded=folded, printed=not folded)
+        if any(row[-1] for row in rows):
+            tables.append(replace(table, header=[*HEADER, "published"], caption=f"{CAPTION} {PUBLISHED_NOTE}"))
+        else:
+            tables.append(replace(table, rows=[row[:-1] for row in rows]))
     return Section("Continued pretraining", tables)
 
 
@@ -48,7 +51,7 @@ def _in_both_regimes(panel: Panel) -> list[tuple[Cell, Cell]]:
 
 def _row(results: Results, panel: Panel, direct: Cell, continued: Cell) -> list[Entry]:
     share = _share(panel, direct, continued)
-    closed = Number.of(share, "z.0%", "".join(sorted({*direct.flags, *continued.flags}))) if share else ""
+    closed = Number.of(share, "z.0%", flags_of([direct, continued])) if share else ""
     published = number(_published_share(results, panel, direct), "z.0%")
     return [panel.task, direct.condition, score_of(direct), score_of(continued), closed, published]
 

@@ -1,17 +1,21 @@
 """The "Diagnosis" section and diagnosis.csv: why each language is hard, with examples and advice."""
 
 from collections.abc import Iterator
+from typing import cast
 
+from oolong.report.grouping import group_by
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
-from oolong.report.render.table_formats import csv_text
+from oolong.report.render.table_formats import estimates_csv
 from oolong.report.results import Results
 from oolong.report.sections.common import describe_error_bars, format_estimate, join_with_and, to_point
 from oolong.report.sections.texts import format_fields
 from oolong.report.statistics.bootstrap import Estimate, Sample
-from oolong.report.statistics.diagnosis import Diagnosis
+from oolong.report.statistics.diagnosis import Diagnosis, find_diagnoses
+from oolong.report.statistics.panels import Panel
+from oolong.store.records import ReorderRecord
 
-COLUMNS = ("model", "task", "language", "part", "estimate", "low", "high")
+COLUMNS = ("model", "task", "language", "part", "estimate")
 VERSIONS = ("A: the source", "B: the source, reordered", "C: the translation, reordered", "D: the translation")
 PARTS_CAPTION = (
     "Order and words sum to the gap. Words holds all that reordering can't reach: vocabulary, morphology, the "
@@ -38,27 +42,22 @@ ADAPTED_ADVICE = ADVICE | {
 }
 
 
-def diagnosis(results: Results, diagnoses: list[Diagnosis]) -> Section:
+def diagnosis(results: Results, panels: list[Panel]) -> Section:
     """Show a figure and two tables for each model and task, and example sentences for each task."""
-    groups: dict[tuple[str, str], list[Diagnosis]] = {}
-    for each in diagnoses:
-        groups.setdefault((each.panel.tasks[0], each.model), []).append(each)
-    blocks, examples = list[Table | Figure](), dict[str, dict[str, Diagnosis]]()
-    for (task, model), group in groups.items():
-        blocks += _blocks(results, f"{model} on {task}", group)
-        examples.setdefault(task, {}).update({each.language: each for each in group})
-    blocks += [table for task, each in examples.items() for table in _examples(results, task, list(each.values()))]
-    paragraphs = [_advice(f"{model} on {task}", group) for (task, model), group in groups.items()]
-    return Section("Diagnosis", blocks, paragraphs, printed=True)
-
-
-def diagnosis_csv(diagnoses: list[Diagnosis]) -> str:
-    rows = (
-        [each.model, each.panel.tasks[0], each.language, part, estimate.mean, estimate.low, estimate.high]
+    diagnoses = find_diagnoses(results, panels)
+    groups = group_by(diagnoses, lambda each: f"{each.model} on {each.panel.tasks[0]}")
+    blocks = [block for subject, group in groups.items() for block in _blocks(results, subject, group)]
+    for task, group in group_by(diagnoses, lambda each: each.panel.tasks[0]).items():
+        blocks += _examples(results, task, list({each.language: each for each in group}.values()))
+    paragraphs = [_advice(results, subject, group) for subject, group in groups.items()]
+    estimates = (
+        ([each.model, each.panel.tasks[0], each.language, part], estimate)
         for each in diagnoses
         for part, estimate in _estimates(each).items()
     )
-    return csv_text(COLUMNS, rows)
+    is_planned = any("diagnosis" in run for run in results.runs)
+    files = {"diagnosis.csv": estimates_csv(COLUMNS, estimates)} if is_planned else {}
+    return Section("Diagnosis", blocks, paragraphs, printed=True, files=files)
 
 
 def _estimate(sample: Sample) -> Estimate:
@@ -72,8 +71,10 @@ def _estimates(diagnosis: Diagnosis) -> dict[str, Estimate]:
 
 
 def _blocks(results: Results, subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
-    panel, estimates = group[0].panel, [*map(_estimates, group)]
-    name, title = f"diagnosis {subject}", f"The gap of {subject}, by cause"
+    panel = group[0].panel
+    estimates = [_estimates(each) for each in group]
+    name = f"diagnosis {subject}"
+    title = f"The gap of {subject}, by cause"
     parts = {part: [each[part].mean for each in estimates] for part in ("order", "words")}
     totals = [point for d, each in zip(group, estimates, strict=True) if (point := to_point(each["gap"], d.flags))]
     heading = drawing.Heading(name, title, describe_error_bars(panel))
@@ -95,39 +96,47 @@ def _blocks(results: Results, subject: str, group: list[Diagnosis]) -> Iterator[
     yield Table(f"versions {subject}", f"The four versions, for {subject}", header, rows, caption, folded=True)
 
 
+def _reordering(results: Results, diagnosis: Diagnosis) -> ReorderRecord | None:
+    return cast(ReorderRecord | None, results.records.get(diagnosis.versions[1].rows[0]["text"]))
+
+
 def _link_statistics(results: Results, diagnosis: Diagnosis) -> list[Entry]:
-    record = results.evaluation_text(diagnosis.versions[1].rows[0])
-    return [number(share, ".0%") for share in (*record.get("linked", [None, None]), record.get("swapped"))]
+    record = _reordering(results, diagnosis)
+    return [number(share, ".0%") for share in (*record["linked"], record["swapped"])] if record else []
 
 
 def _examples(results: Results, task: str, diagnoses: list[Diagnosis]) -> Iterator[Table]:
     rows: list[list[Entry]] = []
     for each in diagnoses:
-        for example in results.evaluation_text(each.versions[1].rows[0]).get("examples", ()):
+        record = _reordering(results, each)
+        for example in record["examples"] if record else []:
             for version, cell in zip(VERSIONS, each.versions, strict=True):
                 texts = results.texts(cell.rows[0], only=[example]) or []
                 rows += [[each.language, version, format_fields(fields)] for fields in texts]
     caption = "The examples are chosen by their length alone, so their links are no better than the others'."
     if rows:
-        title, header = f"Examples of {task} in the four versions", ["language", "version", "text"]
+        title = f"Examples of {task} in the four versions"
+        header = ["language", "version", "text"]
         yield Table(f"diagnosis examples {task}", title, header, rows, caption, folded=len(rows) > 16)
 
 
-def _advice(subject: str, group: list[Diagnosis]) -> str:
+def _advice(results: Results, subject: str, group: list[Diagnosis]) -> str:
     """Return a sentence for each piece of advice, which names the languages that it is for."""
-    languages: dict[str, list[str]] = {}
-    for each in group:
-        gap = format_estimate(_estimate(each.parts["gap"]))
-        languages.setdefault(_main_cause(each), []).append(each.language + f", whose gap is {gap}" * (len(group) == 1))
-    advice = ADAPTED_ADVICE if group[0].versions[0].rows[0]["adapted"] else ADVICE
-    sentences = (f"In {join_with_and(names)}, {advice[cause]}." for cause, names in languages.items())
-    return " ".join([f"For {subject}:", *sentences])
+    is_adapted = "adapted" in results.record_of(group[0].versions[0].rows[0])["settings"]
+    advice = ADAPTED_ADVICE if is_adapted else ADVICE
+    sentences = [f"For {subject}:"]
+    for cause, alike in group_by(group, _main_cause).items():
+        languages = join_with_and([each.language for each in alike])
+        if len(group) == 1:
+            languages += f", whose gap is {format_estimate(_estimate(group[0].parts['gap']))}"
+        sentences.append(f"In {languages}, {advice[cause]}.")
+    return " ".join(sentences)
 
 
 def _main_cause(diagnosis: Diagnosis) -> str:
-    parts, source = diagnosis.parts, diagnosis.versions
-    lead = _estimate(source[1].higher_is_better_scores - source[2].higher_is_better_scores)  # words − order
-    if _estimate(parts["gap"]).low <= 0:
+    _, b, c, _ = diagnosis.versions
+    lead = _estimate(b.higher_is_better_scores - c.higher_is_better_scores)  # words − order
+    if _estimate(diagnosis.parts["gap"]).low <= 0:
         return "none"
     if lead.low > 0:
         return "words"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, ONE_SEED, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import (
@@ -26,7 +27,7 @@ from oolong.report.statistics.factor_costs import (
     rank_factors,
 )
 from oolong.report.statistics.factors import strength_of
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel, flags_of
 
 Ranking = dict[str, list[FactorCost]]  # for each regime, the factors from the most to the least costly
 
@@ -36,7 +37,8 @@ def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -
 
     `from_original` has the same panels with their drops measured from the unshifted condition, whatever the reference.
     """
-    groups, rankings = by_subject(panels), dict[Panel, Ranking]()
+    groups = by_subject(panels)
+    rankings: dict[Panel, Ranking] = {}
     originals = {group[0].subject: group for group in by_subject(from_original)}
     for panel in (group[0] for group in groups if not group[0].control_is_shifted):
         if ranking := {regime: ranked for regime in panel.regimes if (ranked := rank_factors(results, panel, regime))}:
@@ -53,7 +55,7 @@ def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -
     if any(ONE_SEED in paragraph for paragraph in paragraphs):
         paragraphs.append(f"Numbers marked {ONE_SEED} come from one seed. Another seed may give different numbers.")
     tables = [_factor_table(results, p, ranking, folded=i > 0) for i, (p, ranking) in enumerate(rankings.items())]
-    return Section("Finding", tables, paragraphs)
+    return Section("Finding", tables, paragraphs, printed=True)
 
 
 def _describe_subject(
@@ -77,18 +79,23 @@ def _effects(panel: Panel, regime: str) -> list[tuple[Cell, Estimate]]:
 
 def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
     """Yield sentences on the conditions with the largest effects, and on what weakens them."""
-    effects, control = _effects(panel, regime), panel.cell(panel.control, regime)
+    effects = _effects(panel, regime)
+    control = panel.cell(panel.control, regime)
     assert control
-    (top, drop), *others = named = effects[:MAX_NAMED]
-    before, after = control.sample.mean, top.sample.mean
-    verb = "lowers" if after < before else "raises" if after > before else "leaves"
-    scores = f"at {before:z.3f}" if after == before else f"from {before:z.3f} to {after:z.3f}"
+    named = effects[:MAX_NAMED]
+    (top, drop), *others = named
+    before = control.sample.mean
+    after = top.sample.mean
     metric = "mean score" if len(panel.tasks) > 1 else panel.metric_label
     task = f"{len(panel.tasks)} tasks" if len(panel.tasks) > 1 else panel.task
     lead = f"{top.condition} has the largest measured effect: it" if others else top.condition
-    scores += f", compared with {panel.control}" * panel.control_is_shifted
-    change = f"{verb} the {metric} {scores}, {_describe_drop(top, drop)}"
-    yield f"For {panel.subject} on {task}{regime_phrase(regime)}, {lead} {change}."
+    if after == before:
+        change = f"leaves the {metric} at {before:z.3f}"
+    else:
+        change = f"{'lowers' if after < before else 'raises'} the {metric} from {before:z.3f} to {after:z.3f}"
+    if panel.control_is_shifted:
+        change += f", compared with {panel.control}"
+    yield f"For {panel.subject} on {task}{regime_phrase(regime)}, {lead} {change}, {_describe_drop(top, drop)}."
     if others:
         clauses = "; and ".join(f"{cell.condition}, with {_describe_drop(cell, drop)}" for cell, drop in others)
         yield f"Next {'come' if len(others) > 1 else 'comes'} {clauses}."
@@ -143,19 +150,17 @@ def _top_factor(panel: Panel, regime: str, ranked: list[FactorCost]) -> FactorCo
 def _task_phrase(panel: Panel) -> str:
     if len(panel.tasks) > 1:
         return f"the {panel.task}"
-    # A task with several evaluation sets already names the set in brackets.
-    return (
-        f"{panel.task} ({panel.metric_label})"
-        if panel.task in panel.tasks
-        else f"{panel.task}, in {panel.metric_label}"
-    )
+    if panel.task in panel.tasks:
+        return f"{panel.task} ({panel.metric_label})"
+    return f"{panel.task}, in {panel.metric_label}"  # the task's label already names its set in brackets
 
 
 def _describe_briefly(panels: list[Panel]) -> Iterator[str]:
     """Yield one paragraph with the largest effect on each model and size, in its first regime that has any."""
     sentences = []
     for panel in panels:
-        for cell, drop in [effect for regime in panel.regimes for effect in _effects(panel, regime)][:1]:
+        if effects := [effect for regime in panel.regimes for effect in _effects(panel, regime)]:
+            cell, drop = effects[0]
             subject = f"{panel.subject} on {_task_phrase(panel)}{regime_phrase(cell.regime)}"
             sentences.append(f"For {subject}, {cell.condition} has the largest effect, {_describe_drop(cell, drop)}.")
     if sentences:
@@ -172,34 +177,36 @@ def _describe_best_repair(results: Results, panel: Panel) -> Iterator[str]:
         rivals = [item for item in measured if (item[2].condition, item[2].regime) == (first.condition, first.regime)]
         blind, closed, cell = max(rivals, key=lambda item: (item[0], item[1].mean))
         kind = "blind repair" if blind else "repair"
-        regime = f", in the {cell.regime} regime" * (len(panel.regimes) > 1)
+        regime = f", in the {cell.regime} regime" if len(panel.regimes) > 1 else ""
         repair = f"the best {kind}, {cell.repair}," if len(rivals) > 1 else f"the {kind} {cell.repair}"
         yield f"After {cell.condition}{regime}, {repair} recovers {Number.of(closed, 'z.0%')} of the drop."
 
 
 def _describe_best_models(panels: list[Panel]) -> Iterator[str]:
     """Yield a sentence for each task that names its best model, at the largest size and under the first condition."""
-    for task in dict.fromkeys(panel.task for panel in panels if len(panel.tasks) == 1):
-        on_task = [panel for panel in panels if panel.task == task]
-        size, condition = max(on_task, key=lambda panel: panel.examples).size, on_task[0].cells[0].name
+    for task, on_task in group_by((p for p in panels if len(p.tasks) == 1), lambda panel: panel.task).items():
+        size = max(on_task, key=lambda panel: panel.examples).size
+        condition = on_task[0].cells[0].name
         cells = [(p.model, cell) for p in on_task if p.size == size for cell in p.cells if cell.name == condition]
         scored = [(f"{cell.with_regime(model)} ({Number.of(cell.score)})", cell) for model, cell in cells if cell.score]
-        if len(scored) > 1:
-            (leader, best), (runner_up, second), *rest = sorted(
-                scored, key=lambda pair: -pair[1].higher_is_better_scores.mean
-            )
-            lead = (best.higher_is_better_scores - second.higher_is_better_scores).estimate()
-            where = task + f" with {size}" * bool(size) + f", under {condition}" * (condition != on_task[0].control)
-            so_far = " so far" * (len(scored) < len(cells))
-            worst = f" The worst is {rest[-1][0]}." if rest else ""
-            if lead and math.isclose(lead.mean, 0, abs_tol=1e-12):
-                verdict = f"{leader} and {runner_up} tie{so_far}"
-            elif lead and lead.is_testable:
-                qualifier = "" if lead.is_above_zero(ALPHA / (len(scored) - 1)) else "but not "
-                verdict = f"{leader} scores best{so_far}, {qualifier}significantly better than {runner_up}"
-            else:
-                verdict = f"{leader} scores best{so_far}, ahead of {runner_up}; a test needs more seeds or examples"
-            yield f"On {where}, {verdict}.{worst} {INTERVAL_NOTE}"
+        if len(scored) < 2:
+            continue
+        scored.sort(key=lambda pair: -pair[1].higher_is_better_scores.mean)
+        (leader, best), (runner_up, second), *rest = scored
+        lead = (best.higher_is_better_scores - second.higher_is_better_scores).estimate()
+        where = f"{task} with {size}" if size else task
+        if condition != on_task[0].control:
+            where += f", under {condition}"
+        so_far = " so far" if len(scored) < len(cells) else ""
+        worst = f" The worst is {rest[-1][0]}." if rest else ""
+        if lead and math.isclose(lead.mean, 0, abs_tol=1e-12):
+            verdict = f"{leader} and {runner_up} tie{so_far}"
+        elif lead and lead.is_testable:
+            qualifier = "" if lead.is_above_zero(ALPHA / (len(scored) - 1)) else "but not "
+            verdict = f"{leader} scores best{so_far}, {qualifier}significantly better than {runner_up}"
+        else:
+            verdict = f"{leader} scores best{so_far}, ahead of {runner_up}; a test needs more seeds or examples"
+        yield f"On {where}, {verdict}.{worst} {INTERVAL_NOTE}"
 
 
 def _describe_first_score(panel: Panel) -> str:
@@ -219,7 +226,8 @@ def _factor_table(results: Results, panel: Panel, ranking: Ranking, folded: bool
             row += entries.get(factor, ["missing", ""])
     grouped = (cost for cost in costs if [cell.condition for cell in cost.cells] != [cost.factor])
     conditions = "; ".join(dict.fromkeys(map(_list_conditions, grouped)))
-    caption = f"A factor's cost is the mean drop of its conditions{conditions and f' ({conditions})'}. {INTERVAL_NOTE}"
+    listed = f" ({conditions})" if conditions else ""
+    caption = f"A factor's cost is the mean drop of its conditions{listed}. {INTERVAL_NOTE}"
     if partial := dict.fromkeys(cell.condition for cell in panel.cells if strength_of(results, cell.condition) < 1):
         caption += f" Left out, because of partial strength: {'; '.join(partial)}."
     if missing := [f"{cell.condition}, {regime}" for regime in ranking for cell in cells_without_drop(panel, regime)]:
@@ -231,8 +239,8 @@ def _factor_table(results: Results, panel: Panel, ranking: Ranking, folded: bool
 
 
 def _cost_entries(cost: FactorCost) -> list[Entry]:
-    flags = "".join(sorted({flag for cell in cost.cells for flag in cell.flags}))
-    return [Number.of(cost.drop, marks="*" * cost.is_significant + flags), number(cost.relative, PERCENT)]
+    star = "*" if cost.is_significant else ""
+    return [Number.of(cost.drop, marks=star + flags_of(cost.cells)), number(cost.relative, PERCENT)]
 
 
 def _list_conditions(cost: FactorCost) -> str:

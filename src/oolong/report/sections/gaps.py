@@ -15,7 +15,7 @@ from oolong.report.sections.common import (
     regime_phrase,
 )
 from oolong.report.statistics.bootstrap import Estimate, Sample, corrected_p_values
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel
 
 
 def describe_gaps(results: Results, group: list[Panel]) -> Iterator[str]:
@@ -23,7 +23,8 @@ def describe_gaps(results: Results, group: list[Panel]) -> Iterator[str]:
     for first, *others in parallel_sets(group):
         for regime in first.regimes:
             condition = first.control or first.cells[0].condition
-            if not ((reference := first.cell(condition, regime)) and reference.score):
+            reference = first.cell(condition, regime)
+            if not reference or not reference.score:
                 continue
             gaps = []
             for panel in others:
@@ -48,7 +49,7 @@ def gap(reference: Sample, other: Sample, is_paired: bool) -> Estimate | None:
 
 def _has_same_examples(results: Results, one: Cell, other: Cell) -> bool:
     """Return whether two sets have the same gold labels in the same order, as translations of one set do."""
-    if one.rows[0]["examples"] != other.rows[0]["examples"]:
+    if one.rows[0]["evaluation"]["examples"] != other.rows[0]["evaluation"]["examples"]:
         return False
     first, second = (results.predictions(cell.rows[0]) for cell in (one, other))
     return first is not None and second is not None and list(first.gold) == list(second.gold)
@@ -57,14 +58,16 @@ def _has_same_examples(results: Results, one: Cell, other: Cell) -> bool:
 def _set_name(panel: Panel, cell: Cell, compared_with: Panel) -> str:
     """Name the panel by its evaluation set, or by its task if the other panel's task is a different one."""
     is_one_task = panel.tasks == compared_with.tasks and not panel.task.startswith("xnli/")
-    return str(cell.rows[0]["eval_set"]) if is_one_task else panel.task
+    return cell.rows[0]["eval_set"] if is_one_task else panel.task
 
 
 def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Estimate, bool]]) -> str:
     gaps = sorted(gaps, key=lambda item: -abs(item[1].mean))
-    clauses, p_values = [], dict[str, float | None]()
+    named = gaps[:MAX_NAMED]
+    clauses = []
+    p_values = {}
     corrected = corrected_p_values([estimate for _, estimate, _ in gaps])
-    for (name, estimate, _), p_value in zip(gaps[:MAX_NAMED], corrected, strict=False):
+    for (name, estimate, _), p_value in zip(named, corrected, strict=False):
         direction = "lower" if estimate.mean < 0 else "higher"
         clauses.append(f"{direction} on {name} than on {reference} by {format_estimate(estimate, absolute=True)}")
         p_values[name] = p_value
@@ -72,7 +75,6 @@ def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Estimate, boo
     if rest := gaps[MAX_NAMED:]:
         sentences.append(f"No other set differs from {reference} by more than {abs(rest[0][1].mean):.3f}.")
     sentences += describe_significance(p_values, "gap")
-    named = gaps[:MAX_NAMED]
     if paired := [name for name, _, is_paired in named if is_paired]:
         scope = f"For {join_with_and(paired)}, the" if len(paired) < len(named) else "The"
         sentences.append(f"{scope} comparison is paired by example, as the sets have the same labels row for row.")

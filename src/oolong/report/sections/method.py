@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from oolong.report.grouping import group_by
 from oolong.report.render.blocks import Section, Table
 from oolong.report.results import Results
 from oolong.report.statistics.bootstrap import MIN_EXAMPLES, RESAMPLES
@@ -26,13 +27,11 @@ STATISTICS = (
 
 def describe_rate_selection(results: Results) -> str:
     """Say how the learning rate was chosen wherever several were run."""
-    rates: dict[tuple[str, str, str], set[float]] = defaultdict(set)
-    for run in results.runs:
-        rates[run["select"], run["title"], run["task"]].add(run["learning_rate"])
-    names_by_rule: dict[str, list[str]] = defaultdict(list)
-    for (rule, model, task), tried in rates.items():
-        names_by_rule[rule] += [f"{model} on {task}"] if len(tried - {None}) > 1 else []
-    if not (rules := {rule: names for rule, names in names_by_rule.items() if names}):
+    rules: dict[str, list[str]] = defaultdict(list)
+    for (rule, model, task), runs in group_by(results.runs, lambda r: (r["select"], r["title"], r["task"])).items():
+        if len({run["learning_rate"] for run in runs} - {None}) > 1:
+            rules[rule].append(f"{model} on {task}")
+    if not rules:
         return "No learning rate was chosen by a reported score: each run had one, unless a note says otherwise."
     scope = {rule: f" of {', '.join(names)}" if len(rules) > 1 else "" for rule, names in rules.items()}
     return " ".join(f"For each seed{scope[rule]}, the learning rate was chosen {SELECTION[rule]}." for rule in rules)
@@ -47,9 +46,11 @@ def _settings_table(results: Results) -> Table:
     """List the distinct settings of each model and task. They come from the records, not from the study file."""
     groups: dict[tuple[str, str], list[list[object]]] = defaultdict(list)
     for row in (row for row in results.rows if "suffix" not in row):
-        record = results.records[row["key"]]
-        settings, rate = record["settings"], row["learning_rate"] and f"{row['learning_rate']:g}"
-        sizes = [row["train_size"], row["examples"], record["steps"], settings["batch_size"], settings["max_length"]]
+        record = results.record_of(row)
+        settings = record["settings"]
+        rate = f"{row['learning_rate']:g}" if row["learning_rate"] else None
+        sizes = [row["train_size"], row["evaluation"]["examples"], record["steps"]]
+        sizes += [settings["batch_size"], settings["max_length"]]
         values = [row["method"], *sizes, rate, row["seed"], settings["precision"], record["device"]]
         groups[row["title"], row["task"]].append(values)
     rows = []
@@ -66,7 +67,7 @@ def _versions_table(results: Results) -> Table:
     for record in results.records.values():
         for name, version in record["libraries"].items():
             versions[name].add(version)
-        if revision := record.get("settings", {}).get("model_revision"):
+        if revision := record["settings"].get("model_revision"):
             versions[record["model"]].add(revision)
     rows = [[name, ", ".join(sorted(used))] for name, used in versions.items()]
     return Table("versions", "Versions of the libraries and the models", ["name", "version"], rows, folded=True)

@@ -6,9 +6,10 @@ from oolong.report.published.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdic
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject, join_with_and, task_panels
-from oolong.report.statistics.factors import Shifts, shifts_of
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.factors import shifts_of
+from oolong.report.statistics.panels import Cell, Panel
 from oolong.shifts.registry import ORIGINAL
+from oolong.store.records import Shifts
 
 SOURCE = (
     "The published scores are for roberta-base, from Table 2 of Wu, Tamkin and Papadimitriou. That table's column "
@@ -23,9 +24,11 @@ RULES = (
 
 def published(results: Results, panels: list[Panel]) -> Section:
     """Compare each model and size that was fine-tuned under some of the paper's shifts, on some of its tasks."""
-    blocks, groups = list[Table](), by_subject(panels)
-    for group in groups:
-        subject, folded, cells = group[0].subject, bool(blocks), _cells_by_paper_name(results, group)
+    blocks: list[Table] = []
+    for group in by_subject(panels):
+        subject = group[0].subject
+        folded = bool(blocks)
+        cells = _cells_by_paper_name(results, group)
         runs = [run for run in results.runs if run["title"] == group[0].model]
         comparable = {run["task"] for run in runs if paper.is_comparable(run)}
         glue = {key: cell for key, cell in cells.items() if key[0] in comparable}
@@ -39,7 +42,8 @@ def published(results: Results, panels: list[Panel]) -> Section:
         if any(key[2] != ORIGINAL for key in shared):
             blocks.append(_scores_table(subject, shared, folded or len(shared) > 26))
             rows = paper.differences(results, [row for cell in shared.values() for row in cell.rows])
-            title, header = f"Settings that differ from the paper's, for {subject}", ["setting", "here", "published"]
+            title = f"Settings that differ from the paper's, for {subject}"
+            header = ["setting", "here", "published"]
             blocks.append(Table(f"differences {subject}", title, header, rows or [["none"]], folded=folded))
     return Section("Beside the published study", blocks, [SOURCE] if blocks else [])
 
@@ -50,8 +54,8 @@ def _claims_table(subject: str, glue: dict[Key, Cell], xnli: dict[Key, Cell], fo
     suites = ([task.removeprefix("glue/") for task, _, _ in cells] for cells in (glue, xnli) if cells)
     task_lists = (join_with_and(list(dict.fromkeys(tasks))) for tasks in suites)
     caption = f"Scores are means over {', or over '.join(task_lists)}. {RULES}"
-    title, header = f"The paper's claims, for {subject}", ["claim", "verdict", "reason"]
-    return Table(f"claims {subject}", title, header, rows, caption, folded=folded)
+    title = f"The paper's claims, for {subject}"
+    return Table(f"claims {subject}", title, ["claim", "verdict", "reason"], rows, caption, folded=folded)
 
 
 def _cells_by_paper_name(results: Results, group: list[Panel]) -> dict[Key, Cell]:
@@ -66,7 +70,8 @@ def _cells_by_paper_name(results: Results, group: list[Panel]) -> dict[Key, Cell
                 shifts = shifts_of(results, cell.condition)
                 shifts = _without_xnli_details(shifts) if panel.tasks[0].startswith("xnli/") else shifts
                 is_tokenizer = len(shifts) == 1 and shifts[0].keys() == {"shift", "source"}
-                if name := paper.name_in_paper(shifts) or (is_tokenizer and f"tokenizer ({cell.condition})"):
+                other_name = f"tokenizer ({cell.condition})" if is_tokenizer else None
+                if name := paper.name_in_paper(shifts) or other_name:
                     cells.setdefault((panel.tasks[0], cell.regime, name), cell)
     return cells
 
@@ -83,17 +88,18 @@ def _without_xnli_details(shifts: Shifts) -> Shifts:
 def _scores_table(subject: str, cells: dict[Key, Cell], folded: bool) -> Table:
     """Return a table with each score next to the published one."""
     rows: list[list[Entry]] = []
-    for key in (key for key in paper.SCORES if key in cells):
-        (task, regime, _), cell, (mean, deviation) = key, cells[key], paper.SCORES[key]
-        assert cell.score
-        numbers = [Number(mean, ".2f"), Number(deviation, ".2f"), number(cell.score.mean - mean, "+z.2f")]
-        rows.append([cell.condition, task.removeprefix("glue/"), regime, score_of(cell), *numbers])
+    for (task, regime, condition), (mean, deviation) in paper.SCORES.items():
+        cell = cells.get((task, regime, condition))
+        if cell and cell.score:
+            numbers = [Number(mean, ".2f"), Number(deviation, ".2f"), number(cell.score.mean - mean, "+z.2f")]
+            rows.append([cell.condition, task.removeprefix("glue/"), regime, score_of(cell), *numbers])
     rows.sort(key=lambda row: (list(paper.SIZES).index(f"glue/{row[1]}"), row[2] != "direct"))
     header = ["condition", "task", "regime", "here", "published", "published SD", "difference"]
     caption = f"{INTERVAL_NOTE} The published SD is the population standard deviation of three seeds, not an interval."
     title = f"{subject} beside the published scores"
     # With one task and one regime, move them into the title, so that both scores fit on a phone.
     if len({(row[1], row[2]) for row in rows}) == 1:
-        title, header = f"{title} ({rows[0][1]}, {rows[0][2]})", [header[0], *header[3:]]
+        title += f" ({rows[0][1]}, {rows[0][2]})"
+        header = [header[0], *header[3:]]
         rows = [[row[0], *row[3:]] for row in rows]
     return Table(f"published {subject}", title, header, rows, caption, folded=folded)

@@ -1,23 +1,28 @@
 """The "Repairs" section: how much of a condition's drop each repair recovered."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from oolong.config.labels import NO_REPAIR
+from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
-from oolong.report.render.drawing import Point, line_chart
+from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results
-from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, headline_panels, to_point
+from oolong.report.sections.common import MAX_SEPARATE, SHARE_RANGE, describe_error_bars, headline_panels, to_point
 from oolong.report.statistics.bootstrap import Estimate, gap_closed
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel
+from oolong.store.records import REPAIR
 
+COLUMNS = (
+    *("model", "task", "size", "condition", "repair", "regime", "blind"),
+    *("score", "gap_closed", "by_token", "by_type", "read", "unit", "stale"),
+)
 HEADER = ["condition", "repair", "regime", "blind", "score", "gap closed", "map by token", "map by type", "text read"]
 CAPTION = (
     "Gap closed is the repair's gain, as a share of the gap between the unrepaired and unshifted scores. It is blank "
-    "unless the gap is clearly above zero and the share is between -100% and 150%. The map columns give the "
+    f"unless the gap is clearly above zero and the share is {SHARE_RANGE}. The map columns give the "
     "share of tokens, and of distinct tokens (types), that were mapped correctly. A blind repair sees only renumbered "
     "token ids. Every repair gets back the original special-token and token-type embeddings. "
     f"{INTERVAL_NOTE}"
@@ -43,17 +48,29 @@ class RepairOutcome:
         accuracies = [number(share, ".1%") for share in (self.by_token, self.by_type)]
         return [*names, score_of(self.cell), closed, *accuracies, f"{self.read:,.0f} {self.unit}" if self.read else ""]
 
+    def csv_row(self) -> list[object]:
+        estimates = (self.cell.score, self.gap_closed)
+        labels = [self.cell.condition, self.cell.repair, self.cell.regime, self.blind]
+        means = [estimate.mean if estimate else None for estimate in estimates]
+        is_stale = any(estimate.is_stale for estimate in estimates if estimate)
+        return [*labels, *means, self.by_token, self.by_type, self.read, self.unit, is_stale]
+
 
 def repairs(results: Results, panels: list[Panel]) -> Section:
     """Show a table for each panel that has repairs, and figures for the first few models and sizes."""
-    headlines, blocks = headline_panels(panels), list[Table | Figure]()
+    headlines = headline_panels(panels)
+    blocks: list[Table | Figure] = []
+    csv_rows = []
     for panel in panels:
         if outcomes := repair_outcomes(panel, results):
-            rows, title = [outcome.table_row() for outcome in outcomes], f"Repairs of {panel.title}"
+            rows = [outcome.table_row() for outcome in outcomes]
+            title = f"Repairs of {panel.title}"
             folded = panel not in headlines
             blocks.append(Table(f"repairs {panel.title}", title, HEADER, rows, CAPTION, folded=folded, printed=True))
-            blocks += _figures(panel, outcomes) if panel in headlines[:MAX_SEPARATE] else ()
-    return Section("Repairs", blocks)
+            if panel in headlines[:MAX_SEPARATE]:
+                blocks += _figures(panel, outcomes)
+            csv_rows += [[panel.model, panel.task, panel.size, *outcome.csv_row()] for outcome in outcomes]
+    return Section("Repairs", blocks, files={"repairs.csv": csv_text(COLUMNS, csv_rows)} if csv_rows else {})
 
 
 def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
@@ -63,48 +80,50 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
         control, shifted = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
         closed = None
         if control and shifted and shifted.drop and cell.drop:  # then all three have the same seeds
-            closed = gap_closed(
-                control.higher_is_better_scores, shifted.higher_is_better_scores, cell.higher_is_better_scores
-            )
-        records, repair = results.distinct_upstream(cell.rows, "repair"), results.manifest["repairs"][cell.repair]
-        accuracies = [record.get("accuracy", {}) for record in records]
-        by_token, by_type = (_mean(accuracies, key) for key in ("by_token", "by_type"))
-        read, unit = _mean(records, "read"), records[0]["unit"] if records else ""
-        outcomes.append(RepairOutcome(cell, repair["series"], repair["blind"], closed, by_token, by_type, read, unit))
+            closed = gap_closed(*(each.higher_is_better_scores for each in (control, shifted, cell)))
+        records = results.distinct_upstream(cell.rows, REPAIR)
+        accuracies = [record["accuracy"] for record in records if "accuracy" in record]
+        outcome = RepairOutcome(
+            cell,
+            series=results.manifest["repairs"][cell.repair]["series"],
+            blind=results.manifest["repairs"][cell.repair]["blind"],
+            gap_closed=closed,
+            by_token=_mean(accuracy["by_token"] for accuracy in accuracies),
+            by_type=_mean(accuracy["by_type"] for accuracy in accuracies),
+            read=_mean(record["read"] for record in records),
+            unit=records[0]["unit"] if records else "",
+        )
+        outcomes.append(outcome)
     return outcomes
-
-
-def repairs_csv(results: Results, panels: list[Panel]) -> str | None:
-    """Return the text of repairs.csv, or None if the study has no repairs."""
-    header = "model task size condition repair regime blind score gap_closed by_token by_type read unit"
-    rows = []
-    for panel in panels:
-        for outcome in repair_outcomes(panel, results):
-            cell = outcome.cell
-            labels = panel.model, panel.task, panel.size, cell.condition, cell.repair, cell.regime, outcome.blind
-            means = (estimate and estimate.mean for estimate in (cell.score, outcome.gap_closed))
-            rows.append([*labels, *means, outcome.by_token, outcome.by_type, outcome.read, outcome.unit])
-    return csv_text(header.split(), rows) if rows else None
 
 
 def _figures(panel: Panel, outcomes: list[RepairOutcome]) -> Iterator[Figure]:
     """Plot the gap closed and the map's accuracy against the text read, for repairs that differ only in that amount."""
-    series: dict[str, list[RepairOutcome]] = {}
-    for outcome in sorted((o for o in outcomes if o.read), key=lambda o: o.read or 0):
-        regime = f", {outcome.cell.regime}" * (len(panel.regimes) > 1)
-        series.setdefault(f"{outcome.cell.condition} + {outcome.series}{regime}", []).append(outcome)
-    series = {name: group for name, group in series.items() if len(group) > 1}
+
+    def name_of(outcome: RepairOutcome) -> str:
+        name = f"{outcome.cell.condition} + {outcome.series}"
+        return f"{name}, {outcome.cell.regime}" if len(panel.regimes) > 1 else name
+
+    by_amount = sorted((each for each in outcomes if each.read), key=lambda each: each.read or 0)
+    series = {name: group for name, group in group_by(by_amount, name_of).items() if len(group) > 1}
     x_label = " or ".join(sorted({group[0].unit for group in series.values()})) + " read"
-    for y_label, caption, point_of in (
-        ("gap closed", describe_error_bars(panel), lambda o: to_point(o.gap_closed)),
-        ("the map's accuracy", "Weighted by token frequency.", lambda o: o.by_token is not None and Point(o.by_token)),
+    closed: Lines = {}
+    accuracy: Lines = {}
+    for name, group in series.items():
+        for each in group:
+            if point := to_point(each.gap_closed):
+                closed.setdefault(name, []).append((each.read or 0, point))
+            if each.by_token is not None:
+                accuracy.setdefault(name, []).append((each.read or 0, Point(each.by_token)))
+    for lines, y_label, caption in (
+        (closed, "gap closed", describe_error_bars(panel)),
+        (accuracy, "the map's accuracy", "Weighted by token frequency."),
     ):
-        lines = {name: [(o.read or 0, p) for o in group if (p := point_of(o))] for name, group in series.items()}
-        if lines := {name: line for name, line in lines.items() if line}:
-            name, title = f"repairs {panel.title} {y_label}", f"{panel.title}: {y_label}"
-            yield line_chart(name, title, caption, lines, x_label, y_label, log=True, percent=True)
+        if lines:
+            heading = Heading(f"repairs {panel.title} {y_label}", f"{panel.title}: {y_label}", caption)
+            yield line_chart(heading, lines, x_label, y_label, log=True, percent=True)
 
 
-def _mean(records: list[dict[str, Any]], key: str) -> float | None:
-    values = [record[key] for record in records if record.get(key) is not None]
-    return statistics.fmean(values) if values else None
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None

@@ -11,7 +11,7 @@ from oolong.report.results import Results
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
 from oolong.report.statistics.factors import ORDER, factor_of
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel
 
 MAX_BAR_ROWS = 7  # with more conditions than this, the word orders get a figure of their own
 
@@ -20,14 +20,16 @@ def scores(results: Results, groups: list[list[Panel]]) -> Section:
     """Show the first panel of each model and size, as bar charts and as a table."""
     blocks: list[Table | Figure] = []
     for i, (headline, *_) in enumerate(groups):
-        blocks += _score_figures(results, headline) if len(groups) <= MAX_SEPARATE else ()
+        if len(groups) <= MAX_SEPARATE and any(cell.score for cell in headline.cells):
+            blocks += _score_figures(results, headline)
         blocks.append(_panel_table(headline, folded=len(groups) > 2 and i > 0))
     return Section("Scores", blocks)
 
 
 def by_task(groups: list[list[Panel]]) -> Section:
     """Show the separate tasks and evaluation sets of each model and size that has several."""
-    groups, blocks = [group for group in groups if len(group) > 1], list[Table | Figure]()
+    groups = [group for group in groups if len(group) > 1]
+    blocks: list[Table | Figure] = []
     for i, group in enumerate(groups):
         for regime in group[0].regimes:
             if len(groups) <= MAX_SEPARATE:
@@ -45,7 +47,8 @@ def _panel_table(panel: Panel, folded: bool) -> Table:
         rows[cell.name] += [score_of(cell), drop_of(cell), number(cell.relative_drop, PERCENT)]
     tasks = ", ".join(task.removeprefix("glue/") for task in panel.tasks)
     scope = f"The mean is over {tasks}, for the seeds that finished all of them. " if len(panel.tasks) > 1 else ""
-    title, footer = f"{panel.title}, {panel.metric_label}", [f"({panel.baseline_name})", number(panel.baseline)]
+    title = f"{panel.title}, {panel.metric_label}"
+    footer = [f"({panel.baseline_name})", number(panel.baseline)]
     caption = f"{scope}{INTERVAL_NOTE} A drop is measured from the {panel.control_score} of the same regime and seeds."
     return Table(f"scores {panel.title}", title, header, list(rows.values()), caption, footer, folded, printed=True)
 
@@ -59,14 +62,12 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
     if len(rows) > MAX_BAR_ROWS and orders and rest:
         control = [panel.control] if panel.control in rows else []
         parts = {"word order": control + orders, "words and tokenizers": control + rest}
-    for part, names in parts.items() if any(cell.score for cell in panel.cells) else ():
+    for part, names in parts.items():
         series = {regime: [_bar(rows[name][i]) for name in names] for i, regime in enumerate(panel.regimes)}
         plotted = replace(panel, cells=[cell for name in names for cell in rows[name]])
-        title, caption = panel.title + (f", by {part}" if part else ""), _bar_caption("in the same regime", plotted)
-        heading, baseline = (
-            Heading(f"scores {panel.title} {part}", title, caption),
-            (panel.baseline_name, panel.baseline),
-        )
+        title = f"{panel.title}, by {part}" if part else panel.title
+        heading = Heading(f"scores {panel.title} {part}", title, _bar_caption("in the same regime", plotted))
+        baseline = (panel.baseline_name, panel.baseline)
         yield drawing.bars(heading, names, series, panel.metric_label, baseline, panel.bounds)
 
 
@@ -83,11 +84,12 @@ def _bar_caption(scope: str, *panels: Panel) -> str:
 
 def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     """Return a bar chart with a series for each XNLI language, or for each evaluation set of one task."""
-    first, names = panels[0], list(panels[0].by_condition())
+    first = panels[0]
+    names = list(first.by_condition())
     series = {panel.task: [_bar(cell) for cell in panel.cells if cell.regime == regime] for panel in panels}
     baseline = first.baseline if all(panel.baseline == first.baseline for panel in panels) else None
-    title, caption = f"{first.subject}, {regime}: each evaluation set", _bar_caption("on the same set", *panels)
-    heading = Heading(f"sets {first.subject} {regime}", title, caption)
+    title = f"{first.subject}, {regime}: each evaluation set"
+    heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption("on the same set", *panels))
     return drawing.bars(heading, names, series, first.metric_label, (first.baseline_name, baseline), first.bounds)
 
 
@@ -102,15 +104,19 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     """Yield the relative drops by condition and task, as a shaded table for the page and a figure for export."""
 
     def to_entry(cell: Cell) -> Entry:
+        if not cell.drop:
+            return "unpaired" if cell.score else score_of(cell)
         if cell.relative_drop is None:
-            return "n/a" if cell.drop else "unpaired" if cell.score else score_of(cell)
-        return Number(cell.relative_drop, PERCENT, marks=cell.flags, shade=cell.relative_drop)
+            return "n/a"
+        marks = cell.flags + "s" if cell.drop.is_stale and "s" not in cell.flags else cell.flags
+        return Number(cell.relative_drop, PERCENT, marks=marks, shade=cell.relative_drop)
 
     columns, cells = _task_grid(group, regime)
     rows = {name: [*map(to_entry, row)] for name, row in cells.items() if name != group[0].control}
     if not any(isinstance(entry, Number) for row in rows.values() for entry in row):
         return
-    name, title = f"heat {group[0].subject} {regime}", f"{group[0].subject}, {regime}: relative drop by task"
+    name = f"heat {group[0].subject} {regime}"
+    title = f"{group[0].subject}, {regime}: relative drop by task"
     reference = group[0].control_score
     caption = f"Each cell is the share of the {reference} that is lost. Darker cells lose more."
     if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
@@ -129,10 +135,9 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
 def _score_matrix(group: list[Panel], regime: str, folded: bool) -> Table:
     """Return a table of the scores by condition and task."""
     columns, cells = _task_grid(group, regime)
-    metrics = (
-        f"{name}: {panel.metric_label}" for name, panel in zip(columns, group, strict=True) if len(panel.tasks) == 1
-    )
-    title, caption = f"{group[0].subject}, {regime}: scores by task", f"{INTERVAL_NOTE} Metrics: {'; '.join(metrics)}."
+    metrics = [f"{name}: {p.metric_label}" for name, p in zip(columns, group, strict=True) if len(p.tasks) == 1]
+    title = f"{group[0].subject}, {regime}: scores by task"
+    caption = f"{INTERVAL_NOTE} Metrics: {'; '.join(metrics)}."
     rows = [[name, *map(score_of, row)] for name, row in cells.items()]
     footer = ["(baseline)", *(number(panel.baseline) for panel in group)]
     return Table(f"tasks {group[0].subject} {regime}", title, ["condition", *columns], rows, caption, footer, folded)

@@ -1,20 +1,19 @@
 """The curves of a model that is scored many times: at checkpoints of its pretraining, or by a probe at each layer."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-import numpy as np
-
+from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Section, Table, number, score_of
-from oolong.report.render.drawing import Point, line_chart
-from oolong.report.render.table_formats import csv_text
-from oolong.report.results import Results, Row
+from oolong.report.render.drawing import Heading, Lines, Point, line_chart
+from oolong.report.render.table_formats import csv_text, estimates_csv
+from oolong.report.results import Results
 from oolong.report.sections.common import describe_error_bars, task_and_set, to_point
+from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.similarity import similarities
-from oolong.report.statistics.summary import Cell, Panel
 
-CURVE_COLUMNS = ("model", "task", "eval_set", "condition", "repair", "regime", "step", "layer", "score", "low", "high")
-CKA_COLUMNS = ("model", "task", "condition", "repair", "regime", "layer", "cka")
+CURVE_COLUMNS = ("model", "task", "eval_set", "condition", "repair", "regime", "step", "layer", "score")
+CKA_COLUMNS = ("model", "task", "condition", "repair", "regime", "layer", "cka", "stale")
 CKA_CAPTION = (
     "Linear CKA between the mean states of up to 500 examples of the first evaluation set, unshifted and under each "
     "condition, averaged over seeds. 1 means that the states differ only by a rotation and a scale."
@@ -26,108 +25,89 @@ class Series(NamedTuple):
     """A model's last panel on one evaluation set, and its panel at each step or at each layer."""
 
     final: Panel
-    axis: str  # "step" or "layer"
+    axis: Literal["step", "layer"]
     panels: dict[int, Panel]
 
 
-class Similarity(NamedTuple):
-    panel: Panel
-    cell: Cell
-    by_layer: dict[int, np.ndarray]  # each seed's CKA
-
-
-def find_series(panels: list[Panel]) -> list[Series]:
-    """A curve by step is at the top layer, and one by layer is at the last step."""
-    groups: dict[tuple[str, str, str], list[tuple[Panel, Row]]] = {}
-    for panel in panels:
-        if (row := _any_row(panel)) and row.keys() & X_LABELS.keys():
-            groups.setdefault((panel.model.replace(panel.suffix, "", 1), panel.size, panel.task), []).append(
-                (panel, row)
-            )
-    found = []
-    for group in groups.values():
-        for final, last in ((panel, row) for panel, row in group if not panel.suffix):
-            for axis, other in (("step", "layer"), ("layer", "step")):
-                by_x = {row[axis]: panel for panel, row in group if axis in row and row.get(other) == last.get(other)}
-                found += [Series(final, axis, dict(sorted(by_x.items())))] * (len(by_x) > (axis == "step"))
-    return found
-
-
-def _any_row(panel: Panel) -> Row | None:
-    return next((row for cell in panel.cells for row in cell.rows), None)
-
-
-def find_similarities(results: Results, series: list[Series]) -> list[Similarity]:
+def by_step_and_layer(results: Results, panels: list[Panel]) -> list[Section]:
     """The panels must have their drops measured from the unshifted condition."""
-    found = []
-    for panel in (
-        each.final for each in series if each.axis == "layer" and each.final.main and len(each.final.tasks) == 1
-    ):
-        for cell in (cell for cell in panel.cells if cell.condition != panel.control):
-            control = panel.cell(panel.control, cell.regime)
-            if control and len(values := similarities(results, control, cell)):
-                layers = map(int, results.records[cell.rows[0]["key"]]["layers"])
-                found.append(Similarity(panel, cell, dict(zip(layers, values.T, strict=True))))
-    return found
+    found = list(_find_series(panels))
+    by_step = [block for series in found if series.axis == "step" for block in _blocks(series)]
+    by_layer = [block for series in found if series.axis == "layer" for block in _blocks(series)]
+    files = {"curves.csv": _curves_csv(found)} if found else {}
+    cka_rows = []
+    for panel, axis, _ in found:
+        if axis == "layer" and panel.main and len(panel.tasks) == 1:
+            lines, rows = _similarities(results, panel)
+            cka_rows += rows
+            if lines:
+                by_layer += _similarity_blocks(panel, lines)
+    if cka_rows:
+        files["cka.csv"] = csv_text(CKA_COLUMNS, cka_rows)
+    return [Section("Learning from scratch", by_step), Section("Layers", by_layer, files=files)]
 
 
-def by_step(series: list[Series]) -> Section:
-    return Section(
-        "Learning from scratch", [block for each in series if each.axis == "step" for block in _blocks(each)]
-    )
-
-
-def by_layer(series: list[Series], found: list[Similarity]) -> Section:
-    blocks = [block for each in series if each.axis == "layer" for block in _blocks(each)]
-    for panel in dict.fromkeys(each.panel for each in found):
-        curves = {each.cell.with_regime(each.cell.name): each.by_layer for each in found if each.panel is panel}
-        lines = {
-            name: [(x, Point(v.mean(), by_seed=v.tolist())) for x, v in curve.items()] for name, curve in curves.items()
-        }
-        name, title = f"cka {panel.title}", f"{panel.title}: similarity to the states on unshifted text"
-        blocks.append(line_chart(name, title, CKA_CAPTION, lines, "layer", "CKA", bounds=(0, 1), whole_x=True))
-        rows: list[list[Entry]] = [
-            [label, *(number(point.value) for _, point in line)] for label, line in lines.items()
-        ]
-        header = ["condition", *(f"layer {x}" for x in next(iter(curves.values())))]
-        blocks.append(Table(name, f"{title}, as a table", header, rows, CKA_CAPTION, folded=True, printed=True))
-    return Section("Layers", blocks)
+def _find_series(panels: list[Panel]) -> Iterator[Series]:
+    """A curve by step is at the top layer, and one by layer is at the last step."""
+    runs = {panel: cell.rows[0] for panel in panels for cell in panel.cells if cell.rows}  # any run of each panel
+    for group in group_by(
+        runs, lambda panel: (panel.model.replace(panel.suffix, "", 1), panel.size, panel.task)
+    ).values():
+        for final in (panel for panel in group if not panel.suffix):
+            last = runs[final]
+            if "step" in last:
+                steps = {runs[p]["step"]: p for p in group if runs[p].get("layer") == last.get("layer")}
+                if len(steps) > 1:
+                    yield Series(final, "step", dict(sorted(steps.items())))
+            if "layer" in last:
+                layers = {runs[p]["layer"]: p for p in group if runs[p].get("step") == last.get("step")}
+                yield Series(final, "layer", dict(sorted(layers.items())))
 
 
 def _blocks(series: Series) -> Iterator[Table | Figure]:
     final, axis, panels = series
-    cells = {
-        cell.with_regime(cell.name): {x: panel.cells[i] for x, panel in panels.items()}
-        for i, cell in enumerate(final.cells)
-    }
-    lines = {
-        name: [(x, point) for x, cell in row.items() if (point := to_point(cell.score))] for name, row in cells.items()
-    }
-    name, title, caption = (
-        f"{axis} {final.title}",
-        f"{final.title}, by {X_LABELS[axis]}",
-        describe_error_bars(*panels.values()),
-    )
-    yield line_chart(name, title, caption, lines, X_LABELS[axis], final.metric_label, bounds=final.bounds, whole_x=True)
-    rows: list[list[Entry]] = [[label, *map(score_of, row.values())] for label, row in cells.items()]
+    lines: Lines = {}
+    rows: list[list[Entry]] = []
+    for i, cell in enumerate(final.cells):
+        label = cell.with_regime(cell.name)
+        lines[label] = [(x, point) for x, panel in panels.items() if (point := to_point(panel.cells[i].score))]
+        rows.append([label, *(score_of(panel.cells[i]) for panel in panels.values())])
+    title = f"{final.title}, by {X_LABELS[axis]}"
+    heading = Heading(f"{axis} {final.title}", title, describe_error_bars(*panels.values()))
+    yield line_chart(heading, lines, X_LABELS[axis], final.metric_label, bounds=final.bounds, whole_x=True)
     header = ["condition", *(f"{axis} {x}" for x in panels)]
-    yield Table(name, f"{title}, as a table", header, rows, INTERVAL_NOTE, folded=True)
+    yield Table(heading.name, f"{title}, as a table", header, rows, INTERVAL_NOTE, folded=True)
 
 
-def curves_csv(series: list[Series]) -> str:
-    rows = []
-    for panel, final in {panel: each.final for each in series for panel in each.panels.values()}.items():
+def _curves_csv(found: list[Series]) -> str:
+    estimates = []
+    for panel, final in {panel: each.final for each in found for panel in each.panels.values()}.items():
         for cell in panel.cells:
-            if score := cell.score:
+            if cell.score:
                 labels = [final.subject, *task_and_set(panel), cell.condition, cell.repair, cell.regime]
-                rows.append([*labels, *map(cell.rows[0].get, X_LABELS), score.mean, score.low, score.high])
-    return csv_text(CURVE_COLUMNS, rows)
+                estimates.append(([*labels, cell.rows[0].get("step"), cell.rows[0].get("layer")], cell.score))
+    return estimates_csv(CURVE_COLUMNS, estimates)
 
 
-def cka_csv(found: list[Similarity]) -> str:
-    rows = (
-        [panel.subject, panel.tasks[0], cell.condition, cell.repair, cell.regime, layer, float(values.mean())]
-        for panel, cell, by_layer in found
-        for layer, values in by_layer.items()
-    )
-    return csv_text(CKA_COLUMNS, rows)
+def _similarities(results: Results, panel: Panel) -> tuple[Lines, list[list[object]]]:
+    """Return each shifted condition's CKA by layer, as a line and as rows of cka.csv."""
+    lines: Lines = {}
+    rows: list[list[object]] = []
+    for cell in panel.cells:
+        control = panel.cell(panel.control, cell.regime)
+        if control and cell.condition != panel.control and len(values := similarities(results, control, cell)):
+            layers = map(int, results.record_of(cell.rows[0])["layers"])
+            line = [(x, Point(float(v.mean()), by_seed=v.tolist())) for x, v in zip(layers, values.T, strict=True)]
+            lines[cell.with_regime(cell.name)] = list(line)
+            labels = [panel.subject, panel.tasks[0], cell.condition, cell.repair, cell.regime]
+            is_stale = "s" in cell.flags or "s" in control.flags
+            rows += [[*labels, layer, point.value, is_stale] for layer, point in line]
+    return lines, rows
+
+
+def _similarity_blocks(panel: Panel, lines: Lines) -> Iterator[Table | Figure]:
+    heading = Heading(f"cka {panel.title}", f"{panel.title}: similarity to the states on unshifted text", CKA_CAPTION)
+    yield line_chart(heading, lines, "layer", "CKA", bounds=(0, 1), whole_x=True)
+    rows: list[list[Entry]] = [[label, *(number(point.value) for _, point in line)] for label, line in lines.items()]
+    header = ["condition", *(f"layer {x}" for x, _ in next(iter(lines.values())))]
+    yield Table(heading.name, f"{heading.title}, as a table", header, rows, CKA_CAPTION, folded=True, printed=True)

@@ -12,8 +12,9 @@ from oolong.report.render.blocks import Entry, Figure, Section, Table, number
 from oolong.report.results import Results, Row, metric_of
 from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
 from oolong.report.statistics.factors import changes_tokenizer
-from oolong.report.statistics.summary import Cell, Panel
-from oolong.report.unknown_tokens import reliable_records
+from oolong.report.statistics.panels import Cell, Panel
+from oolong.report.unknown_tokens import counts_unknown_tokens, summed
+from oolong.store.records import TOKENIZE, TokenizeRecord
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_CHARACTERS = 240  # a longer text is shortened for display
@@ -29,7 +30,8 @@ def texts(results: Results, panels: list[Panel]) -> Section:
         panel = next((task for task in tasks if task.tasks == ["glue/sst2"]), tasks[0])
         runs = {cell.condition: cell.rows[0] for cell in panel.without_repair(panel.regimes[0]) if cell.rows}
         if len(runs) > 1 and i < MAX_SEPARATE:
-            blocks += _example_table(results, panel, runs) if i == 0 else ()
+            if i == 0:
+                blocks += _example_table(results, panel, runs)
             blocks += _token_counts(results, panel, runs)
             blocks += _broken_examples_table(results, tasks, folded=i > 0)
     has_shifts = any(results.manifest["conditions"].values())
@@ -38,35 +40,35 @@ def texts(results: Results, panels: list[Panel]) -> Section:
 
 def _shorten(text: str) -> str:
     """Truncate a text for display, at a word boundary if it has one."""
-    letters = regex.findall(r"\X", text := " ".join(text.split()))  # a letter keeps its combining marks
+    text = " ".join(text.split())
+    letters = regex.findall(r"\X", text)  # a letter keeps its combining marks
     if len(letters) <= MAX_CHARACTERS:
         return text
     start = "".join(letters[:MAX_CHARACTERS])
-    return f"{start.rpartition(' ')[0] if ' ' in start[len(start) // 2 :] else start} …"
+    if " " in start[len(start) // 2 :]:
+        start = start.rpartition(" ")[0]
+    return f"{start} …"
 
 
 def format_fields(fields: list[str]) -> str:
     return " | ".join(map(_shorten, fields))
 
 
-def _tokenized(results: Results, run: Row) -> dict[str, Any]:
-    """Return the record of the run's tokenised task, or {} if it is missing."""
-    return next(iter(results.tokenized(run)), {})
-
-
 def _example_table(results: Results, panel: Panel, runs: dict[str, Row]) -> Iterator[Table]:
     """Yield a table that shows the same example under each condition. `runs` has one run for each condition."""
     rows: list[list[Entry]] = []
     for condition, run in runs.items():
-        sample, tokens = results.evaluation_text(run).get("sample"), _tokenized(results, run).get("sample")
-        if sample and tokens is not None:
-            settings = results.records[run["key"]]["settings"]
+        shift = results.evaluation_text(run)
+        tokenized = results.tokenized(run)
+        if shift and shift["sample"] and tokenized and "sample" in tokenized[0]:
+            tokens = tokenized[0]["sample"]
+            settings = results.record_of(run)["settings"]
             if changes_tokenizer(results, condition):
                 text = _shorten(" ".join(tokens))
             elif settings["model_shifts"] and not settings["text_shifts"] and "text" not in run:
                 text = "(the same text; only the embeddings change)"
             else:
-                text = format_fields(sample["text"])
+                text = format_fields(shift["sample"]["text"])
             rows.append([condition, text, number(len(tokens), "d")])
     header = ["condition", "what the model reads", "tokens"]
     caption = "Where the tokenizer changes, its subword tokens are shown. Shifts that are random use the first seed."
@@ -78,17 +80,22 @@ def _example_table(results: Results, panel: Panel, runs: dict[str, Row]) -> Iter
 
 def _token_counts(results: Results, panel: Panel, runs: dict[str, Row]) -> Iterator[Figure | Table]:
     """Yield a box plot and a table of the tokens per example, for the conditions that change that number."""
-    lengths = {name: _tokenized(results, run).get("pieces") for name, run in runs.items()}
-    if not (unshifted := lengths.get(panel.control)) or not unshifted["mean"]:
+    records = {name: record for name, run in runs.items() for record in results.tokenized(run)[:1]}
+    lengths = {name: record["pieces"] for name, record in records.items() if "pieces" in record}
+    unshifted = lengths.get(panel.control)
+    if not unshifted or not unshifted["mean"]:
         return
-    plotted, rows = {}, list[list[Entry]]()
-    for condition, stats in ((condition, stats) for condition, stats in lengths.items() if stats):
-        mean, median, change = stats["mean"], stats["quantiles"][2], stats["mean"] / unshifted["mean"] - 1
+    plotted = {}
+    rows: list[list[Entry]] = []
+    for condition, stats in lengths.items():
+        change = stats["mean"] / unshifted["mean"] - 1
         if condition == panel.control or abs(change) > 0.01 or changes_tokenizer(results, condition):
             plotted[condition] = stats
-            rows.append([condition, number(mean, ".2f"), number(median, "g"), number(change, "+z.1%")])
+            median = stats["quantiles"][2]
+            rows.append([condition, number(stats["mean"], ".2f"), number(median, "g"), number(change, "+z.1%")])
     if len(plotted) > 1:
-        name, title = f"pieces {panel.model}", f"{panel.model}: tokens per example of {panel.task}"
+        name = f"pieces {panel.model}"
+        title = f"{panel.model}: tokens per example of {panel.task}"
         scope = "Measured on the training set, for conditions that change the tokenizer, or the length by over 1%."
         key = "Boxes span the quartiles, whiskers reach the 5th and 95th percentiles, and diamonds mark the means."
         yield drawing.boxes(drawing.Heading(name, title, f"{scope} {key}"), plotted, "tokens")
@@ -101,7 +108,7 @@ def _broken_examples_table(results: Results, tasks: list[Panel], folded: bool) -
     for cells in zip(*(panel.without_repair(panel.regimes[0]) for panel in tasks), strict=True):
         cell, panel = max(zip(cells, tasks, strict=True), key=lambda pair: pair[0].relative_drop or 0)
         if (control := panel.cell(panel.control, cell.regime)) and cell.drop and cell.drop.mean > 0:
-            label = cell.condition + f" ({panel.task})" * (len(tasks) > 1)
+            label = f"{cell.condition} ({panel.task})" if len(tasks) > 1 else cell.condition
             rows += [[label, *row] for row in _worst_examples(results, control, cell)]
     caption = (
         "These examples lost the most score, averaged over seeds, so they are not typical. Ties go to texts about "
@@ -115,12 +122,13 @@ def _broken_examples_table(results: Results, tasks: list[Panel], folded: bool) -
 
 def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[list[Entry]]:
     """Yield table rows for the examples whose score falls the most from `control` to `cell`."""
-    pairs = [(before, after) for before in control.rows for after in cell.rows if before["seed"] == after["seed"]]
+    pairs = cell.paired_with(control)
     predictions: list[list[Any]] = [[*map(results.predictions, pair)] for pair in pairs]
     if not all(map(all, predictions)):
         return
     first = pairs[0][0]
-    kind, labels = get_kind(first["kind"]), results.records[first["key"]]["labels"]
+    kind = get_kind(first["kind"])
+    labels = results.record_of(first)["labels"]
     scores = np.array([[kind.example_scores(metric_of(first), side) for side in pair] for pair in predictions])
     drops = scores[:, 0] - scores[:, 1]  # (seeds, 2, examples) to (seeds, examples)
     mean_drops = drops.mean(0).round(6)
@@ -130,7 +138,8 @@ def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[lis
     order = sorted(original, key=lambda i: (-mean_drops[i], abs(len(" ".join(original[i])) - 60)))
     for i in (i for i in order[:EXAMPLES_PER_CONDITION] if mean_drops[i] > 0):
         seed = int(drops[:, i].argmax())
-        shifted, (before, after) = (results.texts(pairs[seed][1], only=[i]) or [original[i]])[0], predictions[seed]
+        before, after = predictions[seed]
+        (shifted,) = results.texts(pairs[seed][1], only=[i]) or [original[i]]
         text = format_fields(original[i]) + (f" → {format_fields(shifted)}" if shifted != original[i] else "")
         answers = (kind.display(values[i], labels) for values in (before.gold, before.predicted, after.predicted))
         yield [text, *(_shorten(answer) if isinstance(answer, str) else number(answer, "z.2f") for answer in answers)]
@@ -138,24 +147,24 @@ def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[lis
 
 def _lengths_table(results: Results) -> Iterator[Table]:
     """Yield a table of length, truncation and unknown tokens in the training text, by model, condition and text."""
-    groups: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
+    groups: dict[tuple[str, str, str], dict[str, TokenizeRecord]] = {}
     for row in (row for row in results.rows if row["repair"] == NO_REPAIR and "suffix" not in row):
-        for text, record in zip(("tasks", "corpus"), results.upstream(row["key"], "tokenize"), strict=False):
+        for text, record in zip(("tasks", "corpus"), results.upstream(row["key"], TOKENIZE), strict=False):
             groups.setdefault((row["title"], row["condition"], text), {})[record["key"]] = record
-    rows, reliable = list[list[Entry]](), reliable_records(results)
+    rows: list[list[Entry]] = []
     for labels, records in groups.items():
-        splits = [record["splits"]["train"] for record in records.values()]
-        total = {count: sum(split[count] for split in splits) for count in splits[0]}
+        total = summed(record["splits"]["train"] for record in records.values())
         if not total["examples"]:  # the tasks have no training set
             continue
-        tokens, truncated = max(total["tokens"], 1), total["truncated_tokens"]
-        unknown = total["unknown_tokens"] / tokens if records.keys() <= reliable.keys() else None
+        tokens = max(total["tokens"], 1)
+        truncated = total["truncated_tokens"]
+        unknown = total["unknown_tokens"] / tokens if all(map(counts_unknown_tokens, records.values())) else None
         shares = total["truncated_examples"] / total["examples"], truncated / (tokens + truncated), unknown
         rows.append([*labels, number(total["tokens"] / total["examples"], ".1f"), *(number(s, ".1%") for s in shares)])
     measures = ["tokens per example", "examples truncated", "tokens truncated", "unknown tokens"]
-    title, header = "Length of the training text", ["model", "condition", "text", *measures]
+    header = ["model", "condition", "text", *measures]
     caption = "A condition that lengthens the text also loses more of it to truncation, and trains on more tokens."
     if any(row[-1] == "" for row in rows):
-        caption += " Unknown tokens are blank for word-level models, and where their count included the start token."
+        caption += " Unknown tokens are blank for word-level models, and for stale runs."
     if rows:
-        yield Table("lengths", title, header, rows, caption, folded=True)
+        yield Table("lengths", "Length of the training text", header, rows, caption, folded=True)

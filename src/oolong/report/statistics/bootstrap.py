@@ -34,7 +34,8 @@ def resample_weights(examples: int) -> np.ndarray:
 
     All evaluation sets of one size share the same resamples, so translations of one set are paired too.
     """
-    rng, weights = np.random.default_rng(examples), np.empty((RESAMPLES, examples))
+    rng = np.random.default_rng(examples)
+    weights = np.empty((RESAMPLES, examples))
     for row in weights:
         row[:] = np.bincount(rng.integers(examples, size=examples), minlength=examples)
     return weights
@@ -62,6 +63,7 @@ class Estimate(NamedTuple):
     bounds: tuple[float, float] = UNBOUNDED  # the lowest and highest values that it could have
     examples: int = 0  # the number that it was scored on
     is_testable: bool = False  # it has enough seeds and examples for a significance test
+    is_stale: bool = False  # it rests on a stale run
 
     @property
     def low(self) -> float:
@@ -91,7 +93,8 @@ class Estimate(NamedTuple):
 
     def _example_margins(self, z: float) -> tuple[float, float]:
         """Return how far below and above the mean the interval reaches because of the choice of examples."""
-        below, above = max(self.mean - self.bounds[0], 0), max(self.bounds[1] - self.mean, 0)
+        below = max(self.mean - self.bounds[0], 0)
+        above = max(self.bounds[1] - self.mean, 0)
         margin = z * self.example_error
         if math.isinf(below + above):
             return margin, margin
@@ -116,11 +119,15 @@ class Estimate(NamedTuple):
         """The two-sided p-value: the `alpha` at which the interval just reaches zero, or 1 if it can't be tested."""
         if not self.is_testable:
             return 1.0
-        low, high = math.log(SMALLEST_P), 0.0
+        low = math.log(SMALLEST_P)
+        high = 0.0
         for _ in range(25):
             middle = (low + high) / 2
             start, end = self.interval_at(math.exp(middle))
-            low, high = (middle, high) if start <= 0 <= end else (low, middle)
+            if start <= 0 <= end:
+                low = middle
+            else:
+                high = middle
         return math.exp(high)
 
 
@@ -135,6 +142,7 @@ class Sample:
     # For each score that it adds up, that score's weight times the pooled standard deviation between seeds.
     deviations: Mapping[Hashable, float] = field(default_factory=dict)
     pooled_freedom: float = 0
+    stale_seeds: frozenset[int] = frozenset()  # those whose score rests on a stale run
 
     @classmethod
     def mean_of(cls, samples: Iterable["Sample"]) -> "Sample":
@@ -147,12 +155,13 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         sources = {**self.deviations, **other.deviations}
         return Sample(
-            {seed: row + other.by_seed[seed] for seed, row in self.by_seed.items() if seed in other.by_seed},
-            (self.bounds[0] + other.bounds[0], self.bounds[1] + other.bounds[1]),
-            {**self.examples, **other.examples},
-            self.is_resampled and other.is_resampled,
-            {source: self.deviations.get(source, 0) + other.deviations.get(source, 0) for source in sources},
-            min(self.pooled_freedom, other.pooled_freedom),
+            by_seed={seed: row + other.by_seed[seed] for seed, row in self.by_seed.items() if seed in other.by_seed},
+            bounds=(self.bounds[0] + other.bounds[0], self.bounds[1] + other.bounds[1]),
+            examples={**self.examples, **other.examples},
+            is_resampled=self.is_resampled and other.is_resampled,
+            deviations={source: self.deviations.get(source, 0) + other.deviations.get(source, 0) for source in sources},
+            pooled_freedom=min(self.pooled_freedom, other.pooled_freedom),
+            stale_seeds=self.stale_seeds | other.stale_seeds,
         )
 
     def __sub__(self, other: "Sample") -> "Sample":
@@ -172,10 +181,6 @@ class Sample:
         """Keep only those seeds."""
         return replace(self, by_seed={seed: row for seed, row in self.by_seed.items() if seed in seeds})
 
-    def on_seeds_of(self, other: "Sample") -> "Sample":
-        """Keep only the seeds that `other` has too."""
-        return self.on_seeds(other.by_seed)
-
     @property
     def scores(self) -> tuple[float, ...]:
         """Each seed's observed score."""
@@ -189,7 +194,8 @@ class Sample:
         """Return the mean and its standard errors, or None if there are no seeds."""
         if not self:
             return None
-        seeds, variance = len(self.by_seed), Variance(0, 0)
+        seeds = len(self.by_seed)
+        variance = Variance(0, 0)
         if seeds > 1:
             pooled = Variance(sum(deviation**2 for deviation in self.deviations.values()), self.pooled_freedom)
             variance = moderate(Variance(float(np.var(self.scores, ddof=1)), seeds - 1), pooled)
@@ -203,6 +209,7 @@ class Sample:
             bounds=self.bounds,
             examples=sum(self.examples.values()),
             is_testable=seeds > 1 and self.is_resampled and all(n >= MIN_EXAMPLES for n in self.examples.values()),
+            is_stale=not self.stale_seeds.isdisjoint(self.by_seed),
         )
 
 
@@ -218,10 +225,10 @@ def share_of(part: Sample, whole: Sample) -> float | None:
     The denominator must be clearly above zero: its whole interval lies above a third of its mean. The ratio must lie
     within `SHARES`.
     """
-    denominator = whole.on_seeds_of(part).estimate()
-    if not denominator or not denominator.low > denominator.mean / 3 > 0:
+    denominator = whole.on_seeds(part.by_seed).estimate()
+    if not denominator or denominator.mean <= 0 or denominator.low <= denominator.mean / 3:
         return None
-    share = part.on_seeds_of(whole).mean / denominator.mean
+    share = part.on_seeds(whole.by_seed).mean / denominator.mean
     return share if SHARES[0] <= share <= SHARES[1] else None
 
 
@@ -230,7 +237,8 @@ def gap_closed(control: Sample, before: Sample, after: Sample) -> Estimate | Non
 
     The interval comes from the delta method, which needs a denominator that is clearly above zero.
     """
-    gap, gain = (control - before).on_seeds_of(after), (after - before).on_seeds_of(control)
+    gap = (control - before).on_seeds(after.by_seed)
+    gain = (after - before).on_seeds(control.by_seed)
     if (share := share_of(gain, gap)) is None:
         return None
     residual = after - control * share - before * (1 - share)  # gain - share * gap, whose mean is zero

@@ -9,7 +9,8 @@ from typing import Any
 
 from oolong.report.results import Results, Row
 from oolong.report.statistics.bootstrap import Sample, with_pooled_variance
-from oolong.report.statistics.summary import Cell, CellKey, Panel, make_cell
+from oolong.report.statistics.panels import Cell, Panel, flags_of
+from oolong.report.statistics.summary import make_cell
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Diagnosis:
 
     @property
     def flags(self) -> str:
-        return "".join(sorted({flag for cell in self.versions for flag in cell.flags}))
+        return flags_of(self.versions)
 
     @property
     def parts(self) -> dict[str, Sample]:
@@ -67,15 +68,19 @@ def find_diagnoses(results: Results, panels: list[Panel]) -> list[Diagnosis]:
 
 def _diagnosis(results: Results, panel: Panel, source: Cell, translated: list[Row], language: str) -> Diagnosis:
     def cell(rows: list[Row], text: str | None = None) -> Cell:
-        rows = [row for row in rows if language in row.get("diagnosis", ())]
-        entries = [{"key": row["key"]} | row["diagnosis"][language] for row in rows]  # merged stores name the job
-        rows = [results.rescored(row, e["key"], text and e[text]) for row, e in zip(rows, entries, strict=True)]
-        made = make_cell(
-            results, CellKey(source.condition, source.repair, source.regime), rows, set(source.flags) - {"c"}
-        )
-        flags = made.flags + "c" * any(row["constant"] for row in rows)
+        versions = []
+        for row in rows:
+            if entry := row.get("diagnosis", {}).get(language):
+                run = row | {"key": entry.get("key", row["key"])}  # merged stores name the job
+                if text:
+                    run["text"] = entry[text]
+                versions.append(results.row(run, row["set_number"]))
+        flags = set(source.flags) - {"c"}
+        if any(row["evaluation"]["constant"] for row in versions):
+            flags.add("c")
+        made = make_cell(results, (source.condition, source.repair, source.regime), versions, flags)
         # All the versions hold the same examples, which must count once.
-        return replace(made, flags=flags, sample=replace(made.sample, examples=source.sample.examples))
+        return replace(made, sample=replace(made.sample, examples=source.sample.examples))
 
     cells = [cell(source.rows), cell(source.rows, "text"), cell(translated, "text"), cell(translated)]
     cells.append(cell(source.rows, "floor"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oolong.report.results import Results
 from oolong.report.statistics.bootstrap import Estimate, Sample
-from oolong.report.statistics.summary import Panel
+from oolong.report.statistics.panels import Panel, flags_of
 
 Levels = Sequence[tuple[str, Sequence[str]]]  # each factor's name, and the labels of its levels
 Combination = tuple[int, ...]  # the number of each factor's level; 0 is its reference
@@ -29,16 +29,16 @@ class Effects(NamedTuple):
 
 def find_effects(results: Results, panels: list[Panel]) -> list[Effects]:
     """Return the effects of each panel and regime in which some seed has finished every combination, unrepaired."""
-    if not (factorial := results.manifest.get("factorial")):
+    if not (factorial := results.manifest["factorial"]):
         return []
-    levels, found = factorial["levels"], []
+    levels = factorial["levels"]
+    found = []
     combinations = list(itertools.product(*(range(len(labels)) for _, labels in levels)))
     for panel, regime in ((each, regime) for each in panels for regime in each.regimes):
         cells = [cell for label in factorial["cells"] if (cell := panel.cell(label, regime))]
         if len(cells) == len(combinations):
             samples = {combination: cell.sample for combination, cell in zip(combinations, cells, strict=True)}
-            flags = "".join(sorted({flag for cell in cells for flag in cell.flags}))
-            found.append(Effects(panel, regime, list(contrasts(levels, samples)), flags))
+            found.append(Effects(panel, regime, list(contrasts(levels, samples)), flags_of(cells)))
     return [each for each in found if each.effects]
 
 
@@ -49,8 +49,8 @@ def contrasts(levels: Levels, samples: Mapping[Combination, Sample]) -> Iterator
     averaged over all the levels of the factors that it doesn't involve.
     """
     # The combinations stand for the effects too: one involves the factors that are not at their reference.
-    for effect in sorted(filter(any, samples), key=lambda each: (sum(map(bool, each)), [not level for level in each])):
-        involved = [factor for factor, level in enumerate(effect) if level]
+    factors = {effect: [i for i, level in enumerate(effect) if level] for effect in samples if any(effect)}
+    for effect, involved in sorted(factors.items(), key=lambda item: (len(item[1]), item[1])):
         terms = [
             sample * (-1) ** sum(combination[factor] == 0 for factor in involved)
             for combination, sample in samples.items()

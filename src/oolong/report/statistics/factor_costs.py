@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from oolong.report.grouping import group_by
 from oolong.report.results import Results
 from oolong.report.statistics.bootstrap import ALPHA, Estimate, Sample, corrected_p_values, share_of
 from oolong.report.statistics.factors import TOKENIZER, factor_of, shifts_of, strength_of
-from oolong.report.statistics.summary import Cell, Panel
+from oolong.report.statistics.panels import Cell, Panel
 
 
 class FactorCost(NamedTuple):
@@ -26,20 +27,20 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
     A new tokenizer comes with new embeddings, so its own cost is measured from the `reinit` condition. That needs a
     `reinit` score above the baseline; without one, the tokenizer and its embeddings are reported together.
     """
-    control, by_factor = panel.cell(panel.control, regime), dict[str, list[Cell]]()
+    control = panel.cell(panel.control, regime)
     measured = [cell for cell in panel.without_repair(regime) if cell.drop]
-    for cell in (cell for cell in measured if strength_of(results, cell.condition) == 1):
-        by_factor.setdefault(factor_of(results, cell.condition), []).append(cell)
+    full_strength = (cell for cell in measured if strength_of(results, cell.condition) == 1)
     reinits = (cell for cell in measured if shifts_of(results, cell.condition) == [{"shift": "reinit"}])
-    reinit, costs = next((cell for cell in reinits if not cell.at_baseline), None), []
-    for factor, cells in by_factor.items():
+    reinit = next((cell for cell in reinits if not cell.at_baseline), None)
+    costs = []
+    for factor, cells in group_by(full_strength, lambda cell: factor_of(results, cell.condition)).items():
         assert control
         start = reinit if factor == TOKENIZER and reinit else control
         name = f"{factor} with its embeddings" if factor == TOKENIZER and not reinit else factor
         sample = start.higher_is_better_scores - Sample.mean_of(cell.higher_is_better_scores for cell in cells)
         if drop := sample.estimate():
-            relative, reference = share_of(sample, control.sample), "" if start is control else start.condition
-            costs.append(FactorCost(name, cells, sample, drop, relative, reference))
+            reference = "" if start is control else start.condition
+            costs.append(FactorCost(name, cells, sample, drop, share_of(sample, control.sample), reference))
     costs.sort(key=lambda cost: -cost.drop.mean)
     corrected = corrected_p_values([cost.drop for cost in costs])
     return [cost._replace(is_significant=(p or 1) < ALPHA) for cost, p in zip(costs, corrected, strict=True)]

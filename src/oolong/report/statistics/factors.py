@@ -1,12 +1,10 @@
 """Find each condition's factor: the property of language that its shifts change, such as word order."""
 
-from typing import Any
-
 from oolong.report.results import Results
 from oolong.shifts.condition import EVAL, TRAIN
 from oolong.shifts.registry import BUILTIN
+from oolong.store.records import Shifts
 
-Shifts = list[dict[str, Any]]  # each has the shift's name under "shift", and the options that differ from its defaults
 ORDER, TOKENIZER, SPACING = (BUILTIN[name].factor for name in ("reverse", "tokenizer", "tokenize"))
 _SIDES = {TRAIN: " in training", EVAL: " in evaluation"}
 
@@ -21,13 +19,10 @@ def factor_of(results: Results, condition: str) -> str:
     Spacing counts only if the condition changes nothing else. A condition with a user-defined shift is a factor of its
     own, under its label, because that shift's options may change anything.
     """
-    names = [shift["shift"] for shift in shifts_of(results, condition)]
-    if not names or any(name not in BUILTIN for name in names):
+    shifts = shifts_of(results, condition)
+    if not shifts or any(shift["shift"] not in BUILTIN for shift in shifts):
         return condition
-    factors = [
-        BUILTIN[shift["shift"]].factor + _SIDES.get(str(shift.get("apply")), "")
-        for shift in shifts_of(results, condition)
-    ]
+    factors = [BUILTIN[shift["shift"]].factor + _SIDES.get(str(shift.get("apply")), "") for shift in shifts]
     return " with ".join(sorted(set(factors) - {SPACING}) or factors[:1])
 
 

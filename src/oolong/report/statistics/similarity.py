@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from oolong.report.results import Results, Row
-from oolong.report.statistics.summary import Cell
+from oolong.report.statistics.panels import Cell
 
 
 def linear_cka(first: np.ndarray, second: np.ndarray) -> float:
@@ -19,8 +19,7 @@ def linear_cka(first: np.ndarray, second: np.ndarray) -> float:
 
 def similarities(results: Results, control: Cell, cell: Cell) -> np.ndarray:
     """Return the CKA of each probed layer, for each seed that both cells have: (seeds, layers)."""
-    pairs = ((a, b) for a in control.rows for b in cell.rows if a["seed"] == b["seed"])
-    states = ([_states(results, row) for row in pair] for pair in pairs)
+    states = ([_states(results, row) for row in pair] for pair in cell.paired_with(control))
     return np.array([[*map(linear_cka, first, second)] for first, second in states if len(first) and len(second)])
 
 
