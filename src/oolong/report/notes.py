@@ -126,9 +126,11 @@ def _shift_notes(results: Results) -> Iterator[str]:
 
 def _shift_records(results: Results, rows: list[Row]) -> list[ShiftRecord]:
     """Return what the shifts did to each distinct text that these runs read."""
-    records: dict[str, ShiftRecord] = {}
+    records: dict[tuple[str, str], ShiftRecord] = {}
     for row in rows:
         shifts = results.upstream(row["key"], SHIFT)
+        if shifts:  # the study may have renamed the task since the job ran
+            shifts[0] = shifts[0] | {"source": row["task"]}
         if shifts and "text" in row and (own := results.evaluation_text(row)):
             train = shifts[0]  # the run is not scored on this job's evaluation sets
             shifts[0] = train | {
@@ -137,5 +139,5 @@ def _shift_records(results: Results, rows: list[Row]) -> list[ShiftRecord]:
                 "changed_examples": train["training"]["changed_examples"] + own["changed_examples"],
                 "settings": {"shifts": train["settings"]["shifts"] + own["settings"]["shifts"]},
             }
-        records |= {record["key"]: record for record in shifts if record["settings"]["shifts"]}
+        records |= {(record["key"], record["source"]): record for record in shifts if record["settings"]["shifts"]}
     return list(records.values())
