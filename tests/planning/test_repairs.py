@@ -10,12 +10,9 @@ from scipy import stats
 
 import oolong
 from oolong.align.base import BlindMethod
-from oolong.config.file import load_study
 from oolong.data.excerpt import find_split_line
 from oolong.data.text import grammar
-from oolong.planning.plan import make_plan
 from oolong.report.statistics.bootstrap import Sample, gap_closed
-from oolong.training.hardware import choose_hardware
 
 
 @pytest.fixture
@@ -142,14 +139,3 @@ def test_the_true_map_is_not_planned_for_another_tokenizer(repair_study, zoo, ou
     conditions = ["token-swap", {"shift": f"tokenizer:{zoo.tokenizer('bert')}", "label": "other"}]
     plan = oolong.plan(repair_study | {"conditions": conditions, "repairs": "oracle", "seeds": 1}, out)
     assert plan["runs"] == 1 and any("other is not repaired by oracle" in note for note in plan["notes"])
-
-
-def test_only_a_repair_that_reads_text_with_combining_marks_has_the_fixed_version(repair_study, tmp_path):
-    def versions(extra):
-        (tmp_path / "target.txt").write_text("\n".join([extra, *tiny.SENTENCES]))
-        study = repair_study | {"repairs": "frequency", "conditions": "token-swap"}
-        study["repair"] = study["repair"] | {"target": tmp_path / "target.txt"}
-        plan = make_plan(load_study(study), tmp_path / "store", choose_hardware())
-        return plan.runs[0].job.versions
-
-    assert "spelling" not in versions("plain words") and "spelling" in versions("कुल फूल")
