@@ -5,6 +5,7 @@ from typing import Any
 
 from oolong.executors.slurm.cluster import Submission, submissions
 from oolong.store.folder import Store
+from oolong.store.records import PlannedJob
 
 STATES = ("done", "running", "queued", "failed", "waiting")
 
@@ -25,7 +26,7 @@ def describe_store(store: Store) -> dict[str, Any]:
     return {"store": str(store.root), "counts": {state: counts[state] for state in STATES}, "jobs": jobs}
 
 
-def _state(store: Store, job: dict[str, Any], submission: Submission | None) -> dict[str, str]:
+def _state(store: Store, job: PlannedJob, submission: Submission | None) -> dict[str, str]:
     """Return the state of an unfinished job. `submission` is its latest submission to Slurm, if any."""
     key = job["key"]
     slurm = {"slurm_id": submission.id} if submission else {}

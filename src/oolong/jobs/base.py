@@ -1,5 +1,6 @@
 """`Job`: one step of a study, which describes its own key, dependencies, cost, resources and files."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,11 +78,11 @@ class Job:
         """Estimate the job's time and the size of its files."""
         raise NotImplementedError
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> Mapping[str, Any]:
         """Write the job's files into `out`, and return the entries to add to its record."""
         raise NotImplementedError
 
-    def tracked_run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def tracked_run(self, context: JobContext, out: Path) -> Mapping[str, Any]:
         """Run the job, and send its losses and then its scores to the study's trackers."""
         with context.tracking(self):
             results = self.run(context, out)
@@ -150,5 +151,5 @@ class BlockedJob(Job):
     def cost(self, hardware: Hardware) -> Cost:
         return Cost(0, 0)
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> Mapping[str, Any]:
         raise InputError(self.reason)

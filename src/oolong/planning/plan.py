@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from oolong.common.errors import InputError, require_package
 from oolong.common.options import error_prefix
@@ -17,6 +16,7 @@ from oolong.planning.expand import Expansion, Run, check_size
 from oolong.planning.repairs import ResolvedRepair
 from oolong.planning.resources import Resources
 from oolong.store.folder import Store
+from oolong.store.records import Manifest, PlannedJob
 from oolong.training.hardware import Hardware
 
 
@@ -46,18 +46,21 @@ class Plan:
         return sorted((job for job in required if not is_done(job.key)), key=lambda job: job.stage > 0)
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """The content of the store's `store.json`, from which the report and `oolong status` know the study."""
         study = self.file.study
         jobs = [
-            {"key": job.key, "kind": job.kind, "title": job.title, "needs": [need.key for need in job.needs]}
+            PlannedJob(key=job.key, kind=job.kind, title=job.title, needs=[need.key for need in job.needs])
             for job in self.jobs
         ]
         return {
             "oolong": VERSION,
             "title": study.title or self.file.name,
             "study": study.model_dump(mode="json", exclude_unset=True),
-            **self.design.manifest(),
+            "control": self.design.control,
+            "reference": self.design.reference,
+            "conditions": {label: condition.describe() for label, condition in self.design.conditions.items()},
+            "factorial": self.design.factorial,
             "outside_mean": [task.name for task in study.tasks if not task.in_mean],
             "repairs": {r.label: {"series": r.series, "blind": r.method.blind} for r in self.repairs},
             "eval_sets": {name: list(stats.sizes)[1:] for name, stats in self.stats.items()},

@@ -21,13 +21,13 @@ class PluginTexts:
     _checked: dict[str, str | None] = field(default_factory=dict)  # by key, since many runs share a shift job
 
     @functools.cached_property
-    def _shift_records(self) -> list[dict[str, Any]]:
-        return [record for record in self.context.store.records(having="0.parquet") if "splits" in record]
+    def _stored_settings(self) -> set[str]:
+        records = self.context.store.records(having="0.parquet")
+        return {_without_text(record["settings"]) for record in records}
 
     def with_current_text(self, job: ShiftTextJob) -> ShiftTextJob:
         """Return the job, under a new key if a plug-in now gives another text than the stored job with its key has."""
-        settings = (record["settings"] for record in self._shift_records) if job.has_plugins else ()
-        if all(digest(each | {"text": None}) != digest(job.key_fields() | {"text": None}) for each in settings):
+        if not job.has_plugins or _without_text(job.key_fields()) not in self._stored_settings:
             return job
         if job.key not in self._checked:
             self._checked[job.key] = self._check_text(job)
@@ -44,3 +44,8 @@ class PluginTexts:
         if stored is None:
             return current if store.is_done(replace(job, text_digest=current).key) else None
         return None if stored == current else current
+
+
+def _without_text(settings: dict[str, Any]) -> str:
+    """Hash a shift job's settings, apart from the hash of its text."""
+    return digest(settings | {"text": None})
