@@ -1,6 +1,7 @@
 """Read a store's finished runs as rows, and give access to the files that their jobs wrote."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ class Row(RunLabels):
     score: float
     baseline: float
     held_out: float | None  # the score on held-out training rows
+    first_example: int  # in the file of predictions, which has one set after another
     evaluation: Evaluation
     scored: Scored  # the part of the job's record that has `evaluation`
 
@@ -81,7 +83,9 @@ class Results:
         scored = record["layers"][str(run["layer"])] if "layer" in run else record
         if "text" in run:
             scored = scored["other_texts"][run["text"]]
-        evaluation = scored["evaluations"][list(record["evaluations"])[set_number]]
+        name = list(record["evaluations"])[set_number]
+        evaluation = scored["evaluations"][name]
+        earlier = itertools.takewhile(lambda other: other != name, scored["evaluations"])  # a text may lack some sets
         return {
             **run,
             "learning_rate": run["learning_rate"] or record["learning_rate"],  # the one that pruning kept
@@ -91,6 +95,7 @@ class Results:
             "score": evaluation["scores"][run["metric"]],
             "baseline": evaluation["baseline"][run["metric"]],
             "held_out": record.get("held_out", {}).get(run["metric"]),
+            "first_example": sum(scored["evaluations"][other]["examples"] for other in earlier),
             "evaluation": evaluation,
             "scored": scored,
         }
@@ -154,8 +159,7 @@ class Results:
         inputs = self.texts(row, "original") if metric_of(row).reads_inputs else ()
         if not table or inputs is None:
             return None
-        sizes = [each["examples"] for each in row["scored"]["evaluations"].values()]  # the sets follow each other
-        columns = table.slice(sum(sizes[: row["set_number"]]), row["evaluation"]["examples"]).columns
+        columns = table.slice(row["first_example"], row["evaluation"]["examples"]).columns
         gold, predicted = (c.to_numpy() if pyarrow.types.is_primitive(c.type) else c.to_pylist() for c in columns)
         positive = self.record_of(row)["labels"].index(row["positive"]) if "positive" in row else 1
         return EvalPrediction(gold, predicted, inputs, positive=positive)
