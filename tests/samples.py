@@ -7,6 +7,7 @@ import json
 from oolong.config.entries import TaskEntry
 from oolong.config.file import load_study
 from oolong.data.corpus import read_passages
+from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import read_dictionary
 from oolong.data.formats.vectors import read_vectors
 from oolong.planning.tasks import find_task
@@ -32,6 +33,10 @@ def rows_of(path, **entry):
 
 def tags_of(path):
     return [(list(label.words), label.tags) for _, label in rows_of(path, kind="tagging")]
+
+
+def entries_of(path, **layout):
+    return read_dictionary(path, Layout(**layout))
 
 
 def _conllu(words, tags):
@@ -70,8 +75,8 @@ SAMPLES = {
         lambda path: [(word, row.tolist()) for word, row in zip(*read_vectors(path), strict=True)],
         [("café", [0.5, -1]), ("nan", [0.25, 2]), ('"', [1, 4])],
     ),
-    "words.txt": ("coffee café\nnull nul\n", read_dictionary, [("coffee", "café"), ("null", "nul")]),
-    "words.csv": ("coffee,café\nnull,nul\n", read_dictionary, [("coffee", "café"), ("null", "nul")]),
+    "words.txt": ("coffee café\nnull nul\n", entries_of, [("coffee", "café"), ("null", "nul")]),
+    "words.csv": ("coffee,café\nnull,nul\n", entries_of, [("coffee", "café"), ("null", "nul")]),
     "study.yaml": (
         "title: Café\nmodels: [m]\ntasks:\n  - glue/rte\nconditions: [original]\nfinetune: {learning_rates: [2e-5]}\n",
         lambda path: load_study(path).study.model_dump(include={"title": True, "finetune": {"learning_rates"}}),

@@ -75,6 +75,10 @@ def test_vectors_take_an_encoding(tmp_path):
     assert read_vectors(write(tmp_path / "a.vec", "řeka 1 2\n", "cp1250"), encoding="cp1250")[0] == ["řeka"]
     (path := tmp_path / "a.bin").write_bytes("1 1\nřeka ".encode("cp1250") + b"\0\0\x80?\n")
     assert read_vectors(path, encoding="cp1250")[0] == ["řeka"]
+    with pytest.raises(oolong.InputError, match=r"word 1: .* is not valid utf-8.*`encoding`"):
+        read_vectors(path)
+    path.write_bytes(b"1 1\n" + ("ř" * 50).encode()[:99] + b" \0\0\x80?\n")  # as word2vec cuts a long word
+    assert read_vectors(path)[0] == ["ř" * 49]
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl", "list.json", "squad.json", "a.conllu", "a.conll"])

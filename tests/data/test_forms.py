@@ -14,12 +14,11 @@ import numpy
 import openpyxl
 import pandas
 import pytest
-from samples import ROWS, SAMPLES, TAGGED, delimited, find, rows_of, tags_of
+from samples import ROWS, SAMPLES, TAGGED, delimited, entries_of, find, rows_of, tags_of
 
 import oolong
 from oolong.config.file import load_study
 from oolong.data.corpus import read_passages
-from oolong.data.formats.lexicons import read_dictionary
 from oolong.data.formats.vectors import read_vectors
 
 FILE_VARIANTS = {
@@ -166,7 +165,21 @@ def test_bad_cells_name_their_row(tmp_path, row, message):
 
 def test_a_dictionary_in_a_workbook_keeps_its_first_pair(tmp_path):
     pairs = [("cat", "chat"), ("dog", "chien")]
-    assert read_dictionary(workbook(tmp_path / "a.xlsx", a=pairs)) == pairs
+    assert entries_of(workbook(tmp_path / "a.xlsx", a=pairs)) == pairs
+
+
+def test_a_dictionary_takes_tabs_or_spaces_and_a_tables_layout(tmp_path):
+    expected = [("cat", "chat"), ("ice cream", "glace"), ("dog", "chien")]
+    assert entries_of(write(tmp_path / "a.txt", "cat chat\nice cream\tglace\t\ndog  chien\n")) == expected
+    assert entries_of(write(tmp_path / "a.tsv", delimited(expected, "\t", quoting=csv.QUOTE_ALL))) == expected
+    assert (
+        entries_of(write(tmp_path / "a.txt", delimited([("en", "fr"), *expected], "|")), delimiter="|", header=True)
+        == expected
+    )
+    assert entries_of(workbook(tmp_path / "a.xlsx", a=[("no", "non")], b=expected), sheet="b") == expected
+    for name, text in (("a.tsv", "cat\tchat\nice cream\t\n"), ("a.csv", "cat,chat\nice cream\ndog,chien\n")):
+        with pytest.raises(oolong.InputError, match="line 2: expected a word and its translation"):
+            entries_of(write(tmp_path / name, text))
 
 
 def test_vectors_with_tabs_and_decimal_commas(tmp_path):

@@ -36,10 +36,9 @@ def test_write_table(tmp_path, name, options):
     assert rows_of(tmp_path / "out.csv") == ROWS
 
 
-def test_numbered_columns_after_row_names_lose_no_row_and_get_a_new_key(tmp_path):
+def test_numbered_columns_after_row_names_lose_no_row(tmp_path):
     path = write_table(tmp_path / "a.tsv", "\t", quote=False)
     assert rows_of(path, text=1, label=2) == ROWS
-    assert "row_names" in str(find(path, text=1, label=2)[0].splits["train"].identity())
 
 
 @pytest.mark.parametrize("content", ["text,label\na, b,x\nc, d,y\n", "text,label\n3,5 stars,x\n1,5 stars,y\n"])

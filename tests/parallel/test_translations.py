@@ -8,13 +8,15 @@ from xml.sax.saxutils import escape
 import pytest
 
 import oolong
+from oolong.data.formats.header import Layout
 from oolong.parallel.translations import group_files, read_pairs
 
 PAIRS = [('"Go," she said & left.', "「行け」と言った。"), ("It rains, they say", "雨だそうだ"), ("No", "いいえ")]
 
 
-def read(*paths):
-    return [row[1:] for group in group_files(paths, None) for row in read_pairs(group, None)]
+def read(*paths, **options):
+    layout = Layout(**options)
+    return [row[1:] for group in group_files(paths, layout) for row in read_pairs(group, layout)]
 
 
 def write(path, text, encoding="utf-8"):
@@ -34,6 +36,19 @@ def test_two_columns_with_or_without_a_header(tmp_path, header):
     with (tmp_path / "a.csv").open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([*header, *PAIRS])
     assert read(tmp_path / "a.tsv.gz") == read(tmp_path / "a.csv") == read(write(tmp_path / "a.txt", text)) == PAIRS
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize(("delimiter", "layout"), [("\t", {}), ("|", {"delimiter": "|"})])
+def test_quoted_cells_are_read_as_in_any_table(tmp_path, quoting, delimiter, layout):
+    with (tmp_path / "a.tsv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(PAIRS)
+    assert read(tmp_path / "a.tsv", **layout) == PAIRS
+
+
+def test_unpaired_quotes_and_missing_translations_merge_no_rows(tmp_path):
+    path = write(tmp_path / "a.tsv", '"Go\t"Geh\nalone\nnow"\tjetzt"\n')
+    assert read(path) == [('"Go', '"Geh'), ("alone", ""), ('now"', 'jetzt"')]
 
 
 def test_line_aligned_files_json_lines_and_tmx_put_english_first(tmp_path):

@@ -3,11 +3,10 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 
-import golden
 import pytest
 import tiny
+from samples import SAMPLES, find
 from sklearn.metrics import f1_score
 
 import oolong
@@ -71,13 +70,6 @@ def test_both_versions_of_a_plug_ins_text_stay_usable_and_survive_pruning(with_p
     assert to_run(with_plugin("built path", "queen"), out) == []
 
 
-def test_a_text_stored_without_its_hash_is_compared_too(with_plugin, out):
-    oolong.run(with_plugin("built path", "king"), out)
-    for path in out.glob("jobs/*/record.json"):
-        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if "digest" not in k}))
-    assert to_run(with_plugin("built path", "king"), out) == [] != to_run(with_plugin("built path", "queen"), out)
-
-
 @pytest.mark.parametrize("case", ["built path", "factory"])
 def test_a_joint_report_pools_only_the_seeds_of_the_same_plug_in(with_plugin, tmp_path, case):
     for store, seed, word in (("a", 1, "king"), ("b", 2, "king"), ("c", 3, "queen")):
@@ -103,31 +95,36 @@ def test_a_tokenizer_setting_outside_its_json_changes_the_tokens_key(study, zoo,
     assert before.isdisjoint(tokenise_keys())
 
 
-@pytest.fixture
-def released(tmp_path, monkeypatch):
-    """The study of a store that the first release wrote."""
-    monkeypatch.chdir(shutil.copytree(golden.FOLDER.parent / "format-1", tmp_path / "released"))
-    return Path("scores.yaml")
+def test_renaming_or_writing_a_default_reruns_nothing_and_the_report_has_the_new_names(study, tmp_path, out):
+    train, dev = tmp_path / "train.csv", tmp_path / "dev.csv"
+    (other := tmp_path / "other.csv").write_text("".join(dev.read_text().splitlines(True)[:12]))
+    (resaved := tmp_path / "resaved.tsv").write_text(dev.read_text().replace(",", "\t"), "utf-16")
+    study |= {"models": "scratch", "conditions": ["original", "word-swap"]}
+    task = {"name": "first", "train": train, "eval": {"a": dev, "b": other}}
+    before = oolong.run(study | {"tasks": [task]}, out).rows
+    defaults = {"text": "text", "label": "label", "delimiter": ",", "header": True, "encoding": "utf-8"}
+    assert to_run(study | {"tasks": [task | defaults]}, out) == []
+    assert to_run(study | {"tasks": [task | {"eval": {"a": other, "b": dev}}]}, out) != []
+
+    study["tasks"] = [{"name": "second", "train": train, "eval": {"b": resaved, "c": other}}]
+    assert to_run(study, out) == []
+    study["conditions"].append("reverse")  # whose jobs store the new names, beside the others' old ones
+    report = oolong.run(study, out)
+    assert not report.failures
+    assert {(row["task"], row["eval_set"]) for row in report.rows} == {("second", "b"), ("second", "c")}
+    scores = {(row["condition"], row["eval_set"]): (row["score"], row["examples"]) for row in report.rows}
+    for row in before:
+        assert scores[row["condition"], {"a": "b", "b": "c"}[row["eval_set"]]] == (row["score"], row["examples"])
+    assert not [note for note in report.notes if "first," in note or "first:" in note]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "name"),
-    [
-        ("eval: dev.conllu", "eval: renamed.conllu", "renamed"),
-        ("eval: dev.conllu", "eval: {test: dev.conllu}", "test"),
-        ("eval: dev.conllu", "eval: dev.conllu, text: text", "dev"),
-        ("eval: dev.conllu", "eval: {x: dev.conllu}, text: text, label: label", "x"),
-    ],
-)
-def test_renaming_a_set_or_writing_a_default_retrains_nothing(released, old, new, name):
-    shutil.copy("dev.conllu", "renamed.conllu")
-    Path("model/notes.txt").write_text("Trained last week.")
-    scores = [row["score"] for row in oolong.write_report("scores").rows]
-    released.write_text(released.read_text().replace(old, new))
-    assert to_run(released, "scores") == []
-    report = oolong.run(released, "scores")
-    assert [(row["eval_set"], row["score"]) for row in report.rows] == [(name, score) for score in scores]
-    assert not any("e" in row["marks"] for row in report.summary)
+def test_an_edited_tree_changes_the_fingerprint(tmp_path):
+    def fingerprint(text):
+        (tmp_path / "a.conllu").write_text(text)
+        return find(tmp_path / "a.conllu", kind="tagging")[0].fingerprint()
+
+    text = SAMPLES["a.conllu"][0]
+    assert fingerprint(text) == fingerprint(f"# sent_id = 1\n{text}") != fingerprint(text.replace("\tdep", "\tobj", 1))
 
 
 def test_an_option_that_changes_the_examples_is_not_taken_for_a_default(study, tmp_path, out):
@@ -140,19 +137,17 @@ def test_an_option_that_changes_the_examples_is_not_taken_for_a_default(study, t
     assert len(to_run(study | {"tasks": [task | {"quoting": False}]}, out)) == 3
 
 
-def test_a_stray_file_that_the_first_release_hashed_is_still_recognised(study, zoo, tmp_path, out, monkeypatch):
-    from oolong.models import location
-
+def test_only_the_files_that_load_count_in_a_models_key(study, zoo, tmp_path, out):
     folder = shutil.copytree(zoo.folder("roberta"), tmp_path / "model")
-    (folder / "results.json").write_text("{}")
-    study |= {"models": [folder], "conditions": "original"}
-    with monkeypatch.context() as patch:  # as released, every .json and .txt file counts
-        patch.setattr(location, "_LOADED_NAME", location.re.compile(""))
-        oolong.run(study, out)
+
+    def keys():
+        return {job["key"] for job in oolong.plan(study | {"models": [folder]}, out)["jobs"]}
+
+    before = keys()
     (folder / "notes.txt").write_text("Trained last week.")
-    assert to_run(study, out) == []
+    assert keys() == before
     (folder / "added_tokens.json").write_text("{}")
-    assert to_run(study, out) != []
+    assert keys() != before
 
 
 @pytest.mark.parametrize("positive", [None, "Animal", "person"])

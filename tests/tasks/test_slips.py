@@ -26,10 +26,6 @@ def table(labels, *closing):
     return delimited([("text", "label"), *((f"remark {i}", label) for i, label in enumerate(labels)), *closing])
 
 
-def is_rekeyed(task):
-    return task.fingerprint() != task.fingerprint(revised=False)
-
-
 TAGGED = [("Ada ran", (["Ada", "ran"], ["B-PER", "O"])), ("in Rome", (["in", "Rome"], ["O", "B-LOC"]))]
 
 
@@ -44,7 +40,7 @@ def test_a_blank_word_is_left_out(read, blank):
 def test_source_comments_before_numbered_words(read, comment, more):
     text = f"{comment}\n1\tAda\tB-PER{more}\n2\tran\tO{more}\n\n{comment}\n1\tin\tO{more}\n2\tRome\tB-LOC{more}\n"
     rows, notes = read("a.tsv", text, kind="tagging", text=[1], label=2)
-    assert rows == TAGGED and "taken as a comment: 2" in notes and is_rekeyed(read.task)
+    assert rows == TAGGED and "taken as a comment: 2" in notes
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
@@ -63,7 +59,7 @@ def test_a_table_with_a_word_in_each_row(read, delimiter, name, ids, keys):
 
 def test_sentence_ids_beside_whole_sentences_join_nothing(read):
     text = "sent_id,tokens,tags\n1,Ada ran,B-PER O\n1,in Rome,O B-LOC\n"
-    assert read("a.csv", text, kind="tagging")[0] == TAGGED and not is_rekeyed(read.task)
+    assert read("a.csv", text, kind="tagging")[0] == TAGGED
 
 
 def question(passage, answer, start):
@@ -122,33 +118,52 @@ def test_a_bad_row_is_refused_or_skipped_with_a_note(read, kind, name, content, 
         ("generation", ["x", "y"], [("Total", "2 rows")]),
     ],
 )
-def test_closing_totals_are_left_out(read, kind, labels, closing):
-    rows, notes = read("a.csv", table(labels, *closing), kind=kind, text="text", label="label")
+def test_closing_totals_are_refused_by_name_until_a_key_settles_it(read, kind, labels, closing):
+    content = table(labels, *closing)
+    keys = {"kind": kind, "text": "text", "label": "label"}
+    named = f"{closing[0][0]} {closing[0][1]}".strip()
+    for more in ({}, {"skip_bad_rows": True}):
+        with pytest.raises(
+            InputError, match=f"a.csv, line {len(labels) + 2}: '{named}' .*`totals: keep`.*`totals: skip`"
+        ):
+            read("a.csv", content, **keys, **more)
+    rows, notes = read("a.csv", content, totals="skip", **keys)
     assert [text for text, _ in rows] == [f"remark {i}" for i in range(len(labels))]
-    assert f"train that sum up the rows above them, and are left out: {len(closing)}" in notes
-    assert is_rekeyed(read.task)
+    assert f"train that look like totals, and are left out: {len(closing)}" in notes
 
 
-def test_a_row_that_only_may_be_a_total_is_kept(read):
-    rows, notes = read("a.csv", table("xyx", ("Total", "y")))
-    assert len(rows) == 4 and "if they are totals: 1" in notes and not is_rekeyed(read.task)
+def test_an_example_that_looks_like_a_total_can_be_kept(read):
+    content = table([0.1, 0.9, 0.5], ("average", 0.52))
+    with pytest.raises(InputError, match=r"line 5: 'average 0\.52' looks like a total"):
+        read("a.csv", content, kind="regression")
+    rows, notes = read("a.csv", content, kind="regression", totals="keep")
+    assert len(rows) == 4 and rows[-1] == ("average", 0.52) and "totals" not in notes
 
 
-def test_weak_signs_of_a_total_are_noted_and_the_row_is_kept(read):
-    liked = [("text", "label", "likes"), *((f"w{i}", i % 2, int(i < 2)) for i in range(30)), ("loved it", 1, 2)]
-    for content in (delimited(liked), table([1, 2] * 15, ("Average rating", 1.5))):
-        rows, notes = read("a.csv", content, kind="regression", text="text", label="label")
-        assert len(rows) == 31 and "if they are totals: 1" in notes and not is_rekeyed(read.task)
+@pytest.mark.parametrize(
+    ("kind", "labels", "closing"),
+    [
+        ("classification", "xyx", [("Total", "y")]),
+        ("regression", [1, 2, 4], [("total", 7), ("fine", 3)]),
+        ("regression", [1, 2] * 9, [("average", 1.5), *(("fine", i) for i in range(4))]),
+        ("regression", [1, 2], [("good", 3)]),
+        ("regression", [1, 2] * 9, [("a total mess", 1)]),
+        ("classification", "xy", [("so-so", "average")]),
+    ],
+)
+def test_ordinary_rows_are_not_taken_for_totals(read, kind, labels, closing):
+    for totals in (None, "skip"):
+        assert len(read("a.csv", table(labels, *closing), kind=kind, totals=totals)[0]) == len(labels) + len(closing)
 
 
-def test_ordinary_tables_lose_no_row_and_keep_their_keys(read):
+def test_ordinary_tables_lose_no_row(read):
     rng = random.Random(0)
     for _ in range(60):
         size, first = rng.randint(4, 30), rng.randint(0, 1)
         draw = rng.choice([lambda i: i, lambda i: i % 2, lambda _: rng.gauss(0, 1), lambda _: rng.random() / 1e5])
         cells = [(i + first, f"w{i}", draw(i), "average") for i in range(size)]
         rows, notes = read("a.csv", delimited([("id", "text", "label", "grade"), *cells]), kind="regression")
-        assert rows == [row[1:3] for row in cells] and "totals" not in notes and not is_rekeyed(read.task)
+        assert rows == [row[1:3] for row in cells] and "totals" not in notes
 
 
 @pytest.mark.parametrize("joiner", [",", ", ", ";", "|", " ", "+", "/", "_", " and ", "、", " и "])
@@ -174,13 +189,13 @@ def test_lists_are_told_from_single_labels(read, labels, joined):
 
 def test_merged_spellings_are_counted(read):
     notes = read("a.csv", table("AaBa"))[1]
-    assert "merged with it: 2, the first at line 3 ('a' with 'A')" in notes and not is_rekeyed(read.task)
+    assert "merged with it: 2, the first at line 3 ('a' with 'A')" in notes
 
 
 @pytest.mark.parametrize("form", ["{:f}", "{:.18e}", "{:.6e}"])
 def test_padded_numbers_are_the_same_classes(read, form):
     rows, _ = read("a.csv", table(map(form.format, [0, 0.1, 1, 10])), dev=table([0, 0.1, 1, 10]))
-    assert [label for _, label in rows] == ["0", "0.1", "1", "10"] and is_rekeyed(read.task)
+    assert [label for _, label in rows] == ["0", "0.1", "1", "10"]
 
 
 def test_two_decimal_marks(read):

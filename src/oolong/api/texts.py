@@ -6,13 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from oolong.api.paths import PathLike, Paths, optional_path, path_list
+from oolong.api.paths import PathLike, Paths, optional_path
 from oolong.api.results.order import OrderComparison, compare_directions
 from oolong.common.errors import InputError
 from oolong.data.formats.describe import describe, open_table_or_text, rereadable_path
 from oolong.data.formats.header import Layout
 from oolong.data.formats.tables import Column, Row, Table
-from oolong.data.formats.text_files import log_encodings
 from oolong.data.parsing.parsers import DEFAULT_PARSER, find_parser
 from oolong.inference.transform import Transformation, text_columns
 from oolong.models.tokenization.lengths import measure_lengths
@@ -88,7 +87,7 @@ def transform_file(
             names, such as `text`, `sentence` and `premise`.
         layout: How a table is formatted: its `delimiter`, whether it has `quoting` and a `header`, and the `sheet` of a
             workbook. Whatever is left out is detected from the file.
-        encoding: The encoding of the file, such as "cp1250". By default it is detected.
+        encoding: The encoding of the file, such as "cp1250". The default is UTF-8.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
             tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
@@ -111,7 +110,7 @@ def transform_file(
         table = open_table_or_text(path, _layout(layout, encoding), list(columns))
         if table.format in ("conll", "squad"):
             raise InputError(f"{source}: shift CoNLL and SQuAD files within a study, which also moves their labels")
-        transformation = make_transformation(condition, table, columns, **options)
+        transformation = make_transformation(condition, table, columns, encoding=encoding, **options)
         if out is None:
             transformation.write_to(sys.stdout)
         else:
@@ -137,7 +136,7 @@ def train_order_model(
             fr_gsd-ud-train.conllu.
         held_out: Another treebank, on which to measure the model's log-likelihood.
         credit: The treebank's authors and licence, which are stored in the model.
-        encoding: The encoding of the treebanks, such as "cp1250". By default it is detected.
+        encoding: The encoding of the treebanks, such as "cp1250". The default is UTF-8.
 
     Returns:
         A dict with these keys:
@@ -156,7 +155,6 @@ def train_order_model(
     from oolong.shifts.galactic.fit import train_model
 
     path = new_model_path(Path(out), name, Path(treebank))
-    log_encodings(path_list([treebank, held_out] if held_out else treebank), encoding)
     model = train_model(Path(treebank), optional_path(held_out), encoding) | {"credit": credit}
     write_model(path, model)
     return {"path": str(path), "sentences": model["sentences"], "classes": model["classes"]}
@@ -183,7 +181,7 @@ def compare_orders(
         plot: A .png, .svg or .pdf file in which to plot the comparison.
         columns: The text columns of a table, by name or by index from 0. The default is the columns with standard
             names, such as `text`, `sentence` and `premise`.
-        encoding: The encoding of `source` and the `targets`, such as "cp1250". By default it is detected.
+        encoding: The encoding of `source` and the `targets`, such as "cp1250". The default is UTF-8.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
             tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
@@ -207,8 +205,7 @@ def compare_orders(
     """
     with rereadable_path(source) as path:
         table = open_table_or_text(path, _layout(None, encoding), list(columns))
-        transformation = make_transformation(condition, table, columns, always_parse=True, **options)
-        log_encodings(path_list(targets), encoding)
+        transformation = make_transformation(condition, table, columns, encoding=encoding, always_parse=True, **options)
         comparison = compare_directions(transformation, [Path(target) for target in targets], encoding)
     if plot is not None:
         comparison.plot(Path(plot))
@@ -233,7 +230,7 @@ def compare_tokenizers(
         columns: The text columns of a table, by name or by index from 0. The default is the columns with standard
             names, such as `text`, `sentence` and `premise`.
         max_length: The length in tokens, special tokens included, above which a text counts as truncated.
-        encoding: The encoding of the text files, such as "cp1250". By default it is detected.
+        encoding: The encoding of the text files, such as "cp1250". The default is UTF-8.
 
     Returns:
         For each name, a dict with these keys:
@@ -265,7 +262,7 @@ def describe_file(
         path: A text file, a table or a treebank.
         layout: How a table is formatted: its `delimiter`, whether it has `quoting` and a `header`, and the `sheet` of a
             workbook. Whatever is left out is detected from the file.
-        encoding: The encoding of the file, such as "cp1250". By default it is detected.
+        encoding: The encoding of the file, such as "cp1250". The default is UTF-8.
 
     Returns:
         A dict with these keys:
@@ -308,14 +305,16 @@ def make_transformation(
     parser: str = DEFAULT_PARSER,
     order_models: PathLike | None = None,
     plugins: Sequence[PathLike] = (),
+    encoding: str | None = None,
     always_parse: bool = False,
 ) -> Transformation:
     """Build a `Transformation`. `always_parse` asks for trees even if no shift needs them; CoNLL-U has its own."""
-    base, parsed = Path.cwd(), Condition.parse(condition, Registry(plugins)).outside_study()
+    base = Path.cwd()
+    parsed = Condition.parse(condition, Registry(plugins)).outside_study()
     if parsed.model_shifts:
         raise InputError(f"{parsed.model_shifts[0].name} changes the model, not the text; use it in a study")
     shifts = parsed.located(SearchPaths(base, optional_path(order_models))).text_shifts
     indices = text_columns(table, columns)
     needs_parser = (always_parse or needs_parse(shifts)) and not (table.format == "conllu" and indices == [0])
-    source = TokenizerSource.borrow(tokenizer, base) if tokenizer else None
+    source = TokenizerSource.borrow(tokenizer, base, encoding) if tokenizer else None
     return Transformation(table, indices, shifts, seed, source, find_parser(parser, base) if needs_parser else None)

@@ -23,7 +23,8 @@ class _Loader(yaml.SafeLoader):
     depth = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth, self.values = self.depth + 1, self.values + 1
+        self.depth = self.depth + 1
+        self.values = self.values + 1
         _check_limits(self.values, self.depth)
         if (tag := getattr(self.peek_event(), "tag", None)) is not None:
             raise yaml.MarkedYAMLError(problem=f"a study has no tags such as {tag}", problem_mark=self.get_mark())
@@ -74,7 +75,8 @@ def _check_limits(values: int, depth: int) -> None:
 
 def _check_expanded(root: yaml.Node | None) -> None:
     """Check the limits with aliases expanded, since a short file can expand exponentially."""
-    stack, count = [(root, 0)], 0
+    stack = [(root, 0)]
+    count = 0
     while stack:
         node, depth = stack.pop()
         count += 1

@@ -44,7 +44,7 @@ class Pretraining(Sizes):
     vectors: str | None = None
     """For CoVe: a file of word vectors, a folder, or another entry's label."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. It is detected by default."""
+    """The files' encoding, such as `cp1250`. By default UTF-8."""
 
 
 _TRANSFORMER_KEYS = {"checkpoints", "max_length", "weight_decay", "scheduler"}
@@ -222,6 +222,7 @@ _BUILTIN_TASK_KEYS = {
     "positive",
     "encoding",
     "skip_bad_rows",
+    "totals",
 }
 
 
@@ -254,6 +255,8 @@ class TaskEntry(Layout):
     `sent_id` or `Sentence #`. A blank id continues the one above."""
     skip_bad_rows: bool = False
     """Leave out the rows that can't be read, and count them in a note."""
+    totals: Literal["keep", "skip"] | None = None
+    """Whether a table's last rows that look like totals are examples, or are left out. By default they are refused."""
     positive: str | None = Field(default=None, coerce_numbers_to_str=True)
     """The class that `f1` scores, of two. By default the second in sorted order, or a built-in task's second label. The
     baseline always answers this class."""
@@ -286,7 +289,8 @@ class TaskEntry(Layout):
     def _check(self) -> Self:
         if self.kind not in KINDS:
             raise ValueError(f"kind: {unknown_name('task kind', self.kind, KINDS)}")
-        kind, text_count = self.task_kind, len(self.text or ())
+        kind = self.task_kind
+        text_count = len(self.text or ())
         if "train" in self.eval:
             raise ValueError("name the evaluation sets apart from `train`, as `eval: {name: file}`")
         if self.name in BUILTIN_TASKS:

@@ -43,14 +43,19 @@ def load_study(
     Any tables and models among its values are saved into the store at `out`.
     """
     if isinstance(source, Mapping):
-        values, base, name, place = _to_yaml_types(source), Path.cwd(), "study", "study"
+        values = _to_yaml_types(source)
+        base = Path.cwd()
+        name = "study"
+        place = "study"
     else:
         path = Path(source)
         characters = itertools.chain.from_iterable(read_lines(path, remedy=SAVE_AS_UTF8))
         text = "".join(itertools.islice(characters, MAX_SIZE + 1))
         # Text copied from a web page has no-break spaces, which YAML doesn't treat as white space.
         text = re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
-        base, name, place = path.parent.absolute(), path.stem, str(path)
+        base = path.parent.absolute()
+        name = path.stem
+        place = str(path)
         with error_prefix(place):
             values = parse_yaml(text)
     with error_prefix(place):

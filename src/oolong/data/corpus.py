@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from oolong.common.cache import disk_cached
@@ -10,8 +10,8 @@ from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import digest
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.formats.header import Layout
-from oolong.data.formats.tables import file_keys, format_of, is_missing, open_table, open_text
-from oolong.data.formats.text_files import encoding_notes, require_file
+from oolong.data.formats.tables import cell_text, file_keys, format_of, open_table, open_text
+from oolong.data.formats.text_files import require_file
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.hub import hub_files
 from oolong.data.text.selection import hold_out_last, take_budget
@@ -35,15 +35,15 @@ def count_words(text: str) -> int:
 def read_passages(paths: Iterable[Path], encoding: str | None = None) -> Iterator[tuple[str, list[Word] | None]]:
     """Yield each line of the files (blank ones too) or each cell of a `text` column, with its tree if it has one."""
     for path in paths:
-        is_text = format_of(path) == "text"
-        table = (
-            open_text(path, encoding) if is_text else open_table(path, Layout.parse({"encoding": encoding}), ["text"])
-        )
+        if format_of(path) == "text":
+            table = open_text(path, encoding)
+        else:
+            table = open_table(path, Layout.parse({"encoding": encoding}), ["text"])
         column = table.find("text")
         for row in table.rows():
             if isinstance(cell := row.cells[column], list | dict):
                 raise InputError(f"{table.place(row)}: the text is not a string; join it into one")
-            yield "" if is_missing(cell) else str(cell).strip(), row.tree
+            yield cell_text(cell), row.tree
 
 
 def read_raw_text(path: Path, encoding: str | None = None) -> Iterator[str]:
@@ -72,8 +72,7 @@ class Corpus:
         return digest(file_keys(self.paths, self.encoding), self.words)
 
     def stats(self) -> DatasetStats:
-        stats = DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
-        return replace(stats, notes=[*encoding_notes(self.paths, self.encoding), *stats.notes])
+        return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
 
     def examples(self, split: str) -> Iterator[Example]:
         train_end, end, _ = self._boundaries()

@@ -53,6 +53,7 @@ class DatasetStats:
     notes: list[str] = field(default_factory=list)
     unanswerable: bool = False  # whether some training questions have no answer
     answer_words: float = 0  # the mean number of words in a target text, for generation tasks
+    digests: list[str | None] = field(default_factory=list)  # a hash of the examples in each of a task's splits
 
 
 class DataSource(Protocol):

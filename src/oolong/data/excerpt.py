@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from oolong.common.cache import disk_cached
@@ -12,7 +12,6 @@ from oolong.common.hashing import digest
 from oolong.data.corpus import Corpus, count_words, read_passages
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.formats.tables import file_keys
-from oolong.data.formats.text_files import encoding_notes
 from oolong.data.text.selection import take_budget
 
 _DOCUMENT_START = re.compile(r"= [^=].* =|<doc .*>")  # in WikiText, and in WikiExtractor's output
@@ -35,8 +34,7 @@ class Excerpt(Corpus):
                 raise InputError(f"{self.paths[0]}: too little text; add more, one passage per line")
             return DatasetStats({"train": sample.seen}, {"train": sample.fields})
 
-        stats = DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
-        return replace(stats, notes=encoding_notes(self.paths, self.encoding))
+        return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
 
     def examples(self, split: str) -> Iterator[Example]:
         passages = read_passages(self.paths, self.encoding)
@@ -52,7 +50,8 @@ def find_split_line(paths: tuple[Path, ...], words: int, encoding: str | None = 
     """
 
     def compute() -> int:
-        totals, starts = [0], []
+        totals = [0]
+        starts = []
         for number, (text, _) in enumerate(read_passages(paths, encoding)):
             if totals[-1] >= 2 * words:
                 break

@@ -10,10 +10,18 @@ from oolong.common.hub_errors import access_remedy
 
 
 def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
-    """Return the Parquet files of one split. A complete cached copy is used without contacting the hub."""
+    """Return the Parquet files of one split."""
+    return _download(repository, f"{config}/{split}-*.parquet")
+
+
+def hub_file(repository: str, name: str) -> Path:
+    return _download(repository, name)[0]
+
+
+def _download(repository: str, pattern: str) -> tuple[Path, ...]:
+    """Return a data set's files that match a pattern. A complete cached copy is used without contacting the hub."""
     from huggingface_hub import snapshot_download
 
-    pattern = f"{config}/{split}-*.parquet"
     cause = "it has no such files"
     for cached in (True, False):
         try:
@@ -24,32 +32,15 @@ def hub_files(repository: str, config: str, split: str) -> tuple[Path, ...]:
             continue
         files = sorted(Path(folder).glob(pattern))
         # Shards are named like `train-00000-of-00002`, and all of them must be present.
-        if files and files[0].stem.rpartition("-of-")[2].lstrip("0") == str(len(files)):
+        if files and ("*" not in pattern or files[0].stem.rpartition("-of-")[2].lstrip("0") == str(len(files))):
             return tuple(files)
-    raise _unreachable(repository, config, cause)
-
-
-def hub_file(repository: str, name: str) -> Path:
-    """Return one file of a data set. A cached copy is used without contacting the hub."""
-    from huggingface_hub import hf_hub_download
-
-    for cached in (True, False):
-        try:
-            return Path(hf_hub_download(repository, name, repo_type="dataset", local_files_only=cached))
-        except Exception as error:  # the hub client raises errors from several HTTP libraries
-            _explain_refusal(error, repository)
-            cause = first_line(error)
-    raise _unreachable(repository, name, cause)
+    remedy = "connect to huggingface.co, or put its files under `data_dir`"
+    raise Unreachable(f"data set {repository} ({pattern}) can't be reached ({cause[:100]}); {remedy}")
 
 
 def _explain_refusal(error: Exception, repository: str) -> None:
     if remedy := access_remedy(error, repository, "datasets/"):
         raise Unreachable(f"data set {repository}: {remedy}") from None
-
-
-def _unreachable(repository: str, part: str, cause: str) -> Unreachable:
-    remedy = "connect to huggingface.co, or put its files under `data_dir`"
-    return Unreachable(f"data set {repository} ({part}) can't be reached ({cause[:100]}); {remedy}")
 
 
 def hub_data_set(repository: str, config: str | None, split: str, revision: str | None) -> Path:

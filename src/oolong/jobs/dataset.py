@@ -26,9 +26,11 @@ class Dataset:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """The number of examples in each split, after sampling."""
-        limits = {split: self.max_train if split == "train" else self.max_eval for split in self.stats.sizes}
-        sizes = self.stats.sizes.items()
-        return {split: size if (limit := limits[split]) is None else min(size, limit) for split, size in sizes}
+        sizes = {}
+        for split, size in self.stats.sizes.items():
+            limit = self.max_train if split == "train" else self.max_eval
+            sizes[split] = size if limit is None else min(size, limit)
+        return sizes
 
     @property
     def task(self) -> Task | None:
@@ -52,12 +54,17 @@ class Dataset:
     def language(self, split: str) -> str | None:
         return (self.task.splits[split].language if self.task else None) or self.source.language
 
+    def position(self, split: str) -> int:
+        """Keys and file names refer to a split by this, so that renaming it changes neither."""
+        return list(self.sizes).index(split)
+
     def key_fields(self) -> dict[str, Any]:
-        return {"data": self.fingerprint, "sizes": self.sizes, "sample_seed": self.seed}
+        return {"data": self.fingerprint, "sizes": list(self.sizes.values()), "sample_seed": self.seed}
 
     def training_part(self) -> "Dataset":
         """Return a data set with all the training rows, unsampled, and no evaluation set."""
-        sizes, samples = {"train": self.stats.sizes["train"]}, {"train": self.stats.samples["train"]}
+        sizes = {"train": self.stats.sizes["train"]}
+        samples = {"train": self.stats.samples["train"]}
         return Dataset(self.source, self.fingerprint, replace(self.stats, sizes=sizes, samples=samples))
 
     @cached_property
@@ -70,7 +77,8 @@ class Dataset:
         self.check_unchanged()
         if self.max_train == 0 and split == "train":
             return
-        examples, size = self.source.examples(split), self.stats.sizes[split]
+        examples = self.source.examples(split)
+        size = self.stats.sizes[split]
         if self.sizes[split] < size:
             seed = derive_seed(self.seed or 0, "sample") if split == "train" else derive_seed(0, "evaluation sample")
             chosen = set(sample_rows(size, self.sizes[split], seed).tolist())

@@ -30,7 +30,8 @@ class ParseJob(Job):
     splits: tuple[str, ...]
 
     def key_fields(self) -> dict[str, Any]:
-        return self.data.key_fields() | {"parser": self.parser.identity(), "splits": self.splits}
+        positions = [self.data.position(split) for split in self.splits]
+        return self.data.key_fields() | {"parser": self.parser.identity(), "splits": positions}
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost(self.parser.library, self.data.words, bytes_per_word=32)
@@ -42,8 +43,8 @@ class ParseJob(Job):
                 cache.fill([text for example in batch if not example.tree for text in example.fields])
         return {"parser": f"{self.parser.library}:{self.parser.model}", "newly_parsed": cache.parsed}
 
-    def cache(self, store: Store, needs_lemmas: bool = False) -> "TreeCache":
+    def cache(self, store: Store, _: bool = False) -> "TreeCache":  # TEMPORARY
         """Open the store's cache of trees for this job's parser."""
         from oolong.data.parsing.cache import TreeCache
 
-        return TreeCache(store.root / "parses" / digest(self.parser.identity()), self.parser, needs_lemmas)
+        return TreeCache(store.root / "parses" / digest(self.parser.identity()), self.parser)

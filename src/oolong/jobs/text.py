@@ -35,7 +35,7 @@ class TextJob(Job):
                 yield from batch.column(0).to_pylist()
 
     def position(self, split: str) -> int:
-        return list(self.data.sizes).index(split)
+        return self.data.position(split)
 
     @property
     def task_kind(self) -> TaskKind:

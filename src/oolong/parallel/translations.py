@@ -9,9 +9,8 @@ from xml.etree import ElementTree
 
 from oolong.common.errors import InputError
 from oolong.data.formats.aligned_lines import parallel_lines
-from oolong.data.formats.delimited import unquoted_lines
 from oolong.data.formats.header import Layout, normalize_name
-from oolong.data.formats.tables import format_of, is_missing, open_table
+from oolong.data.formats.tables import cell_text, format_of, open_pairs
 from oolong.data.formats.text_files import format_suffix, open_binary, read_lines
 
 Pair = tuple[str, str]  # a text in the model's language, and its translation
@@ -22,56 +21,52 @@ _HEADINGS = {"source", "src", "text", "sentence", "original", "0"}
 _XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def group_files(paths: Sequence[Path], encoding: Any) -> list[tuple[Path, ...]]:
+def group_files(paths: Sequence[Path], layout: Any) -> list[tuple[Path, ...]]:
     """Return each file alone if it has both languages, or else together with the next, which holds its translation."""
     groups: list[tuple[Path, ...]] = []
-    encoding = getattr(encoding, "encoding", encoding)
+    layout = layout if isinstance(layout, Layout) else Layout(encoding=layout)  # TEMPORARY
     remaining = iter(paths)
     for path in remaining:
-        if not _has_one_language(path, encoding):
+        if not _has_one_language(path, layout):
             groups.append((path,))
-        elif (other := next(remaining, None)) and _has_one_language(other, encoding):
+        elif (other := next(remaining, None)) and _has_one_language(other, layout):
             groups.append((path, other))
         else:
-            raise InputError(
-                f"{path}: it has one column; add a tab and a translation to each line, or name a second file after it"
-            )
+            remedy = "add a tab and a translation to each line, or name a second file after it"
+            raise InputError(f"{path}: it has one column; {remedy}")
     return groups
 
 
-def read_pairs(files: tuple[Path, ...], encoding: Any) -> Iterator[NumberedPair]:
+def read_pairs(files: tuple[Path, ...], layout: Any) -> Iterator[NumberedPair]:
     """Yield the row number and the two texts of each pair in one of `group_files`' groups. A text may be blank."""
-    encoding = getattr(encoding, "encoding", encoding)
+    layout = layout if isinstance(layout, Layout) else Layout(encoding=layout)  # TEMPORARY
     if len(files) == 2:
-        rows: Iterator[tuple[int, Sequence[object]]] = parallel_lines(files, encoding)
+        rows: Iterator[tuple[int, Sequence[object]]] = parallel_lines(files, layout.encoding)
     elif format_suffix(files[0]) == ".tmx":
         rows = _tmx_rows(files[0])
     else:
-        rows = _table_rows(files[0], encoding)
+        rows = _table_rows(files[0], layout)
     for index, (number, cells) in enumerate(rows):
-        texts = ["" if is_missing(cell) else " ".join(str(cell).split()) for cell in cells]
+        texts = [" ".join(cell_text(cell).split()) for cell in cells]
         if any(texts[2:]):
             raise InputError(f"{files[0]}, row {number}: {len(texts)} columns; keep only a text and its translation")
-        source, target, *_ = *texts, "", ""
-        if index or not (any(map(_ENGLISH.fullmatch, texts)) or normalize_name(source) in _HEADINGS):
+        source, target = [*texts, "", ""][:2]
+        is_header = index == 0 and (any(map(_ENGLISH.fullmatch, texts)) or normalize_name(source) in _HEADINGS)
+        if not is_header:
             yield number, source, target
 
 
-def _has_one_language(path: Path, encoding: str | None) -> bool:
+def _has_one_language(path: Path, layout: Layout) -> bool:
     if format_of(path) not in ("text", "tsv") or format_suffix(path) == ".tmx":
         return False
-    lines = list(itertools.islice(filter(str.strip, read_lines(path, encoding)), 100))
+    lines = list(itertools.islice(filter(str.strip, read_lines(path, layout.encoding)), 100))
     if not lines:
         raise InputError(f"{path}: the file has no text")
-    return sum("\t" in line.strip() for line in lines) < len(lines) / 2
+    return sum((layout.delimiter or "\t") in line.strip() for line in lines) < len(lines) / 2
 
 
-def _table_rows(path: Path, encoding: str | None) -> Iterator[tuple[int, Sequence[object]]]:
-    if format_of(path) in ("text", "tsv"):  # in published parallel text, quotation marks are part of the sentence
-        lines = enumerate(unquoted_lines(path, encoding), 1)
-        yield from ((number, line.split("\t")) for number, line in lines if line.strip())
-        return
-    table = open_table(path, Layout(header=False, encoding=encoding))
+def _table_rows(path: Path, layout: Layout) -> Iterator[tuple[int, Sequence[object]]]:
+    table = open_pairs(path, layout)
     for row in table.rows():
         nested = row.cells[table.find("translation")] if "translation" in table.columns else None
         yield row.number, _english_first(nested, table.place(row)) if isinstance(nested, dict) else row.cells
@@ -98,10 +93,12 @@ def _tmx_rows(path: Path) -> Iterator[tuple[int, Sequence[object]]]:
 
 def _segment_text(segment: ElementTree.Element) -> str:
     """Return the text without the formatting codes. Of TMX's inline elements, only `hi` holds text."""
-    inner = (
-        (_segment_text(each) if each.tag.rpartition("}")[2] == "hi" else "") + (each.tail or "") for each in segment
-    )
-    return (segment.text or "") + "".join(inner)
+    text = segment.text or ""
+    for each in segment:
+        if each.tag.rpartition("}")[2] == "hi":
+            text += _segment_text(each)
+        text += each.tail or ""
+    return text
 
 
 def _english_first(texts: Mapping[str, object], place: str) -> list[object]:

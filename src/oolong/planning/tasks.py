@@ -51,7 +51,15 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     kind.check_installed()
     if builtin is None:
         whole_spans = entry.spans == "whole" if entry.spans else kind.whole_spans
-        return Task(entry.name, kind, entry.metric, splits, (), (), entry.language, whole_spans, entry.shift_target)
+        return Task(
+            entry.name,
+            kind,
+            entry.metric,
+            splits,
+            language=entry.language,
+            whole_spans=whole_spans,
+            shift_target=entry.shift_target,
+        )
     notes = []
     if entry.train and all(split.file != "train" for split in entry.train):
         names = ", ".join(split.file or split.name for split in evals.values())
@@ -67,7 +75,8 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
     def file(name: str) -> Path:
         return require_file(base / Path(name).expanduser())
 
-    builtin, (name, _, split_name) = BUILTIN_TASKS.get(task.name), (entry.file or "").partition(":")
+    builtin = BUILTIN_TASKS.get(task.name)
+    name, _, split_name = (entry.file or "").partition(":")
     encoding = entry.encoding or task.encoding
     if builtin and entry.file in builtin.splits:
         split = builtin.find(entry.file or "", data_dir, encoding)
@@ -79,24 +88,27 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         split = other.find(split_name or other.evals[0], data_dir, encoding)
         split = replace(split, language=other.language)
     elif name in CORPORA and split_name:
-        split = Split(corpus_files(name, split_name, data_dir)[0])
+        split = Split(corpus_files(name, split_name, data_dir)[0], layout=Layout(encoding=encoding))
     else:
         if entry.hub:
             path = hub_data_set(entry.hub, entry.config, entry.split or "", entry.revision)
         else:
             path = file(entry.file or "")
-        layout = Layout(delimiter=task.delimiter, quoting=task.quoting, header=task.header)
-        columns = task.text or ()
         if builtin:
             split = builtin.read_as(path, encoding=encoding)
         else:
-            split = Split(
-                (path,), columns, task.label if task.group is None else task.group, layout, decimal=task.decimal
-            )
+            layout = Layout(delimiter=task.delimiter, quoting=task.quoting, header=task.header, encoding=encoding)
+            label = task.label if task.group is None else task.group
+            split = Split((path,), task.text or (), label, layout, decimal=task.decimal)
     amount = entry.first or entry.last
-    layout = split.layout.model_copy(update={"sheet": entry.sheet or task.sheet, "encoding": encoding})
-    part = RowRange(entry.last is not None, amount) if amount else None
-    targets = tuple(map(file, entry.targets))
-    split = replace(split, sentence=task.sentence, skip_bad_rows=task.skip_bad_rows)
-    split = replace(split, layout=layout, targets=targets, part=part, language=entry.language or split.language)
+    split = replace(
+        split,
+        layout=split.layout.model_copy(update={"sheet": entry.sheet or task.sheet}),
+        targets=tuple(map(file, entry.targets)),
+        part=RowRange(entry.last is not None, amount) if amount else None,
+        language=entry.language or split.language,
+        sentence=task.sentence,
+        skip_bad_rows=task.skip_bad_rows,
+        totals=task.totals,
+    )
     return task.task_kind.completed(split, split.language or task.language)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.common.cache import disk_cached, file_digest
 from oolong.data.formats.header import Layout
 from oolong.data.formats.tables import Column, format_of, open_table
 from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
@@ -60,7 +59,7 @@ class BuiltinTask:
             for candidate in (path.with_name(path.name + ending) for ending in ("", *COMPRESSION_SUFFIXES)):
                 if candidate.is_file():
                     return self.read_as(candidate, encoding=encoding)
-            if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split)):
+            if self.hub[0] == "facebook/xnli" and (official := _official_xnli(data_dir, self.hub[1], split, encoding)):
                 return official
         if self.hub[0] == SIB200:
             return self.read_as(hub_file(SIB200, f"data/{self.hub[1]}/{split}.tsv"))
@@ -70,30 +69,16 @@ class BuiltinTask:
         """Describe files that have this task's official layout or, if they are Parquet, the hub's."""
         if format_of(paths[0]) == "parquet":
             return Split(paths, self.hub_text, "label", aliases={str(i): n for i, n in enumerate(self.labels)})
-        layout = self._layout(paths[0], encoding)
+        # The official files have tabs and no quoting, but a user may have saved one again in another dialect.
+        layout = Layout(header=self.header, encoding=encoding)
+        if self.keeps_quotes and open_table(paths[0], layout, [*self.text, self.label]).format == "tsv":
+            layout = layout.model_copy(update={"quoting": False})
         return Split(paths, self.text, self.label, layout, _NLI_ALIASES if self.labels == NLI else {})
 
-    def _layout(self, path: Path, encoding: str | None) -> Layout:
-        """Detect a file's delimiter and quoting. That can be slow, so the result is cached.
 
-        The official files have tabs and no quoting, but a user may have saved one again in another dialect.
-        """
-
-        layout = Layout(header=self.header, encoding=encoding)
-
-        def detect() -> dict[str, Any]:
-            details = open_table(path, layout, [*self.text, self.label]).details
-            if self.keeps_quotes and details.get("delimiter") == "\t":
-                details["quoting"] = False
-            return {key: details[key] for key in ("delimiter", "quoting") if key in details}
-
-        key = ["layout", vars(self), file_digest(path), path.name, encoding]
-        return layout.model_copy(update=disk_cached(key, detect))
-
-
-def _official_xnli(data_dir: Path, language: str, split: str) -> Split | None:
+def _official_xnli(data_dir: Path, language: str, split: str, encoding: str | None) -> Split | None:
     """Find a split in the unpacked XNLI-1.0 and XNLI-MT-1.0 archives."""
-    layout = Layout(delimiter="\t", quoting=False)
+    layout = Layout(delimiter="\t", quoting=False, encoding=encoding)
     for folder in (data_dir / "xnli", data_dir):
         if split == "train":
             if (path := folder / f"XNLI-MT-1.0/multinli/multinli.train.{language}.tsv").is_file():
@@ -132,17 +117,15 @@ GLUE = dict(
 
 
 def _xnli(language: str) -> BuiltinTask:
-    summary, files = f"inference in {language}", f"xnli/{{split}}-{language}.tsv"
-    hub, hub_text = ("facebook/xnli", language), ("premise", "hypothesis")
     return BuiltinTask(
-        summary,
-        files,
-        (0, 1),
-        2,
-        hub,
-        hub_text,
-        NLI,
-        NLI_WORDS,
+        summary=f"inference in {language}",
+        files=f"xnli/{{split}}-{language}.tsv",
+        text=(0, 1),
+        label=2,
+        hub=("facebook/xnli", language),
+        hub_text=("premise", "hypothesis"),
+        labels=NLI,
+        words=NLI_WORDS,
         header=False,
         other_splits=("test",),
         language=language,
@@ -150,9 +133,18 @@ def _xnli(language: str) -> BuiltinTask:
 
 
 def _sib200(code: str) -> BuiltinTask:
-    files, language = f"sib200/{code}/{{split}}.tsv", "en" if code == "eng_Latn" else code
-    reading = (files, ("text",), "category", (SIB200, code), ("text",), TOPICS, TOPICS)
-    return BuiltinTask(f"topics in {code}", *reading, other_splits=("test",), language=language)
+    return BuiltinTask(
+        summary=f"topics in {code}",
+        files=f"sib200/{code}/{{split}}.tsv",
+        text=("text",),
+        label="category",
+        hub=(SIB200, code),
+        hub_text=("text",),
+        labels=TOPICS,
+        words=TOPICS,
+        other_splits=("test",),
+        language="en" if code == "eng_Latn" else code,
+    )
 
 
 BUILTIN_TASKS = GLUE | {f"xnli/{language}": _xnli(language) for language in XNLI_LANGUAGES}

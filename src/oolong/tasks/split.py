@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
-from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.formats.header import Layout
-from oolong.data.formats.tables import Column, file_keys, format_of, open_table
+from oolong.data.formats.tables import Column, file_keys
 
 
-@dataclass(frozen=True)
-class RowRange:
+class RowRange(NamedTuple):
     """Selects the first or the last rows of a split. The first 80% and the last 20% cover it without overlap."""
 
     last: bool
@@ -44,38 +43,18 @@ class Split:
     language: str | None = None  # for the parser, if it differs from the task's
     sentence: Column | None = None  # for a tagging table with one word in each row: the column of sentence ids
     skip_bad_rows: bool = False
+    totals: str | None = None  # "keep" or "skip" the last rows that look like totals; by default they are refused
     others: tuple["Split", ...] = ()  # further sources of a training set, each with its own options
 
     @property
     def sources(self) -> tuple["Split", ...]:
         return (replace(self, others=()), *self.others)
 
-    def identity(self) -> list[object]:
-        """Return everything that decides the split's examples, for hashing. Files are identified by their content."""
-        files = [file_keys(paths, self.layout.encoding) for paths in (self.paths, self.targets)]
-        rows: list[object] = [self.only, self.part and {"last": self.part.last, "amount": self.part.amount}]
-        # Keys that were added after the first release count only when they are set.
-        rows += [] if self.sentence is None else [{"sentence": self.sentence}]
-        rows += [{"skip_bad_rows": True}] if self.skip_bad_rows else []
-        rows += [{"row_names": True}] if self._numbers_columns_after_row_names() else []
-        rows += [{"others": [other.identity() for other in self.others]}] if self.others else []
-        return [files, self.text, self.label, self.layout.key_fields(), self.aliases, self.decimal, rows]
-
-    def _numbers_columns_after_row_names(self) -> bool:
-        """Whether columns are numbered in a table from R. Keys without this mark stand for losing its first row."""
-
-        def has_row_names() -> bool:
-            try:
-                return "row_names" in open_table(path, self.layout).details
-            except InputError:  # it is not read as a table
-                return False
-
-        by_number = all(isinstance(column, int) for column in (*(self.text or [""]), self.label))
-        if (
-            not by_number
-            or self.layout.header is False
-            or format_of(path := self.paths[0]) not in ("csv", "tsv", "text")
-        ):
-            return False
-        key = ["row names", file_keys([path], self.layout.encoding), self.layout.key_fields()]
-        return bool(disk_cached(key, has_row_names))
+    def identity(self) -> dict[str, object]:
+        """Return its options and a hash of each file, for hashing."""
+        return vars(self) | {
+            "paths": file_keys(self.paths, self.layout.encoding),
+            "targets": file_keys(self.targets, self.layout.encoding),
+            "layout": self.layout.model_dump(exclude={"encoding"}),
+            "others": [other.identity() for other in self.others],
+        }

@@ -1,7 +1,7 @@
 """`Task`: the labelled files of a downstream task, with its kind and its metric."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
@@ -10,7 +10,7 @@ from oolong.data.examples import DatasetStats, Example
 from oolong.data.formats.tables import format_of
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.split import Split
-from oolong.tasks.validation import Validated, validate_task
+from oolong.tasks.validation import validate_task
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Task:
     language: str | None = None  # the language to parse, if it differs from the parser's default
     whole_spans: bool = True  # an entity or an answer moves as one word
     shift_target: bool = False  # references are shifted too
+    _validated: dict[str, DatasetStats] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def has_trees(self) -> bool:
@@ -34,36 +35,20 @@ class Task:
         is_conllu = all(format_of(path) == "conllu" for split in splits for path in split.paths)
         return is_conllu and all(split.text in ((), ("text",), (0,)) for split in splits) and not self.shift_target
 
-    def fingerprint(self, revised: bool | None = None) -> str:
-        """Return a hash of the files' content and of the settings that decide the examples.
-
-        A caller that knows `is_revised()` may pass it, which saves a pass over the files.
-        """
-        splits = [(name, split.identity()) for name, split in self.splits.items()]
-        content = digest(self.kind.name, self.labels, splits, self.whole_spans, self.shift_target)
-        return digest(content, "reading", 2) if (self.is_revised() if revised is None else revised) else content
-
-    def is_revised(self) -> bool:
-        """Whether the first release may have read other examples from these files, such as a row of totals."""
-        try:
-            return self._validate().revised
-        except InputError:  # `stats` reports it
-            return False
-
-    def _validate(self) -> Validated:
-        def compute() -> tuple[dict[str, object], bool]:
-            stats, revised = validate_task(self.name, self.kind, self.splits, self.labels)
-            return asdict(stats), revised
-
-        stats, revised = disk_cached(["validated task", self.name, self.fingerprint(revised=False)], compute)
-        return Validated(DatasetStats(**stats), revised)
+    def fingerprint(self) -> str:
+        """Return a hash of the examples. Names, and the way that files and options are written, don't count."""
+        return digest(self.kind.name, self.labels, self.stats().digests, self.whole_spans, self.shift_target)
 
     def stats(self) -> DatasetStats:
-        """Validate the files, and return their sizes and labels. The result is cached by their content."""
-        stats = self._validate().stats
-        if self.metric and (reason := self.kind.metrics[self.metric].incompatibility(stats.labels)):
+        """Validate the files, and return their sizes and labels. While they are unchanged, this only hashes them."""
+        splits = [(name, split.identity()) for name, split in self.splits.items()]
+        key = digest("task", self.name, self.kind.name, self.labels, splits)
+        if key not in self._validated:
+            stats = disk_cached(key, lambda: asdict(validate_task(self.name, self.kind, self.splits, self.labels)))
+            self._validated[key] = DatasetStats(**stats)
+        if self.metric and (reason := self.kind.metrics[self.metric].incompatibility(self._validated[key].labels)):
             raise InputError(f"{self.metric} {reason}")
-        return stats
+        return self._validated[key]
 
     def main_metric(self, stats: DatasetStats) -> str:
         return self.metric or self.kind.default_metric(stats.labels, self.splits["train"], self.whole_spans)

@@ -1,14 +1,14 @@
 """One pass over all the rows of a task, so that mistakes in its files surface before any training."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 from unicodedata import is_normalized
 
 from oolong.common.errors import InputError
 from oolong.data.examples import DatasetStats, Example, Reservoir
 from oolong.data.formats.tables import format_of
-from oolong.data.formats.text_files import encoding_note
 from oolong.tasks.kinds.base import LabelCounts, TaskKind
 from oolong.tasks.reading.labels import SPREADSHEET_ERRORS, class_order
 from oolong.tasks.reading.rows import Note, Record, line_of
@@ -18,72 +18,72 @@ MAX_CLASSES = 10_000
 _MERGED = "have another spelling of an earlier label, and are merged with it"
 
 
-class Validated(NamedTuple):
-    stats: DatasetStats
-    revised: bool  # the first release may have read other examples from these files
-
-
-def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels: Sequence[str]) -> Validated:
+def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels: Sequence[str]) -> DatasetStats:
     """Check every split, starting with "train". Unless `labels` are given, they are those of the training set."""
     validator = _Validator(kind, labels)
-    samples, notes = {split: Reservoir() for split in splits}, []
-    for title, split in ((title, split) for title, split in splits.items() if split.paths):
+    samples = {title: Reservoir() for title in splits}
+    notes = []
+    for title, split in splits.items():
+        if not split.paths:
+            continue
         for source in split.sources:
             subject = f"{title}, in {source.paths[0].name}," if split.others else title
-            notes += [f"{subject} {note}" for note in (*_encoding_notes(source), *kind.layout_notes(source))]
+            notes += [f"{subject} {note}" for note in kind.layout_notes(source)]
         notes += validator.check(title, split, samples[title])
-        notes += _mixture_notes(kind, split, validator.labels) if split.others else ()
-    stats = DatasetStats(
+        if split.others:
+            notes += _mixture_notes(kind, split, validator.labels)
+    return DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
         labels=list(labels) or sorted(validator.labels, key=class_order),
         notes=[f"{name}: {note}." for note in notes],
         unanswerable=validator.unanswerable,
         answer_words=validator.answer_words / max(samples["train"].seen, 1),
+        digests=[validator.digests.get(title) for title in splits],
     )
-    return Validated(stats, validator.revised)
 
 
 class _Validator:
     """Remembers the training set's labels and texts, and compares the evaluation sets with them."""
 
     def __init__(self, kind: TaskKind, labels: Sequence[str]) -> None:
-        self.kind, self.labels, self.labels_are_fixed = kind, set(labels), bool(labels)
+        self.kind = kind
+        self.labels = set(labels)
+        self.labels_are_fixed = bool(labels)
         self.training_hashes: set[int] = set()
-        self.unanswerable, self.answer_words = False, 0
+        self.unanswerable = False
+        self.answer_words = 0
         self.spellings: dict[str, str] = {}  # how each class was first written
-        self.revised = False
+        self.digests: dict[str, str] = {}  # a hash of each split's examples
 
     def check(self, title: str, split: Split, sample: Reservoir) -> list[str]:
         """Read a split into `sample`, and return the notes on it."""
-        labels, problems, first = LabelCounts(title, split.paths[0]), Counter[str](), dict[str, str]()
+        labels = LabelCounts(title, split.paths[0])
+        problems: Counter[str] = Counter()
+        first: dict[str, str] = {}  # where each problem first occurs
+        content = hashlib.sha256()
         normalize = self.kind.label_normalizer(self.labels)
         is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
-        for record in self.kind.read_rows(split):
-            found = list(record.notes)
-            if not record.skipped:
+        for written in self.kind.read_rows(split):
+            found = [note for note in written.notes if note.text]  # TEMPORARY
+            if not written.skipped:
+                record = written._replace(label=normalize(written.label))
                 sample.add(Example(0, record.fields))
-                written, record = record, record._replace(label=normalize(record.label))
+                tree = [vars(word) for word in record.tree or ()]
+                content.update(json.dumps([record.fields, record.label, tree], default=dict).encode())
                 found += self._merged_spellings(written, record)
-                found += map(
-                    Note, (*_text_problems(record, is_delimited), *self._check_record(record, title == "train"))
-                )
+                found += map(Note, _text_problems(record, is_delimited))
+                found += map(Note, self._check_record(record, title == "train"))
                 self._count_labels(record, labels)
             for note in found:
-                self.revised |= note.revised
                 problems[note.text] += 1
                 if note.text not in first:
                     detail = " ".join(note.detail.split())
-                    first[note.text] = line_of(record.place) + (f" ({detail:.100})" if detail else "")
-        notes = [
-            f"rows of {title} that {text}: {rows:,}, the first at {first[text]}"
-            for text, rows in problems.items()
-            if text
-        ]
+                    first[note.text] = line_of(written.place) + (f" ({detail:.100})" if detail else "")
+        self.digests[title] = content.hexdigest()
+        notes = [f"rows of {title} that {text}: {n:,}, the first at {first[text]}" for text, n in problems.items()]
         if not sample.seen:
-            raise InputError(
-                "; ".join([f"{split.paths[0]}: {'that part' if split.part else 'the file'} has no rows", *notes])
-            )
+            raise InputError("; ".join([_no_rows(split), *notes]))
         if labels.counts and len(self.labels) < 2:
             merged = f", counting two spellings as one at {first[_MERGED]}" if _MERGED in first else ""
             raise InputError(f"{split.paths[0]}: every row has the same label{merged}; check the `label` column")
@@ -114,7 +114,8 @@ class _Validator:
             answer_words = self.kind.answer_word_count(record.label)
             self.unanswerable |= answer_words is None
             self.answer_words += answer_words or 0
-            self.labels.update(() if self.labels_are_fixed else classes)
+            if not self.labels_are_fixed:
+                self.labels.update(classes)
             if len(self.labels) > MAX_CLASSES:
                 raise InputError(f"{record.place}: over {MAX_CLASSES:,} classes; check the task's `kind` and `label`")
         elif text_hash in self.training_hashes:
@@ -137,14 +138,18 @@ def _text_problems(record: Record, is_delimited: bool) -> Iterator[str]:
 
 def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iterator[str]:
     """Give the size of each source of a training set, and name any source whose labels are all new."""
-    normalize, sizes, earlier = kind.label_normalizer(known), [], set[str]()
+    normalize = kind.label_normalizer(known)
+    sizes = []
+    earlier = set[str]()
     for source in split.sources:
-        labels, rows, path = set[str](), 0, source.paths[0]
+        labels = set[str]()
+        rows = 0
+        path = source.paths[0]
         for record in kind.read_split(source):
             labels.update(kind.classes_in(normalize(record.label)))
             rows += 1
         if not rows:
-            raise InputError(f"{path}: {'that part' if source.part else 'the file'} has no rows")
+            raise InputError(_no_rows(source))
         if len(earlier) > 1 and labels.isdisjoint(earlier):
             yield f"{path.name} shares no label with the files before it; if they mean the same, spell them alike"
         earlier |= labels
@@ -152,7 +157,5 @@ def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iter
     yield f"train mixes {', '.join(sizes)}"
 
 
-def _encoding_notes(split: Split) -> Iterator[str]:
-    for path in (*split.paths, *split.targets):
-        if note := encoding_note(path, split.layout.encoding):
-            yield note
+def _no_rows(split: Split) -> str:
+    return f"{split.paths[0]}: {'that part' if split.part else 'the file'} has no rows"

@@ -13,7 +13,8 @@ def parallel_lines(paths: Sequence[Path], encoding: str | None = None) -> Iterat
     for number, lines in enumerate(itertools.zip_longest(*(read_lines(path, encoding) for path in paths)), 1):
         texts = tuple((line or "").strip() for line in lines)
         if any(texts) and None in lines:
-            short, long = paths[lines.index(None)], paths[[*map(bool, texts)].index(True)]
+            short = paths[lines.index(None)]
+            long = paths[[*map(bool, texts)].index(True)]
             raise InputError(f"{short}: it has {number - 1:,} lines, and {long} has more; they must match line by line")
         if any(texts):
             yield number, texts

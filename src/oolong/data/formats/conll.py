@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from oolong.common.errors import InputError
 from oolong.data.formats.delimited import unquoted_lines
 from oolong.data.formats.header import SNIFFED_LINES
 
@@ -22,16 +21,6 @@ class Sentence(NamedTuple):
     columns: list[list[str]]  # a cell may be blank
     comment: str = ""  # a line before it that begins with # and is taken as a comment, though it has no `key = value`
     error: str = ""  # why it can't be read
-
-
-def read_columns(
-    path: Path, header: bool | None = None, encoding: str | None = None
-) -> Iterator[tuple[int, list[list[str]]]]:
-    """Yield each sentence's first line number and its columns. A malformed line raises an InputError."""
-    for sentence in read_sentences(path, header, encoding):
-        if sentence.error:
-            raise InputError(f"{path}, line {sentence.line}: {sentence.error}")
-        yield sentence.line, sentence.columns
 
 
 def read_sentences(path: Path, header: bool | None = None, encoding: str | None = None) -> Iterator[Sentence]:

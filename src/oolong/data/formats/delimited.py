@@ -6,112 +6,110 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.formats.header import (
     SNIFFED_LINES,
+    Grid,
     Header,
     Layout,
     Sample,
-    check_width,
     find_header,
-    normalize_name,
+    has_names,
     read_header,
 )
-from oolong.data.formats.text_files import MAX_LINE, file_encoding, format_suffix, read_lines
+from oolong.data.formats.text_files import MAX_LINE, format_suffix, read_lines, text_digest
 
 csv.field_size_limit(MAX_LINE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
-_WIDTH_REMEDY = "join a row that is broken over two lines, quote text with delimiters, or set `delimiter` or `quoting`"
 
 Records = Iterator[tuple[int, list[str]]]
 
 
-@dataclass(frozen=True)
-class DelimitedFile:
-    """A CSV or TSV file whose layout is known."""
+def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Grid:
+    """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
+    sample = list(itertools.islice(read_lines(path, layout.encoding), SNIFFED_LINES))
+    if r_table := _find_r_table(sample, layout, wanted):
+        header, delimiter, quoting = r_table
+    else:
+        delimiter, rows = _find_delimiter(path, sample, layout, wanted)
+        header = read_header(path, rows, wanted, layout.header)
+        if layout.quoting is None:
+            key = ["quoted", text_digest(path, layout.encoding), header]
+            quoting = delimiter != "\t" or disk_cached(key, lambda: _tsv_is_quoted(path, layout.encoding, header))
+        else:
+            quoting = layout.quoting
 
-    path: Path
-    encoding: str
-    delimiter: str
-    quoting: bool
-    header: Header
-    backslashes: bool = False  # a quote inside a quoted field is escaped by a backslash, as R does, and not doubled
-
-    def records(self) -> Records:
-        """Yield the line number and cells of each non-empty row below the header."""
-        header, width = self.header, len(self.header.columns)
-        lines = itertools.islice(read_lines(self.path, self.encoding), header.line - 1, None)
-        rows = _parse_rows(
-            _double_quotes(lines) if self.backslashes else lines, self.delimiter, self.quoting, header.line
-        )
+    def records() -> Records:
+        lines = itertools.islice(read_lines(path, layout.encoding), header.line - 1, None)
         try:
-            for line, cells in itertools.islice(rows, header.has_header, None):
-                if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-                    cause = f"{len(cells)} fields where {width} are expected"
-                    raise InputError(f"{self.path}, line {line}: {cause}; {_WIDTH_REMEDY}")
-                header.reject_repeated_header(cells, f"{self.path}, line {line}")
-                yield line, cells[:width]
+            yield from _parse_rows(
+                _double_quotes(lines) if r_table and quoting else lines, delimiter, quoting, header.line
+            )
         except csv.Error as error:
             remedy = "double any quote inside a quoted field, or set `quoting: false` if quotes are plain text"
-            raise InputError(f"{self.path}, {error}; {remedy}") from None
+            raise InputError(f"{path}, {error}; {remedy}") from None
+
+    return Grid(header, records, {"delimiter": delimiter, "quoting": quoting})
 
 
-def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> DelimitedFile:
-    """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
-    encoding = file_encoding(path, layout.encoding)
-    sample = list(itertools.islice(read_lines(path, encoding), SNIFFED_LINES))
-    if file := _open_r_table(path, encoding, sample, layout, wanted):
-        return file
-    declared = re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0]) if sample else None  # Excel's own hint
-    if declared:
-        sample[0] = "\n"
+def _find_delimiter(path: Path, sample: list[str], layout: Layout, wanted: Sequence[str]) -> tuple[str, Sample]:
+    """Return the delimiter with which a file's first lines make the best table, and that table's rows."""
     delimiters = "\t,;|" if format_suffix(path) in (".tsv", ".tab", ".txt") else ",;\t|"
-    # Score each way to parse the sample. In a tie, as for `good;3,5`, the comma is more likely part of a value.
+    if sample and (declared := re.fullmatch(r"(?i)sep=([,;|\t])\s*", sample[0])):  # Excel's own hint
+        delimiters = declared[1]
+        sample = ["\n", *sample[1:]]
+
+    def score(candidate: tuple[str, Sample]) -> tuple[bool, float, bool]:
+        delimiter, rows = candidate
+        found = find_header(rows, wanted, layout.header)
+        # In a tie, as for `good;3,5`, the comma is more likely part of a value.
+        return found.has_names, found.consistency, len(rows[-1][1]) > 1 and delimiter in ";\t"
+
     candidates = [
-        ((find_header(rows, wanted, layout.header)[1], len(rows[-1][1]) > 1 and delimiter in ";\t"), delimiter, rows)
-        for delimiter in layout.delimiter or (declared[1] if declared else delimiters)
+        (delimiter, rows)
+        for delimiter in layout.delimiter or delimiters
         for quoting in ((True, False) if layout.quoting is None else (layout.quoting,))
         if (rows := _parse_until_error(sample, delimiter, quoting))
     ]
     if not candidates:
         raise InputError(f"{path}: the file has no rows")
-    _, delimiter, rows = max(candidates, key=lambda candidate: candidate[0])
-    header, quoting = read_header(path, rows, wanted, layout.header), layout.quoting
-    if quoting is None:
-        quoting = delimiter != "\t" or _tsv_is_quoted(path, encoding, header)
-    return DelimitedFile(path, encoding, delimiter, quoting, header)
+    return max(candidates, key=score)
 
 
-def _open_r_table(
-    path: Path, encoding: str, sample: list[str], layout: Layout, wanted: Sequence[str]
-) -> DelimitedFile | None:
-    """Recognise the output of R's `write.table`: row names with no heading, or quoted names separated by spaces."""
-    for delimiter in (layout.delimiter or "\t,; ") if sample and layout.header is not False else ():
+def _find_r_table(sample: list[str], layout: Layout, wanted: Sequence[str]) -> tuple[Header, str, bool] | None:
+    """Recognise the output of R's `write.table`: row names with no heading, or quoted names separated by spaces.
+
+    Return its header, its delimiter and whether it is quoted.
+    """
+    if not sample or layout.header is False:
+        return None
+    for delimiter in layout.delimiter or "\t,; ":
         quoted = bool(re.fullmatch(f'"[^"]*+"(?:{re.escape(delimiter)}"[^"]*+")*+\n', sample[0]))
-        if layout.quoting not in (None, quoted) or not (quoted or (delimiter != " " and delimiter in sample[0])):
+        is_split = quoted or (delimiter != " " and delimiter in sample[0])
+        if not is_split or layout.quoting not in (None, quoted):
             continue
-        rows = _parse_until_error([*_double_quotes(sample)] if quoted else sample, delimiter, quoted)
-        if len(rows) < 2 or (wanted and {*map(normalize_name, wanted)} <= {*map(normalize_name, rows[1][1])}):
-            continue  # the first line is a title
-        names, below = [name.strip() for name in rows[0][1]], [cells for _, cells in rows[1:]]
-        firsts, widths = [cells[0] for cells in below], {*map(len, below)}
-        if quoted:
-            are_names = all(sample[line - 1].startswith('"') for line, _ in rows) and len(names) > 1
-            are_names = are_names or all(map(str.isdecimal, firsts))
-        elif delimiter == "\t":
+        rows = _parse_until_error(_double_quotes(sample) if quoted else sample, delimiter, quoted)
+        if len(rows) < 2 or has_names(rows[1][1], wanted):  # then the first line is a title
+            continue
+        names = [name.strip() for name in rows[0][1]]
+        below = [cells for _, cells in rows[1:]]
+        firsts = [cells[0] for cells in below]
+        if quoted and len(names) > 1 and all(sample[line - 1].startswith('"') for line, _ in rows):
+            are_names = True
+        elif quoted or delimiter == "\t":
             are_names = all(map(str.isdecimal, firsts))
         else:  # any other numbers may be the start of a text or of a decimal
-            are_names = firsts == [*map(str, range(1, len(firsts) + 1))]
+            are_names = firsts == [str(number) for number in range(1, len(firsts) + 1)]
+        widths = set(map(len, below))
         is_wider = widths == {len(names) + 1} and any(cells[-1].strip() for cells in below)
-        row_names = is_wider and are_names and len(set(firsts)) == len(firsts)
-        if row_names or (delimiter == " " and len(names) > 1 and widths == {len(names)}):
-            check_width(path, len(names))
-            header = Header([""] * row_names + names, True, [], 1, row_names)
-            return DelimitedFile(path, encoding, delimiter, quoted, header, backslashes=quoted)
+        if is_wider and are_names and len(set(firsts)) == len(firsts):
+            return Header(["", *names], has_header=True, titles=[], line=1, row_names=True), delimiter, quoted
+        if delimiter == " " and len(names) > 1 and widths == {len(names)}:
+            return Header(names, has_header=True, titles=[], line=1), delimiter, quoted
     return None
 
 
@@ -131,9 +129,11 @@ def unquoted_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         with_quotes = (cell for line in lines for cell in cells(line) if '"' in cell)
         return all(_QUOTED_CELL.fullmatch(cell) and re.search('[",;]', cell[1:-1]) for cell in with_quotes)
 
-    quoted = None
+    quoted = None  # until the first quote, so that a file with none is read once
     for line in read_lines(path, encoding):
-        if '"' in line and (quoted := is_quoted() if quoted is None else quoted):
+        if quoted is None and '"' in line:
+            quoted = is_quoted()
+        if quoted and '"' in line:
             line = "\t".join(cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells(line)) + "\n"
         yield line
 
@@ -152,14 +152,14 @@ def _parse_rows(lines: Iterable[str], delimiter: str, quoting: bool, line: int =
         raise csv.Error(f"line {line}: {error}") from None
 
 
-def _parse_until_error(lines: list[str], delimiter: str, quoting: bool) -> Sample:
+def _parse_until_error(lines: Iterable[str], delimiter: str, quoting: bool) -> Sample:
     rows: Sample = []
     with contextlib.suppress(csv.Error):
         rows.extend(_parse_rows(lines, delimiter, quoting))
     return rows
 
 
-def _tsv_is_quoted(path: Path, encoding: str, header: Header) -> bool:
+def _tsv_is_quoted(path: Path, encoding: str | None, header: Header) -> bool:
     """Detect whether a TSV file quotes its fields. Spreadsheets do, but GLUE and most scripts treat quotes as text."""
     width = len(header.columns)
 
@@ -169,17 +169,18 @@ def _tsv_is_quoted(path: Path, encoding: str, header: Header) -> bool:
 
     def count_if_rectangular(quoting: bool) -> int | None:
         try:
-            widths = Counter(len(cells) if any(cells[width:]) else len(cells[:width]) for cells in records(quoting))
+            fits = Counter(len(cells) >= width and not any(cells[width:]) for cells in records(quoting))
         except csv.Error:
             return None
-        return widths[width] if widths.keys() == {width} else None
+        return None if fits[False] else fits[True]
 
     if not any('"' in line for line in read_lines(path, encoding)):
         return False
     if header.has_header and all(map(_QUOTED_CELL.fullmatch, next(records(False)))):
         return True
-    plain, quoted = count_if_rectangular(False), count_if_rectangular(True)
-    if plain is None or plain != quoted:
-        return plain is None and quoted is not None
+    if (quoted := count_if_rectangular(True)) is None:
+        return False
+    if (plain := count_if_rectangular(False)) != quoted:
+        return plain is None
     # A program that quotes fields never leaves a quote inside an unquoted field.
     return not any('"' in cell and cell[0] != '"' for cells in records(False) for cell in cells)

@@ -12,7 +12,6 @@ from typing import Any
 from oolong.common.progress import log
 from oolong.data.formats.header import Layout
 from oolong.data.formats.tables import Table, format_of, open_table, open_text
-from oolong.data.formats.text_files import log_encodings
 
 SHOWN_ROWS = 5
 
@@ -20,9 +19,8 @@ SHOWN_ROWS = 5
 def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     """Open a file as a table if its extension or the options call for one, and otherwise as lines of text.
 
-    Notes on its encoding and its header go to standard error.
+    Notes on its header go to standard error.
     """
-    log_encodings([path], layout.encoding)
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path, layout.encoding)
     table = open_table(path, layout, wanted)
@@ -34,7 +32,8 @@ def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> T
 def describe(path: Path, layout: Layout) -> dict[str, Any]:
     """Return a file's format, columns, number of rows, detected layout and first rows."""
     table = open_table_or_text(path, layout, [])
-    first_rows, count = [], 0
+    first_rows = []
+    count = 0
     for count, row in enumerate(table.rows(), 1):
         if count <= SHOWN_ROWS:
             first_rows.append(dict(zip(table.columns, row.cells, strict=True)))

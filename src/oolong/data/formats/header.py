@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -14,14 +14,13 @@ from oolong.common.options import Options
 from oolong.data.formats.text_files import Encoding
 
 SNIFFED_LINES = 200
-MAX_COLUMNS = 16_384  # as in a spreadsheet
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 Sample = list[tuple[int, list[str]]]  # a file's first non-empty rows, each with its line number
 
 
 class Layout(Options):
-    """How a table file is written. Options that are not set are detected from the file."""
+    """How a table file is written. Its delimiter, quoting, header and sheet are detected unless they are set."""
 
     delimiter: Literal[",", ";", "\t", "|", " "] | None = None
     """The table's delimiter. It is detected by default."""
@@ -33,11 +32,7 @@ class Layout(Options):
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
     """The sheet of a workbook; by default the one that has the task's columns."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. It is detected by default."""
-
-    def key_fields(self) -> dict[str, object]:
-        sheet = {} if self.sheet is None else {"sheet": self.sheet}
-        return {"delimiter": self.delimiter, "quoting": self.quoting, "header": self.header, **sheet}
+    """The files' encoding, such as `cp1250`. By default UTF-8. A byte-order mark overrides it."""
 
 
 class Header(NamedTuple):
@@ -49,14 +44,30 @@ class Header(NamedTuple):
     line: int  # the line number of the header, or of the first row if there is no header
     row_names: bool = False  # the header's line has no cell for the first column
 
-    def reject_repeated_header(self, cells: Sequence[object], place: str) -> None:
-        """Raise an `InputError` if a data row repeats the header."""
-        names = self.columns
+    def is_repeated_by(self, cells: Sequence[object]) -> bool:
+        if not self.has_header or len(self.columns) == 1:
+            return False
         # This runs for every row, so a cheap test of the first cell comes first.
-        if self.has_header and len(names) > 1 and str(cells[0]).strip().casefold() == normalize_name(names[0]):
-            pairs = zip(cells, names, strict=False)
-            if all(normalize_name(str(cell)) == normalize_name(name) for cell, name in pairs):
-                raise InputError(f"{place}: the header again, as happens when files are concatenated; delete this row")
+        if str(cells[0]).strip().casefold() != normalize_name(self.columns[0]):
+            return False
+        pairs = zip(cells, self.columns, strict=False)
+        return all(normalize_name(str(cell)) == normalize_name(name) for cell, name in pairs)
+
+
+class Grid(NamedTuple):
+    """A delimited file or a sheet. `records` yields the number and cells of each non-empty row, from the header on."""
+
+    header: Header
+    records: Callable[[], Iterator[tuple[int, list[Any]]]]
+    details: dict[str, Any]  # what was detected
+
+
+class HeaderMatch(NamedTuple):
+    """Where a table starts, and how well that fits the file."""
+
+    first: int  # the index of its first row, after any titles
+    has_names: bool  # whether that row has all the wanted names
+    consistency: float  # the share of rows that are as wide as it, discounted if there is only one column
 
 
 def normalize_name(name: str) -> str:
@@ -64,34 +75,29 @@ def normalize_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
 
 
-def check_width(path: Path, columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"{path}: over {MAX_COLUMNS:,} columns; keep only those that are needed")
+def has_names(cells: Sequence[str], wanted: Sequence[str]) -> bool:
+    return bool(wanted) and set(map(normalize_name, wanted)) <= set(map(normalize_name, cells))
 
 
-def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> tuple[int, tuple[bool, float]]:
-    """Return the index of the table's first row (after any titles), and a score for comparing ways to parse the file.
-
-    The score is a pair: whether a row has all the `wanted` names, and the share of rows that are as wide as the first,
-    discounted if there is only one column.
-    """
+def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> HeaderMatch:
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    names = {normalize_name(name) for name in wanted}
-    named = [i for i, (_, cells) in enumerate(rows) if names and names <= set(map(normalize_name, cells))]
+    named = [i for i, (_, cells) in enumerate(rows) if has_names(cells, wanted)]
     # A title fills only one cell, even if a spreadsheet padded its line with delimiters.
     filled = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]
     full_width = [i for i in filled[:20] if len(rows[i][1]) == width]
-    unnamed_index = len(rows[0][1]) == width == 2 and not rows[0][1][0]  # pandas leaves its index column unnamed
-    first = (named or full_width or [0])[0] if header is not False and (named or not unnamed_index) else 0
-    consistency = sum(len(cells) == len(rows[first][1]) for _, cells in rows[first:]) / len(rows)
-    return first, (bool(named), consistency * (1 if len(rows[first][1]) > 1 else 0.6))
+    unnamed_index = width == 2 and len(rows[0][1]) == 2 and not rows[0][1][0]  # pandas leaves its index unnamed
+    may_have_title = header is not False and (named or not unnamed_index)
+    first = next(iter(named + full_width), 0) if may_have_title else 0
+    columns = len(rows[first][1])
+    consistency = sum(len(cells) == columns for _, cells in rows[first:]) / len(rows)
+    return HeaderMatch(first, bool(named), consistency if columns > 1 else 0.6 * consistency)
 
 
 def read_header(path: Path, rows: Sample, wanted: Sequence[str], header: bool | None) -> Header:
     """Find the column names in a file's first rows. If `header` is None, detect whether there is a header."""
-    first, _ = find_header(rows, wanted, header)
-    (line, cells), below = rows[first], [cells for _, cells in rows[first + 1 :]]
-    check_width(path, len(cells))
+    first = find_header(rows, wanted, header).first
+    line, cells = rows[first]
+    below = [cells for _, cells in rows[first + 1 :]]
     for number, row in rows[:first]:
         if _looks_like_data(row, below):
             raise InputError(f"{path}, line {number}: a row comes before the header; move line {line} to the top")

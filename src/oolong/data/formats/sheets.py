@@ -6,13 +6,12 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, first_line, unknown_name
-from oolong.data.formats.header import SNIFFED_LINES, Header, Layout, Sample, find_header, normalize_name, read_header
+from oolong.data.formats.header import SNIFFED_LINES, Grid, Layout, Sample, find_header, normalize_name, read_header
 from oolong.data.formats.text_files import open_binary
 
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -25,48 +24,36 @@ class Formula(str):
     """The text of a formula that has no stored result, because no spreadsheet program has computed it."""
 
 
-@dataclass(frozen=True)
-class Sheet:
-    path: Path
-    name: str
-    header: Header
-    rows: Rows
-
-    def records(self, used: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
-        """Yield the number and cells of each non-empty row below the header.
-
-        The `used` columns may not contain dates or uncomputed formulas. If `used` is empty, no column may contain an
-        uncomputed formula.
-        """
-        header, width = self.header, len(self.header.columns)
-        for number, cells in self.rows:
-            if number < header.line + header.has_header:
-                continue
-            place, cells = f"{self.path}, row {number}", cells + [""] * (width - len(cells))
-            if len(cells) > width:
-                raise InputError(f"{place}: more than the header's {width} columns; name the extra column, or clear it")
-            header.reject_repeated_header(cells, place)
-            for cell in [cells[i] for i in used] or [cell for cell in cells if isinstance(cell, Formula)]:
-                if isinstance(cell, Formula):
-                    raise InputError(f"{place}: {cell:.40} is a formula with no value; save the file in a spreadsheet")
-                if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
-                    raise InputError(f"{place}: the cell became the date {cell}; format it as text, and type it again")
-            yield number, cells
-
-
-def open_sheet(path: Path, layout: Layout, wanted: Sequence[str]) -> Sheet:
+def open_sheet(path: Path, layout: Layout, wanted: Sequence[str]) -> Grid:
     """Open the sheet that `layout` names, or else the only one that has the `wanted` columns."""
     sheets = _read_workbook(path, file_digest(path))
     samples = {name: _sample(rows) for name, rows in sheets.items() if rows}
     if layout.sheet is None:
-        names = [name for name, rows in samples.items() if find_header(rows, wanted, layout.header)[1][0]] or [*samples]
+        names = [name for name, rows in samples.items() if find_header(rows, wanted, layout.header).has_names]
+        names = names or list(samples)
     elif not (names := [name for name in sheets if normalize_name(name) == normalize_name(layout.sheet)]):
         raise InputError(f"{path}: {unknown_name('sheet', layout.sheet, sheets)}")
     if len(names) > 1:
         raise InputError(f"{path}: it has the sheets {', '.join(names):.200}; choose one with `sheet`")
     if not names or names[0] not in samples:
         raise InputError(f"{path}: the {'sheet' if names else 'file'} has no rows")
-    return Sheet(path, names[0], read_header(path, samples[names[0]], wanted, layout.header), sheets[names[0]])
+    header = read_header(path, samples[names[0]], wanted, layout.header)
+
+    def records() -> Iterator[tuple[int, list[Any]]]:
+        for number, cells in sheets[names[0]]:
+            if number >= header.line:
+                yield number, cells + [""] * (len(header.columns) - len(cells))
+
+    return Grid(header, records, {"sheet": names[0]})
+
+
+def check_cells(cells: Sequence[object], used: Sequence[int], place: str) -> None:
+    """Refuse a date or an uncomputed formula in the `used` columns or, if there are none, such a formula in any."""
+    for cell in [cells[i] for i in used] or cells:
+        if isinstance(cell, Formula):
+            raise InputError(f"{place}: {cell:.40} is a formula with no value; save the file in a spreadsheet")
+        if used and isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
+            raise InputError(f"{place}: the cell became the date {cell}; format it as text, and type it again")
 
 
 def _sample(rows: Rows) -> Sample:

@@ -3,24 +3,26 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError, unknown_name
-from oolong.data.formats.conll import read_columns
+from oolong.data.formats.conll import read_sentences
 from oolong.data.formats.delimited import open_delimited, unquoted_lines
-from oolong.data.formats.header import Layout, check_width, normalize_name
+from oolong.data.formats.header import Layout, normalize_name
 from oolong.data.formats.json_rows import Object, read_document, read_json_lines, squad_questions
-from oolong.data.formats.sheets import open_sheet
+from oolong.data.formats.sheets import check_cells, open_sheet
 from oolong.data.formats.text_files import file_encoding, format_suffix, read_lines, require_file, text_digest
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.text.words import Word
 
 Column = str | int
+MAX_COLUMNS = 16_384  # as in a spreadsheet
 _FORMATS = ("csv", "tsv", "xlsx", "jsonl", "parquet", "conllu", "conll")  # each is also a file extension
 _OTHER_EXTENSIONS = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "json": "jsonl", "iob": "conll", "bio": "conll"}
 _ROW_UNITS = {"parquet": "row", "xlsx": "row", "json": "row", "squad": "question"}
+_WIDTH_REMEDY = "join a row that is broken over two lines, quote text with delimiters, or set `delimiter` or `quoting`"
 
 
 class Row(NamedTuple):
@@ -37,8 +39,14 @@ class Table:
     format: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
-    details: dict[str, Any] = field(default_factory=dict)  # what was detected, such as the encoding and the delimiter
+    details: dict[str, Any] = field(default_factory=dict)  # how it is read, such as the encoding and the delimiter
     count: int | None = None  # the number of rows, if it is known
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            raise InputError(f"{self.path}: the file has no rows")
+        if len(self.columns) > MAX_COLUMNS:
+            raise InputError(f"{self.path}: over {MAX_COLUMNS:,} columns; keep only those that are needed")
 
     def count_rows(self) -> int:
         if self.count is not None:
@@ -51,8 +59,8 @@ class Table:
         """Report a header that was taken to be absent or too short. Each note follows the file's name."""
         if self.details.get("row_names"):
             yield "has one heading fewer than it has columns, so its first column is taken as row names"
-        if self.details.get("header") is False and layout.header is None and (row := next(self.rows(), None)):
-            first_row = " ".join(map(str, row.cells))
+        if self.details.get("header") is False and layout.header is None:
+            first_row = " ".join(map(str, next(self.rows()).cells))
             yield f"begins with '{first_row:.60}', which is taken as data; if it is a header, set `header: true`"
 
     def place(self, row: Row) -> str:
@@ -97,6 +105,10 @@ def is_missing(cell: object) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
+def cell_text(cell: object) -> str:
+    return "" if is_missing(cell) else str(cell).strip()
+
+
 def format_of(path: Path) -> str:
     """Return the format that a file's extension implies, or "text" for an unknown extension."""
     extension = format_suffix(path).removeprefix(".")
@@ -108,64 +120,82 @@ def file_keys(paths: Iterable[Path], encoding: str | None) -> list[tuple[str, ..
     return [(text_digest(path, encoding), format_of(path)) for path in paths]
 
 
-def open_table(path: Path, layout: Layout | None = None, wanted: Sequence[Column] = ()) -> Table:
+def open_table(path: Path, layout: Layout, wanted: Sequence[Column] = (), *, any_width: bool = False) -> Table:
     """Open a file as a table. A file with an unknown extension is read as delimited text.
 
-    `wanted` lists the columns that the caller needs, which helps to find the header and the sheet.
+    `wanted` lists the columns that the caller needs, which helps to find the header and the sheet. A row that is not
+    as wide as the table is refused, unless `any_width` is set.
     """
-    layout, names = layout or Layout(), [name for name in wanted if isinstance(name, str)]
     kind = format_of(require_file(path))
     if layout.sheet is not None and kind != "xlsx":
         raise InputError(f"{path}: only an .xlsx file has sheets; leave out `sheet`")
+    if kind == "parquet":
+        return _open_parquet(path)
+    encoding = file_encoding(path, layout.encoding)
     match kind:
-        case "parquet":
-            return _open_parquet(path)
         case "jsonl":
-            return _open_json(path, layout.encoding)
+            return _open_json(path, encoding)
         case "conll":
-            return open_columns(path, layout.header, layout.encoding)
+            return _open_conll(path, layout.header, encoding)
         case "conllu":
-            return _open_conllu(path, layout.encoding)
-        case "xlsx":
-            return _open_xlsx(path, layout, wanted)
-    file = open_delimited(path, layout, names)
-    details = {"encoding": file.encoding, "delimiter": file.delimiter, "quoting": file.quoting}
-    kind = "tsv" if file.delimiter == "\t" else "csv"
-    header = {"header": file.header.has_header, "titles": file.header.titles}
-    header |= {"row_names": True} if file.header.row_names else {}
-    return Table(path, kind, file.header.columns, lambda: itertools.starmap(Row, file.records()), details | header)
+            return _open_conllu(path, encoding)
+    names = [name for name in wanted if isinstance(name, str)]
+    if kind == "xlsx":
+        header, records, details = open_sheet(path, layout, names)
+    else:
+        header, records, details = open_delimited(path, layout, names)
+        details = {"encoding": encoding} | details
+        kind = "tsv" if details["delimiter"] == "\t" else "csv"
+    details |= {"header": header.has_header, "titles": header.titles}
+    if header.row_names:
+        details["row_names"] = True
+
+    def rows() -> Iterator[Row]:
+        width = len(header.columns)
+        used = [table.find(column) for column in wanted] if kind == "xlsx" else []
+        for number, cells in itertools.islice(records(), 1 if header.has_header else 0, None):
+            row = Row(number, cells if any_width else cells[:width])
+            if not any_width and (len(cells) < width or any(map(cell_text, cells[width:]))):
+                remedy = "name the extra column, or clear it" if kind == "xlsx" else _WIDTH_REMEDY
+                raise InputError(f"{table.place(row)}: {len(cells)} fields where {width} are expected; {remedy}")
+            if header.is_repeated_by(cells):
+                cause = "the header again, as happens when files are concatenated"
+                raise InputError(f"{table.place(row)}: {cause}; delete this row")
+            if kind == "xlsx":
+                check_cells(cells, used, table.place(row))
+            yield row
+
+    table = Table(path, kind, header.columns, rows, details)
+    return table
+
+
+def open_pairs(path: Path, layout: Layout) -> Table:
+    """Open a table of texts and their translations. By default it has no header, and a text file has tabs."""
+    defaults = {"header": False, "delimiter": "\t" if format_of(path) in ("text", "tsv") else None}
+    return open_table(path, Layout.parse(defaults | layout.model_dump(exclude_none=True)), any_width=True)
 
 
 def open_text(path: Path, encoding: str | None = None) -> Table:
     """Open plain text as a table with one column, `text`, and a row for every line."""
-    encoding = file_encoding(path, encoding)
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(read_lines(path, encoding), 1):
             yield Row(number, [line.removesuffix("\n")])
 
-    return Table(path, "text", ["text"], rows, {"encoding": encoding})
+    return Table(path, "text", ["text"], rows, {"encoding": file_encoding(path, encoding)})
 
 
-def open_columns(path: Path, header: bool | None = None, encoding: str | None = None) -> Table:
+def _open_conll(path: Path, header: bool | None, encoding: str) -> Table:
     """Open a CoNLL file as a table with a row for each sentence, in which each cell has one entry per word."""
-    encoding = file_encoding(path, encoding)
 
     def rows() -> Iterator[Row]:
-        return (Row(*sentence) for sentence in read_columns(path, header, encoding))
+        for sentence in read_sentences(path, header, encoding):
+            if sentence.error:
+                raise InputError(f"{path}, line {sentence.line}: {sentence.error}")
+            yield Row(sentence.line, sentence.columns)
 
-    if (first := next(rows(), None)) is None:
-        raise InputError(f"{path}: the file has no rows")
-    names = [str(number) for number in range(len(first.cells))]
-    return Table(path, "conll", names, rows, {"encoding": encoding})
-
-
-def _open_xlsx(path: Path, layout: Layout, wanted: Sequence[Column]) -> Table:
-    sheet = open_sheet(path, layout, [name for name in wanted if isinstance(name, str)])
-    details = {"sheet": sheet.name, "header": sheet.header.has_header, "titles": sheet.header.titles}
-    table = Table(path, "xlsx", sheet.header.columns, lambda: iter(()), details)
-    used = [*map(table.find, wanted)]
-    return replace(table, rows=lambda: itertools.starmap(Row, sheet.records(used)))
+    first = next(rows(), Row(0, []))
+    return Table(path, "conll", [str(number) for number in range(len(first.cells))], rows, {"encoding": encoding})
 
 
 def _open_parquet(path: Path) -> Table:
@@ -176,10 +206,11 @@ def _open_parquet(path: Path) -> Table:
     return Table(path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), details)
 
 
-def _open_json(path: Path, encoding: str | None) -> Table:
-    encoding = file_encoding(path, encoding)
+def _open_json(path: Path, encoding: str) -> Table:
     document = read_document(path, encoding)
-    kind = "jsonl" if document is None else "squad" if document and "paragraphs" in document[0] else "json"
+    kind = "jsonl" if document is None else "json"
+    if document and "paragraphs" in document[0]:
+        kind = "squad"
 
     def objects() -> Iterable[tuple[int, Object]]:
         if document is None:
@@ -189,25 +220,14 @@ def _open_json(path: Path, encoding: str | None) -> Table:
     def rows() -> Iterator[Row]:
         return (Row(number, [*map(value.get, columns)]) for number, value in objects())
 
-    if not (columns := _unique_columns(path, (key for _, value in objects() for key in value))):
-        raise InputError(f"{path}: the file has no rows")
+    columns = list(dict.fromkeys(key for _, value in objects() for key in value))
     return Table(path, kind, columns, rows, {"encoding": encoding})
 
 
-def _unique_columns(path: Path, names: Iterable[str]) -> list[str]:
-    """Return the distinct names in order, stopping with an error as soon as there are too many."""
-    columns: dict[str, None] = {}
-    for name in (name for name in names if name not in columns):
-        columns[name] = None
-        check_width(path, len(columns))
-    return list(columns)
-
-
-def _open_conllu(path: Path, encoding: str | None) -> Table:
+def _open_conllu(path: Path, encoding: str) -> Table:
     """Open a treebank with a row for each sentence: its words as `text`, and its `# key = value` comments."""
-    encoding = file_encoding(path, encoding)
     comments = (line[1:].partition("=") for line in unquoted_lines(path, encoding) if line.startswith("#"))
-    keys = _unique_columns(path, (key.strip() for key, equals, _ in comments if equals and key.strip() != "text"))
+    keys = dict.fromkeys(key.strip() for key, equals, _ in comments if equals and key.strip() != "text")
 
     def rows() -> Iterator[Row]:
         for sentence in read_treebank(path, encoding):

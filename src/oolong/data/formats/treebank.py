@@ -52,7 +52,8 @@ class Sentence:
 def read_treebank(path: Path, encoding: str | None = None) -> Iterator[Sentence]:
     """Yield the sentences of a CoNLL-U file, checking their columns, word numbers and heads."""
     block: list[str] = []
-    start, has_words = 0, False
+    start = 0
+    has_words = False
     lines = itertools.chain(unquoted_lines(path, encoding), [""])  # "" ends the last sentence
     for number, line in enumerate(lines, 1):
         if line.strip():
@@ -63,7 +64,8 @@ def read_treebank(path: Path, encoding: str | None = None) -> Iterator[Sentence]
             has_words = has_words or not line.startswith("#")
         elif has_words:
             yield _parse_sentence(path, start, block)
-            block, has_words = [], False
+            block = []
+            has_words = False
 
 
 def _parse_sentence(path: Path, line: int, block: list[str]) -> Sentence:

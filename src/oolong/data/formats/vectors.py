@@ -1,5 +1,6 @@
 """Reading word vectors from the text and binary formats of word2vec, GloVe and fastText."""
 
+import codecs
 import itertools
 import re
 from collections.abc import Iterator
@@ -9,9 +10,10 @@ import numpy as np
 
 from oolong.common.errors import InputError
 from oolong.data.formats.delimited import unquoted_lines
-from oolong.data.formats.text_files import format_suffix, open_binary, read_lines, require_file
+from oolong.data.formats.text_files import NAME_THE_ENCODING, format_suffix, open_binary, read_lines, require_file
 
 MAX_WIDTH = 100_000
+_LONG_WORD = 50  # bytes; word2vec may cut a longer word in the middle of a character
 _TRAILING_NUMBER = re.compile(r" -?\d+\.\d+(e-?\d+)?$")
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
@@ -24,7 +26,9 @@ def read_vectors(path: Path, limit: int | None = None, encoding: str | None = No
     These files list the most frequent words first. A repeated word keeps its first vector.
     """
     vectors: dict[str, np.ndarray] = {}
-    read = _read_glove_binary if len(vector_files(path)) > 1 else _read_word2vec if _is_bin(path) else _read_text
+    read = _read_word2vec if _is_bin(path) else _read_text
+    if len(vector_files(path)) > 1:
+        read = _read_glove_binary
     for word, vector in itertools.islice(read(path, encoding or "utf-8"), limit):
         if not np.isfinite(vector).all():
             raise InputError(f"{path}: the vector of '{word:.40}' is not all numbers; check that the file is complete")
@@ -55,7 +59,7 @@ def _word2vec_header(path: Path) -> tuple[int, int] | None:
     if line.startswith(_FASTTEXT_MAGIC):
         raise InputError(f"{path}: this is a whole fastText model; give its .vec file")
     numbers = line.split()
-    if len(numbers) == 2 and all(map(bytes.isdigit, numbers)) and 0 < int(numbers[1]) <= MAX_WIDTH:
+    if len(numbers) == 2 and all(map(bytes.isdigit, numbers)) and int(numbers[1]) in range(1, MAX_WIDTH + 1):
         return int(numbers[0]), int(numbers[1])
     return None
 
@@ -64,7 +68,8 @@ def _read_text(path: Path, encoding: str) -> Entries:
     """Read a text file with a word and its vector on each line, after an optional header."""
     width = declared = count = 0
     for number, line in enumerate(unquoted_lines(path, encoding), 1):
-        if not (line := line.rstrip().replace("\t", " ")):
+        line = line.rstrip().replace("\t", " ")
+        if not line:
             continue
         if not width and re.fullmatch(r"[0-9]{1,12} [0-9]{1,12}", line):
             declared, width = map(int, line.split())
@@ -98,8 +103,12 @@ def _read_word2vec(path: Path, encoding: str) -> Entries:
             word = b"".join(itertools.takewhile(lambda byte: byte not in b" ", map(file.read, itertools.repeat(1))))
             if len(numbers := file.read(4 * width)) < 4 * width:
                 raise InputError(f"{path}: truncated after {number:,} of {count:,} words; copy the file again")
-            # word2vec may truncate a long word in the middle of a UTF-8 character.
-            yield word.lstrip(b"\n").decode(encoding, "replace"), np.frombuffer(numbers, "<f4")
+            try:
+                text = codecs.getincrementaldecoder(encoding)().decode(word, final=len(word) < _LONG_WORD)
+            except UnicodeError:
+                cause = f"{word.strip()!r:.60} is not valid {encoding}"
+                raise InputError(f"{path}, word {number + 1}: {cause}; {NAME_THE_ENCODING}") from None
+            yield text.lstrip("\n"), np.frombuffer(numbers, "<f4")
         if file.read(3).strip():
             raise InputError(f"{path}: there is more data after its {count:,} words; if it is text, name it .txt")
 

@@ -13,14 +13,13 @@ from oolong.common.hashing import digest
 from oolong.data.parsing.parsers import Parse
 from oolong.data.text.words import Word, tree_word
 
-COLUMN = "tree with lemmas"  # in older files it is "tree", and words have neither lemmas nor features
-
 
 class TreeCache:
     """A parser that caches its results in a folder of memory-mapped Arrow files, each written once, atomically."""
 
-    def __init__(self, folder: Path, parse: Parse, needs_lemmas: bool = False) -> None:
-        self.folder, self.parse, self.needs_lemmas = folder, parse, needs_lemmas
+    def __init__(self, folder: Path, parse: Parse) -> None:
+        self.folder = folder
+        self.parse = parse
         self.parsed = 0  # the number of texts that were not in the cache
         self._locations: dict[str, tuple[Any, int]] = {}  # maps a text's hash to its tree's Arrow column and row
         for path in sorted(folder.glob("[!.]*.arrow")):
@@ -34,7 +33,8 @@ class TreeCache:
         parses = self.parse(list(missing.values()))
         rows = ([_stored(word) for word in words] for words in parses)
         trees = [json.dumps(row, separators=(",", ":")) for row in rows]
-        table, path = pa.table({"text": list(missing), COLUMN: trees}), self.folder / f"{uuid.uuid4().hex}.arrow"
+        table = pa.table({"text": list(missing), "tree": trees})
+        path = self.folder / f"{uuid.uuid4().hex}.arrow"
         with atomic_write(path) as temporary, pa.ipc.new_file(str(temporary), table.schema) as writer:
             writer.write_table(table)
         self._index(path)
@@ -51,9 +51,7 @@ class TreeCache:
                 table = pa.ipc.open_file(file).read_all()
         except (pa.ArrowException, OSError):
             return  # a damaged file's texts are parsed again
-        if COLUMN not in table.column_names and self.needs_lemmas:
-            return
-        trees = table.column(1)
+        trees = table.column("tree")
         for row, key in enumerate(table.column("text").to_pylist()):
             self._locations.setdefault(key, (trees, row))
 

@@ -37,7 +37,8 @@ class Node:
         """Make this node a dependent of `head`, or a root if that is None, optionally with a new relation."""
         if self.head:
             self.head.children.remove(self)
-        self.head, self.deprel = head, deprel or self.deprel
+        self.head = head
+        self.deprel = deprel or self.deprel
         if head:
             head.children.append(self)
             head.children.sort(key=lambda node: node.position)

@@ -110,7 +110,8 @@ def _load_stanza(language: str) -> Parse:
     import stanza
 
     # Stanza adds the `mwt` (multiword token) processor by itself for the languages that have one.
-    processors, folder = "tokenize,pos,lemma,depparse", str(_stanza_folder())
+    processors = "tokenize,pos,lemma,depparse"
+    folder = str(_stanza_folder())
     # On the CPU, so that the trees don't depend on the device, and no GPU memory is held while other jobs train.
     options = {"download_method": None, "verbose": False, "use_gpu": False}
     pipeline = stanza.Pipeline(language, dir=folder, processors=processors, **options)

@@ -85,7 +85,8 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     column. An answer with no offset is searched for in the passage, as a whole word first. So is one
     whose offset is wrong, with a note.
     """
-    fields, parsed = (as_text(question), as_text(passage)), parse_list(cell)
+    fields = (as_text(question), as_text(passage))
+    parsed = parse_list(cell)
     if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
         raise InputError("the answers were flattened into a string; save the table as JSON Lines or Parquet")
     if isinstance(parsed, str | int | float) and not is_missing(parsed) and str(parsed).strip():
@@ -101,7 +102,8 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
         return Parsed(fields, Answers([], None))
-    raw, start = str(answers[0]["text"]), answers[0].get("answer_start")
+    raw = str(answers[0]["text"])
+    start = answers[0].get("answer_start")
     if start is None:
         whole_word = re.search(rf"(?<!\w){re.escape(raw)}(?!\w)", str(passage))
         start = whole_word.start() if whole_word else str(passage).find(raw)

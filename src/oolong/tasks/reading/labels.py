@@ -50,7 +50,8 @@ def joined_labels(names: Collection[str]) -> list[str]:
     """Return the class names that seem to be several labels in one, whatever joins them."""
     bare = {name: name.strip("[](){}'\" ,") for name in names if len(name) < 500}
     items = {name: {item.strip("'\" ") for item in re.split("[,;|、،؛]", text)} for name, text in bare.items()}
-    uses, single = Counter(item for each in items.values() for item in each), set(bare.values())
+    uses = Counter(item for each in items.values() for item in each)
+    single = set(bare.values())
 
     def is_joined(name: str, text: str) -> bool:
         if re.fullmatch(r"[+-]?\d+\.\d+", text):

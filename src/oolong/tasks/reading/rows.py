@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError
-from oolong.data.formats.tables import Column, Row, Table, cell_reader, is_missing
+from oolong.data.formats.tables import Column, Row, Table, cell_reader, cell_text
 from oolong.data.text.words import Word
-from oolong.tasks.reading.totals import Total, mark_totals
+from oolong.tasks.reading.totals import mark_totals
 from oolong.tasks.split import Split
 
 SKIP_REMEDY = "To leave out such rows, set `skip_bad_rows: true`"
@@ -17,9 +17,9 @@ SKIP_REMEDY = "To leave out such rows, set `skip_bad_rows: true`"
 class Note(NamedTuple):
     """Something to report about a row. Validation counts the rows that have the same `text`."""
 
-    text: str  # completes "rows of train that ..."; if it is empty, nothing is reported
+    text: str  # completes "rows of train that ..."
     detail: str = ""  # shown for the first such row
-    revised: bool = False  # the first release may have read the row differently, so its results must not be reused
+    revised: bool = False  # TEMPORARY
 
 
 class Parsed(NamedTuple):
@@ -88,28 +88,19 @@ class SplitTable:
         self, parse: RowParser, extra_columns: Sequence[Column] = (), group: Callable[[Row, Any], object] | None = None
     ) -> Iterator[Record]:
         """Parse each row. `extra_columns` follow the text cells, and `group` gets the row and its text fields."""
-        table, only = self.table, self.split.only
+        table = self.table
         readers = [cell_reader(table, column) for column in (*self.text, *extra_columns)]
         read_label = (lambda row: None) if self.label is None else cell_reader(table, self.label)
-        text_names = [*map(self._name, self.text)]
+        text_names = [self._name(column) for column in self.text]
         if self._name(self.label) in text_names:
             raise InputError(f"{table.path}: '{self._name(self.label)}' is both text and label; choose others")
-        filtered = table.find(only[0]) if only else 0
 
         def parse_cells(row: Row) -> Any:
             return parse([read(row) for read in readers], read_label(row))
 
         current = None  # a skipped row stays in the group of the row above it
-        for row, total in self._rows():
-            if only and row.cells[filtered] != only[1]:
-                continue
-            if total is Total.YES:
-                note = Note("sum up the rows above them, and are left out", _summary(row), revised=True)
-                record = Record(table.place(row), (), None, (note,))
-            else:
-                record = parse_row(self.split, table.place(row), parse_cells, row)
-            if total is Total.PERHAPS and not record.skipped:
-                record = record.noting(Note("are kept, but should be deleted if they are totals", _summary(row)))
+        for row, is_total in self._rows():
+            record = self._total(row) if is_total else parse_row(self.split, table.place(row), parse_cells, row)
             if group and not record.skipped:
                 current = (group(row, record.fields),)
             yield record._replace(tree=row.tree if text_names == ["text"] else None, group=current)
@@ -124,19 +115,30 @@ class SplitTable:
             first_row = " ".join(self.table.columns)
             yield f"begins with '{first_row:.60}', which is taken as a header; if not, set `header: false`"
 
-    def _rows(self) -> Iterator[tuple[Row, Total]]:
-        """Each row, and whether it is a total. Only a flat table can have one."""
-        if self.table.format not in ("conll", "conllu", "squad") and self.label is not None:
+    def _rows(self) -> Iterator[tuple[Row, bool]]:
+        """Yield each row that the split selects, and whether it looks like a total."""
+        rows = self.table.rows()
+        if only := self.split.only:
+            column = self.table.find(only[0])
+            rows = (row for row in rows if row.cells[column] == only[1])
+        is_flat = self.table.format not in ("conll", "conllu", "squad")
+        if is_flat and self.label is not None and self.split.totals != "keep":
             with contextlib.suppress(InputError):  # a nested key is not a column
-                return mark_totals(self.table, [*map(self.table.find, self.text)], self.table.find(self.label))
-        return ((row, Total.NO) for row in self.table.rows())
+                return mark_totals(rows, [self.table.find(column) for column in self.text], self.table.find(self.label))
+        return ((row, False) for row in rows)
+
+    def _total(self, row: Row) -> Record:
+        """Refuse a row that looks like a total or, under `totals: skip`, return a skipped record."""
+        text = " ".join(filter(None, map(cell_text, row.cells)))
+        if self.split.totals is None:
+            remedy = (
+                "set the task's `totals: keep` if it is an example, or `totals: skip` to leave it out with any below it"
+            )
+            raise InputError(f"{self.table.place(row)}: '{text:.100}' looks like a total of the rows above; {remedy}")
+        return Record(self.table.place(row), (), None, (Note("look like totals, and are left out", text),))
 
     def _name(self, column: Column | None) -> Column | None:
         return column if column is None or "." in str(column) else self.table.columns[self.table.find(column)]
-
-
-def _summary(row: Row) -> str:
-    return " ".join(filter(None, (str(cell).strip() for cell in row.cells if not is_missing(cell))))
 
 
 def line_of(place: str) -> str:

@@ -9,7 +9,7 @@ from oolong.common.errors import InputError, unknown_name
 from oolong.data.formats import treebank
 from oolong.data.formats.conll import Sentence, read_sentences
 from oolong.data.formats.header import normalize_name
-from oolong.data.formats.tables import Column, Table, is_missing, open_table
+from oolong.data.formats.tables import Column, Table, cell_text, open_table
 from oolong.tasks.reading.cells import as_tagging_example, parse_list
 from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable, bad_row, parse_row
 from oolong.tasks.split import Split
@@ -26,12 +26,14 @@ def conll_records(split: Split, path: Path) -> Iterator[Record]:
         return read_sentences(path, split.layout.header, split.layout.encoding)
 
     sample = [*itertools.islice((sentence.columns for sentence in sentences() if not sentence.error), 20)]
-    words, tags = 0, -1
+    words = 0
+    tags = -1
     if sample:
-        if not split.text and all(word.isdecimal() for columns in sample for word in columns[0]):
+        if not split.text and all(word.isdecimal() for cells in sample for word in cells[0]):
             raise InputError(f"{path}: its first column is numbers; name the columns, as in `text: 1` and `label: 3`")
-        table = Table(path, "conll", [*map(str, range(len(sample[0])))], lambda: iter(()))
-        words, tags = map(table.find, (*(split.text or [words]), tags if split.label is None else split.label))
+        table = Table(path, "conll", [str(number) for number in range(len(sample[0]))], lambda: iter(()))
+        words = table.find(split.text[0] if split.text else words)
+        tags = table.find(tags if split.label is None else split.label)
         if words == tags:
             raise InputError(f"{path}: '{words}' is both text and label; choose others")
     for line, columns, comment, error in sentences():
@@ -40,11 +42,12 @@ def conll_records(split: Split, path: Path) -> Iterator[Record]:
             yield bad_row(split, place, error)
             continue
         record = parse_row(split, place, as_tagging_example, columns[words], columns[tags])
-        yield record.noting(Note("follow a line that is taken as a comment", comment, True)) if comment else record
+        yield record.noting(Note("follow a line that is taken as a comment", comment)) if comment else record
 
 
 def treebank_records(split: Split, path: Path) -> Iterator[Record]:
-    column, fields = "upos" if split.label is None else split.label, treebank.FIELDS
+    column = "upos" if split.label is None else split.label
+    fields = treebank.FIELDS
     if isinstance(column, str) and normalize_name(column) not in fields:
         raise InputError(f"{path}: {unknown_name('CoNLL-U column', column, fields)}")
     if isinstance(column, int) and column not in range(-len(fields), len(fields)):
@@ -59,7 +62,8 @@ def treebank_records(split: Split, path: Path) -> Iterator[Record]:
         return as_tagging_example(words, tags)
 
     for sentence in treebank.read_treebank(path, encoding=split.layout.encoding):
-        place, tags = f"{path}, sentence at line {sentence.line}", [row[position] for row in sentence.rows]
+        place = f"{path}, sentence at line {sentence.line}"
+        tags = [row[position] for row in sentence.rows]
         yield parse_row(split, place, parse, sentence.words, tags)._replace(tree=sentence.words)
 
 
@@ -84,13 +88,15 @@ def open_word_table(split: Split, path: Path) -> tuple[SplitTable, Column] | Non
 
 def word_table_records(table: SplitTable, sentence: Column) -> Iterator[Record]:
     """Join consecutive rows that have one sentence id. A row with no id continues the sentence above it."""
-    current, seen, names = "", set[str](), table.class_names
+    current = ""
+    seen = set[str]()
+    names = table.class_names
 
     def sentence_id(row: Record) -> str | None:
         nonlocal current
         if row.skipped:
             return None
-        current = ("" if is_missing(row.fields[1]) else str(row.fields[1]).strip()) or current
+        current = cell_text(row.fields[1]) or current
         return current
 
     for id, group in itertools.groupby(table.records(lambda cells, tag: (tuple(cells), tag), [sentence]), sentence_id):
@@ -98,9 +104,10 @@ def word_table_records(table: SplitTable, sentence: Column) -> Iterator[Record]:
         if id is None:
             yield from rows
             continue
-        words, tags = [row.fields[0] for row in rows], [row.label for row in rows]
+        words = [row.fields[0] for row in rows]
+        tags = [row.label for row in rows]
         record = parse_row(table.split, rows[0].place, as_tagging_example, words, tags, names)
-        record = record.noting(Note("", revised=True), *(note for row in rows for note in row.notes))
+        record = record.noting(*(note for row in rows for note in row.notes))
         yield record.noting(Note("repeat an earlier sentence's id, and are kept apart", id)) if id in seen else record
         seen.add(id)
 

@@ -1,22 +1,16 @@
-"""Recognising the rows with which a spreadsheet closes a table, such as a total or an average."""
+"""Recognising rows that look like those with which a spreadsheet closes a table, such as a total or an average."""
 
-import contextlib
-import itertools
 import math
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
-from enum import Enum
-from statistics import fmean
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 
-from oolong.common.errors import InputError
 from oolong.data.formats.header import normalize_name
-from oolong.data.formats.tables import Row, Table, is_missing
-from oolong.tasks.reading.labels import parse_number
+from oolong.data.formats.tables import Row, cell_text
 
 MAX_CLOSING_ROWS = 3
-MAX_CAPTION = 40  # characters
-ENOUGH_ROWS = 10  # with fewer, a number may equal their sum or their count by chance
+MAX_CELL = 40  # characters; a longer cell is neither a caption nor a number
+ENOUGH_ROWS = 10  # with fewer, a label may equal their sum or their count by chance
 
 _CAPTIONS = """
     total totals totale totaal totalt subtotal sum summe suma summa soma somma somme gesamt gesamtsumme insgesamt
@@ -29,94 +23,55 @@ _CAPTIONS = """
 _CAPTION = re.compile(
     rf"\W*(grand |общий )?({'|'.join(normalize_name(_CAPTIONS).split())})( général| general| geral| cộng| rows)?[\W\d]*"
 )
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?")
 
 
-class Total(Enum):
-    NO = 0
-    PERHAPS = 1
-    YES = 2
-
-
-def mark_totals(table: Table, text: Sequence[int], label: int) -> Iterator[tuple[Row, Total]]:
-    """Yield each row, and whether it sums up the rows above it. `text` and `label` are the columns' indices."""
+def mark_totals(rows: Iterable[Row], text: Sequence[int], label: int) -> Iterator[tuple[Row, bool]]:
+    """Yield each row, and whether it is among the last rows that look like totals. `text` and `label` are indices."""
+    labels: Counter[str] = Counter()  # of the rows above `tail`
     tail: deque[Row] = deque()
-    body = 0
-    for row in table.rows():
+
+    def pop_example() -> tuple[Row, bool]:
+        cell = cell_text(tail[0].cells[label])
+        labels[cell if len(cell) <= MAX_CELL else ""] += 1
+        return tail.popleft(), False
+
+    for row in rows:
         tail.append(row)
         if len(tail) > MAX_CLOSING_ROWS:
-            body += 1
-            yield tail.popleft(), Total.NO
-    while tail:
-        is_short = all(len(_text(row.cells[i])) <= MAX_CAPTION for row in tail for i in text)
-        if body > 1 and is_short and Total.NO not in (verdicts := _judge(table, body, tail, label)):
-            yield from zip(tail, verdicts, strict=True)
-            return
-        body += 1
-        yield tail.popleft(), Total.NO
+            yield pop_example()
+    while not all(_looks_like_total(row, text, label, labels) for row in tail):
+        yield pop_example()
+    for row in tail:
+        yield row, True
 
 
-def _judge(table: Table, body: int, closing: Sequence[Row], label: int) -> list[Total]:
-    """Compare each closing row with the table's first `body` rows."""
-    rows = [[*map(_text, row.cells)] for row in closing]
-    cells = ((i, cell) for row in rows for i, cell in enumerate(row))
-    telling = {label} | {i for i, cell in cells if not cell or _is_caption(cell) or _number(cell) is not None}
-    columns: dict[int, list[str]] = {i: [] for i in telling}
-    for row in itertools.islice(table.rows(), body):
-        for i, column in columns.items():
-            column.append(_text(row.cells[i]))
-    numbers = {i: _numbers(column) for i, column in columns.items()}
+def _looks_like_total(row: Row, text: Sequence[int], label: int, above: Counter[str]) -> bool:
+    """Whether a row has a caption in place of a text, or a label that is the sum or the count of those `above`."""
+    cells = [cell_text(cell) for cell in row.cells]
+    texts = [cells[i] for i in text]
+    if above.total() < 2 or any(len(each) > MAX_CELL for each in texts):
+        return False
+    if _number(cells[label]) is None and cells[label] and cells[label] in above:  # an ordinary class
+        return False
+    has_words = any(each and _number(each) is None and not _is_caption(each) for each in texts)
+    if not has_words and any(map(_is_caption, cells)):
+        return True
+    is_telling = above.total() >= ENOUGH_ROWS or not all(texts)
+    return is_telling and _sums_up(_number(cells[label]), above)
 
-    def judge(row: list[str]) -> Total:
-        has_caption = any(_is_caption(row[i]) and row[i] not in column for i, column in columns.items())
-        has_gap = any(not row[i] and all(column) for i, column in columns.items())
-        own, others = _number(row[label]), numbers[label]
-        is_count = own == body and (not others or _stands_out(body, others))
-        is_mean = own is not None and bool(others) and math.isclose(own, fmean(others), rel_tol=0.02)
-        if is_count or any(_is_sum(_number(row[i]), column) for i, column in numbers.items()):
-            is_in_label = body >= ENOUGH_ROWS and (is_count or _is_sum(own, others))
-            return Total.YES if has_caption or has_gap or is_in_label else Total.PERHAPS
-        if not has_caption:
-            has_caption_word = any(_is_caption(word) for cell in row for word in cell.split())
-            return Total.PERHAPS if is_mean and has_caption_word else Total.NO
-        is_first_number = bool(re.search(r"\d", row[label])) and not re.search(r"\d", "".join(columns[label]))
-        return Total.YES if has_gap or is_first_number or (is_mean and own not in others) else Total.PERHAPS
 
-    return [*map(judge, rows)]
+def _sums_up(value: float | None, above: Counter[str]) -> bool:
+    numbers = [number for label in above.elements() if (number := _number(label)) is not None]
+    # A label that is within 1 of the others' range may be an ordinary one, or continue their numbering.
+    if value is None or (numbers and min(numbers) - 1 <= value <= max(numbers) + 1):
+        return False
+    return value == above.total() or (bool(numbers) and math.isclose(value, sum(numbers), rel_tol=0.002))
 
 
 def _is_caption(cell: str) -> bool:
-    return len(cell) <= MAX_CAPTION and _CAPTION.fullmatch(normalize_name(cell)) is not None
-
-
-def _is_sum(value: float | None, column: list[float]) -> bool:
-    if value is None or not column or not _stands_out(value, column):
-        return False
-    return math.isclose(value, math.fsum(column), rel_tol=0.002)  # it may be rounded
-
-
-def _stands_out(value: float, column: list[float]) -> bool:
-    """Whether a number is outside a column's range, and does not just continue its numbering."""
-    is_numbering = value - column[-1] == 1 and len(set(column)) == len(column)
-    return not min(column) <= value <= max(column) and not is_numbering
-
-
-def _text(cell: object) -> str:
-    return "" if is_missing(cell) else str(cell).strip()
+    return len(cell) <= MAX_CELL and _CAPTION.fullmatch(normalize_name(cell)) is not None
 
 
 def _number(cell: str) -> float | None:
-    if len(cell) <= MAX_CAPTION:
-        for decimal in (None, ".", ","):
-            with contextlib.suppress(InputError):
-                return parse_number(cell, decimal)
-    return None
-
-
-def _numbers(column: list[str]) -> list[float]:
-    """The values of a column's filled cells, or none if one of them is not a number."""
-    values: dict[str, float] = {}
-    for cell in set(column) - {""}:
-        if (value := _number(cell)) is None:
-            return []
-        values[cell] = value
-    return [values[cell] for cell in column if cell]
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
