@@ -84,6 +84,7 @@ def _override(values: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = key.split(".")
     for parent in parents:
         values[parent] = copy.copy(values.get(parent, {}))  # a YAML alias may share this mapping with another key
-        if not isinstance(values := values[parent], dict):
+        values = values[parent]
+        if not isinstance(values, dict):
             raise InputError(f"can't set {key}: {parent} has no keys; set all of {parent} instead")
     values[last] = value

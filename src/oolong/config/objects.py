@@ -89,10 +89,11 @@ class PythonObjects:
         """Call `write` on a new folder, name that by its content, and return where the written path now is."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as temporary:
-            (scratch := Path(temporary) / "new").mkdir()
+            scratch = Path(temporary) / "new"
+            scratch.mkdir()
             written = write(scratch).relative_to(scratch)
-            folder = self.folder / (key := _folder_digest(scratch))
-            if not folder.is_dir() or _folder_digest(folder) != key:
+            folder = self.folder / _folder_digest(scratch)
+            if not folder.is_dir() or _folder_digest(folder) != folder.name:
                 shutil.rmtree(folder, ignore_errors=True)
                 scratch.rename(folder)
         return folder / written
@@ -100,7 +101,8 @@ class PythonObjects:
 
 def _without_call_settings(tokenizer: Any) -> Any:
     """A tokenizer keeps the padding and truncation of its last call, and would save them."""
-    if hasattr(tokenizer := copy.deepcopy(tokenizer), "backend_tokenizer"):
+    tokenizer = copy.deepcopy(tokenizer)
+    if hasattr(tokenizer, "backend_tokenizer"):
         tokenizer.backend_tokenizer.no_padding()
         tokenizer.backend_tokenizer.no_truncation()
     return tokenizer
@@ -115,23 +117,15 @@ def _can_be_saved(value: object) -> bool:
 
 
 def _is_model_pair(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and len(value) == 2
-        and all(map(_can_be_saved, value))
-        and not hasattr(value[1], "config")
-    )
+    is_pair = isinstance(value, list) and len(value) == 2
+    return is_pair and all(map(_can_be_saved, value)) and not hasattr(value[1], "config")
 
 
 def _is_table(value: Any) -> bool:
     """Whether it is a DataFrame, a Dataset, or a list of rows rather than of splits."""
     if not isinstance(value, list):
         return hasattr(value, "to_parquet")
-
-    def is_split(entry: Mapping[str, Any]) -> bool:
-        return entry.keys() <= SplitEntry.model_fields.keys()
-
-    return bool(value) and all(isinstance(row, Mapping) and not is_split(row) for row in value)
+    return bool(value) and all(isinstance(row, Mapping) and row.keys() - SplitEntry.model_fields for row in value)
 
 
 def _write_table(table: Any, folder: Path, name: str) -> Path:
@@ -140,18 +134,18 @@ def _write_table(table: Any, folder: Path, name: str) -> Path:
             raise InputError(f"tasks: {name} is streamed or has a transform; give its rows, as list(dataset)")
         import pyarrow.parquet as pq
 
-        pq.write_table(table.with_format("arrow")[:], path := folder / f"{name}.parquet")
-        return path
+        pq.write_table(table.with_format("arrow")[:], folder / f"{name}.parquet")
+        return folder / f"{name}.parquet"
     if not isinstance(table, list):
         if not table.columns.is_unique:
             raise InputError(f"tasks: two columns of {name} share a name; rename one")
         table = table.astype(object).where(table.notna(), None).to_dict("records")
     try:
         lines = [json.dumps(row, ensure_ascii=False, default=_plain_value) + "\n" for row in table]
-        (path := folder / f"{name}.jsonl").write_text("".join(lines), "utf-8")
+        (folder / f"{name}.jsonl").write_text("".join(lines), "utf-8")
     except (TypeError, ValueError) as error:
         raise InputError(f"tasks: {name} can't be saved ({first_line(error)}); give its columns plain values") from None
-    return path
+    return folder / f"{name}.jsonl"
 
 
 def _plain_value(value: Any) -> Any:

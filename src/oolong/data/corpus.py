@@ -14,7 +14,7 @@ from oolong.data.formats.tables import cell_text, file_keys, format_of, open_tab
 from oolong.data.formats.text_files import require_file
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.hub import hub_files
-from oolong.data.text.selection import hold_out_last, take_budget
+from oolong.data.text.selection import hold_out
 from oolong.data.text.words import Word, lacks_spaces
 
 # For each built-in corpus: its config on the hub, and its file name under `data_dir`.
@@ -23,8 +23,6 @@ CORPORA = {
     "wikitext-103-raw": ("wikitext-103-raw-v1", "wiki.train.raw"),
 }
 _SPLITS = {"train": "train", "validation": "valid", "test": "test"}  # on the hub, and in the names of files
-HELD_OUT_SHARE = 0.1
-HELD_OUT_WORDS = 20_000
 
 
 def count_words(text: str) -> int:
@@ -84,18 +82,12 @@ class Corpus:
     def _boundaries(self) -> tuple[int, int, int]:
         """Return the lines at which the training and held-out text end, and the number of training words."""
 
-        def held_out_words(words: int) -> int:
-            return max(1, min(HELD_OUT_WORDS, round(words * HELD_OUT_SHARE)))
-
         def compute() -> tuple[int, int, int]:
             counts = (count_words(text) for text, _ in read_passages(self.paths, self.encoding))
-            train = list(take_budget(counts, self.words, int))
-            lines = train + list(take_budget(counts, held_out_words(self.words), int))
-            if sum(lines[len(train) :]) < held_out_words(self.words):  # the text ran out, so its end is held out
-                train = min(train, hold_out_last(lines, held_out_words(sum(lines)), int)[0], key=len)
+            train, held_out = hold_out(counts, int, self.words)
             if not sum(train):
                 raise InputError(f"{self.paths[0]}: too little text to train on; add more, one passage per line")
-            return len(train), len(lines), sum(train)
+            return len(train), len(train) + len(held_out), sum(train)
 
         train_end, end, words = disk_cached(["cuts", self.fingerprint()], compute)
         return train_end, end, words

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from oolong.common.cache import disk_cached
@@ -27,14 +27,11 @@ class Excerpt(Corpus):
     def fingerprint(self) -> str:
         return digest(file_keys(self.paths, self.encoding), self.words, self.start, self.end)
 
-    def stats(self) -> DatasetStats:
-        def compute() -> DatasetStats:
-            sample = Reservoir(self.examples("train"))
-            if not sample.seen:
-                raise InputError(f"{self.paths[0]}: too little text; add more, one passage per line")
-            return DatasetStats({"train": sample.seen}, {"train": sample.fields})
-
-        return DatasetStats(**disk_cached(["excerpt", self.fingerprint()], lambda: asdict(compute())))
+    def _scan(self) -> DatasetStats:
+        sample = Reservoir(self.examples("train"))
+        if not sample.seen:
+            raise InputError(f"{self.paths[0]}: too little text; add more, one passage per line")
+        return DatasetStats({"train": sample.seen}, {"train": sample.fields})
 
     def examples(self, split: str) -> Iterator[Example]:
         passages = read_passages(self.paths, self.encoding)

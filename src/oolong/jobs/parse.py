@@ -43,7 +43,7 @@ class ParseJob(Job):
                 cache.fill([text for example in batch if not example.tree for text in example.fields])
         return {"parser": f"{self.parser.library}:{self.parser.model}", "newly_parsed": cache.parsed}
 
-    def cache(self, store: Store, _: bool = False) -> "TreeCache":  # TEMPORARY
+    def cache(self, store: Store) -> "TreeCache":
         """Open the store's cache of trees for this job's parser."""
         from oolong.data.parsing.cache import TreeCache
 

@@ -65,7 +65,7 @@ class _Validator:
         normalize = self.kind.label_normalizer(self.labels)
         is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
         for written in self.kind.read_rows(split):
-            found = [note for note in written.notes if note.text]  # TEMPORARY
+            found = list(written.notes)
             if not written.skipped:
                 record = written._replace(label=normalize(written.label))
                 sample.add(Example(0, record.fields))

@@ -12,9 +12,10 @@ def parallel_lines(paths: Sequence[Path], encoding: str | None = None) -> Iterat
     """Yield each line number with that line's text in every file, skipping lines that are blank in all of them."""
     for number, lines in enumerate(itertools.zip_longest(*(read_lines(path, encoding) for path in paths)), 1):
         texts = tuple((line or "").strip() for line in lines)
-        if any(texts) and None in lines:
+        if not any(texts):
+            continue
+        if None in lines:
             short = paths[lines.index(None)]
-            long = paths[[*map(bool, texts)].index(True)]
+            long = next(path for path, text in zip(paths, texts, strict=True) if text)
             raise InputError(f"{short}: it has {number - 1:,} lines, and {long} has more; they must match line by line")
-        if any(texts):
-            yield number, texts
+        yield number, texts

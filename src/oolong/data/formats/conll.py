@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import Counter
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def read_sentences(path: Path, header: bool | None = None, encoding: str | None 
     lines = (text for block in _blocks(path, header, encoding) for _, text in block)
     sample = [*map(_cells, itertools.islice(lines, SNIFFED_LINES))]
     sample = [cells for cells in sample if not cells[0].startswith("#")] or sample
-    width = max([2, *(count for count, _ in Counter(map(len, sample)).most_common(1))])
+    width = max(2, statistics.mode(map(len, sample))) if sample else 2
     is_numbered = all(cells[0].isdecimal() for cells in sample)
     tags = {cells[-1] for cells in sample if len(cells) == width}
 
@@ -56,7 +56,8 @@ def read_sentences(path: Path, header: bool | None = None, encoding: str | None 
     comment = ""
     for block in _blocks(path, header, encoding):
         words = [*itertools.dropwhile(lambda line: is_comment(line[1]) or _METADATA.fullmatch(line[1]), block)]
-        comment = block[0][1] if len(words) < len(block) else comment
+        if len(words) < len(block):
+            comment = block[0][1]
         if words:
             yield parse(words, comment)
             comment = ""

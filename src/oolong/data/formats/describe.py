@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +33,8 @@ def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> T
 def describe(path: Path, layout: Layout) -> dict[str, Any]:
     """Return a file's format, columns, number of rows, detected layout and first rows."""
     table = open_table_or_text(path, layout, [])
-    first_rows = []
-    count = 0
-    for count, row in enumerate(table.rows(), 1):
-        if count <= SHOWN_ROWS:
-            first_rows.append(dict(zip(table.columns, row.cells, strict=True)))
+    first_rows = [dict(zip(table.columns, row.cells, strict=True)) for row in islice(table.rows(), SHOWN_ROWS)]
+    count = sum(1 for _ in table.rows())
     summary = {"file": str(path), "format": table.format, "columns": table.columns, "rows": count}
     return summary | table.details | {"first_rows": first_rows}
 

@@ -1,8 +1,8 @@
 """Finding where a table starts: any title lines, the header, and the first row of data."""
 
 import re
+import statistics
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -80,7 +80,7 @@ def has_names(cells: Sequence[str], wanted: Sequence[str]) -> bool:
 
 
 def find_header(rows: Sample, wanted: Sequence[str], header: bool | None) -> HeaderMatch:
-    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    width = statistics.mode(len(cells) for _, cells in reversed(rows))
     named = [i for i, (_, cells) in enumerate(rows) if has_names(cells, wanted)]
     # A title fills only one cell, even if a spreadsheet padded its line with delimiters.
     filled = [i for i, (_, cells) in enumerate(rows) if sum(map(bool, map(str.strip, cells))) >= min(width, 2)]

@@ -22,12 +22,13 @@ def read_json_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, Obj
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
             try:
-                if not isinstance(value := _parse(line), dict):
-                    raise ValueError("not an object; write one JSON object per line")
+                value = _parse(line)
             except json.JSONDecodeError as error:
                 raise InputError(f"{path}, line {number}: {error.msg}; write each JSON object on one line") from None
             except ValueError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
+            if not isinstance(value, dict):
+                raise InputError(f"{path}, line {number}: not an object; write one JSON object per line")
             yield number, value
 
 
@@ -78,6 +79,7 @@ def _parse(text: str) -> Any:
 
 
 def _dict_without_duplicates(pairs: list[tuple[str, Any]]) -> Object:
-    if len(result := dict(pairs)) < len(pairs):
+    result = dict(pairs)
+    if len(result) < len(pairs):
         raise ValueError("an object has one key twice; keep one")
     return result

@@ -68,18 +68,22 @@ class Table:
         return f"{self.path}, {_ROW_UNITS.get(self.format, 'line')} {row.number}"
 
     def find(self, column: Column) -> int:
-        """Return the index of a column given by name or by number. Negative numbers count from the end."""
-        if isinstance(column, int):
-            if not -len(self.columns) <= column < len(self.columns):
-                raise InputError(f"{self.path}: no column {column}; it has {len(self.columns)}, numbered from 0")
-            return column % len(self.columns)
-        exact = [i for i, name in enumerate(self.columns) if name == column]
-        matches = exact or [i for i, name in enumerate(self.columns) if normalize_name(name) == normalize_name(column)]
-        if not matches:
-            raise InputError(f"{self.path}: {unknown_name('column', column, self.columns)}")
-        if len(matches) > 1:
-            raise InputError(f"{self.path}: columns {matches} are all named '{column}'; give one by number")
-        return matches[0]
+        return find_column(self.path, self.columns, column)
+
+
+def find_column(path: Path, names: Sequence[str], column: Column) -> int:
+    """Return the index of a column given by name or by number. Negative numbers count from the end."""
+    if isinstance(column, int):
+        if column not in range(-len(names), len(names)):
+            raise InputError(f"{path}: no column {column}; it has {len(names)}, numbered from 0")
+        return column % len(names)
+    exact = [i for i, name in enumerate(names) if name == column]
+    matches = exact or [i for i, name in enumerate(names) if normalize_name(name) == normalize_name(column)]
+    if not matches:
+        raise InputError(f"{path}: {unknown_name('column', column, names)}")
+    if len(matches) > 1:
+        raise InputError(f"{path}: columns {matches} are all named '{column}'; give one by number")
+    return matches[0]
 
 
 def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
@@ -93,7 +97,8 @@ def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
     read_parent = cell_reader(table, name)
 
     def read_key(row: Row) -> Any:
-        if not isinstance(cell := read_parent(row), dict) or key not in cell:
+        cell = read_parent(row)
+        if not isinstance(cell, dict) or key not in cell:
             raise InputError(f"'{name}' has no key '{key}'; check the column's name")
         return cell[key]
 

@@ -57,7 +57,8 @@ class Node:
         """Yield this node and its descendants, each head before its dependents."""
         stack = [self]
         while stack:
-            yield (node := stack.pop())
+            node = stack.pop()
+            yield node
             stack += node.children
 
 
@@ -109,7 +110,10 @@ def _prepositions(node: Node) -> None:
             word.deprel = "fixed"  # as in "because of"
     if node.deprel in _PREPOSITIONS and node.head:
         nominal = node.head.upos in _NOMINAL
-        node.deprel = ("acl" if nominal else "advcl") if is_clause else ("pp-nominal" if nominal else "pp-verbal")
+        if is_clause:
+            node.deprel = "acl" if nominal else "advcl"
+        else:
+            node.deprel = "pp-nominal" if nominal else "pp-verbal"
     node.promote(new_head, "mark" if is_clause else "case", keep=("fixed",))
 
 
@@ -183,7 +187,8 @@ def _attach_punctuation(nodes: list[Node]) -> None:
             left = [w for w in words if spans[w][1] == before and w.head and w.head.position > mark.position]
             right = [w for w in words if spans[w][0] == after and w.head and w.head.position < mark.position]
             closed = [w for w in words if spans[w][1] == before and w.deprel in ("appos", "relcl") and not right]
-            if phrases := [word for word in closed[:1] if mark.form == ","] or right or left:
+            phrases = closed if closed and mark.form == "," else right or left
+            if phrases:
                 mark.attach(phrases[0])
 
 

@@ -29,7 +29,12 @@ def with_trees(
         texts = [text for example in batch if not example.tree for text in example.fields]
         parses = parse(texts) if parse and texts else []
         remaining = iter(parses)
-        trees = [[e.tree] if e.tree else [next(remaining) for _ in e.fields] if parse else None for e in batch]
+        trees: list[list[list[Word]] | None] = []
+        for example in batch:
+            if example.tree:
+                trees.append([example.tree])
+            else:
+                trees.append([next(remaining) for _ in example.fields] if parse else None)
         with error_prefix(place):
             _check_segmented(texts, parses)
             if check:  # later batches need more evidence, since a short last one may contain only genuine chains

@@ -39,9 +39,3 @@ def hold_out(
     last = list(take_budget(reversed(taken), held_out_size(sum(map(size, taken))), size))
     boundary = min(len(train), len(taken) - len(last))
     return taken[:boundary], taken[boundary:]
-
-
-def hold_out_last(items: list[T], budget: float, size: Callable[[T], int]) -> tuple[list[T], list[T]]:
-    """Split items into training and held-out lists. The last items are held out, until their sizes reach the budget."""
-    boundary = len(items) - sum(1 for _ in take_budget(reversed(items), budget, size))
-    return items[:boundary], items[boundary:]

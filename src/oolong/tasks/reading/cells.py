@@ -128,7 +128,8 @@ def _find_answer(answer: str, passage: str, near: int | None) -> tuple[int, int]
     patterns = [form.format(text) for text in (re.escape(answer), loose) for form in (r"(?<!\w){}(?!\w)", "{}")]
     found = [[match.span(1) for match in re.finditer(f"(?=({pattern}))", passage)] for pattern in patterns]
     close = [[span for span in spans if near is not None and abs(span[0] - near) <= MAX_OFFSET_SLIP] for spans in found]
-    spans = next(filter(None, [*close, found[-1] if len(found[2]) != 1 else found[2]]), [])
+    *_, loose_words, loose_anywhere = found
+    spans = next(filter(None, close), loose_words if len(loose_words) == 1 else loose_anywhere)
     if not spans:
         raise InputError(f"the answer '{answer:.40}' is not in the passage; correct it")
     if len(spans) > 1:

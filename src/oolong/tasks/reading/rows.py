@@ -19,7 +19,6 @@ class Note(NamedTuple):
 
     text: str  # completes "rows of train that ..."
     detail: str = ""  # shown for the first such row
-    revised: bool = False  # TEMPORARY
 
 
 class Parsed(NamedTuple):

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oolong.common.errors import InputError, unknown_name
+from oolong.common.errors import InputError
 from oolong.data.formats import treebank
-from oolong.data.formats.conll import Sentence, read_sentences
+from oolong.data.formats.conll import read_sentences
 from oolong.data.formats.header import normalize_name
-from oolong.data.formats.tables import Column, Table, cell_text, open_table
+from oolong.data.formats.tables import Column, Table, cell_text, find_column, open_table
 from oolong.tasks.reading.cells import as_tagging_example, parse_list
 from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable, bad_row, parse_row
 from oolong.tasks.split import Split
@@ -21,41 +21,30 @@ _TAG_COLUMN = re.compile(r"(tag|label|ner|ner_tag)s?")
 
 def conll_records(split: Split, path: Path) -> Iterator[Record]:
     """Read CoNLL columns. Unless the split numbers others, the words are in the first and the tags in the last."""
-
-    def sentences() -> Iterator[Sentence]:
-        return read_sentences(path, split.layout.header, split.layout.encoding)
-
-    sample = [*itertools.islice((sentence.columns for sentence in sentences() if not sentence.error), 20)]
-    words = 0
-    tags = -1
-    if sample:
-        if not split.text and all(word.isdecimal() for cells in sample for word in cells[0]):
+    sentences = read_sentences(path, split.layout.header, split.layout.encoding)
+    sample = list(itertools.islice((sentence.columns for sentence in sentences if not sentence.error), 20))
+    if sample:  # otherwise every sentence has an error
+        if not split.text and all(word.isdecimal() for columns in sample for word in columns[0]):
             raise InputError(f"{path}: its first column is numbers; name the columns, as in `text: 1` and `label: 3`")
-        table = Table(path, "conll", [str(number) for number in range(len(sample[0]))], lambda: iter(()))
-        words = table.find(split.text[0] if split.text else words)
-        tags = table.find(tags if split.label is None else split.label)
+        names = [str(number) for number in range(len(sample[0]))]
+        words = find_column(path, names, split.text[0] if split.text else 0)
+        tags = find_column(path, names, -1 if split.label is None else split.label)
         if words == tags:
             raise InputError(f"{path}: '{words}' is both text and label; choose others")
-    for line, columns, comment, error in sentences():
+    for line, columns, comment, error in read_sentences(path, split.layout.header, split.layout.encoding):
         place = f"{path}, line {line}"
         if error:
             yield bad_row(split, place, error)
-            continue
-        record = parse_row(split, place, as_tagging_example, columns[words], columns[tags])
-        yield record.noting(Note("follow a line that is taken as a comment", comment)) if comment else record
+        else:
+            record = parse_row(split, place, as_tagging_example, columns[words], columns[tags])
+            yield record.noting(Note("follow a line that is taken as a comment", comment)) if comment else record
 
 
 def treebank_records(split: Split, path: Path) -> Iterator[Record]:
-    column = "upos" if split.label is None else split.label
-    fields = treebank.FIELDS
-    if isinstance(column, str) and normalize_name(column) not in fields:
-        raise InputError(f"{path}: {unknown_name('CoNLL-U column', column, fields)}")
-    if isinstance(column, int) and column not in range(-len(fields), len(fields)):
-        raise InputError(f"{path}: no column {column}; CoNLL-U has {len(fields)}, from 0")
-    position = fields.index(normalize_name(column)) if isinstance(column, str) else column
+    position = find_column(path, treebank.FIELDS, "upos" if split.label is None else split.label)
 
     def parse(words: Sequence[str], tags: list[str]) -> Parsed:
-        if fields[position] == "upos" and "_" in tags:
+        if treebank.FIELDS[position] == "upos" and "_" in tags:
             raise InputError("a word has no UPOS tag; tag it, or remove the sentence")
         if not all(word.strip() for word in words):  # leaving it out would break the tree
             raise InputError("a word is blank; fill it in, or remove the sentence")
@@ -72,9 +61,9 @@ def open_word_table(split: Split, path: Path) -> tuple[SplitTable, Column] | Non
     named = [column for column in (*split.text, split.label, split.sentence) if column is not None]
     try:
         table = open_table(path, split.layout, named)
-        sentence = _find_column(table, split.sentence, _SENTENCE_COLUMN, "sentence")
-        words = _find_column(table, next(iter(split.text), None), _WORD_COLUMN, "text")
-        tags = _find_column(table, split.label, _TAG_COLUMN, "label")
+        sentence = _named_or_usual(table, split.sentence, _SENTENCE_COLUMN, "sentence")
+        words = _named_or_usual(table, split.text[0] if split.text else None, _WORD_COLUMN, "text")
+        tags = _named_or_usual(table, split.label, _TAG_COLUMN, "label")
         if split.sentence is None and (sentence == words or any(_is_list(row.cells[tags]) for row in table.rows())):
             return None
     except InputError:
@@ -112,7 +101,7 @@ def word_table_records(table: SplitTable, sentence: Column) -> Iterator[Record]:
         seen.add(id)
 
 
-def _find_column(table: Table, given: Column | None, usual: re.Pattern[str], key: str) -> int:
+def _named_or_usual(table: Table, given: Column | None, usual: re.Pattern[str], key: str) -> int:
     if given is not None:
         return table.find(given)
     found = [i for i, name in enumerate(table.columns) if usual.fullmatch(normalize_name(name))]
