@@ -18,7 +18,8 @@ from pathlib import Path
 
 import openpyxl
 
-MEMORY_CAP, SECONDS_CAP = 1 << 30, 20
+MEMORY_CAP = 1 << 30
+SECONDS_CAP = 20
 STUDY = "models: [m]\ntasks: [glue]\nconditions: [original]\n"
 COMMAND = "from oolong.cli import main; main()"
 # The kernel's own count of a child's peak would include this process's.
@@ -32,7 +33,8 @@ def measure(folder: Path, code: str, *arguments: str, capped: bool = False) -> t
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_CAP, SECONDS_CAP))
 
-    began, command = time.perf_counter(), [sys.executable, "-c", PEAK + code, *arguments]
+    began = time.perf_counter()
+    command = [sys.executable, "-c", PEAK + code, *arguments]
     with tempfile.TemporaryDirectory() as cache:
         options = {"env": os.environ | {"OOLONG_CACHE": cache}, "preexec_fn": cap if capped else None, "cwd": folder}
         done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
@@ -74,11 +76,15 @@ def tenfold(data: Path, folder: Path) -> None:
     rows = [line.split("\t") for line in lines]
     squad = json.loads((data / "xquad/xquad.en.json").read_bytes())
     stats = (
-        "import sys; from pathlib import Path; from oolong.study import entries, sources\n"
+        "import sys; from pathlib import Path; from oolong.config.entries import TaskEntry\n"
+        "from oolong.planning.tasks import find_task\n"
         "entry = dict(name='t', kind=sys.argv[2], train=sys.argv[1], eval=sys.argv[1])\n"
-        "sources.find_task(entries.TaskEntry(**entry), Path(), None).survey()"
+        "find_task(TaskEntry(**entry), Path(), None).stats()"
     )
-    call = "import sys; from pathlib import Path; from oolong.data.{} as read; read(Path(sys.argv[1]))"
+    call = (
+        "import sys; from pathlib import Path; from oolong.data.formats.header import Layout\n"
+        "from oolong.data.formats.{} as read; read(Path(sys.argv[1]), {})"
+    )
     shift = [COMMAND, "transform", "[word-swap, random]"]
 
     def text(name: str) -> str:
@@ -101,9 +107,12 @@ def tenfold(data: Path, folder: Path) -> None:
         "a.json": (lambda n: json.dumps({"data": squad["data"] * n}), "qa"),
         "a.vec": (
             lambda n: "".join(f"{i}{line}" for i in range(10 * n) for line in vectors),
-            [call.format("vectors import read_vectors")],
+            [call.format("vectors import read_vectors", None)],
         ),
-        "words.txt": (lambda n: text("muse/en-fr.txt") * n, [call.format("lexicons import read_dictionary")]),
+        "words.txt": (
+            lambda n: text("muse/en-fr.txt") * n,
+            [call.format("lexicons import read_dictionary", "Layout()")],
+        ),
         "text.txt": (lambda n: text("wikitext/wiki.valid.raw") * n, shift),
         "line.txt": (lambda n: " ".join(text("wikitext/wiki.valid.raw").split()[:50_000] * n), shift),
     }

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from oolong.common.errors import InputError
@@ -21,10 +20,9 @@ _HEADINGS = {"source", "src", "text", "sentence", "original", "0"}
 _XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def group_files(paths: Sequence[Path], layout: Any) -> list[tuple[Path, ...]]:
+def group_files(paths: Sequence[Path], layout: Layout) -> list[tuple[Path, ...]]:
     """Return each file alone if it has both languages, or else together with the next, which holds its translation."""
     groups: list[tuple[Path, ...]] = []
-    layout = layout if isinstance(layout, Layout) else Layout(encoding=layout)  # TEMPORARY
     remaining = iter(paths)
     for path in remaining:
         if not _has_one_language(path, layout):
@@ -37,9 +35,8 @@ def group_files(paths: Sequence[Path], layout: Any) -> list[tuple[Path, ...]]:
     return groups
 
 
-def read_pairs(files: tuple[Path, ...], layout: Any) -> Iterator[NumberedPair]:
+def read_pairs(files: tuple[Path, ...], layout: Layout) -> Iterator[NumberedPair]:
     """Yield the row number and the two texts of each pair in one of `group_files`' groups. A text may be blank."""
-    layout = layout if isinstance(layout, Layout) else Layout(encoding=layout)  # TEMPORARY
     if len(files) == 2:
         rows: Iterator[tuple[int, Sequence[object]]] = parallel_lines(files, layout.encoding)
     elif format_suffix(files[0]) == ".tmx":

@@ -11,17 +11,8 @@ from typing import Literal
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.formats.header import (
-    SNIFFED_LINES,
-    Grid,
-    Header,
-    Layout,
-    Sample,
-    find_header,
-    has_names,
-    read_header,
-)
-from oolong.data.formats.text_files import MAX_LINE, format_suffix, read_lines, text_digest
+from oolong.data.formats.header import SNIFFED_LINES, Grid, Header, Layout, Sample, find_header, has_names, read_header
+from oolong.data.formats.text_files import MAX_LINE, file_encoding, format_suffix, read_lines, text_digest
 
 csv.field_size_limit(MAX_LINE)
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
@@ -31,20 +22,21 @@ Records = Iterator[tuple[int, list[str]]]
 
 def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Grid:
     """Detect whatever `layout` leaves unset. The `wanted` column names, if any, help to find the header."""
-    sample = list(itertools.islice(read_lines(path, layout.encoding), SNIFFED_LINES))
+    encoding = file_encoding(path, layout.encoding)
+    sample = list(itertools.islice(read_lines(path, encoding), SNIFFED_LINES))
     if r_table := _find_r_table(sample, layout, wanted):
         header, delimiter, quoting = r_table
     else:
         delimiter, rows = _find_delimiter(path, sample, layout, wanted)
         header = read_header(path, rows, wanted, layout.header)
         if layout.quoting is None:
-            key = ["quoted", text_digest(path, layout.encoding), header]
-            quoting = delimiter != "\t" or disk_cached(key, lambda: _tsv_is_quoted(path, layout.encoding, header))
+            key = ["quoted", text_digest(path, encoding), header]
+            quoting = delimiter != "\t" or disk_cached(key, lambda: _tsv_is_quoted(path, encoding, header))
         else:
             quoting = layout.quoting
 
     def records() -> Records:
-        lines = itertools.islice(read_lines(path, layout.encoding), header.line - 1, None)
+        lines = itertools.islice(read_lines(path, encoding), header.line - 1, None)
         try:
             yield from _parse_rows(
                 _double_quotes(lines) if r_table and quoting else lines, delimiter, quoting, header.line
@@ -53,7 +45,7 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Gr
             remedy = "double any quote inside a quoted field, or set `quoting: false` if quotes are plain text"
             raise InputError(f"{path}, {error}; {remedy}") from None
 
-    return Grid(header, records, {"delimiter": delimiter, "quoting": quoting})
+    return Grid(header, records, {"encoding": encoding, "delimiter": delimiter, "quoting": quoting})
 
 
 def _find_delimiter(path: Path, sample: list[str], layout: Layout, wanted: Sequence[str]) -> tuple[str, Sample]:

@@ -14,9 +14,8 @@ def headword(word: str) -> str:
     return unicodedata.normalize("NFC", word.lower())
 
 
-def read_dictionary(path: Path, layout: Any = None, encoding: Any = None) -> list[tuple[str, str]]:
+def read_dictionary(path: Path, layout: Layout) -> list[tuple[str, str]]:
     """Read lower-cased pairs of a word in the model's language and its translation, one per row, with no header."""
-    layout = layout if isinstance(layout, Layout) else Layout(encoding=layout or encoding)  # TEMPORARY
     table = open_pairs(path, layout)
     pairs = []
     for row in table.rows():

@@ -134,22 +134,25 @@ def open_table(path: Path, layout: Layout, wanted: Sequence[Column] = (), *, any
     kind = format_of(require_file(path))
     if layout.sheet is not None and kind != "xlsx":
         raise InputError(f"{path}: only an .xlsx file has sheets; leave out `sheet`")
-    if kind == "parquet":
-        return _open_parquet(path)
-    encoding = file_encoding(path, layout.encoding)
     match kind:
+        case "parquet":
+            return _open_parquet(path)
         case "jsonl":
-            return _open_json(path, encoding)
+            return _open_json(path, file_encoding(path, layout.encoding))
         case "conll":
-            return _open_conll(path, layout.header, encoding)
+            return _open_conll(path, layout.header, file_encoding(path, layout.encoding))
         case "conllu":
-            return _open_conllu(path, encoding)
+            return _open_conllu(path, file_encoding(path, layout.encoding))
+    return _open_grid(path, layout, wanted, any_width)
+
+
+def _open_grid(path: Path, layout: Layout, wanted: Sequence[Column], any_width: bool) -> Table:
+    """Open a sheet or delimited text."""
     names = [name for name in wanted if isinstance(name, str)]
-    if kind == "xlsx":
+    if (kind := format_of(path)) == "xlsx":
         header, records, details = open_sheet(path, layout, names)
     else:
         header, records, details = open_delimited(path, layout, names)
-        details = {"encoding": encoding} | details
         kind = "tsv" if details["delimiter"] == "\t" else "csv"
     details |= {"header": header.has_header, "titles": header.titles}
     if header.row_names:
