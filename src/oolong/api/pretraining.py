@@ -107,7 +107,7 @@ def pretrain(
     inputs = {
         "text": named_digests(sources),
         "target": named_digests(targets),
-        "vectors": source and [os.fspath(vectors or ""), source.revision],
+        "vectors": [os.fspath(vectors or ""), source.revision] if source else None,
         "shifts": shift_identities,
         "hardware": vars(hardware),
     }
@@ -115,7 +115,7 @@ def pretrain(
     from oolong.pretraining.pretrain import pretrain_model
 
     # The checkpoint folder is named after all the inputs, so only an identical call resumes from it.
-    work = folder.with_name(f".{folder.name}-{digest(recipe.key_fields(), inputs, shifted, TRAINER_VERSION)}")
+    work = folder.with_name(f".{folder.name}-{digest(recipe.model_dump(), inputs, shifted, TRAINER_VERSION)}")
     runtime = Runtime(hardware, work, CHECKPOINT_SECONDS)
     try:
         with atomic_folder(folder) as scratch:

@@ -37,8 +37,8 @@ class PretrainWordModelJob(ModelJob):
         return self.vectors.needs if self.vectors else ()
 
     def key_fields(self) -> dict[str, Any]:
-        inputs = {"text": self.text_identity, "vectors": self.vectors and self.vectors.revision}
-        return self.recipe.key_fields() | inputs
+        inputs = {"text": self.text_identity, "vectors": self.vectors.revision if self.vectors else None}
+        return self.recipe.model_dump() | inputs
 
     def cost(self, hardware: Hardware) -> Cost:
         recipe = self.recipe

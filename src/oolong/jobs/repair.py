@@ -49,7 +49,7 @@ class RepairJob(Job):
         return self.targets
 
     def key_fields(self) -> dict[str, Any]:
-        texts = {"source": self.source and self.source.key_fields(), "unread": digest(self.excluded_rows)}
+        texts = {"source": self.source.key_fields() if self.source else None, "unread": digest(self.excluded_rows)}
         settings = {"words": self.words if self.targets else None, "seed": self.seed, "precision": self.precision}
         method = {**self.method_identity, "blind": self.method.blind}
         return {"model_revision": self.model.revision} | method | texts | settings

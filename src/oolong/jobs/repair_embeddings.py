@@ -88,6 +88,6 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
     def _apply(self, mapping: VocabularyMap, seed: int) -> Any:
         from oolong.models.surgery import set_token_types
 
-        tokenizer = self.new_tokenizer and self.new_tokenizer.load()
+        tokenizer = self.new_tokenizer.load() if self.new_tokenizer else None
         model = mapping.apply(self.model.load(), tokenizer, derive_seed(seed, "repair"))
         return set_token_types(model, None, self.token_types)

@@ -31,8 +31,9 @@ class RepairWordsJob(RepairJob):
         record |= {"read": sum(len(passage.split()) for passage in texts.target), "unit": "words", "fit": None}
         if self.method.blind:
             tokenize = partial(basic_tokenize, lowercase=swap.lowercase)
-            arguments = (texts.target, texts.source, tokenize, context.hardware, self.seed or 0)
-            word_map, mapping = align_words(self.method, self.model.load(), *arguments)
+            word_map, mapping = align_words(
+                self.method, self.model.load(), texts.target, texts.source, tokenize, context.hardware, self.seed or 0
+            )
             record["fit"] = mapping.fit
         write_json(out / "words.json", word_map, indent=None)
         counts = Counter(word for passage in texts.whole_target for word in passage.split())

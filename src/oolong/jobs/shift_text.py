@@ -52,11 +52,11 @@ class ShiftTextJob(TextJob):
 
     @property
     def needs(self) -> tuple[Job, ...]:
-        jobs = (*self.parses, self.words, self.tokenizer and self.tokenizer.job, *self.lexicons)
+        jobs = (*self.parses, self.words, self.tokenizer.job if self.tokenizer else None, *self.lexicons)
         return tuple(job for job in jobs if job)
 
     def key_fields(self) -> dict[str, Any]:
-        tokenizer = self.tokenizer and self.tokenizer.fingerprint
+        tokenizer = self.tokenizer.fingerprint if self.tokenizer else None
         fields = {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer, "text": self.text_digest}
         return self.data.key_fields() | fields
 

@@ -36,7 +36,7 @@ def pretrain_model(
             model, results = train_cove(recipe, runtime, text, vectors)
         model.save(folder)
     text_size = {"lines": len(text.lines), "words": sum(map(words_in, text.lines))}
-    header = {"format": FORMAT, "recipe": recipe.key_fields()}
+    header = {"format": FORMAT, "recipe": recipe.model_dump()}
     record = {**header, **inputs, **text_size, **results, "libraries": library_versions()}
     write_json(folder / RECORD, record)
     return record

@@ -73,7 +73,8 @@ def content_digest(function: Function) -> str:
 
 def pickled(value: object) -> bytes:
     """Pickle a value for another process, with the code of any functions that it can't import."""
-    _Pickler(file := io.BytesIO()).dump(value)
+    file = io.BytesIO()
+    _Pickler(file).dump(value)
     return file.getvalue()
 
 

@@ -54,7 +54,7 @@ class NewEmbeddings(ModelShift):
     def apply(self, model: "Pretrained", rng: np.random.Generator) -> "Pretrained":
         from oolong.models import surgery
 
-        tokenizer = self.tokenizer and self.tokenizer.load()
+        tokenizer = self.tokenizer.load() if self.tokenizer else None
         settings = {"keep_special": self.special == "keep", "reset_bias": self.bias == "reset"}
         model = surgery.reinitialize_rows(model, tokenizer, rng, matched=self.scale == "matched", **settings)
         return surgery.set_token_types(model, rng if self.token_types == "redraw" else None, self.segment_rows())

@@ -31,6 +31,7 @@ WORD = rf"{_LETTERS}(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTERS})*"
 WORD_OR_SIGN = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|{WORD}|(?=\S)\X", regex.V1)
 WORD_WITH_LETTERS = regex.compile(rf"(?P<unspaced>{UNSPACED_RUN})|(?=\p{{L}}){WORD}", regex.V1)
 GLUED_CHARACTER = regex.compile(f"[{GLUED}]")
+_GRAPHEME = regex.compile(r"\X")
 _LETTERS_DIGITS_OR_SIGN = regex.compile(r"[\p{L}\p{M}]+(?:\p{Join_Control}+[\p{L}\p{M}]+)*|\p{N}+|\S")
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
 _UNSPACED_ALPHABET = regex.compile(f"[{UNSPACED_ALPHABETS}]")
@@ -199,7 +200,7 @@ def lexical_words(text: str, lexicon: Collection[str] = ()) -> Iterator[str]:
 
 def longest_words(text: str, is_known: Callable[[str], bool]) -> Iterator[str]:
     """Split a text without spaces from the left, into the longest known words, and otherwise into characters."""
-    ends = [match.end() for match in regex.finditer(r"\X", text)]
+    ends = [match.end() for match in _GRAPHEME.finditer(text)]
     start = 0
     for i, end in enumerate(ends):
         if end > start:

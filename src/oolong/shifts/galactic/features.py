@@ -65,5 +65,6 @@ def families(sentence: Sequence[Word]) -> Iterator[tuple[str, list[Member]]]:
     """Yield the class and the ordered members of each family that has a noun or verb as its head, and a dependent."""
     by_head = families_by_head(sentence)
     for head in sentence:
-        if head.upos in CLASSES and len(family := by_head[head.position]) > 1:
+        family = by_head[head.position]
+        if head.upos in CLASSES and len(family) > 1:
             yield CLASSES[head.upos], [Member.of(word.upos, HEAD if word is head else word.deprel) for word in family]

@@ -37,7 +37,7 @@ def train_model(treebank: Path, held_out: Path | None = None, encoding: str | No
     trees = _read(treebank, encoding)
     relations = Counter(word.deprel for tree in trees for word in tree)
     common = frozenset(deprel for deprel, count in relations.items() if count >= RARE_SUBTYPE) | {"xcomp"}
-    test_trees = _read(held_out, encoding) if held_out else None
+    test_trees = _read(held_out, encoding) if held_out else []
     model: dict[str, Any] = {"treebank": treebank.name, "sentences": len(trees), "classes": {}, "weights": {}}
     for node_class in "NV":
         orders = _orders(trees, node_class, common)
@@ -45,7 +45,7 @@ def train_model(treebank: Path, held_out: Path | None = None, encoding: str | No
             raise InputError(f"{treebank}: no family of class {node_class} to learn from; give a larger treebank")
         weights, penalty = _fit(orders, f"fitting {node_class}")
         summary: dict[str, Any] = {"families": len(orders), "features": len(weights), "penalty": penalty}
-        if test_trees and (test_orders := _orders(test_trees, node_class, known_relations(weights))):
+        if test_orders := _orders(test_trees, node_class, known_relations(weights)):
             summary["held_out"] = likelihood(weights, test_orders)
         model["classes"][node_class] = summary
         model["weights"][node_class] = weights

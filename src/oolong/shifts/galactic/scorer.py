@@ -127,6 +127,7 @@ class Family:
 def _without(counts: dict[str, int], symbol: str) -> dict[str, int]:
     """Return a copy of `counts` with one `symbol` fewer."""
     fewer = counts.copy()
-    if (count := fewer.pop(symbol, 0)) > 1:
+    count = fewer.pop(symbol, 0)
+    if count > 1:
         fewer[symbol] = count - 1
     return fewer
