@@ -60,7 +60,7 @@ def predict(
             tab separates the two texts of a pair.
         columns: The text columns of a table, by name or by index from 0. The default is the columns of the model's
             task, or else those with standard names such as `text`.
-        encoding: The encoding of `file`, such as "cp1250". By default it is detected.
+        encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
         where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
         language: For a model with `adapt: true`: which of its study's `languages` the text is in. The default is the
             model's own.
@@ -90,7 +90,8 @@ def predict(
     """
     if texts is not None and file is not None:
         raise InputError("give texts or a file, not both")
-    folder, evaluation_text = Path(model).expanduser(), None
+    folder = Path(model).expanduser()
+    evaluation_text = None
     if (folder / MANIFEST).is_file():
         folder, evaluation_text = _find_saved_model(Store(folder), where or {})
     elif where:
@@ -134,9 +135,9 @@ def _find_saved_model(store: Store, where: Mapping[str, object]) -> tuple[Path, 
     saved = [row for row in read_results(store).rows if (store.folder(row["key"]) / "model" / DESCRIPTION).is_file()]
     if not saved:
         raise InputError(f"{store.root}: no model was kept; run the study with `finetune: {{keep_models: true}}`")
-    matching = [row for row in saved if all(matches(row[column], wanted) for column, wanted in where.items())]
+    matching = [row for row in saved if all(matches(row.get(column), wanted) for column, wanted in where.items())]
     if len(keys := {(row["key"], row.get("text")) for row in matching}) != 1:
-        seen = {column: dict.fromkeys(str(row[column]) for row in matching or saved) for column in _RUN_COLUMNS}
+        seen = {column: dict.fromkeys(str(row.get(column)) for row in matching or saved) for column in _RUN_COLUMNS}
         choices = (f"{name}={'|'.join(values)}" for name, values in seen.items() if len(values) > 1 or name in where)
         raise InputError(f"{store.root}: {len(keys)} kept models match; pick one with --where {' '.join(choices)}")
     key, text = keys.pop()

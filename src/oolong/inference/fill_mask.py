@@ -54,10 +54,12 @@ def fill_masks(
     examples = [_with_placeholders(row, text) for row, text in enumerate(texts)]
     word_counts = Counter(word for example in examples for word in example.fields[0].split())
     rewriter = Rewriter(condition.text_shifts, ShiftContext(seed, lambda: word_counts, source.tokenizer))
-    shifted, orders = [], []  # orders[row][i] is the rank of blank i among the blanks of the shifted text
+    shifted = []
+    orders = []  # orders[row][i] is the rank of blank i among the blanks of the shifted text
     for example, trees in with_trees(examples, parser, check=False, place="the text"):
         aligned = rewriter.rewrite_with_offsets(example.fields, trees).last_field
-        if not all(spans := [aligned.fragments(span)[:1] for span in example.label]):
+        spans = [aligned.fragments(span)[:1] for span in example.label]
+        if not all(spans):
             raise InputError(f"{condition.label} removes a blank from '{texts[example.row]:.60}'")
         text = aligned.text
         for ((start, end),) in sorted(spans, reverse=True):
@@ -66,9 +68,11 @@ def fill_masks(
         orders.append(np.argsort(np.argsort([start for ((start, _),) in spans])))
 
     masked = ([text.replace(BLANK, tokenizer.mask_token)] for text in shifted)
-    tokens, items = tokenize(tokenizer, masked, source.info.max_length or 2**31 - 1), []
+    tokens = tokenize(tokenizer, masked, source.info.max_length or 2**31 - 1)
+    items = []
     for row, order in enumerate(orders):
-        if len(positions := np.flatnonzero(tokens[row].ids == tokenizer.mask_token_id)) != len(order):
+        positions = np.flatnonzero(tokens[row].ids == tokenizer.mask_token_id)
+        if len(positions) != len(order):
             raise InputError(f"'{texts[row]:.60}' is too long for the model to see its blanks; shorten it")
         items.append(Instance(tokens[row], order, positions[order]))
     forward = ForwardPass(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)

@@ -37,7 +37,8 @@ class InputFormat:
             lines = (row.cells[0] for row in table.rows())
             return self.from_texts([line.split("\t") if line.strip() else ("", "") for line in lines])
         columns = columns or self._default_columns(table)
-        readers, has_trees = [cell_reader(table, column) for column in columns], list(columns) in ([0], ["text"])
+        readers = [cell_reader(table, column) for column in columns]
+        has_trees = list(columns) in ([0], ["text"])
         rows = enumerate(table.rows())
         return [self._example(i, [read(row) for read in readers], row.tree if has_trees else None) for i, row in rows]
 

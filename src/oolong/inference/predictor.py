@@ -108,7 +108,8 @@ class Predictor:
         context = ShiftContext(saved.seed, lambda: json.loads((self.folder / WORD_COUNTS).read_bytes()), tokenizer)
         if "lexicon" in needs_of(shifts):
             context = replace(context, lexicons=json.loads((self.folder / LEXICONS).read_bytes()))
-        projector, parser = LabelProjector(Rewriter(shifts, context), Counter()), None
+        projector = LabelProjector(Rewriter(shifts, context), Counter())
+        parser = None
         if needs_parse(shifts) and not all(example.tree for example in examples):
             parser = find_parser(saved.parser, Path(saved.base), saved.language)
         parsed = with_trees(examples, parser, check="trees" in needs_of(shifts), place="the text")

@@ -48,7 +48,8 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
     def run(self, context: JobContext, out: Path) -> Record:
         from oolong.training.language_model import lm_objective, lm_runner, train_lm
 
-        runtime, model = context.start_training(self), self.model.load(context.store, self.config.seed)
+        runtime = context.start_training(self)
+        model = self.model.load(context.store, self.config.seed)
         runner = lm_runner(model, context.hardware, self.config.seed)
         if self.train == "embeddings":
             model.train_embeddings_only(runner.model)
@@ -85,7 +86,8 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
 
         A loss per token favours conditions that split the text into more tokens. A loss per unshifted byte does not.
         """
-        tokens, examples = self.tokens.tokens(store, "held_out"), self.tokens.text.data.examples("held_out", "reading")
+        tokens = self.tokens.tokens(store, "held_out")
+        examples = self.tokens.text.data.examples("held_out", "reading")
         # A causal model predicts an end token in place of its start token. Other models predict no special token.
         special = 0 if model.causal else model.tokenizer.num_special_tokens_to_add() * len(tokens)
         size = sum(len(text.encode()) for example in examples for text in example.fields)

@@ -8,8 +8,10 @@ from oolong.models.transfer.base import TransferMethod
 from oolong.training.hardware import Hardware
 from oolong.training.speed import matmul_rate
 
-# The share of the matrix-product rate that training reaches.
-PACKED_EFFICIENCY, PADDED_EFFICIENCY, RECURRENT_EFFICIENCY, GPU_EFFICIENCY = 0.8, 0.6, 0.4, 0.25
+PACKED_EFFICIENCY = 0.8  # these are shares of the matrix-product rate that training reaches
+PADDED_EFFICIENCY = 0.6
+RECURRENT_EFFICIENCY = 0.4
+GPU_EFFICIENCY = 0.25
 UPDATE_FLOPS = 200  # on a CPU, an optimiser step takes as long as this many operations per parameter
 LAYER_FLOPS = 2.5e6  # a layer's work per token apart from its matrix products, which matters in narrow models
 GPU_SECONDS_PER_LAYER = 0.002  # the least that a step takes, spent launching kernels

@@ -17,6 +17,7 @@ from oolong.store.records import Shifts
 from oolong.tasks.builtin import BUILTIN_TASKS
 from oolong.tasks.kinds.base import TaskFormat
 from oolong.tasks.kinds.registry import get_kind
+from oolong.tasks.task import Task
 
 FORMAT = 2
 DESCRIPTION = "task.json"
@@ -64,7 +65,7 @@ class Description(ConditionSource):
 
     @property
     def task_format(self) -> TaskFormat:
-        fields = self.form | {name: tuple(self.form[name]) for name in ("labels", "label_words")}
+        fields: dict[str, Any] = self.form | {name: tuple(self.form[name]) for name in ("labels", "label_words")}
         return TaskFormat(get_kind(fields.pop("kind")), **fields)
 
     @property
@@ -77,19 +78,25 @@ class Description(ConditionSource):
         return replace(METHODS[options.pop("method")], **options)
 
 
+def column_names(task: Task | None) -> list[list[str]]:
+    """Return the names that a task's text columns may have in a file to predict on."""
+    assert task
+    columns = [task.splits["train"].text or task.kind.text_columns]
+    if task.name in BUILTIN_TASKS:  # its columns have other names on the hub than in its official files
+        columns.append(BUILTIN_TASKS[task.name].hub_text)
+    return [list(map(str, names)) for names in columns if all(isinstance(name, str) for name in names)]
+
+
 def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **training: Any) -> None:
     """Write the `Description`, with the fine-tuning job's entries, and copy any word lists that the text needs."""
     text = tokens.text
     task = text.data.task
     assert task
-    columns = [task.splits["train"].text or task.kind.text_columns]
-    if task.name in BUILTIN_TASKS:  # its columns have other names on the hub than in its official files
-        columns.append(BUILTIN_TASKS[task.name].hub_text)
     tokenizer = tokens.tokenizer.resolve(store)
     description = Description(
         head_options=vars(tokens.head),
         fields=len(text.data.stats.samples["train"][0]),
-        columns=[list(map(str, names)) for names in columns if all(isinstance(name, str) for name in names)],
+        columns=column_names(task),
         whole_spans=text.data.has_spans and task.whole_spans,
         max_length=tokens.max_length,
         causal=bool(tokenizer and tokenizer.causal),

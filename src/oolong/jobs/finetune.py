@@ -13,7 +13,7 @@ from oolong.common.progress import track
 from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
-from oolong.jobs.export import LANGUAGES, ConditionSource, export_preprocessing
+from oolong.jobs.export import LANGUAGES, ConditionSource, column_names, export_preprocessing
 from oolong.jobs.text import TextJob
 from oolong.jobs.training import TrainingJob
 from oolong.models.transfer.base import TransferMethod
@@ -69,6 +69,8 @@ class FinetuneJob(TrainingJob):
 
     def key_fields(self) -> dict[str, Any]:
         fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}
+        if self.export:
+            fields["columns"] = column_names(self.tokens.text.data.task)
         if self.validation.size:
             rates = [job.config.learning_rate for job in self.rivals]
             fields |= {"savings": self.validation.key_fields(), "rival_learning_rates": rates}
@@ -101,14 +103,17 @@ class FinetuneJob(TrainingJob):
         from oolong.models.languages import save_language
         from oolong.tasks.finetuning import Candidate, FineTuner
 
-        store, seed, tokens = context.store, self.config.seed, self.tokens
+        store = context.store
+        seed = self.config.seed
+        tokens = self.tokens
         tokenizer = tokens.load_tokenizer(store)
 
         def read(text: TextJob, name: str) -> ShiftedSplit:
             column = partial(text.column, store, name)
             return ShiftedSplit(self.task_format, tokenizer, tokens.tokens(store, name, text), column)
 
-        train, texts = read(tokens.text, "train"), (tokens.text, *tokens.other_texts)
+        train = read(tokens.text, "train")
+        texts = (tokens.text, *tokens.other_texts)
         sets = {text: {name: read(text, name) for name in text.evaluation_sets} for text in texts}
         splits = [train, *(split for named in sets.values() for split in named.values())]
         trained = "body" if self.adapted else self.train
@@ -121,8 +126,9 @@ class FinetuneJob(TrainingJob):
         if self.export and model.save:
             model.save(out / "model")
             training = {"seed": seed, "trained_words": tuner.vocabulary.trained_words} | self._task_fields()
-            for name, job in self.adapted.jobs.items() if self.adapted else ():
-                save_language(job.load_model(store, seed), out / "model" / LANGUAGES / name)
+            if self.adapted:
+                for name, job in self.adapted.jobs.items():
+                    save_language(job.load_model(store, seed), out / "model" / LANGUAGES / name)
             export_preprocessing(tokens, store, out / "model", **self.export.model_dump(), **training)
         return cast(FinetuneRecord, {**self.record_training(trainer, out), **tuner.record, **scored})
 
@@ -143,7 +149,8 @@ class FinetuneJob(TrainingJob):
         """Yield each set's name, its examples, and the word embeddings to read them with, or None for the model's."""
         for name, split in splits.items():
             if self.adapted and (language := self.adapted.sets[text.position(name) - 1]):
-                model, texts = self.adapted.jobs[language].load_model(store, 0), self.tokens.texts(store, text, name)
+                model = self.adapted.jobs[language].load_model(store, 0)
+                texts = self.tokens.texts(store, text, name)
                 tokens = self.tokens.tokenize(text, model.tokenizer, texts)
                 yield name, replace(split, tokenizer=model.tokenizer, tokens=tokens), model.embeddings
             else:

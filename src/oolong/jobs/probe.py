@@ -47,7 +47,8 @@ class ProbeJob(FinetuneJob):
             records[str(layer)] = super().score(store, tuner, trainer, sets, folder)
         for text, named in sets.items():
             name, split = next(iter(named.items()))
-            size, texts = text.data.sizes[name], self.tokens.texts(store, text, name)
+            size = text.data.sizes[name]
+            texts = self.tokens.texts(store, text, name)
             chosen = np.isin(np.arange(size), sample_rows(size, STATE_EXAMPLES, 0))
             tokens = self.tokens.tokenize(text, split.tokenizer, itertools.compress(texts, chosen), SequenceHead())
             states = prober.mean_states(tokens).astype(np.float16)

@@ -37,10 +37,6 @@ class TokenizerProvider:
     causal: bool = False  # of the model that `job` saves
 
     @property
-    def needs(self) -> tuple[Job, ...]:
-        return (self.job,) if self.job else ()
-
-    @property
     def fingerprint(self) -> str:
         """Identifies the tokenizer in job keys, even before it exists."""
         if self.source:

@@ -14,6 +14,7 @@ from oolong.jobs.text import TextJob
 from oolong.jobs.translations import Translations
 from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter
+from oolong.store.records import ReorderRecord
 from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import Hardware
 
@@ -52,40 +53,48 @@ class ReorderJob(TextJob):
         return [name for name in self.data.sizes if name in (self.source, self.target)]
 
     def key_fields(self) -> dict[str, Any]:
-        return self.data.key_fields() | self.translations.key_fields() | {"source": self.source, "target": self.target}
+        sets = {"source": self.position(self.source), "target": self.target and self.position(self.target)}
+        return self.data.key_fields() | self.translations.key_fields() | sets
 
     def cost(self, hardware: Hardware) -> Cost:
         words = self.data.words / (len(self.data.sizes) - 1)
         return Cost(self.translations.alignment_seconds(words), 10 * words)
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> ReorderRecord:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         from oolong.parallel.reordering import order_following, renamed, swapped_share, trailing_words
         from oolong.parallel.word_links import align_words
 
-        corpus, sets = self.translations.read(), [self.source, *filter(None, [self.target])]
+        corpus = self.translations.read()
+        sets = [self.source, *filter(None, [self.target])]
         examples = [list(self.data.examples(name, "reading")) for name in sets]
         texts = [[text for example in side for text in self._texts(example)] for side in examples]
-        pairs, more = list(zip(texts[0], texts[-1], strict=True)), [*corpus.pairs, *corpus.entries]
+        pairs = list(zip(texts[0], texts[-1], strict=True))
+        more = [*corpus.pairs, *corpus.entries]
         if self.target is None:
             pairs, more = ([(text, renamed(text)) for text, _ in part] for part in (pairs, more))
         numbered = dict(align_words(pairs, more, segmented=self.task_kind.has_given_words))
         forward = [numbered[i] for i in range(len(pairs))]
 
-        record: dict[str, Any] = {"linked": [], "notes": corpus.notes if self.target else []}
+        shares_linked, shares_swapped = [], []
         for name, side, alignments in zip(sets, examples, (forward, [a.transposed for a in forward]), strict=False):
             trailing = trailing_words(alignment.source for alignment in alignments)
             orders = [order_following(alignment, trailing) for alignment in alignments]
             rows = pa.Table.from_pylist(list(self._rows(side, alignments, orders)), self.schema())
             pq.write_table(rows, out / f"{self.position(name)}.parquet", compression="zstd")
             linked = Counter(partner is not None for alignment in alignments for partner in alignment.partners)
-            record["linked"].append(linked[True] / max(linked.total(), 1))
-            record.setdefault("swapped", swapped_share(orders))
+            shares_linked.append(linked[True] / max(linked.total(), 1))
+            shares_swapped.append(swapped_share(orders))
         by_length = sorted(range(len(examples[0])), key=lambda i: abs(len(examples[0][i].fields[0]) - DISPLAY_LENGTH))
-        unlinked = sum(not alignment.links.any() for alignment in forward)
-        return record | {"examples": by_length[:SHOWN_EXAMPLES], "without_links": unlinked}
+        return ReorderRecord(
+            linked=shares_linked,
+            swapped=shares_swapped[0],
+            examples=by_length[:SHOWN_EXAMPLES],
+            without_links=sum(not alignment.links.any() for alignment in forward),
+            notes=corpus.notes if self.target else [],
+        )
 
     def _texts(self, example: Example) -> Sequence[str]:
         """Return the texts to align. A tagged word may hold spaces, as in Vietnamese, but must move as one."""
@@ -100,13 +109,15 @@ class ReorderJob(TextJob):
         from oolong.parallel.reordering import reordered_text
 
         assert self.data.task
-        fields, spans = zip(alignments, orders, strict=True), (self.data.has_spans, self.data.task.whole_spans)
+        fields = zip(alignments, orders, strict=True)
         for example in examples:
-            own, shifts = [next(fields) for _ in example.fields], []
+            own = [next(fields) for _ in example.fields]
+            shifts = []
             if self.task_kind.has_given_words:
                 starts = [0, *itertools.accumulate(len(word.split()) for word in example.label.words)]
                 shifts = [_GivenOrder(order=tuple(j for i in own[0][1] for j in range(starts[i], starts[i + 1])))]
             else:
                 example = example._replace(fields=tuple(reordered_text(each.source, order) for each, order in own))
-            projector = LabelProjector(Rewriter(shifts, ShiftContext(0)), Counter(), *spans)
+            rewriter = Rewriter(shifts, ShiftContext(0))
+            projector = LabelProjector(rewriter, Counter(), self.data.has_spans, self.data.task.whole_spans)
             yield self.task_kind.shift_example(example, None, projector) | {"row": example.row}

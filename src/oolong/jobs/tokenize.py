@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary,
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Rewriter
 from oolong.store.folder import Store
-from oolong.store.records import TokenizeRecord
+from oolong.store.records import ShiftRecord, TokenizeRecord
 from oolong.training.hardware import Hardware
 
 PERCENTILES = [5, 25, 50, 75, 95]
@@ -81,7 +81,8 @@ class TokenizeJob(Job):
                 special = tokenizer.num_special_tokens_to_add(pair=len(data.stats.samples[split][0]) > 1)
                 lengths = tokens.full_lengths - (special if self.head.adds_special_tokens else 0)
                 record["pieces"] = {"mean": lengths.mean(), "quantiles": np.percentile(lengths, PERCENTILES).tolist()}
-        if sample := (store.record(text.key) or {}).get("sample"):  # the example that the report shows
+        shifted = cast(ShiftRecord, store.record(text.key) or {})
+        if sample := shifted.get("sample"):  # the example that the report shows
             reader = reading_pieces(tokenizer) if text.in_pieces else tokenizer
             ids = [id for field in tokenize_with_offsets(reader, sample["text"]) for id, _, _ in field]
             record["sample"] = [tokenizer.decode([id]).strip().removeprefix("##") or "_" for id in ids]
@@ -123,7 +124,8 @@ class TokenizeJob(Job):
     @cached_property
     def token_sums(self) -> dict[str, list[float]]:
         """Estimate, for each split, the number of examples, the sum of their lengths, and the sum of their squares."""
-        data, source = self.text.data, self.tokenizer.source
+        data = self.text.data
+        source = self.tokenizer.source
         pairs = zip(self.text.shifts, self.text.identities, strict=True)
         unavailable = {"trees", "tags", "lexicon", "pieces"}  # before any job has run, or of no use here
         lengthening = [(shift, key) for shift, key in pairs if shift.changes_length and not shift.needs & unavailable]
@@ -132,13 +134,14 @@ class TokenizeJob(Job):
             samples = data.stats.samples
             words = Counter(word for rows in samples.values() for fields in rows for word in " ".join(fields).split())
             rewriter = Rewriter([shift for shift, _ in lengthening], ShiftContext(0, lambda: words, source))
-            tokenizer, moments = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS)), {}
+            tokenizer = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS))
+            moments = {}
             for split, rows in samples.items():
                 tokens = self.text.task_kind.tokenize(self.head, tokenizer, map(rewriter.fields, rows), self.max_length)
                 moments[split] = [float((np.diff(tokens.offsets) ** n).sum()) / max(len(rows), 1) for n in (1, 2)]
             return moments
 
-        key = ["lengths", data.fingerprint, self.key_fields(), [key for _, key in lengthening]]
+        key = ["lengths", data.fingerprint, list(data.sizes), self.key_fields(), [key for _, key in lengthening]]
         moments = disk_cached(key, sample_moments)
         versions = Counter(split for text in (self.text, *self.other_texts) for split in self.splits_of(text))
         return {

@@ -45,7 +45,9 @@ class TrainingJob(Job):
 
     def training_cost(self, hardware: Hardware, saved_models: int) -> Cost:
         """The cost of running the transformer, if the model is one, and of the job's files."""
-        seconds, model_bytes, sizes = 0.0, 1e7, self.tokens.text.data.sizes
+        seconds = 0.0
+        model_bytes = 1e7
+        sizes = self.tokens.text.data.sizes
         if info := self.model.info:
             tokenizer = self.tokens.tokenizer.source
             vocabulary = tokenizer.info.size if tokenizer and tokenizer.borrowed else info.vocabulary
@@ -73,7 +75,8 @@ class TrainingJob(Job):
         import pyarrow.parquet as pq
         import torch
 
-        steps, device = range(len(trainer.losses)), trainer.runner.hardware.device
+        steps = range(len(trainer.losses))
+        device = trainer.runner.hardware.device
         curve = {"step": [step + 1 for step in steps], "loss": trainer.losses}
         pq.write_table(pa.table(curve | {"learning_rate": [*map(trainer.config.rate, steps)]}), out / "curve.parquet")
         return {

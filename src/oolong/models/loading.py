@@ -116,7 +116,8 @@ def load_complete(auto_class: Any, location: Location, options: dict[str, Any]) 
 def _read_text_model(location: Location, saved: Config, config: Config, options: dict[str, Any]) -> dict[str, Tensor]:
     """Return the tensors of a multimodal checkpoint's text model, under the names that it has on its own."""
     whole, missing = _from_pretrained(transformers.AutoModelForMultimodalLM, location, options)
-    alone, names = empty_model(config), {id(module): name for name, module in whole.named_modules()}
+    alone = empty_model(config)
+    names = {id(module): name for name, module in whole.named_modules()}
     renamed = {names[id(whole.get_decoder())]: alone.base_model_prefix}
     output = next(name for name, module in alone.named_modules() if module is alone.get_output_embeddings())
     renamed[names[id(whole.get_output_embeddings())]] = output
@@ -134,10 +135,12 @@ def _read_body_and_heads(
     location: Location, config: Config, options: dict[str, Any]
 ) -> tuple[dict[str, Tensor], list[str]]:
     """Read an encoder or a causal model, whose pooler and heads may be missing."""
-    tensors, missing_head = {}, []
+    tensors = {}
+    missing_head = []
     if auto_class := lm_class(config):
         lm, missing = _from_pretrained(auto_class, location, options)
-        prefix, tensors = f"{lm.base_model_prefix}.", stored_tensors(lm)
+        prefix = f"{lm.base_model_prefix}."
+        tensors = stored_tensors(lm)
         missing_head = sorted(name for name in tensors if name in missing and ".pooler" not in name)
         tensors = {name: value for name, value in tensors.items() if name not in missing}
         if family_of(config) != "encoder":

@@ -110,7 +110,8 @@ class Pretrained:
             starts = tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id
             return [id for id in starts if id is not None][:1], []
         encoded = tokenizer("a", return_special_tokens_mask=True)
-        ids, is_special = encoded["input_ids"], encoded["special_tokens_mask"]
+        ids = encoded["input_ids"]
+        is_special = encoded["special_tokens_mask"]
         return ids[: is_special.index(0)], ids[len(ids) - is_special[::-1].index(0) :]
 
     @property

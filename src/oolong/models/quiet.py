@@ -9,7 +9,8 @@ def quiet_transformers() -> Iterator[None]:
     """Hide transformers' warnings and progress bars inside the block."""
     from transformers.utils import logging
 
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     # `disable_progress_bar` would also hide the hub's download bars.
     logging._tqdm_active = False

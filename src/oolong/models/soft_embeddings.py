@@ -22,7 +22,8 @@ class SoftEmbeddingLM:
     def __init__(self, model: Pretrained, extra_tokens: int) -> None:
         network = model.language_model(0).requires_grad_(False).eval()
         self.forward = ForwardPass(network, segments=False, pad_id=model.tokenizer.pad_token_id)
-        self.first_extra, self.boundary_ids = model.token_count, model.boundary_ids
+        self.first_extra = model.token_count
+        self.boundary_ids = model.boundary_ids
         probe = [Encoded(np.arange(4, 9) % self.first_extra, np.zeros(5, np.int64))], [np.arange(5)]
         logits = self.forward.token_logits(*probe)
 

@@ -50,7 +50,8 @@ def _inspect(location: Location) -> ModelInfo:
     from oolong.models.pretrained import Pretrained
     from oolong.models.support import limits_of
 
-    model, model_type = Pretrained.load(location, shapes_only=True), read_saved_config(location).model_type
+    model = Pretrained.load(location, shapes_only=True)
+    model_type = read_saved_config(location).model_type
     limits = limits_of(model, lambda: _load(replace(location, downloaded=True)))
     if "any" in limits:
         raise InputError(f"{location.name}: {model_type} is not supported: {limits['any']}")

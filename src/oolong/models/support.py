@@ -52,7 +52,7 @@ def probe(model: Pretrained) -> dict[str, str]:
     special = [*model.tokenizer.all_special_ids, getattr(model.config, "pad_token_id", None) or 0]
     ordinary = np.setdiff1d(np.arange(model.token_count), special)
     ids, other = rng.choice(ordinary, (2, PROBE_LENGTH))
-    half, order = PROBE_LENGTH // 2, np.arange(model.token_count)
+    half = PROBE_LENGTH // 2
     batch = [ids, np.r_[ids[:half], other[half:]], ids[:half]]
     try:
         logits, *others = _logits(model, batch)
@@ -62,6 +62,7 @@ def probe(model: Pretrained) -> dict[str, str]:
     limits = dict(NOT_CAUSAL) if sees_ahead else {}
     if not _has_even_tables(model):
         return limits | UNEVEN_TABLES
+    order = np.arange(model.token_count)
     order[ordinary] = rng.permutation(ordinary)
     swapped = _logits(permute_rows(model, order, "move"), [np.argsort(order)[each] for each in batch])[0]
     if not _are_close(logits[:, order] if model.has_lm_head else logits, swapped):

@@ -137,9 +137,8 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 def _replace_tokenizer(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
     """Return the model with a new tokenizer and its per-token `tensors`, and update the ids in its config."""
     ids = special_token_ids(tokenizer)
-    settings = dict.fromkeys(vocabulary_settings(model.config), vocabulary_size(tokenizer)) | {
-        "pad_token_id": ids.get("pad")
-    }
+    settings: dict[str, int | None] = dict.fromkeys(vocabulary_settings(model.config), vocabulary_size(tokenizer))
+    settings["pad_token_id"] = ids.get("pad")
     for role in {*ids, "bos", "eos"}:
         settings |= {key: ids.get(role) for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
     if model.family == "seq2seq":
@@ -148,7 +147,8 @@ def _replace_tokenizer(model: Pretrained, tokenizer: Tokenizer, tensors: dict[st
     network = empty_model(model.config)
     if table := offset_position_table(network):
         # Shift the rows by the change in padding id, so that the first token keeps its position embedding.
-        name, offset = name_of(network, table.weight), ids["pad"] - (table.padding_idx or 0)
+        name = name_of(network, table.weight)
+        offset = ids["pad"] - (table.padding_idx or 0)
         old = model.tensors[name]
         tensors[name] = torch.cat([old.new_zeros(max(offset, 0), old.shape[1]), old[max(-offset, 0) :]])
         settings["max_position_embeddings"] = len(tensors[name])

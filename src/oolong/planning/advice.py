@@ -1,5 +1,6 @@
 """Advice on how a plan suits the machine. It says nothing about the results, so the report doesn't repeat it."""
 
+import math
 from collections.abc import Iterator
 
 from oolong.common.progress import format_bytes
@@ -12,7 +13,8 @@ WORTHWHILE_SECONDS = 120  # a shorter study gains too little from bf16 to mentio
 
 def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> Iterator[str]:
     """Warn if the largest pending job, with those that run beside it, is estimated not to fit its device."""
-    hardware, study = plan.context.hardware, plan.file.study
+    hardware = plan.context.hardware
+    study = plan.file.study
     if not (jobs := [job for job in plan.pending() if job.trains]):
         return
     if executor == "local":
@@ -23,9 +25,10 @@ def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> It
         return  # a login node can't see the memory of the cluster's GPUs
     at_once = study.jobs_per_gpu if hardware.device == "cuda" else 1
     if workers and executor == "local":
-        at_once = -(-workers // max(hardware.gpus, 1))
+        at_once = math.ceil(workers / max(hardware.gpus, 1))
     largest = max(jobs, key=lambda job: job.memory(hardware))
-    if (needed := largest.memory(hardware)) * min(at_once, len(jobs)) > available:
+    needed = largest.memory(hardware)
+    if needed * min(at_once, len(jobs)) > available:
         remedy = "run fewer at once" if needed <= available else f"try {_memory_remedies(largest, hardware.precision)}"
         each = f", with {at_once} jobs at once," if needed <= available else ""
         yield (
@@ -36,7 +39,8 @@ def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> It
 
 def speed_suggestions(plan: Plan, executor: str) -> Iterator[str]:
     """Suggest bf16 for a new study on a CPU that has it. A study under way would have to start again."""
-    hardware, pending = plan.context.hardware, [job for job in plan.pending() if job.trains]
+    hardware = plan.context.hardware
+    pending = [job for job in plan.pending() if job.trains]
     is_new = len(pending) == sum(job.trains for job in plan.jobs)
     if (executor, hardware.device, plan.file.study.precision) != ("local", "cpu", "auto") or not is_new:
         return

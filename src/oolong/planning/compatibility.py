@@ -163,7 +163,8 @@ def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequenc
     for shift in (shift for shift in condition.text_shifts if isinstance(shift, WordSwap | FixedPermutation)):
         if pretrained_with := [entry for entry in record.get("shifts", []) if entry["shift"] == shift.name]:
             # Without a `vocabulary` file, a word swap depends on the text that its words were counted in.
-            seed, reproducible = record["recipe"]["seed"], not isinstance(shift, WordSwap) or shift.vocabulary
+            seed = record["recipe"]["seed"]
+            reproducible = not isinstance(shift, WordSwap) or shift.vocabulary
             if not reproducible or shift.identity() not in pretrained_with or list(seeds) != [seed]:
                 yield (
                     f"{model.title} was pretrained under another {shift.name} than that of {condition.label}, so on "

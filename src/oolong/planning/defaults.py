@@ -43,9 +43,9 @@ def rate_warning(model: ResolvedModel, defaults: Finetune, settings: Finetune) -
 
     A study-wide rate that suits one model can cripple another, and the low score would look like a finding.
     """
-    rates, default_rates = settings.learning_rates, defaults.learning_rates
-    low, high = min(default_rates), max(default_rates)
+    rates = settings.learning_rates
+    low, high = min(defaults.learning_rates), max(defaults.learning_rates)
     if max(rates) * WARNING_RATIO > low and min(rates) < high * WARNING_RATIO and max(rates) < 1:
         return None
-    actual, expected = (" and ".join(f"{rate:g}" for rate in group) for group in (rates, default_rates))
+    actual, expected = (" and ".join(f"{rate:g}" for rate in group) for group in (rates, defaults.learning_rates))
     return f"{model.title} is trained at the learning rate {actual}, far from the default {expected} for such a model."

@@ -38,7 +38,8 @@ class Diagnoses:
     """Checks a study's `diagnose`. It raises `InputError` for sets that can't be compared."""
 
     def __init__(self, resources: Resources) -> None:
-        self.resources, study = resources, resources.study
+        self.resources = resources
+        study = resources.study
         self.sets: dict[str, dict[str, ParallelSets]] = {task.name: {} for task in study.tasks}
         self.jobs = functools.cache(self._make_jobs)
         for language in dict.fromkeys(study.diagnose):
@@ -62,7 +63,8 @@ class Diagnoses:
 
     def _make_jobs(self, task: str, max_eval: int | None) -> dict[str, Diagnosed]:
         """Return each language's jobs. All models and seeds share them."""
-        data, jobs = replace(self.resources.tasks[task].get(), max_eval=max_eval).evaluation_part, {}
+        data = replace(self.resources.tasks[task].get(), max_eval=max_eval).evaluation_part
+        jobs = {}
         for language, sets in self.sets[task].items():
             source, target = (list(data.sizes)[1 + position] for position in sets)
             translations = self.resources.languages.translations(language, data.stats.samples[source])
@@ -73,7 +75,8 @@ class Diagnoses:
 
 
 def _find_sets(task: TaskEntry, data: Dataset, languages: list[str | None], language: str) -> ParallelSets:
-    names, splits = list(task.eval), list(data.sizes)[1:]
+    names = list(task.eval)
+    splits = list(data.sizes)[1:]
     target, *more = (i for i, each in enumerate(languages) if each == language)
     if more:
         raise InputError(f"both {names[target]} and {names[more[0]]} are in {language}; give each its own task")
@@ -107,5 +110,6 @@ def _difference(data: Dataset, source: str, target: str) -> str | None:
                 return f"the lengths of their texts are unrelated in examples {block[0][0]:,} to {block[-1][0]:,}"
         return None
 
-    reason: str | None = disk_cached(["parallel sets", data.fingerprint, source, target], compare)
+    positions = [list(data.sizes).index(name) for name in (source, target)]
+    reason: str | None = disk_cached(["parallel sets", data.fingerprint, positions], compare)
     return reason

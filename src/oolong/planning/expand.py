@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.config.entries import ModelEntry, TaskEntry
@@ -27,6 +27,7 @@ from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
+from oolong.store.records import RunLabels
 from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
@@ -37,7 +38,7 @@ PROMPT_POOL = 1000  # in-context examples are sampled from this many training ro
 class Run:
     """One result of the study: the labels that the report shows, and the job that computes its score."""
 
-    labels: dict[str, Any]
+    labels: RunLabels
     job: Job
 
 
@@ -52,20 +53,25 @@ def _early_stopping_notes(settings: Finetune) -> list[str]:
     return [f"Not the published protocol: {note}, judged by {basis}." for note in notes]
 
 
-def _series_labels(entry: ModelEntry, model: ResolvedModel | None, point: GridPoint) -> Iterator[dict[str, Any]]:
-    """Yield the labels of each run that a job stands for: one, or one for each layer that it probes.
+def _series_labels(labels: RunLabels, model: ResolvedModel | None, checkpoint: int | None) -> Iterator[RunLabels]:
+    """Yield the labels of each run that a job stands for: one, or one for each layer that it probes."""
+    if model and model.new:
+        labels["step"] = checkpoint or model.new.steps
+    if checkpoint:
+        labels = _with_suffix(labels, f" at step {checkpoint}")
+    if not (model and model.transfer.probes_layers and model.transfer.layers):
+        yield labels
+        return
+    top, *lower = reversed(model.transfer.layers)
+    yield {**labels, "layer": top}
+    for layer in lower:
+        yield _with_suffix({**labels, "layer": layer}, f" at layer {layer}")
 
-    An earlier checkpoint or a lower layer has its own name in the `model` column. Only curves show it.
-    """
-    layers = model.transfer.layers if model and model.transfer.probes_layers else None
-    for layer in (layers or (None,))[::-1]:
-        labels: dict[str, Any] = {} if layer is None else {"layer": layer}
-        labels |= {"step": point.checkpoint or model.new.steps} if model and model.new else {}
-        suffix = f" at step {point.checkpoint}" if point.checkpoint else ""
-        suffix += f" at layer {layer}" if layers and layer != layers[-1] else ""
-        yield labels | (
-            {"model": entry.model + suffix, "title": entry.title + suffix, "suffix": suffix} if suffix else {}
-        )
+
+def _with_suffix(labels: RunLabels, suffix: str) -> RunLabels:
+    """An earlier checkpoint or a lower layer has its own name in the `model` column. Only curves show it."""
+    whole = labels.get("suffix", "") + suffix
+    return {**labels, "model": labels["model"] + suffix, "title": labels["title"] + suffix, "suffix": whole}
 
 
 def check_size(study: Study, conditions: int) -> None:
@@ -91,7 +97,9 @@ class Expansion:
     """Builds a study's runs from its resources. It raises `InputError` for a combination that can't work."""
 
     def __init__(self, resources: Resources, precision: str) -> None:
-        self.resources, self.study, self.precision = resources, resources.study, precision
+        self.resources = resources
+        self.study = resources.study
+        self.precision = precision
         self.preparation = Preparation(resources, precision)
         self.other_texts = OtherTexts(resources, self.preparation)
         # Runs that share a sample or a job share the object, so its key is computed once.
@@ -100,19 +108,18 @@ class Expansion:
         self._pretraining_job = functools.cache(self._make_pretraining_job)
 
     def runs(self) -> list[Run]:
-        pairs = itertools.product(self.study.models, self.study.tasks)
-        return [
-            run
-            for entry, task in pairs
-            if self.study.runs_model_on_task(entry, task)
-            for run in self._runs(entry, task)
-        ]
+        runs: list[Run] = []
+        for entry, task in itertools.product(self.study.models, self.study.tasks):
+            if self.study.runs_model_on_task(entry, task):
+                runs += self._runs(entry, task)
+        return runs
 
     def _runs(self, entry: ModelEntry, task: TaskEntry) -> Iterator[Run]:
         """Yield one model's runs on one task. If either is unreachable, the runs have placeholder jobs."""
-        study, model, data = self.study, self.resources.models[entry.title].value, self.resources.tasks[task.name].value
+        model = self.resources.models[entry.title].value
+        data = self.resources.tasks[task.name].value
         defaults = default_settings(model, task.task_kind)
-        settings = merge_settings(defaults, study.finetune, entry.finetune, task.finetune)
+        settings = merge_settings(defaults, self.study.finetune, entry.finetune, task.finetune)
         if not task.has_training_set:
             settings = settings.model_copy(update={"epochs": 0})
         if model:
@@ -123,33 +130,46 @@ class Expansion:
         method = model.transfer if model else entry.transfer
         metric = data.main_metric if data else stated_metric(task) or next(iter(task.task_kind.metrics))
         metric = task.task_kind.metric_for(metric, model.family) if model else metric
-        # A run's labels say what was trained, where it is in the grid, how it was trained, and how it is scored.
-        subject = {"model": entry.model, "method": method.name if settings.train == "all" else "embeddings"}
-        subject |= {"title": entry.title, "task": task.name, "kind": task.task_kind.name}
-        scoring = {"select": settings.select, "metric": metric}
+        positive = None
         if data and metric == "f1" and data.stats.labels:
-            scoring["positive"] = data.stats.labels[positive_class(task, data.stats.labels)]
+            positive = data.stats.labels[positive_class(task, data.stats.labels)]
             if task.positive is None:
-                note = f"{task.name}: f1 scores the class '{scoring['positive']}'; to choose the class, set `positive`."
+                note = f"{task.name}: f1 scores the class '{positive}'; to choose the class, set `positive`."
                 self.resources.notes.append(note)
         for point in self._points(entry, model, task, settings):
-            treatment = point.treatment
-            position = {"condition": treatment.condition, "repair": treatment.repair, "regime": point.regime}
             # One run covers all the learning rates if it prunes them itself, or takes no steps.
             one_run = settings.prunes_learning_rates or not point.trains or method.probes_layers
             for rates in [settings.learning_rates] if one_run else zip(settings.learning_rates):
                 job, texts = self._job_for(point, rates)
-                sizes = {"size": point.size, "train_size": job.train_size if isinstance(job, FinetuneJob) else None}
-                training = {"seed": treatment.seed, "learning_rate": None if one_run else rates[0]}
-                labels = subject | position | sizes | training | scoring | texts
-                yield from (Run(labels | part, job) for part in _series_labels(entry, model, point))
+                labels = RunLabels(
+                    key=job.key,
+                    model=entry.model,
+                    title=entry.title,
+                    method=method.name if settings.train == "all" else "embeddings",
+                    task=task.name,
+                    kind=task.task_kind.name,
+                    condition=point.treatment.condition,
+                    repair=point.treatment.repair,
+                    regime=point.regime,
+                    size=point.size,
+                    train_size=job.train_size if isinstance(job, FinetuneJob) else None,
+                    seed=point.treatment.seed,
+                    learning_rate=None if one_run else rates[0],
+                    select=settings.select,
+                    metric=metric,
+                )
+                labels.update(cast(RunLabels, texts))
+                if positive is not None:
+                    labels["positive"] = positive
+                yield from (Run(each, job) for each in _series_labels(labels, model, point.checkpoint))
 
     def _points(
         self, entry: ModelEntry, model: ResolvedModel | None, task: TaskEntry, settings: Finetune
     ) -> Iterator[GridPoint]:
+        pairs = self.resources.condition_repair_pairs
         checkpoints = (None, *(model.new.checkpoints if model and model.new else ()))
         for checkpoint, regime in itertools.product(checkpoints, self.study.regimes_of(entry)):
-            sizes, pairs = self._sizes(task, regime, settings), self.resources.condition_repair_pairs
+            sizes = self._sizes(task, regime, settings)
             for size, (condition, repair), seed in itertools.product(sizes, pairs, self.study.seeds):
                 repair_task = task.name if self.preparation.repair_reads_task(condition, repair) else None
                 treatment = Treatment(entry.title, condition, repair, seed, repair_task)
@@ -171,7 +191,8 @@ class Expansion:
                 remedy = "A model's entry can list its own `tasks` and `regimes`"
                 raise InputError(f"{entry.title} can't do {task.name}{where}: {reason}. {remedy}")
         for label, repair in self.resources.condition_repair_pairs:
-            condition, resolved_repair = self.resources.design.conditions[label], self.resources.repairs.get(repair)
+            condition = self.resources.design.conditions[label]
+            resolved_repair = self.resources.repairs.get(repair)
             if reason := compatibility.condition_incompatibility(model, task, condition, resolved_repair):
                 raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
             if located := self.resources.conditions[label].value:
@@ -197,11 +218,11 @@ class Expansion:
 
         Given several learning rates, the job prunes all but the best.
         """
-        treatment, size = point.treatment, "" if point.size is None else f" {point.size} examples"
-        title = (
-            f"{treatment.model} {point.task.name} {self._title(treatment)} {point.regime}{size} seed {treatment.seed}"
-        )
+        treatment = point.treatment
         model = self.resources.models[treatment.model].value
+        title = f"{treatment.model} {point.task.name} {self._title(treatment)} {point.regime}"
+        title += "" if point.size is None else f" {point.size} examples"
+        title += f" seed {treatment.seed}"
         title += f" at step {point.checkpoint}" if point.checkpoint else ""
         if point.trains and not (model and model.transfer.probes_layers):
             title += f" lr {' or '.join(f'{rate:g}' for rate in rates)}"
@@ -240,8 +261,10 @@ class Expansion:
         """Return the fine-tuning job for one learning rate, or raise `Unreachable`."""
         if isinstance(pretraining, BlockedJob):
             raise Unreachable(pretraining.reason)
-        settings, treatment = point.settings, point.treatment
-        model, full = self.resources.models[treatment.model].get(), self.resources.tasks[point.task.name].get()
+        settings = point.settings
+        treatment = point.treatment
+        model = self.resources.models[treatment.model].get()
+        full = self.resources.tasks[point.task.name].get()
         length = self._max_length(model, "finetune", settings, truncates=not point.task.task_kind.by_likelihood)
         task_format = task_format_of(model, point, full, length)
         rows = point.size if isinstance(point.size, int) else settings.max_train
@@ -253,32 +276,47 @@ class Expansion:
         data = self._sample(full, max_train=rows, max_eval=settings.max_eval, seed=treatment.seed if sampled else None)
         shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head)
         config, validation = train_config_of(model, point, data.sizes["train"], rate)
-        if task_format.window and not (point.trains or shifted.shifts or (shifted.random_weights and not pretraining)):
+        is_random = point.trains or shifted.shifts or (shifted.random_weights and not pretraining)
+        if task_format.window and not is_random:
             config = replace(config, seed=0)  # nothing here is random, so the seeds can share a job
         export = self.resources.condition_source(treatment.condition) if settings.keep_models and point.trains else None
         start = replace(shifted, updated_by=pretraining, checkpoint=point.checkpoint) if pretraining else shifted
         # Rounding to bf16 would undo much of what continued pretraining or a repair has learnt.
         transfer = replace(model.transfer, bf16_base=False) if start.updated_by else model.transfer
-        arguments = (start, tokens, config, settings.train, self.precision, task_format, transfer)
-        adapted = self._adapted(model, point.task.name, bool(export)) if model.adapts else None
-        recomputes = settings.gradient_checkpointing
-        job_class = ProbeJob if model.transfer.probes_layers else FinetuneJob
-        return job_class(title, *arguments, validation, export, adapted=adapted, gradient_checkpointing=recomputes)
+        job_class = ProbeJob if transfer.probes_layers else FinetuneJob
+        return job_class(
+            title,
+            model=start,
+            tokens=tokens,
+            config=config,
+            train=settings.train,
+            precision=self.precision,
+            gradient_checkpointing=settings.gradient_checkpointing,
+            task_format=task_format,
+            transfer=transfer,
+            validation=validation,
+            export=export,
+            adapted=self._adapted(model, point.task.name, bool(export)) if model.adapts else None,
+        )
 
     def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
         """Return the languages that a run reads. A model that is kept gets all of them, for `predict`."""
-        languages, entry = self.resources.languages, next(each for each in self.study.tasks if each.name == task)
+        languages = self.resources.languages
+        entry = next(each for each in self.study.tasks if each.name == task)
         sets = languages.of_sets(entry, self.resources.tasks[task].get())
         names = sorted(name for name in languages.files if is_kept or name in sets)
         return AdaptedSets(sets, {name: languages.job(model.provider.origin, name, self.precision) for name in names})
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
-        settings, seed, task = self.study.continued, treatment.seed, f" for {treatment.task}" if treatment.task else ""
+        settings = self.study.continued
+        seed = treatment.seed
+        task = f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {self._title(treatment)} pretraining{task} seed {seed} lr {rate:g}"
         try:
             model = self.resources.models[treatment.model].get()
             if new := model.new:
-                corpus, settings = new.corpus, new.settings
+                corpus = new.corpus
+                settings = new.settings
             else:
                 assert self.resources.corpus
                 corpus = self.resources.corpus.get()
@@ -292,20 +330,29 @@ class Expansion:
         config = TrainConfig(
             steps, settings.batch_size, rate, settings.warmup, seed, settings.weight_decay, settings.scheduler
         )
-        arguments = (shifted, tokens, config, settings.train, self.precision, settings.mask_rate, settings.gpus)
         return ContinuedPretrainingJob(
-            title, *arguments, new.checkpoints if new else (), gradient_checkpointing=settings.gradient_checkpointing
+            title,
+            model=shifted,
+            tokens=tokens,
+            config=config,
+            train=settings.train,
+            precision=self.precision,
+            gradient_checkpointing=settings.gradient_checkpointing,
+            mask_rate=settings.mask_rate,
+            gpus=settings.gpus,
+            checkpoints=new.checkpoints if new else (),
         )
 
     def _max_length(
         self, model: ResolvedModel, stage: str, settings: Finetune | Continued, truncates: bool = True
     ) -> int:
         """Return the stage's `max_length`. A default above the model's limit is lowered; an explicit one is refused."""
-        requested, limit = settings.max_length, model.max_length
-        if limit is None or requested <= limit:
-            return requested
+        limit = model.max_length
+        if limit is None or settings.max_length <= limit:
+            return settings.max_length
         if "max_length" in settings.model_fields_set:
-            raise InputError(f"{stage}.max_length: {model.title} takes at most {limit} tokens, not {requested}")
+            cause = f"{model.title} takes at most {limit} tokens, not {settings.max_length}"
+            raise InputError(f"{stage}.max_length: {cause}")
         if truncates:
             self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are truncated.")
         return limit

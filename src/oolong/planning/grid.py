@@ -59,7 +59,9 @@ def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset, max_le
 
     Only the fields that affect the run are set, so that runs which differ in nothing else share one job.
     """
-    task, settings, labels = point.task, point.settings, data.stats.labels
+    task = point.task
+    settings = point.settings
+    labels = data.stats.labels
     plain = TaskFormat(task.task_kind, tuple(labels), positive=positive_class(task, labels))
     if compatibility.scores_by_likelihood(model, task.task_kind, settings):
         return replace(plain, window=max_length)
@@ -77,7 +79,9 @@ def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset, max_le
 
 def train_config_of(model: ResolvedModel, point: GridPoint, size: int, rate: float) -> tuple[TrainConfig, Validation]:
     """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
-    settings, seed, held_out = point.settings, point.treatment.seed, 0
+    settings = point.settings
+    seed = point.treatment.seed
+    held_out = 0
     if not point.trains or model.transfer.probes_layers:  # a probe is fitted without steps
         return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:

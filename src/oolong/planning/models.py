@@ -14,8 +14,7 @@ from oolong.config.entries import ModelEntry, Pretraining
 from oolong.config.study import Continued, Study
 from oolong.data.corpus import find_corpus
 from oolong.data.formats.header import Layout
-from oolong.data.formats.text_files import encoding_notes, require_file
-from oolong.data.formats.vectors import vectors_encoding_notes
+from oolong.data.formats.text_files import require_file
 from oolong.data.hub import hub_files
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.pretrain_word_model import PretrainWordModelJob
@@ -141,7 +140,7 @@ class ModelFinder:
         with error_prefix("pretrain"):
             corpus = find_corpus(entry.text, entry.words or sys.maxsize, self.base, self.data_dir, entry.encoding)
             data = Dataset(corpus, corpus.fingerprint(), corpus.stats())
-            self.notes.extend(data.stats.notes if entry.words else encoding_notes(corpus.paths, entry.encoding))
+            self.notes.extend(data.stats.notes if entry.words else ())
             return NewModel(Recipe.of(entry.kind or "", entry), data, entry)
 
     def _provider(self, entry: ModelEntry) -> tuple[ModelProvider, TransferMethod]:
@@ -161,7 +160,6 @@ class ModelFinder:
             if entry.method and method not in allowed:
                 names = " or ".join(each.name for each in allowed)
                 raise InputError(f"{name} holds {source.kind}, so its method is {names}, not {method.name}")
-            self.notes.extend(vectors_encoding_notes(source.path, entry.encoding))
             return ModelProvider(str(source.path), source), method if entry.method else allowed[0]
         if method.word_model:
             raise InputError(f"{path}: for {method.name}, name a file of vectors or a folder from `oolong pretrain`")
@@ -185,7 +183,6 @@ class ModelFinder:
         else:
             text = Split(find_corpus(entry.text, 1, self.base, self.data_dir).paths)
         text = replace(text, layout=Layout(encoding=entry.encoding))
-        self.notes.extend(encoding_notes([*text.paths, *text.targets], entry.encoding))
         if kind == "vectors" or (method.needs_parallel_text and not vectors):
             require_package("gensim", "training word vectors")
         return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
@@ -220,7 +217,7 @@ def _info_of(recipe: Recipe) -> ModelInfo:
 
         return vars(untrained_info(recipe))
 
-    return ModelInfo(**disk_cached(["new model", recipe.key_fields(), list(ModelInfo.__annotations__)], describe))
+    return ModelInfo(**disk_cached(["new model", recipe.model_dump(), list(ModelInfo.__annotations__)], describe))
 
 
 def _top_layer(model: ModelProvider) -> int:

@@ -20,7 +20,8 @@ class OtherTexts:
     """Adds to a job the evaluation text of every condition that trains the same model, and any diagnosis."""
 
     def __init__(self, resources: Resources, preparation: Preparation) -> None:
-        self.resources, self.preparation = resources, preparation
+        self.resources = resources
+        self.preparation = preparation
         self.diagnoses = Diagnoses(resources)
         self.one_sided: dict[tuple[str, str], list[str]] = defaultdict(list)  # by training side and repair
         for label, repair in resources.condition_repair_pairs:
@@ -29,8 +30,10 @@ class OtherTexts:
 
     def add_to(self, job: FinetuneJob, point: GridPoint) -> tuple[FinetuneJob, dict[str, Any]]:
         """Return the shared job, and the labels that tell this run's scores from the others in its record."""
-        treatment, labels = point.treatment, dict[str, Any]()
-        condition, shifted = self.resources.conditions[treatment.condition].get(), dict[str, ShiftTextJob]()
+        treatment = point.treatment
+        labels = dict[str, Any]()
+        condition = self.resources.conditions[treatment.condition].get()
+        shifted = dict[str, ShiftTextJob]()
         if condition.evaluation:
             labels["text"] = self._evaluation_text(job, point, treatment.condition).key
         for label in self.one_sided[condition.training_key, treatment.repair]:
@@ -52,5 +55,6 @@ class OtherTexts:
         return job.also_scoring(tuple(texts[key] for key in sorted(texts))), labels
 
     def _evaluation_text(self, job: FinetuneJob, point: GridPoint, condition: str) -> ShiftTextJob:
-        treatment, full = point.treatment._replace(condition=condition), self.resources.tasks[point.task.name].get()
+        treatment = point.treatment._replace(condition=condition)
+        full = self.resources.tasks[point.task.name].get()
         return self.preparation.evaluation_text(treatment, full, job.tokens.text.data)

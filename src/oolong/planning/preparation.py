@@ -8,8 +8,7 @@ from typing import Any
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.data.examples import Example
-from oolong.data.text.overlap import normalized_words
-from oolong.data.text.words import lacks_spaces
+from oolong.data.text.words import lacks_spaces, plain_words
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.new_model import NewModelJob
@@ -31,7 +30,8 @@ class Preparation:
     """Builds the inputs of training jobs. Its methods raise `Unreachable` if they need an unreachable resource."""
 
     def __init__(self, resources: Resources, precision: str) -> None:
-        self.resources, self.precision = resources, precision
+        self.resources = resources
+        self.precision = precision
         # Runs that share a job share the object, so its key is computed once.
         self.inputs = functools.cache(self._make_inputs)
         self.evaluation_text = functools.cache(self._make_evaluation_text)
@@ -57,11 +57,14 @@ class Preparation:
         """
         model, condition = self._resolve(treatment)
         repair = self._repair_job(treatment)
-        embedding_repair, word_repair = (repair, None) if isinstance(repair, RepairEmbeddingsJob) else (None, repair)
-        shifts, identities = condition.condition.model_shifts, condition.model_identities
-        provider = replace(model.provider, shifts=shifts, shift_identities=identities, updated_by=embedding_repair)
+        word_repair = repair if isinstance(repair, RepairWordsJob) else None
+        shifts = condition.condition.model_shifts
+        provider = replace(model.provider, shifts=shifts, shift_identities=condition.model_identities)
+        if isinstance(repair, RepairEmbeddingsJob):
+            provider = replace(provider, updated_by=repair)
 
-        text, tokenizer = self._shift_job(treatment, full, sample), _tokenizer_for(model, condition)
+        text = self._shift_job(model, condition, treatment.seed, full, sample)
+        tokenizer = _tokenizer_for(model, condition)
         name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
         title = f"tokenise {text.title.removeprefix('shift ')} with {name}"
         title += f", after {word_repair.method.name}" if word_repair else ""
@@ -74,10 +77,8 @@ class Preparation:
 
     def _make_model_under(self, treatment: Treatment) -> ResolvedModel:
         """Return a new model with its tokenizer, which conditions share if they differ only in word order."""
-        model, resolved = (
-            self.resources.models[treatment.model].get(),
-            self.resources.conditions[treatment.condition].get(),
-        )
+        model = self.resources.models[treatment.model].get()
+        resolved = self.resources.conditions[treatment.condition].get()
         assert model.new
         shifts = [*itertools.takewhile(lambda shift: "tokenizer" not in shift.needs, resolved.condition.text_shifts)]
         lexical = tuple(shift for shift in shifts if getattr(shift, "factor", None) != Reordering.factor)
@@ -88,7 +89,7 @@ class Preparation:
                 f"{model.title}. To move whole tokens, put `split-pieces` first."
             )
         condition = resolved_condition(Condition(resolved.condition.label, lexical, (BOTH,) * len(lexical)))
-        text = self._build_shift_job(model, condition, treatment.seed, model.new.corpus, model.new.corpus)
+        text = self._shift_job(model, condition, treatment.seed, model.new.corpus, model.new.corpus)
         job = NewModelJob(f"make {model.title} for {text.title.removeprefix('shift ')}", model.new.recipe, text)
         tokenizer = TokenizerProvider(job=job, causal=model.family == "causal")
         return replace(model, provider=replace(model.provider, origin=job, tokenizer=tokenizer))
@@ -97,17 +98,16 @@ class Preparation:
         """Return the job that shifts the evaluation sets, for a condition that treats them unlike the training set."""
         model, condition = self._resolve(treatment)
         condition = condition.evaluation or condition
-        return self._build_shift_job(model, condition, treatment.seed, full, sample.evaluation_part)
+        return self._shift_job(model, condition, treatment.seed, full, sample.evaluation_part)
 
-    def _shift_job(self, treatment: Treatment, full: Dataset, sample: Dataset) -> ShiftTextJob:
-        return self._build_shift_job(*self._resolve(treatment), treatment.seed, full, sample)
-
-    def _build_shift_job(
+    def _shift_job(
         self, model: ResolvedModel, condition: ResolvedCondition, run_seed: int, full: Dataset, sample: Dataset
     ) -> ShiftTextJob:
         """Return the job that shifts `sample`. If there is no corpus, a word swap takes its words from `full`."""
-        shifts, name = condition.condition.text_shifts, sample.source.name
-        needs, parsers = needs_of(shifts), self.resources.parsers_for(sample, shifts)
+        shifts = condition.condition.text_shifts
+        name = sample.source.name
+        needs = needs_of(shifts)
+        parsers = self.resources.parsers_for(sample, shifts)
         seed_suffix = f" seed {run_seed}"
         parse_title = f"parse {name}{'' if sample.seed is None else seed_suffix}"
         parses = tuple(
@@ -143,7 +143,9 @@ class Preparation:
         if (repair := self.resources.repairs.get(treatment.repair)) is None:
             return None
         model, condition = self._resolve(treatment)
-        resources, method, seed = self.resources, repair.method, treatment.seed
+        resources = self.resources
+        method = repair.method
+        seed = treatment.seed
         task = resources.tasks[treatment.task].get() if treatment.task else None
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
         if repair.reads_target or not (texts or condition.has_model_shifts):
@@ -154,7 +156,7 @@ class Preparation:
         if "source" in method.reads and source is None:
             raise InputError(f"{repair.label} needs text in the model's language; set `repair.source`")
 
-        targets = tuple(self._shift_job(treatment, task or text, text) for text in texts)
+        targets = tuple(self._shift_job(model, condition, treatment.seed, task or text, text) for text in texts)
         evaluated = [task] if task else [lookup.value for lookup in resources.tasks.values() if lookup.value]
         if repair.stages.steps and resources.study.has_continued_regime and resources.corpus:
             evaluated.append(resources.corpus.get())  # its held-out loss is reported
@@ -186,7 +188,7 @@ def _rows_in_evaluation_sets(text: Dataset, datasets: list[Dataset]) -> tuple[in
     """Return the training rows of `text` that also occur in an evaluation set of one of `datasets`."""
 
     def normalized_fields(example: Example) -> set[tuple[str, ...]]:
-        return {tuple(normalized_words(field)) for field in example.fields} - {()}
+        return {tuple(plain_words(field)) for field in example.fields} - {()}
 
     def compute() -> list[int]:
         splits = (data.examples(split, "reading") for data in datasets for split in data.sizes if split != "train")

@@ -16,7 +16,6 @@ from oolong.config.file import StudyFile
 from oolong.config.labels import NO_REPAIR
 from oolong.data.corpus import find_corpus
 from oolong.data.examples import DatasetStats, DataSource
-from oolong.data.formats.lexicons import lexicon_notes
 from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
@@ -101,7 +100,6 @@ class Resources:
         self.design = design
         conditions = list(self.design.conditions.values())
         self.repairs = parse_repairs(self.study, self.base)
-        self.notes += [note for each in self.repairs.values() if each for note in lexicon_notes(dict(each.method))]
         self.languages = Languages(self.study, self.base, self.notes)
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}

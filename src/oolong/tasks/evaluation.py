@@ -31,9 +31,11 @@ def evaluate(
     split: ShiftedSplit, objective: Any, runner: Any, train: ShiftedSplit
 ) -> tuple[Evaluation, dict[str, Any]]:
     """Predict and score. Return the set's entry in the job's record, and the columns of its predictions."""
-    kind, labels = split.task_format.kind, split.task_format.labels
+    kind = split.task_format.kind
+    labels = split.task_format.labels
     metrics = {name: metric for name, metric in kind.metrics.items() if not metric.incompatibility(labels)}
-    gold, columns = kind.gold(split), kind.predict(split, objective, runner)
+    gold = kind.gold(split)
+    columns = kind.predict(split, objective, runner)
     inputs = list(split.column("original")) if any(metric.reads_inputs for metric in metrics.values()) else []
 
     def scores(predictions: dict[str, Any]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,23 +32,22 @@ class Candidate(NamedTuple):
     load_model: Callable[[], Pretrained | WordModel]
 
 
+@dataclass
 class FineTuner:
     """Trains on one split, and evaluates on others. `record` collects what the job stores about the training.
 
     `trained` is "all", "embeddings" (with any new head), or "body", which is all but the word embeddings.
     """
 
-    def __init__(
-        self,
-        splits: Sequence[ShiftedSplit],  # the training split, and then all that the model will read
-        transfer: TransferMethod,
-        trained: str,
-        runtime: Runtime,
-        gradient_checkpointing: bool = False,
-    ) -> None:
-        self.gradient_checkpointing = gradient_checkpointing
-        self.splits, self.transfer, self.trained, self.runtime = splits, transfer, trained, runtime
-        self.train_split, self.task_format = splits[0], splits[0].task_format
+    splits: Sequence[ShiftedSplit]  # the training split, and then all that the model will read
+    transfer: TransferMethod
+    trained: str
+    runtime: Runtime
+    gradient_checkpointing: bool = False
+
+    def __post_init__(self) -> None:
+        self.train_split = self.splits[0]
+        self.task_format = self.train_split.task_format
         self.vocabulary = self._task_vocabulary()
         self.truncated: Counter[str] = Counter()
         self.record: dict[str, Any] = {"labels": self.task_format.labels}
@@ -78,7 +77,10 @@ class FineTuner:
     ) -> tuple[Scored, pa.Table]:
         """Score each named set, with its own word embeddings if it has any. Return the record and the predictions."""
         demonstrations = choose_demonstrations(self.train_split, trainer.config.seed)
-        evaluations, tables, truncated, read = {}, [], self.truncated.copy(), [self.train_split]
+        evaluations = {}
+        tables = []
+        truncated = self.truncated.copy()
+        read = [self.train_split]
         for name, split, embeddings in sets:
             split = replace(split, demonstrations=demonstrations)
             objective = self.task_format.kind.objective(split, trainer.runner.forward, training=False)
@@ -97,7 +99,8 @@ class FineTuner:
 
     def _set_up(self, candidate: Candidate, validation: Validation) -> tuple[TaskModel, Trainer, Objective]:
         """Build the network, its trainer, and the objective on the held-out training rows."""
-        config, start = candidate.config, candidate.load_model()
+        config = candidate.config
+        start = candidate.load_model()
         head_seed = derive_seed(config.seed, "head")
         # Weight decay also changes the rows of unused tokens, so the network needs them all.
         vocabulary = self.vocabulary._replace(used_ids=None) if config.weight_decay else self.vocabulary
@@ -137,7 +140,8 @@ class FineTuner:
 
     def _share_without_vector(self, model: WordModel, splits: Iterable[ShiftedSplit]) -> float:
         """The share of word occurrences, over these splits, for which the model has no vector."""
-        counts, vocabulary = self._token_counts(splits), self.train_split.tokenizer.get_vocab()
+        counts = self._token_counts(splits)
+        vocabulary = self.train_split.tokenizer.get_vocab()
         words = {word: counts[id] for word, id in vocabulary.items() if word not in SPECIAL_TOKENS}
         missing = sum(count for word, count in words.items() if model.lookup_form(word) not in model.rows)
         return float(missing / max(sum(words.values()), 1))

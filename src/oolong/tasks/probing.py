@@ -23,7 +23,9 @@ class Prober:
     """Sets the layer and the weights of the runner's `LinearProbe`."""
 
     def __init__(self, runner: MicroBatchRunner, training_set: Objective, classes: int) -> None:
-        self.runner, self.probe, self.classes = runner, runner.model, classes
+        self.runner = runner
+        self.probe = runner.model
+        self.classes = classes
         self.items = all_instances(training_set)
 
     def cache(self, texts: Iterable[Tokens]) -> None:
@@ -36,14 +38,15 @@ class Prober:
 
     def fit(self, layer: int) -> None:
         """Fit the probe to the layer at this position: by logistic regression or, with no classes, ridge regression."""
-        self.probe.layer, self.probe.head, forward = layer, nn.Identity(), self.runner.forward
+        self.probe.layer = layer
+        self.probe.head = nn.Identity()
         if self.probe.pooled:
-            rows = self.runner.map(
-                self.items, lambda batch: [*forward.sequence_logits([i.inputs for i in batch]).cpu().numpy()]
-            )
+            means = self.runner.forward.sequence_logits
+            rows = self.runner.map(self.items, lambda batch: [*means([i.inputs for i in batch]).cpu().numpy()])
         else:
             rows = self.runner.position_logits(self.items)
-        scaler, targets = StandardScaler(copy=False), np.concatenate([item.targets for item in self.items])
+        scaler = StandardScaler(copy=False)
+        targets = np.concatenate([item.targets for item in self.items])
         states = scaler.fit_transform(np.vstack(rows))
         weights, biases = np.zeros((self.classes or 1, states.shape[1])), np.full(self.classes or 1, NEVER)
         if not self.classes:
@@ -55,7 +58,8 @@ class Prober:
                 weights[seen[1:]], biases[seen[1:]] = _logistic_regression(states, targets)
         else:
             weights[seen], biases[seen] = _logistic_regression(states, targets)
-        head, weights = nn.Linear(*weights.shape[::-1]), weights / scaler.scale_
+        head = nn.Linear(*weights.shape[::-1])
+        weights = weights / scaler.scale_
         head.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases - weights @ scaler.mean_)})
         self.probe.head = head.to(self.runner.hardware.device)
 

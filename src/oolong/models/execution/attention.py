@@ -21,7 +21,8 @@ class PackedAttention:
     """Attention in which example i has `query_lengths[i]` queries that attend only to its `key_lengths[i]` keys."""
 
     def __init__(self, query_lengths: np.ndarray, key_lengths: np.ndarray, device: torch.device) -> None:
-        self.lengths, self.device = (query_lengths, key_lengths), device
+        self.lengths = (query_lengths, key_lengths)
+        self.device = device
         blocks = _blocks(key_lengths, BLOCK_TOKENS.get(device.type, GPU_BLOCK_TOKENS))
         self.query_sizes = [int(query_lengths[block].sum()) for block in blocks]
         self.key_sizes = [int(key_lengths[block].sum()) for block in blocks]
@@ -49,7 +50,8 @@ class PackedAttention:
         """Attend with torch's variable-length kernel, which needs no masks."""
         from torch.nn.attention.varlen import varlen_attn
 
-        (query_bounds, key_bounds), (max_queries, max_keys) = self._bounds, (int(n.max()) for n in self.lengths)
+        query_bounds, key_bounds = self._bounds
+        max_queries, max_keys = (int(n.max()) for n in self.lengths)
         return cast(Tensor, varlen_attn(queries, keys, values, query_bounds, key_bounds, max_queries, max_keys))
 
     def in_blocks(self, queries: Tensor, keys: Tensor, values: Tensor, rate: float) -> Tensor:
@@ -90,7 +92,8 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate
 
 def _blocks(lengths: np.ndarray, limit: int) -> list[np.ndarray]:
     """Group the indices of adjacent examples into blocks of at most `limit` tokens, or of one longer example."""
-    starts, size = [], 0
+    starts = []
+    size = 0
     for i, length in enumerate(lengths):
         if size and size + length > limit:
             starts.append(i)

@@ -21,7 +21,8 @@ class CompactEmbedding(nn.Module):
         super().__init__()
         padding = [] if full.padding_idx is None else [full.padding_idx]
         self._ids = torch.from_numpy(np.union1d(used_ids, padding).astype(np.int64))
-        self._full, self._full_padding = full.weight.detach(), full.padding_idx
+        self._full = full.weight.detach()
+        self._full_padding = full.padding_idx
         self.weight = nn.Parameter(self._full[self._ids])
         rows = torch.full((full.num_embeddings,), len(self._ids))  # out of range, so an unexpected id fails
         rows[self._ids] = torch.arange(len(self._ids))

@@ -20,7 +20,8 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        rows, cast = _padded(inputs, dtype), weight.to(dtype)
+        rows = _padded(inputs, dtype)
+        cast = weight.to(dtype)
         context.save_for_backward(rows if weight.requires_grad else None, cast)
         context.weight = weight
         # Some activations work in place, which torch forbids on a view that a custom function returns.
@@ -28,7 +29,8 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, None, Tensor | None, None]:
-        (rows, cast), weight = context.saved_tensors, context.weight
+        (rows, cast) = context.saved_tensors
+        weight = context.weight
         for_inputs, for_weight, for_bias, _ = context.needs_input_grad
         padded = _padded(upstream, cast.dtype)
         if for_weight and cast.dtype == weight.dtype:

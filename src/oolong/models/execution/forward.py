@@ -31,7 +31,9 @@ class ForwardPass:
     """
 
     def __init__(self, model: Any, *, segments: bool, pad_id: int | None, pack: bool = True) -> None:
-        self.model, self.segments, self.pad_id = model, segments, pad_id or 0  # GPT-2 has no padding id; any works
+        self.model = model
+        self.segments = segments
+        self.pad_id = pad_id or 0  # GPT-2 has no padding id; any works
         use_quick_dropout(model)
         use_autocast_queries(model)
         self.options = without_cache(model)
@@ -70,7 +72,8 @@ class ForwardPass:
         if self.seq2seq:
             return self._decoder_logits(batch, positions)
         inputs = self.padded(batch)
-        indices, hook_ran = self._flat_indices(positions, inputs["input_ids"].shape[1]), False
+        indices = self._flat_indices(positions, inputs["input_ids"].shape[1])
+        hook_ran = False
 
         def select_positions(_module: object, _inputs: object, output: Any) -> Any:
             nonlocal hook_ran

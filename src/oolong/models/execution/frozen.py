@@ -25,15 +25,17 @@ class FrozenEncoder(nn.Module):
         If `joined`, a mix of several layers is concatenated with the lowest one, as ELMo is with word vectors.
         """
         super().__init__()
-        self.network, self._layers = network.requires_grad_(False).eval(), layers
+        self.network = network.requires_grad_(False).eval()
+        self._layers = layers
         self.chosen = slice(None) if chosen is None else sorted(chosen)
         self._cache: dict[bytes, Tensor] = {}  # each value is (length, layers, width)
         self._free_bytes = CACHE_BYTES
         probe = torch.ones(1, 2, dtype=torch.int64)
         count, _, _, width = self._compute(probe, probe, 0 * probe).shape
         self.joined = joined and count > 1
-        self.width = width * (1 + self.joined)
-        self.weights, self.scale = nn.Parameter(torch.zeros(count)), nn.Parameter(torch.ones(()))
+        self.width = 2 * width if self.joined else width
+        self.weights = nn.Parameter(torch.zeros(count))
+        self.scale = nn.Parameter(torch.ones(()))
 
     def train(self, mode: bool = True) -> "FrozenEncoder":
         self.training = mode  # the frozen network stays in eval mode, so its states can be cached
@@ -82,5 +84,6 @@ def frozen_transformer(body: Any, uses_segments: bool, chosen: Sequence[int] | N
 
 def _cache_keys(ids: Tensor, mask: Tensor, segments: Tensor) -> list[tuple[bytes, int]]:
     """Return each example's cache key and its length without padding."""
-    rows, lengths = torch.stack([ids, segments], -1).cpu().numpy(), mask.sum(1).tolist()
+    rows = torch.stack([ids, segments], -1).cpu().numpy()
+    lengths = mask.sum(1).tolist()
     return [(row[:length].tobytes(), length) for row, length in zip(rows, lengths, strict=True)]

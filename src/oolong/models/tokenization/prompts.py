@@ -35,14 +35,16 @@ def truncate_longest(parts: Sequence[Ids], budget: int) -> list[Ids]:
 def tokenize_prompt_texts(tokenizer: Tokenizer, examples: Iterable[Sequence[str]], max_length: int) -> Tokens:
     """Tokenise the texts to put into prompts. A pair is joined by a newline, or if there is none, by the end token."""
     separator = encode_mid_text(tokenizer, ["\n"], spaced=False)[0] or [special_token_ids(tokenizer)["eos"]]
-    rows, full_lengths = [np.zeros(0, np.int32)], []
+    rows = [np.zeros(0, np.int32)]
+    full_lengths = []
     for batch in batched(examples, 1000):
         for fields in zip(*(encode_mid_text(tokenizer, column) for column in zip(*batch, strict=True)), strict=True):
             gaps = len(separator) * (len(fields) - 1)
             full_lengths.append(sum(map(len, fields)) + gaps)
             joined = [id for part in truncate_longest(fields, max_length - gaps) for id in separator + part]
             rows.append(np.array(joined[len(separator) :], np.int32))
-    ids, offsets = np.concatenate(rows), np.cumsum([*map(len, rows)], dtype=np.int64)
+    ids = np.concatenate(rows)
+    offsets = np.cumsum([*map(len, rows)], dtype=np.int64)
     return Tokens(ids, np.zeros(len(ids), np.uint8), offsets, np.array(full_lengths, np.int32))
 
 
@@ -51,7 +53,8 @@ def tokenize_scored_texts(tokenizer: Tokenizer, examples: Iterable[Sequence[str]
 
     The tokens to score have the type id 1, and those of a context 0.
     """
-    rows, scored = [np.zeros(0, np.int32)], [np.zeros(0, np.uint8)]
+    rows = [np.zeros(0, np.int32)]
+    scored = [np.zeros(0, np.uint8)]
     for batch in batched(examples, 1000):
         columns = [encode_mid_text(tokenizer, texts, spaced=i > 0) for i, texts in enumerate(zip(*batch, strict=True))]
         for parts in zip(*columns, strict=True):
@@ -67,7 +70,8 @@ def with_answer(prompt: Ids, answer: Ids, decoder_start: int | None) -> tuple[En
     `decoder_start` is None for a causal model. For an encoder-decoder, the decoder's input gets token type id 1.
     """
     answer_input = answer[:-1] if decoder_start is None else [decoder_start, *answer[:-1]]
-    ids, segments = np.array(prompt + answer_input, np.int64), np.zeros(len(prompt) + len(answer_input), np.int64)
+    ids = np.array(prompt + answer_input, np.int64)
+    segments = np.zeros(len(prompt) + len(answer_input), np.int64)
     segments[len(prompt) :] = decoder_start is not None
     return Encoded(ids, segments), np.arange(len(ids) - len(answer), len(ids))
 
@@ -88,7 +92,9 @@ class PromptBuilder:
         cue: str,
         examples: Sequence[tuple[Ids, str]] = (),
     ) -> None:
-        self.tokenizer, self.decoder_start, self.limit = tokenizer, decoder_start, limit
+        self.tokenizer = tokenizer
+        self.decoder_start = decoder_start
+        self.limit = limit
         special_ids = special_token_ids(tokenizer)
         self.end = special_ids["eos"]
         template = [prefix.rstrip(" "), cue.rstrip(" "), "\n"]
@@ -106,7 +112,9 @@ class PromptBuilder:
         untruncated = texts = [*self.texts, text]
         if self.limit is not None:
             fixed = len(self.opening + self.closing) + len(texts) * len(self.prefix + self.cue)
-            room = self.limit - fixed - sum(map(len, self.answers)) - answer_length * (self.decoder_start is None)
+            room = self.limit - fixed - sum(map(len, self.answers))
+            if self.decoder_start is None:  # a causal model's answer follows its prompt
+                room -= answer_length
             if room < len(texts):
                 raise InputError(
                     f"the model takes {self.limit} tokens, which leaves no room for the text; "

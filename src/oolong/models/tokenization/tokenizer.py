@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 from tokenizers.processors import TemplateProcessing
 
-from oolong.common.cache import cache_folder, file_digest
+from oolong.common.cache import cache_folder
 from oolong.common.errors import InputError, first_line
 from oolong.common.files import atomic_folder
 from oolong.common.hashing import digest
 from oolong.common.hub_errors import access_remedy
 from oolong.data.corpus import read_raw_text
-from oolong.data.formats.text_files import encoding_key, format_suffix, log_encodings, require_file
+from oolong.data.formats.text_files import format_suffix, require_file, text_digest
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenization.training import TRAINER_VERSION, train_tokenizer
@@ -64,7 +64,6 @@ class TokenizerSource:
         if (base / name).is_file():
             if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
-            log_encodings([base / name], encoding)
             name = str(_train_cached(base / name, encoding))
         elif format_suffix(Path(name)) == ".txt":
             require_file(base / name)
@@ -94,12 +93,13 @@ def _train_cached(text: Path, encoding: str | None) -> Path:
 
     It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
     """
-    key = digest(file_digest(text), encoding_key(text, encoding), TRAINED_SIZE, TRAINER_VERSION)
+    key = digest(text_digest(text, encoding), TRAINED_SIZE, TRAINER_VERSION)
     folder = cache_folder() / "tokenizers" / key
     if not folder.exists():
         from transformers import RobertaTokenizer
 
-        if not any(lines := list(read_raw_text(text, encoding))):
+        lines = list(read_raw_text(text, encoding))
+        if not any(lines):
             raise InputError(f"{text}: the file has no text to train a tokenizer on")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")), quiet_transformers():
@@ -137,7 +137,8 @@ def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
     special_ids = special_token_ids(tokenizer)
     if "eos" not in special_ids:
         raise InputError(f"{name}: the tokenizer has no end token; save it with one")
-    tokenizer, ids = copy.deepcopy(tokenizer), [special_ids.get("bos", special_ids["eos"]), special_ids["eos"]]
+    tokenizer = copy.deepcopy(tokenizer)
+    ids = [special_ids.get("bos", special_ids["eos"]), special_ids["eos"]]
     start, end = tokenizer.convert_ids_to_tokens(ids)
     tokenizer.pad_token = tokenizer.pad_token or end
     if tokenizer.cls_token is not None and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder

@@ -55,7 +55,9 @@ def tokenize_windows(
     ever truncated is a question longer than half a window. If `segmented`, each text is a list of words that
     were joined by spaces.
     """
-    parts, full_lengths, first_windows = [np.zeros((0, 4), np.int32)], [], [0]
+    parts = [np.zeros((0, 4), np.int32)]
+    full_lengths = []
+    first_windows = [0]
     templates = functools.cache(lambda count: _template(tokenizer, count))
     for batch in batched(examples, 1000):
         columns = [tokenize_with_offsets(tokenizer, column) for column in zip(*batch, strict=True)]
@@ -64,7 +66,8 @@ def tokenize_windows(
             columns[-1] = [without_added_spaces(tokenizer, fields[-1], tokens) for fields, tokens in pairs]
         specials, segments = templates(len(columns))
         for *leading, text in zip(*columns, strict=True):
-            free, question = max_length - sum(map(len, specials)), leading[0] if leading else []
+            free = max_length - sum(map(len, specials))
+            question = leading[0] if leading else []
             before = specials[0] + [(id, segments[0], -1, -1) for id, _, _ in question[: free // 2]]
             before += specials[1] if leading else []
             capacity = max_length - len(before) - len(specials[-1])
@@ -74,7 +77,8 @@ def tokenize_windows(
                 parts.append(np.array(before + text_rows + specials[-1], np.int32))
                 full_lengths.append(len(parts[-1]) + len(question[free // 2 :]))
             first_windows.append(len(full_lengths))
-    table, offsets = np.concatenate(parts), np.cumsum([*map(len, parts)], dtype=np.int64)
+    table = np.concatenate(parts)
+    offsets = np.cumsum([*map(len, parts)], dtype=np.int64)
     arrays = (table[:, 0].copy(), table[:, 1].astype(np.uint8), offsets, np.array(full_lengths, np.int32))
     return Windows(*arrays, table[:, 2:].copy(), np.array(first_windows, np.int64))
 
@@ -88,8 +92,9 @@ def tokenize_with_offsets(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Of
             return [[(id, *span) for id, span in zip(*row, strict=True)] for row in rows]
         # A slow tokenizer gives no offsets, so each subword gets the offsets of its whole word.
         encode = functools.cache(functools.partial(tokenizer.encode, add_special_tokens=False))
-        words = ([(word, " " * (word.start() > 0) + word[0]) for word in re.finditer(r"\S+", text)] for text in texts)
-        return [[(id, *word.span()) for word, spaced in row for id in encode(spaced)] for row in words]
+        found = (re.finditer(r"\S+", text) for text in texts)
+        spaced = ([(word, f" {word[0]}" if word.start() else word[0]) for word in words] for words in found)
+        return [[(id, *word.span()) for word, form in row for id in encode(form)] for row in spaced]
 
 
 def without_added_spaces(tokenizer: Tokenizer, text: str, tokens: OffsetTokens) -> OffsetTokens:

@@ -23,6 +23,12 @@ class TaskVocabulary(NamedTuple):
     used_ids: np.ndarray | None = None  # the ids that occur in any split, if they are known
     trained_words: Mapping[str, int] = {}  # for a word-level model: the count of each training word
 
+    def forward_pass(self, network: Any, segments: bool = True) -> "ForwardPass":
+        """Prepare to run a network on these tokens, with their token type ids if `segments`."""
+        from oolong.models.execution.forward import ForwardPass
+
+        return ForwardPass(network, segments=segments, pad_id=self.tokenizer.pad_token_id)
+
 
 class TaskModel(NamedTuple):
     """A network to train, and a function that saves it into a folder."""

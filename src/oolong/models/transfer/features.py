@@ -34,7 +34,6 @@ class TaskNetworkMethod(TransferMethod):
         import torch
         from safetensors.torch import save_file
 
-        from oolong.models.execution.forward import ForwardPass
         from oolong.models.execution.frozen import FrozenEncoder
         from oolong.models.transfer.task_network import TaskNetwork
 
@@ -48,8 +47,8 @@ class TaskNetworkMethod(TransferMethod):
             save_file(network.trainable_tensors(), folder / WEIGHTS)
             self.save_model(model, vocabulary, self.model_folder(folder))
 
-        forward = ForwardPass(network, segments=True, pad_id=vocabulary.tokenizer.pad_token_id)
-        return TaskModel(forward, save, features if isinstance(features, FrozenEncoder) else None)
+        frozen = features if isinstance(features, FrozenEncoder) else None
+        return TaskModel(vocabulary.forward_pass(network), save, frozen)
 
     def load(self, folder: Path, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary) -> Any:
         from safetensors.torch import load_file
@@ -159,11 +158,10 @@ class Probe(FrozenTransformer):
         return super().configured(tuple(sorted(layers or range(info.layers + 1))), rank, info)
 
     def build(self, model: Any, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary, seed: int) -> TaskModel:
-        from oolong.models.execution.forward import ForwardPass
         from oolong.models.transfer.probe import LinearProbe
 
         probe = LinearProbe(self.features(model, vocabulary), head.pooled)
-        return TaskModel(ForwardPass(probe, segments=True, pad_id=vocabulary.tokenizer.pad_token_id), None)
+        return TaskModel(vocabulary.forward_pass(probe), None)
 
 
 def _words(vocabulary: TaskVocabulary) -> list[str]:

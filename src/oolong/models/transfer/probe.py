@@ -13,16 +13,16 @@ class LinearProbe(RecurrentModel):
 
     def __init__(self, features: FrozenEncoder, pooled: bool) -> None:
         super().__init__()
-        self.features, self.pooled = features, pooled
+        self.features = features
+        self.pooled = pooled
         self.layer = 0  # its position among the encoder's chosen layers
         self.head: nn.Module = nn.Identity()
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> SimpleNamespace:
         with self.full_precision():
             states = self.features.states(input_ids, attention_mask, token_type_ids, slice(self.layer, self.layer + 1))
-            return SimpleNamespace(
-                logits=self.head(mean_state(states, attention_mask)[0] if self.pooled else states[0].float())
-            )
+            inputs = mean_state(states, attention_mask)[0] if self.pooled else states[0].float()
+            return SimpleNamespace(logits=self.head(inputs))
 
 
 def mean_state(states: Tensor, mask: Tensor) -> Tensor:

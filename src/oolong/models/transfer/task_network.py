@@ -20,7 +20,9 @@ class TaskNetwork(RecurrentModel):
 
     def __init__(self, features: Any, width: int, outputs: int, pooled: bool) -> None:
         super().__init__()
-        self.features, self.pooled, self.dropout = features, pooled, nn.Dropout(DROPOUT)
+        self.features = features
+        self.pooled = pooled
+        self.dropout = nn.Dropout(DROPOUT)
         self.lstm = BiLSTM(features.width + 1, width)  # the extra input is the token type id
         hidden = [nn.Linear(2 * width, 2 * width), nn.ReLU()] if pooled else []
         self.head = nn.Sequential(*hidden, nn.Dropout(DROPOUT), nn.Linear(2 * width, outputs))

@@ -20,18 +20,13 @@ class FullFinetuning(TransferMethod):
     trains_transformer = True
 
     def build(self, model: Any, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary, seed: int) -> TaskModel:
-        from oolong.models.execution.forward import ForwardPass
-
         model = replace(model, tokenizer=vocabulary.tokenizer)  # a causal model's task tokenizer adds a start token
         network = head.build(model, labels, seed, None if head.uses_lm_head else vocabulary.used_ids)
-        forward = ForwardPass(network, segments=model.uses_segments, pad_id=model.pad_id)
+        forward = vocabulary.forward_pass(network, model.uses_segments)
         return TaskModel(forward, lambda folder: model.save(network, folder))
 
     def load(self, folder: Path, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary) -> Any:
-        from oolong.models.execution.forward import ForwardPass
-
-        segments = "token_type_ids" in vocabulary.tokenizer.model_input_names
-        return ForwardPass(head.load(folder), segments=segments, pad_id=vocabulary.tokenizer.pad_token_id)
+        return vocabulary.forward_pass(head.load(folder), "token_type_ids" in vocabulary.tokenizer.model_input_names)
 
 
 class RandomWeights(FullFinetuning):
@@ -59,11 +54,10 @@ class Lora(FullFinetuning):
         return (self.rank or LORA_RANK) * LORA_WIDTHS * info.hidden_size * info.layers
 
     def build(self, model: Any, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary, seed: int) -> TaskModel:
-        from oolong.models.execution.forward import ForwardPass
         from oolong.models.transfer.lora import add_lora, merge_lora
 
         model = replace(model, tokenizer=vocabulary.tokenizer)
         network = head.build(model, labels, seed, frozen=self.base_dtype())
         wrapped = add_lora(network, model, self.rank or LORA_RANK)
-        forward = ForwardPass(network, segments=model.uses_segments, pad_id=model.pad_id)
+        forward = vocabulary.forward_pass(network, model.uses_segments)
         return TaskModel(forward, lambda folder: model.save(merge_lora(wrapped), folder))

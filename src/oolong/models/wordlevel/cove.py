@@ -32,10 +32,14 @@ class Translator(RecurrentModel):
 
     def __init__(self, vectors: Tensor, width: int, layers: int, vocabulary: int) -> None:
         super().__init__()
-        self.cove, self.width = Cove(vectors, width, layers), width
-        self.table, self.decoder = nn.Embedding(vocabulary, width), nn.LSTM(width, width, batch_first=True)
-        self.query, self.merge = nn.Linear(width, 2 * width), nn.Linear(3 * width, width)
-        self.output, self.dropout = nn.Linear(width, vocabulary), nn.Dropout(0.2)
+        self.cove = Cove(vectors, width, layers)
+        self.width = width
+        self.table = nn.Embedding(vocabulary, width)
+        self.decoder = nn.LSTM(width, width, batch_first=True)
+        self.query = nn.Linear(width, 2 * width)
+        self.merge = nn.Linear(3 * width, width)
+        self.output = nn.Linear(width, vocabulary)
+        self.dropout = nn.Dropout(0.2)
 
     def forward(self, source: Tensor, source_mask: Tensor, target: Tensor, target_mask: Tensor) -> Tensor:
         """Return the summed loss of all target tokens but the first. The inputs are (batch, length)."""
@@ -44,7 +48,8 @@ class Translator(RecurrentModel):
             # The decoder starts from the encoder's last forward state: (1, batch, width).
             initial = reverse(memory, source_mask)[None, :, 0, : self.width].contiguous()
             states = self.decoder(self.dropout(self.table(target[:, :-1])), (initial, torch.zeros_like(initial)))[0]
-            queries, visible = self.query(states), source_mask[:, None].bool()
+            queries = self.query(states)
+            visible = source_mask[:, None].bool()
             attended = functional.scaled_dot_product_attention(queries, memory, memory, visible)
             scored = target_mask[:, 1:].bool()
             merged = self.merge(torch.cat([states, attended], -1)[scored]).tanh()

@@ -34,7 +34,8 @@ class Elmo(nn.Module):
         self.table = nn.Parameter(torch.randn(WORD_END + 1, CHARACTER_WIDTH))
         self.filters = nn.ModuleList(nn.Conv1d(CHARACTER_WIDTH, count, size) for size, count in FILTERS.items())
         features = sum(FILTERS.values())
-        self.highway, self.project = nn.Linear(features, 2 * features), nn.Linear(features, width)
+        self.highway = nn.Linear(features, 2 * features)
+        self.project = nn.Linear(features, width)
         self.ahead = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
         self.back = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(layers))
         self.dropout = nn.Dropout(0.1)
@@ -71,7 +72,8 @@ class ElmoLM(RecurrentModel):
 
     def __init__(self, words: list[str], width: int, layers: int, vocabulary: int) -> None:
         super().__init__()
-        self.elmo, self.rare = Elmo(words, width, layers), min(vocabulary, len(words))
+        self.elmo = Elmo(words, width, layers)
+        self.rare = min(vocabulary, len(words))
         cutoffs = [cutoff for cutoff in (1000, 5000) if cutoff < self.rare] or [self.rare]
         self.softmax = nn.AdaptiveLogSoftmaxWithLoss(width, self.rare + 1, cutoffs, div_value=2.0, head_bias=True)
 

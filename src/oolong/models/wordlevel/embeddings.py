@@ -35,7 +35,8 @@ class WordEmbeddings(nn.Module):
         self.own = nn.Parameter(torch.where(known[:, None], initial, 0.1 * torch.randn_like(initial)))
 
         fixed, known = model.vectors(words)
-        row_of, forms = {word: row for row, word in enumerate(trainable)}, [*map(model.lookup_form, words)]
+        row_of = {word: row for row, word in enumerate(trainable)}
+        forms = [*map(model.lookup_form, words)]
         self.unknown = row_of[UNKNOWN]
         fallbacks = torch.where(known, -1, self.unknown).tolist()
         rows = [row_of.get(word, fallback) for word, fallback in zip(forms, fallbacks, strict=True)]

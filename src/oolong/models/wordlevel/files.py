@@ -6,7 +6,8 @@ from typing import Any
 from oolong.common.files import read_versioned_json
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "word-model.json", "word-model.safetensors"
+DESCRIPTION = "word-model.json"
+WEIGHTS = "word-model.safetensors"
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from oolong.common.cache import disk_cached, file_digest
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
-from oolong.data.formats.vectors import read_vectors, vector_files, vectors_encoding_key
+from oolong.data.formats.text_files import text_digest
+from oolong.data.formats.vectors import read_vectors, vector_files
 from oolong.models.wordlevel.files import DESCRIPTION, WEIGHTS, read_description
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def _content_digest(path: Path, encoding: str | None) -> str:
         raise InputError(f"{path}: {WEIGHTS} is missing; copy the whole folder")
     if path.is_dir():
         return digest([file_digest(path / DESCRIPTION), file_digest(path / WEIGHTS)])
-    return digest([*map(file_digest, vector_files(path)), *vectors_encoding_key(path, encoding).values()])
+    return digest([text_digest(file, encoding) for file in vector_files(path)])
 
 
 @functools.lru_cache(maxsize=2)

@@ -51,8 +51,8 @@ class LanguageModeling(TaskKind):
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         def parse(cells: list[Any], _: object) -> Parsed:
             # A text shift puts one space between words, so it would otherwise gain by having no newlines to predict.
-            text = re.sub(r"\s*\n\s*", " ", given := as_text(cells[0]))
-            notes = [Note("have several lines, which are joined by spaces")] * (text != given)
+            text, joined = re.subn(r"\s*\n\s*", " ", as_text(cells[0]))
+            notes = [Note("have several lines, which are joined by spaces")] if joined else []
             if text != " ".join(text.split()):
                 notes.append(Note("have tabs or other spacing, which a text shift turns into single spaces"))
             return Parsed((text,), None, tuple(notes))
@@ -71,9 +71,8 @@ class LanguageModeling(TaskKind):
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.likelihood import TextLikelihood
 
-        return TextLikelihood(
-            split.tokens, split.tokenizer, forward, split.task_format.window, range(len(split.tokens))
-        )
+        every_text = range(len(split.tokens))
+        return TextLikelihood(split.tokens, split.tokenizer, forward, split.task_format.window, every_text)
 
     def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
         return {"prediction": -objective.predict(runner) / math.log(2)}

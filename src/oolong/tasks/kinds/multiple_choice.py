@@ -25,7 +25,8 @@ from oolong.tasks.reading.labels import require_label
 from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
-COPA, PIQA = ("premise", "question", "choice1", "choice2"), ("goal", "sol1", "sol2")
+COPA = ("premise", "question", "choice1", "choice2")
+PIQA = ("goal", "sol1", "sol2")
 # The words that join a COPA premise to a cause and to an effect, as lm-evaluation-harness has them.
 CONNECTIVES = {
     "en": ("because", "therefore"),
@@ -59,10 +60,12 @@ class MultipleChoice(TaskKind):
 
     def completed(self, split: Split, language: str | None) -> Split:
         """Find PIQA's file of labels, and the language of XCOPA's, which is named as in test.sw.jsonl."""
-        stem = uncompressed_name(path := split.paths[0]).stem
-        if not split.targets and (labels := path.with_name(f"{stem}-labels.lst")).is_file():
+        stem = uncompressed_name(split.paths[0]).stem
+        labels = split.paths[0].with_name(f"{stem}-labels.lst")
+        if not split.targets and labels.is_file():
             split = replace(split, targets=(labels,))
-        code = language or (named if (named := stem.rpartition(".")[2]) in CONNECTIVES else "en")
+        named = stem.rpartition(".")[2]
+        code = language or (named if named in CONNECTIVES else "en")
         return replace(split, aliases=dict(zip(("cause", "effect"), CONNECTIVES.get(code, ()), strict=False)))
 
     def open_table(self, split: Split, path: Path) -> SplitTable:
@@ -83,9 +86,8 @@ class MultipleChoice(TaskKind):
         return table.records(parse)
 
     def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
-        return [f"the right choice of {labels.name} is always in one place"] * (
-            len(labels.distinct) == 1 < examples - 1
-        )
+        if len(labels.distinct) == 1 and examples > 2:
+            yield f"the right choice of {labels.name} is always in one place"
 
     def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         return {"text": projector.rewriter.fields(example.fields, trees, same_draw=True), "label": example.label}
@@ -109,7 +111,8 @@ class MultipleChoice(TaskKind):
         return {"prediction": [int(own.argmax()) for own in scores], "logits": scores}
 
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
-        return {"accuracy": np.full_like(gold := self.gold(split), np.bincount(gold).argmax())}
+        gold = self.gold(split)
+        return {"accuracy": np.full_like(gold, np.bincount(gold).argmax())}
 
     def display(self, value: int, labels: Sequence[str]) -> str:
         return f"choice {value + 1}"
@@ -128,14 +131,17 @@ def _entry_bounds(split: ShiftedSplit) -> np.ndarray:
 def _as_prompt(cells: list[Any], table: SplitTable) -> list[str]:
     """Return a row's context and its choices. COPA and PIQA are worded as in lm-evaluation-harness."""
     if table.text == COPA:
-        premise, question, choices = as_text(cells[0]), as_text(cells[1]), _choices(cells[2:])
+        premise = as_text(cells[0])
+        question = as_text(cells[1])
+        choices = _choices(cells[2:])
         if not (connectives := table.split.aliases):
             raise InputError(f"COPA's prompts are known for {', '.join(CONNECTIVES)}; set `language` to one, or `text`")
         if question not in connectives:
             raise unknown_name("question", question, connectives)
         clause = regex.sub(r"\p{P}$", "", premise)
         return [f"{clause} {connectives[question]}", *(choice[:1].lower() + choice[1:] for choice in choices)]
-    context, is_piqa = as_text(cells[0]), table.text == PIQA and not table.split.text
+    context = as_text(cells[0])
+    is_piqa = table.text == PIQA and not table.split.text
     return [f"Question: {context}\nAnswer:" if is_piqa else context, *_choices(cells[1:])]
 
 
@@ -151,7 +157,8 @@ def _choices(cells: list[Any]) -> list[str]:
 def _position(label: object, choices: list[str]) -> int:
     """Read a label: a position from 0, a letter from A, or the text of a choice."""
     require_label(label)
-    written, numbers = str(label).strip(), [*map(str, range(len(choices)))]
+    written = str(label).strip()
+    numbers = [*map(str, range(len(choices)))]
     readings = (numbers, [f"{number}.0" for number in numbers], list(string.ascii_uppercase[: len(choices)]), choices)
     positions = {names.index(written) for names in readings if written in names}
     if len(positions) > 1 and not isinstance(label, int):

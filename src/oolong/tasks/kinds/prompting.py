@@ -20,7 +20,8 @@ def text_objective(split: ShiftedSplit, forward: Any, training: bool) -> Any:
     """Build the objective that ranks the classes' words or, for a task without classes, generates text."""
     from oolong.training.objectives.text_generation import RankClassification, TextGeneration
 
-    settings, answers = split.task_format, target_texts(split) if training else []
+    settings = split.task_format
+    answers = target_texts(split) if training else []
     template = settings.prefix, settings.cue, split.demonstrations
     prompts = PromptBuilder(split.tokenizer, forward.decoder_start, forward.max_length, *template)
     in_context = settings.shots is not None
@@ -33,7 +34,8 @@ def choose_demonstrations(train: ShiftedSplit, seed: int) -> list[tuple[list[int
     """Draw the prompt's examples from each class in turn, then shuffle them. Every condition gets the same rows."""
     if not (shots := train.task_format.shots):
         return []
-    rng, answers = np.random.default_rng(derive_seed(seed, "prompt")), target_texts(train)
+    rng = np.random.default_rng(derive_seed(seed, "prompt"))
+    answers = target_texts(train)
     by_class: dict[str | None, list[int]] = {}
     for row in rng.permutation(len(answers)).tolist():
         by_class.setdefault(answers[row] if train.task_format.labels else None, []).append(row)

@@ -81,7 +81,8 @@ class QuestionAnswering(TaskKind):
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.span_extraction import SpanExtraction
 
-        spans, settings = list(split.column("span")) if training else [], split.task_format
+        settings = split.task_format
+        spans = list(split.column("span")) if training else []
         return SpanExtraction(split.tokens, spans, settings.max_answer_length, settings.unanswerable)
 
     def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
@@ -111,7 +112,8 @@ def _original_text(split: ShiftedSplit, spans: Iterable[Sequence[int]]) -> list[
 
 def best_overlap(question: str, passage: str) -> str:
     """The baseline: a few words that are not in the question, from where the question's words are densest."""
-    unspaced, latin = lacks_spaces(passage), is_latin(passage)
+    unspaced = lacks_spaces(passage)
+    latin = is_latin(passage)
     words = split_characters(split_words(passage)) if unspaced else split_words(passage)
     asked = set(answer_words(question, unspaced, latin))
     counts = Counter(" ".join(answer_words(word, unspaced, latin)) for word in words)

@@ -64,12 +64,14 @@ def _mixes_decimal_marks(table: Table, read: Callable[[Row], Any]) -> bool:
     A point alone is decimal, except between semicolons.
     """
     first: dict[str, Row] = {}
-    settled, doubtful = set(), False
+    settled = set()
+    doubtful = False
     for row in table.rows():
         cell = read(row)
         for mark in (mark for mark in ",." if isinstance(cell, str) and mark in cell):
             first.setdefault(mark, row)
-            settled |= set() if has_ambiguous_separator(cell) else {mark}
+            if not has_ambiguous_separator(cell):
+                settled.add(mark)
             doubtful |= has_ambiguous_separator(cell) or cell.count(",") + cell.count(".") > 1
     mark = "," if "," in first else "." if table.details.get("delimiter") == ";" else ""
     if mark in first and doubtful and (len(first) > 1 or mark not in settled):

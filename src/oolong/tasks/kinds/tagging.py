@@ -65,10 +65,12 @@ class Tagging(TaskKind):
             yield bad_row(split, record.place, _not_a_tag(min(found))) if found else record
 
     def layout_notes(self, split: Split) -> Iterable[str]:
-        if format_of(path := split.paths[0]) == "conllu":
+        path = split.paths[0]
+        if format_of(path) == "conllu":
             return ()
         if words := _word_table(split, path):
-            table, name = words[0], words[0].table.columns[words[0].table.find(words[1])]
+            table, column = words
+            name = table.table.columns[table.table.find(column)]
             guess = [f"has a word in each row, and its column '{name}' is taken as `sentence`"]
             return [*table.notes(), *(guess if split.sentence is None else [])]
         return () if _is_conll(split, path) else super().layout_notes(split)
@@ -87,7 +89,8 @@ class Tagging(TaskKind):
         return "have a tag that the training set lacks, so no model gets it right"
 
     def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterator[str]:
-        counts, is_train = labels.counts, labels.name == "train"
+        counts = labels.counts
+        is_train = labels.name == "train"
         if counts.total() == examples > 2:
             raise InputError(
                 f"{labels.path}: every sentence has one word; if each row is a word, set `sentence` to the column "
@@ -106,10 +109,10 @@ class Tagging(TaskKind):
         if is_train and all(tag.isdecimal() for tag in counts):
             yield "the tags are numbers, so they are scored word by word; for entity F1, use names such as B-PER"
         spellings = defaultdict(list)
-        for tag in counts if is_train else ():
+        for tag in counts:
             spellings[tag.casefold()].append(tag)
-        for names in [names for names in spellings.values() if len(names) > 1][:1]:
-            yield f"'{names[0]}' and '{names[1]}' are two tags; if they mean the same, spell them alike"
+        if is_train and (alike := next((names for names in spellings.values() if len(names) > 1), None)):
+            yield f"'{alike[0]}' and '{alike[1]}' are two tags; if they mean the same, spell them alike"
 
     def default_metric(self, labels: Sequence[str], train: Split, whole_spans: bool) -> str:
         return ("entity_f1" if whole_spans else "word_f1") if are_entities(labels) else "accuracy"

@@ -12,8 +12,10 @@ from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatisti
 def _from_class_counts(formula: Callable[..., np.ndarray], prediction: EvalPrediction) -> SufficientStatistics:
     """`formula` gets three (resamples, classes) arrays: how often each class is gold, predicted, and both."""
     gold, predicted = np.asarray(prediction.gold), np.asarray(prediction.predicted)
-    rows, shape = np.arange(len(gold)), (len(gold), max(gold.max(), predicted.max(), 1) + 1)
-    entries = ((np.ones(len(gold)), gold), (np.ones(len(gold)), predicted), (1.0 * (gold == predicted), gold))
+    rows = np.arange(len(gold))
+    shape = (len(gold), max(gold.max(), predicted.max(), 1) + 1)
+    correct = (gold == predicted).astype(float)
+    entries = ((np.ones(len(gold)), gold), (np.ones(len(gold)), predicted), (correct, gold))
     counts = sparse.hstack([sparse.csr_array((values, (rows, classes)), shape) for values, classes in entries])
     return SufficientStatistics(counts, lambda sums: formula(*np.split(sums, 3, axis=1)))
 

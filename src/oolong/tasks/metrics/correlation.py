@@ -13,7 +13,7 @@ def _pearson(prediction: EvalPrediction) -> SufficientStatistics:
     def combine(sums: np.ndarray) -> np.ndarray:
         x, y, xx, yy, xy = (sums[:, 1:] / sums[:, :1]).T
         variances = np.array([xx - x * x, yy - y * y])
-        return safe_divide(xy - x * y, np.sqrt((variances * (variances > 1e-9)).prod(0)))
+        return safe_divide(xy - x * y, np.sqrt(np.where(variances > 1e-9, variances, 0).prod(0)))
 
     return SufficientStatistics(np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y]), combine)
 

@@ -31,7 +31,8 @@ def _rouge(name: str, prediction: EvalPrediction) -> SufficientStatistics:
     require_scorers()
     from rouge_score.rouge_scorer import RougeScorer
 
-    scorer, pairs = RougeScorer([name], tokenizer=_AnyScript()), zip(prediction.gold, prediction.predicted, strict=True)
+    scorer = RougeScorer([name], tokenizer=_AnyScript())
+    pairs = zip(prediction.gold, prediction.predicted, strict=True)
     return mean_over_examples([scorer.score_multi(list(references), text)[name].fmeasure for references, text in pairs])
 
 

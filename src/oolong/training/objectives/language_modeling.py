@@ -38,7 +38,8 @@ class MaskedLM(TokenPrediction):
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, rate: float = 0.15) -> None:
         super().__init__(tokens)
-        self.rate, self.mask_id = rate, tokenizer.mask_token_id
+        self.rate = rate
+        self.mask_id = tokenizer.mask_token_id
         ids = np.unique(list(tokenizer.get_vocab().values()))
         self.special = np.zeros(ids[-1] + 1, bool)
         self.special[tokenizer.all_special_ids] = True
@@ -51,7 +52,8 @@ class MaskedLM(TokenPrediction):
             ids, segments = self.tokens[row]
             positions = np.flatnonzero((rng.random(len(ids)) < self.rate) & ~self.special[ids])
             if len(positions):  # a line with no target adds nothing to the loss
-                targets, choice = ids[positions], rng.random(len(positions))
+                targets = ids[positions]
+                choice = rng.random(len(positions))
                 random_ids = rng.choice(self.replacements, len(positions))
                 ids[positions] = np.select([choice < 0.8, choice < 0.9], [self.mask_id, random_ids], targets)
                 items.append(Instance(Encoded(ids, segments), targets, positions))
@@ -82,8 +84,11 @@ class SpanCorruption(TokenPrediction):
 
     def __init__(self, tokens: Tokens, tokenizer: Tokenizer, decoder_start: int, rate: float = 0.15) -> None:
         super().__init__(tokens)
-        self.rate, self.decoder_start, special = rate, decoder_start, special_token_ids(tokenizer)
-        self.end, self.boundary_ids = special["eos"], [special[role] for role in ("bos", "eos") if role in special]
+        self.rate = rate
+        self.decoder_start = decoder_start
+        special = special_token_ids(tokenizer)
+        self.end = special["eos"]
+        self.boundary_ids = [special[role] for role in ("bos", "eos") if role in special]
         vocabulary = tokenizer.get_vocab()
         extra = [vocabulary[name] for i in range(SENTINELS) if (name := f"<extra_id_{i}>") in vocabulary]
         # If the tokenizer has no sentinels, its last ordinary tokens are used instead.
@@ -93,7 +98,8 @@ class SpanCorruption(TokenPrediction):
         items = []
         for row in rows:
             ids = self.tokens[row].ids
-            if len(ids := ids[~np.isin(ids, self.boundary_ids)]) < 2:
+            ids = ids[~np.isin(ids, self.boundary_ids)]
+            if len(ids) < 2:
                 continue
             masked = int(np.clip(round(len(ids) * self.rate), 1, len(ids) - 1))
             spans = int(np.clip(round(masked / MEAN_SPAN), 1, min(len(ids) - masked, len(self.sentinels))))

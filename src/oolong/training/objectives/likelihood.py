@@ -36,8 +36,11 @@ class TextLikelihood(TokenPrediction):
         self, tokens: Tokens, tokenizer: Tokenizer, forward: ForwardPass, window: int, trained: Rows = ()
     ) -> None:
         super().__init__(tokens)
-        self.tokenizer, self.window, self.trained = tokenizer, window, trained
-        self.family, self.decoder_start = family_of(forward.model.config), forward.decoder_start
+        self.tokenizer = tokenizer
+        self.window = window
+        self.trained = trained
+        self.family = family_of(forward.model.config)
+        self.decoder_start = forward.decoder_start
         special = special_token_ids(tokenizer)
         self.start, self.end = special.get("bos", special["eos"]), special["eos"]
         self.ties = 0
@@ -48,7 +51,8 @@ class TextLikelihood(TokenPrediction):
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         if self.family != "encoder":
             return [item for row in rows for item in self._instances(self.trained[row])]
-        items, width = [], self.window - 2
+        items = []
+        width = self.window - 2
         for ids, is_scored in (self.tokens[self.trained[row]] for row in rows):
             for start in range(0, len(ids), width):
                 if len(scored := np.flatnonzero(is_scored[start : start + width])):
@@ -82,7 +86,8 @@ class TextLikelihood(TokenPrediction):
 
     def _instances(self, entry: int) -> Iterator[Instance]:
         ids, is_scored = self.tokens[entry]
-        first, window = int((is_scored == 0).sum()), self.window
+        first = int((is_scored == 0).sum())
+        window = self.window
         if self.family == "encoder":
             for position in range(first, len(ids)):  # the window is centred on the token
                 start = max(min(position - (window - 2) // 2, len(ids) - window + 2), 0)
@@ -96,7 +101,8 @@ class TextLikelihood(TokenPrediction):
             inputs_ids = np.r_[self.start, ids]  # position i predicts ids[i]
             while first < len(ids):  # after the first window, each token has at least half a window before it
                 stop = min(max(window, first + window // 2), len(ids))
-                part = inputs_ids[(start := max(stop - window, 0)) : stop]
+                start = max(stop - window, 0)
+                part = inputs_ids[start:stop]
                 yield Instance(Encoded(part, 0 * part), ids[first:stop], np.arange(first, stop) - start)
                 first = stop
 
@@ -129,9 +135,8 @@ class ChoiceClassification:
     def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         choices = [Encoded(*part) for item in items for part in np.split(np.stack(item.inputs), item.positions[:-1], 1)]
         logits = forward.sequence_logits(choices).float()[:, 0].split([len(item.positions) for item in items])
-        return -torch.stack(
-            [own.log_softmax(0)[int(item.targets[0])] for own, item in zip(logits, items, strict=True)]
-        ).sum()
+        right = [own.log_softmax(0)[int(item.targets[0])] for own, item in zip(logits, items, strict=True)]
+        return -torch.stack(right).sum()
 
     def predict(self, runner: MicroBatchRunner) -> np.ndarray:
         """Return each entry's logit."""

@@ -28,8 +28,12 @@ class TextGeneration(TokenPrediction):
         in_context: bool = False,
     ) -> None:
         super().__init__(texts)
-        self.prompter, self.answers = prompter, encode_mid_text(prompter.tokenizer, answers)
-        self.answer_limit, self.beams, self.in_context, self._unfinished = max_answer_length, beams, in_context, 0
+        self.prompter = prompter
+        self.answers = encode_mid_text(prompter.tokenizer, answers)
+        self.answer_limit = max_answer_length
+        self.beams = beams
+        self.in_context = in_context
+        self._unfinished = 0
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         return [self._instance(row, [*self.answers[row][: self.answer_limit], self.prompter.end]) for row in rows]
@@ -44,16 +48,15 @@ class TextGeneration(TokenPrediction):
 
     def predict(self, runner: MicroBatchRunner) -> Sequence[str] | np.ndarray:
         """Generate each answer. In context, a newline ends it too, since the model was not trained to stop."""
-        in_context, prompter = self.in_context, self.prompter
-        stops = [prompter.end, *(prompter.newline_ids() if in_context else [])]
+        stops = [self.prompter.end, *(self.prompter.newline_ids() if self.in_context else [])]
         prompts = (np.array(self._prompt(row)[0]) for row in range(len(self)))
 
         def generate(batch: list[Instance]) -> list[str]:
             inputs = [item.inputs for item in batch]
             generated = runner.forward.generate(inputs, self.answer_limit, stops, self.beams, check=check_finite)
             self._unfinished += sum(ids[-1] not in stops for ids in generated)
-            texts = map(prompter.decode, generated)
-            return [(text.partition("\n")[0] if in_context else text).strip() for text in texts]
+            texts = map(self.prompter.decode, generated)
+            return [(text.partition("\n")[0] if self.in_context else text).strip() for text in texts]
 
         items = [Instance(Encoded(ids, 0 * ids), ids[:0]) for ids in prompts]
         return runner.map(items, generate, stepwise=True)

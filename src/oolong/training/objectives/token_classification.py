@@ -44,7 +44,8 @@ class TokenClassification:
 
         Each word goes to the window that has the most context around it.
         """
-        anchors, windows = np.asarray(self.anchors[row]), self.windows.of_example(row)
+        anchors = np.asarray(self.anchors[row])
+        windows = self.windows.of_example(row)
         places, margins = [], []
         for window in windows:
             positions, spans = self.windows.text_positions(window)
@@ -53,8 +54,8 @@ class TokenClassification:
             places.append(positions[first.clip(max=len(positions) - 1)] if len(positions) else 0 * first)
             # Count the tokens on each side of the word. The true start and end of the sentence count as far away,
             # and a word beyond the window's end gets a negative count.
-            before = first + (window == windows[0]) * len(positions)
-            after = len(positions) - first + (window == windows[-1]) * (len(positions) + 1) - 0.5
+            before = first + (len(positions) if window == windows[0] else 0)
+            after = len(positions) - first + (len(positions) + 1 if window == windows[-1] else 0) - 0.5
             margins.append(np.minimum(before, after))
         chosen = np.where(anchors >= 0, np.argmax(margins, 0), -1)  # each word's window
         words_of = [np.flatnonzero(chosen == i) for i in range(len(windows))]
