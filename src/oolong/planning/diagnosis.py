@@ -110,6 +110,6 @@ def _difference(data: Dataset, source: str, target: str) -> str | None:
                 return f"the lengths of their texts are unrelated in examples {block[0][0]:,} to {block[-1][0]:,}"
         return None
 
-    positions = [list(data.sizes).index(name) for name in (source, target)]
+    positions = [data.position(source), data.position(target)]
     reason: str | None = disk_cached(["parallel sets", data.fingerprint, positions], compare)
     return reason

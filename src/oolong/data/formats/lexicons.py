@@ -2,7 +2,6 @@
 
 import unicodedata
 from pathlib import Path
-from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.formats.header import Layout
@@ -26,7 +25,3 @@ def read_dictionary(path: Path, layout: Layout) -> list[tuple[str, str]]:
             raise InputError(f"{table.place(row)}: expected a word and its translation, separated by a tab or a space")
         pairs.append((words[0], words[1]))
     return pairs
-
-
-def lexicon_notes(options: Any) -> list[str]:  # TEMPORARY
-    return []

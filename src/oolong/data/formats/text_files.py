@@ -122,24 +122,3 @@ def read_lines(
             raise InputError(f"{path}, line {number}: {cause}; {remedy}") from None
         except UnicodeError as error:  # such as UTF-16 with no byte-order mark
             raise InputError(f"{path}: not valid {encoding} ({error}); {remedy}") from None
-
-
-# TEMPORARY: until their callers are gone.
-def encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
-    return {} if encoding is None or encoding == "utf-8" else {"encoding": encoding}
-
-
-def encoding_note(path: Path, encoding: str | None = None) -> str | None:
-    return None
-
-
-def encoding_notes(paths: Any, encoding: str | None) -> list[str]:
-    return []
-
-
-def log_encodings(paths: Any, encoding: str | None) -> None:
-    pass
-
-
-def log_notes(notes: Any) -> None:
-    pass

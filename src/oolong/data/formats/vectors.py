@@ -125,12 +125,3 @@ def _read_glove_binary(path: Path, encoding: str) -> Entries:
         raise InputError(f"{path}: its size doesn't fit the {len(words):,} words of vocab.txt; use files from one run")
     table = np.frombuffer(content, "<f8").reshape(2, len(words), -1)  # [word or context, words, width + 1]
     return zip(words, table.sum(0)[:, :-1].astype(np.float32), strict=True)
-
-
-# TEMPORARY: until their callers are gone.
-def vectors_encoding_key(path: Path, encoding: str | None = None) -> dict[str, str]:
-    return {} if encoding is None or encoding == "utf-8" else {"encoding": encoding}
-
-
-def vectors_encoding_notes(path: Path, encoding: str | None = None) -> list[str]:
-    return []
