@@ -1,7 +1,7 @@
 """Tables whose header is easy to misread: those of R's `write.table`, and those that resemble their rows."""
 
 import pytest
-from samples import find, rows_of
+from samples import delimited, find, rows_of
 
 import oolong
 
@@ -46,6 +46,13 @@ def test_unquoted_commas_are_not_row_names(tmp_path, content):
     (tmp_path / "a.csv").write_text(content)
     with pytest.raises(oolong.InputError, match="3 fields"):
         rows_of(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_ids_before_texts_that_each_hold_one_delimiter_are_not_row_names(tmp_path, delimiter):
+    rows = [(f"yes{delimiter} good", "x"), (f"no{delimiter} bad", "y")]
+    (tmp_path / "a.csv").write_text(delimited([("id", "text", "label"), (1, *rows[0]), (2, *rows[1])], delimiter))
+    assert rows_of(tmp_path / "a.csv") == rows
 
 
 def test_a_command_notes_a_first_row_that_it_takes_for_data(tmp_path, capsys):

@@ -88,6 +88,9 @@ def _find_r_table(sample: list[str], layout: Layout, wanted: Sequence[str]) -> t
         if len(rows) < 2 or has_names(rows[1][1], wanted):  # then the first line is a title
             continue
         names = [name.strip() for name in rows[0][1]]
+        as_csv = _parse_until_error(sample, delimiter, quoting=True)
+        if not quoted and len(as_csv) > 1 and all(len(cells) == len(names) for _, cells in as_csv):
+            continue  # the extra delimiter of each row is inside quotes
         below = [cells for _, cells in rows[1:]]
         firsts = [cells[0] for cells in below]
         if quoted and len(names) > 1 and all(sample[line - 1].startswith('"') for line, _ in rows):
