@@ -82,10 +82,11 @@ CONTINUED = {
     "train": "all",
 }
 # The settings of fine-tuning.
-RATES = [2e-5, 4e-5]
+RATES = "2e-05 and 4e-05"
 SEEDS = 3
 BATCH_SIZE = 32
 MAX_LENGTH = 128
+PRUNED = "each rate ran for part of the steps, and only the best continued"
 
 
 def name_in_paper(shifts: Shifts) -> str | None:
@@ -125,10 +126,9 @@ def differences(results: Results, rows: list[Row]) -> list[list[str]]:
     """Return a row for each setting in which these runs differ from the paper: its name, its values here and there."""
     pairs = {(row["title"], row["task"]) for row in rows}
     rates = sorted({run["learning_rate"] or 0 for run in results.runs if (run["title"], run["task"]) in pairs})
-    pruned = "each rate ran for part of the steps, and only the best continued"
-    here, there = (" and ".join(f"{rate:g}" if rate else pruned for rate in values) for values in (rates, RATES))
     settings = [setting for row in rows for setting in _settings(results, row)]
-    settings += [("learning rates", here, there), ("seeds", str(len({row["seed"] for row in rows})), str(SEEDS))]
+    settings.append(("learning rates", " and ".join(f"{rate:g}" if rate else PRUNED for rate in rates), RATES))
+    settings.append(("seeds", str(len({row["seed"] for row in rows})), str(SEEDS)))
     differing = group_by(((name, here, there) for name, here, there in settings if here != there), lambda row: row[0])
     return [["; ".join(dict.fromkeys(column)) for column in zip(*alike, strict=True)] for alike in differing.values()]
 

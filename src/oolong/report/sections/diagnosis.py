@@ -108,8 +108,9 @@ def _link_statistics(results: Results, diagnosis: Diagnosis) -> list[Entry]:
 def _examples(results: Results, task: str, diagnoses: list[Diagnosis]) -> Iterator[Table]:
     rows: list[list[Entry]] = []
     for each in diagnoses:
-        record = _reordering(results, each)
-        for example in record["examples"] if record else []:
+        if not (record := _reordering(results, each)):
+            continue
+        for example in record["examples"]:
             for version, cell in zip(VERSIONS, each.versions, strict=True):
                 texts = results.texts(cell.rows[0], only=[example]) or []
                 rows += [[each.language, version, format_fields(fields)] for fields in texts]
