@@ -67,7 +67,7 @@ def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repair_stud
     assert not oolong.run(repair_study | {"repairs": "frequency"}, tmp_path / "store").failures
     (problem,) = seen
     expected = problem.tokenizer([tree.text for tree, _ in train], add_special_tokens=False)["input_ids"]
-    assert [ids.tolist() for ids in problem.target] == expected
+    assert [ids.tolist() for ids in problem.target.passages()] == expected
     assert problem.model.embeddings.equal(tiny.load(repair_study["models"][0]).embeddings)
     with pytest.raises(oolong.InputError, match="evaluation file"):
         oolong.plan(

@@ -86,6 +86,6 @@ class VocabularyMap:
         return cls(sparse.csr_array(tuple(parts), tuple(header["shape"])), confidence, header["matched"], header["fit"])
 
 
-def accuracy(correct: np.ndarray, counts: np.ndarray) -> dict[str, float]:
+def accuracy(correct: np.ndarray, counts: np.ndarray) -> dict[str, float | None]:
     """Return the share of token occurrences, and of the types that occur, whose entry in `correct` is true."""
     return {"by_token": float(counts[correct].sum() / counts.sum()), "by_type": float(correct[counts > 0].mean())}

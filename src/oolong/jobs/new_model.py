@@ -9,6 +9,7 @@ from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.pretraining.recipe import Recipe
+from oolong.store.records import Record
 from oolong.training.hardware import Hardware
 
 
@@ -34,7 +35,7 @@ class NewModelJob(ModelJob):
         parameters = 12 * recipe.layers * recipe.width**2 + recipe.vocabulary_size * recipe.width
         return Cost(text_cost("tokenize", self.text.data.words).seconds + 1, 4 * parameters)
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> Record:
         from oolong.pretraining.transformer import save_untrained
 
         texts = (text for (text,) in self.text.column(context.store, "train", "text"))

@@ -15,6 +15,7 @@ from oolong.jobs.cost import LOADING_SECONDS, PACKED_EFFICIENCY, WORDS_PER_SECON
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.models.source import ModelSource
+from oolong.store.records import RepairRecord
 from oolong.training.hardware import Hardware
 
 MAX_SHARED_WORDS = 0.05  # as a share of the target text or of the source text, whichever is shorter
@@ -25,6 +26,7 @@ class RepairTexts(NamedTuple):
     target: list[str]  # up to the word budget
     whole_target: list[str]  # the map's accuracy is measured on all of it, so that different budgets compare
     source: list[str]
+    shared: int  # how many source passages were left out, since the target has them
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +63,7 @@ class RepairJob(Job):
         reading = (words + (self.source.words if self.source else 0)) / WORDS_PER_SECOND["tokenize"]
         return Cost(LOADING_SECONDS + reading + search, 100 * self.model.info.vocabulary)
 
-    def read_texts(self, context: JobContext) -> tuple[RepairTexts, dict[str, Any]]:
-        """Return the texts, and the entries that every repair's record has."""
-        import torch
-
+    def read_texts(self, context: JobContext) -> RepairTexts:
         if self.method.identity() != self.method_identity:
             raise InputError(f"a file that {self.method.name} reads changed after planning; run the study again")
         target = list[str]()
@@ -74,11 +73,23 @@ class RepairJob(Job):
             passages = [text for row, fields in rows if row not in excluded for text in fields]
             target += take_budget(passages, self.words, count_words)
             whole_target += passages
-        source, shared = self._read_source()
-        machine = {"model": self.model.name, "device": context.hardware.device, "threads": torch.get_num_threads()}
-        left_out = {"unread_passages": sum(map(len, self.excluded_rows)), "shared_passages": shared}
-        record = machine | left_out | {"source_words": sum(map(count_words, source))}
-        return RepairTexts(target, whole_target, source), record
+        return RepairTexts(target, whole_target, *self._read_source())
+
+    def record(self, context: JobContext, texts: RepairTexts, read: int, unit: str, fit: float | None) -> RepairRecord:
+        """Return the entries that every repair's record has."""
+        import torch
+
+        return RepairRecord(
+            model=self.model.name,
+            device=context.hardware.device,
+            threads=torch.get_num_threads(),
+            unread_passages=sum(map(len, self.excluded_rows)),
+            shared_passages=texts.shared,
+            source_words=sum(map(count_words, texts.source)),
+            read=read,
+            unit=unit,
+            fit=fit,
+        )
 
     def _read_source(self) -> tuple[list[str], int]:
         """Return the source passages that are not in the target, and how many were left out.

@@ -20,6 +20,7 @@ from oolong.jobs.repair import RepairJob
 from oolong.models.tokenization.tokenizer import TokenizerSource, vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
 from oolong.store.folder import Store
+from oolong.store.records import RepairRecord
 from oolong.training.hardware import Hardware
 
 
@@ -43,11 +44,11 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
         seconds += tokens * 6 * info.body_parameters / flops_per_second(hardware, PACKED_EFFICIENCY)
         return Cost(seconds, size + (4 * info.parameters if tokens else 0))
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> RepairRecord:
         from oolong.align.retraining import retrain
 
         runtime = context.start_training(self)
-        texts, record = self.read_texts(context)
+        texts = self.read_texts(context)
         model = self.model.load()
         seed = self.seed or 0
         tokenizer = self.new_tokenizer.load() if self.new_tokenizer else model.tokenizer
@@ -57,7 +58,8 @@ class RepairEmbeddingsJob(RepairJob, ModelJob):
         mapping = self._find_map(problem, context.store.work(self.key) / "map.safetensors")
         mapping.save(out / "map.safetensors")
         repaired = self._apply(mapping, seed)
-        record |= {"read": len(target.ids), "unit": "tokens", "fit": mapping.fit, "rows": mapping.row_counts()}
+        record = self.record(context, texts, len(target.ids), "tokens", mapping.fit)
+        record["rows"] = mapping.row_counts()
         models = {"original": model, "mapped": repaired}
         record["mean_norm"] = {name: float(each.embeddings.norm(dim=1).mean()) for name, each in models.items()}
         if not self.new_tokenizer:  # the true map takes each token to itself

@@ -3,7 +3,6 @@
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,21 +13,22 @@ from oolong.jobs.repair import RepairJob
 from oolong.shifts.condition import with_seeds
 from oolong.shifts.spacing import basic_tokenize
 from oolong.shifts.word_swap import WordSwap
+from oolong.store.records import RepairRecord
 
 
 class RepairWordsJob(RepairJob):
     """Writes a map from each swapped word back to the original word. The tokenise job applies it to the text."""
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> RepairRecord:
         from oolong.align.words import align_words
 
         context.start_training(self)
-        texts, record = self.read_texts(context)
+        texts = self.read_texts(context)
         shifting = self.targets[0].shift_context(context.store)
         shifts = with_seeds(self.targets[0].shifts, shifting.seed)
         swap, seed = next((shift, seed) for shift, seed in shifts if isinstance(shift, WordSwap))
         word_map = true_map = {new: old for old, new in swap.word_map(shifting.with_seed(seed)).items()}
-        record |= {"read": sum(len(passage.split()) for passage in texts.target), "unit": "words", "fit": None}
+        record = self.record(context, texts, sum(len(passage.split()) for passage in texts.target), "words", None)
         if self.method.blind:
             tokenize = partial(basic_tokenize, lowercase=swap.lowercase)
             word_map, mapping = align_words(
@@ -40,4 +40,5 @@ class RepairWordsJob(RepairJob):
         if swap.unseen == "keep":
             true_map = {word: word for word in counts} | true_map
         correct = np.array([word_map.get(word, word) == true_map.get(word) for word in counts])
-        return record | {"accuracy": accuracy(correct, np.array([*counts.values()]))}
+        record["accuracy"] = accuracy(correct, np.array([*counts.values()]))
+        return record

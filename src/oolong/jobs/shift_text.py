@@ -27,6 +27,7 @@ from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, in_pieces, needs_of
 from oolong.shifts.user_shift import UserShift
 from oolong.store.folder import Store
+from oolong.store.records import ShiftRecord
 from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import Hardware
 
@@ -64,7 +65,7 @@ class ShiftTextJob(TextJob):
         activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
         return text_cost(activity, self.data.words, bytes_per_word=2.5)
 
-    def run(self, context: JobContext, out: Path) -> dict[str, Any]:
+    def run(self, context: JobContext, out: Path) -> ShiftRecord:
         import pyarrow.parquet as pq
 
         self._check_inputs_unchanged()
@@ -75,16 +76,18 @@ class ShiftTextJob(TextJob):
                 for shard in self._shards(context.store, split, projector):
                     summaries[i].append(json.loads(shard.schema.metadata[b"tally"]))
                     writer.write_table(shard)
-        record = {
-            "source": self.data.source.name,
-            "splits": list(self.data.sizes),
-            **_totals([*itertools.chain(*summaries)]),
-            "training": _totals(summaries[0]),  # for runs that are scored on another text
-            "words": sum(summary["words"] for summary in summaries[0]),
-            "sample": pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
-        }
+        totals = _totals([*itertools.chain(*summaries)])
+        record = ShiftRecord(
+            source=self.data.source.name,
+            splits=list(self.data.sizes),
+            changed_examples=totals["changed_examples"],
+            counts=totals["counts"],
+            training=_totals(summaries[0]),  # for runs that are scored on another text
+            words=sum(summary["words"] for summary in summaries[0]),
+            sample=pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
+        )
         if self.has_plugins:
-            record |= self._plugin_digests(context.store, out)
+            self._add_plugin_digests(record, context.store, out)
         return record
 
     @property
@@ -101,23 +104,19 @@ class ShiftTextJob(TextJob):
         projector = self._projector(store)
         return _digest_rows(shard for split in splits for shard in self._shards(store, split, projector))
 
-    def _plugin_digests(self, store: Store, out: Path) -> dict[str, str]:
+    def _add_plugin_digests(self, record: ShiftRecord, store: Store, out: Path) -> None:
         import pyarrow.parquet as pq
 
         files = (pq.ParquetFile(out / f"{i}.parquet") for i in range(len(self.data.sizes)))
-        text = _digest_rows(batch for file in files for batch in file.iter_batches(SHARD_ROWS))
-        if self.text_digest not in (None, text):
-            raise InputError(
-                "a plug-in's output changed after planning; it must depend only on the words and its `rng`"
-            )
+        record["text_digest"] = _digest_rows(batch for file in files for batch in file.iter_batches(SHARD_ROWS))
+        if self.text_digest not in (None, record["text_digest"]):
+            remedy = "it must depend only on the words and its `rng`"
+            raise InputError(f"a plug-in's output changed after planning; {remedy}")
         # With a fixed seed, stores that ran different seeds can tell whether their plug-ins did the same.
         first, *others = self.data.sizes
         fixed = replace(self, seed=0)
-        return {
-            "text_digest": text,
-            "seed_0_digest": fixed.current_digest(store, others),
-            "seed_0_training_digest": fixed.current_digest(store, [first]),
-        }
+        record["seed_0_digest"] = fixed.current_digest(store, others)
+        record["seed_0_training_digest"] = fixed.current_digest(store, [first])
 
     def _projector(self, store: Store) -> LabelProjector:
         task = self.data.task

@@ -85,12 +85,14 @@ class Record(TypedDict, total=False):
 
 class ShiftRecord(Record):
     source: str
+    splits: list[str]
     changed_examples: int
     counts: dict[str, int]  # of what the shifts did, by its description
     training: dict[str, Any]  # `changed_examples` and `counts` for the training set alone
     words: int
     sample: dict[str, list[str]] | None
-    seed_0_digest: NotRequired[str]  # of what a plug-in made of the text
+    text_digest: NotRequired[str]  # of what a plug-in made of the text
+    seed_0_digest: NotRequired[str]  # the same with the seed 0, for the evaluation sets
     seed_0_training_digest: NotRequired[str]
 
 
@@ -113,6 +115,13 @@ class RepairRecord(Record):
     unit: str  # of `read`: "tokens" or "words"
     fit: float | None
     shared_passages: int
+    unread_passages: int
+    source_words: int
+    device: str
+    threads: int
+    rows: NotRequired[dict[str, int]]  # how many embeddings were copied, mixed and drawn
+    mean_norm: NotRequired[dict[str, float]]  # of the embeddings, "original" and "mapped"
+    losses: NotRequired[dict[str, list[float]]]  # by the stage of training
     accuracy: NotRequired[dict[str, float | None]]  # of the map, "by_token" and "by_type"
 
 
