@@ -29,7 +29,7 @@ class PretrainWordModelJob(ModelJob):
 
     recipe: Recipe
     text: Split  # for CoVe, with its translations
-    text_identity: list[object]  # when the study was planned
+    text_identity: dict[str, object]  # when the study was planned
     vectors: ModelProvider | None  # CoVe's input vectors
 
     @property

@@ -64,9 +64,6 @@ class Recipe(Options):
     def is_transformer(self) -> bool:
         return self.kind in ("bert", "gpt")
 
-    def key_fields(self) -> dict[str, Any]:
-        return self.model_dump()
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind == "vectors" and (self.layers or self.batch_size or self.epochs % 1):

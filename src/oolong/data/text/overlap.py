@@ -10,9 +10,6 @@ from oolong.data.text.words import plain_words
 NGRAM_SIZE = 12  # words; shorter n-grams recur by coincidence
 
 
-normalized_words = plain_words  # until planning has switched
-
-
 def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
     """Return a boolean mask of the passages that are mostly covered by word n-grams that also occur in `others`.
 
