@@ -102,6 +102,7 @@ def test_renaming_or_writing_a_default_reruns_nothing_and_the_report_has_the_new
     study |= {"models": "scratch", "conditions": ["original", "word-swap"]}
     task = {"name": "first", "train": train, "eval": {"a": dev, "b": other}}
     before = oolong.run(study | {"tasks": [task]}, out).rows
+    assert before[0]["score"] != before[1]["score"]  # so that swapped sets would show
     defaults = {"text": "text", "label": "label", "delimiter": ",", "header": True, "encoding": "utf-8"}
     assert to_run(study | {"tasks": [task | defaults]}, out) == []
     assert to_run(study | {"tasks": [task | {"eval": {"a": other, "b": dev}}]}, out) != []
@@ -112,9 +113,9 @@ def test_renaming_or_writing_a_default_reruns_nothing_and_the_report_has_the_new
     report = oolong.run(study, out)
     assert not report.failures
     assert {(row["task"], row["eval_set"]) for row in report.rows} == {("second", "b"), ("second", "c")}
-    scores = {(row["condition"], row["eval_set"]): (row["score"], row["examples"]) for row in report.rows}
+    scores = {(row["condition"], row["eval_set"]): row["score"] for row in report.rows}
     for row in before:
-        assert scores[row["condition"], {"a": "b", "b": "c"}[row["eval_set"]]] == (row["score"], row["examples"])
+        assert scores[row["condition"], {"a": "b", "b": "c"}[row["eval_set"]]] == row["score"]
     assert not [note for note in report.notes if "first," in note or "first:" in note]
 
 

@@ -1,7 +1,6 @@
 """One pass over all the rows of a task, so that mistakes in its files surface before any training."""
 
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from unicodedata import is_normalized
@@ -70,7 +69,7 @@ class _Validator:
                 record = written._replace(label=normalize(written.label))
                 sample.add(Example(0, record.fields))
                 tree = [vars(word) for word in record.tree or ()]
-                content.update(json.dumps([record.fields, record.label, tree], default=dict).encode())
+                content.update(ascii((record.fields, record.label, tree)).encode())
                 found += self._merged_spellings(written, record)
                 found += map(Note, _text_problems(record, is_delimited))
                 found += map(Note, self._check_record(record, title == "train"))
