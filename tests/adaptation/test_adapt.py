@@ -19,6 +19,7 @@ from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokens import Encoded
 from oolong.parallel.corpus import BilingualCorpus
 from oolong.training.hardware import Hardware
+from oolong.training.trainer import Trainer
 
 CPU = Hardware("cpu", "fp32")
 FOREIGN = [line.replace("the", "đé").replace("o", "ou") for line in grammar.text(500, seed=5)]
@@ -91,6 +92,28 @@ def test_the_inputs_decide_the_methods_and_a_budget_may_be_minutes(zoo, text, tm
     assert {"wechsel", "vecmap", "decipher"} < set(record["methods"])
     assert [*map(len, record["training"]["losses"].values())] == [2, 6]  # 8 steps fit in 0.6 seconds
     assert tiny.load(tmp_path / "out").tokenizer.get_vocab() == tiny.load(borrowed).tokenizer.get_vocab()
+
+
+def test_pretraining_that_is_killed_resumes_to_the_same_weights(zoo, text, tmp_path, monkeypatch):
+    def weights(out):
+        adapted = oolong.adapt(zoo.subword_folder("gpt2"), text, tmp_path / out, methods="fvt", steps=4)
+        assert adapted.record["training"]["kept"]
+        return (adapted.path / "model.safetensors").read_bytes()
+
+    def failing(self, rows):
+        taken.append(self.step)
+        if taken == [0, 0, 1]:  # one step of the first stage, and the second step of the next
+            raise KeyboardInterrupt
+        update(self, rows)
+
+    whole = weights("whole")
+    update = Trainer.update
+    taken = []
+    monkeypatch.setattr("oolong.api.alignment.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Trainer, "update", failing)
+    with pytest.raises(KeyboardInterrupt):
+        weights("resumed")
+    assert weights("resumed") == whole and taken == [0, 0, 1, 1, 2]
 
 
 def test_held_out_text_is_disjoint_and_nothing_is_overwritten(zoo, text, tmp_path):

@@ -1,11 +1,14 @@
 """Studies with `languages`, and models with `adapt: true`."""
 
+from unittest import mock
+
 import pandas
 import pytest
 import tiny
 import torch
 
 import oolong
+from oolong.training import tracking
 
 
 @pytest.fixture
@@ -41,6 +44,17 @@ def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(la
     torch.testing.assert_close(probabilities, logits["kat"].softmax(1).float(), atol=1e-3, rtol=0)
     with pytest.raises(oolong.InputError, match="unknown language"):
         oolong.predict(out, "a", where={"seed": 1}, language="kta")
+
+
+def test_the_losses_of_adapting_go_to_the_trackers(language_study, out, monkeypatch):
+    trackers = {}
+    monkeypatch.setattr(tracking, "_start", lambda _name, _project, title, _: trackers.setdefault(title, mock.Mock()))
+    language_study["languages"]["kat"]["steps"] = 2
+    assert not oolong.run(language_study | {"trackers": ["tensorboard"]}, out).failures
+    (record,) = tiny.records(out, "adapt")
+    (tracker,) = (tracker for title, tracker in trackers.items() if title.endswith(record["key"][:8]))
+    losses = [call.args[0]["loss"] for call in tracker.log.call_args_list]
+    assert len(losses) == 2 and losses == record["adapted"]["training"]["losses"]["distillation"]
 
 
 def test_a_tagger_gives_a_translation_the_tags_of_its_original(language_study, out, tmp_path):

@@ -54,7 +54,8 @@ def _instance(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> In
 def _causal(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
     """Return the instances that score a window, and the number of bytes that they predict."""
     ids = np.array(boundary_ids[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
-    return [_instance(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else [], len(window.encode())
+    items = [_instance(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else []
+    return items, len(window.encode())
 
 
 def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:

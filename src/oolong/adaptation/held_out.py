@@ -17,7 +17,8 @@ from oolong.parallel.translations import Pair
 SHARE = 0.05
 PAIRS_RANGE = (30, 500)
 MAX_WORDS = 2500  # in each of the two parts of plain text
-MIN_WORDS, MIN_LINES = 1000, 10  # of all the plain text
+MIN_WORDS = 1000  # of all the plain text
+MIN_LINES = 10
 BLOCKS = 200  # text is held out in contiguous blocks, so that few documents are split between parts
 
 

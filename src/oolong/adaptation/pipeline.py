@@ -60,7 +60,8 @@ class Pipeline:
         parts = {"train": corpus.texts, "selection": held_out.selection, "test": held_out.test}
         record.words = {name: sum(map(count_words, texts)) for name, texts in parts.items()}
 
-        given = next(filter(None, (source.tokenizer(model) for source in self.sources)), None)
+        offered = (source.tokenizer(model) for source in self.sources)
+        given = next(filter(None, offered), None)
         tokenizer = new_tokenizer(model, corpus, given, request.vocabulary_size)
         record.vocabulary = vocabulary_size(tokenizer)
         if held_out.texts:
@@ -104,9 +105,11 @@ class Pipeline:
         self, problem: Problem, best: Candidate, check: Check, record: Record
     ) -> tuple[Candidate, dict[str, float]]:
         """Return the model to save, and its scores."""
+        if self.request.steps == 0:
+            return best, record.methods[best.name]
         trainings = {name: train for source in self.sources for name, train in source.trainings().items()}
         best_scores = record.methods[best.name]
-        for train in trainings.values() if self.request.steps != 0 else ():
+        for train in trainings.values():
             try:
                 trained = train(problem, best)
             except Diverged as error:

@@ -33,7 +33,8 @@ def retrain(
             model.train_embeddings_only(runner.model, OUTER_LAYERS if stage == "outer" else 0)
         rate = stages.embedding_rate if stage == "embeddings" else stages.learning_rate
         config = TrainConfig(steps, stages.batch_size, rate, WARMUP, derive_seed(seed, "relearn", stage))
-        trainer, _ = train_lm(runner, objective, config, runtime, stage, None, [] if stage == "all" else special_rows)
+        frozen_rows = [] if stage == "all" else special_rows
+        trainer, _ = train_lm(runner, objective, config, runtime, stage, frozen_rows=frozen_rows)
         trainer.save()  # resuming a later stage replays the checkpoints of the earlier ones
         losses[stage] = trainer.losses
     return model.with_weights_of(runner.model), losses

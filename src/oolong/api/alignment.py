@@ -201,7 +201,7 @@ def adapt(
         parallel=tuple(path_list(parallel)),
         dictionaries=() if is_for_wechsel else tuple(path_list(options.pop("dictionary", None) or ())),
         texts=tuple(path_list(text)),
-        encoding=encoding and codec_name(encoding),
+        encoding=codec_name(encoding) if encoding else None,
     )
     identity = files.identity()  # which also checks that the files exist, before torch loads
 

@@ -45,7 +45,7 @@ class AdaptJob(ModelJob):
         tokenizer = TokenizerSource(locate("model", out)).load()
         if tokenizer.pad_token_id != model.tokenizer.load().pad_token_id:  # some models count positions from it
             raise InputError(f"{model.name}: its padding id would change with the vocabulary; choose another model")
-        notes = [record.warning and f"{record.warning}.", record.retrieval_summary(), *record.notes]
+        notes = [f"{record.warning}." if record.warning else "", record.retrieval_summary(), *record.notes]
         return {"model": model.name, "adapted": asdict(record), "notes": [note for note in notes if note]}
 
 
@@ -59,6 +59,6 @@ class AdaptedSets:
     def key_fields(self, is_kept: bool) -> dict[str, Any]:
         """Only a kept model stores the languages' names."""
         return {
-            "sets": [name and self.jobs[name].key for name in self.sets],
+            "sets": [self.jobs[name].key if name else None for name in self.sets],
             "kept": list(self.jobs) if is_kept else [],
         }

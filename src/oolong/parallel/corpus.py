@@ -20,12 +20,16 @@ from oolong.data.text.selection import take_budget
 from oolong.parallel.files import LanguageFiles
 from oolong.parallel.translations import NumberedPair, Pair, group_files, read_pairs
 
-MAX_PAIRS, MAX_WORDS = 100_000, 1_200_000  # of the sample; words are counted in the model's language
+MAX_PAIRS = 100_000  # of the sample
+MAX_WORDS = 1_200_000  # of the sample, in the model's language
 MAX_CHARACTERS = 1000  # of one text
 MIN_PAIRS = 100
 SAMPLE_ROWS = 500  # from which the order of the columns is judged
-SWAP_MARGIN, SWAP_RATIO, MIN_KNOWN = 0.2, 4, 0.02  # for the shares of each side's words that are known
-BLOCK_ROWS, MIN_CORRELATION = 50, 0.4  # in translations, the two lengths correlate at about 0.9
+SWAP_MARGIN = 0.2  # between the shares of each side's words that are known
+SWAP_RATIO = 4  # between those shares, if the larger is at least MIN_KNOWN
+MIN_KNOWN = 0.02
+BLOCK_ROWS = 50
+MIN_CORRELATION = 0.4  # in translations, the two lengths correlate at about 0.9
 _LONG_WORD = regex.compile(r"\p{L}{4,}")
 _REASONS = {
     "blank": "with a blank side",

@@ -58,24 +58,25 @@ class WordAligner:
         for batch in self.batches:
             present = batch.cells > 0
             self._add(self.counts, batch, present / present.sum((1, 2), keepdim=True).sqrt())
-        uses_order = [False] * (ibm_iterations or IBM_ITERATIONS) + [True] * HMM_ITERATIONS
-        for is_hmm in track(uses_order, "aligning", len(uses_order)):
+        ibm_iterations = ibm_iterations or IBM_ITERATIONS
+        iterations = ibm_iterations + HMM_ITERATIONS
+        for iteration in track(range(iterations), "aligning", iterations):
             self.tables = [self._normalised(self.counts + prior, ids) for ids in (self.old_ids, self.new_ids)]
             self.counts = torch.zeros(len(keys))
             for batch in self.batches:
-                self._add(self.counts, batch, self._links(batch.cells, is_hmm))
+                self._add(self.counts, batch, self._links(batch.cells, uses_order=iteration >= ibm_iterations))
 
     def link_counts(self) -> sparse.csr_array:
         """Return the expected number of links between each new token and each old one."""
-        counts, new_ids, old_ids = (
-            each[self.counts > 1e-3].numpy() for each in (self.counts, self.new_ids, self.old_ids)
-        )
-        return sparse.csr_array((counts, (new_ids, old_ids)), self.shape)
+        kept = self.counts > 1e-3
+        ids = (self.new_ids[kept].numpy(), self.old_ids[kept].numpy())
+        return sparse.csr_array((self.counts[kept].numpy(), ids), self.shape)
 
     def link_matrices(self, first_pairs: int) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the number of each of the first pairs, in any order, with its links: (new tokens, old tokens)."""
         for batch in self.batches:
-            if (wanted := batch.rows < first_pairs).any():
+            wanted = batch.rows < first_pairs
+            if wanted.any():
                 cells = batch.cells[torch.from_numpy(wanted)]
                 for row, links in zip(batch.rows[wanted], self._links(cells, uses_order=True), strict=True):
                     yield int(row), links[: len(self.new[row]), : len(self.old[row])].numpy()
@@ -137,14 +138,15 @@ def _hmm_posteriors(emissions: Tensor) -> Tensor:
     near = torch.exp(-JUMP_DECAY * (jump - 0.5).abs())
     transitions = (1 - FREE_JUMP) * near / near.sum(1, keepdim=True) + FREE_JUMP / width
     # A token may translate nothing and keep its place. So may padding, which then has no effect on the rest.
-    observed = (emissions + NULL_PROBABILITY * (emissions[:, :1] > 0)).transpose(0, 1).contiguous()
+    is_position = emissions[:, :1] > 0
+    observed = torch.where(is_position, emissions + NULL_PROBABILITY, emissions).transpose(0, 1).contiguous()
     forward = torch.empty_like(observed)
     backward = torch.ones_like(observed)
     state = torch.ones_like(observed[0])
     for j in range(steps):
         state = state * observed[j]
-        forward[j] = state = state / state.sum(1, keepdim=True)
-        state = state @ transitions
+        forward[j] = state / state.sum(1, keepdim=True)
+        state = forward[j] @ transitions
     for j in range(steps - 1, 0, -1):
         state = (backward[j] * observed[j]) @ transitions.T
         backward[j - 1] = state / state.sum(1, keepdim=True)

@@ -41,7 +41,8 @@ def order_following(alignment: Alignment, trailing: set[str]) -> list[int]:
             places.append(places[-1])
         else:
             waiting += 1
-    places += (places[-1:] or [0]) * waiting
+    last_place = places[-1] if places else 0
+    places += [last_place] * waiting
     return sorted(range(len(words)), key=places.__getitem__)
 
 

@@ -16,8 +16,10 @@ from oolong.parallel.translations import Pair
 
 MAX_SUBWORDS = 500  # of one text; the time grows with its cube
 IBM_ITERATIONS = 8
-MIN_MATCHED_LINK, MIN_SHARED_LINK = 0.05, 0.2  # a word that takes another's partner needs a stronger link
-MIN_LEXICON_LINKS, MIN_LEXICON_SHARE = 0.5, 0.1  # an entry needs this many links, and this share of its word's uses
+MIN_MATCHED_LINK = 0.05
+MIN_SHARED_LINK = 0.2  # a word that takes another's partner needs a stronger link
+MIN_LEXICON_LINKS = 0.5  # an entry needs this many links,
+MIN_LEXICON_SHARE = 0.1  # and this share of its word's uses
 
 
 class Alignment(NamedTuple):
@@ -56,7 +58,8 @@ def align_words(
         sides = segmenter.split(source, segmented), segmenter.split(target, segmented)
         if all(0 < len(side.ids) <= MAX_SUBWORDS for side in sides):
             usable.append(sides)
-            numbers += [number] * (number < len(pairs))
+            if number < len(pairs):
+                numbers.append(number)
         elif number < len(pairs):
             yield number, Alignment(*sides, np.zeros([len(side.spans) for side in sides]))
     sources, targets = ([sides[i].ids for sides in usable] for i in range(2))

@@ -63,7 +63,7 @@ class Runtime:
     process_group: Any = None  # a ProcessGroup, if several processes train one model
 
     def checkpoint(self, name: str) -> Path | None:
-        return self.folder and self.folder / f"{name}.safetensors"
+        return self.folder / f"{name}.safetensors" if self.folder else None
 
 
 def count_steps(examples: int, batch_size: int, epochs: float) -> int:

@@ -49,7 +49,8 @@ def train_with_early_stopping(trainer: Trainer, held_out: Objective, patience: i
     for step in sorted({math.ceil(steps * i / EVALUATIONS) for i in range(1, EVALUATIONS)}):
         if after <= step < steps:
             loss = held_out_loss(trainer, held_out, step)
-            best, misses = (loss, 0) if loss < best else (best, misses + 1)
+            misses = 0 if loss < best else misses + 1
+            best = min(best, loss)
             if misses >= patience:
                 return
     trainer.run()

@@ -50,8 +50,10 @@ def train_lm(
     Returns the trainer, and the `held_out` loss "before" and "after" training.
     """
     before = None if held_out is None else runner.mean_loss(held_out)
-    checkpointing = runtime.checkpoint(checkpoint_name), runtime.checkpoint_seconds
-    trainer = Trainer(runner, objective, config, *checkpointing, runtime.process_group, frozen_rows)
+    checkpoint = runtime.checkpoint(checkpoint_name)
+    trainer = Trainer(
+        runner, objective, config, checkpoint, runtime.checkpoint_seconds, runtime.process_group, frozen_rows
+    )
     for step, call in (at_steps or {}).items():
         if trainer.step <= step:
             trainer.run(until=step)

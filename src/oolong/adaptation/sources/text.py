@@ -123,6 +123,7 @@ class TextAlone(Source):
         embedding_steps = int(EMBEDDING_SHARE * steps)
         stages = Stages(embeddings=embedding_steps, all=steps - embedding_steps)
         model, losses = retrain(start.model, text, stages, problem.runtime, self.request.seed)
+        steps = sum(map(len, losses.values()))  # a checkpoint may have had more
         description = f"{start.description} The whole model was then pretrained for {steps:,} more steps."
         details = {"steps": steps, "stages": stages.model_dump(), "losses": losses}
         return Candidate(start.name, model, description, details, keeps_heads=False)
