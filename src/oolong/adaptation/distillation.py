@@ -25,7 +25,7 @@ from oolong.training.trainer import Trainer
 EPOCHS = 2
 RATE = 0.3  # Adagrad's, as a multiple of the standard deviation of the old embeddings
 INITIAL_ACCUMULATOR = 1e-4  # keeps Adagrad's first step small for a row whose gradient is small
-LOSS_SCALE = 6  # of the mean loss per token, which INITIAL_ACCUMULATOR is relative to
+LOSS_SCALE = 0.01  # INITIAL_ACCUMULATOR is relative to this
 OFFSET_WEIGHT = 0.3  # of the correction that all tokens share
 FIRST_TOKEN_WEIGHT = 0.3  # in the loss; a classifier reads that token
 CENTRE_SENTENCES = 100
@@ -85,6 +85,7 @@ class Distillation:
         order = np.argsort(lengths, kind="stable")
         group_numbers = np.cumsum(lengths[order]) // BATCH_TOKENS
         self.groups = np.split(order, np.flatnonzero(np.diff(group_numbers)) + 1)
+        self._group_tokens = {number: lengths[group].sum() for group in self.groups for number in group}
         self._cache: dict[tuple[int, ...], States] = {}
         self._caches = sum(len(pair.old) for pair in pairs) <= CACHED_TOKENS
         sample = np.random.default_rng(seed).permutation(len(pairs))[:CENTRE_SENTENCES]
@@ -120,7 +121,9 @@ class Distillation:
         )
         # A long sentence weighs more than a dictionary entry, but less than all its words would.
         sizes = np.sqrt([len(pair.new) for pair in batch], dtype=np.float32)
-        return LOSS_SCALE * (losses * to_device(sizes, device)).sum()
+        loss = LOSS_SCALE * (losses * to_device(sizes, device)).sum()
+        # Undo the runner's division by the number of tokens, or a small last group would weigh as much as a full one.
+        return loss * int(self._group_tokens[numbers[0]])
 
 
 def distil(
