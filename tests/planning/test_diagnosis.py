@@ -50,7 +50,7 @@ def test_a_taggers_gap_is_split_as_the_true_alignments_would_split_it(diagnosed,
     assert not report.failures and len(tiny.records(out, "finetune")) == 2 and len(report.rows) == 8
 
     table = pandas.read_csv(report.path.parent / "diagnosis.csv")
-    assert list(table) == ["model", "task", "language", "part", "estimate", "low", "high"]
+    assert list(table) == ["model", "task", "language", "part", "estimate", "low", "high", "stale"]
     assert all(table["low"] <= table["estimate"]) and all(table["estimate"] <= table["high"])
     parts = table.pivot(index=["model", "language"], columns="part", values="estimate")
     assert list(parts["gap"]) == pytest.approx(list(parts["order"] + parts["words"]))
