@@ -55,9 +55,9 @@ def _run(study, out, steps, kind, pipe):
             time.sleep(60)  # so that a late signal can't hit the next job
         return result
 
-    run_job, report = local.run_job, studies._report_in
+    run_job, report = local.run_job, studies.report_in
     local.run_job = lambda job, context: watched(job.kind, job.key, run_job, job, context)
-    studies._report_in = lambda store: watched("report", None, report, store)
+    studies.report_in = lambda store: watched("report", None, report, store)
     drawing.render = lambda figure: dict.fromkeys(drawing.FORMATS, b"")
     log_steps(steps)
     sys.exit(bool(oolong.run(study, out).failures))

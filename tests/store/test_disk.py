@@ -2,6 +2,10 @@
 
 import io
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import tiny
@@ -80,3 +84,9 @@ def test_the_command_asks_first(used, out, cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
     assert "finished runs among them: 1\nDelete these" in cli("prune", out, "earlier", code=1) and files(out) == before
     assert cli("prune", out, "earlier", "--yes").startswith("Freed") and files(out).keys() < before.keys()
+
+
+def test_a_store_is_measured_by_a_process_that_has_planned_nothing(tmp_path):
+    store = shutil.copytree(Path(__file__).parents[1] / "fixtures/release-0.2.0/kept", tmp_path / "store")
+    usage = json.loads(subprocess.check_output([sys.executable, "-m", "oolong", "disk", store, "--json"]))
+    assert usage["models"]["bytes"] > 0 and usage == oolong.disk_usage(store)

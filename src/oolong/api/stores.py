@@ -7,7 +7,6 @@ from oolong.api.paths import PathLike
 from oolong.common.errors import InputError
 from oolong.executors.slurm.cluster import may_be_queued
 from oolong.executors.status import describe_store
-from oolong.jobs.base import JOB_FILES
 from oolong.report import folder
 from oolong.report.folder import Report
 from oolong.report.merging import merge
@@ -88,7 +87,7 @@ def disk_usage(store: PathLike) -> dict[str, dict[str, Any]]:
     Examples:
         >>> size = oolong.disk_usage("runs/study")["intermediate"]["bytes"]
     """
-    return disk.measure(Store(Path(store)), JOB_FILES)
+    return disk.measure(Store(Path(store)))
 
 
 def prune(store: PathLike, *kinds: str) -> int:
@@ -110,7 +109,7 @@ def prune(store: PathLike, *kinds: str) -> int:
     Examples:
         >>> freed = oolong.prune("runs/study", "intermediate", "leftovers")
     """
-    return disk.prune(Store(Path(store)), kinds, JOB_FILES, may_be_queued)
+    return disk.prune(Store(Path(store)), kinds, may_be_queued)
 
 
 def report_in(store: Store) -> Report:

@@ -11,12 +11,10 @@ from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.common.versions import result_version
 from oolong.jobs.cost import Cost
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import Store
 from oolong.training.config import Runtime
 from oolong.training.hardware import Hardware, check_hardware
 from oolong.training.tracking import log_values, tracking
-
-JOB_FILES: dict[str, JobFiles] = {}  # by the kind of job; `Job` registers each of its subclasses here
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,8 @@ class Job:
     kind: ClassVar[str]
     trains: ClassVar[bool] = False  # it needs the training hardware; other jobs can run on a login node
     can_be_bundled: ClassVar[bool] = False  # several may share one Slurm allocation, since no job waits for them
-    files: ClassVar[JobFiles] = JobFiles()
 
     title: str
-
-    def __init_subclass__(cls) -> None:
-        if isinstance(kind := vars(cls).get("kind"), str):
-            JOB_FILES[kind] = cls.files
 
     def key_fields(self) -> dict[str, Any]:
         """Everything that decides the result, apart from the jobs in `needs`. The record stores it."""

@@ -17,7 +17,7 @@ from oolong.jobs.export import LANGUAGES, ConditionSource, column_names, export_
 from oolong.jobs.text import TextJob
 from oolong.jobs.training import TrainingJob
 from oolong.models.transfer.base import TransferMethod
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import Store
 from oolong.store.records import FinetuneRecord
 from oolong.tasks.evaluation import Scored
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
@@ -42,7 +42,6 @@ class FinetuneJob(TrainingJob):
 
     kind = "finetune"
     can_be_bundled = True
-    files = JobFiles(is_result=True, kept_model="model")
 
     task_format: TaskFormat
     transfer: TransferMethod

@@ -9,7 +9,7 @@ from oolong.common.files import write_json
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import Cost
 from oolong.jobs.translations import Translations
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
 
@@ -18,7 +18,6 @@ class LexiconJob(Job):
     """Writes words.json, which maps each source word to its translation."""
 
     kind = "lexicon"
-    files = JobFiles(is_result=True)
 
     translations: Translations
 

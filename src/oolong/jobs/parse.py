@@ -11,7 +11,7 @@ from oolong.data.parsing.trees import PARSE_BATCH_SIZE
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import PARSES, Store
 from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ class ParseJob(Job):
     """Fills the store's cache of dependency trees, which all conditions, seeds and models share."""
 
     kind = "parse"
-    files = JobFiles(shared_folder="parses")
 
     data: Dataset
     parser: Parser
@@ -47,4 +46,4 @@ class ParseJob(Job):
         """Open the store's cache of trees for this job's parser."""
         from oolong.data.parsing.cache import TreeCache
 
-        return TreeCache(store.root / "parses" / digest(self.parser.identity()), self.parser)
+        return TreeCache(store.root / PARSES / digest(self.parser.identity()), self.parser)

@@ -43,7 +43,7 @@ def run_job(job: Job, context: JobContext) -> str | None:
                 "started": started_at.isoformat(timespec="seconds"),
                 "seconds": round(time.monotonic() - clock_start, 3),
             }
-            store.finish(job.key, {**record, **results}, job.files)
+            store.finish(job.key, {**record, **results})
         except Exception as error:  # one job's failure must not stop the others
             if is_full_disk(error):
                 with suppress(OSError):  # there may be no room for the log either

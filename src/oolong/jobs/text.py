@@ -6,15 +6,13 @@ from typing import Any
 
 from oolong.jobs.base import Job
 from oolong.jobs.dataset import Dataset
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import Store
 from oolong.tasks.kinds.base import TaskKind
 
 
 @dataclass(frozen=True, eq=False)
 class TextJob(Job):
     """Writes a Parquet file for each split that it covers, named by the split's position in the data set."""
-
-    files = JobFiles(is_result=True)
 
     data: Dataset
 

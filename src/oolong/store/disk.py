@@ -2,13 +2,14 @@
 
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError, unknown_name
-from oolong.store.folder import JobFiles, Store
+from oolong.store.folder import PARSES, Store
+from oolong.store.records import FINETUNE, LEXICON, PARSE, REORDER, SHIFT
 
 # The categories of content, with the descriptions that `oolong disk` prints.
 PROTECTED = {
@@ -24,13 +25,14 @@ PRUNABLE = {
 }
 _KEY = re.compile(r"[0-9a-f]{20}")
 _READ_BY_REPORT = ("record.json", "curve.parquet")
+_RESULT_KINDS = {kind.name for kind in (FINETUNE, SHIFT, REORDER, LEXICON)}  # all of these jobs' files are results
 
 
-def measure(store: Store, files: Mapping[str, JobFiles]) -> dict[str, dict[str, Any]]:
-    """Return each category's `bytes`, whether it is `prunable`, and what it `holds`. `files` is keyed by job kind."""
+def measure(store: Store) -> dict[str, dict[str, Any]]:
+    """Return each category's `bytes`, whether it is `prunable`, and what it `holds`."""
     sizes = dict.fromkeys(PROTECTED | PRUNABLE, 0)
     runs = 0
-    for kind, path in _categorize(store, files):
+    for kind, path in _categorize(store):
         sizes[kind] += _size(path)
         if kind == "earlier" and any(path.rglob("predictions.parquet")):
             runs += 1
@@ -44,9 +46,7 @@ def check_prunable(kinds: Collection[str]) -> None:
         raise unknown_name("kind to prune", unknown[0], PRUNABLE)
 
 
-def prune(
-    store: Store, kinds: Collection[str], files: Mapping[str, JobFiles], may_be_queued: Callable[[Store], bool]
-) -> int:
+def prune(store: Store, kinds: Collection[str], may_be_queued: Callable[[Store], bool]) -> int:
     """Delete these categories, and return the number of bytes freed.
 
     It raises `InputError` while a study is running in the store, or if `may_be_queued(store)` is true.
@@ -58,7 +58,7 @@ def prune(
     with store.locked():
         if store.is_in_use() or may_be_queued(store):
             raise InputError(f"{store.root}: a study is running, or may be queued on Slurm; prune when it has ended")
-        paths = [path for kind, path in _categorize(store, files) if kind in kinds]
+        paths = [path for kind, path in _categorize(store) if kind in kinds]
         freed = sum(map(_size, paths))
         for path in paths:
             if path.is_dir() and not path.is_symlink():
@@ -68,20 +68,20 @@ def prune(
     return freed
 
 
-def _categorize(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[str, Path]]:
+def _categorize(store: Store) -> Iterator[tuple[str, Path]]:
     """Yield (category, path) for the files and folders that jobs wrote."""
     manifest = store.manifest()
-    files_by_key = {job["key"]: files[job["kind"]] for job in manifest["jobs"]}
+    kinds = {job["key"]: job["kind"] for job in manifest["jobs"]}
     needed = store.required(manifest)
     for folder in _key_folders(store.root / "jobs"):
-        if (job_files := files_by_key.get(folder.name)) is None:
+        if folder.name not in kinds:
             yield "earlier", folder
             continue
         written = {Path(name).parts[0] for name in (store.record(folder.name) or {}).get("files", ())}
         for path in folder.iterdir():
-            if path.name == job_files.kept_model:
+            if kinds[folder.name] == FINETUNE.name and path.name == "model":
                 yield "models", path
-            elif job_files.is_result or path.name in _READ_BY_REPORT:
+            elif kinds[folder.name] in _RESULT_KINDS or path.name in _READ_BY_REPORT:
                 yield "results", path
             elif path.name in written:
                 yield "needed" if folder.name in needed else "intermediate", path
@@ -91,10 +91,10 @@ def _categorize(store: Store, files: Mapping[str, JobFiles]) -> Iterator[tuple[s
         elif folder.name in needed:
             yield "needed", folder
         else:
-            yield "leftovers" if folder.name in files_by_key else "earlier", folder
-    for name in filter(None, {job_files.shared_folder for job_files in files.values()}):
-        is_needed = any(files_by_key[key].shared_folder == name for key in needed)
-        yield from (("needed" if is_needed else "intermediate", folder) for folder in _key_folders(store.root / name))
+            yield "leftovers" if folder.name in kinds else "earlier", folder
+    needs_trees = any(kinds[key] == PARSE.name for key in needed)
+    for folder in _key_folders(store.root / PARSES):
+        yield "needed" if needs_trees else "intermediate", folder
 
 
 def _key_folders(folder: Path) -> list[Path]:

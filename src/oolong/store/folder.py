@@ -23,20 +23,12 @@ from oolong.common.files import flush_to_disk, write_json, write_text
 from oolong.common.progress import log
 from oolong.common.versions import result_version
 from oolong.store.migrations.stores import migrate_manifest, migrate_record
-from oolong.store.records import Manifest, Record
+from oolong.store.records import FINETUNE, Manifest, Record
 
 FORMAT = 2
 MANIFEST = "store.json"
-_OWN_FOLDERS = ("jobs", "work", "locks", "failures", "parses", "report", "slurm")
-
-
-@dataclass(frozen=True)
-class JobFiles:
-    """What a kind of job's files are for, which decides whether `oolong prune` may delete them."""
-
-    is_result: bool = False  # the report reads them; otherwise only later jobs do
-    kept_model: str | None = None  # the folder of a model that is kept for the user, who may move it away
-    shared_folder: str | None = None  # a cache in the store's root that all jobs of this kind fill
+PARSES = "parses"  # the cache of trees that all parse jobs fill
+_OWN_FOLDERS = ("jobs", "work", "locks", "failures", PARSES, "report", "slurm")
 
 
 @dataclass(frozen=True)
@@ -167,7 +159,7 @@ class Store:
         out.mkdir(parents=True)
         return out
 
-    def finish(self, key: str, record: Mapping[str, Any], job_files: JobFiles) -> None:
+    def finish(self, key: str, record: Mapping[str, Any]) -> None:
         """Write the job's record, and move its output into `jobs/` with one atomic rename."""
         out = self.work(key) / "out"
         folder = self.folder(key)
@@ -175,7 +167,7 @@ class Store:
         for path in files.values():
             flush_to_disk(path)
         # No score depends on a loss curve or a kept model, so the job stays done if the user moves them away.
-        optional = ("curve.parquet", f"{job_files.kept_model}/") if job_files.kept_model else ("curve.parquet",)
+        optional = ("curve.parquet", "model/") if record["kind"] == FINETUNE.name else ("curve.parquet",)
         sizes = {name: path.stat().st_size for name, path in files.items() if not name.startswith(optional)}
         write_json(out / "record.json", {"format": FORMAT, "key": key, **record, "files": sizes})
         folder.parent.mkdir(exist_ok=True)

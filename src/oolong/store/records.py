@@ -156,6 +156,8 @@ class JobKind(Generic[R]):
     name: str
 
 
+PARSE = JobKind[Record]("parse")
+LEXICON = JobKind[Record]("lexicon")
 SHIFT = JobKind[ShiftRecord]("shift")
 REORDER = JobKind[ReorderRecord]("reorder")
 TOKENIZE = JobKind[TokenizeRecord]("tokenize")
