@@ -51,14 +51,14 @@ def read_tensors(location: Location, config: Config, shapes_only: bool) -> tuple
     """
     if shapes_only:
         return _read_tensors(location, config, {"device_map": "meta"})
-    stored = stored_shapes(location)
+    stored = file_tensors(location, "meta")
     dtype = main_dtype(stored)
     wider = {name for name, value in stored.items() if value.is_floating_point() and value.dtype != dtype}
     tensors, missing_head = _read_tensors(location, config, {"dtype": dtype})
     if not wider or dtype == torch.float32:
         return tensors, missing_head
     # transformers has rounded the few tensors that the checkpoint keeps in a wider dtype.
-    exact = {name: value for name, value in _stored_values(location, "cpu").items() if name in wider}
+    exact = {name: value for name, value in file_tensors(location, "cpu").items() if name in wider}
     for name, value in exact.items():
         # The file's name for a tensor may have another prefix than the network's.
         without_prefix = (own for own in tensors if own.count(".") > 1 and f".{name}".endswith(own[own.index(".") :]))
@@ -70,9 +70,13 @@ def read_tensors(location: Location, config: Config, shapes_only: bool) -> tuple
     return tensors, missing_head
 
 
-def stored_shapes(location: Location) -> dict[str, Tensor]:
-    """Return the tensors of the weight files on the meta device, under their names in those files."""
-    return _stored_values(location, "meta")
+def file_tensors(location: Location, device: str) -> dict[str, Tensor]:
+    """Return the tensors of the weight files, under their names in those files. On "meta", no values are read."""
+    from transformers.modeling_utils import load_state_dict
+
+    with _loading(location):
+        parts = [load_state_dict(path, device, weights_only=True) for path in location.weight_files()]
+    return {name: value for part in parts for name, value in part.items()}
 
 
 def main_dtype(tensors: dict[str, Tensor]) -> torch.dtype:
@@ -88,14 +92,6 @@ def load_as_saved(location: Location) -> Network:
     """Load a network with the heads that it was saved with."""
     names = read_config(location).architectures or ["AutoModel"]
     return _from_pretrained(getattr(transformers, names[0], transformers.AutoModel), location, {})[0]
-
-
-def _stored_values(location: Location, device: str) -> dict[str, Tensor]:
-    from transformers.modeling_utils import load_state_dict
-
-    with _loading(location):
-        parts = [load_state_dict(path, device, weights_only=True) for path in location.weight_files()]
-    return {name: value for part in parts for name, value in part.items()}
 
 
 def _read_tensors(location: Location, config: Config, options: dict[str, Any]) -> tuple[dict[str, Tensor], list[str]]:

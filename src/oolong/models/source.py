@@ -46,7 +46,7 @@ def _inspect(location: Location) -> ModelInfo:
     """Describe a checkpoint from its config and the headers of its weight files, without reading the weights."""
     import torch
 
-    from oolong.models.loading import main_dtype, read_saved_config, stored_shapes
+    from oolong.models.loading import file_tensors, main_dtype, read_saved_config
     from oolong.models.pretrained import Pretrained
     from oolong.models.support import limits_of
 
@@ -57,7 +57,7 @@ def _inspect(location: Location) -> ModelInfo:
         raise InputError(f"{location.name}: {model_type} is not supported: {limits['any']}")
     return replace(
         model.info(),
-        is_bf16=main_dtype(stored_shapes(location)) == torch.bfloat16,
+        is_bf16=main_dtype(file_tensors(location, "meta")) == torch.bfloat16,
         multimodal=model_type != model.config.model_type,
         limits=limits,
     )

@@ -89,7 +89,8 @@ def mix_rows(
     mixed = np.intersect1d(ordinary, np.flatnonzero(np.diff(weights.indptr)))
     matrices, biases = token_tensors(model)
     for name in matrices + biases:
-        old, new = model.tensors[name][: weights.shape[1]].float(), result.tensors[name]
+        old = model.tensors[name][: weights.shape[1]].float()
+        new = result.tensors[name]
         if name in biases:
             new[ordinary] = old.mean()
         new[mixed] = torch.from_numpy(weights[mixed].astype(np.float32) @ old.numpy())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from oolong.common.hashing import derive_seed
+from oolong.models.execution.attention import group_adjacent
 
 
 def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> Iterator[np.ndarray]:
@@ -18,7 +19,7 @@ def batch_rows(size: int, batch_size: int, seed: int, first_step: int = 0) -> It
         order = np.random.default_rng(derive_seed(seed, "order", epoch)).permutation(size)
         for start in range(skipped * batch_size, size, batch_size):
             yield order[start : start + batch_size]
-        epoch = epoch + 1
+        epoch += 1
         skipped = 0
 
 
@@ -29,14 +30,8 @@ def packed_micro_batches(lengths: Sequence[int], max_tokens: int) -> list[np.nda
     """
     order = np.argsort(lengths, kind="stable")[::-1]
     target_size = sum(lengths) / max(math.ceil(sum(lengths) / max_tokens), 1)
-    boundaries = []
-    size = 0
-    for i, length in enumerate(np.asarray(lengths)[order]):
-        if size and (size >= target_size or size + length > max_tokens):
-            boundaries.append(i)
-            size = 0
-        size += length
-    return np.split(order, boundaries) if len(order) else []
+    blocks = group_adjacent(np.asarray(lengths)[order], max_tokens, target_size)
+    return [order[block] for block in blocks if len(block)]
 
 
 def padded_micro_batches(lengths: Sequence[int], max_tokens: int, overhead: int) -> list[np.ndarray]:

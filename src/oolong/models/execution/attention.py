@@ -1,6 +1,7 @@
 """Attention within each example of a packed batch, whose examples are concatenated without padding."""
 
 import functools
+import math
 from typing import cast
 
 import numpy as np
@@ -23,7 +24,7 @@ class PackedAttention:
     def __init__(self, query_lengths: np.ndarray, key_lengths: np.ndarray, device: torch.device) -> None:
         self.lengths = (query_lengths, key_lengths)
         self.device = device
-        blocks = _blocks(key_lengths, BLOCK_TOKENS.get(device.type, GPU_BLOCK_TOKENS))
+        blocks = group_adjacent(key_lengths, BLOCK_TOKENS.get(device.type, GPU_BLOCK_TOKENS))
         self.query_sizes = [int(query_lengths[block].sum()) for block in blocks]
         self.key_sizes = [int(key_lengths[block].sum()) for block in blocks]
         self.masks = [self._mask(block) for block in blocks]
@@ -90,12 +91,15 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate
     return dropout(scores.softmax(-1), rate) @ value
 
 
-def _blocks(lengths: np.ndarray, limit: int) -> list[np.ndarray]:
-    """Group the indices of adjacent examples into blocks of at most `limit` tokens, or of one longer example."""
+def group_adjacent(lengths: np.ndarray, limit: int, enough: float = math.inf) -> list[np.ndarray]:
+    """Group the indices of adjacent examples into blocks of at most `limit` tokens, or of one longer example.
+
+    A block also ends once it has `enough` tokens.
+    """
     starts = []
     size = 0
     for i, length in enumerate(lengths):
-        if size and size + length > limit:
+        if size and (size >= enough or size + length > limit):
             starts.append(i)
             size = 0
         size += length

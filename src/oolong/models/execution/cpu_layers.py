@@ -29,7 +29,7 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, None, Tensor | None, None]:
-        (rows, cast) = context.saved_tensors
+        rows, cast = context.saved_tensors
         weight = context.weight
         for_inputs, for_weight, for_bias, _ = context.needs_input_grad
         padded = _padded(upstream, cast.dtype)
@@ -64,7 +64,8 @@ def _padded(rows: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype != torch.bfloat16 or not (extra := -len(rows) % ROW_MULTIPLE):
         return rows.to(dtype)
     padded = rows.new_empty(len(rows) + extra, rows.shape[1], dtype=dtype)
-    padded[: len(rows)], padded[len(rows) :] = rows, 0
+    padded[: len(rows)] = rows
+    padded[len(rows) :] = 0
     return padded
 
 

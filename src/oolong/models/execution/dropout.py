@@ -24,8 +24,7 @@ class QuickDropout(nn.Dropout):
 
 
 def use_quick_dropout(model: nn.Module) -> None:
-    """Replace every `nn.Dropout` in the model with `QuickDropout`."""
-    for parent in list(model.modules()):
-        for name, child in parent.named_children():
-            if type(child) is nn.Dropout:
-                setattr(parent, name, QuickDropout(child.p).train(child.training))
+    """Convert every `nn.Dropout` in the model to `QuickDropout`."""
+    for module in model.modules():
+        if type(module) is nn.Dropout:
+            module.__class__ = QuickDropout

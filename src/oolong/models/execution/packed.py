@@ -40,7 +40,7 @@ def _states(encoder: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarr
     lengths = np.array([len(example.ids) for example in batch])
     starts = np.cumsum(lengths) - lengths
     ids = np.concatenate([example.ids for example in batch])
-    type_ids = np.concatenate([example.segments for example in batch]) * segments
+    type_ids = np.concatenate([example.segments for example in batch]) if segments else np.zeros_like(ids)
     position_ids = np.concatenate([_position_ids(encoder, example.ids) for example in batch])
     inputs = {"input_ids": ids, "token_type_ids": type_ids, "position_ids": position_ids}
     states = encoder.embeddings(**{name: to_device(value[None], device) for name, value in inputs.items()})[0]

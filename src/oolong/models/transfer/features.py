@@ -99,23 +99,10 @@ class Scratch(TunedVectors):
     is_pretrained = False
 
 
-class CoveFeatures(TaskNetworkMethod):
-    name = "cove"
-    summary = "Word vectors and a frozen translation encoder feed the task network."
-    word_model = "cove"
-    needs_parallel_text = True
-    feature_width = 400
-
-    def features(self, model: Any, vocabulary: TaskVocabulary) -> Any:
-        from oolong.models.execution.frozen import FrozenEncoder
-
-        return FrozenEncoder(model.build_encoder(_words(vocabulary)), lambda cove, ids, mask, _: cove(ids, mask)[None])
-
-
 class ElmoFeatures(TaskNetworkMethod):
     name = "elmo"
     summary = "A learned mix of a frozen LSTM language model's layers feeds the task network. Options: layers."
-    options = ("layers",)
+    options: ClassVar[tuple[str, ...]] = ("layers",)
     word_model = "elmo"
     feature_width = 1024
 
@@ -123,7 +110,18 @@ class ElmoFeatures(TaskNetworkMethod):
         from oolong.models.execution.frozen import FrozenEncoder
 
         encoder = model.build_encoder(_words(vocabulary))
-        return FrozenEncoder(encoder, lambda elmo, ids, mask, _: elmo(ids, mask), self.layers, joined=True)
+        return FrozenEncoder(encoder, lambda network, ids, mask, _: network(ids, mask), self.layers, joined=True)
+
+
+class CoveFeatures(ElmoFeatures):
+    """Its encoder returns one layer, so there is none to choose."""
+
+    name = "cove"
+    summary = "Word vectors and a frozen translation encoder feed the task network."
+    options = ()
+    word_model = "cove"
+    needs_parallel_text = True
+    feature_width = 400
 
 
 class FrozenTransformer(TaskNetworkMethod):

@@ -20,11 +20,11 @@ class Cove(nn.Module):
         self.dropout = nn.Dropout(0.2)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """Return each word's vector, concatenated with its encoder state: (batch, length, vector width + 2 * width)."""
+        """Return the words' vectors and states, as one layer: (1, batch, length, vector width + 2 * width)."""
         words = states = self.vectors[ids]
         for layer in self.layers:
             states = layer(self.dropout(states), mask)
-        return torch.cat([words, states], -1)
+        return torch.cat([words, states], -1)[None]
 
 
 class Translator(RecurrentModel):
@@ -44,7 +44,7 @@ class Translator(RecurrentModel):
     def forward(self, source: Tensor, source_mask: Tensor, target: Tensor, target_mask: Tensor) -> Tensor:
         """Return the summed loss of all target tokens but the first. The inputs are (batch, length)."""
         with self.full_precision():
-            memory = self.cove(source, source_mask)[..., -2 * self.width :]
+            memory = self.cove(source, source_mask)[0, ..., -2 * self.width :]
             # The decoder starts from the encoder's last forward state: (1, batch, width).
             initial = reverse(memory, source_mask)[None, :, 0, : self.width].contiguous()
             states = self.decoder(self.dropout(self.table(target[:, :-1])), (initial, torch.zeros_like(initial)))[0]

@@ -24,9 +24,6 @@ class TokenPrediction:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
-        raise NotImplementedError
-
     @staticmethod
     def loss(forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         logits = forward.token_logits([item.inputs for item in items], [item.positions for item in items])

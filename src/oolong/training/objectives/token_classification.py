@@ -46,7 +46,8 @@ class TokenClassification:
         """
         anchors = np.asarray(self.anchors[row])
         windows = self.windows.of_example(row)
-        places, margins = [], []
+        places = []
+        margins = []
         for window in windows:
             positions, spans = self.windows.text_positions(window)
             # A word that the tokenizer drops entirely uses a neighbouring token.
