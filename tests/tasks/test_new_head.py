@@ -4,18 +4,20 @@ import ast
 import importlib
 import itertools
 import json
+import re
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 import tiny
+from safetensors.numpy import load_file
 
 import oolong
 from oolong.common.errors import InputError
 from oolong.models.heads.base import Head
-from oolong.models.transfer.base import TaskVocabulary
+from oolong.models.transfer.base import TaskVocabulary, TransferMethod
 from oolong.models.transfer.registry import METHODS
-from oolong.models.transfer.tuning import Lora
+from oolong.models.transfer.tuning import FullFinetuning, Lora
 from oolong.tasks.kinds import registry
 
 NEW_FILES = Path(__file__).parents[1] / "fixtures/new_kind"
@@ -71,13 +73,40 @@ def test_under_lora_a_head_on_the_bare_transformer_leaves_its_weights_frozen(mat
     assert "towers.first.weight" in trained
 
 
+class BiasTuning(FullFinetuning):
+    name = "biases"
+    summary = "Only the biases are trained."
+
+    def build(self, model, head, labels, vocabulary, seed):
+        task = super().build(model, head, labels, vocabulary, seed)
+        for name, parameter in task.forward.model.named_parameters():
+            parameter.requires_grad_(name.endswith(".bias"))
+        return task
+
+
+def test_a_new_method_needs_only_its_class_and_an_entry_in_the_registry(study, out, monkeypatch):
+    monkeypatch.setitem(METHODS, "biases", BiasTuning())
+    study |= {"models": [{"name": study["models"][0], "method": "biases"}], "conditions": ["original"]}
+    study["finetune"]["keep_models"] = True
+    assert [row["method"] for row in oolong.run(study, out).rows] == ["biases"]
+    (path,) = out.glob("jobs/**/model.safetensors")
+    biases = sum(value.size for name, value in load_file(path).items() if name.endswith(".bias"))
+    assert tiny.records(out, "finetune")[0]["trained_parameters"] == biases
+    assert len(oolong.predict(out, "the king").rows) == 1
+
+
+def classes_of(base):
+    return {base}.union(*map(classes_of, base.__subclasses__()))
+
+
 def names_of(base):
-    return {getattr(base, "name", None)}.union(*map(names_of, base.__subclasses__())) - {None}
+    return {each.name for each in classes_of(base) if hasattr(each, "name")}
 
 
 def name_comparisons(source):
-    """Return the lines that compare a head or a method with a name, or look something up by one."""
+    """Return the lines that compare a head or a method with a name, look something up by one, or test its class."""
     names = names_of(Head) | set(METHODS)
+    classes = {each.__name__ for each in classes_of(Head) | classes_of(TransferMethod)}
     lines = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Compare | ast.Match):
@@ -85,7 +114,7 @@ def name_comparisons(source):
             codes = [ast.unparse(side) for side in sides]
             literals = {each.value for side in sides for each in ast.walk(side) if isinstance(each, ast.Constant)}
             is_about_one = any(word in code for code in codes for word in ("head", "method", "transfer"))
-            has_name = any(code.endswith(("head.name", "transfer.name")) for code in codes)
+            has_name = any(code.endswith(("head.name", "method.name", "transfer.name")) for code in codes)
             if has_name or (is_about_one and literals & names):
                 lines.append(node.lineno)
         elif isinstance(node, ast.Dict | ast.Tuple | ast.Set | ast.List):
@@ -93,11 +122,23 @@ def name_comparisons(source):
             values = {each.value for each in members if isinstance(each, ast.Constant)}
             if len(values) > 1 and (values <= names_of(Head) or values <= set(METHODS)):
                 lines.append(node.lineno)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+            tested = set(re.findall(r"\w+", ast.unparse(node.args[1])))
+            if tested & classes:
+                lines.append(node.lineno)
     return lines
 
 
 @pytest.mark.parametrize(
-    "code", ['kind.head == "word"', 'row["method"] != "finetune"', "head.name in WINDOWED", 'X = ("lora", "frozen")']
+    "code",
+    [
+        'kind.head == "word"',
+        'row["method"] != "finetune"',
+        "head.name in WINDOWED",
+        "method.name == wanted",
+        "isinstance(head, WordHead | SpanHead)",
+        'X = ("lora", "frozen")',
+    ],
 )
 def test_the_scan_finds_a_comparison(code):
     assert name_comparisons(code) == [1]
