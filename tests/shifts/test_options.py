@@ -149,3 +149,14 @@ def test_writing_out_a_default_changes_no_identity(tmp_path):
     for name, method in METHODS.items():
         short = method.parse({"dictionary": tmp_path / "words.txt"} if name == "wechsel" else {})
         assert digest(short.identity()) == digest(method.parse(short.model_dump(mode="json")).identity()), name
+
+
+def test_targets_with_the_same_file_name_each_get_a_column(tmp_path):
+    paths = []
+    for folder, (noun_head, verb_head) in {"first": (2, 0), "last": (0, 1)}.items():
+        (tmp_path / folder).mkdir()
+        sentence = f"1\ta\t_\tNOUN\t_\t_\t{noun_head}\tobj\t_\t_\n2\tb\t_\tVERB\t_\t_\t{verb_head}\tobj\t_\t_\n\n"
+        paths.append(tmp_path / folder / "train.conllu")
+        paths[-1].write_text(sentence * 10)
+    shares = oolong.compare_orders("original", paths[0], targets=paths).shares["obj"]
+    assert shares == {"original": 1, "shifted": 1, str(paths[0]): 1, str(paths[1]): 0}

@@ -113,12 +113,13 @@ def compare_directions(
     Without `treebanks`, the targets are the treebanks that the condition's ordering models were fitted to.
     """
     counts: dict[str, Directions] = {"original": {}, "shifted": {}}
+    names = [*counts, *(path.name for path in treebanks)]
     for path in treebanks:
-        counts[path.name] = count_directions(sentence.words for sentence in read_treebank(path, encoding))
+        column = path.name if names.count(path.name) == 1 else str(path.absolute())
+        counts[column] = count_directions(sentence.words for sentence in read_treebank(path, encoding))
     if not treebanks:
-        for model in (
-            model for shift in transformation.shifts if isinstance(shift, Galactic) for model in shift.models
-        ):
+        galactic = (shift for shift in transformation.shifts if isinstance(shift, Galactic))
+        for model in (model for shift in galactic for model in shift.models):
             # A model from the Galactic Dependencies release has no counts, so use Oolong's own model of its language.
             shipped = available_models(None, "N").get(model.language.partition("_")[0])
             fitted = shipped if model.is_released else model.path
