@@ -107,9 +107,10 @@ def test_exact_draws_follow_the_enumerated_distribution(size):
     assert_draws_follow(distribution, family, probabilities, 4000)
 
 
-def test_metropolis_samples_follow_the_enumerated_distribution():
+def test_metropolis_samples_follow_the_enumerated_distribution(monkeypatch):
+    monkeypatch.setattr("oolong.shifts.galactic.sampler.MAX_WORK", 0)
     weights, family = find_model("nl", "V", None).weights(), members(VERB)[:5]
-    distribution, probabilities = Sampler(weights, max_work=0).distribution(family), enumerated(weights, family)
+    distribution, probabilities = Sampler(weights).distribution(family), enumerated(weights, family)
     assert isinstance(distribution, Metropolis)
     kinds = distribution.family.kinds
     scores = [distribution.family.score([kinds.index(member) for member in order]) for order in probabilities]

@@ -51,7 +51,7 @@ def pretrain(
         condition: The text shifts to apply to `text` before training, written as in a study.
         encoding: The encoding of the `text`, `target` and `vectors` files, such as "cp1250". The default is UTF-8.
         **options: The model's size, the training settings, and settings for the shifts.
-            words: Train on only this many words from the start of the text. The default is all of it.
+            words: Train on about this many words from the start of the text. The default is all of it.
             width: The hidden size. The default is 100 for vectors, 128 for CoVe, and otherwise 256.
             layers: The default is 2 for ELMo and CoVe, and 4 for BERT and GPT. Vectors have none.
             vocabulary_size: The default is 200,000 for vectors, 20,000 for ELMo, and otherwise 8,000.

@@ -41,7 +41,7 @@ def transform(condition: Any, texts: str | Iterable[str], **options: Unpack[Shif
         texts: A string, or an iterable of strings.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
-            tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
+            tokenizer: The tokenizer for shifts over subwords, and for word-swap's `match: pieces`.
             parser: The dependency parser, for shifts that need trees: "stanza" (the default), "stanza:LANGUAGE",
                 "spacy" or "spacy:MODEL".
             order_models: A folder of ordering models for `galactic` shifts, in addition to the built-in ones.
@@ -90,7 +90,7 @@ def transform_file(
         encoding: The encoding of the file, such as "cp1250". The default is UTF-8.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
-            tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
+            tokenizer: The tokenizer for shifts over subwords, and for word-swap's `match: pieces`.
             parser: The dependency parser, for shifts that need trees: "stanza" (the default), "stanza:LANGUAGE",
                 "spacy" or "spacy:MODEL".
             order_models: A folder of ordering models for `galactic` shifts, in addition to the built-in ones.
@@ -184,7 +184,7 @@ def compare_orders(
         encoding: The encoding of `source` and the `targets`, such as "cp1250". The default is UTF-8.
         **options: Settings for the shifts.
             seed: The seed of their random choices. The default is 42.
-            tokenizer: The tokenizer that counts subwords for word-swap's `match: pieces`.
+            tokenizer: The tokenizer for shifts over subwords, and for word-swap's `match: pieces`.
             parser: The dependency parser, for shifts that need trees: "stanza" (the default), "stanza:LANGUAGE",
                 "spacy" or "spacy:MODEL".
             order_models: A folder of ordering models for `galactic` shifts, in addition to the built-in ones.
@@ -193,7 +193,7 @@ def compare_orders(
     Returns:
         An `OrderComparison`, which prints as a table and has a `plot(path)` method. `shares[relation][column]` is the
         fraction of dependents that precede their head, or None if there are too few arcs. The columns are "original",
-        "shifted" and the file name of each target.
+        "shifted" and the file name of each target, or its path if two have the same name.
 
     Raises:
         InputError: If the condition is invalid or changes the model instead of the text, a file can't be read, the text

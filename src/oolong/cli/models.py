@@ -22,7 +22,7 @@ def pretrain(
     target: Annotated[list[Path] | None, Option(metavar="FILE", help="For CoVe: each --text's translation.")] = None,
     vectors: Annotated[Path | None, Option(help="For CoVe: word vectors. By default they are trained first.")] = None,
     condition: Annotated[str, Option(help="Shifts to apply to the text first, written as in a study.")] = "original",
-    words: Annotated[int | None, Option(help="Read only this many words of the text. The default is all.")] = None,
+    words: Annotated[int | None, Option(help="Train on about this many words. The default is all.")] = None,
     width: Annotated[int | None, Option(help="The hidden size. Default: vectors 100, cove 128, others 256.")] = None,
     layers: Annotated[int | None, Option(help="The number of layers. Default: elmo, cove 2; bert, gpt 4.")] = None,
     vocabulary_size: Annotated[int | None, Option(help="The vocabulary size. The default depends on the kind.")] = None,

@@ -38,7 +38,7 @@ def transform(
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
     seed: Seed = 42,
     columns: Columns = None,
-    tokenizer: Annotated[str | None, Option(help="The tokenizer for word-swap's `match: pieces`.")] = None,
+    tokenizer: Annotated[str | None, Option(help="The tokenizer, for shifts that need subwords.")] = None,
     parser: ParserName = "stanza",
     order_models: OrderModels = None,
     plugins: Plugins = None,
@@ -53,8 +53,8 @@ def transform(
     The extension of --out sets its format: .txt, .csv, .tsv, .jsonl, .parquet or .conllu.
     """
     options = without_none(seed=seed, tokenizer=tokenizer, parser=parser, order_models=order_models, plugins=plugins)
-    options |= {"columns": parse_columns(columns), "layout": _layout(delimiter, quoting, header, sheet)}
-    options |= without_none(encoding=encoding)
+    layout = _layout(delimiter, quoting, header, sheet)
+    options |= without_none(columns=parse_columns(columns), layout=layout, encoding=encoding)
     for description, count in oolong.transform_file(parse_condition(condition), source, out, **options).items():
         echo(f"{count:,} {description}", err=True)
 

@@ -67,9 +67,9 @@ class Predictor:
             log("Note: in training, labelled spans moved as units. New text has no labels, so its words move freely.")
         folder = saved.transfer.model_folder(self.folder) if language is None else self._language_folder(language)
         embeddings = None if language is None else load_embeddings(folder)
-        source = (
-            None if saved.transfer.word_model else TokenizerSource(locate(str(folder), folder), causal=saved.causal)
-        )
+        source = None
+        if not saved.transfer.word_model:
+            source = TokenizerSource(locate(str(folder), folder), causal=saved.causal)
         shifts = self._load_shifts()
         rows = self._shift_examples(examples, shifts, source)
         texts = [row["text"] for row in rows]

@@ -21,25 +21,21 @@ from oolong.pretraining.texts import Line, Text
 from oolong.pretraining.training import train_network
 from oolong.training.config import Runtime
 from oolong.training.objective import Instance, Rows
+from oolong.training.objectives.language_modeling import TokenPrediction
 
 SENTENCE_WORDS = 60  # a longer sentence is split into chunks
 MAX_LENGTH = 200
 
 
-class BidirectionalLM:
+class BidirectionalLM(TokenPrediction):
     """ELMo's objective: predict each word from the words before it, and separately from the words after it."""
-
-    def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
-
-    def __len__(self) -> int:
-        return len(self.tokens)
 
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]:
         examples = (self.tokens[row] for row in rows)
         return [Instance(example, example.ids[1:-1]) for example in examples if len(example.ids) > 2]
 
-    def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
+    @staticmethod
+    def loss(forward: ForwardPass, items: Sequence[Instance]) -> Tensor:
         return torch.as_tensor(forward.model(**forward.padded([item.inputs for item in items])))
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from oolong.common.errors import InputError
 from oolong.common.options import Options
 from oolong.data.text.words import Word
 from oolong.models.tokenization.tokenizer import TokenizerSource
@@ -37,16 +36,12 @@ class SearchPaths:
     learnt_lexicon: Callable[[str], str | None] = lambda name: None
 
 
-def _no_word_counts() -> Mapping[str, int]:
-    raise InputError("this shift needs a word list")
-
-
 @dataclass(frozen=True)
 class ShiftContext:
     """What a text shift may use besides the example itself. `word_counts` is only called when needed."""
 
     seed: int
-    word_counts: Callable[[], Mapping[str, int]] = _no_word_counts
+    word_counts: Callable[[], Mapping[str, int]] = dict
     tokenizer: TokenizerSource | None = None
     counts: Counter[str] = field(default_factory=Counter)  # events to report, keyed by their description
     lexicons: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # those that were learnt, by key
@@ -75,6 +70,7 @@ class TextShift(Shift):
     """A shift that rewrites the words of each example. A subclass implements `prepare`."""
 
     changes_length: ClassVar[bool] = False  # it may change token counts, so time estimates run it on a sample
+    always_needs: ClassVar[tuple[str, ...]] = ("seed",)  # see `needs`
 
     @property
     def needs(self) -> set[str]:
@@ -82,8 +78,10 @@ class TextShift(Shift):
 
         They are among "seed", "words" (word counts), "tokenizer", "lexicon" (one that is learnt), "trees" (a dependency
         parse), "tags" (the parser's words and part-of-speech tags, without the arcs) and "pieces" (subword tokens).
+        A partial shift needs the seed, to choose what it changes.
         """
-        return {"seed"}
+        is_partial = getattr(self, "strength", 1) != 1
+        return {*self.always_needs, "seed"} if is_partial else set(self.always_needs)
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         """Return the function that rewrites the words of one text field."""

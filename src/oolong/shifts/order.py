@@ -48,10 +48,7 @@ class Reverse(Reordering):
     """Reverse the words."""
 
     name = "reverse"
-
-    @property
-    def needs(self) -> set[str]:
-        return {"seed"} if self.strength < 1 else set()
+    always_needs = ()
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
         return words[::-1]

@@ -8,18 +8,15 @@ from oolong.data.text.offsets import AlignedText
 from oolong.data.text.words import NO_OFFSETS, Word, separators, split_sentences
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.windows import tokenize_with_offsets
-from oolong.shifts.base import Rewrite, ShiftContext
-from oolong.shifts.spacing import Splitting
+from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
 
-class SplitPieces(Splitting):
+class SplitPieces(TextShift):
     """Split the text into the model's subword tokens, so that a later reordering moves those."""
 
     name = "split-pieces"
-
-    @property
-    def needs(self) -> set[str]:
-        return {"tokenizer", "pieces"}
+    factor = "spacing"
+    always_needs = ("tokenizer", "pieces")
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         tokenizer = piece_tokenizer(context)

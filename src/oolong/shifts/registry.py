@@ -20,7 +20,7 @@ _CLASSES: tuple[type[Shift], ...] = (
     *(vocabulary.TokenSwap, vocabulary.Reinit, vocabulary.BorrowTokenizer),
     *(syntax.Tokenize, spacing.SplitPunctuation, spacing.SplitCharacters, pieces.SplitPieces),
 )
-_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces)  # a plug-in may take these names
+_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces)  # stored studies and models may have plug-ins of these names
 BUILTIN = {shift.name: shift for shift in _CLASSES}
 
 

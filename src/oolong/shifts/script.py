@@ -36,12 +36,9 @@ class Script(TextShift):
     factor = "the script"
     argument = "alphabet"
     changes_length = True
+    always_needs = ()
     alphabet: Literal["cyrillic", "greek", "armenian", "georgian"] = "cyrillic"
     strength: Strength = 1.0
-
-    @property
-    def needs(self) -> set[str]:
-        return {"seed"} if self.strength < 1 else set()
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         letters = ALPHABETS[self.alphabet]

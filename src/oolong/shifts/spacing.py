@@ -73,30 +73,24 @@ def respell_parts(word: Word, lowercase: bool, spell: Callable[[str], str] = str
     return [joined]
 
 
-class Splitting(TextShift):
-    """Base class of shifts that only split words, and so need no seed."""
-
-    factor = "spacing"
-
-    @property
-    def needs(self) -> set[str]:
-        return set()
-
-
-class SplitPunctuation(Splitting):
+class SplitPunctuation(TextShift):
     """Only split off punctuation, as word-swap does: a control."""
 
     name = "split-punctuation"
+    factor = "spacing"
+    always_needs = ()
     lowercase: bool = False
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         return lambda words, _: [part for word in words for part in respell_parts(word, self.lowercase)]
 
 
-class SplitCharacters(Splitting):
+class SplitCharacters(TextShift):
     """Treat each Chinese, Japanese or Thai character as a word, and drop the spaces beside it."""
 
     name = "split-characters"
+    factor = "spacing"
+    always_needs = ()
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         return lambda words, _: split_characters(words)

@@ -44,12 +44,9 @@ class TreeShift(TextShift):
     """Base class of shifts that reorder each sentence along its dependency tree. A subclass implements `arranger`."""
 
     factor = "word order"
+    always_needs = ("trees",)
     final_punctuation: Literal["move", "keep"] = "move"
     strength: Strength = 1.0
-
-    @property
-    def needs(self) -> set[str]:
-        return {"trees"} | ({"seed"} if self.strength < 1 else set())
 
     def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
         """Return the tree to follow (the sentence, or a copy with other arcs) and a function that orders a family."""
@@ -100,10 +97,7 @@ class Tokenize(TextShift):
 
     name = "tokenize"
     factor = "spacing"
-
-    @property
-    def needs(self) -> set[str]:
-        return {"tags"}
+    always_needs = ("tags",)
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         return lambda words, _: words

@@ -45,12 +45,7 @@ class UserShift(TextShift):
     changes_length = True
     origin: ClassVar[Origin]
     function: ClassVar[Function]
-    _inputs: ClassVar[frozenset[str]]  # what it needs besides the seed
     _added: ClassVar[frozenset[str]]  # which of `strength` and `unit` are not the function's own options
-
-    @property
-    def needs(self) -> set[str]:
-        return {"seed", *self._inputs}
 
     def located(self, paths: SearchPaths) -> Self:
         files = {name: require_file(paths.base / path).resolve() for name, path in self._files().items()}
@@ -68,7 +63,7 @@ class UserShift(TextShift):
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         whole = self._on_words()
-        if "pieces" not in self._inputs:
+        if "pieces" not in self.needs:
             return whole
         tokenizer = piece_tokenizer(context)
         vocabulary = tokenizer.get_vocab()
@@ -99,7 +94,7 @@ class UserShift(TextShift):
                 raise InputError(f"the shift {self.name} returned {result!r:.60}; return a list of words")
             return result
 
-        return in_part(rewrite, added.get("unit", "field"), added.get("strength", 1), "trees" in self._inputs)
+        return in_part(rewrite, added.get("unit", "field"), added.get("strength", 1), "trees" in self.needs)
 
     def _files(self) -> dict[str, Path]:
         """Return the options whose values are paths."""
@@ -136,10 +131,10 @@ def make_shift_class(origin: Origin, function: Function, imports: Callable[[], A
     shift_class: type[UserShift] = create("UserShift", __base__=UserShift, __doc__=function.__doc__ or "", **fields)
     shift_class.name = name
     shift_class.function = guarded(name, function, imports)
-    inputs = {kind for kind, is_read in getattr(function, "oolong_shift", {}).items() if is_read}
+    inputs = [kind for kind, is_read in getattr(function, "oolong_shift", {}).items() if is_read]
+    shift_class.always_needs = ("seed", "tokenizer", "pieces") if "pieces" in inputs else ("seed", *inputs)
     shift_class.origin = origin
     shift_class._added = frozenset(added)
-    shift_class._inputs = frozenset(inputs | ({"tokenizer"} if "pieces" in inputs else set()))
     return shift_class
 
 

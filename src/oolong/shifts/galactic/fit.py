@@ -132,10 +132,11 @@ class _TrainingProblem:
         self._windows = {window for window, count in windows.items() if count >= RARE_WINDOW}
         self.features: dict[str, int] = {}
         self._columns = functools.cache(self._find_columns)
-        # Tabulate both before making any group, since a group's width is the final number of features.
         # Features that occur only in the validation families get no gradient, and stay at zero.
-        tables = self._tabulate(orders), self._tabulate(validation)
-        self.training, self.validation = ([self._group(*table) for table in by_size] for by_size in tables)
+        self.training = self._groups(orders)
+        self.validation = self._groups(validation)
+        for group in self.training + self.validation:  # later groups have added features
+            group.features_of_slots.resize((group.features_of_slots.shape[0], len(self.features)))
 
     def loss(self, weights: np.ndarray, groups: list[_Group]) -> tuple[float, np.ndarray]:
         """Return the negative log-likelihood of the groups, and its gradient."""
@@ -167,9 +168,9 @@ class _TrainingProblem:
         result = optimize.minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options)
         return np.asarray(result.x * scale)
 
-    def _tabulate(self, orders: list[Order]) -> list[tuple[sparse.csr_array, Any, np.ndarray]]:
-        """For each family size, return the arguments of `_group`. New features are added to `self.features`."""
-        tables = []
+    def _groups(self, orders: list[Order]) -> list[_Group]:
+        """Return a group for each family size. New features are added to `self.features`."""
+        groups = []
         for size in sorted({len(order) for order in orders}):
             slots, order_index, slots_of_orders = _slots(size)
             signatures: dict[Order, Counter[int]] = {}
@@ -189,12 +190,8 @@ class _TrainingProblem:
                     if template != "HI" or members in self._windows:
                         columns += self._columns(template, members)
                     ends.append(len(columns))
-            tables.append((slots_of_orders, (np.ones(len(columns)), np.array(columns), np.array(ends)), observed))
-        return tables
-
-    def _group(self, slots_of_orders: sparse.csr_array, entries: Any, observed: np.ndarray) -> _Group:
-        shape = (observed.shape[1] * slots_of_orders.shape[1], len(self.features))
-        return _Group(slots_of_orders, sparse.csr_array(entries, shape), observed)
+            groups.append(_Group(slots_of_orders, sparse.csr_array((np.ones(len(columns)), columns, ends)), observed))
+        return groups
 
     def _find_columns(self, template: str, members: Order) -> list[int]:
         return [self.features.setdefault(name, len(self.features)) for name in feature_names(template, members)]

@@ -23,9 +23,8 @@ CACHED_SIZE = 5  # the largest family among them
 class Sampler:
     """Builds the distribution over a family's orders, and caches it for small families."""
 
-    def __init__(self, weights: Mapping[str, float], max_work: int = MAX_WORK) -> None:
+    def __init__(self, weights: Mapping[str, float]) -> None:
         self.scorer = Scorer(weights)
-        self.max_work = max_work
         self._cached = functools.lru_cache(CACHED_FAMILIES)(self._distribution)
 
     def distribution(self, members: Sequence[Member]) -> "Exact | Metropolis":
@@ -35,7 +34,7 @@ class Sampler:
     def _distribution(self, signature: tuple[Member, ...]) -> "Exact | Metropolis":
         family = Family(self.scorer, signature)
         work = math.prod(count + 1 for count in family.counts) * len(family.step)
-        return Exact(family) if work <= self.max_work else Metropolis(family)
+        return Exact(family) if work <= MAX_WORK else Metropolis(family)
 
 
 class Exact:

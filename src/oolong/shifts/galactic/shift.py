@@ -80,7 +80,7 @@ class Galactic(TreeShift):
         return super().identity() | {"orders": models}
 
     def arranger(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> tuple[list[Word], Arrange]:
-        blends = self._blends
+        blends = self._blends  # pydantic is slow to look up a private attribute
 
         def blend_of(head: Word) -> Blend | None:
             return blends.get(CLASSES.get(head.upos, ""))
