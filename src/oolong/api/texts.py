@@ -247,7 +247,8 @@ def compare_tokenizers(
         >>> statistics = oolong.compare_tokenizers(["bert", "albert"], "text.txt", max_length=64)
     """
     files = [text] if isinstance(text, str | os.PathLike) else text
-    if not (texts := [cell for file in files for cell in _read_texts(file, columns, encoding)]):
+    texts = [cell for file in files for cell in _read_texts(file, columns, encoding)]
+    if not texts:
         raise InputError("there is no text to tokenise; name a file")
     sources = {name: TokenizerSource(TokenizerSource.borrow(name, Path.cwd(), encoding).location) for name in names}
     return {name: measure_lengths(source.load(), texts, max_length) for name, source in sources.items()}

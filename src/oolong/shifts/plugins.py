@@ -82,9 +82,9 @@ def load_file(path: Path) -> dict[str, type[UserShift]]:
     # A function from a factory also goes by its variable's name. Its own name counts only if no other function has it.
     own_names = Counter(function.__name__ for function in set(functions.values()))
     functions |= {each.__name__: each for each in functions.values() if own_names[each.__name__] == 1}
-    by_name = {name.replace("_", "-"): function for name, function in functions.items()}
     shifts = {}
-    for name, function in by_name.items():
+    for variable, function in functions.items():
+        name = variable.replace("_", "-")
         origin = Origin(name, *source_of(function), reload=functools.partial(_load_from_file, path, name))
         shifts[name] = make_shift_class(origin, function, imports.active)
     return shifts

@@ -1,6 +1,5 @@
 """Find, read and write ordering models: Oolong's own files, and the `.orm` files released by Wang and Eisner."""
 
-import functools
 import gzip
 import json
 import math
@@ -27,7 +26,7 @@ class ModelFile:
     language: str
     node_class: str
     path: Path
-    digest: str
+    digest: str  # so that the sampler of an edited file is not taken from the cache
 
     @property
     def is_released(self) -> bool:
@@ -93,12 +92,7 @@ def read_orm(path: Path) -> dict[str, float]:
 
 
 def read_model(path: Path) -> dict[str, Any]:
-    """Read one of Oolong's model files. The result is cached until the file changes."""
-    return _read_model(path, file_digest(path))
-
-
-@functools.lru_cache(maxsize=4)
-def _read_model(path: Path, _digest: str) -> dict[str, Any]:
+    """Read one of Oolong's model files."""
     try:
         model = dict(json.loads(gzip.decompress(path.read_bytes())))
         version = model["format"]
