@@ -18,7 +18,7 @@ import oolong
 from oolong.adaptation import rows
 from oolong.adaptation.held_out import hold_out
 from oolong.adaptation.request import Request
-from oolong.adaptation.sources.translations import Pairs
+from oolong.adaptation.sources.translations import Translations
 from oolong.adaptation.states import FrozenBody
 from oolong.api import alignment
 from oolong.models.tokenization.tokens import Tokens
@@ -213,7 +213,7 @@ def read_corpus(zoo, path, pairs):
 
 def read_files(paths, model):
     read = corpus.BilingualCorpus()
-    Pairs(Request(None, LanguageFiles(paths), seed=0)).read(model, read)
+    Translations(Request(None, LanguageFiles(paths), seed=0)).read(model, read)
     return read
 
 

@@ -5,20 +5,25 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from oolong.adaptation.request import Request
+from oolong.align.mapping import VocabularyMap
+from oolong.align.problem import AlignmentProblem
+from oolong.common.hashing import derive_seed
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.parallel.corpus import BilingualCorpus
 from oolong.training.config import Runtime
 
 
-@dataclass(frozen=True)
-class Problem:
-    """What the sources work from, once the vocabulary is settled."""
+@dataclass(frozen=True, kw_only=True)
+class Problem(AlignmentProblem):
+    """What the sources work from, once the vocabulary is settled. The target is the corpus's plain text."""
 
-    model: Pretrained  # the original
-    tokenizer: Tokenizer  # the new one
     corpus: BilingualCorpus  # what all the sources have read, less what is held out
     runtime: Runtime
+
+    def mapped(self, mapping: VocabularyMap) -> Pretrained:
+        """Return the model with the new tokenizer, and with embeddings from this map."""
+        return mapping.apply(self.model, self.tokenizer, derive_seed(self.seed, "rows"))
 
 
 @dataclass(frozen=True)
@@ -32,15 +37,8 @@ class Candidate:
     keeps_heads: bool = True  # whether the original's task head still fits it
 
 
-Start = Callable[[Problem], Candidate]
-Training = Callable[[Problem, Candidate], Candidate | None]  # None if it took no step
-
-
 class Source:
-    """Something that is known about a language. A subclass overrides the stages that it contributes to.
-
-    Starts and trainings have names. If several sources offer the same name, it runs once.
-    """
+    """Something that is known about a language. A subclass overrides the stages that it contributes to."""
 
     title: ClassVar[str]  # completes "adapting from ..."
     options: ClassVar[frozenset[str]] = frozenset()  # the keyword arguments of `adapt` that it takes
@@ -66,10 +64,10 @@ class Source:
         """Return the new tokenizer, if it has one. Otherwise one is trained on the corpus."""
         return None
 
-    def starts(self) -> dict[str, Start]:
+    def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
         """Return its ways to give the new tokens their first embeddings. The best of all the sources' is kept."""
         return {}
 
-    def trainings(self) -> dict[str, Training]:
-        """Return its ways to train the best model so far. Each result is kept unless the check finds it worse."""
-        return {}
+    def train(self, problem: Problem, start: Candidate) -> Candidate | None:
+        """Train the best model so far, or return None. The result is kept unless the check finds it worse."""
+        return None

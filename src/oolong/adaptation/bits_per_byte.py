@@ -10,11 +10,11 @@ from oolong.common.hashing import derive_seed
 from oolong.data.text.words import word_spans
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer
-from oolong.models.tokenization.tokens import Encoded
+from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.hardware import Hardware
 from oolong.training.language_model import lm_runner
-from oolong.training.objective import Instance
-from oolong.training.objectives.language_modeling import TokenPrediction
+from oolong.training.objective import Instance, all_instances
+from oolong.training.objectives.language_modeling import CausalLM, TokenPrediction
 
 WINDOW_BYTES = 250  # all tokenizers get the same windows, which fit the model even at one token per byte
 MASKED_SHARE = 0.15
@@ -27,12 +27,18 @@ def bits_per_byte(model: Pretrained, texts: Sequence[str], hardware: Hardware) -
     """
     limit = min(WINDOW_BYTES, (model.info().max_length or WINDOW_BYTES + 4) - 4)
     boundary_ids = model.boundary_ids
-    build = _causal if model.causal else _masked
-    windows = [build(model, boundary_ids, window) for text in texts for window in _windows(text, limit)]
+    windows = [window for text in texts for window in _windows(text, limit)]
+    if model.causal:
+        encoded = model.tokenizer(windows, add_special_tokens=False)["input_ids"]
+        items = all_instances(CausalLM(Tokens.of(boundary_ids[0] + ids for ids in encoded)))
+        size = len("".join(windows).encode())
+    else:
+        samples = [_masked(model, boundary_ids, window) for window in windows]
+        items = [item for instances, _ in samples for item in instances]
+        size = sum(size for _, size in samples)
     runner = lm_runner(model, hardware)
-    items = [item for items, _ in windows for item in items]
     losses = runner.evaluate(items, lambda batch: TokenPrediction.loss(runner.forward, batch))
-    return sum(float(loss) for _, loss in losses) / math.log(2) / sum(size for _, size in windows)
+    return sum(float(loss) for _, loss in losses) / math.log(2) / size
 
 
 def _windows(text: str, limit: int) -> Iterator[str]:
@@ -45,17 +51,6 @@ def _windows(text: str, limit: int) -> Iterator[str]:
             window = "".join(regex.findall(r"\X", text[: len(window) + 1])[:-1]) or window
         yield window
         text = text[len(window) :]
-
-
-def _instance(ids: np.ndarray, targets: np.ndarray, positions: np.ndarray) -> Instance:
-    return Instance(Encoded(ids, np.zeros(len(ids), np.int64)), targets, positions)
-
-
-def _causal(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
-    """Return the instances that score a window, and the number of bytes that they predict."""
-    ids = np.array(boundary_ids[0] + model.tokenizer(window, add_special_tokens=False)["input_ids"])
-    items = [_instance(ids[:-1], ids[1:], np.arange(len(ids) - 1))] if len(ids) > 1 else []
-    return items, len(window.encode())
 
 
 def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window: str) -> tuple[list[Instance], int]:
@@ -72,8 +67,8 @@ def _masked(model: Pretrained, boundary_ids: tuple[list[int], list[int]], window
     rank = np.pad(rank, (len(boundary_ids[0]), len(boundary_ids[1])), constant_values=-1)
     ids = np.array(boundary_ids[0] + tokens + boundary_ids[1])
     mask_id = model.tokenizer.mask_token_id
-    inputs = [np.where(rank >= i, mask_id, ids) for i in range(rank.max() + 1)]
-    items = [_instance(row, ids[rank == i], np.flatnonzero(rank == i)) for i, row in enumerate(inputs)]
+    inputs = [Encoded(np.where(rank >= i, mask_id, ids), np.zeros_like(ids)) for i in range(rank.max() + 1)]
+    items = [Instance(row, ids[rank == i], np.flatnonzero(rank == i)) for i, row in enumerate(inputs)]
     return items, sum(len(words[i][0].encode()) for i in masked)
 
 

@@ -20,6 +20,7 @@ from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
 from oolong.models.tokenization.tokenizer import vocabulary_size
+from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel.corpus import BilingualCorpus
 from oolong.training.config import Runtime
 
@@ -52,8 +53,6 @@ class Pipeline:
         corpus = BilingualCorpus(notes=record.notes)
         for source in self.sources:
             source.read(model, corpus)
-        if request.files.has_translations:
-            corpus.check_size()
 
         held_out = hold_out(corpus, request.seed)
         record.pairs = {"train": len(corpus.pairs), "held_out": len(held_out.pairs), "dictionary": len(corpus.entries)}
@@ -68,7 +67,18 @@ class Pipeline:
             tokenizers = {"original": model.tokenizer, "new": tokenizer}
             record.tokenizers = {name: tokenizer_quality(each, held_out.texts) for name, each in tokenizers.items()}
 
-        problem = Problem(model, tokenizer, corpus, runtime)
+        problem = Problem(
+            model,
+            size=record.vocabulary,
+            target=Tokens.encode(tokenizer, corpus.texts),
+            source_text=corpus.source_texts,
+            hardware=runtime.hardware,
+            seed=request.seed,
+            tokenizer=tokenizer,
+            target_text=corpus.texts,
+            corpus=corpus,
+            runtime=runtime,
+        )
         check = choose_check(problem, held_out)
         record.unadapted = check.measure(model)
         best = self._best_start(problem, check, record)
@@ -105,19 +115,18 @@ class Pipeline:
         self, problem: Problem, best: Candidate, check: Check, record: Record
     ) -> tuple[Candidate, dict[str, float]]:
         """Return the model to save, and its scores."""
-        if self.request.steps == 0:
-            return best, record.methods[best.name]
-        trainings = {name: train for source in self.sources for name, train in source.trainings().items()}
         best_scores = record.methods[best.name]
-        for train in trainings.values():
+        if self.request.steps == 0:
+            return best, best_scores
+        for source in self.sources:
             try:
-                trained = train(problem, best)
+                trained = source.train(problem, best)
             except Diverged as error:
                 raise Diverged("the loss became infinite or NaN; use --precision fp32, or --steps 0") from error
             if trained is None:
                 continue
             scores = check.measure(trained.model)
-            kept = check.quality(scores) > check.quality(best_scores) - check.margin(best_scores)
+            kept = check.quality(scores) >= check.quality(best_scores) - check.margin(best_scores)
             record.training = scores | {"name": trained.name, "kept": kept} | trained.details
             record.steps += trained.details["steps"]
             if kept:

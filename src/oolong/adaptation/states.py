@@ -1,16 +1,18 @@
 """A model's hidden states, for tokens that are looked up in any table of embeddings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oolong.common.iteration import batched
 from oolong.models.execution.device import to_device
 from oolong.models.execution.forward import ForwardPass
 from oolong.models.pretrained import Pretrained
+from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Encoded
 from oolong.parallel.links import padded
 from oolong.training.hardware import Hardware
@@ -57,8 +59,7 @@ class FrozenBody:
         """Return each text's mean state, on the CPU."""
         limit = token_limit(self.model)
         boundaries = self.model.boundary_ids
-        encoded = self.model.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
-        sentences = [enclosed(ids[:limit], boundaries) for ids in encoded]
+        sentences = [enclosed(ids[:limit], boundaries) for ids in encode(self.model.tokenizer, texts)]
         return torch.stack([states.mean for states in self.each(sentences)])
 
     def each(self, sentences: Sequence[np.ndarray]) -> list[States]:
@@ -74,6 +75,12 @@ class FrozenBody:
 def token_limit(model: Pretrained) -> int:
     """Return the most tokens that a sentence may have, apart from the special ones."""
     return min(MAX_TOKENS, (model.info().max_length or MAX_TOKENS) - sum(map(len, model.boundary_ids)))
+
+
+def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> list[np.ndarray]:
+    """Return the ids of each text, without special tokens."""
+    batches = (tokenizer(list(batch), add_special_tokens=False, verbose=False) for batch in batched(texts, 2000))
+    return [np.array(ids, np.int64) for batch in batches for ids in batch["input_ids"]]
 
 
 def enclosed(ids: np.ndarray, boundaries: tuple[list[int], list[int]]) -> np.ndarray:

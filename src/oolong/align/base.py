@@ -33,17 +33,17 @@ class AlignmentMethod(Options):
 
     def located(self, base: Path) -> Self:
         """Return a copy whose file options are resolved against `base`. Raise InputError if a file is missing."""
-        files = {key: require_file(base / path.expanduser()) for key, path in self._files().items()}
+        files = {key: require_file(base / path.expanduser()) for key, path in self.files().items()}
         return self.model_copy(update=files)
 
     def identity(self) -> dict[str, Any]:
         """Return everything that decides its result. A file is represented by the hash of its content."""
         options = self.model_dump(mode="json", exclude_defaults=True)
         encoding = options.pop("encoding", None)  # an option of the methods that read files
-        files = {key: text_digest(path, encoding) for key, path in self._files().items()}
+        files = {key: text_digest(path, encoding) for key, path in self.files().items()}
         return {"method": self.name} | options | files
 
-    def _files(self) -> dict[str, Path]:
+    def files(self) -> dict[str, Path]:
         return {key: value for key, value in self if isinstance(value, Path)}
 
 

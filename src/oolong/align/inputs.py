@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from oolong.align.base import AlignmentMethod
-from oolong.align.methods import make_method
+from oolong.align.methods import METHODS, make_method
 from oolong.common.errors import InputError
 from oolong.data.corpus import read_raw_text
-from oolong.data.formats.text_files import codec_name
 
 
 def checked_method(name: str, options: dict[str, Any], has_source: bool, encoding: str | None) -> AlignmentMethod:
     """Build an alignment method, and check that the inputs that it needs were given."""
-    if name == "wechsel" and "dictionary" not in options:
-        raise InputError("wechsel needs a bilingual word list; give one with --dictionary")
+    fields = METHODS[name].model_fields if name in METHODS else {}
+    if "dictionary" in fields and "dictionary" not in options:
+        raise InputError(f"{name} needs a bilingual word list; give one with --dictionary")
+    if "encoding" in fields:
+        options = options | {"encoding": encoding}
     method = make_method(name, options).located(Path.cwd())
-    if encoding is not None and "encoding" in type(method).model_fields:
-        method = method.model_copy(update={"encoding": codec_name(encoding)})
     if "source" in method.reads and not has_source:
         raise InputError(f"{name} needs text in the model's own language; give some with --source")
     return method

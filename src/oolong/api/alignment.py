@@ -90,7 +90,7 @@ def align_ids(
     if not aligner.blind and tokenizer is None:
         raise InputError(f"{method} reads the tokens' spelling; name their tokenizer with --tokenizer")
     if out is not None:
-        inputs = [Path(target_ids), *path_list(source), *(value for _, value in aligner if isinstance(value, Path))]
+        inputs = [Path(target_ids), *path_list(source), *aligner.files().values()]
         if Path(out).is_dir() or _is_input(Path(out), inputs, [model, tokenizer]):
             raise InputError(f"{out}: this is a folder or an input; give --map a new file")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
@@ -190,16 +190,13 @@ def adapt(
         raise InputError("--vocabulary-size must be 300 or more, and can't be combined with --tokenizer")
     folder = Path(out).absolute()
     check_empty(folder)
-    named = {
-        "tokenizer": tokenizer,
-        "source": path_list(source),
-        "methods": [methods] if isinstance(methods, str) else methods,
-    }
-    options |= {name: value for name, value in named.items() if value}
+    options |= {"tokenizer": tokenizer or None, "source": path_list(source) or None}
+    options["methods"] = [methods] if isinstance(methods, str) else methods or None
+    options = {name: value for name, value in options.items() if value is not None}
     is_for_wechsel = bool(path_list(text)) and not path_list(parallel)
     files = LanguageFiles(
         parallel=tuple(path_list(parallel)),
-        dictionaries=() if is_for_wechsel else tuple(path_list(options.pop("dictionary", None) or ())),
+        dictionaries=() if is_for_wechsel else tuple(path_list(options.pop("dictionary", ()))),
         texts=tuple(path_list(text)),
         encoding=codec_name(encoding) if encoding else None,
     )

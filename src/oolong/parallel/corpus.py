@@ -31,12 +31,7 @@ MIN_KNOWN = 0.02
 BLOCK_ROWS = 50
 MIN_CORRELATION = 0.4  # in translations, the two lengths correlate at about 0.9
 _LONG_WORD = regex.compile(r"\p{L}{4,}")
-_REASONS = {
-    "blank": "with a blank side",
-    "untranslated": "that are the same in both languages",
-    "long": f"of over {MAX_CHARACTERS:,} characters",
-    "out of step": "that seem out of step (the lengths of the two sides are unrelated)",
-}
+_OUT_OF_STEP = "that seem out of step (the lengths of the two sides are unrelated)"
 
 
 @dataclass
@@ -44,6 +39,7 @@ class BilingualCorpus:
     pairs: list[Pair] = field(default_factory=list)  # in random order
     entries: list[Pair] = field(default_factory=list)  # of the dictionaries
     texts: list[str] = field(default_factory=list)  # in the new language alone
+    source_texts: list[str] = field(default_factory=list)  # in the model's language alone
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -128,24 +124,23 @@ def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Itera
         faults = [_fault(source, target) for _, source, target in block]
         slipped = is_out_of_step([row for row, fault in zip(block, faults, strict=True) if not fault])
         for (number, source, target), fault in zip(block, faults, strict=True):
-            reason = fault or ("out of step" if slipped else None)
+            reason = fault or (_OUT_OF_STEP if slipped else None)
             if reason:
                 counts[reason] += 1
                 first.setdefault(reason, number)
             else:
                 yield source, target
     for reason, count in counts.items():
-        notes.append(
-            f"{path.name}: pairs {_REASONS[reason]} are left out: {count:,}, the first at row {first[reason]:,}."
-        )
+        notes.append(f"{path.name}: pairs {reason} are left out: {count:,}, the first at row {first[reason]:,}.")
 
 
 def _fault(source: str, target: str) -> str | None:
+    """Return which kind of unusable pair this is, in the words of a note."""
     if not source or not target:
-        return "blank"
+        return "with a blank side"
     if max(len(source), len(target)) > MAX_CHARACTERS:
-        return "long"
-    return "untranslated" if source.casefold() == target.casefold() else None
+        return f"of over {MAX_CHARACTERS:,} characters"
+    return "that are the same in both languages" if source.casefold() == target.casefold() else None
 
 
 def is_out_of_step(block: Sequence[NumberedPair]) -> bool:

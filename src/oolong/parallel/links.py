@@ -6,7 +6,6 @@ Taskar and Klein, 2006). They start as IBM model 1, and go on as hidden Markov m
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -24,14 +23,6 @@ SMOOTHING = 1.0  # added to each token's count, so that a rare token doesn't col
 FREE_JUMP = 0.3  # the share of jumps that go anywhere in the sentence
 JUMP_DECAY = 0.7  # of the log probability of the other jumps, for each position
 SPELLING_COUNT = 1.0  # two tokens with one spelling count as linked this often in advance
-
-
-@dataclass(frozen=True)
-class _Batch:
-    """Pairs of similar length. `cells[b, j, i]` numbers the pair of new token j and old token i; 0 is padding."""
-
-    rows: np.ndarray
-    cells: Tensor
 
 
 class WordAligner:
@@ -55,16 +46,16 @@ class WordAligner:
         self.new_ids, self.old_ids = (torch.from_numpy(side).int() for side in ids)
         prior = torch.from_numpy(same_spelling[ids]).float() * SPELLING_COUNT
         self.counts = torch.zeros(len(keys))
-        for batch in self.batches:
-            present = batch.cells > 0
-            self._add(self.counts, batch, present / present.sum((1, 2), keepdim=True).sqrt())
+        for _, cells in self.batches:
+            present = cells > 0
+            self._count(cells, present / present.sum((1, 2), keepdim=True).sqrt())
         ibm_iterations = ibm_iterations or IBM_ITERATIONS
         iterations = ibm_iterations + HMM_ITERATIONS
         for iteration in track(range(iterations), "aligning", iterations):
             self.tables = [self._normalised(self.counts + prior, ids) for ids in (self.old_ids, self.new_ids)]
             self.counts = torch.zeros(len(keys))
-            for batch in self.batches:
-                self._add(self.counts, batch, self._links(batch.cells, uses_order=iteration >= ibm_iterations))
+            for _, cells in self.batches:
+                self._count(cells, self._links(cells, uses_order=iteration >= ibm_iterations))
 
     def link_counts(self) -> sparse.csr_array:
         """Return the expected number of links between each new token and each old one."""
@@ -74,15 +65,18 @@ class WordAligner:
 
     def link_matrices(self, first_pairs: int) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the number of each of the first pairs, in any order, with its links: (new tokens, old tokens)."""
-        for batch in self.batches:
-            wanted = batch.rows < first_pairs
+        for rows, cells in self.batches:
+            wanted = rows < first_pairs
             if wanted.any():
-                cells = batch.cells[torch.from_numpy(wanted)]
-                for row, links in zip(batch.rows[wanted], self._links(cells, uses_order=True), strict=True):
+                matrices = self._links(cells[torch.from_numpy(wanted)], uses_order=True)
+                for row, links in zip(rows[wanted], matrices, strict=True):
                     yield int(row), links[: len(self.new[row]), : len(self.old[row])].numpy()
 
-    def _number_cells(self) -> tuple[np.ndarray, list[_Batch]]:
-        """Return the sorted keys of the token pairs that occur together, and batches that refer to them by index."""
+    def _number_cells(self) -> tuple[np.ndarray, list[tuple[np.ndarray, Tensor]]]:
+        """Return the sorted keys of the token pairs that occur together, and batches of pairs of similar length.
+
+        A batch has rows and cells. `cells[b, j, i]` numbers the key of new token j and old token i; 0 is padding.
+        """
         lengths = np.array([(len(new), len(old)) for new, old in zip(self.new, self.old, strict=True)])
         _, buckets = np.unique(np.log(lengths + 2) // np.log(BUCKET_RATIO), axis=0, return_inverse=True)
         groups = (np.flatnonzero(buckets == bucket) for bucket in range(buckets.max() + 1))
@@ -98,11 +92,10 @@ class WordAligner:
         keys = keys[np.diff(keys, prepend=-2) > 0]  # several times faster than np.unique's hashing
         for _, distinct, numbers in parts:
             numbers[...] = np.searchsorted(keys, distinct)[numbers]
-        return keys, [_Batch(rows, torch.from_numpy(cells)) for rows, _, cells in parts]
+        return keys, [(rows, torch.from_numpy(cells)) for rows, _, cells in parts]
 
-    @staticmethod
-    def _add(counts: Tensor, batch: _Batch, links: Tensor) -> None:
-        counts.index_add_(0, batch.cells.flatten(), links.flatten())
+    def _count(self, cells: Tensor, links: Tensor) -> None:
+        self.counts.index_add_(0, cells.flatten(), links.flatten())
 
     @staticmethod
     def _normalised(counts: Tensor, given: Tensor) -> Tensor:

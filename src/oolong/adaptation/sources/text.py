@@ -1,29 +1,26 @@
-"""Adapting from plain text. Alone, it serves the alignment methods and continued pretraining."""
+"""Adapting from plain text alone, by the alignment methods and continued pretraining."""
 
 import functools
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from oolong.adaptation.base import Candidate, Problem, Source, Start, Training
+from oolong.adaptation.base import Candidate, Problem, Source
 from oolong.adaptation.request import Request
-from oolong.align.base import AlignmentMethod
+from oolong.align.base import AlignmentMethod, BlindMethod
 from oolong.align.fit_score import fit_warning
 from oolong.align.inputs import checked_method, read_texts
 from oolong.align.methods import METHODS
-from oolong.align.problem import AlignmentProblem
 from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
 from oolong.common.cache import named_digests
 from oolong.common.errors import InputError, unknown_name
-from oolong.common.hashing import derive_seed
-from oolong.data.corpus import count_words, read_raw_text
-from oolong.data.text.selection import take_budget
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource, vocabulary_size
+from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource
 from oolong.models.tokenization.tokens import Tokens
-from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus
+from oolong.parallel.corpus import BilingualCorpus
 from oolong.training.config import TrainConfig
 from oolong.training.hardware import Hardware
 from oolong.training.language_model import lm_runner
@@ -33,21 +30,6 @@ STEPS = 200  # by default
 EMBEDDING_SHARE = 0.25  # the share of the training steps that update only the embeddings
 _METHODS = {name: method for name, method in METHODS.items() if name != "oracle"}
 _METHOD_OPTIONS = frozenset(option for method in _METHODS.values() for option in method.model_fields)
-
-
-class MoreText(Source):
-    """Text beside translations. The tokenizer learns from it, and rare tokens borrow links through its contexts."""
-
-    title = "translations and text"
-
-    @classmethod
-    def is_given(cls, request: Request) -> bool:
-        return bool(request.files.texts) and request.files.has_translations
-
-    def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
-        files = self.request.files
-        texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text)
-        corpus.texts += take_budget(texts, MAX_WORDS, count_words)
 
 
 class TextAlone(Source):
@@ -61,9 +43,7 @@ class TextAlone(Source):
         super().__init__(request)
         self.methods = _methods_to_try(request)
         self.source_files = request.options.get("source", ())
-        self.source_text = read_texts(self.source_files, request.files.encoding)
         self.tokenizer_name = os.fspath(request.options.get("tokenizer", ""))
-        self._alignment: AlignmentProblem | None = None
 
     @classmethod
     def is_given(cls, request: Request) -> bool:
@@ -79,6 +59,7 @@ class TextAlone(Source):
             name = self.request.model.name
             raise InputError(f"{name} has no language-model head for scoring and training; choose a model with one")
         corpus.texts += read_texts(self.request.files.texts, self.request.files.encoding)
+        corpus.source_texts += read_texts(self.source_files, self.request.files.encoding)
 
     def tokenizer(self, model: Pretrained) -> Tokenizer | None:
         if not self.tokenizer_name:
@@ -86,43 +67,25 @@ class TextAlone(Source):
         borrowed = TokenizerSource.borrow(self.tokenizer_name, Path.cwd(), self.request.files.encoding)
         return (TokenizerSource(borrowed.location) if model.causal else borrowed).load()
 
-    def starts(self) -> dict[str, Start]:
+    def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
         return {method.name: functools.partial(self._align, method) for method in self.methods}
 
-    def trainings(self) -> dict[str, Training]:
-        return {"pretraining": self._pretrain}
-
-    def _alignment_problem(self, problem: Problem) -> AlignmentProblem:
-        """All the methods share it, so that the texts are tokenised once."""
-        self._alignment = self._alignment or AlignmentProblem(
-            problem.model,
-            size=vocabulary_size(problem.tokenizer),
-            target=Tokens.encode(problem.tokenizer, problem.corpus.texts),
-            source_text=self.source_text,
-            hardware=problem.runtime.hardware,
-            seed=self.request.seed,
-            tokenizer=problem.tokenizer,
-            target_text=problem.corpus.texts,
-        )
-        return self._alignment
-
     def _align(self, method: AlignmentMethod, problem: Problem) -> Candidate:
-        mapping = method.align(self._alignment_problem(problem))
-        model = mapping.apply(problem.model, problem.tokenizer, derive_seed(self.request.seed, "rows"))
+        mapping = method.align(problem)
+        model = problem.mapped(mapping)
         details = {"blind": method.blind, "warning": fit_warning(mapping.fit), "rows": mapping.row_counts()}
         description = f"The embeddings come from the method `{method.name}`."
         return Candidate(method.name, model, description, details | method.identity(), keeps_heads=False)
 
-    def _pretrain(self, problem: Problem, start: Candidate) -> Candidate | None:
-        text = self._alignment_problem(problem).target
+    def train(self, problem: Problem, start: Candidate) -> Candidate | None:
         steps = self.request.steps or STEPS
         if self.request.minutes is not None:
-            steps = int(60 * self.request.minutes / _step_seconds(start.model, text, problem.runtime.hardware))
+            steps = int(60 * self.request.minutes / _step_seconds(start.model, problem.target, problem.hardware))
         if not steps:
             return None
         embedding_steps = int(EMBEDDING_SHARE * steps)
         stages = Stages(embeddings=embedding_steps, all=steps - embedding_steps)
-        model, losses = retrain(start.model, text, stages, problem.runtime, self.request.seed)
+        model, losses = retrain(start.model, problem.target, stages, problem.runtime, problem.seed)
         steps = sum(map(len, losses.values()))  # a checkpoint may have had more
         description = f"{start.description} The whole model was then pretrained for {steps:,} more steps."
         details = {"steps": steps, "stages": stages.model_dump(), "losses": losses}
@@ -132,10 +95,7 @@ class TextAlone(Source):
 def _methods_to_try(request: Request) -> list[AlignmentMethod]:
     """Build the named methods, or all that the inputs allow. An option that none of them takes is an error."""
     options = request.options
-    names = options.get("methods")
-    if not names:
-        excluded = set() if "source" in options else {"decipher", "vecmap", "frequency"}
-        names = [name for name in _METHODS if name not in excluded and (name != "wechsel" or "dictionary" in options)]
+    names = options.get("methods") or [name for name, method in _METHODS.items() if _can_run(method, options)]
     methods = []
     for name in dict.fromkeys(names):
         if name not in _METHODS:
@@ -146,6 +106,11 @@ def _methods_to_try(request: Request) -> list[AlignmentMethod]:
     if unused:
         raise InputError(f"none of the methods to try takes `{min(unused)}`; leave it out, or give what it needs")
     return methods
+
+
+def _can_run(method: type[AlignmentMethod], options: dict[str, Any]) -> bool:
+    required = {name for name, field in method.model_fields.items() if field.is_required()}
+    return required.issubset(options) and ("source" in options or not issubclass(method, BlindMethod))
 
 
 def _step_seconds(model: Pretrained, text: Tokens, hardware: Hardware) -> float:
@@ -159,4 +124,4 @@ def _step_seconds(model: Pretrained, text: Tokens, hardware: Hardware) -> float:
     return (time.monotonic() - started) / (config.steps - 1)
 
 
-SOURCES = [MoreText, TextAlone]
+SOURCES = [TextAlone]

@@ -3,31 +3,30 @@
 import functools
 import math
 import time
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from oolong.adaptation.base import Candidate, Problem, Source, Start, Training
+from oolong.adaptation.base import Candidate, Problem, Source
 from oolong.adaptation.distillation import LinkedPair, distil
 from oolong.adaptation.request import Request
 from oolong.adaptation.rows import aligned_map, context_weights, substring_weights
-from oolong.adaptation.states import enclosed, token_limit
-from oolong.align.problem import AlignmentProblem
+from oolong.adaptation.states import enclosed, encode, token_limit
 from oolong.align.token_overlap import mean_of_subwords, overlap
 from oolong.common.errors import InputError
-from oolong.common.hashing import derive_seed
-from oolong.common.iteration import batched
+from oolong.data.corpus import count_words, read_raw_text
+from oolong.data.text.selection import take_budget
 from oolong.models.pretrained import Pretrained
-from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
-from oolong.parallel.corpus import BilingualCorpus, find_swapped
-from oolong.parallel.files import LanguageFiles
+from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus, find_swapped
 from oolong.parallel.links import WordAligner
 
 
-class Pairs(Source):
-    """Sentences in the model's language, and their translations."""
+class Translations(Source):
+    """Sentence pairs, and dictionary entries, which are aligned and distilled as very short pairs.
+
+    The tokenizer also learns from any plain text beside them, and rare tokens borrow links through its contexts.
+    """
 
     title = "translations"
 
@@ -36,13 +35,9 @@ class Pairs(Source):
         self.deadline = math.inf if request.minutes is None else time.monotonic() + 60 * request.minutes
         self.linked: list[LinkedPair] = []
 
-    @staticmethod
-    def own_files(request: Request) -> LanguageFiles:
-        return replace(request.files, dictionaries=())
-
     @classmethod
     def is_given(cls, request: Request) -> bool:
-        return cls.own_files(request).has_translations
+        return request.files.has_translations
 
     def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
         @functools.cache
@@ -50,31 +45,26 @@ class Pairs(Source):
             ids = model.tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
             return len(ids) == 1 and ids[0] != model.tokenizer.unk_token_id
 
-        files = self.own_files(self.request)
+        files = self.request.files
         corpus.add_translations(files, find_swapped(files, is_whole_token), self.request.seed)
+        corpus.check_size()
+        texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text)
+        corpus.texts += take_budget(texts, MAX_WORDS, count_words)
 
-    def starts(self) -> dict[str, Start]:
+    def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
         return {"aligned": self._align}
-
-    def trainings(self) -> dict[str, Training]:
-        return {"distillation": self._distil}
 
     def _align(self, problem: Problem) -> Candidate:
         """Start each new token from the old tokens that it is linked to, and keep each pair's links for training."""
         model = problem.model
-        tokenizer = problem.tokenizer
         corpus = problem.corpus
         new, old = _encode_pairs(problem)
-        vocabularies = AlignmentProblem(
-            model, vocabulary_size(tokenizer), Tokens.of([]), (), problem.runtime.hardware, tokenizer=tokenizer
-        )
-        aligner = WordAligner(new, old, overlap(vocabularies).weights)
+        aligner = WordAligner(new, old, overlap(problem).weights)
         counts = aligner.link_counts()
-        related = substring_weights(tokenizer)
+        related = substring_weights(problem.tokenizer)
         if corpus.texts:
-            related += context_weights(Tokens.of([*new, *_encode(tokenizer, corpus.texts)]), counts)
-        mapping = aligned_map(counts, related, mean_of_subwords(vocabularies), model.embeddings.numpy())
-        aligned = mapping.apply(model, tokenizer, derive_seed(self.request.seed, "rows"))
+            related += context_weights(Tokens.of([*new, *problem.target.passages()]), counts)
+        aligned = problem.mapped(aligned_map(counts, related, mean_of_subwords(problem), model.embeddings.numpy()))
 
         new_boundaries = aligned.boundary_ids
         old_boundaries = model.boundary_ids
@@ -89,7 +79,7 @@ class Pairs(Source):
         description = f"Every other weight is the original's. The embeddings come from the word alignment of {sizes}."
         return Candidate("aligned", aligned, description)
 
-    def _distil(self, problem: Problem, start: Candidate) -> Candidate | None:
+    def train(self, problem: Problem, start: Candidate) -> Candidate | None:
         if problem.model.causal or not self.linked:  # a causal model's output layer would no longer fit its input
             return None
         model, losses = distil(problem.model, start.model, self.linked, self.request, problem.runtime, self.deadline)
@@ -100,23 +90,13 @@ class Pairs(Source):
         return Candidate("distilled", model, f"{start.description} {training}", details)
 
 
-class Dictionary(Pairs):
-    """Words and their translations. They are aligned and distilled as very short pairs, together with any others."""
-
-    title = "a dictionary"
-
-    @staticmethod
-    def own_files(request: Request) -> LanguageFiles:
-        return replace(request.files, parallel=())
-
-
 def _encode_pairs(problem: Problem) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Return the ids of the translations and of the originals, for sentence pairs and dictionary entries."""
     corpus = problem.corpus
     # The space makes a byte-level tokenizer read an entry as it would inside a sentence.
     pairs = [*corpus.pairs, *((f" {source}", f" {target}") for source, target in corpus.entries)]
-    new = _encode(problem.tokenizer, (target for _, target in pairs))
-    old = _encode(problem.model.tokenizer, (source for source, _ in pairs))
+    new = encode(problem.tokenizer, (target for _, target in pairs))
+    old = encode(problem.model.tokenizer, (source for source, _ in pairs))
     limit = token_limit(problem.model)
     kept = [i for i in range(len(pairs)) if all(0 < len(side[i]) <= limit for side in (new, old))]
     if len(kept) < len(pairs) / 2:
@@ -126,9 +106,4 @@ def _encode_pairs(problem: Problem) -> tuple[list[np.ndarray], list[np.ndarray]]
     return [new[i] for i in kept], [old[i] for i in kept]
 
 
-def _encode(tokenizer: Tokenizer, texts: Iterable[str]) -> list[np.ndarray]:
-    batches = (tokenizer(list(batch), add_special_tokens=False, verbose=False) for batch in batched(texts, 2000))
-    return [np.array(ids, np.int64) for batch in batches for ids in batch["input_ids"]]
-
-
-SOURCES = [Pairs, Dictionary]
+SOURCES = [Translations]
