@@ -17,12 +17,12 @@ from oolong.align import vecmap, vectors
 from oolong.align.base import BlindMethod
 from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.align.fit_score import fit_warning
-from oolong.align.focus import sparsemax
 from oolong.align.mapping import VocabularyMap, accuracy
 from oolong.align.methods import make_method
 from oolong.align.problem import AlignmentProblem
 from oolong.align.repeats import without_repeats
 from oolong.align.retraining import objective_for, retrain
+from oolong.align.similar_tokens import sparsemax
 from oolong.align.stages import Stages
 from oolong.data.formats.lexicons import read_dictionary
 from oolong.data.formats.vectors import read_vectors

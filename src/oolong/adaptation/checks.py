@@ -11,6 +11,7 @@ from oolong.adaptation.base import Problem
 from oolong.adaptation.bits_per_byte import bits_per_byte
 from oolong.adaptation.held_out import HeldOut
 from oolong.adaptation.states import FrozenBody
+from oolong.align import vectors
 from oolong.common.errors import InputError
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.token_bytes import token_bytes
@@ -37,7 +38,7 @@ class Check:
 
     def margin(self, scores: Scores) -> float:
         """Return how much lower the quality may be after training, and still count as noise."""
-        return math.inf
+        return 0
 
     def warning(self, saved: Scores, unadapted: Scores) -> str | None:
         return None
@@ -48,11 +49,11 @@ class Retrieval(Check):
 
     def __init__(self, problem: Problem, held_out: HeldOut) -> None:
         sources, self.translations = zip(*held_out.pairs, strict=True)
-        self.problem = problem
-        self.originals = FrozenBody(problem.model, problem.runtime.hardware).mean_states(sources)
+        self.hardware = problem.hardware
+        self.originals = FrozenBody(problem.model, self.hardware).mean_states(sources)
 
     def measure(self, model: Pretrained) -> dict[str, float]:
-        translations = FrozenBody(model, self.problem.runtime.hardware).mean_states(self.translations)
+        translations = FrozenBody(model, self.hardware).mean_states(self.translations)
         centre = self.originals.mean(0)
         similarities = (translations - centre) @ functional.normalize(self.originals - centre).T
         return {"retrieval": float(np.mean(similarities.argmax(1).numpy() == np.arange(len(translations))))}
@@ -81,7 +82,7 @@ class BitsPerByte(Check):
     def __init__(self, problem: Problem, held_out: HeldOut) -> None:
         if problem.model.causal and not replace(problem.model, tokenizer=problem.tokenizer).boundary_ids[0]:
             raise InputError("a causal model needs a start or end token to predict from; choose another --tokenizer")
-        self.hardware = problem.runtime.hardware
+        self.hardware = problem.hardware
         self.parts = {"selection": held_out.selection, "test": held_out.test}
 
     def measure(self, model: Pretrained) -> dict[str, float]:
@@ -89,9 +90,6 @@ class BitsPerByte(Check):
 
     def quality(self, scores: Scores) -> float:
         return -scores["selection"]
-
-    def margin(self, scores: Scores) -> float:
-        return 0
 
     def warning(self, saved: Scores, unadapted: Scores) -> str | None:
         if unadapted["selection"] <= saved["selection"]:
@@ -114,9 +112,9 @@ def nearest_words(new: Pretrained, old: Pretrained, texts: Sequence[str]) -> dic
     shown = frequent[: SKIPPED_WORDS + SHOWN_WORDS][-SHOWN_WORDS:]
     old_words = _words(old.tokenizer)
     spellings = list(old_words.values())
-    similarities = new.embeddings[shown] @ functional.normalize(old.embeddings[list(old_words)]).T
-    nearest = similarities.topk(min(NEIGHBOURS, len(spellings))).indices.tolist()
-    return {words[id]: [spellings[i] for i in row] for id, row in zip(shown, nearest, strict=True)}
+    keys = vectors.unit(old.embeddings[list(old_words)].numpy())
+    _, nearest = vectors.nearest(new.embeddings[shown].numpy(), keys, NEIGHBOURS)
+    return {words[id]: [spellings[i] for i in row] for id, row in zip(shown, nearest.tolist(), strict=True)}
 
 
 def _words(tokenizer: Tokenizer) -> dict[int, str]:

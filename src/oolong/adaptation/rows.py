@@ -48,12 +48,10 @@ def substring_weights(tokenizer: Tokenizer) -> sparse.csr_array:
 
 def context_weights(text: Tokens, links: sparse.csr_array) -> sparse.csr_array:
     """Return how related each token is to the linked tokens whose contexts in `text` are most like its own."""
-    (ids, rows) = vectors.from_text(text)
+    ids, rows = vectors.from_text(text)
     shape = (links.shape[0], links.shape[0])
     is_linked = links.sum(1)[ids] >= 1
-    count = min(NEIGHBOURS, int(is_linked.sum()))
-    nearest = [cosines.topk(count) for cosines in vectors.similarities(rows, rows[is_linked])]
-    cosines, neighbours = (np.concatenate(part) for part in zip(*nearest, strict=True))
+    cosines, neighbours = vectors.nearest(rows, rows[is_linked], NEIGHBOURS)
     weights = CONTEXT_WEIGHT / NEIGHBOURS * cosines.clip(0)
     return VocabularyMap.of(shape, ids[:, None], ids[is_linked][neighbours], weights).weights
 

@@ -5,8 +5,8 @@ A *type* is a distinct id of a text. A *blind* method sees the target only as op
 
 Read `base` first: an `AlignmentMethod` turns an `AlignmentProblem` (`problem`) into a `VocabularyMap` (`mapping`).
 
-- `methods` lists the methods. `token_overlap`, `focus`, `wechsel`, `vecmap` and `decipher` implement them.
-- `vectors` builds static vectors, `repeats` drops repeated passages, and `fit_score` judges a blind map.
+- `methods` lists the methods. `token_overlap`, `similar_tokens`, `vecmap` and `decipher` implement them.
+- `vectors` builds and compares static vectors, `repeats` drops repeated passages, and `fit_score` judges a map.
 - `stages` and `retraining` train the model after a map is applied.
 - `id_files` implements `oolong align`, and `words` aligns whole words to repair a word swap.
 """

@@ -1,8 +1,7 @@
-"""The alignment methods and their options. Implementations are imported lazily, so that planning doesn't load them."""
+"""The alignment methods and their options. What needs torch is imported lazily, so that planning doesn't load it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -11,9 +10,10 @@ from pydantic import Field, PositiveInt
 from oolong.align.base import AlignmentMethod, BlindMethod
 from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem, BlindProblem
+from oolong.align.similar_tokens import Focus, Wechsel
+from oolong.align.token_overlap import mean_of_subwords, overlap
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.options import error_prefix
-from oolong.data.formats.text_files import Encoding
 
 
 class RandomMatched(AlignmentMethod):
@@ -54,8 +54,6 @@ class Overlap(AlignmentMethod):
     reads = frozenset({"strings"})
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
-        from oolong.align.token_overlap import overlap
-
         return overlap(problem)
 
 
@@ -65,44 +63,7 @@ class Fvt(Overlap):
     name = "fvt"
 
     def align(self, problem: AlignmentProblem) -> VocabularyMap:
-        from oolong.align.token_overlap import mean_of_subwords
-
         return super().align(problem).filled_from(mean_of_subwords(problem))
-
-
-class Focus(AlignmentMethod):
-    """Copy shared tokens; mix the others from shared ones with similar contexts (Dobler and de Melo, 2023)."""
-
-    name = "focus"
-    reads = frozenset({"strings", "target"})
-    flops = 1e12
-    vectors: Path | None = None
-    encoding: Encoding | None = None  # of the file
-
-    def align(self, problem: AlignmentProblem) -> VocabularyMap:
-        from oolong.align.focus import focus
-
-        return focus(problem, self.vectors, self.encoding)
-
-
-class Wechsel(AlignmentMethod):
-    """Mix the nearest old tokens, in word vectors aligned by a bilingual dictionary (Minixhofer et al., 2022)."""
-
-    name = "wechsel"
-    flops = 3e12
-    dictionary: Path
-    vectors: Path | None = None
-    source_vectors: Path | None = None
-    encoding: Encoding | None = None  # of the files
-
-    @property
-    def reads(self) -> frozenset[str]:  # type: ignore[override]
-        return frozenset({"strings", "target"} if self.source_vectors else {"strings", "target", "source"})
-
-    def align(self, problem: AlignmentProblem) -> VocabularyMap:
-        from oolong.align.wechsel import wechsel
-
-        return wechsel(problem, self.dictionary, self.vectors, self.source_vectors, self.encoding)
 
 
 class Frequency(BlindMethod):

@@ -12,7 +12,6 @@ from oolong.align.repeats import without_repeats
 from oolong.common.hashing import derive_seed
 from oolong.common.progress import track
 
-CSLS_NEIGHBOURS = 10
 INITIAL_KEEP = 0.1  # the share of the scores that a round keeps, at random; it doubles whenever progress stalls
 PATIENCE = 15  # rounds without progress; the published 50 takes many minutes on a CPU
 MAX_ROUNDS = 1000
@@ -32,7 +31,7 @@ def vecmap(problem: BlindProblem, types: int, restarts: int) -> VocabularyMap:
     _, pairs = max(runs, key=lambda run: run[0])
 
     target, source = _reweighted(new.rows, old.rows, pairs)
-    hubness = torch.cat([_hubness(chunk) for chunk in vectors.similarities(source, target)])
+    hubness = torch.cat([vectors.hubness(chunk) for chunk in vectors.similarities(source, target)])
     best = torch.cat([(2 * chunk - hubness).argmax(1) for chunk in vectors.similarities(target, source)]).numpy()
     confidence = np.zeros(problem.shape[0])
     confidence[new.ids] = np.clip((target * source[best]).sum(1), 0, 1) ** 2
@@ -45,16 +44,9 @@ def _similarity_profiles(rows: np.ndarray) -> np.ndarray:
     return vectors.centred(np.sort((left * values) @ left.T))
 
 
-def _hubness(cosines: torch.Tensor) -> torch.Tensor:
-    """Return each row's mean cosine with its nearest neighbours."""
-    return cosines.topk(min(CSLS_NEIGHBOURS, cosines.shape[1]), sorted=False).values.mean(1)
-
-
 def _induce_dictionary(cosines: np.ndarray, mask: np.ndarray | bool = True) -> Pairs:
     """Match each type by CSLS (cosine, less hubness) in both directions, among the pairs that `mask` keeps."""
-    tensor = torch.from_numpy(cosines)
-    csls = 2 * cosines - _hubness(tensor).numpy()[:, None] - _hubness(tensor.T.contiguous()).numpy()
-    scores = (csls + 4) * mask
+    scores = (vectors.csls(torch.from_numpy(cosines)).numpy() + 4) * mask  # 4 makes every score positive
     indices = np.arange(len(cosines))
     return np.concatenate([indices, scores.argmax(0)]), np.concatenate([scores.argmax(1), indices])
 

@@ -20,6 +20,7 @@ WINDOW = 2  # tokens on each side
 CONTEXTS = 10_000  # only the most frequent types count as contexts
 MIN_COUNT = 3
 MAX_WORDS = 200_000  # read from a file
+CSLS_NEIGHBOURS = 10
 CHUNK = 512  # rows of a similarity matrix held at once
 
 
@@ -47,6 +48,22 @@ def rotation(start: np.ndarray, goal: np.ndarray) -> np.ndarray:
 def similarities(queries: np.ndarray, keys: np.ndarray) -> Iterator[torch.Tensor]:
     """Yield `queries @ keys.T`, CHUNK rows at a time."""
     return (chunk @ torch.from_numpy(keys).T for chunk in torch.from_numpy(queries).split(CHUNK))
+
+
+def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each query's highest similarities, and the indices of those keys: both (queries, at most `count`)."""
+    found = [chunk.topk(min(count, len(keys))) for chunk in similarities(queries, keys)]
+    return np.concatenate([each.values for each in found]), np.concatenate([each.indices for each in found])
+
+
+def hubness(cosines: torch.Tensor, neighbours: int = CSLS_NEIGHBOURS) -> torch.Tensor:
+    """Return each row's mean cosine with its nearest neighbours. It is high for one that is close to everything."""
+    return cosines.topk(min(neighbours, cosines.shape[1]), sorted=False).values.mean(1)
+
+
+def csls(cosines: torch.Tensor) -> torch.Tensor:
+    """Apply cross-domain similarity local scaling: twice the cosine, less the hubness of its row and its column."""
+    return 2 * cosines - hubness(cosines)[:, None] - hubness(cosines.T.contiguous())
 
 
 def from_text(text: Tokens) -> Vectors:

@@ -10,6 +10,7 @@ from oolong.align.decipher.lm_scoring import LMScorer
 from oolong.align.decipher.neighbours import NeighbourCounts, bootstrap_matches
 from oolong.align.problem import BlindProblem
 from oolong.align.repeats import without_repeats
+from oolong.align.vectors import hubness
 from oolong.common.progress import log
 from oolong.models.soft_embeddings import SoftEmbeddingLM
 from oolong.models.tokenization.tokens import Tokens
@@ -17,6 +18,7 @@ from oolong.models.tokenization.tokens import Tokens
 MAX_ANCHORS = 6000  # the most frequent types with a likely match; they are the columns of the co-occurrence profiles
 DENSE_SHARE = 1 / 2000  # a column that is nonzero for this share of all pairs is faster in a dense product
 HUBNESS_SAMPLE = 1000  # about how many target types a token's hubness is measured against
+HUBNESS_NEIGHBOURS = 3
 
 
 class PairFeatures:
@@ -72,8 +74,8 @@ class PairFeatures:
 
         sample = slice(0, count, max(count // HUBNESS_SAMPLE, 1))
         self._token_features = {"absent from source": self.absent}
-        self._token_features["neighbour hubness"] = _hubness(self._neighbour_cosines(sample))
-        self._token_features["cca hubness"] = _hubness(self._queries[sample] @ self.cca.keys.T)
+        self._token_features["neighbour hubness"] = hubness(self._neighbour_cosines(sample).T, HUBNESS_NEIGHBOURS)
+        self._token_features["cca hubness"] = hubness(self.cca.keys @ self._queries[sample].T, HUBNESS_NEIGHBOURS)
         if self.scorer and self.has_lm_scores:
             self._states, mean_logits, log_marginals = self.scorer.summary()
             self._token_features["lm mean logit"] = mean_logits[: self.shape[1]]
@@ -129,8 +131,3 @@ def _make_scorer(problem: BlindProblem, text: Tokens) -> LMScorer | None:
             return scorer
     log("decipher can't use this model's predictions, so it relies on co-occurrence counts and embeddings alone.")
     return None
-
-
-def _hubness(cosines: Tensor) -> Tensor:
-    """Return each token's mean cosine with its three nearest types: (types, tokens) to (tokens,)."""
-    return cosines.topk(min(3, len(cosines)), 0).values.mean(0)

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from oolong.align.vectors import csls
 from oolong.models.tokenization.tokens import Tokens
 
 DISTANCES = {-2: 0.6, -1: 1.0, 1: 1.0, 2: 0.6}  # a neighbour's relative position, and its weight
@@ -62,18 +63,12 @@ def bootstrap_matches(target: NeighbourCounts, source: NeighbourCounts) -> tuple
         for _ in range(3):
             profiles = target.profiles(size, np.arange(len(matches)), confidence)
             cosines = profiles @ source.profiles(source_size, matches, confidence).T
-            scores = _csls(torch.from_numpy(cosines.toarray())) - 0.02 * gap
+            scores = csls(torch.from_numpy(cosines.toarray())) - 0.02 * gap
             matches = linear_sum_assignment(scores.numpy(), maximize=True)[1]
             probabilities = torch.minimum((scores / 0.03).softmax(0), (scores / 0.03).softmax(1))
             confidence = probabilities[np.arange(size), matches].numpy() ** 0.25
         if size == limit:
             return matches, confidence
-
-
-def _csls(cosines: Tensor) -> Tensor:
-    """Apply cross-domain similarity local scaling, which penalises types that are close to everything."""
-    k = min(10, *cosines.shape)
-    return 2 * cosines - cosines.topk(k, 1).values.mean(1, True) - cosines.topk(k, 0).values.mean(0, True)
 
 
 def _seed_matches(target: NeighbourCounts, source: NeighbourCounts) -> tuple[np.ndarray, np.ndarray]:
