@@ -12,12 +12,15 @@ import transformers
 import oolong
 from oolong.adaptation import bits_per_byte
 from oolong.adaptation.held_out import hold_out
+from oolong.adaptation.pipeline import Pipeline
+from oolong.adaptation.request import Request
 from oolong.adaptation.vocabulary import tokenizer_quality, train_language_tokenizer
 from oolong.data.text import grammar
 from oolong.models.execution.forward import ForwardPass
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokens import Encoded
 from oolong.parallel.corpus import BilingualCorpus
+from oolong.parallel.files import LanguageFiles
 from oolong.training.hardware import Hardware
 from oolong.training.trainer import Trainer
 
@@ -114,6 +117,15 @@ def test_pretraining_that_is_killed_resumes_to_the_same_weights(zoo, text, tmp_p
     with pytest.raises(KeyboardInterrupt):
         weights("resumed")
     assert weights("resumed") == whole and taken == [0, 0, 1, 1, 2]
+
+
+def test_a_tokenizer_that_was_replaced_is_another_input_so_no_checkpoint_is_resumed(text, tmp_path):
+    def inputs(words):
+        tiny.make_tokenizer("bert", words=words).save_pretrained(tmp_path / "borrowed")
+        request = Request(None, LanguageFiles(texts=(text,)), seed=0, options={"tokenizer": tmp_path / "borrowed"})
+        return Pipeline(request).inputs
+
+    assert inputs(["cat", "dog"]) == inputs(["cat", "dog"]) != inputs(["dog", "cat", "fox"])
 
 
 def test_held_out_text_is_disjoint_and_nothing_is_overwritten(zoo, text, tmp_path):

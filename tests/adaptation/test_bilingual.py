@@ -96,7 +96,7 @@ def test_text_adds_its_words_to_the_vocabulary(adapt, tmp_path):
     (tmp_path / "more.txt").write_text(
         "\n".join(tiny.in_cipher(f"{line} quixotic") for line in tiny.SENTENCES), "utf-8"
     )
-    adapted = adapt("out", text=tmp_path / "more.txt", steps=0)
+    adapted = adapt("out", text=tmp_path / "more.txt", steps=0, dictionary=None, vectors=None)
     assert len(transformers.AutoTokenizer.from_pretrained(adapted.path).tokenize(tiny.in_cipher("quixotic"))) == 1
 
 

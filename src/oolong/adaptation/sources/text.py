@@ -43,16 +43,20 @@ class TextAlone(Source):
         super().__init__(request)
         self.methods = _methods_to_try(request)
         self.source_files = request.options.get("source", ())
-        self.tokenizer_name = os.fspath(request.options.get("tokenizer", ""))
+        self.tokenizer_name = name = os.fspath(request.options.get("tokenizer", ""))
+        self.borrowed = TokenizerSource.borrow(name, Path.cwd(), request.files.encoding) if name else None
 
     @classmethod
     def is_given(cls, request: Request) -> bool:
         return bool(request.files.texts) and not request.files.has_translations
 
     def inputs(self) -> dict[str, Any]:
-        methods = [method.identity() for method in self.methods]
-        tokenizer = self.tokenizer_name or "trained"
-        return {"tokenizer": tokenizer, "source": named_digests(self.source_files), "methods": methods}
+        return {
+            "tokenizer": self.tokenizer_name or "trained",
+            "tokenizer_revision": self.borrowed.location.revision if self.borrowed else None,
+            "source": named_digests(self.source_files),
+            "methods": [method.identity() for method in self.methods],
+        }
 
     def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
         if not model.has_lm_head:
@@ -62,10 +66,9 @@ class TextAlone(Source):
         corpus.source_texts += read_texts(self.source_files, self.request.files.encoding)
 
     def tokenizer(self, model: Pretrained) -> Tokenizer | None:
-        if not self.tokenizer_name:
+        if not self.borrowed:
             return None
-        borrowed = TokenizerSource.borrow(self.tokenizer_name, Path.cwd(), self.request.files.encoding)
-        return (TokenizerSource(borrowed.location) if model.causal else borrowed).load()
+        return (TokenizerSource(self.borrowed.location) if model.causal else self.borrowed).load()
 
     def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
         return {method.name: functools.partial(self._align, method) for method in self.methods}
