@@ -120,7 +120,7 @@ def prepare(
         >>> failures = oolong.prepare("study.yaml", executor="slurm", workers=4)
     """
     with _started_plan(study, out, overrides, executor) as planned:
-        return _prepare_text(planned, workers) | planned.unreachable
+        return _prepare_text(planned, workers) | planned.resources.unreachable
 
 
 def run(
@@ -227,10 +227,9 @@ def _make_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, exe
     file = load_study(study, overrides, out)
     with error_prefix(file.place):
         hardware = hardware_for(file.study, executor)
-    store = file.store_folder(out).absolute()
-    if executor == "slurm" and "%" in str(store):
-        raise InputError(f"{store}: Slurm reads a % in a path as a placeholder; choose another folder with --out")
-    return make_plan(file, store, hardware)
+    if executor == "slurm" and "%" in str(file.store):
+        raise InputError(f"{file.store}: Slurm reads a % in a path as a placeholder; choose another folder with --out")
+    return make_plan(file, file.store, hardware)
 
 
 @contextmanager
@@ -241,7 +240,7 @@ def _started_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, 
         log(stale_message(planned.stale))
     for note in planned.notes:
         log(f"Note: {note}")
-    for reason in planned.unreachable.values():
+    for reason in planned.resources.unreachable.values():
         log(f"Jobs will fail: {reason}")
     planned.context.store.write_manifest(planned.manifest)
     with planned.context.store.using():

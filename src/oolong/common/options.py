@@ -32,10 +32,6 @@ class Options(BaseModel):
         except ValidationError as error:
             raise InputError("; ".join(_describe_problem(problem) for problem in error.errors())) from None
 
-    def given(self) -> dict[str, Any]:
-        """Return the options that were set explicitly, leaving out those at their defaults."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
-
 
 def _describe_problem(problem: Any) -> str:
     """Format one pydantic error as `key.path[0]: cause`."""

@@ -20,11 +20,12 @@ class _Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
-    depth = values = 0
+    depth = 0
+    values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth = self.depth + 1
-        self.values = self.values + 1
+        self.depth += 1
+        self.values += 1
         _check_limits(self.values, self.depth)
         if (tag := getattr(self.peek_event(), "tag", None)) is not None:
             raise yaml.MarkedYAMLError(problem=f"a study has no tags such as {tag}", problem_mark=self.get_mark())

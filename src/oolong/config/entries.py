@@ -83,16 +83,13 @@ class ModelEntry(Options):
     @property
     def model(self) -> str:
         """The value of the `model` column in results.csv."""
-        return self.label or (f"{self.name} (adapted)" if self.adapt else self.name) or self._unnamed
+        unnamed = "-".join(filter(None, [self.pretrain.kind if self.pretrain else None, self.method]))
+        return self.label or (f"{self.name} (adapted)" if self.adapt else self.name) or unnamed
 
     @property
     def transfer(self) -> TransferMethod:
         """The method that the entry names, or else a transformer's default."""
         return METHODS[self.method] if self.method else DEFAULT_METHOD
-
-    @property
-    def _unnamed(self) -> str:
-        return "-".join(filter(None, [self.pretrain.kind if self.pretrain else None, self.method]))
 
     @property
     def title(self) -> str:

@@ -27,12 +27,10 @@ class StudyFile:
 
     study: Study
     base: Path  # paths in the study are relative to this
-    name: str  # names the default store
+    name: str  # the default title
+    store: Path
     place: str  # how error messages refer to the study
     functions: tuple[Callable[..., Any], ...] = ()  # the shifts that a study in Python gave as functions
-
-    def store_folder(self, out: str | os.PathLike[str] | None) -> Path:
-        return Path(out) if out is not None else self.base / "runs" / self.name
 
 
 def load_study(
@@ -65,9 +63,10 @@ def load_study(
             raise InputError(f"format {version} is unknown to this Oolong, which reads {FORMAT}; upgrade it")
         for key, value in (overrides or {}).items():
             _override(values, key, _to_yaml_types(value))
-        objects = PythonObjects(base / "runs" / name if out is None else Path(out))
+        store = base / "runs" / name if out is None else Path(out).absolute()
+        objects = PythonObjects(store)
         objects.replace_in(values)
-        return StudyFile(Study.parse(values), base, name, place, tuple(objects.functions))
+        return StudyFile(Study.parse(values), base, name, store, place, tuple(objects.functions))
 
 
 def _to_yaml_types(value: Any) -> Any:

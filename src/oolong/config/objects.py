@@ -26,7 +26,7 @@ class PythonObjects:
     """Replaces the objects in a study's values. `functions` collects the shifts, which stay in memory."""
 
     def __init__(self, store: Path) -> None:
-        self.folder = store.absolute() / INPUTS
+        self.folder = store / INPUTS
         self.functions: list[Callable[..., Any]] = []
 
     def replace_in(self, values: dict[str, Any]) -> None:

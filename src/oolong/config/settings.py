@@ -87,4 +87,5 @@ class Finetune(Options):
 
     def overridden(self, *others: "Finetune") -> "Finetune":
         """Return a copy with the keys that `others` set explicitly. Later ones take precedence."""
-        return self.model_copy(update={key: value for other in others for key, value in other.given().items()})
+        given = (other.model_dump(exclude_unset=True) for other in others)
+        return self.model_copy(update={key: value for values in given for key, value in values.items()})

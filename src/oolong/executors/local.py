@@ -1,20 +1,17 @@
 """Runs jobs on this machine: in this process, or in parallel workers."""
 
-import queue
 import shutil
 import time
 from collections import Counter
 from collections.abc import Generator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
 
-from oolong.common import progress
 from oolong.common.errors import InputError
 from oolong.common.progress import format_bytes, format_duration, log, progress_bar
-from oolong.executors.worker import Worker
 from oolong.jobs.base import Job, JobContext
 from oolong.jobs.run import FULL_DISK, run_job
+from oolong.jobs.worker import Inbox, Worker, receive
 from oolong.training.hardware import available_cores, cuda_has_failed, visible_gpus
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
 
@@ -70,8 +67,8 @@ def run_jobs(jobs: list[Job], context: JobContext, workers: int, gpus: list[str]
 def _run_in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: list[str]) -> Generator[Outcome]:
     """Run the jobs in `count` worker processes, and yield each outcome as it arrives."""
     threads = context.threads or max(available_cores() // count, 1)
-    messages: queue.Queue[tuple[Worker, Any]] = queue.Queue()
-    idle = [Worker(messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
+    messages = Inbox()
+    idle = [Worker(_run_in_worker, messages, gpus[i % len(gpus)] if gpus else None, threads) for i in range(count)]
     waiting = list(jobs)
     unfinished = {job.key for job in jobs}
     busy: dict[Worker, tuple[Job, list[Worker], float]] = {}  # the job, all the workers it holds, and its start time
@@ -94,16 +91,13 @@ def _run_in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: lis
                 assigned[0].submit(job, replace(context, threads=threads, gpus=tuple(devices)))
                 busy[assigned[0]] = job, assigned, time.monotonic()
 
-            worker, (kind, *details) = _next_message(messages)
-            if kind == "show":
-                progress.display.show((worker, details[0]), *details[1:])
-            elif kind == "close":
-                progress.display.close((worker, details[0]))
-            elif worker in busy:
+            if stop_requested.is_set():
+                raise Interrupted
+            if (message := receive(messages)) and message[0] in busy:
+                worker, kind, cause = message
                 job, assigned, started = busy.pop(worker)
-                (cause,) = details
                 if kind == "cuda failed":
-                    worker.replace_process()
+                    worker.kill()
                 elif kind == "died" and context.store.is_done(job.key):
                     cause = None
                 elif kind == "died":
@@ -113,9 +107,7 @@ def _run_in_parallel(jobs: list[Job], context: JobContext, count: int, gpus: lis
                 yield job, cause, time.monotonic() - started
 
 
-def _next_message(messages: "queue.Queue[tuple[Worker, Any]]") -> tuple[Worker, Any]:
-    """Wait for a message from any worker. Raise `Interrupted` if a stop is requested first."""
-    while not stop_requested.is_set():
-        with suppress(queue.Empty):
-            return messages.get(timeout=0.2)
-    raise Interrupted
+def _run_in_worker(job: Job, context: JobContext) -> tuple[str, str | None]:
+    """After `cuda failed`, the worker's process can't use the GPU again."""
+    cause = run_job(job, context)
+    return "cuda failed" if cuda_has_failed() else "finished", cause

@@ -1,8 +1,8 @@
 """`Job`: one step of a study, which describes its own key, dependencies, cost, resources and files."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,8 +13,10 @@ from oolong.common.versions import result_version
 from oolong.jobs.cost import Cost
 from oolong.store.folder import Store
 from oolong.training.config import Runtime
-from oolong.training.hardware import Hardware, check_hardware
+from oolong.training.hardware import Hardware, check_hardware, deterministic_algorithms
 from oolong.training.tracking import log_values, tracking
+
+WORDS = "words.json"  # the file of a job that counts, lists or maps words
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,6 @@ class JobContext:
     def jobs_per_allocation(self) -> int:
         """How many jobs run at once in one Slurm allocation."""
         return self.jobs_per_gpu if self.hardware.device == "cuda" else 1
-
-    def tracking(self, job: "Job") -> AbstractContextManager[None]:
-        """Start the study's trackers, if the job trains and this is its main process."""
-        is_main_process = self.process_group is None or self.process_group.rank == 0
-        names = self.trackers if job.trains and is_main_process else ()
-        title = f"{job.title:.80} {job.key[:8]}"
-        return tracking(names, self.store.root.name, title, self.store.root / "trackers", job.key_fields())
 
     def start_training(self, job: "Job") -> Runtime:
         """Check the device, set torch's thread count, and return where the job trains and keeps its checkpoints."""
@@ -76,8 +71,14 @@ class Job:
         raise NotImplementedError
 
     def tracked_run(self, context: JobContext, out: Path) -> Mapping[str, Any]:
-        """Run the job, and send its losses and then its scores to the study's trackers."""
-        with context.tracking(self):
+        """Run the job, and send its losses and then its scores to the study's trackers, if it trains."""
+        is_main_process = context.process_group is None or context.process_group.rank == 0
+        trackers = context.trackers if self.trains and is_main_process else ()
+        root = context.store.root
+        with (
+            deterministic_algorithms(context.deterministic and self.trains),
+            tracking(trackers, root.name, f"{self.title:.80} {self.key[:8]}", root / "trackers", self.key_fields()),
+        ):
             results = self.run(context, out)
             for name, evaluation in results.get("evaluations", {}).items():
                 log_values(
@@ -85,14 +86,18 @@ class Job:
                 )
         return results
 
+    def read_words(self, store: Store) -> Any:
+        """Return the content of the finished job's WORDS file."""
+        return json.loads((store.folder(self.key) / WORDS).read_bytes())
+
     def memory(self, hardware: Hardware) -> float:
         """Estimate the peak bytes that it needs on its device, or return 0 if it holds no large model."""
         return 0
 
-    @property
+    @cached_property
     def needs(self) -> tuple["Job", ...]:
-        """The jobs that must finish first."""
-        return ()
+        """The jobs that must finish first: those that its fields hold."""
+        return tuple(_jobs_in(getattr(self, field.name) for field in fields(self)))
 
     @property
     def processes(self) -> int:
@@ -102,7 +107,7 @@ class Job:
     @cached_property
     def ancestors(self) -> tuple["Job", ...]:
         """All its direct and indirect dependencies, in an order in which they can run. It may read their files."""
-        return tuple({job.key: job for need in self.needs for job in (*need.ancestors, need)}.values())
+        return tuple(with_ancestors(self.needs))
 
     @cached_property
     def stage(self) -> int:
@@ -120,6 +125,24 @@ class Job:
         return digest(self.kind, self.key_fields(), self.versions, [job.key for job in self.needs])
 
 
+def with_ancestors(goals: Iterable[Job]) -> list[Job]:
+    """Return these jobs and all their dependencies, each key once, in an order in which they can run."""
+    jobs: dict[str, Job] = {}
+    for goal in goals:
+        for job in (*goal.ancestors, goal):
+            jobs.setdefault(job.key, job)
+    return list(jobs.values())
+
+
+def _jobs_in(values: Iterable[object]) -> Iterator[Job]:
+    """Yield the jobs among these values, in their tuples, and the `job` of a provider of a model or a tokenizer."""
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _jobs_in(value)
+        elif isinstance(job := getattr(value, "job", value), Job):
+            yield job
+
+
 @dataclass(frozen=True, eq=False)
 class BlockedJob(Job):
     """A placeholder for a training job whose model or data can't be reached. Running it fails with the reason."""
@@ -133,10 +156,6 @@ class BlockedJob(Job):
     @property
     def kind(self) -> str:  # type: ignore[override]
         return self.blocked_kind
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return self.upstream
 
     def key_fields(self) -> dict[str, Any]:
         return {"blocked": self.title}

@@ -1,16 +1,14 @@
 """The job that counts the words of a text."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oolong.common.files import write_json
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import WORDS, Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.dataset import Dataset
-from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
 
@@ -24,7 +22,7 @@ class CountWordsJob(Job):
     splits: tuple[str, ...]
 
     def key_fields(self) -> dict[str, Any]:
-        return self.data.key_fields() | {"splits": [list(self.data.sizes).index(split) for split in self.splits]}
+        return self.data.key_fields() | {"splits": [self.data.position(split) for split in self.splits]}
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("count", self.data.words)
@@ -34,9 +32,5 @@ class CountWordsJob(Job):
         for split in self.splits:
             for example in self.data.examples(split, "counting"):
                 counts.update(" ".join(example.fields).split())
-        write_json(out / "words.json", counts, indent=None)
+        write_json(out / WORDS, counts, indent=None)
         return {"words": counts.total(), "types": len(counts)}
-
-    def counts(self, store: Store) -> dict[str, int]:
-        """Return the frequency of each word, from the finished job's files."""
-        return dict(json.loads((store.folder(self.key) / "words.json").read_bytes()))

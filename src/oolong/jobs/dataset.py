@@ -37,11 +37,6 @@ class Dataset:
         return self.source if isinstance(self.source, Task) else None
 
     @property
-    def main_metric(self) -> str:
-        assert self.task
-        return self.task.main_metric(self.stats)
-
-    @property
     def has_spans(self) -> bool:
         return bool(self.task and self.task.kind.has_spans(self.stats.labels))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from oolong.common.files import write_json
 from oolong.common.options import Options
+from oolong.jobs.base import WORDS
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
 from oolong.models.heads.base import Head
@@ -106,8 +107,8 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
     )
     write_json(folder / DESCRIPTION, description.model_dump())
     shifted = [job for job in (text, *tokens.other_texts) if isinstance(job, ShiftTextJob)]
-    if lexicons := {job.key: job.lexicon(store) for each in shifted for job in each.lexicons}:
+    if lexicons := {job.key: job.read_words(store) for each in shifted for job in each.lexicons}:
         write_json(folder / LEXICONS, lexicons, indent=None)
     for job, name in (*((each.words, WORD_COUNTS) for each in shifted), (tokens.word_repair, WORD_REPAIR)):
         if job:
-            shutil.copyfile(store.folder(job.key) / "words.json", folder / name)
+            shutil.copyfile(store.folder(job.key) / WORDS, folder / name)

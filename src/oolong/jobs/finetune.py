@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -50,9 +50,10 @@ class FinetuneJob(TrainingJob):
     rivals: tuple["FinetuneJob", ...] = ()  # the same run at the other learning rates, if only the best is to finish
     adapted: AdaptedSets | None = None  # if set, the word embeddings are frozen, so that others can replace them
 
-    @property
+    @cached_property
     def needs(self) -> tuple[Job, ...]:
-        models = {need.key: need for job in (self, *self.rivals) for need in job.model.needs}
+        """The rivals run inside this job, so it needs only the models that they start from."""
+        models = {start.key: start for each in (self, *self.rivals) if (start := each.model.job)}
         languages = sorted(self.adapted.jobs.values(), key=lambda job: job.key) if self.adapted else []
         return (self.tokens, *models.values(), *languages)
 
@@ -62,17 +63,13 @@ class FinetuneJob(TrainingJob):
         trained = self.tokens.text.data.sizes["train"] - self.validation.size
         return trained if self.config.steps else self.task_format.shots or 0
 
-    def also_scoring(self, texts: tuple[TextJob, ...]) -> "FinetuneJob":
-        """Return the job that trains the same model, and scores these versions of the evaluation sets too."""
-        return replace(self, tokens=replace(self.tokens, other_texts=texts))
-
     def key_fields(self) -> dict[str, Any]:
         fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}
         if self.export:
             fields["columns"] = column_names(self.tokens.text.data.task)
         if self.validation.size:
             rates = [job.config.learning_rate for job in self.rivals]
-            fields |= {"savings": self.validation.key_fields(), "rival_learning_rates": rates}
+            fields |= {"validation": asdict(self.validation), "rival_learning_rates": rates}
         return fields | ({"adapted": self.adapted.key_fields(bool(self.export))} if self.adapted else {})
 
     @property
@@ -147,7 +144,7 @@ class FinetuneJob(TrainingJob):
     ) -> Iterator[tuple[str, ShiftedSplit, Any]]:
         """Yield each set's name, its examples, and the word embeddings to read them with, or None for the model's."""
         for name, split in splits.items():
-            if self.adapted and (language := self.adapted.sets[text.position(name) - 1]):
+            if self.adapted and (language := self.adapted.sets[text.data.position(name) - 1]):
                 model = self.adapted.jobs[language].load_model(store, 0)
                 texts = self.tokens.texts(store, text, name)
                 tokens = self.tokens.tokenize(text, model.tokenizer, texts)

@@ -1,15 +1,13 @@
 """The job that learns a lexicon for `gloss` from one of a study's `languages`."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oolong.common.files import write_json
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import WORDS, Job, JobContext
 from oolong.jobs.cost import Cost
 from oolong.jobs.translations import Translations
-from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
 
@@ -32,8 +30,5 @@ class LexiconJob(Job):
 
         corpus = self.translations.read()
         lexicon = learn_lexicon(corpus.pairs, corpus.entries)
-        write_json(out / "words.json", lexicon)
+        write_json(out / WORDS, lexicon)
         return {"entries": len(lexicon), "notes": corpus.notes}
-
-    def lexicon(self, store: Store) -> dict[str, str]:
-        return dict(json.loads((store.folder(self.key) / "words.json").read_bytes()))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import ModelJob
 from oolong.jobs.shift_text import ShiftTextJob
@@ -22,10 +22,6 @@ class NewModelJob(ModelJob):
 
     recipe: Recipe
     text: ShiftTextJob
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return (self.text,)
 
     def key_fields(self) -> dict[str, Any]:
         return self.recipe.model_dump(include={"kind", "width", "layers", "vocabulary_size"})

@@ -8,7 +8,7 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.corpus import read_passages
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider
 from oolong.pretraining.recipe import Recipe
@@ -31,10 +31,6 @@ class PretrainWordModelJob(ModelJob):
     text: Split  # for CoVe, with its translations
     text_identity: dict[str, object]  # when the study was planned
     vectors: ModelProvider | None  # CoVe's input vectors
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return self.vectors.needs if self.vectors else ()
 
     def key_fields(self) -> dict[str, Any]:
         inputs = {"text": self.text_identity, "vectors": self.vectors.revision if self.vectors else None}

@@ -68,13 +68,14 @@ class ModelProvider:
     checkpoint: int | None = None  # if set, the model as `updated_by` had it after this many steps
 
     @property
-    def needs(self) -> tuple[Job, ...]:
+    def job(self) -> Job | None:
+        """The job that makes the model, if one does."""
         source = self.updated_by or self.origin
-        return (source,) if isinstance(source, Job) else ()
+        return source if isinstance(source, Job) else None
 
     @property
     def revision(self) -> str | None:
-        """Identifies existing files. A model that a job makes is identified by that job's key, through `needs`."""
+        """Identifies existing files. A model that a job makes is identified by that job's key."""
         return self.origin.revision if isinstance(self.origin, ModelSource | WordModelSource) else None
 
     def key_fields(self) -> dict[str, Any]:

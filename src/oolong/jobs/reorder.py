@@ -53,7 +53,7 @@ class ReorderJob(TextJob):
         return [name for name in self.data.sizes if name in (self.source, self.target)]
 
     def key_fields(self) -> dict[str, Any]:
-        sets = {"source": self.position(self.source), "target": self.target and self.position(self.target)}
+        sets = {"source": self.data.position(self.source), "target": self.target and self.data.position(self.target)}
         return self.data.key_fields() | self.translations.key_fields() | sets
 
     def cost(self, hardware: Hardware) -> Cost:
@@ -78,12 +78,13 @@ class ReorderJob(TextJob):
         numbered = dict(align_words(pairs, more, segmented=self.task_kind.has_given_words))
         forward = [numbered[i] for i in range(len(pairs))]
 
-        shares_linked, shares_swapped = [], []
+        shares_linked = []
+        shares_swapped = []
         for name, side, alignments in zip(sets, examples, (forward, [a.transposed for a in forward]), strict=False):
             trailing = trailing_words(alignment.source for alignment in alignments)
             orders = [order_following(alignment, trailing) for alignment in alignments]
             rows = pa.Table.from_pylist(list(self._rows(side, alignments, orders)), self.schema())
-            pq.write_table(rows, out / f"{self.position(name)}.parquet", compression="zstd")
+            pq.write_table(rows, out / f"{self.data.position(name)}.parquet", compression="zstd")
             linked = Counter(partner is not None for alignment in alignments for partner in alignment.partners)
             shares_linked.append(linked[True] / max(linked.total(), 1))
             shares_swapped.append(swapped_share(orders))

@@ -46,10 +46,6 @@ class RepairJob(Job):
     seed: int | None  # None if nothing is random, so that all seeds share the job
     precision: str
 
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return self.targets
-
     def key_fields(self) -> dict[str, Any]:
         texts = {"source": self.source.key_fields() if self.source else None, "unread": digest(self.excluded_rows)}
         settings = {"words": self.words if self.targets else None, "seed": self.seed, "precision": self.precision}

@@ -8,7 +8,7 @@ import numpy as np
 
 from oolong.align.mapping import accuracy
 from oolong.common.files import write_json
-from oolong.jobs.base import JobContext
+from oolong.jobs.base import WORDS, JobContext
 from oolong.jobs.repair import RepairJob
 from oolong.shifts.condition import with_seeds
 from oolong.shifts.spacing import basic_tokenize
@@ -35,7 +35,7 @@ class RepairWordsJob(RepairJob):
                 self.method, self.model.load(), texts.target, texts.source, tokenize, context.hardware, self.seed or 0
             )
             record["fit"] = mapping.fit
-        write_json(out / "words.json", word_map, indent=None)
+        write_json(out / WORDS, word_map, indent=None)
         counts = Counter(word for passage in texts.whole_target for word in passage.split())
         if swap.unseen == "keep":
             true_map = {word: word for word in counts} | true_map

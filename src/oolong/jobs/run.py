@@ -11,7 +11,7 @@ from oolong.common.progress import log
 from oolong.common.versions import library_versions
 from oolong.jobs.base import BlockedJob, Job, JobContext
 from oolong.jobs.distributed import run_distributed
-from oolong.training.hardware import deterministic_algorithms, release_memory
+from oolong.training.hardware import release_memory
 
 FULL_DISK = "the disk is full"
 
@@ -31,8 +31,7 @@ def run_job(job: Job, context: JobContext) -> str | None:
                 cause = job.reason if isinstance(job, BlockedJob) else f"it needs '{missing[0]}', which failed"
                 raise InputError(cause)
             out = store.begin(job.key)
-            with deterministic_algorithms(context.deterministic and job.trains):
-                results = job.tracked_run(context, out) if job.processes == 1 else run_distributed(job, context, out)
+            results = job.tracked_run(context, out) if job.processes == 1 else run_distributed(job, context, out)
             record = {
                 "kind": job.kind,
                 "title": job.title,

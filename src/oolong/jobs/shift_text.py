@@ -16,7 +16,7 @@ from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
 from oolong.data.examples import pick_display_example
 from oolong.data.parsing.trees import with_trees
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.lexicon import LexiconJob
@@ -50,11 +50,6 @@ class ShiftTextJob(TextJob):
     # Set if a plug-in now gives another text than the store has under the same settings. See `planning.plugin_texts`.
     text_digest: str | None = None
     lexicons: tuple[LexiconJob, ...] = ()
-
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        jobs = (*self.parses, self.words, self.tokenizer.job if self.tokenizer else None, *self.lexicons)
-        return tuple(job for job in jobs if job)
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer.fingerprint if self.tokenizer else None
@@ -127,15 +122,17 @@ class ShiftTextJob(TextJob):
     def shift_context(self, store: Store) -> ShiftContext:
         words = self.words
         tokenizer = self.tokenizer.resolve(store) if self.tokenizer else None
-        lexicons = {job.key: job.lexicon(store) for job in self.lexicons}
-        return ShiftContext(self.seed or 0, lambda: words.counts(store) if words else {}, tokenizer, lexicons=lexicons)
+        lexicons = {job.key: job.read_words(store) for job in self.lexicons}
+        return ShiftContext(
+            self.seed or 0, lambda: words.read_words(store) if words else {}, tokenizer, lexicons=lexicons
+        )
 
     def _shards(self, store: Store, split: str, projector: LabelProjector) -> Iterator[Any]:
         """Yield the Arrow tables that an earlier attempt saved, then make the rest. Each has a summary as metadata."""
         import pyarrow as pa
 
         def path(number: int) -> Path:
-            return store.work(self.key) / f"{self.position(split)}-{number}.arrow"
+            return store.work(self.key) / f"{self.data.position(split)}-{number}.arrow"
 
         done = 0
         while not self.has_plugins:  # a plug-in may have changed unnoticed since the earlier attempt

@@ -28,12 +28,9 @@ class TextJob(Job):
     def column(self, store: Store, split: str, name: str) -> Iterator[Any]:
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(store.folder(self.key) / f"{self.position(split)}.parquet") as file:
+        with pq.ParquetFile(store.folder(self.key) / f"{self.data.position(split)}.parquet") as file:
             for batch in file.iter_batches(2000, columns=[name]):
                 yield from batch.column(0).to_pylist()
-
-    def position(self, split: str) -> int:
-        return self.data.position(split)
 
     @property
     def task_kind(self) -> TaskKind:

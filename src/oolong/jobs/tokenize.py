@@ -1,6 +1,5 @@
 """The job that tokenises shifted text."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 from oolong.common.cache import disk_cached
 from oolong.common.files import write_json
 from oolong.common.progress import track
-from oolong.jobs.base import Job, JobContext
+from oolong.jobs.base import WORDS, Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
@@ -46,10 +45,6 @@ class TokenizeJob(Job):
     word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
 
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return tuple(job for job in (self.text, self.word_repair, self.tokenizer.job, *self.other_texts) if job)
-
     def key_fields(self) -> dict[str, Any]:
         return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.name}
 
@@ -58,11 +53,14 @@ class TokenizeJob(Job):
 
     def run(self, context: JobContext, out: Path) -> TokenizeRecord:
         store = context.store
-        if self.tokenizer.resolve(store) is None:
+        if source := self.tokenizer.resolve(store):
+            tokenizer = source.load()
+        else:
             splits = ((job, split) for job in (self.text, *self.other_texts) for split in self.splits_of(job))
             texts = (text for each in splits for fields in self.texts(store, *each) for text in fields)
-            write_json(out / "words.json", build_vocabulary(texts), indent=None)
-        tokenizer = self.load_tokenizer(store, out)
+            vocabulary = build_vocabulary(texts)
+            write_json(out / WORDS, vocabulary, indent=None)
+            tokenizer = word_tokenizer(vocabulary)
         record = self._tokenize(store, self.text, tokenizer, out)
         if self.other_texts:
             record["other_texts"] = {job.key: self._tokenize(store, job, tokenizer, out) for job in self.other_texts}
@@ -102,7 +100,7 @@ class TokenizeJob(Job):
         texts = text.column(store, split, "text")
         if self.word_repair is None:
             return texts
-        word_map = json.loads((store.folder(self.word_repair.key) / "words.json").read_bytes())
+        word_map = self.word_repair.read_words(store)
         return (apply_word_map(fields, word_map) for fields in texts)
 
     def tokens(self, store: Store, split: str, text: TextJob | None = None) -> Tokens:
@@ -110,16 +108,15 @@ class TokenizeJob(Job):
         return (Windows if self.head.has_windows else Tokens).open(path)
 
     def _file_name(self, text: TextJob, split: str) -> str:
-        return f"{text.position(split)}{self.file_suffix(text)}.safetensors"
+        return f"{text.data.position(split)}{self.file_suffix(text)}.safetensors"
 
     def file_suffix(self, text: TextJob) -> str:
         """What tells the files of another version of the evaluation sets from those of the main one."""
         return "" if text is self.text else f"-{text.key}"
 
-    def load_tokenizer(self, store: Store, folder: Path | None = None) -> Tokenizer:
-        if source := self.tokenizer.resolve(store):
-            return source.load()
-        return word_tokenizer(json.loads(((folder or store.folder(self.key)) / "words.json").read_bytes()))
+    def load_tokenizer(self, store: Store) -> Tokenizer:
+        source = self.tokenizer.resolve(store)
+        return source.load() if source else word_tokenizer(self.read_words(store))
 
     @cached_property
     def token_sums(self) -> dict[str, list[float]]:

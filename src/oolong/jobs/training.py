@@ -1,7 +1,7 @@
 """What the continued-pretraining and fine-tuning jobs have in common."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +20,16 @@ class TrainingJob(Job):
 
     trains = True
 
-    model: ModelProvider
     tokens: TokenizeJob
+    model: ModelProvider
     config: TrainConfig
     train: str  # which parameters: "all" or "embeddings"
     precision: str
     gradient_checkpointing: bool = field(default=False, kw_only=True)  # not part of the key: it changes no result
 
-    @property
-    def needs(self) -> tuple[Job, ...]:
-        return (self.tokens, *self.model.needs)
-
     def key_fields(self) -> dict[str, Any]:
         text = {"text_shifts": self.tokens.text.identities} | self.tokens.text.data.key_fields()
-        training = self.config.key_fields() | {"train": self.train, "precision": self.precision}
+        training = asdict(self.config) | {"train": self.train, "precision": self.precision}
         return self.model.key_fields() | text | self.tokens.key_fields() | training
 
     def epochs(self, steps: int) -> float:

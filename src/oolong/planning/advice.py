@@ -23,7 +23,7 @@ def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> It
         available = study.slurm.memory_gb * 2**30
     else:
         return  # a login node can't see the memory of the cluster's GPUs
-    at_once = study.jobs_per_gpu if hardware.device == "cuda" else 1
+    at_once = plan.context.jobs_per_allocation
     if workers and executor == "local":
         at_once = math.ceil(workers / max(hardware.gpus, 1))
     largest = max(jobs, key=lambda job: job.memory(hardware))

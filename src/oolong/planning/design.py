@@ -33,14 +33,6 @@ class Design:
             raise InputError(f"reference: {unknown_name('condition', study.reference, self.conditions)}")
         self.reference = study.reference
 
-    def manifest(self) -> dict[str, Any]:
-        return {
-            "control": self.control,
-            "reference": self.reference,
-            "conditions": {label: condition.describe() for label, condition in self.conditions.items()},
-            "factorial": self.factorial,
-        }
-
     def _add(self, condition: Condition, entry: object) -> str:
         if condition.label in self.conditions:
             raise InputError(f"{condition.label} is listed twice; give each its own `label`")

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, cast
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.config.entries import ModelEntry, TaskEntry
@@ -27,7 +26,7 @@ from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
-from oolong.store.records import RunLabels
+from oolong.store.records import RunLabels, TextLabels
 from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
@@ -96,11 +95,11 @@ def check_size(study: Study, conditions: int) -> None:
 class Expansion:
     """Builds a study's runs from its resources. It raises `InputError` for a combination that can't work."""
 
-    def __init__(self, resources: Resources, precision: str) -> None:
+    def __init__(self, resources: Resources) -> None:
         self.resources = resources
         self.study = resources.study
-        self.precision = precision
-        self.preparation = Preparation(resources, precision)
+        self.precision = resources.precision
+        self.preparation = Preparation(resources)
         self.other_texts = OtherTexts(resources, self.preparation)
         # Runs that share a sample or a job share the object, so its key is computed once.
         self._sample: Callable[..., Dataset] = functools.cache(replace)
@@ -128,7 +127,8 @@ class Expansion:
                 self.resources.notes += filter(None, [rate_warning(model, defaults, settings)])
         self.resources.notes += _early_stopping_notes(settings)
         method = model.transfer if model else entry.transfer
-        metric = data.main_metric if data else stated_metric(task) or next(iter(task.task_kind.metrics))
+        metric = data.task.main_metric(data.stats) if data and data.task else stated_metric(task)
+        metric = metric or next(iter(task.task_kind.metrics))
         metric = task.task_kind.metric_for(metric, model.family) if model else metric
         positive = None
         if data and metric == "f1" and data.stats.labels:
@@ -139,7 +139,8 @@ class Expansion:
         for point in self._points(entry, model, task, settings):
             # One run covers all the learning rates if it prunes them itself, or takes no steps.
             one_run = settings.prunes_learning_rates or not point.trains or method.probes_layers
-            for rates in [settings.learning_rates] if one_run else zip(settings.learning_rates):
+            groups = [settings.learning_rates] if one_run else [(rate,) for rate in settings.learning_rates]
+            for rates in groups:
                 job, texts = self._job_for(point, rates)
                 labels = RunLabels(
                     key=job.key,
@@ -157,8 +158,8 @@ class Expansion:
                     learning_rate=None if one_run else rates[0],
                     select=settings.select,
                     metric=metric,
+                    **texts,
                 )
-                labels.update(cast(RunLabels, texts))
                 if positive is not None:
                     labels["positive"] = positive
                 yield from (Run(each, job) for each in _series_labels(labels, model, point.checkpoint))
@@ -213,7 +214,7 @@ class Expansion:
             self.resources.notes.append(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`.")
         return list(dict.fromkeys(sizes))
 
-    def _job_for(self, point: GridPoint, rates: tuple[float, ...]) -> tuple[Job, dict[str, Any]]:
+    def _job_for(self, point: GridPoint, rates: tuple[float, ...]) -> tuple[Job, TextLabels]:
         """Return the job that scores a cell, and the run's labels for any further evaluation texts.
 
         Given several learning rates, the job prunes all but the best.

@@ -81,9 +81,9 @@ def train_config_of(model: ResolvedModel, point: GridPoint, size: int, rate: flo
     """Return how a run trains on `size` rows at this learning rate, and which rows it holds out."""
     settings = point.settings
     seed = point.treatment.seed
-    held_out = 0
     if not point.trains or model.transfer.probes_layers:  # a probe is fitted without steps
         return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
+    held_out = 0
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
         held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
         if held_out < 1:
@@ -92,5 +92,7 @@ def train_config_of(model: ResolvedModel, point: GridPoint, size: int, rate: flo
     steps = max(steps, settings.min_steps or 0)
     prune_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None
     validation = Validation(held_out, prune_at, settings.stop_early, settings.selects_on_held_out)
-    optimiser = settings.weight_decay, settings.scheduler
-    return TrainConfig(steps, settings.batch_size, rate, settings.warmup, seed, *optimiser), validation
+    config = TrainConfig(
+        steps, settings.batch_size, rate, settings.warmup, seed, settings.weight_decay, settings.scheduler
+    )
+    return config, validation

@@ -106,5 +106,5 @@ def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
         found = wanted.intersection(tuple(plain_words(line)) for line in lines())
         return sum(not found.isdisjoint(texts) for texts in examples)
 
-    position = list(data.sizes).index(split)
-    return int(disk_cached(["shared with language", data.key_fields(), position, files.identity()], compute))
+    key = ["shared with language", data.key_fields(), data.position(split), files.identity()]
+    return int(disk_cached(key, compute))

@@ -3,7 +3,6 @@
 import contextlib
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
 from oolong.common.errors import Unreachable
 from oolong.jobs.export import OtherText
@@ -14,6 +13,7 @@ from oolong.planning.diagnosis import Diagnoses
 from oolong.planning.grid import GridPoint
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
+from oolong.store.records import TextLabels
 
 
 class OtherTexts:
@@ -28,10 +28,10 @@ class OtherTexts:
             if (condition := resources.conditions[label].value) and condition.evaluation:
                 self.one_sided[condition.training_key, repair].append(label)
 
-    def add_to(self, job: FinetuneJob, point: GridPoint) -> tuple[FinetuneJob, dict[str, Any]]:
+    def add_to(self, job: FinetuneJob, point: GridPoint) -> tuple[FinetuneJob, TextLabels]:
         """Return the shared job, and the labels that tell this run's scores from the others in its record."""
         treatment = point.treatment
-        labels = dict[str, Any]()
+        labels = TextLabels()
         condition = self.resources.conditions[treatment.condition].get()
         shifted = dict[str, ShiftTextJob]()
         if condition.evaluation:
@@ -52,7 +52,8 @@ class OtherTexts:
             entries = self.resources.design.entries
             saved = {t.key: OtherText(condition=entries[c], text_shifts=t.identities) for c, t in shifted.items()}
             job = replace(job, export=job.export.model_copy(update={"other_texts": saved}))
-        return job.also_scoring(tuple(texts[key] for key in sorted(texts))), labels
+        tokens = replace(job.tokens, other_texts=tuple(texts[key] for key in sorted(texts)))
+        return replace(job, tokens=tokens), labels
 
     def _evaluation_text(self, job: FinetuneJob, point: GridPoint, condition: str) -> ShiftTextJob:
         treatment = point.treatment._replace(condition=condition)

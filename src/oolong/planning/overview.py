@@ -24,9 +24,9 @@ def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
         "seconds": round(sum(job["seconds"] for job in jobs), 1),
         "bytes": sum(job["bytes"] for job in jobs),
         "memory": max(job["memory"] for job in jobs),
-        "rows": {name: stats.sizes for name, stats in plan.stats.items()},
-        "classes": {name: stats.labels for name, stats in plan.stats.items() if stats.labels},
-        "unreachable": plan.unreachable,
+        "rows": {name: stats.sizes for name, stats in plan.resources.stats.items()},
+        "classes": {name: stats.labels for name, stats in plan.resources.stats.items() if stats.labels},
+        "unreachable": plan.resources.unreachable,
         "notes": [*plan.notes, *memory_warnings(plan, executor), *speed_suggestions(plan, executor)],
         "jobs": jobs,
     }

@@ -29,9 +29,8 @@ from oolong.shifts.order import Reordering
 class Preparation:
     """Builds the inputs of training jobs. Its methods raise `Unreachable` if they need an unreachable resource."""
 
-    def __init__(self, resources: Resources, precision: str) -> None:
+    def __init__(self, resources: Resources) -> None:
         self.resources = resources
-        self.precision = precision
         # Runs that share a job share the object, so its key is computed once.
         self.inputs = functools.cache(self._make_inputs)
         self.evaluation_text = functools.cache(self._make_evaluation_text)
@@ -43,7 +42,7 @@ class Preparation:
         if (repair := self.resources.repairs.get(repair_label)) is None:
             return False
         condition = self.resources.conditions[condition_label].value
-        if condition is None or condition.has_model_shifts:
+        if condition is None or condition.condition.model_shifts:
             return repair.reads_target and self.resources.study.repair.task_text
         # Without a corpus, a word swap takes its word list from the task.
         return self.resources.study.repair.task_text or self.resources.corpus is None
@@ -135,7 +134,8 @@ class Preparation:
         The list ignores sampling, so that pretraining, fine-tuning and all splits get the same swap.
         """
         corpus = model.new.corpus if model.new else self.resources.corpus and self.resources.corpus.get()
-        data, splits = (corpus, ("train",)) if corpus else (fallback, tuple(fallback.sizes))
+        data = corpus or fallback
+        splits = ("train",) if corpus else tuple(data.sizes)
         return CountWordsJob(f"count the words of {data.source.name}", data, splits)
 
     def _make_repair_job(self, treatment: Treatment) -> RepairEmbeddingsJob | RepairWordsJob | None:
@@ -148,7 +148,7 @@ class Preparation:
         seed = treatment.seed
         task = resources.tasks[treatment.task].get() if treatment.task else None
         texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
-        if repair.reads_target or not (texts or condition.has_model_shifts):
+        if repair.reads_target or not (texts or condition.condition.model_shifts):
             texts += filter(None, [resources.repair_text("target")])
             if not texts:
                 raise InputError(f"{repair.label} has no text to read; set `repair.target` or `repair.task_text`")
@@ -175,9 +175,9 @@ class Preparation:
             "excluded_rows": excluded_rows,
             "words": repair.words,
             "seed": repair_seed,
-            "precision": self.precision,
+            "precision": resources.precision,
         }
-        if not condition.has_model_shifts:
+        if not condition.condition.model_shifts:
             return RepairWordsJob(**shared)
         counts = [shift.segment_rows() for shift in condition.condition.model_shifts]
         types = next(filter(None, reversed(counts)), None)  # the last shift to set the number of token types wins

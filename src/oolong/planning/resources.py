@@ -68,10 +68,6 @@ class ResolvedCondition:
         """Conditions with the same value differ only in their evaluation text."""
         return digest(self.text_identities, self.model_identities)
 
-    @property
-    def has_model_shifts(self) -> bool:
-        return bool(self.condition.model_shifts)
-
 
 class Resources:
     """Everything that a study names, located and checked.
@@ -90,9 +86,8 @@ class Resources:
         self.stats: dict[str, DatasetStats] = {}
         self.data_dir = self._folder("data_dir", self.study.data_dir)
         self.paths = SearchPaths(self.base, self._folder("order_models", self.study.order_models), self._lexicon_key)
-        self._parsers: dict[str | None, Lookup[Parser]] = {}
+        self._look_up_once = functools.cache(self._look_up)  # for what is looked up on first use
         self._checked_trees: set[str] = set()  # fingerprints of data sets
-        self._repair_texts: dict[str, Lookup[Dataset | None]] = {}
         self._evaluation_files: set[str] = set()  # digests
         check_parser_name(self.study.parser)
 
@@ -127,9 +122,8 @@ class Resources:
 
     def repair_text(self, side: str) -> Dataset | None:
         """Return the repairs' `target` or `source` text, or None. It is looked up on first use."""
-        if side not in self._repair_texts:
-            self._repair_texts[side] = self._look_up(f"the repair's {side}", self._repair_text, side)
-        return self._repair_texts[side].get()
+        lookup: Lookup[Dataset | None] = self._look_up_once(f"the repair's {side}", self._repair_text, side)
+        return lookup.get()
 
     def parsers_for(self, data: Dataset, shifts: Sequence[TextShift]) -> dict[str, Parser]:
         """Return the parser for each split, if these shifts need one.
@@ -161,10 +155,9 @@ class Resources:
         return self.languages.lexicon(name, itertools.chain(*samples)).key if name in self.languages.files else None
 
     def _parser(self, language: str | None) -> Parser:
-        if language not in self._parsers:
-            name = f"parser {self.study.parser}" + (f" for {language}" if language else "")
-            self._parsers[language] = self._look_up(name, find_parser, self.study.parser, self.base, language)
-        return self._parsers[language].get()
+        name = f"parser {self.study.parser}" + (f" for {language}" if language else "")
+        lookup: Lookup[Parser] = self._look_up_once(name, find_parser, self.study.parser, self.base, language)
+        return lookup.get()
 
     def _note_spans(self, conditions: list[Condition]) -> None:
         """Add a note on how text shifts treat the labelled spans of each task that has any."""

@@ -12,7 +12,15 @@ from oolong.tasks.evaluation import Scored as Scored
 Shifts = list[dict[str, Any]]  # each has the shift's name under "shift", and the options that differ from its defaults
 
 
-class RunLabels(TypedDict):
+class TextLabels(TypedDict, total=False):
+    """What tells a run's scores from those of other evaluation texts, in the record of a job that scores several."""
+
+    text: str  # the key of its evaluation text, if that is shifted unlike its training text
+    training: str  # the key that its job would have if it scored no other texts
+    diagnosis: dict[str, dict[str, Any]]  # where each language's versions are in the job's record
+
+
+class RunLabels(TextLabels):
     """One result of a study. Several runs may share the job that `key` names."""
 
     key: str
@@ -31,9 +39,6 @@ class RunLabels(TypedDict):
     select: str
     metric: str
     positive: NotRequired[str]  # the class that the metric scores, if it scores only one
-    text: NotRequired[str]  # the key of its evaluation text, if that is shifted unlike its training text
-    training: NotRequired[str]  # the key that its job would have if it scored no other texts
-    diagnosis: NotRequired[dict[str, dict[str, Any]]]  # where each language's versions are in the job's record
     step: NotRequired[int]
     layer: NotRequired[int]
     suffix: NotRequired[str]  # of `model` and `title`, for an earlier checkpoint or a lower layer

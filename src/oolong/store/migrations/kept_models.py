@@ -32,7 +32,9 @@ def _migrate_text(text: Json, base: Path) -> Json:
     for old in text["text_shifts"]:
         identity = {name: value for name, value in old.items() if name not in ("version", "spelling")}
         identities.append(identity)
-        stored, key = (identity.get("lexicon"), "file") if identity["shift"] == "gloss" else (identity, "vocabulary")
+        is_gloss = identity["shift"] == "gloss"
+        stored = identity.get("lexicon") if is_gloss else identity
+        key = "file" if is_gloss else "vocabulary"
         if identity["shift"] in FILE_OPTIONS and isinstance(stored, dict) and stored.get(key):
             files.setdefault(stored[key], []).append((stored, key, stored.pop("encoding", None)))
 

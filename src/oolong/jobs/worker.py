@@ -1,8 +1,7 @@
-"""A long-lived worker process that runs one job after another.
+"""A long-lived child process that calls one function again and again: to run a job, or its share of one.
 
-Jobs arrive pickled on its stdin. Its messages leave pickled on its stdout, as tuples that start with `show` or `close`
-(for progress bars), `finished`, or `cuda failed`, after which the process can't use the GPU. The parent adds a `died`
-message when the process ends.
+The calls arrive pickled on its stdin. Its messages leave pickled on its stdout, as tuples that start with `show` or
+`close` (for progress bars), or else are what the function returned. The parent adds a `died` message when it ends.
 """
 
 import contextlib
@@ -13,25 +12,27 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 from oolong.common import progress
-from oolong.jobs.base import Job, JobContext
-from oolong.jobs.run import run_job
-from oolong.training.hardware import cuda_has_failed
+
+Inbox = queue.Queue[tuple["Worker", Any]]
 
 
+@dataclass(eq=False)
 class Worker:
     """The parent's handle on a worker process. The process's messages arrive in `messages`, as (worker, message)."""
 
-    def __init__(self, messages: "queue.Queue[tuple[Worker, Any]]", gpu: str | None, threads: int) -> None:
-        self.messages = messages
-        self.gpu = gpu
-        self.threads = threads
-        self._process: subprocess.Popen[bytes] | None = None
+    function: Callable[..., tuple[str, Any]]  # returns the kind of its outcome, and a detail
+    messages: Inbox
+    gpu: str | None  # as CUDA_VISIBLE_DEVICES takes it
+    threads: int
+    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
-    def submit(self, job: Job, context: JobContext) -> None:
-        """Send a job to the process, first starting it if it isn't running."""
+    def submit(self, *arguments: object) -> None:
+        """Have the process call the function, first starting it if it isn't running."""
         if self._process is None or self._process.poll() is not None:
             environment = os.environ | {"OMP_NUM_THREADS": str(self.threads), "RAYON_NUM_THREADS": str(self.threads)}
             if self.gpu is not None:
@@ -42,15 +43,15 @@ class Worker:
             threading.Thread(target=self._listen, args=[self._process], daemon=True).start()
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):  # it has died, which `_listen` reports
-            _send(self._process.stdin, (job, context))
+            _send(self._process.stdin, (self.function, arguments))
 
     def stop(self) -> None:
         """Ask the process to exit. A job that is training saves a checkpoint first."""
         if self._process:
             self._process.terminate()
 
-    def replace_process(self) -> None:
-        """End the idle process, so that the next job starts a new one."""
+    def kill(self) -> None:
+        """End the process at once, with no `died` message. The next job starts a new one."""
         process = self._process
         self._process = None
         if process:
@@ -79,6 +80,21 @@ class Worker:
             self.messages.put((self, ("died", f"its worker died with exit code {code}{hint}")))
 
 
+def receive(messages: Inbox) -> tuple[Worker, str, Any] | None:
+    """Wait briefly for a message. Show it if it is progress, and otherwise return its sender, kind and detail."""
+    try:
+        worker, (kind, detail, *bar) = messages.get(timeout=0.2)
+    except queue.Empty:
+        return None
+    if kind == "show":
+        progress.display.show((id(worker), detail), *bar)
+    elif kind == "close":
+        progress.display.close((id(worker), detail))
+    else:
+        return worker, kind, detail
+    return None
+
+
 class _PipeDisplay:
     """Replaces the progress display in a worker, and forwards each update to the parent process."""
 
@@ -104,7 +120,7 @@ def _send(file: IO[bytes], message: object) -> None:
 
 
 def _serve() -> None:
-    """Run jobs from stdin until it closes. This is the worker process's main function."""
+    """Make the calls from stdin until it closes. This is the worker process's main function."""
     for name in ("SIGINT", "SIGUSR2"):  # on Ctrl-C or Slurm's warning, the parent process stops its workers
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
@@ -112,8 +128,8 @@ def _serve() -> None:
     os.dup2(2, 1)  # send anything that a job prints to stderr, so that it can't corrupt the pipe
     with contextlib.suppress(EOFError):
         while True:
-            cause = run_job(*pickle.load(sys.stdin.buffer))
-            pipe.send("cuda failed" if cuda_has_failed() else "finished", cause)
+            function, arguments = pickle.load(sys.stdin.buffer)
+            pipe.send(*function(*arguments))
 
 
 if __name__ == "__main__":
