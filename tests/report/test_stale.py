@@ -8,7 +8,7 @@ from pathlib import Path
 import lxml.html
 import matplotlib.figure
 import pytest
-from stores import grid, make_store
+from stores import UNFINISHED, grid, make_store, write_record
 
 import oolong
 from oolong.report.document import Document
@@ -69,3 +69,12 @@ def test_a_report_becomes_stale_when_a_job_that_its_runs_need_does(tmp_path):
     record = json.loads(path.read_bytes())
     path.write_text(json.dumps(record | {"versions": record["versions"] | {"shift": 1}}))
     assert oolong.write_report(store.root).summary[0]["stale"]
+
+
+def test_a_stale_pretraining_job_is_marked_before_any_run_has_finished(tmp_path):
+    store = make_store(tmp_path, {("m", "t", "original", "continued", 1, 2e-5): UNFINISHED})
+    losses = {"before": 2.0, "after": 1.0}
+    measures = {"held_out_loss": losses, "held_out_bits_per_byte": losses}
+    write_record(store, "abc", "pretrain", stale=True, steps=4, new_lm_head=[], **measures)
+    store.write_manifest(store.manifest() | {"jobs": [{"key": "abc", "needs": []}]})
+    assert stale_column(oolong.write_report(tmp_path).path.parent / "tables/pretraining.csv") == ["True"]

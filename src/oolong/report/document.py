@@ -26,6 +26,7 @@ from oolong.report.sections.common import by_subject
 from oolong.report.statistics.bootstrap import ALPHA
 from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.summary import summarise
+from oolong.store.folder import is_stale
 
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),
@@ -76,7 +77,7 @@ class Document:
         ]
         files = {name: text for section in sections for name, text in section.files.items()}
         sections = [section for section in sections if section.blocks or section.paragraphs]
-        if any(row["stale"] for row in results.rows):
+        if any(map(is_stale, results.records.values())):
             sections = [stale.with_warning(section) for section in sections]
         return cls(every_panel, list(collect_notes(results, every_panel)), sections, files)
 

@@ -45,6 +45,9 @@ def merge(stores: Stores) -> Results:
         for label in (*conditions, *repairs)
     ]
     manifests = [store.manifest for store in stores.values()]
+    references = {manifest["reference"] for manifest in manifests} - {None}
+    if len(references) > 1:
+        raise InputError("the stores measure drops from different conditions; give them the same `reference`")
     factorials = {digest(each): each for manifest in manifests if (each := manifest["factorial"])}
     if len(factorials) > 1:
         notes.append("The stores have different `factors`, so only the first one's effects are shown.")
@@ -53,7 +56,7 @@ def merge(stores: Stores) -> Results:
         "title": " and ".join(dict.fromkeys(manifest["title"] for manifest in manifests)),
         "study": {"stores": {name: store.manifest["study"] for name, store in stores.items()}},
         "control": control,
-        "reference": _shared_reference(stores),
+        "reference": next(iter(references), None),
         "factorial": next(iter(factorials.values()), None),
         "conditions": _merge_definitions(stores, "conditions"),
         "repairs": _merge_definitions(stores, "repairs"),
@@ -65,13 +68,6 @@ def merge(stores: Stores) -> Results:
     return Results(merged, records, folders, frozenset().union(*(store.diverged for store in stores.values())))
 
 
-def _shared_reference(stores: Stores) -> str | None:
-    references = {store.manifest["reference"] for store in stores.values()} - {None}
-    if len(references) > 1:
-        raise InputError("the stores measure drops from different conditions; give them the same `reference`")
-    return next(iter(references), None)
-
-
 def _relabel(results: Results, field: Label, new_labels: Mapping[str, str]) -> Results:
     def new(label: str) -> str:
         return new_labels.get(label, label)
@@ -80,6 +76,8 @@ def _relabel(results: Results, field: Label, new_labels: Mapping[str, str]) -> R
     manifest["runs"] = [run.copy() for run in results.runs]
     for run in manifest["runs"]:
         run[field] = new(run[field])
+    if field == "task":
+        manifest["outside_mean"] = [new(task) for task in manifest["outside_mean"]]
     if field == "repair":
         manifest["repairs"] = {new(label): repair for label, repair in manifest["repairs"].items()}
     if field == "condition":
