@@ -336,3 +336,18 @@ def test_the_best_model_is_tested_only_if_it_can_be(tmp_path, rival, seeds, expe
     runs = grid({"original": 0.9}, seeds=seeds, model="a") | grid({"original": rival}, seeds=seeds, model="b")
     make_store(tmp_path, runs)
     assert expected in " ".join(str(oolong.write_report(tmp_path)).split())
+
+
+def test_a_task_that_merged_stores_show_apart_stays_outside_the_mean(tmp_path):
+    for name in ("one", "two"):
+        store = make_store(tmp_path / name, grid({"original": 0.9}, tasks=("a", "b", "c"), model=name), data=name)
+        store.write_manifest(store.manifest() | {"outside_mean": ["c"]})
+    report = oolong.write_report(tmp_path / "one", tmp_path / "two", out=tmp_path / "both")
+    assert [row["task"] for row in report.summary[:4]] == ["mean of 2 tasks", "a [one]", "b [one]", "c [one]"]
+
+
+def test_models_beyond_the_first_four_get_one_sentence_each(tmp_path):
+    scores = {"original": 0.9, "reverse": 0.8, "random": 0.7}
+    make_store(tmp_path, {run: score for model in "abcdef" for run, score in grid(scores, model=model).items()})
+    *_, last = lxml.html.parse(oolong.write_report(tmp_path).path).xpath("//section[@id='finding']/p/text()")
+    assert re.findall(r"For (\w) on t, random has the largest", last) == ["e", "f"] and "reverse" not in last

@@ -81,11 +81,6 @@ CONTINUED = {
     "mask_rate": 0.15,
     "train": "all",
 }
-# The settings of fine-tuning.
-RATES = "2e-05 and 4e-05"
-SEEDS = 3
-BATCH_SIZE = 32
-MAX_LENGTH = 128
 PRUNED = "each rate ran for part of the steps, and only the best continued"
 
 
@@ -127,8 +122,9 @@ def differences(results: Results, rows: list[Row]) -> list[list[str]]:
     pairs = {(row["title"], row["task"]) for row in rows}
     rates = sorted({run["learning_rate"] or 0 for run in results.runs if (run["title"], run["task"]) in pairs})
     settings = [setting for row in rows for setting in _settings(results, row)]
-    settings.append(("learning rates", " and ".join(f"{rate:g}" if rate else PRUNED for rate in rates), RATES))
-    settings.append(("seeds", str(len({row["seed"] for row in rows})), str(SEEDS)))
+    tried = " and ".join(f"{rate:g}" if rate else PRUNED for rate in rates)
+    settings.append(("learning rates", tried, "2e-05 and 4e-05"))
+    settings.append(("seeds", str(len({row["seed"] for row in rows})), "3"))
     differing = group_by(((name, here, there) for name, here, there in settings if here != there), lambda row: row[0])
     return [["; ".join(dict.fromkeys(column)) for column in zip(*alike, strict=True)] for alike in differing.values()]
 
@@ -144,8 +140,8 @@ def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
     yield "training rows", f"{task} {row['train_size']:,}", f"{task} {train:,}"
     yield "evaluation rows", f"{task} {row['evaluation']['examples']:,}", f"{task} {dev:,}"
     yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
-    yield "batch size", str(settings["batch_size"]), str(BATCH_SIZE)
-    yield "max length", str(settings["max_length"]), str(MAX_LENGTH)
+    yield "batch size", str(settings["batch_size"]), "32"
+    yield "max length", str(settings["max_length"]), "128"
     yield "warm-up", f"{settings['warmup']:.0%}", "0%"
     yield "learning rate chosen on", "dev set" if row["held_out"] is None else "held-out training rows", "dev set"
     for shift in (shift for shift in shifts_of(results, row["condition"]) if shift["shift"] == "galactic"):

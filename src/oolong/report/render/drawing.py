@@ -6,9 +6,7 @@ chart has a function that takes its name, title, caption and data, and returns a
 
 import io
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import cycle
-from types import MappingProxyType
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +37,7 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _HOLLOW = {"markerfacecolor": "white", "markersize": 6, "clip_on": False}  # a mean, on which seeds' dots can be seen
+_DASHED = {"linestyle": "--", "linewidth": 1}
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}  # so that the files are reproducible
 
 
@@ -51,7 +50,11 @@ class Point(NamedTuple):
     by_seed: Sequence[float] = ()
 
 
-Series = Mapping[str, Sequence[Point | None]]  # each named series has a point, or None, for every row
+class Series(NamedTuple):
+    points: Sequence[Point | None]  # one for every row of the chart
+    baseline: float | None
+
+
 Bounds = tuple[float, float]  # the lowest and highest values of the metric on an axis
 Lines = dict[str, list[tuple[float, Point]]]  # the (x, y) points of each named line
 
@@ -81,63 +84,41 @@ def render(figure: Figure) -> dict[str, bytes]:
     return images
 
 
-def bars(
+def row_chart(
     heading: Heading,
     rows: Sequence[str],
-    series: Series,
+    series: Mapping[str, Series],
     x_label: str,
-    baseline: tuple[str, float | None],
-    bounds: Bounds,
-) -> Figure:
-    """Return a chart with a group of horizontal bars for each row. `baseline` is a name and a value."""
-
-    def draw(axes: Any, spell: fonts.StandIns) -> None:
-        height = 0.8 / len(series)
-        for i, (name, points) in enumerate(series.items()):
-            placed = {row - 0.4 + (i + 0.5) * height: point for row, point in enumerate(points) if point}
-            if values := {y: point.value for y, point in placed.items() if not math.isnan(point.value)}:
-                label = _shorten(spell(name)) if len(series) > 1 else None
-                axes.barh(list(values), list(values.values()), height, label=label, **_bar_style(i))
-            _draw_uncertainty(axes, list(placed.items()), "black", spread=0.5 * height)
-            _label_points(axes, placed)
-        if baseline[1] is not None:
-            axes.axvline(baseline[1], color=GREY, linestyle="--", linewidth=1, label=baseline[0])
-        axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
-
-    labels = [*series, x_label] if len(series) > 1 else [x_label]
-    return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
-
-
-def dots(
-    heading: Heading,
-    rows: Sequence[str],
-    series: Series,
-    x_label: str,
-    baselines: Mapping[str, float | None] = MappingProxyType({}),
+    baseline_name: str,
     bounds: Bounds = UNBOUNDED,
-    marks_zero: bool = False,
+    as_dots: bool = False,
 ) -> Figure:
-    """Return a chart with a marker for each series in each row, and each series' baseline as a vertical line."""
+    """Return a chart with a horizontal bar, or a dot, for each series in each row. Baselines are vertical lines."""
+    has_legend = len(series) > 1 or as_dots
 
     def draw(axes: Any, spell: fonts.StandIns) -> None:
         step = 0.8 / len(series)
-        for i, ((name, points), style) in enumerate(zip(series.items(), _styles(), strict=False)):
+        baselines = {each.baseline for each in series.values()} - {None}
+        for i, (name, (points, baseline)) in enumerate(series.items()):
+            style = _line_style(i) | {"linestyle": ""}
+            label = _shorten(spell(name)) if has_legend else None
             placed = {row - 0.4 + (i + 0.5) * step: point for row, point in enumerate(points) if point}
-            if placed:
-                values = [point.value for point in placed.values()]
-                axes.plot(values, list(placed), label=_shorten(spell(name)), **style | _HOLLOW | {"linestyle": ""})
-            _draw_uncertainty(axes, list(placed.items()), style["color"], spread=0.4 * step)
+            values = {y: point.value for y, point in placed.items() if not math.isnan(point.value)}
+            if values and as_dots:
+                axes.plot(list(values.values()), list(values), label=label, **style, **_HOLLOW)
+            elif values:
+                axes.barh(list(values), list(values.values()), step, label=label, **_bar_style(i))
+            _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", spread=0.5 * step)
             _label_points(axes, placed)
-            if (baseline := baselines.get(name)) is not None:
-                axes.axvline(baseline, color=style["color"], linestyle="--", linewidth=1)
-        if marks_zero:
-            axes.axvline(0, color=GREY, linewidth=1)
-        if any(baseline is not None for baseline in baselines.values()):
-            axes.plot([], [], color=GREY, linestyle="--", linewidth=1, label="baseline")  # only for the legend
+            if baseline is not None:
+                axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
+        if baselines:
+            axes.plot([], [], color=GREY, label=baseline_name, **_DASHED)  # only for the legend
         axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
-        axes.grid(axis="x")
+        axes.grid(as_dots, axis="x")
 
-    return _figure(heading, _rows_height(len(rows), len(series)), rows, [*series, x_label], draw)
+    labels = [*series, x_label] if has_legend else [x_label]
+    return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
 
 
 def stacked_bars(
@@ -168,7 +149,6 @@ def line_chart(
     log: bool = False,
     dense: bool = False,
     percent: bool = False,
-    whole_x: bool = False,
     bounds: Bounds = UNBOUNDED,
 ) -> Figure:
     """Return a line chart. `log` makes x logarithmic, `percent` shows y in percent, and `dense` draws few markers."""
@@ -177,18 +157,19 @@ def line_chart(
         from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
         axes.set(xlabel=spell(x_label), ylabel=spell(y_label), xscale="log" if log else "linear")
-        for (line, points), style in zip(lines.items(), _styles(), strict=False):
+        for i, (line, points) in enumerate(lines.items()):
+            style = _line_style(i)
             xs = [x for x, _ in points]
             ys = [point.value for _, point in points]
             markers = {"markevery": 0.25, "markersize": 4} if dense else _HOLLOW
             axes.plot(xs, ys, label=_shorten(spell(line)), linewidth=1.3, **markers, **style)
             _draw_uncertainty(axes, points, style["color"], vertical=True)
+        ticks = sorted({x for points in lines.values() for x, _ in points})
         if log:
-            ticks = sorted({x for points in lines.values() for x, _ in points})
             ticks = ticks[:: math.ceil(len(ticks) / 6)]
             axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
             axes.xaxis.set_minor_locator(NullLocator())
-        if whole_x:
+        elif all(isinstance(x, int) for x in ticks):
             axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         if percent:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -310,10 +291,10 @@ def _label_points(axes: Any, points: Mapping[float, Point]) -> None:
             axes.annotate(point.label, (1, y), (7, 0), va="center", size=8.5, **placement)
 
 
-def _styles() -> Iterator[dict[str, Any]]:
-    """Yield a colour, a marker and a line style for each series, without end."""
-    styles = zip(cycle(PALETTE), cycle("os^Dv<P"), cycle(["-", "--", "-.", ":", (0, (5, 1))]))
-    return ({"color": colour, "marker": marker, "linestyle": line} for colour, marker, line in styles)
+def _line_style(i: int) -> dict[str, Any]:
+    """Return the colour, the marker and the dashes of a series of lines or dots."""
+    choices: dict[str, Any] = {"color": PALETTE, "marker": "os^Dv<P", "linestyle": ["-", "--", "-.", ":", (0, (5, 1))]}
+    return {name: values[i % len(values)] for name, values in choices.items()}
 
 
 def _shorten(label: str, width: int = LABEL_WIDTH + 6) -> str:

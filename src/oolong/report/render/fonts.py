@@ -14,21 +14,15 @@ DEFAULT_FAMILY = "DejaVu Sans"  # comes with matplotlib
 REMEDY = "Install a font for their script, such as Noto Sans, and write the report again."
 # A run of characters outside ASCII. It has to come from one font, or its letters would not join.
 _WORD = regex.compile(r"[^\p{ASCII}\s]+")
+_PHRASE = regex.compile(rf"{_WORD.pattern}(?:\s+{_WORD.pattern})*")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")  # such as joiners, which need no glyph
 
 
 def undrawable(labels: Iterable[str]) -> list[str]:
     """Return the distinct phrases in the labels that no installed font can draw."""
-    phrases = []
-    for label in labels:
-        spans: list[tuple[int, int]] = []
-        for word in (word for word in _WORD.finditer(label) if _family_for(word[0]) is None):
-            if spans and label[spans[-1][1] : word.start()].isspace():
-                spans[-1] = (spans[-1][0], word.end())
-            else:
-                spans.append(word.span())
-        phrases += [label[start:end] for start, end in spans]
-    return list(dict.fromkeys(phrases))
+    # A word that can be drawn becomes ASCII, and so ends a phrase.
+    masked = (_WORD.sub(lambda word: "x" if _family_for(word[0]) else word[0], label) for label in labels)
+    return list(dict.fromkeys(phrase for label in masked for phrase in _PHRASE.findall(label)))
 
 
 class StandIns:

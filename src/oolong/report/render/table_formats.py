@@ -29,7 +29,8 @@ def markdown(table: Table) -> str:
     def escape(text: object) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(text).split()))
 
-    rule = ["--:" if any(isinstance(entry, Number) for entry in column) else "---" for column in _columns(table)]
+    columns = zip(*table.all_rows, strict=True)
+    rule = ["--:" if any(isinstance(entry, Number) for entry in column) else "---" for column in columns]
     rows = [[*map(escape, table.header)], rule, *([*map(escape, row)] for row in table.all_rows)]
     lines = (f"| {' | '.join(row)} |" for row in rows)
     return "\n\n".join(filter(None, [f"**{escape(table.title)}**", "\n".join(lines), escape(table.note)])) + "\n"
@@ -100,11 +101,7 @@ def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 def wrapping_columns(table: Table) -> list[bool]:
     """Return, for each column, whether it has text that is long enough to wrap."""
-    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in _columns(table)]
-
-
-def _columns(table: Table) -> list[list[Entry]]:
-    return [[row[i] for row in table.all_rows] for i in range(len(table.header))]
+    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in zip(*table.all_rows, strict=True)]
 
 
 def _escape_formula(value: object) -> object:

@@ -59,15 +59,13 @@ def _table(condition: str, rows: Rows, columns: dict[Column, Panel], folded: boo
 def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterator[Figure]:
     """Yield a dot plot for each task that has scores in several rows, with a series for each training size."""
     for task, panels in group_by(columns.values(), lambda panel: panel.task).items():
-        sizes = [panel.size for panel in panels]
-        points = {
-            name: [score_point(row[task, size]) if (task, size) in row else None for size in sizes]
-            for name, row in rows.items()
-            if any(cell.score for column, cell in row.items() if column[0] == task)
-        }
-        if len(points) > 1:
-            series = {size: [row[i] for row in points.values()] for i, size in enumerate(sizes)}
-            baselines = {size: _baseline(rows, (task, size)) for size in sizes}
+        names = [name for name, row in rows.items() if any(row[column].score for column in row if column[0] == task)]
+        series = {}
+        for panel in panels:
+            column = (task, panel.size)
+            points = [score_point(rows[name][column]) if column in rows[name] else None for name in names]
+            series[panel.size] = drawing.Series(points, _baseline(rows, column))
+        if len(names) > 1:
             caption = describe_error_bars(*panels) + describe_flags(*panels)
             heading = drawing.Heading(f"models {task} {condition}", f"{task}, under {condition}", caption)
-            yield drawing.dots(heading, list(points), series, panels[0].metric_label, baselines, panels[0].bounds)
+            yield drawing.row_chart(heading, names, series, panel.metric_label, "baseline", panel.bounds, as_dots=True)

@@ -6,7 +6,7 @@ from oolong.report.published import paper
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import SHARE_RANGE, by_subject
-from oolong.report.statistics.bootstrap import Estimate, gap_closed
+from oolong.report.statistics.drops import recovered
 from oolong.report.statistics.factors import shifts_of
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 
@@ -26,7 +26,12 @@ def continued_pretraining(results: Results, panels: list[Panel]) -> Section:
     """Show a table for each model and size that has a shifted condition in both regimes."""
     tables: list[Table] = []
     for group in by_subject(panels):
-        pairs = [(panel, *pair) for panel in group for pair in _in_both_regimes(panel)]
+        pairs = [
+            (panel, direct, continued)
+            for panel in group
+            for direct in panel.without_repair("direct")
+            if direct.is_planned and (continued := panel.cell(direct.condition, "continued")) and continued.is_planned
+        ]
         if all(direct.condition == panel.control for panel, direct, _ in pairs):
             continue
         rows = [_row(results, *each) for each in pairs]
@@ -41,27 +46,11 @@ def continued_pretraining(results: Results, panels: list[Panel]) -> Section:
     return Section("Continued pretraining", tables)
 
 
-def _in_both_regimes(panel: Panel) -> list[tuple[Cell, Cell]]:
-    """Return the direct and the continued cell of each condition that was planned in both, without a repair."""
-    pairs = ((direct, panel.cell(direct.condition, "continued")) for direct in panel.without_repair("direct"))
-    return [
-        (direct, continued) for direct, continued in pairs if continued and direct.is_planned and continued.is_planned
-    ]
-
-
 def _row(results: Results, panel: Panel, direct: Cell, continued: Cell) -> list[Entry]:
-    share = _share(panel, direct, continued)
+    share = recovered(panel, direct, continued)
     closed = Number.of(share, "z.0%", flags_of([direct, continued])) if share else ""
     published = number(_published_share(results, panel, direct), "z.0%")
     return [panel.task, direct.condition, score_of(direct), score_of(continued), closed, published]
-
-
-def _share(panel: Panel, direct: Cell, continued: Cell) -> Estimate | None:
-    """Return the gap closed. With unequal seeds there is none, since it would not follow from the scores beside it."""
-    control = panel.cell(panel.control, "direct")
-    if not (control and direct.drop and direct.sample.by_seed.keys() == continued.sample.by_seed.keys()):
-        return None
-    return gap_closed(*(cell.higher_is_better_scores for cell in (control, direct, continued)))
 
 
 def _published_share(results: Results, panel: Panel, direct: Cell) -> float | None:

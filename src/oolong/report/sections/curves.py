@@ -87,7 +87,7 @@ def losses(results: Results, panels: list[Panel]) -> Section:
 
 
 def _finetuning_losses(results: Results, panel: Panel) -> Iterator[Figure]:
-    cells = [cell for cell in panel.cells if cell.regime == panel.regimes[0]]
+    cells = panel.in_regime(panel.regimes[0])
     curves = {cell.name: _mean_loss(results, [(row["key"], 1) for row in cell.rows]) for cell in cells}
     is_per_token = any(not get_kind(row["kind"]).head.pooled for cell in cells for row in cell.rows)
     note = PER_TOKEN_WARNING if is_per_token else ""
@@ -96,7 +96,7 @@ def _finetuning_losses(results: Results, panel: Panel) -> Iterator[Figure]:
 
 def _pretraining_losses(results: Results, panel: Panel) -> Iterator[Figure]:
     jobs = {}
-    for cell in (cell for cell in panel.cells if cell.regime == "continued"):
+    for cell in panel.in_regime("continued"):
         # Skip a run that has a pretraining job for each of several learning rates, since the chosen one isn't marked.
         by_run = (results.upstream(row["key"], PRETRAIN) for row in cell.rows)
         jobs[cell.name] = [records[0] for records in by_run if len(records) == 1]

@@ -10,7 +10,6 @@ from oolong.report.render.table_formats import estimates_csv
 from oolong.report.results import Results
 from oolong.report.sections.common import describe_error_bars, format_estimate, join_with_and, to_point
 from oolong.report.sections.texts import format_fields
-from oolong.report.statistics.bootstrap import Estimate, Sample
 from oolong.report.statistics.diagnosis import Diagnosis, find_diagnoses
 from oolong.report.statistics.panels import Panel
 from oolong.store.records import ReorderRecord
@@ -53,44 +52,27 @@ def diagnosis(results: Results, panels: list[Panel]) -> Section:
     estimates = (
         ([each.model, each.panel.tasks[0], each.language, part], estimate)
         for each in diagnoses
-        for part, estimate in _estimates(each).items()
+        for part, estimate in each.parts.items()
     )
     is_planned = any("diagnosis" in run for run in results.runs)
     files = {"diagnosis.csv": estimates_csv(COLUMNS, estimates)} if is_planned else {}
     return Section("Diagnosis", blocks, paragraphs, printed=True, files=files)
 
 
-def _estimate(sample: Sample) -> Estimate:
-    estimate = sample.estimate()
-    assert estimate  # all the versions come from the same runs
-    return estimate
-
-
-def _estimates(diagnosis: Diagnosis) -> dict[str, Estimate]:
-    return {part: _estimate(sample) for part, sample in diagnosis.parts.items()}
-
-
 def _blocks(results: Results, subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
     panel = group[0].panel
-    estimates = [_estimates(each) for each in group]
     name = f"diagnosis {subject}"
     title = f"The gap of {subject}, by cause"
-    parts = {part: [each[part].mean for each in estimates] for part in ("order", "words")}
-    totals = [point for d, each in zip(group, estimates, strict=True) if (point := to_point(each["gap"], d.flags))]
+    parts = {part: [d.parts[part].mean for d in group] for part in ("order", "words")}
+    totals = [point for d in group if (point := to_point(d.parts["gap"], d.flags))]
     heading = drawing.Heading(name, title, describe_error_bars(panel))
     yield drawing.stacked_bars(heading, [d.language for d in group], parts, totals, f"cost in {panel.metric_label}")
 
-    rows: list[list[Entry]] = [
-        [d.language, *(Number.of(estimate, marks=d.flags) for estimate in each.values())]
-        for d, each in zip(group, estimates, strict=True)
-    ]
+    rows: list[list[Entry]] = [[d.language, *(Number.of(p, marks=d.flags) for p in d.parts.values())] for d in group]
     caption = f"{PARTS_CAPTION} {INTERVAL_NOTE}"
-    yield Table(name, f"{title}, in {panel.metric_label}", ["language", *estimates[0]], rows, caption, printed=True)
+    yield Table(name, f"{title}, in {panel.metric_label}", ["language", *group[0].parts], rows, caption, printed=True)
 
-    rows = [
-        [d.language, *map(score_of, d.versions), Number.of(_estimate(d.noise_floor)), *_link_statistics(results, d)]
-        for d in group
-    ]
+    rows = [[d.language, *map(score_of, d.versions), Number.of(d.noise_floor), *_links(results, d)] for d in group]
     header = ["language", *"ABCD", "noise floor", "linked in A", "linked in D", "swapped"]
     caption = f"{VERSIONS_CAPTION} {INTERVAL_NOTE}"
     yield Table(f"versions {subject}", f"The four versions, for {subject}", header, rows, caption, folded=True)
@@ -100,7 +82,7 @@ def _reordering(results: Results, diagnosis: Diagnosis) -> ReorderRecord | None:
     return cast(ReorderRecord | None, results.records.get(diagnosis.versions[1].rows[0]["text"]))
 
 
-def _link_statistics(results: Results, diagnosis: Diagnosis) -> list[Entry]:
+def _links(results: Results, diagnosis: Diagnosis) -> list[Entry]:
     record = _reordering(results, diagnosis)
     return [number(share, ".0%") for share in (*record["linked"], record["swapped"])] if record else []
 
@@ -126,19 +108,9 @@ def _advice(results: Results, subject: str, group: list[Diagnosis]) -> str:
     is_adapted = "adapted" in results.record_of(group[0].versions[0].rows[0])["settings"]
     advice = ADAPTED_ADVICE if is_adapted else ADVICE
     sentences = [f"For {subject}:"]
-    for cause, alike in group_by(group, _main_cause).items():
+    for cause, alike in group_by(group, lambda each: each.main_cause).items():
         languages = join_with_and([each.language for each in alike])
         if len(group) == 1:
-            languages += f", whose gap is {format_estimate(_estimate(group[0].parts['gap']))}"
+            languages += f", whose gap is {format_estimate(group[0].parts['gap'])}"
         sentences.append(f"In {languages}, {advice[cause]}.")
     return " ".join(sentences)
-
-
-def _main_cause(diagnosis: Diagnosis) -> str:
-    _, b, c, _ = diagnosis.versions
-    lead = _estimate(b.higher_is_better_scores - c.higher_is_better_scores)  # words − order
-    if _estimate(diagnosis.parts["gap"]).low <= 0:
-        return "none"
-    if lead.low > 0:
-        return "words"
-    return "order" if lead.high < 0 else "both"

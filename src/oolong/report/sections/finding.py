@@ -43,10 +43,12 @@ def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -
     for panel in (group[0] for group in groups if not group[0].control_is_shifted):
         if ranking := {regime: ranked for regime in panel.regimes if (ranked := rank_factors(results, panel, regime))}:
             rankings[panel] = ranking
-    if shifted := [group for group in groups if any(_effects(p, regime) for p in group for regime in p.regimes)]:
+    if shifted := [group for group in groups if any(map(_regimes_with_drops, group))]:
         described = (_describe_subject(results, g, originals[g[0].subject], rankings) for g in shifted[:MAX_SEPARATE])
         paragraphs = [text for texts in described for text in texts]
-        paragraphs += _describe_briefly([group[0] for group in shifted[MAX_SEPARATE:]])
+        further = (group[0] for group in shifted[MAX_SEPARATE:])  # these get only their first sentence
+        if leads := [next(_describe_effects(p, regime)) for p in further for regime in _regimes_with_drops(p)[:1]]:
+            paragraphs.append(" ".join(leads))
     else:
         paragraphs = list(_describe_best_models(from_original)) or [_describe_first_score(g[0]) for g in groups]
         paragraphs = paragraphs[:MAX_SEPARATE]
@@ -63,12 +65,16 @@ def _describe_subject(
 ) -> Iterator[str]:
     """Yield the paragraphs on one model and size."""
     # The mean of several tasks has no drops until a seed has finished them all.
-    panel = next(panel for panel in group if any(_effects(panel, regime) for regime in panel.regimes))
-    for regime in (regime for regime in panel.regimes if _effects(panel, regime)):
+    panel = next(filter(_regimes_with_drops, group))
+    for regime in _regimes_with_drops(panel):
         sentences = [*_describe_effects(panel, regime), *_describe_larger_effect(panel, group, regime)]
         yield " ".join([*sentences, *_describe_factors(panel, regime, rankings.get(panel, {}).get(regime, []))])
     yield from describe_gaps(results, from_original)
     yield from _describe_best_repair(results, from_original[group.index(panel)])
+
+
+def _regimes_with_drops(panel: Panel) -> list[str]:
+    return [regime for regime in panel.regimes if _effects(panel, regime)]
 
 
 def _effects(panel: Panel, regime: str) -> list[tuple[Cell, Estimate]]:
@@ -133,18 +139,14 @@ def _describe_factors(panel: Panel, regime: str, ranked: list[FactorCost]) -> It
     """Yield a sentence on which factor costs the most, or else the least."""
     if len(ranked) < 2:
         return
-    if top := _top_factor(panel, regime, ranked):
+    control = panel.cell(panel.control, regime)
+    is_complete = not cells_without_drop(panel, regime)
+    if is_complete and control and not control.at_baseline and (top := most_costly(ranked)):
         yield f"Of the factors at full strength, {top.factor} costs the most."
-    elif not cells_without_drop(panel, regime) and (least := least_costly(ranked)):
+    elif is_complete and (least := least_costly(ranked)):
         yield f"Of the factors at full strength, {least.factor} costs the least, and none clearly costs the most."
     else:
         yield "These runs do not show which factor costs the most."
-
-
-def _top_factor(panel: Panel, regime: str, ranked: list[FactorCost]) -> FactorCost | None:
-    """Return the significantly most costly factor. There is none if a drop is missing or the control is at baseline."""
-    control = panel.cell(panel.control, regime)
-    return None if cells_without_drop(panel, regime) or (control and control.at_baseline) else most_costly(ranked)
 
 
 def _task_phrase(panel: Panel) -> str:
@@ -153,18 +155,6 @@ def _task_phrase(panel: Panel) -> str:
     if panel.task in panel.tasks:
         return f"{panel.task} ({panel.metric_label})"
     return f"{panel.task}, in {panel.metric_label}"  # the task's label already names its set in brackets
-
-
-def _describe_briefly(panels: list[Panel]) -> Iterator[str]:
-    """Yield one paragraph with the largest effect on each model and size, in its first regime that has any."""
-    sentences = []
-    for panel in panels:
-        if effects := [effect for regime in panel.regimes for effect in _effects(panel, regime)]:
-            cell, drop = effects[0]
-            subject = f"{panel.subject} on {_task_phrase(panel)}{regime_phrase(cell.regime)}"
-            sentences.append(f"For {subject}, {cell.condition} has the largest effect, {_describe_drop(cell, drop)}.")
-    if sentences:
-        yield " ".join(sentences)
 
 
 def _describe_best_repair(results: Results, panel: Panel) -> Iterator[str]:

@@ -11,7 +11,8 @@ from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results
 from oolong.report.sections.common import MAX_SEPARATE, SHARE_RANGE, describe_error_bars, headline_panels, to_point
-from oolong.report.statistics.bootstrap import Estimate, gap_closed
+from oolong.report.statistics.bootstrap import Estimate
+from oolong.report.statistics.drops import recovered
 from oolong.report.statistics.panels import Cell, Panel
 from oolong.store.records import REPAIR
 
@@ -34,7 +35,7 @@ class RepairOutcome:
     """The result of one repair of one condition in one regime, averaged over seeds."""
 
     cell: Cell
-    series: str  # the name shared by repairs that differ only in how much text they read
+    series: str  # the name of its line, which it shares with repairs that differ only in how much text they read
     blind: bool
     gap_closed: Estimate | None
     by_token: float | None  # the map's accuracy, weighted by each token's frequency
@@ -77,17 +78,13 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
     """Return the outcome of each repaired cell in the panel."""
     outcomes = []
     for cell in (cell for cell in panel.cells if cell.repair != NO_REPAIR):
-        control, shifted = (panel.cell(name, cell.regime) for name in (panel.control, cell.condition))
-        closed = None
-        if control and shifted and shifted.drop and cell.drop:  # then all three have the same seeds
-            closed = gap_closed(*(each.higher_is_better_scores for each in (control, shifted, cell)))
         records = results.distinct_upstream(cell.rows, REPAIR)
         accuracies = [record["accuracy"] for record in records if "accuracy" in record]
         outcome = RepairOutcome(
             cell,
-            series=results.manifest["repairs"][cell.repair]["series"],
+            series=cell.with_regime(f"{cell.condition} + {results.manifest['repairs'][cell.repair]['series']}"),
             blind=results.manifest["repairs"][cell.repair]["blind"],
-            gap_closed=closed,
+            gap_closed=recovered(panel, panel.cell(cell.condition, cell.regime), cell),
             by_token=_mean(accuracy["by_token"] for accuracy in accuracies),
             by_type=_mean(accuracy["by_type"] for accuracy in accuracies),
             read=_mean(record["read"] for record in records),
@@ -99,13 +96,8 @@ def repair_outcomes(panel: Panel, results: Results) -> list[RepairOutcome]:
 
 def _figures(panel: Panel, outcomes: list[RepairOutcome]) -> Iterator[Figure]:
     """Plot the gap closed and the map's accuracy against the text read, for repairs that differ only in that amount."""
-
-    def name_of(outcome: RepairOutcome) -> str:
-        name = f"{outcome.cell.condition} + {outcome.series}"
-        return f"{name}, {outcome.cell.regime}" if len(panel.regimes) > 1 else name
-
     by_amount = sorted((each for each in outcomes if each.read), key=lambda each: each.read or 0)
-    series = {name: group for name, group in group_by(by_amount, name_of).items() if len(group) > 1}
+    series = {name: group for name, group in group_by(by_amount, lambda each: each.series).items() if len(group) > 1}
     x_label = " or ".join(sorted({group[0].unit for group in series.values()})) + " read"
     closed: Lines = {}
     accuracy: Lines = {}

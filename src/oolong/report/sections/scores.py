@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, drop_of, number, score_of
-from oolong.report.render.drawing import Heading, Point
+from oolong.report.render.drawing import Heading, Point, Series
 from oolong.report.results import Results
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
@@ -63,18 +63,18 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         control = [panel.control] if panel.control in rows else []
         parts = {"word order": control + orders, "words and tokenizers": control + rest}
     for part, names in parts.items():
-        series = {regime: [_bar(rows[name][i]) for name in names] for i, regime in enumerate(panel.regimes)}
         plotted = replace(panel, cells=[cell for name in names for cell in rows[name]])
+        series = {regime: Series(_bars(plotted, regime), panel.baseline) for regime in panel.regimes}
         title = f"{panel.title}, by {part}" if part else panel.title
         heading = Heading(f"scores {panel.title} {part}", title, _bar_caption("in the same regime", plotted))
-        baseline = (panel.baseline_name, panel.baseline)
-        yield drawing.bars(heading, names, series, panel.metric_label, baseline, panel.bounds)
+        yield drawing.row_chart(heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds)
 
 
-def _bar(cell: Cell) -> Point:
-    """Return the cell's score, labelled with its change from the control's."""
-    label = "" if cell.relative_drop is None else format(-cell.sign * cell.relative_drop, f"+{PERCENT}")
-    return common.score_point(cell, label)
+def _bars(panel: Panel, regime: str) -> list[Point]:
+    """Return each score in the regime, labelled with its change from the control's."""
+    cells = panel.in_regime(regime)
+    changes = ("" if c.relative_drop is None else format(-c.sign * c.relative_drop, f"+{PERCENT}") for c in cells)
+    return list(map(common.score_point, cells, changes))
 
 
 def _bar_caption(scope: str, *panels: Panel) -> str:
@@ -86,17 +86,16 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     """Return a bar chart with a series for each XNLI language, or for each evaluation set of one task."""
     first = panels[0]
     names = list(first.by_condition())
-    series = {panel.task: [_bar(cell) for cell in panel.cells if cell.regime == regime] for panel in panels}
-    baseline = first.baseline if all(panel.baseline == first.baseline for panel in panels) else None
+    series = {panel.task: Series(_bars(panel, regime), panel.baseline) for panel in panels}
     title = f"{first.subject}, {regime}: each evaluation set"
     heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption("on the same set", *panels))
-    return drawing.bars(heading, names, series, first.metric_label, (first.baseline_name, baseline), first.bounds)
+    return drawing.row_chart(heading, names, series, first.metric_label, first.baseline_name, first.bounds)
 
 
 def _task_grid(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list[Cell]]]:
     """Return the name of each panel as a column, and each condition's cells in those columns."""
     columns = ["mean" if len(panel.tasks) > 1 else panel.task.removeprefix("glue/") for panel in group]
-    rows = zip(*([cell for cell in panel.cells if cell.regime == regime] for panel in group), strict=True)
+    rows = zip(*(panel.in_regime(regime) for panel in group), strict=True)
     return columns, {cells[0].name: list(cells) for cells in rows}
 
 

@@ -8,7 +8,7 @@ from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Section, T
 from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.render.table_formats import csv_text, estimates_csv
 from oolong.report.results import Results
-from oolong.report.sections.common import describe_error_bars, task_and_set, to_point
+from oolong.report.sections.common import describe_error_bars, task_and_set, task_panels, to_point
 from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.similarity import similarities
 
@@ -36,12 +36,11 @@ def by_step_and_layer(results: Results, panels: list[Panel]) -> list[Section]:
     by_layer = [block for series in found if series.axis == "layer" for block in _blocks(series)]
     files = {"curves.csv": _curves_csv(found)} if found else {}
     cka_rows = []
-    for panel, axis, _ in found:
-        if axis == "layer" and panel.main and len(panel.tasks) == 1:
-            lines, rows = _similarities(results, panel)
+    for panel in task_panels([series.final for series in found if series.axis == "layer"]):
+        lines, rows = _similarities(results, panel)
+        if lines:
+            by_layer += _similarity_blocks(panel, lines)
             cka_rows += rows
-            if lines:
-                by_layer += _similarity_blocks(panel, lines)
     if cka_rows:
         files["cka.csv"] = csv_text(CKA_COLUMNS, cka_rows)
     return [Section("Learning from scratch", by_step), Section("Layers", by_layer, files=files)]
@@ -50,9 +49,8 @@ def by_step_and_layer(results: Results, panels: list[Panel]) -> list[Section]:
 def _find_series(panels: list[Panel]) -> Iterator[Series]:
     """A curve by step is at the top layer, and one by layer is at the last step."""
     runs = {panel: cell.rows[0] for panel in panels for cell in panel.cells if cell.rows}  # any run of each panel
-    for group in group_by(
-        runs, lambda panel: (panel.model.replace(panel.suffix, "", 1), panel.size, panel.task)
-    ).values():
+    groups = group_by(runs, lambda panel: (panel.model.replace(panel.suffix, "", 1), panel.size, panel.task))
+    for group in groups.values():
         for final in (panel for panel in group if not panel.suffix):
             last = runs[final]
             if "step" in last:
@@ -74,7 +72,7 @@ def _blocks(series: Series) -> Iterator[Table | Figure]:
         rows.append([label, *(score_of(panel.cells[i]) for panel in panels.values())])
     title = f"{final.title}, by {X_LABELS[axis]}"
     heading = Heading(f"{axis} {final.title}", title, describe_error_bars(*panels.values()))
-    yield line_chart(heading, lines, X_LABELS[axis], final.metric_label, bounds=final.bounds, whole_x=True)
+    yield line_chart(heading, lines, X_LABELS[axis], final.metric_label, bounds=final.bounds)
     header = ["condition", *(f"{axis} {x}" for x in panels)]
     yield Table(heading.name, f"{title}, as a table", header, rows, INTERVAL_NOTE, folded=True)
 
@@ -107,7 +105,7 @@ def _similarities(results: Results, panel: Panel) -> tuple[Lines, list[list[obje
 
 def _similarity_blocks(panel: Panel, lines: Lines) -> Iterator[Table | Figure]:
     heading = Heading(f"cka {panel.title}", f"{panel.title}: similarity to the states on unshifted text", CKA_CAPTION)
-    yield line_chart(heading, lines, "layer", "CKA", bounds=(0, 1), whole_x=True)
+    yield line_chart(heading, lines, "layer", "CKA", bounds=(0, 1))
     rows: list[list[Entry]] = [[label, *(number(point.value) for _, point in line)] for label, line in lines.items()]
     header = ["condition", *(f"layer {x}" for x, _ in next(iter(lines.values())))]
     yield Table(heading.name, f"{heading.title}, as a table", header, rows, CKA_CAPTION, folded=True, printed=True)

@@ -4,11 +4,12 @@ One model is scored on four versions of the same examples: the source set (A), t
 (B), the translation in the source's order (C), and the translation (D).
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
 from oolong.report.results import Results, Row
-from oolong.report.statistics.bootstrap import Sample, with_pooled_variance
+from oolong.report.statistics.bootstrap import Estimate, Sample, with_pooled_variance
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 from oolong.report.statistics.summary import make_cell
 
@@ -30,21 +31,37 @@ class Diagnosis:
     def flags(self) -> str:
         return flags_of(self.versions)
 
-    @property
-    def parts(self) -> dict[str, Sample]:
+    @functools.cached_property
+    def parts(self) -> dict[str, Estimate]:
         """The gap, the two costs that sum to it, and their interaction. A positive cost is a worse score."""
         a, b, c, d = (cell.higher_is_better_scores for cell in self.versions)
         return {
-            "gap": a - d,
-            "order": ((a - b) + (c - d)) * 0.5,
-            "words": ((a - c) + (b - d)) * 0.5,
-            "interaction": (a - b) - (c - d),
+            "gap": _estimate(a - d),
+            "order": _estimate(((a - b) + (c - d)) * 0.5),
+            "words": _estimate(((a - c) + (b - d)) * 0.5),
+            "interaction": _estimate((a - b) - (c - d)),
         }
 
     @property
-    def noise_floor(self) -> Sample:
+    def noise_floor(self) -> Estimate:
         """What wrong links alone cost the source set. It compares with A − B."""
-        return self.versions[0].higher_is_better_scores - self.renamed.higher_is_better_scores
+        return _estimate(self.versions[0].higher_is_better_scores - self.renamed.higher_is_better_scores)
+
+    @property
+    def main_cause(self) -> str:
+        _, b, c, _ = self.versions
+        lead = _estimate(b.higher_is_better_scores - c.higher_is_better_scores)  # words − order
+        if self.parts["gap"].low <= 0:
+            return "none"
+        if lead.low > 0:
+            return "words"
+        return "order" if lead.high < 0 else "both"
+
+
+def _estimate(sample: Sample) -> Estimate:
+    estimate = sample.estimate()
+    assert estimate  # all the versions come from the same runs
+    return estimate
 
 
 def find_diagnoses(results: Results, panels: list[Panel]) -> list[Diagnosis]:

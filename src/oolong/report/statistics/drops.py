@@ -7,7 +7,7 @@ A drop is how much worse a cell is than the control in the same regime, on the s
 import statistics
 from dataclasses import replace
 
-from oolong.report.statistics.bootstrap import corrected_p_values, share_of, with_pooled_variance
+from oolong.report.statistics.bootstrap import Estimate, corrected_p_values, gap_closed, share_of, with_pooled_variance
 from oolong.report.statistics.panels import Cell, Panel
 
 
@@ -26,6 +26,18 @@ def with_estimates(panel: Panel) -> Panel:
         cells.append(replace(cell, score=cell.sample.estimate()))
     p_values = corrected_p_values([cell.drop for cell in cells])
     return replace(panel, cells=[replace(cell, p_value=p) for cell, p in zip(cells, p_values, strict=True)])
+
+
+def recovered(panel: Panel, before: Cell | None, after: Cell) -> Estimate | None:
+    """Return the share of the drop of `before` that `after` wins back.
+
+    With unequal seeds there is none, since it would not follow from the scores beside it.
+    """
+    if not (before and before.drop and before.sample.by_seed.keys() == after.sample.by_seed.keys()):
+        return None
+    control = panel.cell(panel.control, before.regime)
+    assert control  # the drop is measured from it
+    return gap_closed(*(cell.higher_is_better_scores for cell in (control, before, after)))
 
 
 def _paired_seeds(panel: Panel, regime: str) -> set[int]:

@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from oolong.report.results import Results
 from oolong.report.statistics.bootstrap import Estimate, Sample
-from oolong.report.statistics.panels import Panel, flags_of
+from oolong.report.statistics.panels import Cell
 
 Levels = Sequence[tuple[str, Sequence[str]]]  # each factor's name, and the labels of its levels
 Combination = tuple[int, ...]  # the number of each factor's level; 0 is its reference
@@ -18,28 +17,12 @@ class Effect(NamedTuple):
     estimate: Estimate
 
 
-class Effects(NamedTuple):
-    """The effects in one panel and regime."""
-
-    panel: Panel
-    regime: str
-    effects: list[Effect]
-    flags: str  # of the cells that they come from
-
-
-def find_effects(results: Results, panels: list[Panel]) -> list[Effects]:
-    """Return the effects of each panel and regime in which some seed has finished every combination, unrepaired."""
-    if not (factorial := results.manifest["factorial"]):
-        return []
-    levels = factorial["levels"]
-    found = []
+def find_effects(levels: Levels, cells: list[Cell]) -> list[Effect]:
+    """Return the effects, if there is a cell for every combination of levels and some seed has finished them all."""
     combinations = list(itertools.product(*(range(len(labels)) for _, labels in levels)))
-    for panel, regime in ((each, regime) for each in panels for regime in each.regimes):
-        cells = [cell for label in factorial["cells"] if (cell := panel.cell(label, regime))]
-        if len(cells) == len(combinations):
-            samples = {combination: cell.sample for combination, cell in zip(combinations, cells, strict=True)}
-            found.append(Effects(panel, regime, list(contrasts(levels, samples)), flags_of(cells)))
-    return [each for each in found if each.effects]
+    if len(cells) != len(combinations):
+        return []
+    return list(contrasts(levels, {each: cell.sample for each, cell in zip(combinations, cells, strict=True)}))
 
 
 def contrasts(levels: Levels, samples: Mapping[Combination, Sample]) -> Iterator[Effect]:

@@ -121,9 +121,12 @@ class Panel:
         cells = sorted(self.cells, key=lambda cell: cell.condition != self.control)
         return next((cell.baseline for cell in cells if cell.baseline is not None), None)
 
+    def in_regime(self, regime: str) -> list[Cell]:
+        return [cell for cell in self.cells if cell.regime == regime]
+
     def without_repair(self, regime: str) -> list[Cell]:
         """Return the regime's cells that have no repair: one for each condition."""
-        return [cell for cell in self.cells if (cell.regime, cell.repair) == (regime, NO_REPAIR)]
+        return [cell for cell in self.in_regime(regime) if cell.repair == NO_REPAIR]
 
     def cell(self, condition: str, regime: str) -> Cell | None:
         """Return the cell of that condition and regime that has no repair."""
