@@ -1,7 +1,7 @@
 """The settings of a training run. This module imports no torch, so planning can use it."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,6 @@ class TrainConfig:
     weight_decay: float = 0
     scheduler: str = "linear"
 
-    def key_fields(self) -> dict[str, Any]:
-        return asdict(self)
-
     def rate(self, step: int) -> float:
         """Return the learning rate at a step: linear warm-up from zero, and then the scheduler's decay."""
         warm = min(math.ceil(self.warmup * self.steps), self.steps - 1)  # a run of one step must not have rate 0
@@ -43,10 +40,6 @@ class Validation:
     prune_at: int | None = None  # the step after which only the best learning rate continues
     patience: int | None = None  # stop early after this many evaluations without improvement
     scored: bool = False  # the held-out rows are scored at the end, so that the report can choose a learning rate
-
-    def key_fields(self) -> dict[str, Any]:
-        stopping = {"drop_rates_at": self.prune_at, "stop_early": self.patience}
-        return {"held_out_rows": self.size, "scored": self.scored} | stopping
 
     def rows(self, examples: int, seed: int) -> np.ndarray:
         """Return the indices of the held-out rows, out of `examples` training rows."""
