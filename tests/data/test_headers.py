@@ -61,6 +61,15 @@ def test_a_command_notes_a_first_row_that_it_takes_for_data(tmp_path, capsys):
     assert "'message spam', which is taken as data" in capsys.readouterr().err
 
 
+def test_a_command_notes_a_title_and_a_header_that_it_only_guessed(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("My mail\nmessage,class\nbuy now,spam\nhello,ham\n")
+    oolong.transform_file("reverse", path, columns=[0])
+    notes = capsys.readouterr().err
+    assert "'My mail' above its header" in notes and "taken as a header; if not, use --no-header" in notes
+    oolong.transform_file("reverse", path, columns=["message"])
+    assert "taken as a header" not in capsys.readouterr().err
+
+
 def test_a_task_notes_a_first_row_that_it_takes_for_data(tmp_path):
     (path := tmp_path / "a.csv").write_text("message,spam\nbuy now,spam\nhello,ham\nhi,ham\n")
     assert any("'message spam', which is taken as data" in note for note in find(path, text=0, label=1)[1].notes)

@@ -105,6 +105,17 @@ def test_a_bad_row_is_refused_or_skipped_with_a_note(read, kind, name, content, 
     assert len(rows) == kept and "train that can't be read, and are left out: 1" in notes
 
 
+def test_parallel_lines_stay_text_and_a_blank_one_is_refused_or_skipped(tmp_path):
+    (tmp_path / "a.en").write_text("['a', 'b']\nc\nd\ne\nTotal\n")
+    (tmp_path / "a.fr").write_text("['x']\n\ny\nz\n4\n")
+    files = {key: {"file": "a.en", "targets": "a.fr"} for key in ("train", "eval")}
+    with pytest.raises(InputError, match=r"line 2: blank in only one file; fill it in .*a\.fr"):
+        find(tmp_path / "a.en", kind="generation", **files)
+    task, _ = find(tmp_path / "a.en", kind="generation", skip_bad_rows=True, **files)
+    rows = [(*example.fields, *example.label) for example in task.examples("train")]
+    assert rows == [("['a', 'b']", "['x']"), ("d", "y"), ("e", "z"), ("Total", "4")]
+
+
 @pytest.mark.parametrize(
     ("kind", "labels", "closing"),
     [

@@ -15,7 +15,7 @@ from oolong.common.errors import InputError
 from oolong.common.files import atomic_write
 from oolong.common.progress import track
 from oolong.data.examples import Example
-from oolong.data.formats.header import normalize_name
+from oolong.data.formats.header import Layout, normalize_name
 from oolong.data.formats.tables import Column, Table, format_of
 from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
 from oolong.data.formats.treebank import read_treebank
@@ -42,7 +42,7 @@ def text_columns(table: Table, requested: Sequence[Column]) -> list[int]:
         return standard
     if len(table.columns) != 1:
         raise InputError(f"{table.path}: say with --column which of these hold text: {', '.join(table.columns)}")
-    if table.details.get("header"):
+    if table.layout.header:
         remedy = "If so, name it with --column; if not, use --no-header, or name the file .txt"
         raise InputError(f"{table.path}: is '{table.columns[0]:.40}' a header? {remedy}")
     return [0]
@@ -103,7 +103,7 @@ class Transformation:
         if out_format == "conllu":
             if self.table.format != "conllu":
                 raise InputError(f"{self.table.path}: only CoNLL-U input can be written as CoNLL-U; write to .txt")
-            sentences = read_treebank(self.table.path, self.table.details.get("encoding"))
+            sentences = read_treebank(self.table.path, self.table.layout.encoding)
             for sentence, (_, _, texts) in zip(sentences, self.before_and_after(), strict=True):
                 file.write(sentence.rewritten(texts[0]))
         elif out_format == "text":
@@ -116,12 +116,13 @@ class Transformation:
 
     def _write_delimited(self, file: TextIO, out_format: str) -> None:
         """Write CSV or TSV. If the input has the same format, keep its quoting, and any delimiter but a space."""
-        keeps_layout = out_format == self.table.format and self.table.details.get("delimiter") != " "
-        details = self.table.details if keeps_layout else {}
-        delimiter = details.get("delimiter", "\t" if out_format == "tsv" else ",")
-        quoting: dict[str, Any] = {} if details.get("quoting", True) else {"quoting": csv.QUOTE_NONE, "quotechar": None}
+        layout = self.table.layout
+        if out_format != self.table.format or layout.delimiter == " ":
+            layout = Layout()
+        delimiter = layout.delimiter or ("\t" if out_format == "tsv" else ",")
+        quoting: dict[str, Any] = {"quoting": csv.QUOTE_NONE, "quotechar": None} if layout.quoting is False else {}
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", **quoting)
-        if self.table.details.get("header", True):
+        if self.table.layout.header is not False:
             writer.writerow(self.table.columns)
         for cells in self.rows():  # the csv module would leave a lone CR unquoted
             writer.writerow([re.sub(r"\r\n?", "\n", cell) if isinstance(cell, str) else cell for cell in cells])

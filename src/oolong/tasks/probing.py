@@ -48,16 +48,21 @@ class Prober:
         scaler = StandardScaler(copy=False)
         targets = np.concatenate([item.targets for item in self.items])
         states = scaler.fit_transform(np.vstack(rows))
-        weights, biases = np.zeros((self.classes or 1, states.shape[1])), np.full(self.classes or 1, NEVER)
-        if not self.classes:
-            ridge = RidgeCV(RIDGE_PENALTIES).fit(states, targets)
-            weights[0], biases[0] = ridge.coef_, ridge.intercept_
-        elif len(seen := np.unique(targets)) < 3:  # with two classes, only the second has weights
-            biases[seen] = 0
-            if len(seen) == 2:
-                weights[seen[1:]], biases[seen[1:]] = _logistic_regression(states, targets)
+        weights = np.zeros((self.classes or 1, states.shape[1]))
+        biases = np.full(self.classes or 1, NEVER)
+        if self.classes:
+            fitted = np.unique(targets)
+            biases[fitted] = 0
+            if len(fitted) < 3:  # with two classes, only the second has weights
+                fitted = fitted[1:]
+            model = LogisticRegression(C=REGULARISATION, max_iter=MAX_ITERATIONS, tol=1e-3)
         else:
-            weights[seen], biases[seen] = _logistic_regression(states, targets)
+            fitted = np.array([0])
+            model = RidgeCV(RIDGE_PENALTIES)
+        if len(fitted):
+            model.fit(states, targets)
+            weights[fitted] = model.coef_
+            biases[fitted] = model.intercept_
         head = nn.Linear(*weights.shape[::-1])
         weights = weights / scaler.scale_
         head.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases - weights @ scaler.mean_)})
@@ -76,8 +81,3 @@ class Prober:
 
 def _instances(tokens: Tokens) -> list[Instance]:
     return [Instance(tokens[i], np.zeros(0)) for i in range(len(tokens))]
-
-
-def _logistic_regression(states: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    model = LogisticRegression(C=REGULARISATION, max_iter=MAX_ITERATIONS, tol=1e-3).fit(states, targets)
-    return model.coef_, model.intercept_

@@ -27,7 +27,7 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
             continue
         for source in split.sources:
             subject = f"{title}, in {source.paths[0].name}," if split.others else title
-            notes += [f"{subject} {note}" for note in kind.layout_notes(source)]
+            notes += [f"{subject} {note}" for note in kind.open_table(source, source.paths[0]).notes()]
         notes += validator.check(title, split, samples[title])
         if split.others:
             notes += _mixture_notes(kind, split, validator.labels)

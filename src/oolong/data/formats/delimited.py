@@ -45,7 +45,8 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Gr
             remedy = "double any quote inside a quoted field, or set `quoting: false` if quotes are plain text"
             raise InputError(f"{path}, {error}; {remedy}") from None
 
-    return Grid(header, records, {"encoding": encoding, "delimiter": delimiter, "quoting": quoting})
+    detected = {"delimiter": delimiter, "quoting": quoting, "header": header.has_header, "encoding": encoding}
+    return Grid(header, records, Layout.parse(detected))
 
 
 def _find_delimiter(path: Path, sample: list[str], layout: Layout, wanted: Sequence[str]) -> tuple[str, Sample]:

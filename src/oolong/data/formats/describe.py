@@ -20,13 +20,14 @@ SHOWN_ROWS = 5
 def open_table_or_text(path: Path, layout: Layout, wanted: list[str | int]) -> Table:
     """Open a file as a table if its extension or the options call for one, and otherwise as lines of text.
 
-    Notes on its header go to standard error.
+    Notes on its layout go to standard error.
     """
     if format_of(path) == "text" and not layout.delimiter and not layout.sheet and not wanted:
         return open_text(path, layout.encoding)
     table = open_table(path, layout, wanted)
-    for note in table.header_notes(layout):
-        log(f"note: {path.name} {note.replace('set `header: true`', 'use --header, or name the columns')}.")
+    for note in table.notes(layout, wanted):
+        with_flag = note.replace("set `header: true`", "use --header, or name the columns")
+        log(f"note: {path.name} {with_flag.replace('set `header: false`', 'use --no-header')}.")
     return table
 
 
@@ -36,7 +37,11 @@ def describe(path: Path, layout: Layout) -> dict[str, Any]:
     first_rows = [dict(zip(table.columns, row.cells, strict=True)) for row in islice(table.rows(), SHOWN_ROWS)]
     count = sum(1 for _ in table.rows())
     summary = {"file": str(path), "format": table.format, "columns": table.columns, "rows": count}
-    return summary | table.details | {"first_rows": first_rows}
+    summary |= table.layout.model_dump(exclude_none=True)
+    if table.layout.header is not None:
+        summary["titles"] = table.titles
+    found = {"row_names": table.row_names, "class_names": table.class_names}
+    return summary | {key: value for key, value in found.items() if value} | {"first_rows": first_rows}
 
 
 @contextmanager

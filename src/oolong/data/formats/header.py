@@ -59,7 +59,7 @@ class Grid(NamedTuple):
 
     header: Header
     records: Callable[[], Iterator[tuple[int, list[Any]]]]
-    details: dict[str, Any]  # what was detected
+    layout: Layout  # with all that was detected
 
 
 class HeaderMatch(NamedTuple):

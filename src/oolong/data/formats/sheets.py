@@ -44,7 +44,7 @@ def open_sheet(path: Path, layout: Layout, wanted: Sequence[str]) -> Grid:
             if number >= header.line:
                 yield number, cells + [""] * (len(header.columns) - len(cells))
 
-    return Grid(header, records, {"sheet": names[0]})
+    return Grid(header, records, Layout(header=header.has_header, sheet=names[0]))
 
 
 def check_cells(cells: Sequence[object], used: Sequence[int], place: str) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ class Row(NamedTuple):
     number: int  # the number of its line, row or question, from 1
     cells: Sequence[Any]
     tree: list[Word] | None = None
+    comment: str = ""  # a line above it that is taken as a comment, though it might be data
+    error: str = ""  # why it can't be read; only tables opened for a task, which may skip such rows, have any
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,10 @@ class Table:
     format: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
-    details: dict[str, Any] = field(default_factory=dict)  # how it is read, such as the encoding and the delimiter
+    layout: Layout = field(default_factory=Layout)  # with all that was detected
+    titles: Sequence[str] = ()  # the lines above the header
+    row_names: bool = False  # the header has no cell for the first column
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)  # by column, if the file stores numbers for them
     count: int | None = None  # the number of rows, if it is known
 
     def __post_init__(self) -> None:
@@ -52,38 +57,40 @@ class Table:
         if self.count is not None:
             return self.count
         if self.format == "conllu":  # much quicker than parsing it
-            return sum(line.startswith("1\t") for line in read_lines(self.path, self.details.get("encoding")))
+            return sum(line.startswith("1\t") for line in read_lines(self.path, self.layout.encoding))
         return sum(1 for _ in self.rows())
 
-    def header_notes(self, layout: Layout) -> Iterator[str]:
-        """Report a header that was taken to be absent or too short. Each note follows the file's name."""
-        if self.details.get("row_names"):
+    def notes(self, given: Layout, used: Sequence[Column]) -> Iterator[str]:
+        """Report each guess about the layout that would go unnoticed if it were wrong. It follows the file's name."""
+        for title in self.titles:
+            yield f"has '{title:.60}' above its header, which is taken as a title"
+        if self.row_names:
             yield "has one heading fewer than it has columns, so its first column is taken as row names"
-        if self.details.get("header") is False and layout.header is None:
+        if given.header is None and self.layout.header is False:
             first_row = " ".join(map(str, next(self.rows()).cells))
             yield f"begins with '{first_row:.60}', which is taken as data; if it is a header, set `header: true`"
+        elif given.header is None and self.layout.header and used and all(isinstance(each, int) for each in used):
+            first_row = " ".join(self.columns)
+            yield f"begins with '{first_row:.60}', which is taken as a header; if not, set `header: false`"
 
     def place(self, row: Row) -> str:
         """Return a row's location, for error messages."""
         return f"{self.path}, {_ROW_UNITS.get(self.format, 'line')} {row.number}"
 
     def find(self, column: Column) -> int:
-        return find_column(self.path, self.columns, column)
-
-
-def find_column(path: Path, names: Sequence[str], column: Column) -> int:
-    """Return the index of a column given by name or by number. Negative numbers count from the end."""
-    if isinstance(column, int):
-        if column not in range(-len(names), len(names)):
-            raise InputError(f"{path}: no column {column}; it has {len(names)}, numbered from 0")
-        return column % len(names)
-    exact = [i for i, name in enumerate(names) if name == column]
-    matches = exact or [i for i, name in enumerate(names) if normalize_name(name) == normalize_name(column)]
-    if not matches:
-        raise InputError(f"{path}: {unknown_name('column', column, names)}")
-    if len(matches) > 1:
-        raise InputError(f"{path}: columns {matches} are all named '{column}'; give one by number")
-    return matches[0]
+        """Return the index of a column given by name or by number. Negative numbers count from the end."""
+        names = self.columns
+        if isinstance(column, int):
+            if column not in range(-len(names), len(names)):
+                raise InputError(f"{self.path}: no column {column}; it has {len(names)}, numbered from 0")
+            return column % len(names)
+        exact = [i for i, name in enumerate(names) if name == column]
+        matches = exact or [i for i, name in enumerate(names) if normalize_name(name) == normalize_name(column)]
+        if not matches:
+            raise InputError(f"{self.path}: {unknown_name('column', column, names)}")
+        if len(matches) > 1:
+            raise InputError(f"{self.path}: columns {matches} are all named '{column}'; give one by number")
+        return matches[0]
 
 
 def cell_reader(table: Table, column: Column) -> Callable[[Row], Any]:
@@ -140,7 +147,7 @@ def open_table(path: Path, layout: Layout, wanted: Sequence[Column] = (), *, any
         case "jsonl":
             return _open_json(path, file_encoding(path, layout.encoding))
         case "conll":
-            return _open_conll(path, layout.header, file_encoding(path, layout.encoding))
+            return open_conll(path, layout)
         case "conllu":
             return _open_conllu(path, file_encoding(path, layout.encoding))
     return _open_grid(path, layout, wanted, any_width)
@@ -150,13 +157,10 @@ def _open_grid(path: Path, layout: Layout, wanted: Sequence[Column], any_width: 
     """Open a sheet or delimited text."""
     names = [name for name in wanted if isinstance(name, str)]
     if (kind := format_of(path)) == "xlsx":
-        header, records, details = open_sheet(path, layout, names)
+        header, records, detected = open_sheet(path, layout, names)
     else:
-        header, records, details = open_delimited(path, layout, names)
-        kind = "tsv" if details["delimiter"] == "\t" else "csv"
-    details |= {"header": header.has_header, "titles": header.titles}
-    if header.row_names:
-        details["row_names"] = True
+        header, records, detected = open_delimited(path, layout, names)
+        kind = "tsv" if detected.delimiter == "\t" else "csv"
 
     def rows() -> Iterator[Row]:
         width = len(header.columns)
@@ -173,7 +177,7 @@ def _open_grid(path: Path, layout: Layout, wanted: Sequence[Column], any_width: 
                 check_cells(cells, used, table.place(row))
             yield row
 
-    table = Table(path, kind, header.columns, rows, details)
+    table = Table(path, kind, header.columns, rows, detected, header.titles, header.row_names)
     return table
 
 
@@ -190,28 +194,30 @@ def open_text(path: Path, encoding: str | None = None) -> Table:
         for number, line in enumerate(read_lines(path, encoding), 1):
             yield Row(number, [line.removesuffix("\n")])
 
-    return Table(path, "text", ["text"], rows, {"encoding": file_encoding(path, encoding)})
+    return Table(path, "text", ["text"], rows, Layout(encoding=file_encoding(path, encoding)))
 
 
-def _open_conll(path: Path, header: bool | None, encoding: str) -> Table:
+def open_conll(path: Path, layout: Layout, *, keep_errors: bool = False) -> Table:
     """Open a CoNLL file as a table with a row for each sentence, in which each cell has one entry per word."""
+    encoding = file_encoding(path, layout.encoding)
 
     def rows() -> Iterator[Row]:
-        for sentence in read_sentences(path, header, encoding):
-            if sentence.error:
-                raise InputError(f"{path}, line {sentence.line}: {sentence.error}")
-            yield Row(sentence.line, sentence.columns)
+        for line, columns, comment, error in read_sentences(path, layout.header, encoding):
+            if error and not keep_errors:
+                raise InputError(f"{path}, line {line}: {error}")
+            yield Row(line, columns, comment=comment, error=error)
 
-    first = next(rows(), Row(0, []))
-    return Table(path, "conll", [str(number) for number in range(len(first.cells))], rows, {"encoding": encoding})
+    width = next((len(row.cells) for row in rows() if not row.error), 2)
+    return Table(path, "conll", [*map(str, range(width))], rows, Layout(encoding=encoding))
 
 
 def _open_parquet(path: Path) -> Table:
     from oolong.data.formats import parquet
 
     columns, names = parquet.read_schema(path)
-    details = {"class_names": names} if names else {}
-    return Table(path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), details)
+    return Table(
+        path, "parquet", columns, lambda: map(Row, itertools.count(1), parquet.read_rows(path)), class_names=names
+    )
 
 
 def _open_json(path: Path, encoding: str) -> Table:
@@ -229,7 +235,7 @@ def _open_json(path: Path, encoding: str) -> Table:
         return (Row(number, [*map(value.get, columns)]) for number, value in objects())
 
     columns = list(dict.fromkeys(key for _, value in objects() for key in value))
-    return Table(path, kind, columns, rows, {"encoding": encoding})
+    return Table(path, kind, columns, rows, Layout(encoding=encoding))
 
 
 def _open_conllu(path: Path, encoding: str) -> Table:
@@ -242,4 +248,4 @@ def _open_conllu(path: Path, encoding: str) -> Table:
             cells = [" ".join(sentence.words), *map(sentence.metadata.get, keys)]
             yield Row(sentence.line, cells, sentence.words)
 
-    return Table(path, "conllu", ["text", *keys], rows, {"encoding": encoding})
+    return Table(path, "conllu", ["text", *keys], rows, Layout(encoding=encoding))

@@ -147,19 +147,11 @@ def is_latin(text: str) -> bool:
     return text.isascii() or len(_LATIN_LETTER.findall(text)) >= len(_OTHER_LETTER.findall(text))
 
 
-def in_unspaced_script(text: str) -> bool:
-    """Return whether a text is mostly in a script such as Chinese or Thai, segmented or not."""
-    if text.isascii():
-        return False
-    characters = len(_UNSPACED.findall(text))
-    return characters >= 2 and characters > len(_SPACED_WORD.findall(text))
-
-
 def lacks_spaces(text: str) -> bool:
     """Return whether a text is mostly in a script such as Chinese or Thai, and is not segmented into words."""
-    if not in_unspaced_script(text):
+    characters = 0 if text.isascii() else len(_UNSPACED.findall(text))
+    if characters < 2 or characters <= len(_SPACED_WORD.findall(text)):
         return False
-    characters = len(_UNSPACED.findall(text))
     chunks = [chunk for chunk in text.split() if _UNSPACED.search(chunk)]
     # Text that has been segmented has short words, with spaces around punctuation and other scripts.
     longest_mean = 8 if len(_UNSPACED_ALPHABET.findall(text)) > characters / 2 else 3.5

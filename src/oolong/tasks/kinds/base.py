@@ -103,6 +103,7 @@ class TaskKind:
 
     # Words for messages and the report.
     group_name = "rows"  # the unit of a split's options `first` and `last`
+    baseline = "constant baseline"
     span_name = "a span"
     overlap_note = "also occur in the training set"  # completes the note "rows of dev that ..."
     ceiling_reason = ""  # why a perfect model may score below the maximum
@@ -110,6 +111,7 @@ class TaskKind:
     # Arrow types of the columns that `shift_example` returns, beside "text". A type in a list marks a list column.
     stored_columns: Mapping[str, str | list[str]] = {"label": "float64"}
     whole_spans = True  # by default, a labelled span moves as one unit under a shift
+    same_draw = False  # an example's texts are compared, so a random shift must treat them alike
 
     # Reading and checking files
 
@@ -129,9 +131,6 @@ class TaskKind:
         """Read the examples. Raise an InputError for a bad cell, and `table.records` adds its file and line."""
         raise NotImplementedError
 
-    def read_file(self, split: Split, path: Path) -> Iterator[Record]:
-        return self.parse_table(self.open_table(split, path))
-
     def read_split(self, split: Split) -> Iterator[Record]:
         """Read a split's examples."""
         return (record for record in self.read_rows(split) if not record.skipped)
@@ -142,7 +141,7 @@ class TaskKind:
             return itertools.chain.from_iterable(map(self.read_rows, split.sources))
 
         def groups() -> Iterator[Iterator[Record]]:
-            records = (record for path in split.paths for record in self.read_file(split, path))
+            records = (record for path in split.paths for record in self.parse_table(self.open_table(split, path)))
             return (group for _, group in itertools.groupby(records, lambda record: record.group or object()))
 
         if split.part is None:
@@ -151,9 +150,6 @@ class TaskKind:
         with error_prefix(f"{split.paths[0]}, {self.group_name}"):
             wanted = split.part.of(count)
         return itertools.chain.from_iterable(itertools.islice(groups(), wanted.start, wanted.stop))
-
-    def layout_notes(self, split: Split) -> Iterable[str]:
-        return self.open_table(split, split.paths[0]).notes()
 
     def label_normalizer(self, known: Collection[str]) -> Callable[[Any], Any]:
         """Return a function that respells an example's label to match the `known` training labels."""
@@ -169,7 +165,8 @@ class TaskKind:
 
     def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
         """Check the labels of a whole split. Return notes on doubtful ones, and raise an InputError for wrong ones."""
-        return [f"every row of {labels.name} has the same label"] if len(labels.distinct) == 1 and examples > 2 else []
+        if self.label_column and len(labels.distinct) == 1 and examples > 2:
+            yield f"every row of {labels.name} has the same label"
 
     def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
         """The text by which an evaluation example counts as seen in training."""
@@ -194,7 +191,8 @@ class TaskKind:
 
     def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         """Shift an example. Return its "text" and its `stored_columns`, with labels moved along with the words."""
-        return {"text": projector.rewriter.fields(example.fields, trees), "label": example.label}
+        text = projector.rewriter.fields(example.fields, trees, same_draw=self.same_draw)
+        return {"text": text, "label": example.label}
 
     # Training and evaluating
 
@@ -241,7 +239,7 @@ class TaskKind:
         return ()
 
     def baseline_name(self, metric: str) -> str:
-        return "constant baseline"
+        return self.baseline
 
     def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
         """A score for each example, where higher is better. The report uses it to find examples that a shift broke.

@@ -16,7 +16,7 @@ from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
 from oolong.tasks.reading.cells import as_text
 from oolong.tasks.reading.labels import class_name, joined_labels, plain_number
-from oolong.tasks.reading.rows import Parsed, Record, SplitTable, line_of
+from oolong.tasks.reading.rows import Record, SplitTable, line_of
 
 _MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
 
@@ -35,12 +35,12 @@ class Classification(TaskKind):
         names = table.class_names
         aliases = {str(i): class_name(name) for i, name in enumerate(names)} | table.split.aliases
 
-        def parse(cells: list[Any], label: object) -> Parsed:
+        def parse(cells: list[Any], label: object) -> Record:
             name = plain_number(class_name(label), table.split.decimal)
             if name == "-1" and names:
                 raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
             spelling = None if name in aliases else str(label).strip()
-            return Parsed(tuple(map(as_text, cells)), aliases.get(name, name), (), spelling)
+            return Record(tuple(map(as_text, cells)), aliases.get(name, name), (), spelling)
 
         return table.records(parse)
 

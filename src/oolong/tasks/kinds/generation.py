@@ -1,6 +1,6 @@
 """Generation: the model writes a text, such as a summary or a translation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import regex
 
 from oolong.data.examples import Example
 from oolong.data.formats.aligned_lines import parallel_lines
+from oolong.data.formats.tables import Row, Table
 from oolong.data.text.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
 from oolong.models.heads.language_model import TextHead
 from oolong.models.tokenization.prompts import encode_mid_text
@@ -17,7 +18,7 @@ from oolong.tasks.kinds.prompting import target_texts, text_objective
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
 from oolong.tasks.reading.cells import as_references, join_texts
-from oolong.tasks.reading.rows import Record, SplitTable, bad_row
+from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
 # After a script's own full stop, unless that is a decimal point.
@@ -45,11 +46,10 @@ class Generation(TaskKind):
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         return table.records(lambda cells, label: ((join_texts(cells),), as_references(label)))
 
-    def read_file(self, split: Split, path: Path) -> Iterator[Record]:
-        return _parallel(split, path) if split.targets else super().read_file(split, path)
-
-    def layout_notes(self, split: Split) -> Iterable[str]:
-        return () if split.targets else super().layout_notes(split)
+    def open_table(self, split: Split, path: Path) -> SplitTable:
+        if not split.targets:
+            return super().open_table(split, path)
+        return SplitTable(Table(path, "text", ["source", "target"], lambda: _parallel(split, path)), split, (0,), 1)
 
     def answer_word_count(self, label: list[str]) -> int:
         return len(label[0].split())
@@ -84,13 +84,13 @@ class Generation(TaskKind):
         return Example(row, (join_texts(cells),), [], tree)
 
 
-def _parallel(split: Split, path: Path) -> Iterator[Record]:
-    for line, (source, *references) in parallel_lines((path, *split.targets), encoding=split.layout.encoding):
+def _parallel(split: Split, path: Path) -> Iterator[Row]:
+    for line, (source, *references) in parallel_lines((path, *split.targets), split.layout.encoding):
         if source and any(references):
-            yield Record(f"{path}, line {line}", (source,), as_references(references))
+            yield Row(line, [[source], references])
         else:
             blank = split.targets[0] if source else path
-            yield bad_row(split, f"{blank}, line {line}", "blank here but not in the other file; check that they match")
+            yield Row(line, [], error=f"blank in only one file; fill it in {blank}, or check that the files match")
 
 
 def first_sentence(text: str) -> str:

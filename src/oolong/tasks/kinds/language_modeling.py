@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ from oolong.data.examples import Example
 from oolong.data.formats.tables import format_of, open_text
 from oolong.models.heads.language_model import LikelihoodHead
 from oolong.shifts.condition import Trees
-from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
+from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import Metric, ratio_of_sums
 from oolong.tasks.reading.cells import as_text
-from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.rows import Note, Record, SplitTable
 from oolong.tasks.split import Split
 
 BITS_PER_BYTE = Metric(
@@ -42,6 +42,7 @@ class LanguageModeling(TaskKind):
     text_help = "one column"
     finetune_defaults = {"max_length": 1024}
     by_likelihood = True
+    baseline = "byte frequencies"
 
     def open_table(self, split: Split, path: Path) -> SplitTable:
         if format_of(path) == "text" and not split.text:  # its commas and tabs are part of the text
@@ -49,18 +50,15 @@ class LanguageModeling(TaskKind):
         return super().open_table(split, path)
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
-        def parse(cells: list[Any], _: object) -> Parsed:
+        def parse(cells: list[Any], _: object) -> Record:
             # A text shift puts one space between words, so it would otherwise gain by having no newlines to predict.
             text, joined = re.subn(r"\s*\n\s*", " ", as_text(cells[0]))
             notes = [Note("have several lines, which are joined by spaces")] if joined else []
             if text != " ".join(text.split()):
                 notes.append(Note("have tabs or other spacing, which a text shift turns into single spaces"))
-            return Parsed((text,), None, tuple(notes))
+            return Record((text,), None, tuple(notes))
 
         return (record for record in table.records(parse) if record.fields != ("",))
-
-    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
-        return ()
 
     def metric_for(self, name: str, family: str) -> str:
         return "pseudo_bits_per_byte" if family == "encoder" else "bits_per_byte"
@@ -83,6 +81,3 @@ class LanguageModeling(TaskKind):
         counts = Counter(b"".join(texts))
         bits = {byte: math.log2(counts.total() / count) for byte, count in counts.items()}
         return dict.fromkeys(self.metrics, [sum(map(bits.__getitem__, text)) for text in texts])
-
-    def baseline_name(self, metric: str) -> str:
-        return "byte frequencies"

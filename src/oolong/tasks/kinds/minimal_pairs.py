@@ -1,20 +1,17 @@
 """Minimal pairs, as in BLiMP: is the acceptable sentence likelier than the unacceptable one?"""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from oolong.common.errors import InputError
-from oolong.data.examples import Example
 from oolong.data.formats.tables import is_missing
 from oolong.models.heads.language_model import LikelihoodHead
-from oolong.shifts.condition import Trees
-from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
-from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.metrics.base import EvalPrediction, Metric, mean_over_examples
 from oolong.tasks.reading.cells import as_text
-from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.rows import Note, Record, SplitTable
 
 
 class MinimalPairs(TaskKind):
@@ -30,23 +27,19 @@ class MinimalPairs(TaskKind):
     text_help = "the good sentence's column, and then the bad one's"
     finetune_defaults = {"max_length": 1024}
     by_likelihood = True
+    same_draw = True
+    baseline = "chance"
     stored_columns = {"label": "string"}
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
-        def parse(cells: list[Any], group: object) -> Parsed:
+        def parse(cells: list[Any], group: object) -> Record:
             good, bad = map(as_text, cells)
             if not (good and bad):
                 raise InputError("a sentence is empty, so it would always be the likelier; fill it in")
             notes = (Note("have the same sentence twice, and count as wrong"),) if good == bad else ()
-            return Parsed((good, bad), "" if is_missing(group) else str(group).strip(), notes)
+            return Record((good, bad), "" if is_missing(group) else str(group).strip(), notes)
 
         return table.records(parse)
-
-    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
-        return ()
-
-    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
-        return {"text": projector.rewriter.fields(example.fields, trees, same_draw=True), "label": example.label}
 
     def model_inputs(self, fields: Sequence[str]) -> Iterable[Sequence[str]]:
         return zip(fields)
@@ -67,9 +60,6 @@ class MinimalPairs(TaskKind):
 
     def groups(self, prediction: EvalPrediction) -> Sequence[str]:
         return list(prediction.gold) if any(prediction.gold) else ()
-
-    def baseline_name(self, metric: str) -> str:
-        return "chance"
 
     def display(self, value: Any, labels: Sequence[str]) -> str:
         return "the second" if value == 0 else "the first"

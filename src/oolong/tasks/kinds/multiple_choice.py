@@ -1,7 +1,7 @@
 """Multiple choice: which of several texts follows a context. COPA, XCOPA and PIQA are read as they were published."""
 
 import string
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,7 @@ from oolong.data.formats.tables import Row, Table, open_table
 from oolong.data.formats.text_files import format_suffix, open_binary, read_lines, uncompressed_name
 from oolong.data.text.words import Word
 from oolong.models.heads.labels import ChoiceHead
-from oolong.shifts.condition import Trees
-from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskKind
-from oolong.tasks.label_projection import LabelProjector
+from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.metrics.classification import ACCURACY
 from oolong.tasks.reading.cells import as_text, parse_list
 from oolong.tasks.reading.labels import require_label
@@ -56,6 +54,7 @@ class MultipleChoice(TaskKind):
     text_help = "the context's column, and then each choice's, or one that lists them"
     finetune_defaults = {"max_length": 512}
     by_likelihood = True
+    same_draw = True
     stored_columns = {"label": "int64"}
 
     def completed(self, split: Split, language: str | None) -> Split:
@@ -84,13 +83,6 @@ class MultipleChoice(TaskKind):
             return (context, *choices), names.index(str(label)) if str(label) in names else _position(label, choices)
 
         return table.records(parse)
-
-    def label_notes(self, labels: LabelCounts, examples: int, known: Collection[str]) -> Iterable[str]:
-        if len(labels.distinct) == 1 and examples > 2:
-            yield f"the right choice of {labels.name} is always in one place"
-
-    def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
-        return {"text": projector.rewriter.fields(example.fields, trees, same_draw=True), "label": example.label}
 
     def model_inputs(self, fields: Sequence[str]) -> Iterable[Sequence[str]]:
         return [(fields[0], choice) for choice in fields[1:]]

@@ -35,6 +35,7 @@ class QuestionAnswering(TaskKind):
     text_help = "the question's column, then the passage's"
     finetune_defaults = {"max_length": 384}
     group_name = "articles"
+    baseline = "best word overlap"
     span_name = "an answer"
     overlap_note = "ask about a passage of the training set"
     ceiling_reason = "the model predicts one span, and the shift splits some answers into several"
@@ -93,9 +94,6 @@ class QuestionAnswering(TaskKind):
 
     def best_possible(self, split: ShiftedSplit, objective: Any) -> list[str]:
         return _original_text(split, (span or (0, 0) for span in split.column("span")))
-
-    def baseline_name(self, metric: str) -> str:
-        return "best word overlap"
 
     def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
         return super().unlabelled_example(row, cells, tree)._replace(label=Answers([], None))

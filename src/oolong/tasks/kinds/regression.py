@@ -13,7 +13,7 @@ from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.correlation import PEARSON, SPEARMAN
 from oolong.tasks.reading.cells import as_text
 from oolong.tasks.reading.labels import has_ambiguous_separator, parse_number
-from oolong.tasks.reading.rows import Note, Parsed, Record, SplitTable
+from oolong.tasks.reading.rows import Note, Record, SplitTable
 
 
 class Regression(TaskKind):
@@ -25,10 +25,10 @@ class Regression(TaskKind):
         decimal = table.split.decimal
         is_mixed = decimal is None and _mixes_decimal_marks(table.table, cell_reader(table.table, table.label or 0))
 
-        def parse(cells: list[Any], label: object) -> Parsed:
+        def parse(cells: list[Any], label: object) -> Record:
             has_comma = is_mixed and "," in str(label)
             notes = (Note("have a decimal comma, though others have a point", str(label)),) if has_comma else ()
-            return Parsed(tuple(map(as_text, cells)), parse_number(label, decimal), notes)
+            return Record(tuple(map(as_text, cells)), parse_number(label, decimal), notes)
 
         return table.records(parse)
 
@@ -73,7 +73,7 @@ def _mixes_decimal_marks(table: Table, read: Callable[[Row], Any]) -> bool:
             if not has_ambiguous_separator(cell):
                 settled.add(mark)
             doubtful |= has_ambiguous_separator(cell) or cell.count(",") + cell.count(".") > 1
-    mark = "," if "," in first else "." if table.details.get("delimiter") == ";" else ""
+    mark = "," if "," in first else "." if table.layout.delimiter == ";" else ""
     if mark in first and doubtful and (len(first) > 1 or mark not in settled):
         raise InputError(
             f"{table.place(first[mark])}: the '{mark}' in '{read(first[mark])}' may mark decimals or "

@@ -9,10 +9,6 @@ from typing import Any
 
 from oolong.common.errors import InputError
 from oolong.data.examples import Example, TaggedWords
-from oolong.data.formats.conll import read_sentences
-from oolong.data.formats.header import normalize_name
-from oolong.data.formats.tables import Column, format_of
-from oolong.data.formats.text_files import read_lines
 from oolong.data.text.words import Word
 from oolong.models.heads.labels import WordHead
 from oolong.shifts.condition import Trees
@@ -22,7 +18,7 @@ from oolong.tasks.metrics.tagging import ENTITY_F1, TAG_ACCURACY, WORD_F1
 from oolong.tasks.reading.cells import as_tagging_example, join_texts
 from oolong.tasks.reading.labels import joined_labels
 from oolong.tasks.reading.rows import SKIP_REMEDY, Record, SplitTable, bad_row, line_of
-from oolong.tasks.reading.tagged_files import conll_records, open_word_table, treebank_records, word_table_records
+from oolong.tasks.reading.tagged_files import open_by_word, word_table_records
 from oolong.tasks.split import Split
 from oolong.tasks.tags import MISSING, are_entities, entities, is_entity_tag, most_frequent_tags, tag_case_matcher
 
@@ -39,20 +35,19 @@ class Tagging(TaskKind):
     text_counts = (1,)
     text_help = "the one column of words"
     has_given_words = True
+    baseline = "each word's most frequent tag"
     span_name = "an entity"
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
     stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
 
+    def open_table(self, split: Split, path: Path) -> SplitTable:
+        return open_by_word(split, path) or super().open_table(split, path)
+
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        if table.sentence is not None:
+            return word_table_records(table, table.sentence)
         names = table.class_names
         return table.records(lambda cells, tags: as_tagging_example(cells[0], tags, names))
-
-    def read_file(self, split: Split, path: Path) -> Iterator[Record]:
-        if format_of(path) == "conllu":
-            return treebank_records(split, path)
-        if words := _word_table(split, path):
-            return word_table_records(*words)
-        return conll_records(split, path) if _is_conll(split, path) else super().read_file(split, path)
 
     def read_rows(self, split: Split) -> Iterator[Record]:
         """Under `skip_bad_rows`, a sentence with a mistyped entity tag is skipped too."""
@@ -63,17 +58,6 @@ class Tagging(TaskKind):
         for record in super().read_rows(split):
             found = strays.intersection(record.label.tags) if strays and not record.skipped else None
             yield bad_row(split, record.place, _not_a_tag(min(found))) if found else record
-
-    def layout_notes(self, split: Split) -> Iterable[str]:
-        path = split.paths[0]
-        if format_of(path) == "conllu":
-            return ()
-        if words := _word_table(split, path):
-            table, column = words
-            name = table.table.columns[table.table.find(column)]
-            guess = [f"has a word in each row, and its column '{name}' is taken as `sentence`"]
-            return [*table.notes(), *(guess if split.sentence is None else [])]
-        return () if _is_conll(split, path) else super().layout_notes(split)
 
     def label_normalizer(self, known: Collection[str]) -> Callable[[TaggedWords], TaggedWords]:
         match_case = tag_case_matcher(known)
@@ -121,7 +105,8 @@ class Tagging(TaskKind):
         return are_entities(labels)
 
     def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
-        words, tags = example.label.spans, example.label.tags
+        words = example.label.spans
+        tags = example.label.tags
         spans = [(words[i][0], words[j - 1][1]) for _, i, j in entities(tags)] if projector.has_spans else []
         text, aligned = projector.shift(example, trees, spans, segmented=True)
         anchors = aligned.anchors(words)
@@ -145,9 +130,6 @@ class Tagging(TaskKind):
         seen = zip(train.column("original"), train.column("label"), strict=True)
         return dict.fromkeys(self.metrics, most_frequent_tags(seen, split.column("original")))
 
-    def baseline_name(self, metric: str) -> str:
-        return "each word's most frequent tag"
-
     def display(self, value: list[str], labels: Sequence[str]) -> str:
         return " ".join(value)
 
@@ -159,26 +141,6 @@ class Tagging(TaskKind):
 
     def prediction_row(self, task_format: TaskFormat, row: dict[str, Any]) -> dict[str, Any]:
         return {"words": list(row["original"]), "prediction": row["prediction"]}
-
-
-def _is_conll(split: Split, path: Path) -> bool:
-    by_name = any(isinstance(column, str) for column in (*split.text, split.label))
-    if format_of(path) not in ("conll", "text", "tsv") or by_name:
-        return False
-    # A table with a sentence in each row has the usual column names, and several tags in a cell.
-    lines = itertools.islice(read_lines(path, split.layout.encoding), 20)
-    header, *rows = [line.split("\t") for line in lines] or [[]]
-    return not ({"tokens", "tags"} <= {*map(normalize_name, header)} and any(" " in row[-1].strip() for row in rows))
-
-
-def _word_table(split: Split, path: Path) -> tuple[SplitTable, Column] | None:
-    """Unless `sentence` is set, the blank lines of a CoNLL file count for more than a column of ids."""
-    if format_of(path) == "conll":
-        return None
-    later_sentences = itertools.islice(read_sentences(path, split.layout.header, split.layout.encoding), 1, 2)
-    if split.sentence is None and _is_conll(split, path) and any(later_sentences):
-        return None
-    return open_word_table(split, path)
 
 
 def _tags_beside_entities(counts: Counter[str]) -> list[str]:

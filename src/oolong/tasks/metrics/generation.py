@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import zip_longest
+from types import SimpleNamespace
 
 import numpy as np
 import regex
@@ -14,13 +15,6 @@ from oolong.tasks.metrics.base import EvalPrediction, Metric, SufficientStatisti
 BEYOND_ZH = regex.compile(rf"[{UNSPACED_ALPHABETS}\p{{Hiragana}}\p{{Katakana}}\p{{Yi}}]")
 
 
-class _AnyScript:
-    """rouge-score's own tokenizer drops all but a to z and digits. On ASCII the two agree."""
-
-    def tokenize(self, text: str) -> list[str]:
-        return plain_words(text)
-
-
 def require_scorers() -> None:
     require_package("rouge_score", "a generation task")
     require_package("sacrebleu", "a generation task")
@@ -31,7 +25,8 @@ def _rouge(name: str, prediction: EvalPrediction) -> SufficientStatistics:
     require_scorers()
     from rouge_score.rouge_scorer import RougeScorer
 
-    scorer = RougeScorer([name], tokenizer=_AnyScript())
+    # rouge-score's own tokenizer drops all but a to z and digits. On ASCII the two agree.
+    scorer = RougeScorer([name], tokenizer=SimpleNamespace(tokenize=plain_words))
     pairs = zip(prediction.gold, prediction.predicted, strict=True)
     return mean_over_examples([scorer.score_multi(list(references), text)[name].fmeasure for references, text in pairs])
 
@@ -43,9 +38,11 @@ def _corpus_metric(name: str, prediction: EvalPrediction) -> SufficientStatistic
 
     unspaced = sum(lacks_spaces(references[0]) for references in prediction.gold) > len(prediction.gold) / 2
     scorer = CHRF() if name == "chrf" else BLEU(tokenize="zh" if unspaced else "13a", force=True)
-    predicted, gold = list(prediction.predicted), list(prediction.gold)
+    predicted = list(prediction.predicted)
+    gold = list(prediction.gold)
     if name == "bleu" and unspaced and any(BEYOND_ZH.search(references[0]) for references in gold):
-        predicted, gold = _spaced(predicted), [*map(_spaced, gold)]
+        predicted = _spaced(predicted)
+        gold = [*map(_spaced, gold)]
     counts = scorer._extract_corpus_statistics(predicted, [*map(list, zip_longest(*gold))])
 
     def combine(sums: np.ndarray) -> np.ndarray:

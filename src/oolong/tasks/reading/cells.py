@@ -13,7 +13,7 @@ from oolong.common.errors import InputError
 from oolong.data.examples import Answers, TaggedWords
 from oolong.data.formats.tables import is_missing
 from oolong.tasks.reading.labels import require_label
-from oolong.tasks.reading.rows import Note, Parsed
+from oolong.tasks.reading.rows import Note, Record
 from oolong.tasks.tags import are_entities, entities, tag_name
 
 MAX_OFFSET_SLIP = 5  # characters; an answer that occurs several times must be this close to its offset
@@ -50,7 +50,7 @@ def as_text(cell: object) -> str:
     return str(cell).strip()
 
 
-def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -> Parsed:
+def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -> Record:
     """Return the text fields and the label of a tagging example.
 
     `words` and `tags` are lists, or strings separated by spaces. If `names` is given, the tags are indices into it.
@@ -70,15 +70,15 @@ def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -
     if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
         raise InputError(f"the tag '{spaced:.40}' is several tags; if each row is a sentence, set `text` and `label`")
     if all(tagged.words):
-        return Parsed((" ".join(tagged.words),), tagged)
+        return Record((" ".join(tagged.words),), tagged)
     kept = TaggedWords([*filter(None, tagged.words)], [*itertools.compress(tagged.tags, tagged.words)])
     blank = f"word {tagged.words.index('') + 1}"
     if not kept.words or (are_entities(tagged.tags) and len(entities(kept.tags)) != len(entities(tagged.tags))):
         raise InputError(f"{blank} is blank, and the tags would mean something else without it; fill it in")
-    return Parsed((" ".join(kept.words),), kept, (Note("have a blank word, which is left out with its tag", blank),))
+    return Record((" ".join(kept.words),), kept, (Note("have a blank word, which is left out with its tag", blank),))
 
 
-def as_qa_example(question: object, passage: object, cell: Any, start: object = None) -> Parsed:
+def as_qa_example(question: object, passage: object, cell: Any, start: object = None) -> Record:
     """Return the text fields and the label of a question-answering example.
 
     `cell` has the answers in SQuAD's format, in the hub's, or as plain text whose offset `start` may come from another
@@ -101,7 +101,7 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
-        return Parsed(fields, Answers([], None))
+        return Record(fields, Answers([], None))
     raw = str(answers[0]["text"])
     start = answers[0].get("answer_start")
     if start is None:
@@ -114,10 +114,10 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     if isinstance(start, int) and start >= 0 and str(passage).startswith(raw, start):
         # The passage and the answer were stripped, which moves the offset.
         start += _leading_spaces(raw) - _leading_spaces(str(passage))
-        return Parsed(fields, Answers(texts, (start, start + len(texts[0]))))
+        return Record(fields, Answers(texts, (start, start + len(texts[0]))))
     near = start - _leading_spaces(str(passage)) if isinstance(start, int) and start >= 0 else None
     note = Note("have an answer whose offset, case or spacing is off, and which is found in the passage", texts[0])
-    return Parsed(fields, Answers(texts, _find_answer(texts[0], fields[1], near)), (note,))
+    return Record(fields, Answers(texts, _find_answer(texts[0], fields[1], near)), (note,))
 
 
 def _find_answer(answer: str, passage: str, near: int | None) -> tuple[int, int]:

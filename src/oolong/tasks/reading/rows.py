@@ -21,27 +21,14 @@ class Note(NamedTuple):
     detail: str = ""  # shown for the first such row
 
 
-class Parsed(NamedTuple):
-    """What a row's cells mean."""
+class Record(NamedTuple):
+    """An example as it was read from a file."""
 
     fields: tuple[str, ...]
     label: Any
     notes: tuple[Note, ...] = ()
     spelling: str | None = None  # of a class name, as the file has it
-
-
-# From a row's text cells and its label cell to a `Parsed`, or to just its fields and its label.
-RowParser = Callable[[list[Any], Any], Parsed | tuple[tuple[str, ...], Any]]
-
-
-class Record(NamedTuple):
-    """An example as it was read from a file."""
-
-    place: str  # the file and line, for error messages
-    fields: tuple[str, ...]
-    label: Any
-    notes: tuple[Note, ...] = ()
-    spelling: str | None = None
+    place: str = ""  # the file and line, for error messages
     tree: list[Word] | None = None
     group: object = None  # `first` and `last` never separate consecutive records of one group, such as an article
 
@@ -54,10 +41,14 @@ class Record(NamedTuple):
         return self._replace(notes=(*self.notes, *notes))
 
 
+# From a row's text cells and its label cell to a `Record`, or to just its fields and its label.
+RowParser = Callable[[list[Any], Any], Record | tuple[tuple[str, ...], Any]]
+
+
 def parse_row(split: Split, place: str, parse: Callable[..., Any], *cells: Any) -> Record:
     """Make a record of what `parse` returns for the cells, or a `bad_row` if it raises an InputError."""
     try:
-        return Record(place, *parse(*cells))
+        return Record(*parse(*cells))._replace(place=place)
     except InputError as error:
         return bad_row(split, place, str(error))
 
@@ -66,7 +57,8 @@ def bad_row(split: Split, place: str, problem: str) -> Record:
     """Raise an InputError or, under `skip_bad_rows`, return a skipped record."""
     if not split.skip_bad_rows:
         raise InputError(f"{place}: {problem}. {SKIP_REMEDY}") from None
-    return Record(place, (), None, (Note("can't be read, and are left out", problem.rpartition("; ")[0] or problem),))
+    note = Note("can't be read, and are left out", problem.rpartition("; ")[0] or problem)
+    return Record((), None, (note,), place=place)
 
 
 @dataclass(frozen=True)
@@ -77,11 +69,12 @@ class SplitTable:
     split: Split
     text: tuple[Column, ...]
     label: Column | None
+    sentence: int | None = None  # the column of sentence ids, if each row is a word
 
     @property
     def class_names(self) -> list[str]:
         """The names of numbered classes, if the file stores them, as the hub's Parquet files do."""
-        return list(self.table.details.get("class_names", {}).get(self._name(self.label), []))
+        return self.table.class_names.get(str(self._name(self.label)), [])
 
     def records(
         self, parse: RowParser, extra_columns: Sequence[Column] = (), group: Callable[[Row, Any], object] | None = None
@@ -95,24 +88,25 @@ class SplitTable:
             raise InputError(f"{table.path}: '{self._name(self.label)}' is both text and label; choose others")
 
         def parse_cells(row: Row) -> Any:
+            if row.error:
+                raise InputError(row.error)
             return parse([read(row) for read in readers], read_label(row))
 
         current = None  # a skipped row stays in the group of the row above it
         for row, is_total in self._rows():
             record = self._total(row) if is_total else parse_row(self.split, table.place(row), parse_cells, row)
+            if row.comment and not record.skipped:
+                record = record.noting(Note("follow a line that is taken as a comment", row.comment))
             if group and not record.skipped:
                 current = (group(row, record.fields),)
             yield record._replace(tree=row.tree if text_names == ["text"] else None, group=current)
 
     def notes(self) -> Iterator[str]:
         """Report each guess about the layout that would go unnoticed if it were wrong."""
-        for title in self.table.details.get("titles", []):
-            yield f"has '{title:.60}' above its header, which is taken as a title"
-        yield from self.table.header_notes(self.split.layout)
-        by_number = all(isinstance(column, int) for column in (*self.text, self.label) if column is not None)
-        if by_number and self.table.details.get("header") and self.split.layout.header is None:
-            first_row = " ".join(self.table.columns)
-            yield f"begins with '{first_row:.60}', which is taken as a header; if not, set `header: false`"
+        used = self.text if self.label is None else [*self.text, self.label]
+        yield from self.table.notes(self.split.layout, used)
+        if self.sentence is not None and self.split.sentence is None:
+            yield f"has a word in each row, and its column '{self._name(self.sentence)}' is taken as `sentence`"
 
     def _rows(self) -> Iterator[tuple[Row, bool]]:
         """Yield each row that the split selects, and whether it looks like a total."""
@@ -120,7 +114,7 @@ class SplitTable:
         if only := self.split.only:
             column = self.table.find(only[0])
             rows = (row for row in rows if row.cells[column] == only[1])
-        is_flat = self.table.format not in ("conll", "conllu", "squad")
+        is_flat = self.table.format not in ("conll", "conllu", "squad", "text")
         if is_flat and self.label is not None and self.split.totals != "keep":
             with contextlib.suppress(InputError):  # a nested key is not a column
                 return mark_totals(rows, [self.table.find(column) for column in self.text], self.table.find(self.label))
@@ -134,7 +128,7 @@ class SplitTable:
                 "set the task's `totals: keep` if it is an example, or `totals: skip` to leave it out with any below it"
             )
             raise InputError(f"{self.table.place(row)}: '{text:.100}' looks like a total of the rows above; {remedy}")
-        return Record(self.table.place(row), (), None, (Note("look like totals, and are left out", text),))
+        return Record((), None, (Note("look like totals, and are left out", text),), place=self.table.place(row))
 
     def _name(self, column: Column | None) -> Column | None:
         return column if column is None or "." in str(column) else self.table.columns[self.table.find(column)]
