@@ -12,10 +12,10 @@ import tempfile
 from pathlib import Path
 
 import oolong
-from oolong.data.text import grammar
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import tiny
+from trees import order_task, to_conllu
 
 STUDY = """format: 1
 models: [model, vectors]
@@ -72,8 +72,8 @@ def write() -> None:
     tiny.SIZE |= {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(tiny.Zoo(Path(scratch)).subword_folder("roberta"), "model")
-    for name, rows in zip(("train", "dev"), grammar.order_task(24, 12), strict=True):
-        Path(f"{name}.conllu").write_text("".join(grammar.to_conllu(*row) for row in rows))
+    for name, rows in zip(("train", "dev"), order_task(24, 12), strict=True):
+        Path(f"{name}.conllu").write_text("".join(to_conllu(*row) for row in rows))
     Path("text.txt").write_text("\n".join(tiny.SENTENCES[:200]))
     oolong.train_order_model("train.conllu", "orders", name="toy")
     oolong.pretrain("vectors", "text.txt", "vectors", width=8, epochs=1)

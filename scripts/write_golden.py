@@ -17,6 +17,7 @@ import transformers
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import golden
 import tiny
+from trees import order_task, to_conllu
 
 from oolong.data.text import grammar
 
@@ -48,7 +49,7 @@ def write_models() -> None:
 
 def write_data() -> None:
     chunk_tags = {"DET": "B-NP", "ADJ": "I-NP", "NOUN": "I-NP"}
-    for split, examples in zip(("train", "dev"), grammar.order_task(16, 8), strict=True):
+    for split, examples in zip(("train", "dev"), order_task(16, 8), strict=True):
         rows, chunks = [], []
         for tree, label in examples:
             words = [node for node, _ in tree.in_order()]
@@ -58,7 +59,7 @@ def write_data() -> None:
             chunks.append("".join(f"{word.form} {chunk_tags.get(word.upos, 'O')}\n" for word in words))
         Path(f"{split}-rows.jsonl").write_text("\n".join(rows))
         Path(f"{split}-chunks.conll").write_text("\n".join(chunks))
-        Path(f"{split}-trees.conllu").write_text("".join(grammar.to_conllu(*example) for example in examples))
+        Path(f"{split}-trees.conllu").write_text("".join(to_conllu(*example) for example in examples))
     Path("text.txt").write_text("\n".join(tiny.SENTENCES[:150]))
     Path("source.txt").write_text("\n".join(grammar.text(200, seed=1)))
     Path("dictionary.txt").write_text("".join(f"{word} {word}\n" for word in tiny.WORDS))

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from trees import order_task, to_conllu
 
 from oolong.data.text import grammar
 from oolong.models.execution.forward import ForwardPass
@@ -20,7 +21,7 @@ from oolong.training.runner import MicroBatchRunner
 
 SENTENCES = list(grammar.text(400))
 WORDS = sorted({word for line in SENTENCES for word in line.split()})
-LABELS = [label for _, label in grammar.order_task(40, 20)[0]]
+LABELS = [label for _, label in order_task(40, 20)[0]]
 SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
 RELATIVE = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["c2p", "p2c"]}
 V3 = RELATIVE | {"position_buckets": 16, "norm_rel_ebd": "layer_norm", "share_att_key": True}
@@ -154,7 +155,7 @@ def encode(pretrained, texts):
 
 
 def write_task(folder):
-    for name, rows in zip(("train", "dev"), grammar.order_task(40, 20), strict=True):
+    for name, rows in zip(("train", "dev"), order_task(40, 20), strict=True):
         with (folder / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *((tree.text, label) for tree, label in rows)])
     (folder / "corpus.txt").write_text("\n".join(SENTENCES))
@@ -162,9 +163,9 @@ def write_task(folder):
 
 def write_tasks(folder):
     """An entry for each further kind of task. Each is scored on the 12 rows that it is trained on."""
-    trees = [tree for tree, _ in grammar.order_task(12, 2)[0]]
+    trees = [tree for tree, _ in order_task(12, 2)[0]]
     words = [[node for node, _ in tree.in_order()] for tree in trees]
-    (folder / "pos.conllu").write_text("".join(grammar.to_conllu(tree, "x") for tree in trees))
+    (folder / "pos.conllu").write_text("".join(to_conllu(tree, "x") for tree in trees))
     tags = {"DET": "B-NP", "ADJ": "I-NP", "NOUN": "I-NP"}
     blocks = ("".join(f"{word.form} {tags.get(word.upos, 'O')}\n" for word in each) for each in words)
     (folder / "chunks.conll").write_text("\n".join(blocks))

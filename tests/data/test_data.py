@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from trees import CLASSES, order_task
 
 import oolong
 from oolong.config.entries import TaskEntry
@@ -216,12 +217,13 @@ def test_a_corpus_is_truncated_to_its_budget_with_other_lines_held_out(tmp_path,
 
 def test_the_generated_tasks_require_word_meaning_and_word_order():
     def content_words(rows):
-        return {node.form for tree, _ in rows for node, _ in tree.in_order() if node.upos not in "DET ADP PUNCT"}
+        words = {word for text, _ in rows for word in text.split()[:-1]}
+        return {word for word in words if CLASSES[word] not in ("determiner", "preposition")}
 
     train, test = grammar.object_task(300, 100)
     assert not content_words(train) & content_words(test)
 
-    train, test = grammar.order_task(300, 100)
+    train, test = order_task(300, 100)
     assert not {tree.text for tree, _ in train} & {tree.text for tree, _ in test}
     bags = {name: sorted(sorted(t.text.split()) for t, label in test if label == name) for name in ("person", "animal")}
     assert bags["person"] == bags["animal"] != []

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tiny
 from scipy import stats
+from trees import order_task
 
 import oolong
 from oolong.align.base import BlindMethod
@@ -62,7 +63,7 @@ def test_a_repair_reads_all_the_training_text_and_no_evaluation_text(repair_stud
     seen, align = [], BlindMethod.align
     monkeypatch.setattr(BlindMethod, "align", lambda self, problem: seen.append(problem) or align(self, problem))
     repair_study["finetune"] |= {"max_train": 8}
-    train, dev = grammar.order_task(40, 20)
+    train, dev = order_task(40, 20)
     (tmp_path / "target.txt").write_text("\n".join(tree.text.upper() for tree, _ in dev))  # all of it is left out
     assert not oolong.run(repair_study | {"repairs": "frequency"}, tmp_path / "store").failures
     (problem,) = seen

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
+from trees import order_task, to_conllu
 
 import oolong
 from oolong.data.formats.treebank import read_treebank
-from oolong.data.text import grammar
 from oolong.data.text.words import tree_word
 from oolong.shifts.base import SearchPaths, ShiftContext
 from oolong.shifts.condition import Condition, Rewriter
@@ -289,7 +289,7 @@ def test_the_training_objective_is_the_samplers_likelihood():
 
 def test_a_trained_model_gives_its_treebanks_order(tmp_path):
     english, final = tmp_path / "en.conllu", tmp_path / "xx_toy.conllu"
-    english.write_text("".join(grammar.to_conllu(*row) for row in grammar.order_task(120, 0)[0]))
+    english.write_text("".join(to_conllu(*row) for row in order_task(120, 0)[0]))
     oolong.transform_file("head-initial", english, final)
     trained = oolong.train_order_model(final, tmp_path / "models", held_out=final)
     tested = trained["classes"]["V"]["held_out"]

@@ -20,7 +20,7 @@ def write_demo(folder: Path) -> Path:
         "source.txt": "".join(f"{line}\n" for line in grammar.text(TEXT_LINES, seed=1)),
     }
     for split, rows in zip(("train", "test"), grammar.object_task(TRAIN_ROWS, TEST_ROWS), strict=True):
-        files[f"{split}.tsv"] = "text\tlabel\n" + "".join(f"{tree.text}\t{label}\n" for tree, label in rows)
+        files[f"{split}.tsv"] = "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows)
     for name, content in files.items():
         path = folder / "inputs" / name
         if not path.exists():

@@ -1,10 +1,10 @@
-"""A small grammar of English that generates sentences with dependency trees, for the demo and the tests."""
+"""A small grammar of English that generates the demo's text and its task."""
 
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from oolong.common.hashing import derive_seed
 
@@ -30,31 +30,7 @@ _WORDS = {
 }
 _FUNCTION_WORD_CLASSES = ("preposition", "determiner")
 
-
-@dataclass(frozen=True)
-class Node:
-    """A word with its dependents to the left and to the right."""
-
-    form: str
-    upos: str
-    deprel: str
-    left: tuple["Node", ...] = ()
-    right: tuple["Node", ...] = ()
-
-    def in_order(self, head: "Node | None" = None) -> Iterator[tuple["Node", "Node | None"]]:
-        """Yield each word of this subtree with its head, in sentence order."""
-        for child in self.left:
-            yield from child.in_order(self)
-        yield self, head
-        for child in self.right:
-            yield from child.in_order(self)
-
-    @property
-    def text(self) -> str:
-        return " ".join(node.form for node, _ in self.in_order())
-
-
-Rows = list[tuple[Node, str]]  # sentences with their labels
+Rows = list[tuple[str, str]]  # sentences with their labels
 
 
 @functools.cache
@@ -73,7 +49,7 @@ def _word_distribution(kind: str, head: str, half: int | None) -> tuple[list[str
 
 
 @dataclass
-class _Grammar:
+class Grammar:
     rng: random.Random
     half: int | None = None  # 0 or 1 to use only that half of each class of content words
 
@@ -81,34 +57,32 @@ class _Grammar:
         words, weights = _word_distribution(kind, head, self.half)
         return self.rng.choices(words, cum_weights=weights)[0]
 
-    def noun(self, kind: str, deprel: str, head: str) -> Node:
-        form = self.word(kind, head)
-        left = []
-        if deprel == "obl":
-            left.append(Node(self.word("preposition", form), "ADP", "case"))
-        left.append(Node("the" if self.rng.random() < 0.6 else self.word("determiner", form), "DET", "det"))
+    def noun_phrase(self, kind: str, verb: str, with_preposition: bool = False) -> str:
+        noun = self.word(kind, verb)
+        words = [self.word("preposition", noun)] if with_preposition else []
+        words.append("the" if self.rng.random() < 0.6 else self.word("determiner", noun))
         if self.rng.random() < 0.35:
-            left.append(Node(self.word("quality" if kind == "person" else "look", form), "ADJ", "amod"))
-        return Node(form, "NOUN", deprel, tuple(left))
+            words.append(self.word("quality" if kind == "person" else "look", noun))
+        return " ".join([*words, noun])
 
-    def clause(self, subject: str, verb: str, obj: str) -> Node:
-        form = self.word(verb)
-        right = [self.noun(obj, "obj", form)] if obj else []
+    def sentence(self, subject: str, action: str, obj: str) -> str:
+        verb = self.word(action)
+        phrases = [self.noun_phrase(obj, verb)] if obj else []
         if self.rng.random() < (0.25 if obj else 0.8):
-            right.append(self.noun("place", "obl", form))
+            phrases.append(self.noun_phrase("place", verb, with_preposition=True))
         if self.rng.random() < 0.2:
-            right.append(Node(self.word("adverb", form), "ADV", "advmod"))
-        return Node(form, "VERB", "root", (self.noun(subject, "nsubj", form),), (*right, Node(".", "PUNCT", "punct")))
+            phrases.append(self.word("adverb", verb))
+        return " ".join([self.noun_phrase(subject, verb), verb, *phrases, "."])
 
 
 def text(lines: int, seed: int = 0) -> Iterator[str]:
     """Generate `lines` unlabelled sentences."""
-    grammar = _Grammar(random.Random(derive_seed(seed, "text")))
+    grammar = Grammar(random.Random(derive_seed(seed, "text")))
     # Each frame gives the word classes of the subject, the verb and the object, if there is one.
     frames = [("person", "notice", "food"), ("person", "notice", "animal"), ("person", "eat", "food")]
     frames += [("person", "act", "animal"), ("animal", "act", "person"), ("person", "act", "person")]
     frames += [("person", "move", ""), ("animal", "move", "")]
-    return (grammar.clause(*grammar.rng.choice(frames)).text for _ in range(lines))
+    return (grammar.sentence(*grammar.rng.choice(frames)) for _ in range(lines))
 
 
 def object_task(train: int, test: int) -> tuple[Rows, Rows]:
@@ -119,47 +93,13 @@ def object_task(train: int, test: int) -> tuple[Rows, Rows]:
     """
 
     def rows(half: int, count: int) -> Rows:
-        grammar = _Grammar(random.Random(derive_seed(0, "object", half)), half)
+        grammar = Grammar(random.Random(derive_seed(0, "object", half)), half)
         frames = list(itertools.product(("person", "animal"), ("person", "animal", "food", "place")))
-        return _distinct(lambda: [(grammar.clause(subject, "notice", kind), kind) for subject, kind in frames], count)
+        labels: dict[str, str] = {}
+        while len(labels) < count:
+            group = {grammar.sentence(subject, "notice", kind): kind for subject, kind in frames}
+            if labels.keys().isdisjoint(group):
+                labels |= group
+        return list(labels.items())[:count]
 
     return rows(0, train), rows(1, test)
-
-
-def order_task(train: int, test: int) -> tuple[Rows, Rows]:
-    """Generate the train and test rows of a task that needs word order: is the subject the person or the animal?
-
-    Each sentence also appears with its subject and object swapped, so a bag of words cannot predict the label.
-    """
-    grammar = _Grammar(random.Random(derive_seed(0, "order")))
-
-    def both_ways() -> Rows:
-        clause = grammar.clause("person", "act", "animal")
-        (person,) = clause.left
-        (animal, *rest) = clause.right
-        subject = replace(animal, deprel="nsubj")
-        obj = replace(person, deprel="obj")
-        return [(clause, "person"), (replace(clause, left=(subject,), right=(obj, *rest)), "animal")]
-
-    rows = _distinct(both_ways, train + test)
-    return rows[:train], rows[train:]
-
-
-def _distinct(generate: Callable[[], Rows], count: int) -> Rows:
-    """Collect `count` distinct sentences, skipping any generated group that repeats an earlier sentence."""
-    rows: dict[str, tuple[Node, str]] = {}
-    while len(rows) < count:
-        group = {tree.text: (tree, label) for tree, label in generate()}
-        if rows.keys().isdisjoint(group):
-            rows |= group
-    return list(rows.values())[:count]
-
-
-def to_conllu(tree: Node, label: str) -> str:
-    """Format a sentence as CoNLL-U, with its label in a comment."""
-    arcs = list(tree.in_order())
-    number = {id(node): i for i, (node, _) in enumerate(arcs, 1)}
-    rows = ""
-    for i, (node, head) in enumerate(arcs, 1):
-        rows += f"{i}\t{node.form}\t_\t{node.upos}\t_\t_\t{number.get(id(head), 0)}\t{node.deprel}\t_\t_\n"
-    return f"# text = {tree.text}\n# label = {label}\n{rows}\n"

@@ -109,8 +109,9 @@ def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterato
     for name in counts:  # compared without separators, padding zeros, quotes and a final dot
         unpadded = name.replace(",", ".").rstrip("0") if re.fullmatch(r"[+-]?\d*[,.]\d+", name) else name
         alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=[\d.])(?!\.$)|\.$|^['\"]|['\"]$", "", unpadded)].append(name)
-    for names in (names for names in alike.values() if len(names) > 1):
-        yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
+    for names in alike.values():
+        if len(names) > 1:
+            yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
     lone = [name for name, count in counts.items() if count == 1]
     if lone and len(lone) < len(counts) - 1:
         yield f"classes with one training row: {len(lone):,}, such as '{lone[0]:.40}' at {line_of(first[lone[0]])}"

@@ -73,8 +73,9 @@ def _mixes_decimal_marks(table: Table, read: Callable[[Row], Any]) -> bool:
             if not has_ambiguous_separator(cell):
                 settled.add(mark)
             doubtful |= has_ambiguous_separator(cell) or cell.count(",") + cell.count(".") > 1
-    mark = "," if "," in first else "." if table.layout.delimiter == ";" else ""
-    if mark in first and doubtful and (len(first) > 1 or mark not in settled):
+    mark = "," if "," in first else "."
+    may_group = mark == "," or table.layout.delimiter == ";"
+    if mark in first and may_group and doubtful and (len(first) > 1 or mark not in settled):
         raise InputError(
             f"{table.place(first[mark])}: the '{mark}' in '{read(first[mark])}' may mark decimals or "
             'thousands in this column; set `decimal: ","` or `decimal: "."`'
