@@ -17,10 +17,11 @@ import pytest
 import tiny
 import typer
 import write_reference
+from trees import order_task, to_conllu
 
 import oolong
 from oolong.align.stages import Stages
-from oolong.api import alignment, studies
+from oolong.api import studies
 from oolong.cli import app
 from oolong.common.yaml_text import parse_yaml
 from oolong.config.file import load_study
@@ -76,9 +77,7 @@ def workspace(zoo, tmp_path, monkeypatch):
     for name in ("glove.txt", "glove.6B.100d.txt"):
         Path(name).write_text("".join(f"{word} {i} {len(word)}\n" for i, word in enumerate(tiny.WORDS)))
     for split in ("train", "dev", "test"):
-        Path(f"en_ewt-ud-{split}.conllu").write_text(
-            "".join(grammar.to_conllu(*r) for r in grammar.order_task(8, 2)[0])
-        )
+        Path(f"en_ewt-ud-{split}.conllu").write_text("".join(to_conllu(*r) for r in order_task(8, 2)[0]))
     asked = [{"question": "who", "answers": [{"text": "king"}]}]
     for language in ("en", "es"):
         articles = [{"paragraphs": [{"context": f"the king {i}", "qas": asked}]} for i in range(5)]
@@ -102,7 +101,7 @@ def workspace(zoo, tmp_path, monkeypatch):
     monkeypatch.setattr(parsers, "_spacy_files", lambda _: [tmp_path / "text.txt"])
     monkeypatch.setattr(parsers, "_load_spacy", lambda _: flat_trees)
     monkeypatch.setattr(Stages, "steps", property(lambda self: dict.fromkeys(STEPS(self), 2)))
-    monkeypatch.setattr(alignment, "ADAPTING_STEPS", 2)
+    monkeypatch.setattr("oolong.adaptation.sources.text.STEPS", 2)
     monkeypatch.setattr(
         studies, "load_study", lambda study, overrides, out: load_study(study, SMALL | (overrides or {}), out)
     )

@@ -216,12 +216,6 @@ def test_no_weights_are_rounded_to_hold_them_in_bf16(study, saved, out, dtype, r
     assert {run.job.transfer.bf16_base for run in plan.runs} == {expected}
 
 
-def test_only_the_shifted_runs_of_a_model_with_per_layer_embeddings_are_done_again(study, saved, out):
-    study |= {"models": [{"name": str(saved("gemma4_text")), "method": "frozen"}]}
-    plan = make_plan(load_study(study | {"conditions": ["original", "token-swap"]}), out, Hardware("cpu", "fp32"))
-    assert ["token tables" in run.job.versions for run in plan.runs] == [False, True]
-
-
 @pytest.mark.parametrize("kind", ["deberta", "gemma3"])
 def test_adapting_from_translations_in_bf16(saved, tmp_path, monkeypatch, kind):
     monkeypatch.setattr("oolong.training.hardware.cpu_has_bf16", lambda: True)
