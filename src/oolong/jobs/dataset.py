@@ -81,6 +81,14 @@ class Dataset:
         yield from track(examples, f"{activity} {split}", self.sizes[split])
         self.check_unchanged()
 
+    def evaluation_texts(self) -> Iterator[str]:
+        """Yield every text of the evaluation sets, with any references that a model is to write."""
+        for split in list(self.sizes)[1:]:
+            for example in self.examples(split, "reading"):
+                yield from example.fields
+                if isinstance(example.label, list):
+                    yield from example.label
+
     def check_unchanged(self) -> None:
         """Raise `InputError` if the files have changed, since results would then be stored under the wrong key."""
         if self.source.fingerprint() != self.fingerprint:

@@ -20,6 +20,7 @@ from oolong.data.parsing.parsers import Parser, check_parser_name, find_parser
 from oolong.data.parsing.trees import PARSE_BATCH_SIZE, check_trees
 from oolong.jobs.base import JobContext
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.evaluation_text import EvaluationText
 from oolong.jobs.export import ConditionSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
@@ -98,6 +99,7 @@ class Resources:
         self.languages = Languages(self.study, self.base, self.notes)
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
+        self.evaluation_text = EvaluationText(tuple(task.value for task in self.tasks.values() if task.value))
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)
         reads_corpus = self.study.has_continued_regime or (self.study.has_corpus and needs_word_list)
         corpus = self.study.continued.corpus

@@ -1,13 +1,54 @@
 """Finding the passages that two texts share."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from oolong.data.text.words import plain_words
 
 NGRAM_SIZE = 12  # words; shorter n-grams recur by coincidence
+MIN_CONTAINED_WORDS = 5  # a shorter text may be part of another by coincidence
+
+
+class TextIndex:
+    """Recognises some texts, such as those of evaluation sets, in other text: `line in index`.
+
+    A line matches if it equals one of the texts, or shares NGRAM_SIZE words in a row with one. It also matches if
+    either contains the other, and the shorter has MIN_CONTAINED_WORDS. Case and punctuation don't count.
+    """
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._spellings: set[str] = set()  # without spaces, so that `do n't` equals `don't`
+        self._short_runs: set[int] = set()  # a line that has none of these needs no closer look
+        self._runs: set[int] = set()  # each long n-gram, and each whole text that is shorter
+        lines = []
+        for text in dict.fromkeys(texts):
+            words = tuple(plain_words(text))
+            self._spellings.add("".join(words) or text.strip())
+            if len(words) >= MIN_CONTAINED_WORDS:
+                self._short_runs.update(_run_hashes(words, MIN_CONTAINED_WORDS))
+                self._runs.update(_run_hashes(words, min(len(words), NGRAM_SIZE)))
+                lines.append(f" {' '.join(words)} ")
+        self._spellings.discard("")
+        self._all_words = "\n".join(lines)
+
+    def __contains__(self, line: str) -> bool:
+        words = tuple(plain_words(line))
+        if ("".join(words) or line.strip()) in self._spellings:
+            return True
+        if self._short_runs.isdisjoint(_run_hashes(words, MIN_CONTAINED_WORDS)):
+            return False
+        sizes = range(MIN_CONTAINED_WORDS, NGRAM_SIZE + 1)
+        if any(not self._runs.isdisjoint(_run_hashes(words, size)) for size in sizes):
+            return True
+        could_be_part = self._short_runs.issuperset(_run_hashes(words, MIN_CONTAINED_WORDS))
+        return could_be_part and f" {' '.join(words)} " in self._all_words
+
+
+def _run_hashes(words: tuple[str, ...], size: int) -> Iterator[int]:
+    """Yield a hash of each run of `size` words."""
+    return map(hash, zip(*(words[start:] for start in range(size)), strict=False))
 
 
 def find_shared_passages(passages: Sequence[str], others: Iterable[str]) -> np.ndarray:
