@@ -139,13 +139,15 @@ def test_a_studys_texts_take_an_encoding(study, tmp_path, unnamed):
 
 
 def test_a_models_files_take_an_encoding(study, tmp_path):
+    from oolong.jobs.evaluation_text import EvaluationText
+    from oolong.planning.leaks import Leaks
     from oolong.planning.models import ModelFinder
 
     vectors = write(tmp_path / "a.vec", "řeka 1 2\n", "cp852")
     text = write(tmp_path / "a.txt", CZECH, "cp852")
     pretrained = {"method": "elmo", "pretrain": {"text": str(text), "encoding": "cp852"}}
     study = load_study(study | {"models": [{"name": str(vectors), "encoding": "cp852"}, pretrained]}).study
-    finder = ModelFinder(study, tmp_path, None, [], "fp32")
+    finder = ModelFinder(study, tmp_path, None, [], "fp32", Leaks(EvaluationText(()), []))
     source, job = (finder.find(entry).provider.origin for entry in study.models)
     assert source.encoding == job.text.layout.encoding == "cp852"
     assert source.revision != type(source).at(vectors, "latin-1").revision

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from oolong.common.cache import disk_cached
@@ -14,7 +14,7 @@ from oolong.data.formats.tables import cell_text, file_keys, format_of, open_tab
 from oolong.data.formats.text_files import require_file
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.hub import hub_files
-from oolong.data.text.selection import hold_out
+from oolong.data.text.selection import hold_out, without_rows
 from oolong.data.text.words import Word, lacks_spaces
 
 # For each built-in corpus: its config on the hub, and its file name under `data_dir`.
@@ -61,13 +61,14 @@ class Corpus:
     words: int
     language: str | None = None
     encoding: str | None = None
+    left_out: frozenset[int] = field(default=frozenset(), kw_only=True)  # lines, from 0, that have evaluation text
 
     @property
     def has_trees(self) -> bool:
         return all(format_of(path) == "conllu" for path in self.paths)
 
     def fingerprint(self) -> str:
-        return digest(file_keys(self.paths, self.encoding), self.words)
+        return digest(file_keys(self.paths, self.encoding), self.words, *sorted(self.left_out))
 
     def stats(self) -> DatasetStats:
         return DatasetStats(**disk_cached(["corpus", self.name, self.fingerprint()], lambda: asdict(self._scan())))
@@ -75,18 +76,25 @@ class Corpus:
     def examples(self, split: str) -> Iterator[Example]:
         train_end, end, _ = self._boundaries()
         bounds = (0, train_end) if split == "train" else (train_end, end)
-        lines = itertools.islice(read_passages(self.paths, self.encoding), *bounds)
+        lines = itertools.islice(self._lines(), *bounds)
         non_empty = ((text, tree) for text, tree in lines if text)
         return (Example(row, (text,), tree=tree) for row, (text, tree) in enumerate(non_empty))
+
+    def divide(self, lines: Iterable[str]) -> tuple[list[int], list[int]]:
+        """Read as many lines as the corpus needs, and return the lengths of those to train on and those to hold out."""
+        return hold_out(map(count_words, lines), int, self.words)
+
+    def _lines(self) -> Iterator[tuple[str, list[Word] | None]]:
+        return without_rows(read_passages(self.paths, self.encoding), self.left_out)
 
     def _boundaries(self) -> tuple[int, int, int]:
         """Return the lines at which the training and held-out text end, and the number of training words."""
 
         def compute() -> tuple[int, int, int]:
-            counts = (count_words(text) for text, _ in read_passages(self.paths, self.encoding))
-            train, held_out = hold_out(counts, int, self.words)
+            train, held_out = self.divide(text for text, _ in self._lines())
             if not sum(train):
-                raise InputError(f"{self.paths[0]}: too little text to train on; add more, one passage per line")
+                cause = "too little text to train on" + (", apart from evaluation text" if self.left_out else "")
+                raise InputError(f"{self.paths[0]}: {cause}; add more, one passage per line")
             return len(train), len(train) + len(held_out), sum(train)
 
         train_end, end, words = disk_cached(["cuts", self.fingerprint()], compute)

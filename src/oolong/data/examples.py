@@ -54,6 +54,7 @@ class DatasetStats:
     unanswerable: bool = False  # whether some training questions have no answer
     answer_words: float = 0  # the mean number of words in a target text, for generation tasks
     digests: list[str | None] = field(default_factory=list)  # a hash of the examples in each of a task's splits
+    training_rows: dict[str, int] = field(default_factory=dict)  # how many rows of each split `train` has too
 
 
 class DataSource(Protocol):

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from oolong.common.errors import InputError
+from oolong.common.hashing import digest
 from oolong.data.corpus import read_passages
+from oolong.data.text.selection import without_rows
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, flops_per_second
 from oolong.jobs.providers import ModelJob, ModelProvider
@@ -31,10 +33,13 @@ class PretrainWordModelJob(ModelJob):
     text: Split  # for CoVe, with its translations
     text_identity: dict[str, object]  # when the study was planned
     vectors: ModelProvider | None  # CoVe's input vectors
+    left_out: frozenset[int] = frozenset()  # lines, from 0, that have evaluation text
 
     def key_fields(self) -> dict[str, Any]:
         inputs = {"text": self.text_identity, "vectors": self.vectors.revision if self.vectors else None}
-        return self.recipe.model_dump() | inputs
+        return (
+            self.recipe.model_dump() | inputs | ({"left_out": digest(sorted(self.left_out))} if self.left_out else {})
+        )
 
     def cost(self, hardware: Hardware) -> Cost:
         recipe = self.recipe
@@ -49,7 +54,7 @@ class PretrainWordModelJob(ModelJob):
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.pretraining.pretrain import pretrain_model
 
-        text = select_text(self._lines(), self.recipe)
+        text = select_text(without_rows(self.lines(), self.left_out), self.recipe)
         if self.text.identity() != self.text_identity:
             raise InputError(f"{self.text.paths[0]} changed after planning; run the study again")
         runtime = context.start_training(self)
@@ -58,7 +63,7 @@ class PretrainWordModelJob(ModelJob):
         record = pretrain_model(self.recipe, runtime, text, vectors, out / "model", inputs)
         return {key: record[key] for key in ("text", "words", "steps", "held_out_loss") if key in record}
 
-    def _lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[Line]:
         if self.recipe.kind == "cove":
             return ((record.fields[0], record.label[0]) for record in Generation().read_split(self.text))
         return ((text,) for text, _ in read_passages(self.text.paths, self.text.layout.encoding))

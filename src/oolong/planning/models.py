@@ -27,6 +27,7 @@ from oolong.models.transfer.base import TransferMethod
 from oolong.models.transfer.registry import METHODS, SCRATCH
 from oolong.models.wordlevel.files import read_description
 from oolong.models.wordlevel.source import WordModelSource
+from oolong.planning.leaks import Leaks
 from oolong.pretraining.recipe import FORMAT, RECORD, WARMUP, Recipe
 from oolong.tasks.split import Split
 from oolong.training.config import count_steps
@@ -112,6 +113,7 @@ class ModelFinder:
     data_dir: Path | None
     notes: list[str]  # the plan's notes, which it appends to
     precision: str
+    leaks: Leaks
 
     def find(self, entry: ModelEntry) -> ResolvedModel:
         """Locate the entry's model, and check that its options suit its transfer method."""
@@ -139,6 +141,7 @@ class ModelFinder:
     def _new_model(self, entry: Pretraining) -> NewModel:
         with error_prefix("pretrain"):
             corpus = find_corpus(entry.text, entry.words or sys.maxsize, self.base, self.data_dir, entry.encoding)
+            corpus = self.leaks.clean_corpus(corpus)
             data = Dataset(corpus, corpus.fingerprint(), corpus.stats())
             self.notes.extend(data.stats.notes if entry.words else ())
             return NewModel(Recipe.of(entry.kind or "", entry), data, entry)
@@ -185,7 +188,8 @@ class ModelFinder:
         text = replace(text, layout=Layout(encoding=entry.encoding))
         if kind == "vectors" or (method.needs_parallel_text and not vectors):
             require_package("gensim", "training word vectors")
-        return PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
+        job = PretrainWordModelJob(f"pretrain {kind} on {text.paths[0].name}", recipe, text, text.identity(), vectors)
+        return self.leaks.clean_word_model(job)
 
     def _vectors(self, name: str, encoding: str | None) -> ModelProvider:
         """Return the word vectors that CoVe starts from. `name` is another entry's title, or else a path."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.data.examples import Example
-from oolong.data.text.words import lacks_spaces, plain_words
+from oolong.data.text.words import lacks_spaces
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.evaluation_text import EvaluationText
 from oolong.jobs.new_model import NewModelJob
 from oolong.jobs.parse import ParseJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider
@@ -160,7 +160,8 @@ class Preparation:
         evaluated = [task] if task else [lookup.value for lookup in resources.tasks.values() if lookup.value]
         if repair.stages.steps and resources.study.has_continued_regime and resources.corpus:
             evaluated.append(resources.corpus.get())  # its held-out loss is reported
-        excluded_rows = tuple(_rows_in_evaluation_sets(text, evaluated) for text in (*texts, *filter(None, [source])))
+        scored = EvaluationText(tuple(evaluated))
+        excluded_rows = tuple(_rows_in_evaluation_sets(text, scored) for text in (*texts, *filter(None, [source])))
         repair_seed = seed if method.seeded or repair.stages.steps else None
         title = f"{model.title} repair of {condition.condition.label} by {repair.label}"
         title += f" for {task.source.name}" if task else ""
@@ -184,18 +185,13 @@ class Preparation:
         return RepairEmbeddingsJob(**shared, new_tokenizer=condition.tokenizer, token_types=types, stages=repair.stages)
 
 
-def _rows_in_evaluation_sets(text: Dataset, datasets: list[Dataset]) -> tuple[int, ...]:
-    """Return the training rows of `text` that also occur in an evaluation set of one of `datasets`."""
-
-    def normalized_fields(example: Example) -> set[tuple[str, ...]]:
-        return {tuple(plain_words(field)) for field in example.fields} - {()}
+def _rows_in_evaluation_sets(text: Dataset, evaluation: EvaluationText) -> tuple[int, ...]:
+    """Return the training rows of `text` that have evaluation text."""
 
     def compute() -> list[int]:
-        splits = (data.examples(split, "reading") for data in datasets for split in data.sizes if split != "train")
-        evaluated = {field for examples in splits for example in examples for field in normalized_fields(example)}
-        return [example.row for example in text.examples("train", "checking") if normalized_fields(example) & evaluated]
+        return evaluation.rows_in(example.fields for example in text.examples("train", "checking"))
 
-    return tuple(disk_cached(["evaluated rows", text.key_fields(), [data.key_fields() for data in datasets]], compute))
+    return tuple(disk_cached(["rows with evaluation text", text.key_fields(), evaluation.fingerprint], compute))
 
 
 def _tokenizer_for(model: ResolvedModel, condition: ResolvedCondition) -> TokenizerProvider:

@@ -25,6 +25,7 @@ from oolong.jobs.export import ConditionSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
 from oolong.planning.languages import Languages
+from oolong.planning.leaks import Leaks
 from oolong.planning.models import ModelFinder, ResolvedModel
 from oolong.planning.plugin_texts import PluginTexts
 from oolong.planning.repairs import find_repair_text, parse_repairs, shifts_vocabulary
@@ -86,7 +87,7 @@ class Resources:
         self.unreachable: dict[str, str] = {}
         self.stats: dict[str, DatasetStats] = {}
         self.data_dir = self._folder("data_dir", self.study.data_dir)
-        self.paths = SearchPaths(self.base, self._folder("order_models", self.study.order_models), self._lexicon_key)
+        order_models = self._folder("order_models", self.study.order_models)
         self._look_up_once = functools.cache(self._look_up)  # for what is looked up on first use
         self._checked_trees: set[str] = set()  # fingerprints of data sets
         self._evaluation_files: set[str] = set()  # digests
@@ -100,6 +101,8 @@ class Resources:
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
         self.evaluation_text = EvaluationText(tuple(task.value for task in self.tasks.values() if task.value))
+        self.leaks = Leaks(self.evaluation_text, self.notes)
+        self.paths = SearchPaths(self.base, order_models, self._lexicon_key, self.leaks.in_tokenizer_text)
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)
         reads_corpus = self.study.has_continued_regime or (self.study.has_corpus and needs_word_list)
         corpus = self.study.continued.corpus
@@ -229,6 +232,7 @@ class Resources:
     def _task(self, entry: TaskEntry) -> Dataset:
         with error_prefix(f"task {entry.name}"):
             task = find_task(entry, self.base, self.data_dir)
+            task.check_unseen()
             self.notes += task.notes
             eval_splits = (split for name, split in task.splits.items() if name != "train")
             self._evaluation_files |= {file_digest(path) for s in eval_splits for path in (*s.paths, *s.targets)}
@@ -238,7 +242,7 @@ class Resources:
         with error_prefix("continued.corpus"):
             settings = self.study.continued
             corpus = find_corpus(name, settings.words, self.base, self.data_dir, settings.encoding)
-            return self._dataset(replace(corpus, language=settings.language))
+            return self._dataset(self.leaks.clean_corpus(replace(corpus, language=settings.language)))
 
     def _dataset(self, source: DataSource) -> Dataset:
         """Fingerprint and validate a task or text, and record its statistics and notes."""
@@ -248,7 +252,7 @@ class Resources:
         return data
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
-        model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.precision).find(entry)
+        model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.precision, self.leaks).find(entry)
         if (info := model.info) and model.transfer.is_pretrained:
             if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
                 self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")

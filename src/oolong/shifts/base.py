@@ -34,6 +34,8 @@ class SearchPaths:
     order_models: Path | None = None  # a folder of the user's ordering models, for `galactic`
     # Given the name of one of a study's `languages`, it returns the key of the lexicon that is learnt from it.
     learnt_lexicon: Callable[[str], str | None] = lambda name: None
+    # Given a text file and its encoding, it returns the lines that a study scores, which nothing may be trained on.
+    evaluation_lines: Callable[[Path, str | None], frozenset[int]] = lambda path, encoding: frozenset()
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class BorrowTokenizer(NewEmbeddings):
 
     def located(self, paths: SearchPaths) -> Self:
         located = self.model_copy()
-        located._tokenizer = TokenizerSource.borrow(self.source, paths.base, self.encoding)
+        located._tokenizer = TokenizerSource.borrow(self.source, paths.base, self.encoding, paths.evaluation_lines)
         return located
 
     def identity(self) -> dict[str, Any]:

@@ -42,13 +42,26 @@ class Task:
     def stats(self) -> DatasetStats:
         """Validate the files, and return their sizes and labels. While they are unchanged, this only hashes them."""
         splits = [(name, split.identity()) for name, split in self.splits.items()]
-        key = digest("task", self.name, self.kind.name, self.labels, splits)
+        key = digest("validated task", self.name, self.kind.name, self.labels, splits)
         if key not in self._validated:
             stats = disk_cached(key, lambda: asdict(validate_task(self.name, self.kind, self.splits, self.labels)))
             self._validated[key] = DatasetStats(**stats)
         if self.metric and (reason := self.kind.metrics[self.metric].incompatibility(self._validated[key].labels)):
             raise InputError(f"{self.metric} {reason}")
         return self._validated[key]
+
+    def check_unseen(self) -> None:
+        """Refuse an evaluation set that is mostly training rows, unless it is read from a file that `train` names."""
+        stats = self.stats()
+        training_files = {path.resolve() for source in self.splits["train"].sources for path in source.paths}
+        for name, count in stats.training_rows.items():
+            paths = self.splits[name].paths
+            if count > stats.sizes[name] / 2 and not training_files.issuperset(path.resolve() for path in paths):
+                raise InputError(
+                    f"{paths[0]}: {count:,} of the {stats.sizes[name]:,} rows of {name} are in the training set, so "
+                    "its score would measure memory; remove them from one of the files. To score the training rows on "
+                    "purpose, name the same file for `train` and in `eval: {seen: FILE}`"
+                )
 
     def main_metric(self, stats: DatasetStats) -> str:
         return self.metric or self.kind.default_metric(stats.labels, self.splits["train"], self.whole_spans)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from unicodedata import is_normalized
+from unicodedata import is_normalized, normalize
 
 from oolong.common.errors import InputError
 from oolong.data.examples import DatasetStats, Example, Reservoir
@@ -39,6 +39,7 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         unanswerable=validator.unanswerable,
         answer_words=validator.answer_words / max(samples["train"].seen, 1),
         digests=[validator.digests.get(title) for title in splits],
+        training_rows=validator.training_rows,
     )
 
 
@@ -49,7 +50,8 @@ class _Validator:
         self.kind = kind
         self.labels = set(labels)
         self.labels_are_fixed = bool(labels)
-        self.training_hashes: set[int] = set()
+        self.training_hashes: set[int] = set()  # of whole rows, and of their `overlap_fields`
+        self.training_rows: dict[str, int] = {}  # how many rows of each evaluation set are in the training set
         self.unanswerable = False
         self.answer_words = 0
         self.spellings: dict[str, str] = {}  # how each class was first written
@@ -61,18 +63,18 @@ class _Validator:
         problems: Counter[str] = Counter()
         first: dict[str, str] = {}  # where each problem first occurs
         content = hashlib.sha256()
-        normalize = self.kind.label_normalizer(self.labels)
+        normalize_label = self.kind.label_normalizer(self.labels)
         is_delimited = format_of(split.paths[0]) in ("csv", "tsv", "text")
         for written in self.kind.read_rows(split):
             found = list(written.notes)
             if not written.skipped:
-                record = written._replace(label=normalize(written.label))
+                record = written._replace(label=normalize_label(written.label))
                 sample.add(Example(0, record.fields))
                 tree = [vars(word) for word in record.tree or ()]
                 content.update(ascii((record.fields, record.label, tree)).encode())
                 found += self._merged_spellings(written, record)
                 found += map(Note, _text_problems(record, is_delimited))
-                found += map(Note, self._check_record(record, title == "train"))
+                found += map(Note, self._check_record(record, title))
                 self._count_labels(record, labels)
             for note in found:
                 problems[note.text] += 1
@@ -105,11 +107,13 @@ class _Validator:
             pairs = [*zip(*(self.kind.classes_in(each.label) for each in (written, record)), strict=True)]
         return [Note(_MERGED, f"'{ours:.40}' with '{usual:.40}'") for ours, usual in pairs if ours != usual][:1]
 
-    def _check_record(self, record: Record, is_training: bool) -> Iterator[str]:
-        text_hash = hash(tuple(" ".join(text.lower().split()) for text in self.kind.overlap_fields(record.fields)))
+    def _check_record(self, record: Record, title: str) -> Iterator[str]:
+        texts = tuple("".join(normalize("NFC", text.lower()).split()) for text in record.fields)
+        row_hash = hash(texts)
+        text_hash = hash(self.kind.overlap_fields(texts))
         classes = self.kind.classes_in(record.label)
-        if is_training:
-            self.training_hashes.add(text_hash)
+        if title == "train":
+            self.training_hashes.update((row_hash, text_hash))
             answer_words = self.kind.answer_word_count(record.label)
             self.unanswerable |= answer_words is None
             self.answer_words += answer_words or 0
@@ -118,6 +122,7 @@ class _Validator:
             if len(self.labels) > MAX_CLASSES:
                 raise InputError(f"{record.place}: over {MAX_CLASSES:,} classes; check the task's `kind` and `label`")
         elif text_hash in self.training_hashes:
+            self.training_rows[title] = self.training_rows.get(title, 0) + (row_hash in self.training_hashes)
             yield self.kind.overlap_note
         if not self.labels.issuperset(classes):
             yield self.kind.unknown_label_note(record, self.labels)
@@ -137,7 +142,7 @@ def _text_problems(record: Record, is_delimited: bool) -> Iterator[str]:
 
 def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iterator[str]:
     """Give the size of each source of a training set, and name any source whose labels are all new."""
-    normalize = kind.label_normalizer(known)
+    normalize_label = kind.label_normalizer(known)
     sizes = []
     earlier = set[str]()
     for source in split.sources:
@@ -145,7 +150,7 @@ def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iter
         rows = 0
         path = source.paths[0]
         for record in kind.read_split(source):
-            labels.update(kind.classes_in(normalize(record.label)))
+            labels.update(kind.classes_in(normalize_label(record.label)))
             rows += 1
         if not rows:
             raise InputError(_no_rows(source))

@@ -1,10 +1,15 @@
 """Selecting text up to a budget, and holding some of it out. All code that samples a corpus uses these functions."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def without_rows(items: Iterable[T], left_out: Container[int]) -> Iterator[T]:
+    """Yield the items whose positions, from 0, are not `left_out`."""
+    return (item for position, item in enumerate(items) if position not in left_out)
 
 
 def take_budget(items: Iterable[T], budget: float, size: Callable[[T], int]) -> Iterator[T]:

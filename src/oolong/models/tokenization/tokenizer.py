@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from oolong.common.hashing import digest
 from oolong.common.hub_errors import access_remedy
 from oolong.data.corpus import read_raw_text
 from oolong.data.formats.text_files import format_suffix, require_file, text_digest
+from oolong.data.text.selection import without_rows
 from oolong.models.location import Location, locate
 from oolong.models.quiet import quiet_transformers
 from oolong.models.tokenization.training import TRAINER_VERSION, train_tokenizer
@@ -55,16 +57,23 @@ class TokenizerSource:
     causal: bool = False  # it prepares task inputs for a causal model; see `with_causal_template`
 
     @classmethod
-    def borrow(cls, name: str, base: Path, encoding: str | None = None) -> "TokenizerSource":
+    def borrow(
+        cls,
+        name: str,
+        base: Path,
+        encoding: str | None = None,
+        find_left_out: Callable[[Path, str | None], frozenset[int]] | None = None,
+    ) -> "TokenizerSource":
         """Find a tokenizer to use with another model.
 
         `name` is one of SHORT_NAMES, a hub name, a folder, or a text file to train a tokenizer on. Paths are relative
-        to `base`.
+        to `base`. Given that file and its encoding, `find_left_out` returns the lines not to train on.
         """
         if (base / name).is_file():
             if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
-            name = str(_train_cached(base / name, encoding))
+            left_out = find_left_out(base / name, encoding) if find_left_out else frozenset()
+            name = str(_train_cached(base / name, encoding, left_out))
         elif format_suffix(Path(name)) == ".txt":
             require_file(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
@@ -88,19 +97,20 @@ class TokenizerSource:
         return TokenizerInfo(**self.location.cached_info(f"tokenizer 3 {self.borrowed} {self.causal}", compute))
 
 
-def _train_cached(text: Path, encoding: str | None) -> Path:
+def _train_cached(text: Path, encoding: str | None, left_out: frozenset[int]) -> Path:
     """Train a byte-level BPE tokenizer on a text file, unless it is cached, and return its folder.
 
     It has TRAINED_SIZE tokens, or fewer if the text is short. Training is deterministic.
     """
-    key = digest(text_digest(text, encoding), TRAINED_SIZE, TRAINER_VERSION)
+    key = digest(text_digest(text, encoding), TRAINED_SIZE, TRAINER_VERSION, *sorted(left_out))
     folder = cache_folder() / "tokenizers" / key
     if not folder.exists():
         from transformers import RobertaTokenizer
 
-        lines = list(read_raw_text(text, encoding))
+        lines = list(without_rows(read_raw_text(text, encoding), left_out))
         if not any(lines):
-            raise InputError(f"{text}: the file has no text to train a tokenizer on")
+            detail = ", apart from evaluation text" if left_out else ""
+            raise InputError(f"{text}: the file has no text to train a tokenizer on{detail}")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")), quiet_transformers():
             if not folder.exists():  # another process may have trained it while we waited for the lock
