@@ -72,7 +72,6 @@ STUDIES = {
         },
         "word-level": {
             "models": [
-                "scratch",
                 {"name": "vectors.txt", "method": "vectors-tuned", "finetune": {"keep_models": False}},
                 {"label": "w2v", "method": "vectors-frozen", "pretrain": SMALL},
                 {"method": "cove", "pretrain": SMALL | {"target": "text.txt", "vectors": "w2v"}},

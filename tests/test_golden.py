@@ -11,6 +11,7 @@ EXPECTED = json.loads(gzip.decompress((golden.FOLDER / "expected.json.gz").read_
 # A search makes discrete choices between near ties, which another processor's rounding can change. A causal model's
 # passages now end with the end token.
 NOT_COMPARED = {"searches", "continued-causal"}
+REFUSED = {"finetune 6c2cea13fd2bfc0ee5b6"}  # `scratch` under `token-swap`, which changed nothing for it
 NOT_RESULTS = {"format", "key", "needs", "settings", "versions"}
 
 
@@ -37,7 +38,8 @@ def assert_matches(found, expected, place=""):
 def test_records_and_predictions(name, out):
     """Keys may change, so jobs are matched by their place in the plan."""
     records = golden.run_study(name, out)
-    for job, released_job in zip(golden.plan_keys(name, out), EXPECTED["keys"][name], strict=True):
+    released_jobs = [job for job in EXPECTED["keys"][name] if job not in REFUSED]
+    for job, released_job in zip(golden.plan_keys(name, out), released_jobs, strict=True):
         released = EXPECTED["studies"][name][released_job.split()[1]]
         if released["kind"] == "tokenize" and "gpt2" in golden.STUDIES[name]["models"]:
             for split in released["splits"].values():

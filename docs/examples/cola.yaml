@@ -6,4 +6,4 @@ tasks: [glue/cola]
 conditions: [original, reverse, galactic:ja@N+ja@V]
 parser: spacy
 seeds: [42]
-finetune: {learning_rates: [2e-5]}
+finetune: {learning_rates: [2e-5], max_length: 128}

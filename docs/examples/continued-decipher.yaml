@@ -9,4 +9,4 @@ repairs: [none, decipher]
 seeds: [42]
 continued: {corpus: wikitext.txt}
 repair: {task_text: false}
-finetune: {learning_rates: [4e-5]}
+finetune: {learning_rates: [4e-5], max_length: 128}

@@ -49,4 +49,4 @@ tasks:
 
 seeds: [42]
 precision: bf16
-finetune: {learning_rates: [1e-4], batch_size: 16, warmup: 0.1}
+finetune: {learning_rates: [1e-4], batch_size: 16, warmup: 0.1, max_length: 128}

@@ -12,7 +12,7 @@ tasks:
     kind: tagging
     train: data/ud/UD_English-EWT/en_ewt-ud-train.conllu
     eval: data/ud/UD_English-EWT/en_ewt-ud-test.conllu
-    finetune: {max_train: 1000, max_eval: 500}
+    finetune: {max_train: 1000, max_eval: 500, max_length: 128}
 
 conditions: [original, window-shuffle, reverse]
 seeds: [42]

@@ -8,4 +8,4 @@ tasks:
     eval: data/xquad/xquad.en.json
 conditions: [original]
 seeds: [42]
-finetune: {epochs: 0}
+finetune: {epochs: 0, max_length: 384}

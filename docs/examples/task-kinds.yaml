@@ -13,12 +13,12 @@ tasks:
     kind: tagging
     train: data/wnut17/wnut17train.conll
     eval: data/wnut17/emerging.test.annotated
-    finetune: {epochs: 2, batch_size: 16}
+    finetune: {epochs: 2, batch_size: 16, max_length: 128}
   - name: XQuAD
     kind: qa
     train: {file: data/xquad/xquad.en.json, first: 80%}
     eval: {file: data/xquad/xquad.en.json, last: 20%}
-    finetune: {max_train: 160}
+    finetune: {max_train: 160, max_length: 384}
   - name: SciTLDR
     kind: generation
     train: data/scitldr/train.jsonl
@@ -31,7 +31,7 @@ tasks:
     train: {file: &english data/ntrex/newstest2019-src.eng.txt, targets: &french data/ntrex/newstest2019-ref.fra.txt, first: 90%}
     eval: {file: *english, targets: *french, last: 10%}
     prefix: "translate English to French:"
-    finetune: {max_train: 400}
+    finetune: {max_train: 400, max_length: 512}
 
 conditions: [original, reverse]
 seeds: [42]

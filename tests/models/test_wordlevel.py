@@ -166,9 +166,11 @@ def test_pretraining_refuses_bad_input(text, tmp_path, cli):
         oolong.pretrain("vectors", text, tmp_path)
 
 
-def test_a_study_says_when_its_word_swap_is_not_the_one_pretrained_on(study, text, tmp_path, out):
+def test_a_word_swap_is_refused_if_it_is_not_the_one_pretrained_on(study, text, tmp_path, out):
     swap = {"shift": "word-swap", "vocabulary": str(text)}
     oolong.pretrain("vectors", text, tmp_path / "v", condition=swap, seed=1, epochs=1)
     study |= {"models": [tmp_path / "v"], "conditions": [swap]}
-    for change, differs in (({}, False), ({"seeds": [1, 2]}, True), ({"conditions": "word-swap"}, True)):
-        assert any("another language" in note for note in oolong.plan(study | change, out)["notes"]) == differs
+    assert oolong.plan(study, out)["jobs"]
+    for change in ({"seeds": [1, 2]}, {"conditions": "word-swap"}):
+        with pytest.raises(InputError, match=r"another language; set `seeds: \[1\]`"):
+            oolong.plan(study | change, out)

@@ -99,7 +99,7 @@ def test_several_transfer_methods_give_one_table_and_its_figures(study, models, 
 
 
 def test_each_size_has_its_own_scores_and_a_small_sample_is_part_of_a_large_one(study, out):
-    study["finetune"]["learning_rates"] = [1e-3, 1e-2]
+    study["finetune"] |= {"learning_rates": [1e-3, 1e-2], "select": "published"}
     rows = oolong.run(study | {"models": "scratch", "train_sizes": [8, 24, "all"]}, out).rows
     for panel, size in zip(summarise(read_results(Store(out))), (8, 24, 40), strict=True):
         best = [
@@ -277,15 +277,3 @@ def test_predict_reads_a_pair_in_its_tasks_order(study, tmp_path, out):
     (tmp_path / "new.jsonl").write_text('{"sentence1": "P", "sentence2": "H"}')
     with pytest.raises(InputError, match="--column"):
         oolong.predict(out, file=tmp_path / "new.jsonl")
-
-
-@pytest.mark.parametrize("task", ["toy", "qa"])
-def test_a_rate_can_be_chosen_on_held_out_training_rows(study, tasks, out, task):
-    study |= {"models": "scratch", "conditions": "reverse", "tasks": [tasks.get(task, study["tasks"][0])]}
-    study["finetune"] |= {"learning_rates": [1e-6, 1e-2], "select": "held-out", "held_out": 0.5, "epochs": 12}
-    report = oolong.run(study, out)
-    metric, records = report.rows[0]["metric"], sorted(tiny.records(out, "finetune"), key=lambda r: r["learning_rate"])
-    best = max(records, key=lambda record: record["held_out"][metric])
-    assert report.summary[0]["score"] == next(iter(best["evaluations"].values()))["scores"][metric]
-    assert {row["train_size"] for row in report.rows} == {20 if task == "toy" else 6}
-    assert "held-out training rows" in " ".join(str(report).split())

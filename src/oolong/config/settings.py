@@ -32,17 +32,18 @@ Regimes = Annotated[tuple[Literal["direct", "continued", "in-context"], ...], On
 
 
 class Finetune(Options):
-    """The `finetune` section. The defaults are the published protocol; other methods and task kinds have their own."""
+    """The `finetune` section. Some methods and task kinds have defaults of their own."""
 
     learning_rates: Annotated[tuple[PositiveFloat, ...], OneOrMore, Distinct] = (2e-5, 4e-5)
     """Each is a separate run."""
-    select: Literal["published", "held-out"] = "published"
-    """How one learning rate is chosen for each seed: by the main evaluation set, as published, or by training rows that
-    are held out."""
+    select: Literal["published", "held-out"] = "held-out"
+    """How one of several learning rates is chosen for each seed: by training rows that are held out or, as published,
+    by the main evaluation set, which biases the reported score upwards."""
     epochs: NonNegativeFloat | None = None
     """By default 3, or 5 for MRPC and WNLI. 0 scores the model as it is."""
-    min_steps: PositiveInt | None = None
-    """A small training set is repeated until there are this many steps."""
+    min_steps: PositiveInt | None = 200
+    """A small training set is repeated until there are this many steps. There is no minimum with `null`, nor by default
+    if `epochs` is given, or for `lm` and minimal pairs."""
     batch_size: PositiveInt = 32
     """The examples in each step."""
     max_length: MaxLength = 128
@@ -75,7 +76,7 @@ class Finetune(Options):
     """Check the held-out loss at each tenth of the run, and stop after this many checks in a row with no gain."""
     held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     """The share of the training rows, at most 1,000, that `drop_rates_after`, `stop_early` and `select: held-out` set
-    aside. Without one of those, no row is held out."""
+    aside. With one learning rate and no `stop_early`, no row is held out."""
 
     @property
     def prunes_learning_rates(self) -> bool:

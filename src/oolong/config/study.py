@@ -1,4 +1,4 @@
-"""The schema of a study file. The defaults are the published protocol."""
+"""The schema of a study file."""
 
 from collections import Counter
 from pathlib import Path
@@ -151,7 +151,7 @@ class Slurm(Options):
     """The features that a node must have."""
     gpus: Literal[0, 1] | None = None
     """By default 1 if the partition has any, or with `device: cuda`. With a GPU, `precision: auto` is `bf16`; set
-    `fp16` for older ones."""
+    `fp32` for older ones."""
     cpus: PositiveInt = 2
     """The cores for each GPU of a job."""
     memory_gb: PositiveFloat | None = None
@@ -227,8 +227,8 @@ class Study(Options):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes `cuda`, else `mps`, else `cpu`."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` takes `bf16` on a GPU that has it, `fp16` on an older CUDA one, and otherwise `fp32`. `bf16` is also
-    faster on recent CPUs."""
+    """`auto` takes `bf16` on a GPU that has it, and otherwise `fp32`. `bf16` is also faster on recent CPUs. `fp16` is
+    faster on older GPUs, but T5 and many models that were trained in bf16 overflow in it."""
     checkpoint_minutes: PositiveFloat = 10
     """How often a training job saves a checkpoint, from which it resumes if it is interrupted."""
     threads: PositiveInt | None = None

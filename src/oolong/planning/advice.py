@@ -8,7 +8,7 @@ from oolong.jobs.base import Job
 from oolong.planning.plan import Plan
 from oolong.training.hardware import cpu_has_bf16, device_memory
 
-WORTHWHILE_SECONDS = 120  # a shorter study gains too little from bf16 to mention it
+WORTHWHILE_SECONDS = 120  # a shorter study gains too little from half precision to mention it
 
 
 def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> Iterator[str]:
@@ -38,15 +38,22 @@ def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> It
 
 
 def speed_suggestions(plan: Plan, executor: str) -> Iterator[str]:
-    """Suggest bf16 for a new study on a CPU that has it. A study under way would have to start again."""
+    """Suggest half precision for a new study that `auto` left in fp32. A study under way would have to start again."""
     hardware = plan.context.hardware
     pending = [job for job in plan.pending() if job.trains]
     is_new = len(pending) == sum(job.trains for job in plan.jobs)
-    if (executor, hardware.device, plan.file.study.precision) != ("local", "cpu", "auto") or not is_new:
+    if (executor, hardware.precision, plan.file.study.precision) != ("local", "fp32", "auto") or not is_new:
         return
     seconds = sum(job.cost(hardware).seconds for job in pending if job.memory(hardware))
-    if seconds > WORTHWHILE_SECONDS and cpu_has_bf16():
+    if seconds <= WORTHWHILE_SECONDS:
+        return
+    if hardware.device == "cpu" and cpu_has_bf16():
         yield "This CPU has bf16 instructions, so `precision: bf16` would train faster."
+    if hardware.device == "cuda":
+        yield (
+            "This GPU has no bf16. `precision: fp16` would train faster, but T5 and many models that were trained in "
+            "bf16 overflow in it."
+        )
 
 
 def _memory_remedies(job: Job, precision: str) -> str:

@@ -4,7 +4,7 @@ Each `*_incompatibility` function returns None if the combination works. Otherwi
 that the caller puts into an error message.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from oolong.config.entries import TaskEntry
 from oolong.config.settings import Finetune
@@ -131,8 +131,9 @@ def condition_incompatibility(
     swaps_tokenizer = any(isinstance(shift, BorrowTokenizer) for shift in condition.shifts)
     if model.info is None and (swaps_tokenizer or "tokenizer" in needs_of(condition.text_shifts)):
         return "it is a word-level model, and has no tokenizer"
-    if model.new and condition.model_shifts:
-        return f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
+    if (model.new or not model.transfer.needs_model) and condition.model_shifts:
+        reason = f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
+        return f"{reason}; put it in a study without that condition"
     if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and not task.task_kind.head.scores_texts:
         return "each choice would be split into subwords without the space before it, which alone changes its score"
     if in_pieces(condition.text_shifts) and (repair or task.shift_target):
@@ -155,10 +156,8 @@ def condition_incompatibility(
     return None
 
 
-def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequence[int]) -> Iterator[str]:
-    """Yield a warning for each way in which a run would work, but not measure what it seems to."""
-    if not model.transfer.needs_model and condition.model_shifts:
-        yield f"{model.title} has no pretrained embeddings, so {condition.model_shifts[0].name} changes nothing for it."
+def language_incompatibility(model: ResolvedModel, condition: Condition, seeds: Sequence[int]) -> str | None:
+    """Return why a shift that the model was pretrained under would give another language in this study, or None."""
     record = model.pretraining_record or {}
     for shift in (shift for shift in condition.text_shifts if isinstance(shift, WordSwap | FixedPermutation)):
         if pretrained_with := [entry for entry in record.get("shifts", []) if entry["shift"] == shift.name]:
@@ -166,8 +165,7 @@ def confound_warnings(model: ResolvedModel, condition: Condition, seeds: Sequenc
             seed = record["recipe"]["seed"]
             reproducible = not isinstance(shift, WordSwap) or shift.vocabulary
             if not reproducible or shift.identity() not in pretrained_with or list(seeds) != [seed]:
-                yield (
-                    f"{model.title} was pretrained under another {shift.name} than that of {condition.label}, so on "
-                    f"another language. For the same one, set `seeds: [{seed}]`, and give both the same options"
-                    + (", with a `vocabulary` file." if isinstance(shift, WordSwap) else ".")
-                )
+                options = "options, with a `vocabulary` file" if isinstance(shift, WordSwap) else "options"
+                remedy = f"set `seeds: [{seed}]`, and give both the same {options}"
+                return f"it was pretrained under another {shift.name}, so on another language; {remedy}"
+    return None

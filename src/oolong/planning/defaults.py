@@ -23,6 +23,8 @@ def full_training_rates(model: ResolvedModel | None) -> tuple[float, ...]:
 def default_settings(model: ResolvedModel | None, kind: TaskKind) -> Finetune:
     """Return the defaults for this model and kind of task. `model` is None if it is unreachable."""
     values: dict[str, Any] = {"learning_rates": full_training_rates(model), **kind.finetune_defaults}
+    if kind.head.scores_texts:  # it has no new head to learn, and would only memorise a text that is repeated
+        values["min_steps"] = None
     if model:
         values |= model.transfer.defaults
     return Finetune.model_construct(_fields_set=set(), **values)

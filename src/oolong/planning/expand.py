@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from oolong.common.errors import InputError, Unreachable
+from oolong.common.remarks import Remark
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.labels import treatment_name
 from oolong.config.settings import Finetune, as_list
@@ -125,7 +126,7 @@ class Expansion:
             self._check(entry, model, task, settings)
             if settings.epochs != 0 and not model.transfer.probes_layers:
                 self.resources.notes += filter(None, [rate_warning(model, defaults, settings)])
-        self.resources.notes += _early_stopping_notes(settings)
+                self.resources.notes += _early_stopping_notes(settings)
         method = model.transfer if model else entry.transfer
         metric = data.task.main_metric(data.stats) if data and data.task else stated_metric(task)
         metric = metric or next(iter(task.task_kind.metrics))
@@ -177,10 +178,10 @@ class Expansion:
                 yield GridPoint(treatment, task, regime, size, settings, checkpoint)
 
     def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: Finetune) -> None:
-        """Check the model and the task against every regime, condition and repair, and note any confounds."""
+        """Check the model and the task against every regime, condition and repair."""
         recomputes = settings.gradient_checkpointing or self.study.continued.gradient_checkpointing
         if recomputes and model.info and not model.info.can_checkpoint:
-            self.resources.notes.append(f"transformers has no gradient checkpointing for {entry.title}.")
+            self.resources.notes.append(Remark(f"transformers has no gradient checkpointing for {entry.title}."))
         if model.family == "encoder" and compatibility.scores_by_likelihood(model, task.task_kind, settings):
             self.resources.notes.append(f"{entry.title} is a masked model, so it scores text by pseudo-log-likelihood.")
         for regime in self.study.regimes_of(entry):
@@ -194,10 +195,11 @@ class Expansion:
         for label, repair in self.resources.condition_repair_pairs:
             condition = self.resources.design.conditions[label]
             resolved_repair = self.resources.repairs.get(repair)
-            if reason := compatibility.condition_incompatibility(model, task, condition, resolved_repair):
+            reason = compatibility.condition_incompatibility(model, task, condition, resolved_repair)
+            if not reason and (located := self.resources.conditions[label].value):
+                reason = compatibility.language_incompatibility(model, located.condition, self.study.seeds)
+            if reason:
                 raise InputError(f"{entry.title} can't take {treatment_name(label, repair)} on {task.name}: {reason}")
-            if located := self.resources.conditions[label].value:
-                self.resources.notes += compatibility.confound_warnings(model, located.condition, self.study.seeds)
 
     def _sizes(self, task: TaskEntry, regime: str, settings: Finetune) -> list[int | str | None]:
         """Return the training sizes to run, or the numbers of in-context examples. [None] means that neither varies."""
@@ -211,7 +213,7 @@ class Expansion:
         rows = data.sizes["train"] if data else math.inf
         sizes = ["all" if isinstance(size, int) and size > rows else size for size in self.study.train_sizes]
         if sizes != list(self.study.train_sizes):
-            self.resources.notes.append(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`.")
+            self.resources.notes.append(Remark(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`."))
         return list(dict.fromkeys(sizes))
 
     def _job_for(self, point: GridPoint, rates: tuple[float, ...]) -> tuple[Job, TextLabels]:

@@ -85,9 +85,10 @@ def train_config_of(model: ResolvedModel, point: GridPoint, size: int, rate: flo
         return TrainConfig(0, 1, 0.0, 0.0, seed), Validation()
     held_out = 0
     if settings.prunes_learning_rates or settings.stop_early or settings.selects_on_held_out:
-        held_out = min(round(size * settings.held_out), MAX_HELD_OUT)
-        if held_out < 1:
-            raise InputError(f"{point.task.name}: {size} training rows are too few to hold any out; raise `held_out`")
+        held_out = min(max(round(size * settings.held_out), 1), MAX_HELD_OUT)
+        if held_out >= size:
+            remedy = "give one of `learning_rates`, and no `stop_early`"
+            raise InputError(f"{point.task.name}: its only training row can't be held out; {remedy}")
     steps = count_steps(size - held_out, settings.batch_size, settings.epochs or default_epochs(point.task))
     steps = max(steps, settings.min_steps or 0)
     prune_at = math.ceil(steps * (settings.drop_rates_after or 0)) if settings.prunes_learning_rates else None

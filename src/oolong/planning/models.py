@@ -10,6 +10,7 @@ from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError, require_package
 from oolong.common.files import read_versioned_json
 from oolong.common.options import error_prefix
+from oolong.common.remarks import Remark
 from oolong.config.entries import ModelEntry, Pretraining
 from oolong.config.study import Continued, Study
 from oolong.data.corpus import find_corpus
@@ -171,7 +172,7 @@ class ModelFinder:
             reason = f"{name} is an encoder-decoder, which answers in text"
             raise InputError(f"{reason}; `{method.name}` is for other models")
         if model.info.multimodal:
-            self.notes.append(f"{entry.title} is multimodal; only its text model is used and saved.")
+            self.notes.append(Remark(f"{entry.title} is multimodal; only its text model is used and saved."))
         tokenizer = TokenizerProvider(model.tokenizer)
         return ModelProvider(model.name, model, model.info, tokenizer, random_weights=not method.is_pretrained), method
 

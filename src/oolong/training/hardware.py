@@ -30,9 +30,10 @@ class Hardware:
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto", bf16_on_cpu: bool = False) -> Hardware:
-    """Resolve the settings. "auto" picks the best device on this machine, and mixed precision on a GPU.
+    """Resolve the settings. "auto" picks the best device on this machine, and bf16 on a GPU that has it.
 
-    With `bf16_on_cpu`, it also picks bf16 on a CPU that has it.
+    With `bf16_on_cpu`, it also picks bf16 on a CPU that has it. It never picks fp16, whose narrow range many models
+    overflow, and a checkpoint doesn't say whether it is one of them.
     """
     if device not in DEVICES:
         raise unknown_name("device", device, DEVICES)
@@ -54,7 +55,7 @@ def _detect(device: str) -> Hardware:
 
     if device in ("auto", "cuda") and torch.cuda.is_available():
         native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return Hardware("cuda", "bf16" if native_bf16 else "fp16", torch.cuda.device_count())
+        return Hardware("cuda", "bf16" if native_bf16 else "fp32", torch.cuda.device_count())
     if device in ("auto", "mps") and torch.backends.mps.is_available():
         return Hardware("mps", "bf16" if torch.backends.mps.is_macos_or_newer(14, 0) else "fp32", 1)
     if device != "auto":
@@ -82,8 +83,8 @@ def visible_gpus(hardware: Hardware) -> list[str]:
 
 def check_hardware(hardware: Hardware) -> None:
     """Raise an InputError if the machine that runs a job lacks the planned CUDA device or precision."""
-    if hardware.device == "cuda" and _detect("cuda").precision == "fp16" and hardware.precision == "bf16":
-        raise InputError("this GPU has no bf16; set `precision: fp16`")
+    if hardware.device == "cuda" and _detect("cuda").precision != "bf16" and hardware.precision == "bf16":
+        raise InputError("this GPU has no bf16; set `precision: fp32`")
 
 
 def device_memory(hardware: Hardware) -> int:

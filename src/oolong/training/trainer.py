@@ -133,6 +133,7 @@ class Trainer:
         self._pending_losses = []
         for loss in losses:
             if not math.isfinite(loss):
-                raise Diverged(f"the loss became {loss} at step {self.step + 1}; lower the learning rate")
+                remedy = "set `precision: fp32`" if self.runner.scaler.is_enabled() else "lower the learning rate"
+                raise Diverged(f"the loss became {loss} at step {self.step + 1}; {remedy}")
             self.losses.append(loss)
             log_values({"loss": loss, "learning_rate": self.config.rate(self.step - 1)}, self.step)

@@ -28,6 +28,6 @@ conditions:
 
 parser: spacy
 seeds: [42, 66, 88]
-finetune: {learning_rates: [4e-5], epochs: 1, max_train: 3200}
+finetune: {learning_rates: [4e-5], select: published, epochs: 1, max_train: 3200, max_length: 128}
 
 # data_dir: data                # a folder with glue/SST-2; without it, the data is downloaded

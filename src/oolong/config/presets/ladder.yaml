@@ -15,16 +15,16 @@ models:
   # One transformer, used in four ways.
   - {label: RoBERTa random, name: distilbert/distilroberta-base, method: random}
   - {label: RoBERTa frozen, name: distilbert/distilroberta-base, method: frozen}
-  - {label: RoBERTa LoRA, name: distilbert/distilroberta-base, method: lora, finetune: &enough {min_steps: 200}}
-  - {label: RoBERTa fine-tuned, name: distilbert/distilroberta-base, finetune: *enough}
-  - {label: GPT-2, name: distilbert/distilgpt2, regimes: [direct, in-context], finetune: *enough}
+  - {label: RoBERTa LoRA, name: distilbert/distilroberta-base, method: lora}
+  - {label: RoBERTa fine-tuned, name: distilbert/distilroberta-base}
+  - {label: GPT-2, name: distilbert/distilgpt2, regimes: [direct, in-context]}
   # T5's own training included GLUE's training sets, with their labels.
-  - {label: T5, name: google-t5/t5-small, finetune: *enough}
+  - {label: T5, name: google-t5/t5-small}
 
 tasks:
   - {name: glue/sst2, prefix: "Review:", cue: "\nSentiment:"}
 
-conditions: [original]          # add reverse or token-swap, to see which methods a shift hurts
+conditions: [original]          # add reverse, or without scratch token-swap, to see which methods a shift hurts
 train_sizes: [250, 1000, 4000]
 in_context: {examples: [4]}
 seeds: [42]

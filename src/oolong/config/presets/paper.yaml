@@ -31,6 +31,7 @@ parser: stanza
 regimes: [direct, continued]
 seeds: [42, 66, 88]
 
-# These are the defaults. Fine-tuning takes three epochs, or five for MRPC and WNLI.
-finetune: {learning_rates: [2e-5, 4e-5], batch_size: 32, max_length: 128}
-continued: {corpus: wikitext-103, words: 15000000}
+# The published protocol: three epochs (five for MRPC and WNLI) however small the task, texts cut at 128 tokens, and
+# the learning rate chosen on the set that is reported. For a study of your own, leave out `select`.
+finetune: {learning_rates: [2e-5, 4e-5], select: published, min_steps: null, batch_size: 32, max_length: 128}
+continued: {corpus: wikitext-103, words: 15000000, max_length: 512}

@@ -23,7 +23,7 @@ seeds: [42]                               # confidence intervals over seeds need
 
 # data_dir: data                          # a folder with glue/SST-2/train.tsv; without it, the data is downloaded
 
-# Without this line, fine-tuning uses all the data, three epochs, and the learning rates 2e-5 and 4e-5.
+# Without this line, fine-tuning uses all the data, three epochs, and the better of the rates 2e-5 and 4e-5.
 finetune: {learning_rates: [4e-5], epochs: 1, max_train: 3200}
 
 # continued: {corpus: wikitext-103, words: 50000}   # the corpus can also be a text file

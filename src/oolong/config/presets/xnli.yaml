@@ -13,4 +13,4 @@ conditions:
   - {shift: reinit, token_types: keep, label: reinit}
 
 seeds: [42]
-finetune: {learning_rates: [2e-5]}
+finetune: {learning_rates: [2e-5], select: published, min_steps: null, max_length: 128}
