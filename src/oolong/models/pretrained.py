@@ -28,7 +28,13 @@ from oolong.models.loading import (
 )
 from oolong.models.location import Location
 from oolong.models.quiet import quiet_transformers
-from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource, segment_count, vocabulary_size
+from oolong.models.tokenization.tokenizer import (
+    Tokenizer,
+    TokenizerSource,
+    segment_count,
+    special_token_ids,
+    vocabulary_size,
+)
 
 T5_OUTPUT = "lm_head.weight"
 CHANGES_OWN_WEIGHTS = ("rwkv", "gemma3n_text")  # in place, in the forward pass, so even a frozen one needs a copy
@@ -107,8 +113,8 @@ class Pretrained:
         """The special token ids before and after a text. A causal model needs one before, to predict the first word."""
         tokenizer = self.tokenizer
         if self.causal:
-            starts = tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id
-            return [id for id in starts if id is not None][:1], []
+            special = special_token_ids(tokenizer)
+            return [special[role] for role in ("bos", "eos") if role in special][:1], []
         encoded = tokenizer("a", return_special_tokens_mask=True)
         ids = encoded["input_ids"]
         is_special = encoded["special_tokens_mask"]

@@ -151,7 +151,7 @@ def with_causal_template(tokenizer: Tokenizer, name: str) -> Tokenizer:
     ids = [special_ids.get("bos", special_ids["eos"]), special_ids["eos"]]
     start, end = tokenizer.convert_ids_to_tokens(ids)
     tokenizer.pad_token = tokenizer.pad_token or end
-    if tokenizer.cls_token is not None and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder
+    if tokenizer.cls_token == start and tokenizer.num_special_tokens_to_add():  # it was borrowed from an encoder
         return tokenizer
     if not tokenizer.is_fast:
         raise InputError(f"{name}: a causal model needs a tokenizer with a tokenizer.json; save it with one")
@@ -199,10 +199,20 @@ def role_ids(tokenizer: Tokenizer) -> dict[str, int]:
 
 
 def special_token_ids(tokenizer: Tokenizer) -> dict[str, int]:
-    """Return `role_ids` plus `bos` and `eos`, which are the `cls` and `sep` tokens if the tokenizer has those."""
+    """Return `role_ids` plus `bos` and `eos`, the tokens that start and end a text.
+
+    They are `cls` and `sep` where the tokenizer adds those, as BERT's does, or has no others. A causal model's may have
+    a `cls` token that the model was never trained to follow.
+    """
     ids = role_ids(tokenizer)
-    boundaries = {"bos": ids.get("cls", tokenizer.bos_token_id), "eos": ids.get("sep", tokenizer.eos_token_id)}
-    return ids | {role: token for role, token in boundaries.items() if token is not None}
+    added = tokenizer("")["input_ids"]
+    start = tokenizer.bos_token_id
+    end = tokenizer.eos_token_id
+    if ids.get("cls") in added[:1] or (start is None and end is None):
+        start = ids.get("cls")
+    if ids.get("sep") in added or end is None:
+        end = ids.get("sep")
+    return ids | {role: token for role, token in {"bos": start, "eos": end}.items() if token is not None}
 
 
 def vocabulary_size(tokenizer: Tokenizer) -> int:
