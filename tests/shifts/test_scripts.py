@@ -1,5 +1,6 @@
 """Shifts, metrics and result versions on scripts other than Latin."""
 
+import contextlib
 import unicodedata
 from collections import Counter
 
@@ -10,6 +11,9 @@ import oolong
 from oolong.data.text.overlap import find_shared_passages
 from oolong.data.text.words import plain_words
 from oolong.models.wordlevel.vocabulary import word_tokenize
+from oolong.shifts.base import ShiftContext
+from oolong.shifts.condition import Condition, Rewriter, refuse_idle_shifts
+from oolong.shifts.order import Reverse
 from oolong.tasks.kinds.generation import first_sentence
 from oolong.tasks.metrics.base import EvalPrediction
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES
@@ -71,8 +75,8 @@ def test_distinct_words_stay_distinct(texts):
     for lowercase in (False, True):
         after = " ".join(oolong.transform({"shift": "word-swap", "lowercase": lowercase}, texts)).split()
         pairs = {(old.lower() if lowercase else old, new) for old, new in zip(before, after, strict=True)}
-        if lowercase:  # Latin letters lose their accents
-            pairs = {(old, new) for old, new in pairs if not regex.search(r"\p{Latin}", old)}
+        if lowercase:
+            pairs = {(unicodedata.normalize("NFC", old), new) for old, new in pairs}
         assert len(pairs) == len({new for _, new in pairs})
 
 
@@ -141,16 +145,73 @@ def test_answers_are_compared_without_the_punctuation_of_their_script():
 
 def test_only_latin_accents_are_stripped():
     text = "мой мои πότε ποτέ दिन दीन 한국"
-    assert oolong.transform({"shift": "split-punctuation", "lowercase": True}, f"Café {text.upper()}") == f"cafe {text}"
+    shift = {"shift": "split-punctuation", "lowercase": True}
+    assert oolong.transform(shift | {"strip_accents": True}, f"Café {text.upper()}") == f"cafe {text}"
+    assert oolong.transform(shift, f"Cafe\u0301 {text.upper()}") == f"café {text}"
+
+
+def test_word_swap_keeps_words_apart_that_differ_in_accents():
+    words = ["ma", "má", "mà", "mả", "mã", "mạ"]
+    *swapped, decomposed = oolong.transform("word-swap", [*words, "Ma\u0301"])
+    assert sorted(swapped) == sorted(words) and decomposed == swapped[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ልጁ፡ዛሬ፡መጣ።", "መጣ።፡ዛሬ፡ልጁ"),
+        ("ልጁ፡ዛሬ መጣ", "መጣ፡ዛሬ ልጁ"),
+        ("ልጁ፡ 10፡30 መጣ፡፡", "መጣ፡፡ 10፡30 ልጁ፡"),
+        ("ልጁ፡መጣ።ሄደ", "ሄደ፡መጣ። ልጁ"),
+        ("ᚠᚢ᛫ᚦᚨ᛫ᚱᚲ", "ᚱᚲ᛫ᚦᚨ᛫ᚠᚢ"),
+        ("គាត់\u200bទៅ\u200bផ្សារ", "ផ្សារ\u200bទៅ\u200bគាត់"),
+    ],
+)
+def test_words_move_and_their_separators_stay(text, expected):
+    assert oolong.transform("reverse", text) == expected
+    assert oolong.transform(["reverse", "split-punctuation"], text) == oolong.transform("split-punctuation", expected)
+    assert oolong.transform(["reverse", "reverse"], text).replace("። ", "።") == text
+
+
+def test_an_answer_follows_its_words_across_separators():
+    _, aligned, _ = Rewriter([Reverse()], ShiftContext(0)).rewrite_with_offsets(["ልጁ፡ዛሬ፡ጠዋት፡መጣ"])
+    ((start, end),) = aligned.fragments((0, 5))
+    assert aligned.text[start:end] == "ዛሬ፡ልጁ" and aligned.original_text(start, end) == "ልጁ ዛሬ"
+
+
+@pytest.mark.parametrize(
+    ("condition", "text", "cause"),
+    [
+        ("reverse", "ልጁ_ዛሬ_መጣ", "no words to move"),
+        (["word-swap", "random"], "one", "no words to move"),
+        ("head-final", "one", "no words to move"),
+        ("script:greek", "два слова", "no Latin letters"),
+        ("reverse", "ልጁ፡መጣ", None),
+        ("reverse", "他来了", None),
+        (["split-pieces", "reverse"], "unbelievable", None),
+    ],
+)
+def test_a_shift_that_cannot_change_most_texts_is_refused(condition, text, cause):
+    shifts = Condition.parse(condition).text_shifts
+    refuse_idle_shifts(shifts, {"dev": [[text], ["two words"]], "pairs": [[text, "two words"]]})
+    with pytest.raises(oolong.InputError, match=f"dev: in 67% .*{cause}") if cause else contextlib.nullcontext():
+        refuse_idle_shifts(shifts, {"dev": [[text], [text], ["two words"]]})
+
+
+def test_a_study_is_refused_if_its_reordering_finds_no_words(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label\n" + "".join(f"ልጁ_{i},{i % 2}\n" for i in range(8)), "utf-8")
+    study = {"models": ["scratch"], "tasks": [{"name": "t", "train": path, "eval": path}], "conditions": ["reverse"]}
+    with pytest.raises(oolong.InputError, match="t, train: in 100% of the texts, reverse finds no words"):
+        oolong.plan(study, tmp_path / "out")
 
 
 @pytest.mark.parametrize(
     ("condition", "text", "description", "count"),
     [
-        ("reverse", "ልጁ፡መጣ።", "no word boundary", 1),
+        ("reverse", "ልጁ_መጣ።", "no word boundary", 1),
         ("reverse", SAMPLES["tibetan"][0], "by syllable", 1),
         ("script:greek", "café Straße дом", "left unchanged", 2),
-        ("word-swap", "má mà Ba ba", "only in their accents", 2),
+        ({"shift": "word-swap", "strip_accents": True}, "má mà Ba ba", "only in their accents", 2),
         ("word-swap", SAMPLES["thai"][0], "without spaces", 1),
     ],
 )

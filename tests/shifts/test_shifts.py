@@ -76,7 +76,7 @@ def test_text_without_spaces_is_really_reordered(text, expected):
 def test_word_swap_is_one_permutation_of_the_normalised_words():
     texts = ["The café, the CAT.", "a cat's cafe", "one two three four five six"]
     plain = oolong.transform({"shift": "split-punctuation", "lowercase": True}, texts)
-    assert plain[:2] == ["the cafe , the cat .", "a cat ' s cafe"]
+    assert plain[:2] == ["the café , the cat .", "a cat ' s cafe"]
     before, after = " ".join(plain).split(), " ".join(oolong.transform("word-swap", texts)).split()
     pairs = set(zip(before, after, strict=True))
     assert len(pairs) == len(set(before)) and set(after) == set(before)

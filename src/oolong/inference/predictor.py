@@ -48,7 +48,7 @@ class Predictor:
 
         New text is shifted as the training text was, or else as the evaluation text whose key is `text`.
         """
-        content = migrate_description(read_versioned_json(folder / DESCRIPTION, FORMAT))
+        content = migrate_description(read_versioned_json(folder / DESCRIPTION, FORMAT), folder)
         with error_prefix(folder / DESCRIPTION):
             saved = Description.parse(content)
         if text:

@@ -30,7 +30,7 @@ class RepairWordsJob(RepairJob):
         word_map = true_map = {new: old for old, new in swap.word_map(shifting.with_seed(seed)).items()}
         record = self.record(context, texts, sum(len(passage.split()) for passage in texts.target), "words", None)
         if self.method.blind:
-            tokenize = partial(basic_tokenize, lowercase=swap.lowercase)
+            tokenize = partial(basic_tokenize, lowercase=swap.lowercase, strip_accents=swap.strip_accents)
             word_map, mapping = align_words(
                 self.method, self.model.load(), texts.target, texts.source, tokenize, context.hardware, self.seed or 0
             )

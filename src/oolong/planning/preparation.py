@@ -7,6 +7,7 @@ from typing import Any
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
+from oolong.common.hashing import digest
 from oolong.data.text.words import lacks_spaces
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
@@ -22,7 +23,7 @@ from oolong.models.heads.base import Head
 from oolong.planning.grid import Treatment
 from oolong.planning.models import ResolvedModel
 from oolong.planning.resources import ResolvedCondition, Resources, resolved_condition
-from oolong.shifts.condition import BOTH, Condition, needs_of
+from oolong.shifts.condition import BOTH, Condition, needs_of, refuse_idle_shifts
 from oolong.shifts.order import Reordering
 
 
@@ -34,6 +35,7 @@ class Preparation:
         # Runs that share a job share the object, so its key is computed once.
         self.inputs = functools.cache(self._make_inputs)
         self.evaluation_text = functools.cache(self._make_evaluation_text)
+        self._checked: set[str] = set()
         self._model_under = functools.cache(self._make_model_under)
         self._repair_job = functools.cache(self._make_repair_job)
 
@@ -105,6 +107,7 @@ class Preparation:
         """Return the job that shifts `sample`. If there is no corpus, a word swap takes its words from `full`."""
         shifts = condition.condition.text_shifts
         name = sample.source.name
+        self._check_shifts(condition, sample)
         needs = needs_of(shifts)
         parsers = self.resources.parsers_for(sample, shifts)
         seed_suffix = f" seed {run_seed}"
@@ -127,6 +130,14 @@ class Preparation:
         )
         job = ShiftTextJob(title, sample, shifts, identities, seed, parses, words, tokenizer, lexicons=lexicons)
         return self.resources.plugin_texts.with_current_text(job)
+
+    def _check_shifts(self, condition: ResolvedCondition, data: Dataset) -> None:
+        """Check once, whatever the number of models and seeds, that the shifts can change the text."""
+        splits = [split for split, size in data.sizes.items() if size]
+        if (key := digest(condition.text_identities, data.source.name, splits)) not in self._checked:
+            samples = {f"{data.source.name}, {split}": data.stats.samples[split] for split in splits}
+            refuse_idle_shifts(condition.condition.text_shifts, samples)
+            self._checked.add(key)
 
     def _word_count_job(self, model: ResolvedModel, fallback: Dataset) -> CountWordsJob:
         """Return the job that lists a word swap's words: those of the corpus, or else those of `fallback`.

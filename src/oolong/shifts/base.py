@@ -73,6 +73,7 @@ class TextShift(Shift):
 
     changes_length: ClassVar[bool] = False  # it may change token counts, so time estimates run it on a sample
     always_needs: ClassVar[tuple[str, ...]] = ("seed",)  # see `needs`
+    keeps_words: ClassVar[bool] = False  # a later shift finds words to change where it would in the unshifted text
 
     @property
     def needs(self) -> set[str]:
@@ -88,6 +89,10 @@ class TextShift(Shift):
     def prepare(self, context: ShiftContext) -> Rewrite:
         """Return the function that rewrites the words of one text field."""
         raise NotImplementedError
+
+    def why_unchanged(self, text: str) -> str | None:
+        """If the shift can't change this text, complete the sentence "it finds ...", with a remedy."""
+        return None
 
 
 class ModelShift(Shift):

@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -151,6 +151,23 @@ def in_pieces(shifts: Sequence[TextShift]) -> bool:
 
 def needs_parse(shifts: Sequence[TextShift]) -> bool:
     return not needs_of(shifts).isdisjoint({"trees", "tags"})
+
+
+def refuse_idle_shifts(shifts: Sequence[TextShift], samples: Mapping[str, Sequence[Sequence[str]]]) -> None:
+    """Refuse a shift that can't change most examples of a split, since its drop of 0 would say nothing.
+
+    `samples` has the text fields of some examples, under a name for each split.
+    """
+    for shift in shifts:
+        for name, examples in samples.items():
+            reasons = ([shift.why_unchanged(text) for text in fields] for fields in examples)
+            idle = [each[0] for each in reasons if all(each)]
+            if len(idle) > len(examples) / 2:
+                raise InputError(
+                    f"{name}: in {len(idle) / len(examples):.0%} of the texts, {shift.name} finds {idle[0]}"
+                )
+        if not shift.keeps_words:
+            return
 
 
 def with_seeds(shifts: Sequence[S], seed: int) -> Iterator[tuple[S, int]]:

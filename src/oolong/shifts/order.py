@@ -9,7 +9,15 @@ from pydantic import PositiveInt
 
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
-from oolong.data.text.words import Word, is_latin, is_unsegmented, split_characters
+from oolong.data.text.words import (
+    Word,
+    is_latin,
+    is_unsegmented,
+    split_at_separators,
+    split_characters,
+    split_words,
+    with_separators,
+)
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
 from oolong.shifts.partial import in_part
 
@@ -18,12 +26,16 @@ BY_CHARACTER = "texts without spaces, reordered by character"
 BY_SYLLABLE = "Tibetan texts, reordered by syllable"
 ONE_WORD = "texts in which no word boundary was found, left as they were"
 
+NO_WORDS = "no words to move; put spaces between their words, or move subwords with `split-pieces` before it"
+
 
 class Reordering(TextShift):
     """Base class of shifts that reorder each text field, or each sentence in it. A subclass implements `reorder`."""
 
     factor = "word order"
+    keeps_words = True
     unit: Literal["field", "sentence"] = "field"
+    separators: Literal["any", "spaces"] = "any"  # whether marks such as the Ethiopic word space separate words too
     strength: Strength = 1.0
 
     def reorder(self, words: list[Word], rng: random.Random, seed: int) -> list[Word]:
@@ -34,14 +46,25 @@ class Reordering(TextShift):
         reorder = in_part(functools.partial(self.reorder, seed=context.seed), self.unit, self.strength)
 
         def rewrite(words: list[Word], rng: random.Random) -> Sequence[str]:
-            if is_unsegmented(words):
-                words = split_characters(words)
+            words, marks, by_character = self._split(words)
+            if by_character:
                 context.counts[BY_SYLLABLE if any("\u0f0b" in word for word in words) else BY_CHARACTER] += 1
             if len(words) == 1 and not is_latin(words[0]):  # its script may separate words in some other way
                 context.counts[ONE_WORD] += 1
-            return reorder(words, rng)
+            reordered = reorder(words, rng)
+            return with_separators(reordered, marks) if marks else reordered
 
         return rewrite
+
+    def why_unchanged(self, text: str) -> str | None:
+        return NO_WORDS if len(self._split(split_words(text))[0]) < 2 else None
+
+    def _split(self, words: list[Word]) -> tuple[list[Word], dict[int, Word], bool]:
+        """Return what moves, the marks that stay in their places, and whether the text is split into characters."""
+        parts, marks = split_at_separators(words) if self.separators == "any" else (words, {})
+        if is_unsegmented(parts):
+            return split_characters(words), {}, True
+        return parts, marks, False
 
 
 class Reverse(Reordering):

@@ -36,9 +36,14 @@ class Script(TextShift):
     factor = "the script"
     argument = "alphabet"
     changes_length = True
+    keeps_words = True
     always_needs = ()
     alphabet: Literal["cyrillic", "greek", "armenian", "georgian"] = "cyrillic"
     strength: Strength = 1.0
+
+    def why_unchanged(self, text: str) -> str | None:
+        has_latin = not set(string.ascii_letters).isdisjoint(decompose_latin(text))
+        return None if has_latin else "no Latin letters; leave it out of this study"
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         letters = ALPHABETS[self.alphabet]

@@ -14,7 +14,6 @@ from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
 Parts = tuple[tuple[str, Span], ...]  # the parts of a word, each with its offsets in the word
 
-_NORMALIZERS = {lower: BertNormalizer(lowercase=lower, strip_accents=lower) for lower in (True, False)}
 _SPACE_AROUND_HAN = BertNormalizer(clean_text=False, lowercase=False, strip_accents=False)
 _PUNCTUATION = BertPreTokenizer()
 
@@ -36,34 +35,50 @@ def _split(form: str, normalizer: BertNormalizer) -> Parts:
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def _split_punctuation(form: str, lowercase: bool) -> Parts:
+def _split_punctuation(form: str, lowercase: bool, strip_accents: bool) -> Parts:
     """Normalise a word and split it as BERT does, but keep its joiners, and the marks of scripts other than Latin.
 
     BERT's normaliser would delete them, and so merge words that differ in a vowel sign.
     """
-    if not _BEYOND_BERT.search(form):
-        return _split(form, _NORMALIZERS[lowercase])
-    parts = _split(_ZERO_WIDTH_SPACE.sub(" ", form), _SPACE_AROUND_HAN)
-    visible = ((_INVISIBLE.sub("", part), span) for part, span in parts)
-    return tuple((_uncased(part) if lowercase else part, span) for part, span in visible if part)
+    if _BEYOND_BERT.search(form):
+        spaced = _split(_ZERO_WIDTH_SPACE.sub(" ", form), _SPACE_AROUND_HAN)
+        visible = ((_INVISIBLE.sub("", part), span) for part, span in spaced)
+        parts = tuple((_plain(part, lowercase, strip_accents), span) for part, span in visible if part)
+    else:
+        parts = _split(form, _bert_normalizer(lowercase, strip_accents))
+    if lowercase and not strip_accents:  # an accent is the same whether or not it is a character of its own
+        return tuple((unicodedata.normalize("NFC", part), span) for part, span in parts)
+    return parts
 
 
-def _uncased(form: str) -> str:
-    return unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", form.lower())))
+@functools.cache
+def _bert_normalizer(lowercase: bool, strip_accents: bool) -> BertNormalizer:
+    return BertNormalizer(lowercase=lowercase, strip_accents=strip_accents)
 
 
-def basic_tokenize(form: str, lowercase: bool) -> tuple[str, ...]:
-    """Split the punctuation off a word. With `lowercase`, also lower-case it and strip its Latin accents."""
-    return tuple(part for part, _ in _split_punctuation(form, lowercase))
+def _plain(form: str, lowercase: bool, strip_accents: bool) -> str:
+    if lowercase:
+        form = form.lower()
+    if strip_accents:
+        form = unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", form)))
+    return form
 
 
-def respell_parts(word: Word, lowercase: bool, spell: Callable[[str], str] = str) -> list[Word]:
+def basic_tokenize(form: str, lowercase: bool, strip_accents: bool = False) -> tuple[str, ...]:
+    """Split the punctuation off a word. `strip_accents` removes those of Latin letters only."""
+    return tuple(part for part, _ in _split_punctuation(form, lowercase, strip_accents))
+
+
+def respell_parts(word: Word, lowercase: bool, strip_accents: bool, spell: Callable[[str], str] = str) -> list[Word]:
     """Split a word as `basic_tokenize` does, and respell each part with `spell`.
 
     The parts of a parsed word are joined by spaces into one `Word`, so that a later shift can still move it as a node
     of the tree.
     """
-    parts = [word.part(*span).respell(spell(part)) for part, span in _split_punctuation(str(word), lowercase)]
+    split = _split_punctuation(str(word), lowercase, strip_accents)
+    parts = [word.part(*span).respell(spell(part)) for part, span in split]
+    if parts and word.is_separator:  # like any other punctuation, it becomes a word between spaces
+        parts[0].is_separator = False
     if not parts and (word.sentence >= 0 or word.origins):
         return [word]
     if word.sentence < 0:
@@ -80,9 +95,11 @@ class SplitPunctuation(TextShift):
     factor = "spacing"
     always_needs = ()
     lowercase: bool = False
+    strip_accents: bool = False
 
     def prepare(self, context: ShiftContext) -> Rewrite:
-        return lambda words, _: [part for word in words for part in respell_parts(word, self.lowercase)]
+        split = functools.partial(respell_parts, lowercase=self.lowercase, strip_accents=self.strip_accents)
+        return lambda words, _: [part for word in words for part in split(word)]
 
 
 class SplitCharacters(TextShift):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from oolong.common.errors import InputError
-from oolong.data.text.words import Word, split_sentences
+from oolong.data.text.words import WORD_OR_SIGN, Word, lacks_spaces, split_sentences
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_selected
 
 Arrange = Callable[[Word, list[Word]], list[Word]]  # given a head and its family, returns the family's new order
@@ -59,6 +59,10 @@ class TreeShift(TextShift):
             return [word for sentence in split_sentences(words) for word in self._reorder(sentence, rng, context)]
 
         return rewrite
+
+    def why_unchanged(self, text: str) -> str | None:
+        has_words = lacks_spaces(text) or len(WORD_OR_SIGN.findall(text)) > 1
+        return None if has_words else "no words to move; leave it out of this study"
 
     def _reorder(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> list[Word]:
         end = len(sentence)

@@ -18,7 +18,7 @@ from oolong.shifts.spacing import basic_tokenize, respell_parts
 FREQUENCY_BAND = 10  # under `match: frequency`, words swap within bands of this many consecutive ranks
 
 # Events that the shift counts. The descriptions are stored in its job's record and shown in the report.
-MERGED = "words merged with others that differ only in their accents (`lowercase: false` keeps them apart)"
+MERGED = "words merged with others that differ only in their accents (by `strip_accents`)"
 UNSCRAMBLED = "words outside word-swap's list with letters or digits beyond ASCII, which `scramble` left unchanged"
 UNSEGMENTED = "texts without spaces, where word-swap took each Han character and each other run of letters for a word"
 
@@ -29,9 +29,11 @@ class WordSwap(TextShift):
     name = "word-swap"
     factor = "word identity"
     changes_length = True
+    keeps_words = True
     vocabulary: Path | None = None
     encoding: Encoding | None = None  # of the `vocabulary` file
     lowercase: bool = True
+    strip_accents: bool = False
     match: Literal["none", "frequency", "pieces"] = "none"
     unseen: Literal["keep", "scramble"] = "keep"
     strength: Strength = 1.0
@@ -65,7 +67,7 @@ class WordSwap(TextShift):
     def _word_map(self, raw_counts: Mapping[str, int], context: ShiftContext) -> dict[str, str]:
         counts: Counter[str] = Counter()
         for form, count in raw_counts.items():
-            for part in basic_tokenize(form, self.lowercase):
+            for part in basic_tokenize(form, self.lowercase, self.strip_accents):
                 counts[part] += count
         rng = random.Random(context.seed)
         selection_rng = random.Random(derive_seed(context.seed, "strength"))
@@ -79,7 +81,7 @@ class WordSwap(TextShift):
         raw_counts = self._word_counts(context)
         mapping = self._word_map(raw_counts, context)
         cipher = _letter_cipher(context.seed)
-        merged = _merged_words(raw_counts) if self.lowercase else set()
+        merged = _merged_words(raw_counts, self.lowercase) if self.strip_accents else set()
         unseen = f"words outside word-swap's list ({'kept' if self.unseen == 'keep' else 'scrambled'})"
 
         def swap(part: str) -> str:
@@ -94,7 +96,7 @@ class WordSwap(TextShift):
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
             if is_unsegmented(words):
                 context.counts[UNSEGMENTED] += 1
-            return [part for word in words for part in respell_parts(word, self.lowercase, swap)]
+            return [part for word in words for part in respell_parts(word, self.lowercase, self.strip_accents, swap)]
 
         return rewrite
 
@@ -120,10 +122,10 @@ def _read_words(path: Path, encoding: str | None) -> list[str]:
     return [word for line in read_lines(path, encoding) for word in line.split()]
 
 
-def _merged_words(forms: Mapping[str, int]) -> set[str]:
-    """Return the normalised words that stand for several words, apart from differences in case."""
-    spellings = {unicodedata.normalize("NFC", part.lower()) for form in forms for part in basic_tokenize(form, False)}
-    counts = Counter(" ".join(basic_tokenize(spelling, True)) for spelling in spellings)
+def _merged_words(forms: Mapping[str, int], lowercase: bool) -> set[str]:
+    """Return the words without accents that stand for several words."""
+    spellings = {unicodedata.normalize("NFC", part) for form in forms for part in basic_tokenize(form, lowercase)}
+    counts = Counter(" ".join(basic_tokenize(spelling, lowercase, strip_accents=True)) for spelling in spellings)
     return {word for word, count in counts.items() if count > 1}
 
 

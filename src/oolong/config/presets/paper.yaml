@@ -16,7 +16,7 @@ conditions:
   - galactic:fr@N+ja@V
   # word identity
   - token-swap
-  - word-swap
+  - {shift: word-swap, strip_accents: true, label: word-swap}
   - reinit
   # tokenizer
   - tokenizer:bert

@@ -40,7 +40,17 @@ _OPEN_SYLLABLE = regex.compile(rf"{_TIBETAN_LETTER}$", regex.V1)
 _CLUSTER = r"\X(?:(?=[\p{M}\p{Cf}])\X)*"  # a grapheme cluster, with any further marks and invisible characters
 _CHARACTER = rf"{_TIBETAN_LETTER}+[\p{{Tibetan}}&&\p{{P}}]*|(?=[{GLUED}]){_CLUSTER}"
 _CHARACTER_OR_RUN = regex.compile(rf"({_CHARACTER})|(?:[^{GLUED}]|(?<=\d)\uff0e(?=\d))+", regex.V1)
-_WORD_SEPARATOR = regex.compile(r"[\u200b\u1361[\p{Tibetan}&&\p{P}]]", regex.V1)
+# The marks that some scripts write in place of a space: Ethiopic, Runic, Avestan, the word separator middle dot,
+# Aegean, Ugaritic, Old Persian, Phoenician, Khojki, Bhaiksuki and cuneiform.
+_DIVIDERS = (
+    r"\u1361\u16eb-\u16ed\u2e30\u2e31\U00010100\U00010101\U0001039f\U000103d0\U0001091f\U0001123a\U00011c43\U00012470"
+)
+_WORD_SEPARATOR = regex.compile(rf"[\u200b{_DIVIDERS}[\p{{Tibetan}}&&\p{{P}}]]", regex.V1)
+_INNER_SEPARATOR = regex.compile(
+    rf"(?<=[^{_DIVIDERS}])(?!(?<=\d).\d)[{_DIVIDERS}](?=[^{_DIVIDERS}])"  # not a doubled one, nor that of a time, 10:30
+    rf"|(?<=[{GLUED}])\u200b(?=[^\u200b])"
+    r"|(?<=[\u1362-\u1368]|\u1361\u1361)(?=\p{L})"  # Ethiopic punctuation needs no separator after it
+)
 _NOT_SPELLING = regex.compile(rf"(?:(?!{JOINER})[^\p{{L}}\p{{M}}\p{{N}}])+")
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
 _OTHER_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
@@ -69,6 +79,7 @@ class Word(str):
     feats: Mapping[str, str] = MappingProxyType({})  # morphological features, as in {"Number": "Plur"}
     is_piece = False  # whether it is one of a tokenizer's subword tokens
     glued = False  # whether it is written without spaces around it, as in Chinese
+    is_separator = False  # whether it is a mark that stands in place of a space, as in Amharic
     given = False  # whether the data set defines this word's boundaries, as in a tagging task
     origins: list[Span] | None = None  # each character's span in the unshifted text, if labels depend on offsets
 
@@ -220,6 +231,37 @@ def split_characters(words: Iterable[Word]) -> list[Word]:
     return parts
 
 
+def split_at_separators(words: Iterable[Word]) -> tuple[list[Word], dict[int, Word]]:
+    """Split words at the marks that their script writes in place of a space.
+
+    Return the new words, and each mark by the number of words before it. The words of a parser, a tokenizer or a
+    tagging task stay whole.
+    """
+    parts: list[Word] = []
+    marks: dict[int, Word] = {}
+    for word in words:
+        if word.is_separator:  # an earlier shift has split it off
+            marks[len(parts)] = word
+            continue
+        is_whole = word.isascii() or word.given or word.sentence >= 0
+        start = 0
+        for match in () if is_whole else _INNER_SEPARATOR.finditer(word):
+            parts.append(word.part(start, match.start()))
+            start = match.end()
+            if match[0]:
+                mark = word.part(*match.span())
+                mark.is_separator = True
+                mark.origins = mark.origins and [NO_OFFSETS]  # like a space, it is part of no labelled span
+                marks[len(parts)] = mark
+        parts.append(word.part(start, len(word)) if start else word)
+    return parts, marks
+
+
+def with_separators(words: Sequence[str], marks: Mapping[int, Word]) -> list[str]:
+    """Put back the marks of `split_at_separators`, at the same places between words that may have moved."""
+    return [each for i, word in enumerate(words) for each in ((marks[i], word) if i in marks else (word,))]
+
+
 def separators(words: Sequence[Word]) -> list[str]:
     """Return the separator before each word: a space, or an empty string."""
     return ["" if i == 0 or _are_joined(words[i - 1], word) else " " for i, word in enumerate(words)]
@@ -227,11 +269,13 @@ def separators(words: Sequence[Word]) -> list[str]:
 
 def _are_joined(left: Word, right: Word) -> bool:
     """A Tibetan syllable that no mark ends needs a space, or it would merge with the next."""
+    if left.is_separator or right.is_separator:
+        return True
     return (left.glued or right.glued) and not _OPEN_SYLLABLE.search(left)
 
 
 def join_words(words: Sequence[Word]) -> str:
-    if not any(word.glued for word in words):
+    if not any(word.glued or word.is_separator for word in words):
         return " ".join(words)
     return "".join(gap + word for gap, word in zip(separators(words), words, strict=True))
 

@@ -1,5 +1,7 @@
 """Migrations of task.json, which describes a kept model."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,13 @@ from oolong.data.formats.text_files import codec_name, read_lines, text_digest
 
 Json = dict[str, Any]
 FILE_OPTIONS = {"word-swap": "vocabulary", "gloss": "lexicon"}  # the shifts that read a text file, and where
+REORDERINGS = ("reverse", "random", "window-shuffle", "ngram-shuffle", "fixed-permutation")
 
 
-def migrate_description(description: Json) -> Json:
+def migrate_description(description: Json, folder: Path) -> Json:
     if description["format"] > 1:
         return description
+    _check_boundary_tokens(description, folder)
     base = Path(description["base"])
     description = {"lexicons": {}, "other_texts": {}, "head_options": {}} | _migrate_text(description, base)
     # A tagger of 0.1.0 was trained with every space token, so it must go on reading them.
@@ -24,6 +28,20 @@ def migrate_description(description: Json) -> Json:
     return description | {"other_texts": other_texts}
 
 
+def _check_boundary_tokens(description: Json, folder: Path) -> None:
+    """In format 1, a language model read texts between its `cls` and `sep` tokens, even if it had others for that."""
+    form = description["form"]
+    reads_text = description["causal"] or form.get("window") or form.get("label_words") or form["kind"] == "generation"
+    if not reads_text or not (path := folder / "tokenizer_config.json").is_file():
+        return
+    tokens = json.loads(path.read_bytes())
+    start = tokens.get("bos_token") or tokens.get("eos_token")
+    for old, own in ((tokens.get("cls_token"), start), (tokens.get("sep_token"), tokens.get("eos_token"))):
+        if old and own and old != own:
+            cause = f"an earlier Oolong may have trained it with {old} in place of its own {own}"
+            raise InputError(f"{folder}: {cause}, so it would now predict otherwise; run the study again")
+
+
 def _migrate_text(text: Json, base: Path) -> Json:
     """In format 1, a shift's identity had result versions, and the encoding of its file could be detected."""
     identities = []
@@ -31,6 +49,7 @@ def _migrate_text(text: Json, base: Path) -> Json:
     files: dict[str, list[tuple[Json, str, str | None]]] = {}
     for old in text["text_shifts"]:
         identity = {name: value for name, value in old.items() if name not in ("version", "spelling")}
+        identity |= _old_defaults(identity["shift"], identity)
         identities.append(identity)
         is_gloss = identity["shift"] == "gloss"
         stored = identity.get("lexicon") if is_gloss else identity
@@ -38,24 +57,40 @@ def _migrate_text(text: Json, base: Path) -> Json:
         if identity["shift"] in FILE_OPTIONS and isinstance(stored, dict) and stored.get(key):
             files.setdefault(stored[key], []).append((stored, key, stored.pop("encoding", None)))
 
-    def with_encodings(spec: Any) -> Any:
-        """Name each file's encoding in a condition, and update the identities to match."""
-        if isinstance(spec, list):
-            return [with_encodings(each) for each in spec]
-        entry = {"shift": spec} if isinstance(spec, str) else spec
-        if isinstance(entry["shift"], list):
-            return entry | {"shift": with_encodings(entry["shift"])}
-        name, _, argument = (part.strip() for part in entry["shift"].partition(":"))
+    def migrate_shift(name: str, argument: str, entry: Json) -> Json:
+        """State the old defaults and the encoding of the shift's file, and update the file's identity to match."""
+        entry = entry | _old_defaults(name, entry)
         path = base / Path(str(entry.get(FILE_OPTIONS.get(name, ""), argument))).expanduser()
         if name not in FILE_OPTIONS or not path.is_file():
-            return spec
+            return entry
         for stored, key, detected in files.get(file_digest(path), []):
             encoding = entry.get("encoding") or detected or _implied_encoding(path)
             entry = entry | {"encoding": codec_name(encoding)}
             stored[key] = text_digest(path, entry["encoding"])
         return entry
 
-    return text | {"condition": with_encodings(text["condition"]), "text_shifts": identities}
+    return text | {"condition": _map_shifts(text["condition"], migrate_shift), "text_shifts": identities}
+
+
+def _map_shifts(spec: Any, change: Callable[[str, str, Json], Json]) -> Any:
+    """Change each shift of a condition, given its name, what follows its colon, and its entry."""
+    if isinstance(spec, list):
+        return [_map_shifts(each, change) for each in spec]
+    entry = {"shift": spec} if isinstance(spec, str) else spec
+    if isinstance(entry["shift"], list):
+        return entry | {"shift": _map_shifts(entry["shift"], change)}
+    name, _, argument = (part.strip() for part in entry["shift"].partition(":"))
+    changed = change(name, argument, entry)
+    return spec if changed == entry else changed
+
+
+def _old_defaults(name: str, options: Json) -> Json:
+    """In format 1, only spaces separated the words of a reordering, and `lowercase` also stripped accents."""
+    if name in REORDERINGS:
+        return {"separators": "spaces"}
+    if name in ("word-swap", "split-punctuation") and options.get("lowercase", name == "word-swap"):
+        return {"strip_accents": True}
+    return {}
 
 
 def _implied_encoding(path: Path) -> str:
