@@ -25,6 +25,7 @@ def status(store: PathLike) -> dict[str, Any]:
         A dict with these keys:
         - `store`: the store's path.
         - `counts`: the number of jobs in each state: "done", "running", "queued", "failed" and "waiting".
+        - `edited`: the input files that were edited after a job had read them, which makes that job stale.
         - `jobs`: a dict for each job, with its `key`, `kind`, `title` and `state`, and whether its result is `stale`.
           A failed job also has its `cause` and the path of its `log` (empty if there is none), and an unfinished Slurm
           job has its `slurm_id`.

@@ -21,12 +21,12 @@ from oolong.executors.local import run_locally
 from oolong.executors.slurm.submit import submit
 from oolong.models.transfer.registry import METHODS as TRANSFER_METHODS
 from oolong.planning.advice import memory_warnings
-from oolong.planning.overview import describe_plan, stale_message
+from oolong.planning.overview import describe_plan
 from oolong.planning.plan import Plan, make_plan
 from oolong.report.folder import Report
 from oolong.shifts.galactic.model import describe_models
 from oolong.shifts.registry import Registry
-from oolong.store.folder import Store
+from oolong.store.folder import Store, stale_message
 from oolong.tasks import builtin
 
 Overrides = Mapping[str, Any] | None
@@ -76,7 +76,7 @@ def plan(
         - `memory`: the estimated peak bytes on the device, of the remaining job that needs most.
         - `rows`: the size of each split, by task. `classes`: the labels of each task that has them.
         - `unreachable`: the reason for each model or data set that can't be reached.
-        - `notes`: warnings about the study.
+        - `notes`: notes on the study, first those that bear on a score.
         - `jobs`: a dict for each job, with its `key`, `kind`, `title`, `state` ("cached", "to run" or "unreachable"),
           whether it `trains`, its `seconds`, `bytes` and `memory`, and the keys of the jobs that it `needs`.
 
@@ -120,6 +120,7 @@ def prepare(
         >>> failures = oolong.prepare("study.yaml", executor="slurm", workers=4)
     """
     with _started_plan(study, out, overrides, executor) as planned:
+        _log_notes(planned)
         return _prepare_text(planned, workers) | planned.resources.unreachable
 
 
@@ -165,7 +166,11 @@ def run(
             failures = _prepare_text(planned, workers)
             submitted, not_submitted = submit(planned)
             failures |= not_submitted
+            if submitted:  # the report, which has the notes, is not shown until the jobs have finished
+                _log_notes(planned)
         else:
+            if count := len(planned.manifest["notes"]):
+                log(f"Notes that bear on the scores: {count:,}. The report gives them, and so does `oolong plan`.")
             pending = planned.pending()
             kinds = Counter(job.kind for job in pending)
             by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
@@ -234,17 +239,20 @@ def _make_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, exe
 
 @contextmanager
 def _started_plan(study: StudyLike, out: PathLike | None, overrides: Overrides, executor: str) -> Iterator[Plan]:
-    """Plan a study, log its notes, write its manifest, and mark its store as in use for the duration of the block."""
+    """Plan a study, write its manifest, and mark its store as in use for the duration of the block."""
     planned = _make_plan(study, out, overrides, executor)
     if planned.stale:
         log(stale_message(planned.stale))
-    for note in planned.notes:
-        log(f"Note: {note}")
     for reason in planned.resources.unreachable.values():
         log(f"Jobs will fail: {reason}")
     planned.context.store.write_manifest(planned.manifest)
     with planned.context.store.using():
         yield planned
+
+
+def _log_notes(planned: Plan) -> None:
+    for note in planned.notes:
+        log(f"Note: {note}")
 
 
 def _prepare_text(planned: Plan, workers: int | None) -> dict[str, str]:

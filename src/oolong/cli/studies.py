@@ -55,7 +55,7 @@ def plan(
 ) -> None:
     """Check a study, list its jobs and which are cached, and estimate the time and disk space needed."""
     from oolong.common.progress import format_bytes, format_duration
-    from oolong.planning.overview import stale_message
+    from oolong.store.folder import stale_message
 
     result = oolong.plan(study, out, overrides=_overrides(settings, order_models), executor=executor)
     if as_json:
@@ -116,14 +116,14 @@ def run(
 @app.command()
 def status(store: StorePath, as_json: AsJson = False) -> None:
     """Show the progress of the study in a store, and the cause of each failure."""
-    from oolong.planning.overview import stale_message
+    from oolong.store.folder import stale_message
 
     result = oolong.status(store)
     if as_json:
         return print_json(result)
     print(_count_table(result["jobs"], tuple(result["counts"])))
     if stale := sum(job["stale"] for job in result["jobs"]):
-        print(stale_message(stale))
+        print(stale_message(stale, result["edited"]))
     for job in result["jobs"]:
         if job["state"] == "running":
             print(f"running: {job['title']}")

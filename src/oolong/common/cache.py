@@ -11,7 +11,7 @@ from typing import Any
 import platformdirs
 
 from oolong.common.files import write_json
-from oolong.common.hashing import digest
+from oolong.common.hashing import Hash, digest
 from oolong.common.versions import RESULT_VERSIONS, VERSION
 
 LARGE_FILE_BYTES = 8 << 20
@@ -45,9 +45,11 @@ def file_digest(path: Path) -> str:
 
     stat = path.stat()
     if stat.st_size < LARGE_FILE_BYTES:
-        return compute()
-    identity = [str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    return str(disk_cached(identity, compute))
+        content = compute()
+    else:
+        identity = [str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+        content = disk_cached(identity, compute)
+    return Hash.of_files(content, {path.absolute(): content})
 
 
 def named_digests(paths: Iterable[Path]) -> list[list[str]]:

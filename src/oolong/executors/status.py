@@ -23,7 +23,12 @@ def describe_store(store: Store) -> dict[str, Any]:
         for job in manifest["jobs"]
     ]
     counts = Counter(job["state"] for job in jobs)
-    return {"store": str(store.root), "counts": {state: counts[state] for state in STATES}, "jobs": jobs}
+    return {
+        "store": str(store.root),
+        "counts": {state: counts[state] for state in STATES},
+        "edited": sorted({file for files in stale.values() for file in files}),
+        "jobs": jobs,
+    }
 
 
 def _state(store: Store, job: PlannedJob, submission: Submission | None) -> dict[str, str]:

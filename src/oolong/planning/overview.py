@@ -32,13 +32,6 @@ def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
     }
 
 
-def stale_message(count: int) -> str:
-    return (
-        f"{count:,} finished jobs are stale: the code that computed them has since been fixed. "
-        "They stay on disk, and `oolong run` computes them again."
-    )
-
-
 def _describe_job(job: Job, is_pending: bool, hardware: Hardware) -> dict[str, Any]:
     entry = {"key": job.key, "kind": job.kind, "title": job.title, "state": "cached", "trains": job.trains}
     entry |= {"memory": 0, "seconds": 0, "bytes": 0, "needs": [need.key for need in job.needs]}

@@ -1,18 +1,22 @@
 """`Plan`: a checked study, with its runs and its jobs in dependency order."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from oolong.common.errors import InputError, require_package
+from oolong.common.hashing import files_behind
 from oolong.common.options import error_prefix
+from oolong.common.remarks import Remark
 from oolong.common.versions import VERSION
 from oolong.config.file import StudyFile
 from oolong.jobs.base import Job, JobContext, with_ancestors
 from oolong.planning.design import Design
 from oolong.planning.expand import Expansion, Run, check_size
 from oolong.planning.resources import Resources
-from oolong.store.folder import Store
+from oolong.store.folder import Store, is_outdated
+from oolong.store.inputs import describe_inputs
 from oolong.store.records import Manifest, PlannedJob
 from oolong.training.hardware import Hardware
 
@@ -25,7 +29,7 @@ class Plan:
     context: JobContext
     runs: list[Run]
     resources: Resources
-    stale: int  # how many finished jobs of the study last run in the store are stale
+    stale: int  # how many finished jobs of the study last run in the store are from code that has since been fixed
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -34,7 +38,8 @@ class Plan:
 
     @cached_property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(self.resources.notes))
+        """Each note once: first those that bear on a score, and then the remarks."""
+        return sorted(dict.fromkeys(self.resources.notes), key=lambda note: isinstance(note, Remark))
 
     def pending(self) -> list[Job]:
         """Return the jobs that unfinished runs still need. Text jobs come first, so that data errors show early."""
@@ -47,8 +52,16 @@ class Plan:
         study = self.file.study
         design = self.resources.design
         repairs = filter(None, self.resources.repairs.values())
+        inputs = self._input_files()
+        positions = {file: i for i, file in enumerate(sorted(set().union(*inputs.values())))}
         jobs = [
-            PlannedJob(key=job.key, kind=job.kind, title=job.title, needs=[need.key for need in job.needs])
+            PlannedJob(
+                key=job.key,
+                kind=job.kind,
+                title=job.title,
+                needs=[need.key for need in job.needs],
+                inputs=sorted(positions[file] for file in inputs[job.key]),
+            )
             for job in self.jobs
         ]
         return {
@@ -62,11 +75,20 @@ class Plan:
             "outside_mean": [task.name for task in study.tasks if not task.in_mean],
             "repairs": {r.label: {"series": r.series, "blind": r.method.blind} for r in repairs},
             "eval_sets": {name: list(stats.sizes)[1:] for name, stats in self.resources.stats.items()},
-            "notes": self.notes,
+            "notes": [note for note in self.notes if not isinstance(note, Remark)],
+            "remarks": [note for note in self.notes if isinstance(note, Remark)],
+            "inputs": describe_inputs(list(positions), self.file.base, self.context.store.root),
             "unreachable": list(self.resources.unreachable),
             "runs": [run.labels for run in self.runs],
             "jobs": jobs,
         }
+
+    def _input_files(self) -> dict[str, set[tuple[Path, str]]]:
+        """Return the files that each job depends on, with their hashes. Copies of a file may lead to the same job."""
+        files: dict[str, set[tuple[Path, str]]] = defaultdict(set)
+        for job in (*self.jobs, *(run.job for run in self.runs)):
+            files[job.key].update(files_behind(job.key).items())
+        return files
 
 
 def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
@@ -99,6 +121,7 @@ def make_plan(file: StudyFile, out: Path, hardware: Hardware) -> Plan:
 
 def _count_stale(store: Store) -> int:
     try:
-        return len(store.stale(store.manifest()))
+        jobs = store.manifest()["jobs"]
     except InputError:  # no study has run there yet
         return 0
+    return sum(map(is_outdated, filter(None, (store.record(job["key"]) for job in jobs))))

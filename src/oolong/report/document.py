@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oolong.report import stale
-from oolong.report.notes import collect_notes
+from oolong.report.notes import collect_notes, collect_remarks
 from oolong.report.render.blocks import Figure, Section, Table
 from oolong.report.results import Results
 from oolong.report.sections import (
@@ -26,7 +26,6 @@ from oolong.report.sections.common import by_subject
 from oolong.report.statistics.bootstrap import ALPHA
 from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.summary import summarise
-from oolong.store.folder import is_stale
 
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),
@@ -40,7 +39,8 @@ class Document:
     """The content of a report, independent of any output format."""
 
     panels: list[Panel]
-    notes: list[str]
+    notes: list[str]  # those that bear on a score, the most serious first
+    remarks: list[str]  # the other notes
     sections: list[Section]  # the first is the finding
     data_files: dict[str, str]  # the text of each CSV file that only some studies have, by its name
 
@@ -77,9 +77,9 @@ class Document:
         ]
         files = {name: text for section in sections for name, text in section.files.items()}
         sections = [section for section in sections if section.blocks or section.paragraphs]
-        if any(map(is_stale, results.records.values())):
+        if results.stale:
             sections = [stale.with_warning(section) for section in sections]
-        return cls(every_panel, list(collect_notes(results, every_panel)), sections, files)
+        return cls(every_panel, collect_notes(results, every_panel), collect_remarks(results), sections, files)
 
     @property
     def blocks(self) -> list[Table | Figure]:

@@ -39,7 +39,7 @@ class Report:
     Attributes:
         path: The report's `index.html`. The CSV files, `figures/` and `tables/` are in the same folder.
         rows: The rows of `results.csv`, as dicts: one for each finished run and evaluation set, at every learning rate.
-            Here and in `summary`, `stale` is True for a number from code that has since been fixed.
+            Here and in `summary`, `stale` is True for a number whose code or input files have since changed.
         summary: The rows of `summary.csv`, as dicts: one for each mean over seeds, with its drop from the reference
             condition and the margins of their 95% intervals. A value that could not be computed is None.
         notes: The study's description, if it has one, and then caveats about the numbers, the most serious first.
@@ -116,7 +116,7 @@ def write_report(results: Results, folder: Path) -> Report:
         [[record["key"], record["started"]] for record in results.records.values()],
         [_prediction_sizes(results.folders[key]) for key in dict.fromkeys(row["key"] for row in results.rows)],
         sorted(results.diverged),
-        [row["stale"] for row in results.rows],
+        results.stale,
         undrawable_labels(results),  # installing a font changes the figures
         _source_digest(),
     )
@@ -138,7 +138,7 @@ def write_report(results: Results, folder: Path) -> Report:
         for name in set(index["files"]) - files.keys():
             (folder / name).unlink(missing_ok=True)
         description = results.manifest["study"].get("description")
-        notes = [description, *document.notes] if description else document.notes
+        notes = [*filter(None, [description]), *document.notes, *document.remarks]
         cached = {"summary": summary, "notes": notes, "text": render_text(results, document, notes)}
         index = {"stamp": stamp, "files": list(files), **cached}
         write_json(folder / INDEX, index | {"contents": _contents_digest(folder, index)}, indent=None)

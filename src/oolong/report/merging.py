@@ -61,11 +61,14 @@ def merge(stores: Stores) -> Results:
         "conditions": _merge_definitions(stores, "conditions"),
         "repairs": _merge_definitions(stores, "repairs"),
         "outside_mean": [task for manifest in manifests for task in manifest["outside_mean"]],
-        "notes": list(dict.fromkeys([*notes, *(note for manifest in manifests for note in manifest["notes"])])),
+        "notes": [*notes, *(note for manifest in manifests for note in manifest["notes"])],
+        "remarks": [remark for manifest in manifests for remark in manifest.get("remarks", [])],
         "runs": _distinct_runs(stores, records),
     }
     folders = {key: folder for store in stores.values() for key, folder in store.folders.items()}
-    return Results(merged, records, folders, frozenset().union(*(store.diverged for store in stores.values())))
+    diverged = frozenset().union(*(store.diverged for store in stores.values()))
+    stale = {key: files for store in stores.values() for key, files in store.stale.items()}
+    return Results(merged, records, folders, diverged, stale)
 
 
 def _relabel(results: Results, field: Label, new_labels: Mapping[str, str]) -> Results:

@@ -10,27 +10,38 @@ from oolong.report.results import Results, Row
 from oolong.report.statistics.panels import Panel
 from oolong.report.unknown_tokens import summed, unknown_token_notes
 from oolong.shifts.gloss import GLOSSED, KEPT
+from oolong.store.folder import stale_cause
 from oolong.store.records import REORDER, REPAIR, SHIFT, TOKENIZE, ShiftRecord
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_LOST_SHARE = 0.1  # add a note if a larger share of the tokens is truncated, or has no word vector
 MIN_CEILING = 0.98  # add a note if a perfect model would score less than this
-MIN_LINKED = 0.5  # add a note if a smaller share of the words has a link, in both languages
 
 
-def collect_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
-    """Yield all notes, the most serious first."""
-    yield from _completeness_notes(results, panels)
-    yield from _repair_notes(results)
-    for record in results.records.values():
-        yield from (f"{record['title']}: {note}" for note in record.get("notes", []))
-    yield from _alignment_notes(results)
-    yield from unknown_token_notes(results)
-    yield from _score_limit_notes(results)
-    yield from results.manifest["notes"]
-    yield from _shift_notes(results)
-    if phrases := undrawable_labels(results):
-        yield f"No installed font can draw {', '.join(phrases)}, so figures show numbers instead. {fonts.REMEDY}"
+def collect_notes(results: Results, panels: list[Panel]) -> list[str]:
+    """Return each note that bears on a score once, the most serious first."""
+    notes = [
+        # Numbers that are out of date or incomplete.
+        *_completeness_notes(results, panels),
+        # What a score or a drop holds besides the effect that was asked for.
+        *_failed_repair_notes(results),
+        *unknown_token_notes(results),
+        *_lost_shift_notes(results),
+        *_score_limit_notes(results),
+        *results.manifest["notes"],
+        # What the jobs read and did.
+        *_job_notes(results),
+        *_shift_count_notes(results),
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def collect_remarks(results: Results) -> list[str]:
+    """Return the notes that bear on no score."""
+    remarks = list(dict.fromkeys(results.manifest.get("remarks", [])))
+    if phrases := ", ".join(undrawable_labels(results)):
+        remarks.append(f"No installed font can draw {phrases}, so figures show numbers instead. {fonts.REMEDY}")
+    return remarks
 
 
 def undrawable_labels(results: Results) -> list[str]:
@@ -40,8 +51,9 @@ def undrawable_labels(results: Results) -> list[str]:
 
 
 def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
-    if stale := len({row["key"] for row in results.rows if row["stale"]}):
-        yield f"{stale:,} runs are stale: the code that computed them has since been fixed. Run the study again."
+    if stale := {row["key"]: results.stale[row["key"]] for row in results.rows if row["stale"]}:
+        cause = stale_cause(file for files in stale.values() for file in files)
+        yield f"{len(stale):,} runs are stale: {cause}. Run the study again."
     runs = results.runs
     diverged = sum(run["key"] in results.diverged for run in runs)
     if missing := sum(run["key"] not in results.records for run in runs) - diverged:
@@ -56,24 +68,25 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
         yield f"Drops are measured from {results.reference}, which is the study's `reference`."
 
 
-def _repair_notes(results: Results) -> Iterator[str]:
+def _failed_repair_notes(results: Results) -> Iterator[str]:
     for record in results.of_kind(REPAIR):
         if warning := fit_warning(record["fit"]):
             yield f"{record['title']}: {warning}."
-        if shared := record["shared_passages"]:
-            yield f"{record['title']}: {shared:,} source passages were left out, because the target text has them too."
 
 
-def _alignment_notes(results: Results) -> Iterator[str]:
-    for record in results.of_kind(REORDER):
-        if record["settings"]["target"]:
-            if count := record["without_links"]:
-                yield f"{record['title']}: {count:,} texts are empty or too long to align, and keep their order."
-            if (share := max(record["linked"])) < MIN_LINKED:
-                yield (
-                    f"{record['title']}: only {share:.0%} of the words have a link, so the split between order and "
-                    "words is unreliable; add translations."
-                )
+def _job_notes(results: Results) -> Iterator[str]:
+    """Yield the notes of the finished jobs. Several may have read one file, and then share its notes."""
+    found = [(record, note) for record in results.records.values() for note in record.get("notes", [])]
+    for repair in results.of_kind(REPAIR):
+        if count := repair["shared_passages"]:
+            found.append((repair, f"{count:,} source passages were left out, because the target text has them too."))
+    for reorder in results.of_kind(REORDER):
+        if reorder["settings"]["target"] and (count := reorder["without_links"]):
+            found.append((reorder, f"{count:,} texts are empty or too long to align, and keep their order."))
+    for note, pairs in group_by(found, lambda pair: pair[1]).items():
+        if note not in results.manifest["notes"]:
+            titles = dict.fromkeys(record["title"] for record, _ in pairs)
+            yield f"{'; '.join(titles)}: {note}"
 
 
 def _score_limit_notes(results: Results) -> Iterator[str]:
@@ -103,7 +116,18 @@ def _score_limit_notes(results: Results) -> Iterator[str]:
             yield f"{name}: {'; '.join(limits)}."
 
 
-def _shift_notes(results: Results) -> Iterator[str]:
+def _lost_shift_notes(results: Results) -> Iterator[str]:
+    """Yield a note for each condition that changed nothing, or whose text was not all read."""
+    for condition, rows in group_by(results.rows, lambda row: row["condition"]).items():
+        if any(not record["changed_examples"] for record in _shift_records(results, rows)):
+            yield f"{condition}: its shifts left the text of at least one task unchanged."
+        splits = (record["splits"]["train"] for record in results.distinct_upstream(rows, TOKENIZE))
+        lost = max((n["truncated_tokens"] / max(n["tokens"] + n["truncated_tokens"], 1) for n in splits), default=0)
+        if lost > MAX_LOST_SHARE:
+            yield f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`."
+
+
+def _shift_count_notes(results: Results) -> Iterator[str]:
     """Yield notes on what each condition did to its distinct texts. Conditions with equal counts share a note."""
     conditions_by_note: dict[str, list[str]] = {}
     for condition, rows in group_by(results.rows, lambda row: row["condition"]).items():
@@ -115,12 +139,6 @@ def _shift_notes(results: Results) -> Iterator[str]:
                 if words := totals[GLOSSED] + totals[KEPT]:
                     counts += f"; its coverage is {totals[GLOSSED] / words:.1%}"
                 conditions_by_note.setdefault(f"on {where}: {counts}.", []).append(condition)
-        if any(not record["changed_examples"] for record in shifts):
-            yield f"{condition}: its shifts left the text of at least one task unchanged."
-        splits = (record["splits"]["train"] for record in results.distinct_upstream(rows, TOKENIZE))
-        lost = max((n["truncated_tokens"] / max(n["tokens"] + n["truncated_tokens"], 1) for n in splits), default=0)
-        if lost > MAX_LOST_SHARE:
-            yield f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`."
     yield from (f"{', '.join(conditions)} {note}" for note, conditions in conditions_by_note.items())
 
 

@@ -14,8 +14,6 @@ from oolong.report.render.blocks import Figure, Number, Table, legend, marks_in
 from oolong.report.results import Results
 from oolong.report.sections.method import describe_rate_selection
 
-SHOWN_NOTES = 4  # the page collapses any further notes
-
 
 def render_html(results: Results, document: Document, names: Mapping[int, str], files: Mapping[str, bytes]) -> str:
     """Return the page. `names` maps each block's `id()` to its file name, and `files` has the figures by path."""
@@ -30,7 +28,6 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
         manifest=results.manifest,
         study=json.dumps(results.manifest["study"], indent=2, ensure_ascii=False),
         document=document,
-        shown_notes=SHOWN_NOTES,
         name_of=lambda block: names[id(block)],
         image_of=lambda block: base64.b64encode(files[f"figures/{names[id(block)]}.svg"]).decode(),
     )
@@ -39,10 +36,11 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
 def render_text(results: Results, document: Document, notes: list[str]) -> str:
     """Return the notes, the main tables and the finding. The finding comes last, so that it stays on the screen."""
     tables = [block for block in document.blocks if isinstance(block, Table) and block.printed]
+    paragraphs = dict.fromkeys(text for section in document.sections if section.printed for text in section.paragraphs)
     # The tables share one caption, in which each sentence appears once.
     sentences = dict.fromkeys(sentence for table in tables for sentence in re.split(r"(?<=\.) ", table.caption))
-    caption = " ".join([*sentences, legend(marks_in(row for table in tables for row in table.rows))])
-    paragraphs = dict.fromkeys(text for section in document.sections if section.printed for text in section.paragraphs)
+    marks = marks_in(row for table in tables for row in table.rows)
+    caption = " ".join([*(sentence for sentence in sentences if sentence not in paragraphs), legend(marks)])
     closing = [caption, describe_rate_selection(results), *paragraphs]
     return "\n\n".join(filter(None, [*map(_wrap, notes), *map(table_formats.plain, tables), *map(_wrap, closing)]))
 

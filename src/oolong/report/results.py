@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from oolong.store.folder import Store, is_stale
+from oolong.store.folder import Store
 from oolong.store.records import (
     REPAIR,
     SHIFT,
@@ -55,6 +55,7 @@ class Results:
     records: dict[str, Record]  # the record of each finished job, by key
     folders: dict[str, Path]  # the folder of each finished job, by key
     diverged: frozenset[str]  # the keys of jobs that diverged, or that depend on a job that diverged
+    stale: dict[str, list[str]]  # the stale jobs by key, each with its input files that were edited
 
     @property
     def control(self) -> str:
@@ -91,7 +92,7 @@ class Results:
             "learning_rate": run["learning_rate"] or record["learning_rate"],  # the one that pruning kept
             "eval_set": run["eval_sets"][set_number],
             "set_number": set_number,
-            "stale": is_stale(record),
+            "stale": run["key"] in self.stale,
             "score": evaluation["scores"][run["metric"]],
             "baseline": evaluation["baseline"][run["metric"]],
             "held_out": record.get("held_out", {}).get(run["metric"]),
@@ -183,7 +184,8 @@ def read_results(store: Store) -> Results:
     for job in (job for job in manifest["jobs"] if job["key"] not in records):  # listed after their dependencies
         if (store.cause(job["key"]) or "").startswith("Diverged") or diverged.intersection(job["needs"]):
             diverged.add(job["key"])
-    return Results(manifest, records, {key: store.folder(key) for key in records}, frozenset(diverged))
+    folders = {key: store.folder(key) for key in records}
+    return Results(manifest, records, folders, frozenset(diverged), store.stale(manifest))
 
 
 def metric_of(run: RunLabels) -> Metric:

@@ -8,7 +8,7 @@ from typing import Any
 
 from oolong.report.render.blocks import Figure, Section, Table, estimates_in
 
-WARNING = "This report has stale runs, computed by code that has since been fixed."
+WARNING = "This report has stale runs, whose code or input files have since changed."
 
 
 def with_warning(section: Section) -> Section:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from oolong.config.labels import NO_REPAIR
 from oolong.report.results import Results
-from oolong.store.folder import is_stale
+from oolong.store.folder import is_outdated
 from oolong.store.records import TokenizeRecord
 
 # Truncation alone changes the count a little. Where a text is truncated, ignore a rise below this many per example.
@@ -13,8 +13,8 @@ TRUNCATION_SLACK = 0.01
 
 
 def counts_unknown_tokens(record: TokenizeRecord) -> bool:
-    """A word-level vocabulary is made from the text, so its count says nothing. A stale count may be wrong."""
-    return record["settings"]["tokenizer"] != "words" and not is_stale(record)
+    """A word-level vocabulary is made from the text, so its count says nothing. An outdated one may be wrong."""
+    return record["settings"]["tokenizer"] != "words" and not is_outdated(record)
 
 
 def unknown_token_notes(results: Results) -> Iterator[str]:

@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 
 from oolong.common.cache import file_digest
-from oolong.common.hashing import digest
+from oolong.common.hashing import Hash, digest, files_behind
 
 Function = Callable[..., Any]
 
@@ -41,7 +41,8 @@ def source_of(function: Function) -> tuple[str, tuple[Path, ...]]:
         kept += [unused.pop(name.id) for name in ast.walk(node) if isinstance(name, ast.Name) and name.id in unused]
     imported = sorted(local_imports(path, path.parent, set()) - {path})
     data_files = _named_files([*kept, *(ast.parse(file.read_bytes()) for file in imported)], path.parent)
-    return digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, imported)]), data_files
+    code = digest(function.__name__, [ast.unparse(node) for node in kept], [*map(file_digest, imported)])
+    return Hash.of_files(code, files_behind([code, file_digest(path)])), data_files
 
 
 def content_digest(function: Function) -> str:

@@ -10,7 +10,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,12 +22,14 @@ from oolong.common.errors import InputError
 from oolong.common.files import flush_to_disk, write_json, write_text
 from oolong.common.progress import log
 from oolong.common.versions import result_version
+from oolong.store.inputs import edited_inputs
 from oolong.store.migrations.stores import migrate_manifest, migrate_record
 from oolong.store.records import FINETUNE, Manifest, Record
 
 FORMAT = 2
 MANIFEST = "store.json"
 PARSES = "parses"  # the cache of trees that all parse jobs fill
+NAMED_FILES = 3  # the most edited files that a message names
 _OWN_FOLDERS = ("jobs", "work", "locks", "failures", PARSES, "report", "slurm")
 
 
@@ -80,10 +82,18 @@ class Store:
                 return all((self.folder(key) / name).stat().st_size == size for name, size in record["files"].items())
         return False
 
-    def stale(self, manifest: Manifest) -> set[str]:
-        """Return the keys of the manifest's finished jobs that are stale."""
-        records = (self.record(job["key"]) for job in manifest["jobs"])
-        return {record["key"] for record in records if record and is_stale(record)}
+    def stale(self, manifest: Manifest) -> dict[str, list[str]]:
+        """Return the manifest's finished jobs that are stale, by key, each with its input files that were edited.
+
+        A job that has no such file is stale because its code has since been fixed.
+        """
+        edited = edited_inputs(manifest["inputs"], self.root) if "inputs" in manifest else {}
+        stale = {}
+        for job in manifest["jobs"]:
+            files = [str(edited[position]) for position in job.get("inputs", []) if position in edited]
+            if (record := self.record(job["key"])) and (files or is_outdated(record)):
+                stale[job["key"]] = files
+        return stale
 
     def required(self, manifest: Manifest) -> set[str]:
         """Return the keys of the unfinished runs and of all their dependencies, finished or not."""
@@ -185,7 +195,21 @@ class Store:
         return FileLock(self.root / "locks" / f"{key}.lock")
 
 
-def is_stale(record: Record) -> bool:
+def stale_message(count: int, edited: Iterable[str] = ()) -> str:
+    remedy = "They stay on disk, and `oolong run` computes what has changed."
+    return f"{count:,} finished jobs are stale: {stale_cause(edited)}. {remedy}"
+
+
+def stale_cause(edited: Iterable[str]) -> str:
+    """Say why some jobs are stale, given their edited input files."""
+    files = list(dict.fromkeys(edited))
+    if not files:
+        return "the code that computed them has since been fixed"
+    others = f" and {len(files) - NAMED_FILES:,} more" if len(files) > NAMED_FILES else ""
+    return f"input files have since been edited ({', '.join(files[:NAMED_FILES])}{others})"
+
+
+def is_outdated(record: Record) -> bool:
     """Return whether the job, or one that it depends on, was computed by code that has since been fixed."""
     return any(version < result_version(kind) for kind, version in record["versions"].items())
 

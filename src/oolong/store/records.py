@@ -50,6 +50,15 @@ class PlannedJob(TypedDict):
     kind: str
     title: str
     needs: list[str]
+    inputs: NotRequired[list[int]]  # the positions, in the manifest's `inputs`, of the files that it depends on
+
+
+class Inputs(TypedDict):
+    """The files that a study's jobs depend on."""
+
+    base: str  # the folder of the study file
+    base_from_store: str  # the same, relative to the store
+    files: list[dict[str, str]]  # each has its `digest` and its `path`, which may be relative to `base`
 
 
 class Manifest(TypedDict):
@@ -65,8 +74,10 @@ class Manifest(TypedDict):
     outside_mean: list[str]  # tasks
     repairs: dict[str, dict[str, Any]]
     eval_sets: dict[str, list[str]]  # by task; the study may have renamed them since their jobs ran
-    notes: list[str]
+    notes: list[str]  # those that bear on a score
+    remarks: NotRequired[list[str]]  # the other notes
     unreachable: list[str]
+    inputs: NotRequired[Inputs]
     runs: list[RunLabels]
     jobs: list[PlannedJob]  # each after its dependencies
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
-from oolong.common.hashing import digest
+from oolong.common.hashing import Hash, digest, files_behind
 from oolong.data.examples import DatasetStats, Example
 from oolong.data.formats.tables import format_of
 from oolong.tasks.kinds.base import TaskKind
@@ -37,7 +37,8 @@ class Task:
 
     def fingerprint(self) -> str:
         """Return a hash of the examples. Names, and the way that files and options are written, don't count."""
-        return digest(self.kind.name, self.labels, self.stats().digests, self.whole_spans, self.shift_target)
+        examples = digest(self.kind.name, self.labels, self.stats().digests, self.whole_spans, self.shift_target)
+        return Hash.of_files(examples, files_behind([split.identity() for split in self.splits.values()]))
 
     def stats(self) -> DatasetStats:
         """Validate the files, and return their sizes and labels. While they are unchanged, this only hashes them."""

@@ -4,7 +4,7 @@ import copy
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from tokenizers.processors import TemplateProcessing
 from oolong.common.cache import cache_folder
 from oolong.common.errors import InputError, first_line
 from oolong.common.files import atomic_folder
-from oolong.common.hashing import digest
+from oolong.common.hashing import Hash, digest, files_behind
 from oolong.common.hub_errors import access_remedy
 from oolong.data.corpus import read_raw_text
 from oolong.data.formats.text_files import format_suffix, require_file, text_digest
@@ -55,6 +55,7 @@ class TokenizerSource:
     location: Location
     borrowed: bool = False  # it replaces another model's tokenizer, so it may need more special tokens
     causal: bool = False  # it prepares task inputs for a causal model; see `with_causal_template`
+    trained_on: str = field(default="", compare=False)  # the hash of the text file, if it was trained on one
 
     @classmethod
     def borrow(
@@ -73,8 +74,9 @@ class TokenizerSource:
             if format_suffix(base / name) in (".json", ".model"):
                 raise InputError(f"{name}: name the tokenizer's folder, or a text file to train one on")
             left_out = find_left_out(base / name, encoding) if find_left_out else frozenset()
-            name = str(_train_cached(base / name, encoding, left_out))
-        elif format_suffix(Path(name)) == ".txt":
+            location = locate(str(_train_cached(base / name, encoding, left_out)), base, has_model=False)
+            return cls(location, borrowed=True, trained_on=text_digest(base / name, encoding))
+        if format_suffix(Path(name)) == ".txt":
             require_file(base / name)
         name = name if (base / name).is_dir() else SHORT_NAMES.get(name, name)
         return cls(locate(name, base, has_model=False), borrowed=True)
@@ -94,7 +96,10 @@ class TokenizerSource:
             fingerprint = digest(content, sorted(tokenizer.all_special_ids), role_ids(tokenizer), sample)
             return {"fingerprint": fingerprint, "size": vocabulary_size(tokenizer)}
 
-        return TokenizerInfo(**self.location.cached_info(f"tokenizer 3 {self.borrowed} {self.causal}", compute))
+        info = TokenizerInfo(**self.location.cached_info(f"tokenizer 3 {self.borrowed} {self.causal}", compute))
+        files = files_behind(self.trained_on or self.location.revision)
+        files = {path: content for path, content in files.items() if path.suffix not in (".safetensors", ".bin")}
+        return info._replace(fingerprint=Hash.of_files(info.fingerprint, files))
 
 
 def _train_cached(text: Path, encoding: str | None, left_out: frozenset[int]) -> Path:

@@ -15,7 +15,7 @@ FLAGS = {
     "e": "a run's predictions are missing, so the interval leaves out its variation over examples",
     "i": "some runs are unfinished",
     "p": "leaves out seeds that another condition lacks, so that the scores and drops come from the same seeds",
-    "s": "includes a stale run, computed by code that has since been fixed",
+    "s": "includes a stale run, whose code or input files have since changed",
     "u": "lacks seeds that the other scores come from, so it has no drop",
 }
 NEAR_BASELINE = 0.01  # a score this close to the baseline always counts as being at the baseline
