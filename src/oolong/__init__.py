@@ -21,11 +21,12 @@ if TYPE_CHECKING:
         transform,
         transform_file,
     )
-    from oolong.common.errors import InputError
+    from oolong.common.errors import AdaptationFailed, InputError
     from oolong.report.folder import Report
     from oolong.shifts.plugins import shift
 
 __all__ = [
+    "AdaptationFailed",
     "InputError",
     "Report",
     "adapt",

@@ -193,11 +193,17 @@ def test_the_command_takes_a_dictionary_alone_and_keeps_a_sentence_encoders_pool
     assert (tmp_path / "out/1_Pooling/config.json").exists() and "words.tsv" in (tmp_path / "out/README.md").read_text()
 
 
-def test_pairs_that_are_not_translations_give_a_warning(adapt, pairs, tmp_path):
+def test_pairs_that_are_not_translations_give_no_model(zoo, cli, pairs, study, tmp_path, out):
     by_length = sorted(pairs, key=lambda pair: len(pair[0]))
     rows = (f"{source}\t{target}\n" for (source, _), (_, target) in zip(by_length, by_length[9:], strict=False))
     (tmp_path / "pairs.tsv").write_text("".join(rows), "utf-8")
-    assert "probably failed" in str(adapt("out"))
+    error = cli("adapt", zoo.folder("bert"), "--parallel", "pairs.tsv", "--out", "new", "--steps", 0, code=1)
+    assert "about chance" in error and not list(tmp_path.glob("*new*"))
+
+    study |= {"languages": {"kat": {"parallel": str(tmp_path / "pairs.tsv"), "steps": 0}}, "conditions": ["original"]}
+    study["models"] = [{"name": study["models"][0], "adapt": True}]
+    study["tasks"][0]["eval"] = {"kat": study["tasks"][0]["eval"]}
+    assert "about chance" in str(oolong.run(study, out).failures) and not tiny.records(out, "finetune")
 
 
 def test_conflicting_arguments_are_refused(adapt):

@@ -10,15 +10,23 @@ from torch.nn import functional
 from oolong.adaptation.base import Problem
 from oolong.adaptation.bits_per_byte import bits_per_byte
 from oolong.adaptation.held_out import HeldOut
+from oolong.adaptation.record import Record
+from oolong.adaptation.sources.text import STEPS
 from oolong.adaptation.states import FrozenBody
 from oolong.align import vectors
-from oolong.common.errors import InputError
+from oolong.common.errors import AdaptationFailed, InputError
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
 
-FAILED_BELOW = 0.3  # retrieval accuracy
+MIN_FOUND = 6  # guessing finds one original, however many there are, and six or more once in 1,700 times
+MIN_RETRIEVAL = 0.1  # length and punctuation alone find a few
+WEAK_RETRIEVAL = 0.3
+# A model that knew the language already has nothing to gain, so a small loss is allowed.
+ALLOWED_RETRIEVAL_LOSS = 0.05
+ALLOWED_BITS_RATIO = 1.05
+COMPARABLE_ALTERED = 0.01  # the most by which the original tokenizer's share of altered words may exceed the new one's
 SHOWN_WORDS = 12
 NEIGHBOURS = 3
 SKIPPED_WORDS = 60  # the very commonest words are grammatical, and say little
@@ -40,7 +48,8 @@ class Check:
         """Return how much lower the quality may be after training, and still count as noise."""
         return 0
 
-    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
+    def verdict(self, scores: Scores, record: Record) -> str | None:
+        """Raise `AdaptationFailed` if the model with these scores must not be saved. Otherwise return any warning."""
         return None
 
 
@@ -67,12 +76,26 @@ class Retrieval(Check):
         variance = max(scores["retrieval"] * (1 - scores["retrieval"]), 1 / pairs)
         return 2 * math.sqrt(variance / pairs)
 
-    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
-        if saved["retrieval"] < FAILED_BELOW:
-            found = f"only {saved['retrieval']:.0%} of the held-out translations find their original"
-            return f"adapting has probably failed: {found}; check that the pairs are translations, or add more"
-        if saved["retrieval"] <= unadapted["retrieval"]:
+    def verdict(self, scores: Scores, record: Record) -> str | None:
+        after = scores["retrieval"]
+        before = record.unadapted["retrieval"]
+        pairs = len(self.translations)
+        found = f"{after:.0%} of {pairs} held-out translations find their original"
+        if round(after * pairs) < MIN_FOUND or after < MIN_RETRIEVAL:
+            raise AdaptationFailed(
+                f"adapting failed, and no model was saved: only {found}, which is about chance; "
+                "check that each row pairs a sentence with its own translation, or add more pairs"
+            )
+        noise = math.hypot(self.margin(scores), self.margin(record.unadapted))
+        if before - after > max(noise, ALLOWED_RETRIEVAL_LOSS):
+            raise AdaptationFailed(
+                f"adapting made the model worse, so it was not saved: {found}, against {before:.0%} before; "
+                "the model probably knows the language, so use it as it is, or add more pairs"
+            )
+        if after <= before:
             return "adapting finds no more translations than the unadapted model, which may know the language already"
+        if after < WEAK_RETRIEVAL:
+            return f"the adapted model is weak: only {found}; add more pairs"
         return None
 
 
@@ -91,10 +114,20 @@ class BitsPerByte(Check):
     def quality(self, scores: Scores) -> float:
         return -scores["selection"]
 
-    def warning(self, saved: Scores, unadapted: Scores) -> str | None:
-        if unadapted["selection"] <= saved["selection"]:
-            return "the unadapted model is still the best; try more text or more training steps"
-        return None
+    def verdict(self, scores: Scores, record: Record) -> str | None:
+        after = scores["selection"]
+        before = record.unadapted["selection"]
+        altered = {name: each["altered_share"] for name, each in record.tokenizers.items()}
+        # A tokenizer that can't spell the text has little to predict, so its few bits are no standard to meet.
+        if after < before or altered["original"] > altered["new"] + COMPARABLE_ALTERED:
+            return None
+        # Fewer steps than the default ask for a trial, or for a start to train elsewhere, which is not expected to win.
+        if record.steps >= STEPS and after > before * ALLOWED_BITS_RATIO:
+            raise AdaptationFailed(
+                f"adapting made the model worse, so it was not saved: it needs {after:.3f} bits per byte of held-out "
+                f"text, against {before:.3f} before; give more --steps or more text, or use the model as it is"
+            )
+        return "the unadapted model is still the best; try more text or more training steps"
 
 
 def choose_check(problem: Problem, held_out: HeldOut) -> Check:

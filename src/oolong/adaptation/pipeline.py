@@ -19,6 +19,7 @@ from oolong.common.cache import named_digests
 from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
+from oolong.models.sentence_files import sentence_files
 from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel.corpus import BilingualCorpus
@@ -41,14 +42,17 @@ class Pipeline:
             if owners[name] not in given:
                 raise InputError(f"`{name}` is for adapting from {owners[name].title}; leave it out")
         self.sources = [kind(request) for kind in given]
-        self.inputs: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
+        self.files: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
+        self.inputs: dict[str, Any] = {}
         for source in self.sources:
             self.inputs |= source.inputs()
 
     def run(self, runtime: Runtime, out: Path) -> Record:
-        """Adapt the model, and write the folder `out`."""
+        """Adapt the model, and write the folder `out` unless the check raises `AdaptationFailed`."""
         request = self.request
-        record = Record(request.model.name, request.model.revision, request.seed, vars(runtime.hardware), self.inputs)
+        hardware = vars(runtime.hardware)
+        record = Record(request.model.name, request.model.revision, request.seed, hardware, self.inputs, **self.files)
+        copied_files = sentence_files(request.model.location)  # first, since the hub may be out of reach
         model = request.model.load()
         corpus = BilingualCorpus(notes=record.notes)
         for source in self.sources:
@@ -86,9 +90,9 @@ class Pipeline:
 
         record.chosen = best.name
         record.retrieval = {name: each["retrieval"] for name, each in record.scores() if "retrieval" in each}
-        record.warning = check.warning(scores, record.unadapted)
+        record.warning = check.verdict(scores, record)
         record.nearest_words = nearest_words(best.model, model, corpus.new_texts)
-        write_folder(best, request.model.location, record, out)
+        write_folder(best, request.model.location, copied_files, record, out)
         return record
 
     def _best_start(self, problem: Problem, check: Check, record: Record) -> Candidate:

@@ -14,7 +14,10 @@ class Record:
     revision: str
     seed: int
     hardware: dict[str, Any]
-    inputs: dict[str, Any]  # by argument; a file is given by its name and its hash
+    inputs: dict[str, Any]  # the other arguments, such as the methods and their files
+    parallel: list[list[str]] = field(default_factory=list)  # each file's name and hash, as in the next two
+    dictionary: list[list[str]] = field(default_factory=list)
+    text: list[list[str]] = field(default_factory=list)
     format: int = 3
     libraries: dict[str, str] = field(default_factory=library_versions)
     pairs: dict[str, int] = field(default_factory=dict)  # how many are in "train", "held_out" and "dictionary"

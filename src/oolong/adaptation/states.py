@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from oolong.common.iteration import batched
+from oolong.models.architecture import Network
 from oolong.models.execution.device import to_device
-from oolong.models.execution.forward import ForwardPass
+from oolong.models.execution.forward import ForwardPass, without_cache
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Encoded
@@ -20,7 +23,11 @@ from oolong.training.objective import Instance
 from oolong.training.runner import MicroBatchRunner, autocast
 
 MAX_TOKENS = 160  # of a sentence
+PADDING_TOLERANCE = 1e-3  # relative to the spread of the states
 TASK_HEADS = ("Classification", "QuestionAnswering", "MultipleChoice")  # the endings of their classes' names
+
+
+Lookup = Callable[[np.ndarray], Tensor]  # gives the embeddings of ids
 
 
 class States(NamedTuple):
@@ -33,26 +40,27 @@ class FrozenBody:
 
     def __init__(self, model: Pretrained, hardware: Hardware) -> None:
         self.model = model
-        self.table = model.embeddings.numpy()
-        network = model.body()
+        network = model.body().eval()
+        self.ordinary_id = min(set(range(model.token_count)).difference(model.tokenizer.all_special_ids))
+        # The upper layers of a fine-tuned model keep little of a text besides its label, which is too little to match.
+        is_fine_tuned = any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
+        self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None
+        self.can_pad = self._ignores_padding(network)
         if hardware.precision == "bf16":  # autocast would convert the weights again in every pass
             for module in network.modules():
                 if isinstance(module, nn.Linear):
                     module.bfloat16()
         self.runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=0, pack=False), hardware)
-        # The upper layers of a fine-tuned model keep little of a text besides its label, which is too little to match.
-        is_fine_tuned = any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
-        self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None
 
-    def states(self, sentences: Sequence[np.ndarray], lookup: Callable[[np.ndarray], Tensor] | None = None) -> States:
+    def states(self, sentences: Sequence[np.ndarray], lookup: Lookup | None = None) -> States:
         """Run one micro-batch. `lookup` gives the embeddings of ids, in place of the model's own."""
         network = self.runner.model.eval()
-        ids = padded(sentences, -1)
-        mask = to_device(ids >= 0, network.device)
-        embeddings = lookup(ids.clip(0)) if lookup else to_device(self.table[ids.clip(0)], network.device)
         with autocast(self.runner.hardware):
-            output = network(inputs_embeds=embeddings, attention_mask=mask, output_hidden_states=True)
-        tokens = (output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]).float()
+            if self.can_pad:
+                tokens = self._run(network, sentences, lookup)
+            else:
+                tokens = pad_sequence([self._run(network, [ids], lookup)[0] for ids in sentences], batch_first=True)
+        mask = to_device(padded(sentences, -1) >= 0, network.device)
         return States(tokens, (tokens * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True))
 
     def mean_states(self, texts: Sequence[str]) -> Tensor:
@@ -70,6 +78,37 @@ class FrozenBody:
             return list(map(States, states.tokens.cpu(), states.mean.cpu()))
 
         return self.runner.map([Instance(Encoded(ids, np.zeros_like(ids)), ids) for ids in sentences], compute)
+
+    def _run(self, network: Network, sentences: Sequence[np.ndarray], lookup: Lookup | None = None) -> Tensor:
+        """Return the states of a padded batch.
+
+        The network is always given ids: with `inputs_embeds`, ESM skips its positions and Gemma its scale, and ESMC
+        refuses. So a hook swaps in the embeddings of `lookup`, and the ids then only mark where the tokens are.
+        """
+        ids = padded(sentences, -1)
+        is_token = ids >= 0
+        given = np.where(is_token, self.ordinary_id if lookup else ids, self.model.pad_id or 0)
+        inputs = {"input_ids": given, "attention_mask": is_token}
+        tensors = {name: to_device(value.astype(np.int64), network.device) for name, value in inputs.items()}
+
+        def swap(_table: object, _ids: object, own: Tensor) -> Tensor:
+            assert lookup
+            added_padding = own[:, ids.shape[1] :]  # Longformer pads to a whole number of windows
+            return torch.cat([lookup(ids.clip(0)), added_padding], 1)
+
+        with ExitStack() as stack:
+            if lookup:
+                stack.enter_context(network.get_input_embeddings().register_forward_hook(swap))
+            output = network(**tensors, **without_cache(network), output_hidden_states=True)
+        states: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
+        return states[:, : ids.shape[1]].float()
+
+    def _ignores_padding(self, network: Network) -> bool:
+        """Return whether padding leaves a sentence's states unchanged. FNet and ConvBERT, for two, mix it in."""
+        short, long = (np.arange(self.ordinary_id, self.ordinary_id + n) % self.model.token_count for n in (7, 12))
+        alone = self._run(network, [short])[0]
+        in_batch = self._run(network, [short, long])[0, : len(short)]
+        return bool((alone - in_batch).abs().max() <= PADDING_TOLERANCE * alone.std())
 
 
 def token_limit(model: Pretrained) -> int:

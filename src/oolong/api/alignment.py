@@ -174,6 +174,7 @@ def adapt(
     Raises:
         InputError: If `out` is not empty, the model is an encoder-decoder or has no language-model head, the text is
             too short, arguments conflict, no method takes one of the options, or every method fails.
+        AdaptationFailed: If the result is at chance, or clearly worse than the unadapted model. Nothing is saved.
 
     Examples:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french", methods=["focus"], steps=100)

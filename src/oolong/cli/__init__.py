@@ -8,18 +8,24 @@ import sys
 
 from oolong.cli import alignment, disk, models, order, studies, texts
 from oolong.cli.app import app
-from oolong.common.errors import InputError, as_os_error, is_full_disk
+from oolong.common.errors import AdaptationFailed, Diverged, InputError, as_os_error, is_full_disk
 
 __all__ = ["alignment", "disk", "main", "models", "order", "studies", "texts"]
 
 
 def main() -> None:
-    """Run the command line. Bad input or a file error prints one line, and exits with status 2."""
+    """Run the command line. Bad input or a file error prints one line, and exits with status 2.
+
+    Work that fails on valid input exits with status 1.
+    """
     try:
         app(prog_name="oolong")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except (AdaptationFailed, Diverged) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
     except Exception as error:
         if (failure := error if isinstance(error, OSError) else as_os_error(error)) is None:
             raise

@@ -70,5 +70,9 @@ def as_os_error(error: BaseException, path: object = None) -> OSError | None:
     return OSError(code, os.strerror(code), None if filename is None else str(filename))
 
 
+class AdaptationFailed(Exception):
+    """An adapted model failed its check on held-out text, so it was not saved. The message gives the likely cause."""
+
+
 class Diverged(Exception):
     """The loss or the model's outputs became NaN or infinite, so the run has no score."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from oolong.adaptation.request import BATCH_TOKENS, MAX_STEPS, Request
-from oolong.common.errors import InputError
+from oolong.common.errors import AdaptationFailed, InputError
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, flops_per_second
 from oolong.jobs.providers import ModelJob
@@ -40,7 +40,10 @@ class AdaptJob(ModelJob):
         from oolong.adaptation.pipeline import Pipeline
 
         model = self.request.model
-        record = Pipeline(self.request).run(context.start_training(self), out / "model")
+        try:
+            record = Pipeline(self.request).run(context.start_training(self), out / "model")
+        except AdaptationFailed as error:
+            raise InputError(str(error)) from None  # so that the job's failure gives the message alone
         self.request.files.check_unchanged(self.identity)
         tokenizer = TokenizerSource(locate("model", out)).load()
         if tokenizer.pad_token_id != model.tokenizer.load().pad_token_id:  # some models count positions from it

@@ -19,6 +19,7 @@ from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.translations import Translations
+from oolong.models.sentence_files import sentence_files
 from oolong.models.source import ModelSource
 from oolong.parallel.corpus import MIN_PAIRS, find_swapped, sample_rows
 from oolong.parallel.files import LanguageFiles
@@ -81,6 +82,7 @@ class Languages:
         return tuple(languages) or (None,) * (len(data.sizes) - 1)
 
     def _make_job(self, model: ModelSource, name: str, precision: str) -> AdaptJob:
+        sentence_files(model.location)  # download them now, since the job may run without a connection
         request = Request(model, self.files[name], SEED, steps=self.entries[name].steps)
         self.notes.append("All seeds share a language's embeddings, so intervals leave out the variation of adapting.")
         return AdaptJob(f"adapt {model.name} to {name}", request, request.files.identity(), precision)

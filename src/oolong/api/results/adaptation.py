@@ -26,9 +26,10 @@ class Adapted:
 
     Attributes:
         path: The folder that holds the adapted model and its tokenizer.
-        record: The contents of `oolong.json` in that folder. Among its keys are `inputs`, `pairs`, `tokenizers`,
-            `unadapted`, `methods` (the scores of each method), `failed` (why any could not run), `training`, `steps`,
-            `chosen` (the name of the best), `retrieval`, `nearest_words`, `warning` and `notes`.
+        record: The contents of `oolong.json` in that folder. Among its keys are `parallel`, `dictionary` and `text`
+            (each file's name and hash), `inputs` (the other arguments), `pairs`, `tokenizers`, `unadapted`, `methods`
+            (the scores of each method), `failed` (why any could not run), `training`, `steps`, `chosen` (the name of
+            the best), `retrieval`, `nearest_words`, `warning` and `notes`.
 
     Examples:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
