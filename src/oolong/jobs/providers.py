@@ -66,6 +66,7 @@ class ModelProvider:
     shift_identities: list[dict[str, Any]] = field(default_factory=list)
     updated_by: ModelJob | None = None
     checkpoint: int | None = None  # if set, the model as `updated_by` had it after this many steps
+    head_rows: tuple[int, ...] | None = None  # if set, it gets these outputs of the task head that `origin` has
 
     @property
     def job(self) -> Job | None:
@@ -79,11 +80,19 @@ class ModelProvider:
         return self.origin.revision if isinstance(self.origin, ModelSource | WordModelSource) else None
 
     def key_fields(self) -> dict[str, Any]:
-        changes = {"random_weights": self.random_weights, "model_shifts": self.shift_identities}
+        changes: dict[str, Any] = {"random_weights": self.random_weights, "model_shifts": self.shift_identities}
+        if self.head_rows:
+            changes["head_rows"] = self.head_rows
         return {"model_revision": self.revision, "checkpoint": self.checkpoint} | changes
 
     def load(self, store: Store, seed: int) -> Any:
         """Return a `Pretrained` or, for a word-level model, a `WordModel`."""
+        model = self._load_without_head(store, seed)
+        if self.head_rows and isinstance(self.origin, ModelSource):
+            return self.origin.with_trained_head(model, self.head_rows)
+        return model
+
+    def _load_without_head(self, store: Store, seed: int) -> Any:
         if self.updated_by and self.checkpoint:
             return ModelSource(locate(checkpoint_name(self.checkpoint), store.folder(self.updated_by.key))).load()
         if self.updated_by:

@@ -26,7 +26,6 @@ from oolong.models.quiet import quiet_transformers
 
 # By default transformers keeps a checkpoint's dtype, and on a GPU fetches kernels from the hub and runs them.
 LOAD_OPTIONS = {"dtype": torch.float32, "use_kernels": False}
-QA_HEAD_PREFIX = "qa_outputs."
 
 
 def read_config(location: Location) -> Config:
@@ -148,11 +147,6 @@ def _read_body_and_heads(
         tensors = own | {name: value for name, value in tensors.items() if name not in own}
         # A missing pooler is initialised later, together with the task head.
         _refuse_missing(location, {name for name in missing if not name.startswith("pooler")})
-    # Keep an extractive QA head: unlike a classifier's, its outputs mean the same in every task.
-    if any(name.endswith("ForQuestionAnswering") for name in config.architectures or ()):
-        qa_model, missing = _from_pretrained(transformers.AutoModelForQuestionAnswering, location, options)
-        stored = stored_tensors(qa_model)
-        tensors |= {name: stored[name] for name in stored if name.startswith(QA_HEAD_PREFIX) and name not in missing}
     return tensors, missing_head
 
 

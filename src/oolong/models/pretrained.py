@@ -20,7 +20,6 @@ from oolong.models.execution.packed import PACKED_TYPES
 from oolong.models.info import ModelInfo
 from oolong.models.loading import (
     LOAD_OPTIONS,
-    QA_HEAD_PREFIX,
     load_as_saved,
     read_config,
     read_saved_config,
@@ -50,8 +49,9 @@ class Pretrained:
 
     config: Config
     tokenizer: Tokenizer
-    tensors: dict[str, Tensor]  # the base model, pooler, LM head and any QA head; a tied tensor appears once
+    tensors: dict[str, Tensor]  # the base model, pooler, LM head and any task head; a tied tensor appears once
     missing_lm_head: tuple[str, ...] = ()  # the names of the LM head's tensors that the checkpoint lacks
+    task_head: frozenset[str] = frozenset()  # the names of the tensors that `TrainedHead.put_on` added
 
     @classmethod
     def load(cls, location: Location, shapes_only: bool = False) -> "Pretrained":
@@ -100,11 +100,6 @@ class Pretrained:
         return self.tokenizer.eos_token_id if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
 
     @property
-    def answer_head(self) -> set[str]:
-        """The names of the tensors of the extractive QA head, if the checkpoint has one."""
-        return {name for name in self.tensors if name.startswith(QA_HEAD_PREFIX)}
-
-    @property
     def has_lm_head(self) -> bool:
         return architecture.lm_class(self.config) is not None and not self.missing_lm_head
 
@@ -148,7 +143,6 @@ class Pretrained:
             packs=config.model_type in PACKED_TYPES,
             family=self.family,
             auto_classes=architecture.auto_classes(config),
-            answers_questions=bool(self.answer_head),
             has_lm_class=architecture.lm_class(config) is not None,
             can_checkpoint=model.supports_gradient_checkpointing,
             missing_lm_head=list(self.missing_lm_head),

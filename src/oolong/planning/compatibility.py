@@ -30,8 +30,8 @@ def answers_in_text(model: ResolvedModel, kind: TaskKind, regime: str, settings:
     """Return whether this run answers with the language-model head, rather than with a new task head."""
     if kind.head.generates or model.family == "seq2seq":
         return True
-    untrained = regime == "in-context" or settings.epochs == 0
-    return model.family == "causal" and untrained and not model.works_untrained(kind.head)
+    lacks_head = settings.epochs == 0 and not model.works_untrained(kind.head)
+    return model.family == "causal" and (regime == "in-context" or lacks_head)
 
 
 def scores_by_likelihood(model: ResolvedModel, kind: TaskKind, settings: Finetune) -> bool:

@@ -27,6 +27,7 @@ from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
+from oolong.planning.trained_heads import kept_head_rows
 from oolong.store.records import RunLabels, TextLabels
 from oolong.training.config import TrainConfig, count_steps
 
@@ -284,6 +285,7 @@ class Expansion:
             config = replace(config, seed=0)  # nothing here is random, so the seeds can share a job
         export = self.resources.condition_source(treatment.condition) if settings.keep_models and point.trains else None
         start = replace(shifted, updated_by=pretraining, checkpoint=point.checkpoint) if pretraining else shifted
+        start = replace(start, head_rows=kept_head_rows(model, point, task_format, self.resources.notes))
         # Rounding to bf16 would undo much of what continued pretraining or a repair has learnt.
         transfer = replace(model.transfer, bf16_base=False) if start.updated_by else model.transfer
         job_class = ProbeJob if transfer.probes_layers else FinetuneJob

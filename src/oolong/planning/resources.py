@@ -253,11 +253,9 @@ class Resources:
 
     def _model(self, entry: ModelEntry) -> ResolvedModel:
         model = ModelFinder(self.study, self.base, self.data_dir, self.notes, self.precision, self.leaks).find(entry)
-        if (info := model.info) and model.transfer.is_pretrained:
-            if info.missing_lm_head and "continued" in self.study.regimes_of(entry):
-                self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")
-            if info.answers_questions and any(task.task_kind.head.works_untrained(info) for task in self.study.tasks):
-                self.notes.append(f"{entry.title} is already fine-tuned for extractive QA.")
+        lacks_head = model.info and model.info.missing_lm_head and model.transfer.is_pretrained
+        if lacks_head and "continued" in self.study.regimes_of(entry):
+            self.notes.append(f"{entry.title} has no language-model head, so a new one is initialised at random.")
         return model
 
 

@@ -50,8 +50,8 @@ class Head:
         return None
 
     def works_untrained(self, info: ModelInfo) -> bool:
-        """Whether this checkpoint can be scored as it is, since the head would have no random weights."""
-        return False
+        """Whether this checkpoint can be scored as it is, since it has a trained head of this kind."""
+        return bool(info.head_labels) and info.head_class == self.auto_class
 
     def output_names(self, labels: Sequence[str]) -> Sequence[str]:
         return labels or ["score"]

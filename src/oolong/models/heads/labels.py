@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from oolong.models.heads.base import Examples, Head
-from oolong.models.info import ModelInfo
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.windows import Windows, tokenize_windows
 
@@ -61,9 +60,6 @@ class SpanHead(Head):
     def incompatibility(self, family: str) -> str | None:
         reason = "a causal model would have to predict where an answer starts before seeing the answer; use an encoder"
         return reason if family == "causal" else None
-
-    def works_untrained(self, info: ModelInfo) -> bool:
-        return info.answers_questions
 
     def output_names(self, labels: Sequence[str]) -> Sequence[str]:
         return ["start", "end"]

@@ -15,12 +15,12 @@ MAMBA_TYPES = ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
 def add_lora(network: Network, model: Pretrained, rank: int) -> Any:
     """Add adapters, in place, to every linear module of the transformer layers, and return peft's wrapper.
 
-    Only the adapters and the head are trained. The head is every parameter that `model` lacks, and its QA head.
+    Only the adapters and the head are trained. The head is every parameter that `model` lacks, and its task head.
     """
     from peft import LoraConfig, get_peft_model
     from transformers.pytorch_utils import Conv1D
 
-    pretrained = model.tensors.keys() - model.answer_head
+    pretrained = model.tensors.keys() - model.task_head
     head = [value for name, value in model.parameters_of(network).items() if name not in pretrained]
     layer_prefixes = tuple(f"{name}." for name, module in network.named_modules() if isinstance(module, nn.ModuleList))
     modules = {name: module for name, module in network.named_modules() if name.startswith(layer_prefixes)}
@@ -31,7 +31,7 @@ def add_lora(network: Network, model: Pretrained, rank: int) -> Any:
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=list(targets), fan_in_fan_out=transposed)
     wrapped = get_peft_model(network, config)
     for parameter in head:
-        parameter.data = parameter.data.to(torch.float32, copy=True)  # a pretrained QA head shares its memory
+        parameter.data = parameter.data.to(torch.float32, copy=True)  # a trained head shares its memory
         parameter.requires_grad_(True)
     return wrapped
 
