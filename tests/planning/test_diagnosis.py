@@ -56,6 +56,7 @@ def test_a_taggers_gap_is_split_as_the_true_alignments_would_split_it(diagnosed,
     assert list(parts["gap"]) == pytest.approx(list(parts["order"] + parts["words"]))
     a, b, c, d = (row["score"] for row in report.rows if row["model"] == "plain")
     truth = {"gap": a - d, "order": (a - b + c - d) / 2, "words": (a - c + b - d) / 2, "interaction": d - b - c + a}
+    truth |= {"reordering_gain": c - d, "order_cost": a - b}
     assert min(a - b, a - c) > 0.2 and dict(parts.loc["plain", "both"]) == pytest.approx(truth, abs=0.01)
     for language in ("order", "words"):
         assert parts.loc["plain", language][language] == pytest.approx(parts.loc["plain", language]["gap"], abs=0.01)
@@ -63,7 +64,8 @@ def test_a_taggers_gap_is_split_as_the_true_alignments_would_split_it(diagnosed,
     assert abs(parts.loc["adapted", "both"]["words"]) < 0.05 and parts.loc["adapted", "both"]["order"] > 0.2
 
     text, page = " ".join(report.text.split()), report.path.read_text("utf-8")
-    assert "In order, word order costs the most" in text and "words cost the most, so try `adapt: true`" in text
+    assert "In order, changing the order gains the most" in text and "gains the most, so try `adapt: true`" in text
+    assert "Reordering gains" in text and "once the words are read" in text
     assert "noise floor" in page and "C: the translation, reordered" in page and "stale" not in text
     assert any(report.path.parent.glob("figures/diagnosis-*.svg"))
 
@@ -78,7 +80,7 @@ def test_both_texts_of_a_pair_are_reordered_beside_other_conditions(diagnosed, o
         diagnosed | changes | {"finetune": diagnosed["finetune"] | {"max_eval": 12, "max_train": 30}}, out
     )
     assert not report.failures and len(tiny.records(out, "finetune")) == 4
-    assert len(pandas.read_csv(report.path.parent / "diagnosis.csv")) == 4
+    assert len(pandas.read_csv(report.path.parent / "diagnosis.csv")) == 6
     (record,) = (record for record in tiny.records(out, "reorder") if record["settings"]["target"])
     english = pandas.read_csv(tmp_path / "dev.csv")[["text", "second"]]
     for position, expected in ((1, tiny.in_cipher), (2, backwards)):

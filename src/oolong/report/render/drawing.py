@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import regex
 from rich.cells import cell_len
 
@@ -119,25 +118,6 @@ def row_chart(
 
     labels = [*series, x_label] if has_legend else [x_label]
     return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
-
-
-def stacked_bars(
-    heading: Heading, rows: Sequence[str], parts: Mapping[str, Sequence[float]], totals: Sequence[Point], x_label: str
-) -> Figure:
-    """Return a bar for each row, made of its parts, with a marker for its total. Negative parts go left of zero."""
-
-    def draw(axes: Any, spell: fonts.StandIns) -> None:
-        values = np.array(list(parts.values()))  # (parts, rows)
-        for i, name in enumerate(parts):
-            starts = np.where(values[i] >= 0, values[:i].clip(min=0).sum(0), values[:i].clip(max=0).sum(0))
-            axes.barh(range(len(rows)), values[i], 0.7, starts, label=name, **_bar_style(i))
-        axes.plot([point.value for point in totals], range(len(rows)), "ko", label="gap", **_HOLLOW)
-        _draw_uncertainty(axes, list(enumerate(totals)), "black", spread=0.35)
-        _label_points(axes, dict(enumerate(totals)))
-        axes.axvline(0, color=GREY, linewidth=1)
-        axes.set(xlabel=spell(x_label))
-
-    return _figure(heading, _rows_height(len(rows)), rows, [x_label], draw)
 
 
 def line_chart(

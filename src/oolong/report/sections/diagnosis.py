@@ -1,25 +1,30 @@
 """The "Diagnosis" section and diagnosis.csv: why each language is hard, with examples and advice."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Collection, Iterator
 
 from oolong.report.grouping import group_by
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
 from oolong.report.render.table_formats import estimates_csv
 from oolong.report.results import Results
-from oolong.report.sections.common import describe_error_bars, format_estimate, join_with_and, to_point
+from oolong.report.sections.common import MAX_NAMED, describe_error_bars, format_estimate, join_with_and, to_point
 from oolong.report.sections.texts import format_fields
-from oolong.report.statistics.diagnosis import Diagnosis, find_diagnoses
+from oolong.report.statistics.diagnosis import Diagnosis, Verdict, find_diagnoses
 from oolong.report.statistics.panels import Panel
-from oolong.store.records import ReorderRecord
 
 COLUMNS = ("model", "task", "language", "part", "estimate")
 VERSIONS = ("A: the source", "B: the source, reordered", "C: the translation, reordered", "D: the translation")
-PARTS_CAPTION = (
-    "Order and words sum to the gap. Words holds all that reordering can't reach: vocabulary, morphology, the "
-    "tokenizer and the translator's choices. The interaction is how much more order costs on the source's words than "
-    "on the language's; a model that can't read the words loses nothing to their order."
+EFFECTS = {"gap": "gap", "reordering_gain": "reordering gains now", "order_cost": "order costs once words are read"}
+EFFECTS_CAPTION = (
+    "What reordering gains now is C − D: the translation put into the source's order, against the translation as it "
+    "is. What order costs once words are read is A − B: the source, against the source put into the language's order. "
+    "They differ because a model loses nothing to the order of words that it can't read."
+)
+MEANS = ("order", "words", "interaction")
+MEANS_CAPTION = (
+    "Order is the mean of A − B and C − D, words is the rest of the gap, and the interaction is A − B minus C − D. "
+    "Words holds all that reordering can't reach: vocabulary, morphology, the tokenizer and the translator's choices. "
+    "Where the interaction is large, order and words are not shares of the gap: unread words hide any order."
 )
 VERSIONS_CAPTION = (
     "A is the source set, and D its translation. B is A in the order of D, and C is D in the order of A. Wrong links "
@@ -27,25 +32,29 @@ VERSIONS_CAPTION = (
     "language is harder to align, so it is a lower bound. Linked gives the shares of the words of A and of D that have "
     "a link. Swapped is the share of the pairs of words in A that B puts the other way round."
 )
-ADVICE = {
-    "none": "no gap is clear from these examples, so there is nothing to repair yet",
-    "words": "words cost the most, so try `adapt: true`, or a model that was pretrained on the language",
-    "order": "word order costs the most, so train on reordered text, or add examples in the language to `train`",
-    "both": "neither part is clearly the larger, so add examples in the language to `train`, which teaches both",
+ADVICE: dict[Verdict, str] = {
+    "words": "changing the words gains the most, so try `adapt: true`, or a model that was pretrained on the language",
+    "order": "changing the order gains the most, so train on reordered text, or add the language's examples to `train`",
+    "both": "changing the words and changing the order both gain, so add the language's examples to `train`",
+    "neither": "neither the words nor the order brings a clear gain when it is changed alone, so there is no advice",
+    "no gap": "no gap is clear from these examples, so there is nothing to repair yet",
+    "baseline": "there is no advice, because the model is at its baseline even on the source set",
+    "unreliable": "there is no advice",
+    "incomplete": "there is no advice, because some predictions are missing",
 }
 # An adapted model is trained in the source language alone.
-ADAPTED_ADVICE = ADVICE | {
-    "words": "words still cost the most, so add translations, or a dictionary, from the task's domain",
-    "order": "word order costs the most, so train on reordered text, as with `galactic` and `apply: train`",
-    "both": "neither part is clearly the larger, so add translations, and train on reordered text",
+ADAPTED_ADVICE: dict[Verdict, str] = ADVICE | {
+    "words": "changing the words still gains the most, so add translations, or a dictionary, from the task's domain",
+    "order": "changing the order gains the most, so train on reordered text, as with `galactic` and `apply: train`",
+    "both": "changing the words and changing the order both gain, so add translations, and train on reordered text",
 }
 
 
 def diagnosis(results: Results, panels: list[Panel]) -> Section:
-    """Show a figure and two tables for each model and task, and example sentences for each task."""
+    """Show a figure and three tables for each model and task, and example sentences for each task."""
     diagnoses = find_diagnoses(results, panels)
     groups = group_by(diagnoses, lambda each: f"{each.model} on {each.panel.tasks[0]}")
-    blocks = [block for subject, group in groups.items() for block in _blocks(results, subject, group)]
+    blocks = [block for subject, group in groups.items() for block in _blocks(subject, group)]
     for task, group in group_by(diagnoses, lambda each: each.panel.tasks[0]).items():
         blocks += _examples(results, task, list({each.language: each for each in group}.values()))
     paragraphs = [_advice(results, subject, group) for subject, group in groups.items()]
@@ -59,38 +68,47 @@ def diagnosis(results: Results, panels: list[Panel]) -> Section:
     return Section("Diagnosis", blocks, paragraphs, printed=True, files=files)
 
 
-def _blocks(results: Results, subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
+def _blocks(subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
     panel = group[0].panel
     name = f"diagnosis {subject}"
-    title = f"The gap of {subject}, by cause"
-    parts = {part: [d.parts[part].mean for d in group] for part in ("order", "words")}
-    totals = [point for d in group if (point := to_point(d.parts["gap"], d.flags))]
+    title = f"The gap of {subject}, and the effects of word order"
+    series = {
+        label: drawing.Series([to_point(d.parts.get(part), d.flags) for d in group], baseline=None)
+        for part, label in EFFECTS.items()
+    }
     heading = drawing.Heading(name, title, describe_error_bars(panel))
-    yield drawing.stacked_bars(heading, [d.language for d in group], parts, totals, f"cost in {panel.metric_label}")
+    yield drawing.row_chart(heading, [d.language for d in group], series, f"difference in {panel.metric_label}", "")
 
-    rows: list[list[Entry]] = [[d.language, *(Number.of(p, marks=d.flags) for p in d.parts.values())] for d in group]
-    caption = f"{PARTS_CAPTION} {INTERVAL_NOTE}"
-    yield Table(name, f"{title}, in {panel.metric_label}", ["language", *group[0].parts], rows, caption, printed=True)
+    header = ["language", *EFFECTS.values()]
+    caption = f"{EFFECTS_CAPTION} {INTERVAL_NOTE}"
+    yield Table(name, f"{title}, in {panel.metric_label}", header, _rows(group, EFFECTS), caption, printed=True)
 
-    rows = [[d.language, *map(score_of, d.versions), Number.of(d.noise_floor), *_links(results, d)] for d in group]
+    rows = [[d.language, *map(score_of, d.versions), Number.of(d.noise_floor), *_links(d)] for d in group]
     header = ["language", *"ABCD", "noise floor", "linked in A", "linked in D", "swapped"]
     caption = f"{VERSIONS_CAPTION} {INTERVAL_NOTE}"
-    yield Table(f"versions {subject}", f"The four versions, for {subject}", header, rows, caption, folded=True)
+    yield Table(f"versions {subject}", f"The four versions, for {subject}", header, rows, caption)
+
+    title = f"The mean costs of order and words, for {subject}"
+    caption = f"{MEANS_CAPTION} {INTERVAL_NOTE}"
+    yield Table(f"mean costs {subject}", title, ["language", *MEANS], _rows(group, MEANS), caption, folded=True)
 
 
-def _reordering(results: Results, diagnosis: Diagnosis) -> ReorderRecord | None:
-    return cast(ReorderRecord | None, results.records.get(diagnosis.versions[1].rows[0]["text"]))
+def _rows(group: list[Diagnosis], parts: Collection[str]) -> list[list[Entry]]:
+    def entry(each: Diagnosis, part: str) -> Entry:
+        return Number.of(each.parts[part], marks=each.flags) if part in each.parts else "unreliable"
+
+    return [[each.language, *(entry(each, part) for part in parts)] for each in group]
 
 
-def _links(results: Results, diagnosis: Diagnosis) -> list[Entry]:
-    record = _reordering(results, diagnosis)
+def _links(diagnosis: Diagnosis) -> list[Entry]:
+    record = diagnosis.reordering
     return [number(share, ".0%") for share in (*record["linked"], record["swapped"])] if record else []
 
 
 def _examples(results: Results, task: str, diagnoses: list[Diagnosis]) -> Iterator[Table]:
     rows: list[list[Entry]] = []
     for each in diagnoses:
-        if not (record := _reordering(results, each)):
+        if not (record := each.reordering):
             continue
         for example in record["examples"]:
             for version, cell in zip(VERSIONS, each.versions, strict=True):
@@ -104,13 +122,20 @@ def _examples(results: Results, task: str, diagnoses: list[Diagnosis]) -> Iterat
 
 
 def _advice(results: Results, subject: str, group: list[Diagnosis]) -> str:
-    """Return a sentence for each piece of advice, which names the languages that it is for."""
+    """Return the effects of word order, and then a sentence for each piece of advice, which names its languages."""
     is_adapted = "adapted" in results.record_of(group[0].versions[0].rows[0])["settings"]
     advice = ADAPTED_ADVICE if is_adapted else ADVICE
     sentences = [f"For {subject}:"]
-    for cause, alike in group_by(group, lambda each: each.main_cause).items():
-        languages = join_with_and([each.language for each in alike])
-        if len(group) == 1:
-            languages += f", whose gap is {format_estimate(group[0].parts['gap'])}"
-        sentences.append(f"In {languages}, {advice[cause]}.")
+    for each in group:
+        if problem := each.alignment_problem:
+            cause = f"The alignment of {each.language} is unreliable, as {problem}"
+            sentences.append(f"{cause}, so only its gap is given; add translations, or use shorter texts.")
+        elif len(group) <= MAX_NAMED:
+            gap, gain, cost = (format_estimate(each.parts[part]) for part in EFFECTS)
+            sentences.append(
+                f"The gap on {each.language} is {gap}. Reordering gains {gain} now, and order costs {cost} once the "
+                "words are read."
+            )
+    for verdict, alike in group_by(group, lambda each: each.verdict).items():
+        sentences.append(f"In {join_with_and([each.language for each in alike])}, {advice[verdict]}.")
     return " ".join(sentences)

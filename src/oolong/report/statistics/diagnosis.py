@@ -1,4 +1,4 @@
-"""Splits the gap between a source language and another into word order and words.
+"""Measures what word order and words each add to the gap between a source language and another.
 
 One model is scored on four versions of the same examples: the source set (A), that set in the order of its translation
 (B), the translation in the source's order (C), and the translation (D).
@@ -6,12 +6,20 @@ One model is scored on four versions of the same examples: the source set (A), t
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, cast
 
 from oolong.report.results import Results, Row
 from oolong.report.statistics.bootstrap import Estimate, Sample, with_pooled_variance
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 from oolong.report.statistics.summary import make_cell
+from oolong.store.records import ReorderRecord
+
+# An alignment is unreliable beyond any of these limits.
+MIN_LINKED = 0.5  # the share of the words that have a link, in the language where it is higher
+MAX_UNALIGNED = 0.1  # the number of texts that have no link at all, as a share of the examples
+MAX_NOISE = 0.25  # the noise floor, as a share of the gap
+
+Verdict = Literal["words", "order", "both", "neither", "no gap", "baseline", "unreliable", "incomplete"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Diagnosis:
     language: str
     versions: list[Cell]  # A, B, C and D
     renamed: Cell  # B for a language that only renames the source's words, so that all its reordering is error
+    reordering: ReorderRecord | None  # of the job that made B and C
 
     @property
     def model(self) -> str:
@@ -33,29 +42,74 @@ class Diagnosis:
 
     @functools.cached_property
     def parts(self) -> dict[str, Estimate]:
-        """The gap, the two costs that sum to it, and their interaction. A positive cost is a worse score."""
+        """The gap, the two effects of word order, and the means that sum to the gap. A positive cost is a worse score.
+
+        An unreliable alignment gives only the gap, which doesn't depend on it.
+        """
+        if self.alignment_problem:
+            return {"gap": self.gap}
         a, b, c, d = (cell.higher_is_better_scores for cell in self.versions)
         return {
-            "gap": _estimate(a - d),
+            "gap": self.gap,
+            "reordering_gain": _estimate(c - d),
+            "order_cost": _estimate(a - b),
             "order": _estimate(((a - b) + (c - d)) * 0.5),
             "words": _estimate(((a - c) + (b - d)) * 0.5),
             "interaction": _estimate((a - b) - (c - d)),
         }
 
-    @property
+    @functools.cached_property
+    def gap(self) -> Estimate:
+        return _lead(self.versions[0], self.versions[3])
+
+    @functools.cached_property
     def noise_floor(self) -> Estimate:
         """What wrong links alone cost the source set. It compares with A − B."""
-        return _estimate(self.versions[0].higher_is_better_scores - self.renamed.higher_is_better_scores)
+        return _lead(self.versions[0], self.renamed)
 
     @property
-    def main_cause(self) -> str:
-        _, b, c, _ = self.versions
-        lead = _estimate(b.higher_is_better_scores - c.higher_is_better_scores)  # words − order
-        if self.parts["gap"].low <= 0:
-            return "none"
-        if lead.low > 0:
+    def alignment_problem(self) -> str | None:
+        """Why B and C can't be trusted to be in the other language's order, or None."""
+        if not self.reordering:
+            return "its record is missing"
+        if (linked := max(self.reordering["linked"])) < MIN_LINKED:
+            return f"only {linked:.0%} of the words have a link"
+        examples = self.versions[0].rows[0]["evaluation"]["examples"]
+        if (count := self.reordering["without_links"]) > MAX_UNALIGNED * examples:
+            return f"{count:,} texts could not be aligned"
+        if self.gap.low > 0 and self.noise_floor.low > 0 and self.noise_floor.mean > MAX_NOISE * self.gap.mean:
+            return f"wrong links alone cost {self.noise_floor.mean:.3f}"
+        return None
+
+    @property
+    def verdict(self) -> Verdict:
+        """What the scores give reason to change. "order" and "words" each need a clear gain from changing it alone."""
+        a, b, c, d = self.versions
+        if a.at_baseline:
+            return "baseline"
+        if "e" in self.flags:
+            return "incomplete"
+        if self.gap.low <= 0:
+            return "no gap"
+        if self.alignment_problem:
+            return "unreliable"
+        words_help = _gains_on(b, d)
+        order_helps = _gains_on(c, d)
+        if words_help and (not order_helps or _lead(b, c).low > 0):
             return "words"
-        return "order" if lead.high < 0 else "both"
+        if order_helps and (not words_help or _lead(c, b).low > 0):
+            return "order"
+        return "both" if words_help else "neither"
+
+
+def _gains_on(version: Cell, translation: Cell) -> bool:
+    """Return whether a version clearly beats the translation, and also what the translation scores without a model."""
+    return _lead(version, translation).low > 0 and not replace(version, baseline=translation.baseline).at_baseline
+
+
+def _lead(one: Cell, other: Cell) -> Estimate:
+    """Estimate how much better one version scores than another."""
+    return _estimate(one.higher_is_better_scores - other.higher_is_better_scores)
 
 
 def _estimate(sample: Sample) -> Estimate:
@@ -103,4 +157,5 @@ def _diagnosis(results: Results, panel: Panel, source: Cell, translated: list[Ro
     cells.append(cell(source.rows, "floor"))
     samples = with_pooled_variance([each.sample for each in cells])
     *versions, renamed = (replace(each, sample=s, score=s.estimate()) for each, s in zip(cells, samples, strict=True))
-    return Diagnosis(panel, language, versions, renamed)
+    reordering = cast(ReorderRecord | None, results.records.get(versions[1].rows[0]["text"]))
+    return Diagnosis(panel, language, versions, renamed, reordering)
