@@ -46,9 +46,9 @@ class Finetune(Options):
     if `epochs` is given, or for `lm` and minimal pairs."""
     batch_size: PositiveInt = 32
     """The examples in each step."""
-    max_length: MaxLength = 128
-    """In tokens. The default is 384 for `qa`, 512 for generation and multiple choice, and 1,024 for `lm` and minimal
-    pairs."""
+    max_length: MaxLength | None = None
+    """In tokens. A longer text is cut before any shift. The default is the model's limit, and at most 1,024 for `lm`
+    and minimal pairs, which are read in windows."""
     max_answer_length: PositiveInt = 30
     """In tokens. The default is 128 for generation."""
     beams: PositiveInt = 1

@@ -66,8 +66,8 @@ class Continued(Options):
     about 1.5 passes over WikiText, and one over a text with no blank lines."""
     batch_size: PositiveInt = 48
     """The passages in each step."""
-    max_length: MaxLength = 512
-    """The most tokens in a passage."""
+    max_length: MaxLength | None = None
+    """In tokens. A longer passage is cut before any shift. The default is the model's limit."""
     warmup: Fraction = 0.1
     """The share of the steps over which the learning rate rises from zero."""
     weight_decay: NonNegativeFloat = 0

@@ -16,18 +16,28 @@ from oolong.data.examples import Example
 from oolong.data.parsing.parsers import find_parser
 from oolong.data.parsing.trees import with_trees
 from oolong.inference.inputs import InputFormat
-from oolong.jobs.export import DESCRIPTION, FORMAT, LANGUAGES, LEXICONS, WORD_COUNTS, WORD_REPAIR, Description
+from oolong.jobs.export import (
+    DESCRIPTION,
+    FORMAT,
+    LANGUAGES,
+    LEXICONS,
+    UNSHIFTED_TOKENIZER,
+    WORD_COUNTS,
+    WORD_REPAIR,
+    Description,
+)
 from oolong.jobs.tokenize import apply_word_map
 from oolong.models.languages import load_embeddings, using_embeddings
 from oolong.models.location import locate
 from oolong.models.tokenization.pieces import reading_pieces
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.models.transfer.base import TaskVocabulary
-from oolong.models.wordlevel.vocabulary import build_vocabulary, word_tokenizer
+from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenizer
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
 from oolong.shifts.condition import EVAL, TRAIN, Condition, Rewriter, in_pieces, needs_of, needs_parse
 from oolong.shifts.registry import Registry
 from oolong.store.migrations.kept_models import migrate_description
+from oolong.tasks.cutting import Cutter
 from oolong.tasks.kinds.base import ShiftedSplit
 from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import choose_hardware
@@ -71,7 +81,7 @@ class Predictor:
         if not saved.transfer.word_model:
             source = TokenizerSource(locate(str(folder), folder), causal=saved.causal)
         shifts = self._load_shifts()
-        rows = self._shift_examples(examples, shifts, source)
+        rows = self._shift_examples(examples, shifts, source, self._cutter(source))
         texts = [row["text"] for row in rows]
         if (self.folder / WORD_REPAIR).exists():
             word_map = json.loads((self.folder / WORD_REPAIR).read_bytes())
@@ -100,8 +110,22 @@ class Predictor:
             raise unknown_name("language", language, folders)
         return folders[language]
 
+    def _cutter(self, source: TokenizerSource | None) -> Cutter | None:
+        """Return what cuts long text before the shifts, as in training. `source` is the tokenizer that reads it."""
+        saved = self.saved
+        if saved.cut_length is None:
+            return None
+        if (self.folder / UNSHIFTED_TOKENIZER).is_dir():
+            source = TokenizerSource(locate(UNSHIFTED_TOKENIZER, self.folder, has_model=False), causal=saved.causal)
+        tokenizer = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS))
+        return Cutter(saved.task_format.kind, saved.head, tokenizer, saved.cut_length)
+
     def _shift_examples(
-        self, examples: Sequence[Example], shifts: Sequence[TextShift], tokenizer: TokenizerSource | None
+        self,
+        examples: Sequence[Example],
+        shifts: Sequence[TextShift],
+        tokenizer: TokenizerSource | None,
+        cutter: Cutter | None,
     ) -> list[dict[str, Any]]:
         """Shift the examples with the seed and the word counts that were used in training."""
         saved = self.saved
@@ -113,7 +137,8 @@ class Predictor:
         if needs_parse(shifts) and not all(example.tree for example in examples):
             parser = find_parser(saved.parser, Path(saved.base), saved.language)
         parsed = with_trees(examples, parser, check="trees" in needs_of(shifts), place="the text")
-        return [saved.task_format.kind.shift_example(example, trees, projector) for example, trees in parsed]
+        cut = cutter.cut_parsed(parsed) if cutter else parsed
+        return [saved.task_format.kind.shift_example(example, trees, projector) for example, trees in cut]
 
     def _load_shifts(self) -> tuple[TextShift, ...]:
         """Rebuild the text shifts, and check that they are identical to those used in training."""

@@ -87,7 +87,7 @@ class ContinuedPretrainingJob(TrainingJob, ModelJob):
         A loss per token favours conditions that split the text into more tokens. A loss per unshifted byte does not.
         """
         tokens = self.tokens.tokens(store, "held_out")
-        examples = self.tokens.text.data.examples("held_out", "reading")
+        examples = self.tokens.text.unshifted(store, "held_out")
         # A causal model predicts an end token in place of its start token. Other models predict no special token.
         special = 0 if model.causal else model.tokenizer.num_special_tokens_to_add() * len(tokens)
         size = sum(len(text.encode()) for example in examples for text in example.fields)

@@ -25,6 +25,7 @@ DESCRIPTION = "task.json"
 WORD_COUNTS = "word-counts.json"
 WORD_REPAIR = "word-repair.json"
 LEXICONS = "lexicons.json"  # those that `gloss` learnt, by key
+UNSHIFTED_TOKENIZER = "unshifted-tokenizer"  # by which text is cut, if the condition gave the model another
 LANGUAGES = "languages"  # has a folder for each language of an adapted model
 
 
@@ -58,6 +59,7 @@ class Description(ConditionSource):
     columns: list[list[str]]  # their names in the task, as alternatives
     whole_spans: bool
     max_length: int
+    cut_length: int | None  # of a text before the shifts; None for a model that was trained on text cut only after them
     causal: bool
     text_shifts: Shifts
     language: str | None
@@ -94,12 +96,16 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
     task = text.data.task
     assert task
     tokenizer = tokens.tokenizer.resolve(store)
+    cutter = tokens.limit.cutter(store, text.data, "train")
+    if tokens.limit.tokenizer.fingerprint != tokens.tokenizer.fingerprint:
+        cutter.tokenizer.save_pretrained(folder / UNSHIFTED_TOKENIZER)
     description = Description(
         head_options=vars(tokens.head),
         fields=len(text.data.stats.samples["train"][0]),
         columns=column_names(task),
         whole_spans=text.data.has_spans and task.whole_spans,
         max_length=tokens.max_length,
+        cut_length=cutter.max_length,
         causal=bool(tokenizer and tokenizer.causal),
         text_shifts=text.identities,
         language=text.data.language("train"),

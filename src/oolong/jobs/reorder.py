@@ -54,7 +54,7 @@ class ReorderJob(TextJob):
 
     def key_fields(self) -> dict[str, Any]:
         sets = {"source": self.data.position(self.source), "target": self.target and self.data.position(self.target)}
-        return self.data.key_fields() | self.translations.key_fields() | sets
+        return super().key_fields() | self.translations.key_fields() | sets
 
     def cost(self, hardware: Hardware) -> Cost:
         words = self.data.words / (len(self.data.sizes) - 1)
@@ -69,7 +69,7 @@ class ReorderJob(TextJob):
 
         corpus = self.translations.read()
         sets = [self.source, *filter(None, [self.target])]
-        examples = [list(self.data.examples(name, "reading")) for name in sets]
+        examples = [list(self.unshifted(context.store, name)) for name in sets]
         texts = [[text for example in side for text in self._texts(example)] for side in examples]
         pairs = list(zip(texts[0], texts[-1], strict=True))
         more = [*corpus.pairs, *corpus.entries]

@@ -54,7 +54,7 @@ class ShiftTextJob(TextJob):
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer.fingerprint if self.tokenizer else None
         fields = {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer, "text": self.text_digest}
-        return self.data.key_fields() | fields
+        return super().key_fields() | fields
 
     def cost(self, hardware: Hardware) -> Cost:
         activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
@@ -81,6 +81,8 @@ class ShiftTextJob(TextJob):
             words=sum(summary["words"] for summary in summaries[0]),
             sample=pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
         )
+        if self.limit:
+            record["cut"] = [sum(summary["cut"] for summary in split) for split in summaries]
         if self.has_plugins:
             self._add_plugin_digests(record, context.store, out)
         return record
@@ -147,11 +149,16 @@ class ShiftTextJob(TextJob):
         place = f"{self.data.source.name}, {split}"
         shift_example = self.task_kind.shift_example
         parsed = with_trees(examples, parser, check="trees" in needs_of(self.shifts), place=place)
-        rows: Any = ((each.fields, shift_example(each, trees, projector) | {"row": each.row}) for each, trees in parsed)
-        for number, batch in enumerate(batched(rows, SHARD_ROWS), done):
+        cutter = self.limit.cutter(store, self.data, split) if self.limit else None
+        for number, whole in enumerate(batched(parsed, SHARD_ROWS), done):
+            cut = list(cutter.cut_parsed(whole)) if cutter else whole
+            batch: Any = [
+                (each.fields, shift_example(each, trees, projector) | {"row": each.row}) for each, trees in cut
+            ]
             summary = {
                 "changed": sum(tuple(row["text"]) != fields[: len(row["text"])] for fields, row in batch),
-                "words": sum(count_words(text) for fields, _ in batch for text in fields),
+                "cut": sum(before.fields != after.fields for (before, _), (after, _) in zip(whole, cut, strict=True)),
+                "words": sum(count_words(text) for each, _ in whole for text in each.fields),
                 "counts": projector.counts,
                 "sample": pick_display_example({"original": fields, "text": row["text"]} for fields, row in batch),
             }

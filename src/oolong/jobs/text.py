@@ -1,11 +1,14 @@
 """The base class of jobs that write a version of a data set's text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from oolong.data.examples import Example
 from oolong.jobs.base import Job
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.length_limit import LengthLimit
 from oolong.store.folder import Store
 from oolong.tasks.kinds.base import TaskKind
 
@@ -15,6 +18,20 @@ class TextJob(Job):
     """Writes a Parquet file for each split that it covers, named by the split's position in the data set."""
 
     data: Dataset
+    limit: LengthLimit | None = field(default=None, kw_only=True)  # None if no text is too long
+
+    @cached_property
+    def needs(self) -> tuple[Job, ...]:
+        jobs = (*super().needs, *(self.limit.jobs if self.limit else ()))
+        return tuple({job.key: job for job in jobs}.values())
+
+    def key_fields(self) -> dict[str, Any]:
+        return self.data.key_fields() | ({"limit": self.limit.key_fields()} if self.limit else {})
+
+    def unshifted(self, store: Store, split: str) -> Iterator[Example]:
+        """Yield a split's examples as every condition gets them: cut to the limit."""
+        examples = self.data.examples(split, "reading")
+        return self.limit.cutter(store, self.data, split).cut(examples) if self.limit else examples
 
     @property
     def evaluation_sets(self) -> list[str]:

@@ -14,6 +14,7 @@ from oolong.common.files import write_json
 from oolong.common.progress import track
 from oolong.jobs.base import WORDS, Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
+from oolong.jobs.length_limit import LengthLimit
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
@@ -42,6 +43,7 @@ class TokenizeJob(Job):
     tokenizer: TokenizerProvider
     max_length: int
     head: Head
+    limit: LengthLimit  # for a kept model, whose new text may be long even if the task's is not
     word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
 
@@ -117,6 +119,12 @@ class TokenizeJob(Job):
     def load_tokenizer(self, store: Store) -> Tokenizer:
         source = self.tokenizer.resolve(store)
         return source.load() if source else word_tokenizer(self.read_words(store))
+
+    @cached_property
+    def longest_estimate(self) -> int:
+        """The tokens of a long example, taking each byte for one."""
+        samples = self.text.data.stats.samples.values()
+        return min(max(len(" ".join(fields).encode()) for rows in samples for fields in rows), self.max_length)
 
     @cached_property
     def token_sums(self) -> dict[str, list[float]]:

@@ -60,7 +60,7 @@ class TrainingJob(Job):
             return 0
         examples, total, _ = self.tokens.token_sums["train"]
         batch = self.config.batch_size * total / max(examples, 1)
-        tokens = max(min(batch, Hardware("cpu", "fp32").micro_batch_tokens), self.tokens.max_length)
+        tokens = max(min(batch, Hardware("cpu", "fp32").micro_batch_tokens), self.tokens.longest_estimate)
         # Without a language-model head, only the task's tokens have trained rows. Heaps' law estimates their number.
         rows = info.vocabulary if self.tokens.head.uses_lm_head else min(info.vocabulary, 30 * math.sqrt(total))
         return peak_bytes(info, self.workload, rows, tokens, self.gradient_checkpointing, hardware.precision)

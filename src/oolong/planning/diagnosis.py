@@ -10,6 +10,7 @@ from oolong.common.iteration import batched
 from oolong.common.options import error_prefix
 from oolong.config.entries import TaskEntry
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.length_limit import LengthLimit
 from oolong.jobs.reorder import ReorderJob
 from oolong.parallel.corpus import BLOCK_ROWS, is_out_of_step
 from oolong.planning.resources import Resources
@@ -61,15 +62,15 @@ class Diagnoses:
                     with error_prefix(f"diagnose: {task.name}"):
                         self.sets[task.name][language] = _find_sets(task, data, languages, language)
 
-    def _make_jobs(self, task: str, max_eval: int | None) -> dict[str, Diagnosed]:
-        """Return each language's jobs. All models and seeds share them."""
+    def _make_jobs(self, task: str, max_eval: int | None, limit: LengthLimit | None) -> dict[str, Diagnosed]:
+        """Return each language's jobs. All seeds share them, and so do models unless a text is cut."""
         data = replace(self.resources.tasks[task].get(), max_eval=max_eval).evaluation_part
         jobs = {}
         for language, sets in self.sets[task].items():
             source, target = (list(data.sizes)[1 + position] for position in sets)
             translations = self.resources.languages.translations(language, data.stats.samples[source])
-            text = ReorderJob(f"reorder {task} by {language}", data, translations, source, target)
-            floor = ReorderJob(f"reorder {task} by a renamed copy, for {language}", data, translations, source, None)
+            text = ReorderJob(f"reorder {task} by {language}", data, translations, source, target, limit=limit)
+            floor = replace(text, title=f"reorder {task} by a renamed copy, for {language}", target=None)
             jobs[language] = Diagnosed(sets, text, floor)
         return jobs
 

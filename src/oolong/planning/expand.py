@@ -11,7 +11,7 @@ from oolong.common.remarks import Remark
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.labels import treatment_name
 from oolong.config.settings import Finetune, as_list
-from oolong.config.study import Continued, Study
+from oolong.config.study import Study
 from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import BlockedJob, Job
 from oolong.jobs.continued_pretraining import ContinuedPretrainingJob
@@ -22,6 +22,7 @@ from oolong.models.heads.language_model import PretrainingHead
 from oolong.planning import compatibility
 from oolong.planning.defaults import default_settings, full_training_rates, merge_settings, rate_warning
 from oolong.planning.grid import MAX_HELD_OUT, GridPoint, Treatment, positive_class, task_format_of, train_config_of
+from oolong.planning.lengths import max_length_of
 from oolong.planning.models import ResolvedModel
 from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
@@ -269,7 +270,7 @@ class Expansion:
         treatment = point.treatment
         model = self.resources.models[treatment.model].get()
         full = self.resources.tasks[point.task.name].get()
-        length = self._max_length(model, "finetune", settings, truncates=not point.task.task_kind.by_likelihood)
+        length = max_length_of(model, "finetune", settings)
         task_format = task_format_of(model, point, full, length)
         rows = point.size if isinstance(point.size, int) else settings.max_train
         if task_format.shots is not None:
@@ -278,12 +279,14 @@ class Expansion:
                 raise InputError(f"in_context.examples: {point.task.name} has only {full.sizes['train']:,} rows")
         sampled = (rows or full.sizes["train"]) < full.sizes["train"]
         data = self._sample(full, max_train=rows, max_eval=settings.max_eval, seed=treatment.seed if sampled else None)
-        shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head)
+        is_kept = settings.keep_models and point.trains
+        adapted = self._adapted(model, point.task.name, is_kept) if model.adapts else None
+        shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head, task_format, adapted)
         config, validation = train_config_of(model, point, data.sizes["train"], rate)
         is_random = point.trains or shifted.shifts or (shifted.random_weights and not pretraining)
         if task_format.window and not is_random:
             config = replace(config, seed=0)  # nothing here is random, so the seeds can share a job
-        export = self.resources.condition_source(treatment.condition) if settings.keep_models and point.trains else None
+        export = self.resources.condition_source(treatment.condition) if is_kept else None
         start = replace(shifted, updated_by=pretraining, checkpoint=point.checkpoint) if pretraining else shifted
         start = replace(start, head_rows=kept_head_rows(model, point, task_format, self.resources.notes))
         # Rounding to bf16 would undo much of what continued pretraining or a repair has learnt.
@@ -301,7 +304,7 @@ class Expansion:
             transfer=transfer,
             validation=validation,
             export=export,
-            adapted=self._adapted(model, point.task.name, bool(export)) if model.adapts else None,
+            adapted=adapted,
         )
 
     def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
@@ -325,7 +328,7 @@ class Expansion:
             else:
                 assert self.resources.corpus
                 corpus = self.resources.corpus.get()
-            length = self._max_length(model, "continued", settings)
+            length = max_length_of(model, "continued", settings)
             shifted, tokens = self.preparation.inputs(treatment, corpus, corpus, length, PretrainingHead())
         except Unreachable as error:
             return BlockedJob(title, ContinuedPretrainingJob.kind, str(error))
@@ -347,17 +350,3 @@ class Expansion:
             gpus=settings.gpus,
             checkpoints=new.checkpoints if new else (),
         )
-
-    def _max_length(
-        self, model: ResolvedModel, stage: str, settings: Finetune | Continued, truncates: bool = True
-    ) -> int:
-        """Return the stage's `max_length`. A default above the model's limit is lowered; an explicit one is refused."""
-        limit = model.max_length
-        if limit is None or settings.max_length <= limit:
-            return settings.max_length
-        if "max_length" in settings.model_fields_set:
-            cause = f"{model.title} takes at most {limit} tokens, not {settings.max_length}"
-            raise InputError(f"{stage}.max_length: {cause}")
-        if truncates:
-            self.resources.notes.append(f"{model.title} takes at most {limit} tokens, so {stage} texts are truncated.")
-        return limit

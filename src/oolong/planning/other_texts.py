@@ -41,7 +41,7 @@ class OtherTexts:
                 shifted[label] = self._evaluation_text(job, point, label)
         texts: dict[str, TextJob] = {text.key: text for text in shifted.values()}
         if not condition.condition.shifts and self.resources.study.diagnose:
-            diagnosed = self.diagnoses.jobs(point.task.name, point.settings.max_eval)
+            diagnosed = self.diagnoses.jobs(point.task.name, point.settings.max_eval, job.tokens.text.limit)
             texts |= {text.key: text for each in diagnosed.values() for text in (each.text, each.floor)}
             if diagnosed and treatment.condition == self.resources.design.control:
                 labels["diagnosis"] = {language: each.labels() for language, each in diagnosed.items()}
@@ -58,4 +58,4 @@ class OtherTexts:
     def _evaluation_text(self, job: FinetuneJob, point: GridPoint, condition: str) -> ShiftTextJob:
         treatment = point.treatment._replace(condition=condition)
         full = self.resources.tasks[point.task.name].get()
-        return self.preparation.evaluation_text(treatment, full, job.tokens.text.data)
+        return self.preparation.evaluation_text(treatment, full, job.tokens.text.data, job.tokens.text.limit)

@@ -9,9 +9,11 @@ from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
 from oolong.data.text.words import lacks_spaces
+from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.count_words import CountWordsJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.evaluation_text import EvaluationText
+from oolong.jobs.length_limit import LengthLimit
 from oolong.jobs.new_model import NewModelJob
 from oolong.jobs.parse import ParseJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider
@@ -21,10 +23,14 @@ from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.tokenize import TokenizeJob
 from oolong.models.heads.base import Head
 from oolong.planning.grid import Treatment
+from oolong.planning.lengths import limit_of, may_cut
 from oolong.planning.models import ResolvedModel
 from oolong.planning.resources import ResolvedCondition, Resources, resolved_condition
+from oolong.shifts.base import TextShift
 from oolong.shifts.condition import BOTH, Condition, needs_of, refuse_idle_shifts
 from oolong.shifts.order import Reordering
+from oolong.shifts.registry import ORIGINAL
+from oolong.tasks.kinds.base import TaskFormat
 
 
 class Preparation:
@@ -37,6 +43,8 @@ class Preparation:
         self.evaluation_text = functools.cache(self._make_evaluation_text)
         self._checked: set[str] = set()
         self._model_under = functools.cache(self._make_model_under)
+        self._with_tokenizer = functools.cache(self._make_with_tokenizer)
+        self._may_cut = functools.cache(functools.partial(may_cut, store=resources.store))
         self._repair_job = functools.cache(self._make_repair_job)
 
     def repair_reads_task(self, condition_label: str, repair_label: str) -> bool:
@@ -50,7 +58,14 @@ class Preparation:
         return self.resources.study.repair.task_text or self.resources.corpus is None
 
     def _make_inputs(
-        self, treatment: Treatment, full: Dataset, sample: Dataset, max_length: int, head: Head
+        self,
+        treatment: Treatment,
+        full: Dataset,
+        sample: Dataset,
+        max_length: int,
+        head: Head,
+        task_format: TaskFormat | None = None,
+        adapted: AdaptedSets | None = None,
     ) -> tuple[ModelProvider, TokenizeJob]:
         """Return the model and the tokens that a training job starts from, both shifted and repaired.
 
@@ -64,12 +79,17 @@ class Preparation:
         if isinstance(repair, RepairEmbeddingsJob):
             provider = replace(provider, updated_by=repair)
 
-        text = self._shift_job(model, condition, treatment.seed, full, sample)
         tokenizer = _tokenizer_for(model, condition)
+        unshifted = self._with_tokenizer(treatment.model, (), 0) if model.new else model
+        limit = limit_of(unshifted, sample, max_length, head, task_format, adapted, treatment.seed)
+        # A kept model needs the limit's tokenizer, so the job that makes it must run.
+        needs_other_job = limit.tokenizer.job and limit.tokenizer.fingerprint != tokenizer.fingerprint
+        cuts = needs_other_job or self._may_cut(limit, full)
+        text = self._shift_job(model, condition, treatment.seed, full, sample, limit if cuts else None)
         name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
         title = f"tokenise {text.title.removeprefix('shift ')} with {name}"
         title += f", after {word_repair.method.name}" if word_repair else ""
-        return provider, TokenizeJob(title, text, tokenizer, max_length, head, word_repair)
+        return provider, TokenizeJob(title, text, tokenizer, max_length, head, limit, word_repair)
 
     def _resolve(self, treatment: Treatment) -> tuple[ResolvedModel, ResolvedCondition]:
         model = self.resources.models[treatment.model].get()
@@ -89,20 +109,36 @@ class Preparation:
                 f"{treatment.condition} moves the characters of text without spaces, which breaks up the tokens of "
                 f"{model.title}. To move whole tokens, put `split-pieces` first."
             )
-        condition = resolved_condition(Condition(resolved.condition.label, lexical, (BOTH,) * len(lexical)))
-        text = self._shift_job(model, condition, treatment.seed, model.new.corpus, model.new.corpus)
+        return self._make_with_tokenizer(treatment.model, lexical, treatment.seed, resolved.condition.label)
+
+    def _make_with_tokenizer(
+        self, title: str, shifts: tuple[TextShift, ...], seed: int, label: str = ORIGINAL
+    ) -> ResolvedModel:
+        """Return a new model, whose tokenizer is trained on its corpus after these shifts."""
+        model = self.resources.models[title].get()
+        assert model.new
+        condition = resolved_condition(Condition(label, shifts, (BOTH,) * len(shifts)))
+        text = self._shift_job(model, condition, seed, model.new.corpus, model.new.corpus)
         job = NewModelJob(f"make {model.title} for {text.title.removeprefix('shift ')}", model.new.recipe, text)
         tokenizer = TokenizerProvider(job=job, causal=model.family == "causal")
         return replace(model, provider=replace(model.provider, origin=job, tokenizer=tokenizer))
 
-    def _make_evaluation_text(self, treatment: Treatment, full: Dataset, sample: Dataset) -> ShiftTextJob:
+    def _make_evaluation_text(
+        self, treatment: Treatment, full: Dataset, sample: Dataset, limit: LengthLimit | None
+    ) -> ShiftTextJob:
         """Return the job that shifts the evaluation sets, for a condition that treats them unlike the training set."""
         model, condition = self._resolve(treatment)
         condition = condition.evaluation or condition
-        return self._shift_job(model, condition, treatment.seed, full, sample.evaluation_part)
+        return self._shift_job(model, condition, treatment.seed, full, sample.evaluation_part, limit)
 
     def _shift_job(
-        self, model: ResolvedModel, condition: ResolvedCondition, run_seed: int, full: Dataset, sample: Dataset
+        self,
+        model: ResolvedModel,
+        condition: ResolvedCondition,
+        run_seed: int,
+        full: Dataset,
+        sample: Dataset,
+        limit: LengthLimit | None = None,
     ) -> ShiftTextJob:
         """Return the job that shifts `sample`. If there is no corpus, a word swap takes its words from `full`."""
         shifts = condition.condition.text_shifts
@@ -128,7 +164,9 @@ class Preparation:
         lexicons = tuple(
             learnt[each["lexicon"]] for s, each in zip(shifts, identities, strict=True) if "lexicon" in s.needs
         )
-        job = ShiftTextJob(title, sample, shifts, identities, seed, parses, words, tokenizer, lexicons=lexicons)
+        job = ShiftTextJob(
+            title, sample, shifts, identities, seed, parses, words, tokenizer, lexicons=lexicons, limit=limit
+        )
         return self.resources.plugin_texts.with_current_text(job)
 
     def _check_shifts(self, condition: ResolvedCondition, data: Dataset) -> None:

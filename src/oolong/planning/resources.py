@@ -81,6 +81,7 @@ class Resources:
     def __init__(self, file: StudyFile, design: Design, context: JobContext) -> None:
         self.study = file.study
         self.base = file.base
+        self.store = context.store
         self.plugin_texts = PluginTexts(context)
         self.precision = context.hardware.precision
         self.notes: list[str] = []

@@ -63,7 +63,7 @@ class Document:
             diagnosis.diagnosis(results, from_original),
             effects.effects(results, panels),
             *([overall, compared] if has_drops else [compared, overall]),
-            scores.by_task(subjects),
+            scores.by_task(results, subjects),
             groups.by_group(results, panels),
             *series.by_step_and_layer(results, every_from_original),
             continued.continued_pretraining(results, from_original),

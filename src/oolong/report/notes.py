@@ -107,7 +107,7 @@ def _score_limit_notes(results: Results) -> Iterator[str]:
             limits.append(f"{share:.0%} of the running words have no vector")
         if cut:
             shares = ", ".join(f"{share:.0%} in {name}" for name, share in cut.items())
-            limits.append(f"`max_length` cuts off tokens of the evaluation text ({shares})")
+            limits.append(f"tokens of the evaluation text are pushed beyond `max_length` ({shares})")
         ceiling, eval_set = min(ceilings, default=(1, ""))
         if ceiling < MIN_CEILING:
             reason = get_kind(rows[0]["kind"]).ceiling_reason
@@ -124,7 +124,7 @@ def _lost_shift_notes(results: Results) -> Iterator[str]:
         splits = (record["splits"]["train"] for record in results.distinct_upstream(rows, TOKENIZE))
         lost = max((n["truncated_tokens"] / max(n["tokens"] + n["truncated_tokens"], 1) for n in splits), default=0)
         if lost > MAX_LOST_SHARE:
-            yield f"{condition}: up to {lost:.0%} of a training text's tokens are cut off by `max_length`."
+            yield f"{condition}: up to {lost:.0%} of a training text's tokens are pushed beyond `max_length`."
 
 
 def _shift_count_notes(results: Results) -> Iterator[str]:

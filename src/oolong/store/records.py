@@ -107,6 +107,7 @@ class ShiftRecord(Record):
     training: dict[str, Any]  # `changed_examples` and `counts` for the training set alone
     words: int
     sample: dict[str, list[str]] | None
+    cut: NotRequired[list[int]]  # how many examples of each split were too long, and cut before the shifts
     text_digest: NotRequired[str]  # of what a plug-in made of the text
     seed_0_digest: NotRequired[str]  # the same with the seed 0, for the evaluation sets
     seed_0_training_digest: NotRequired[str]

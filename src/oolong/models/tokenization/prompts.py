@@ -1,6 +1,7 @@
 """Tokenise prompts and answers for text-to-text tasks, for causal models and encoder-decoders."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids
 from oolong.models.tokenization.tokens import Encoded, Tokens
 
 Ids = list[int]
+T = TypeVar("T")
+
+PROMPTS_CUT = "prompts cut to fit the model"  # the description of a count
 
 
 def encode_mid_text(tokenizer: Tokenizer, texts: Sequence[str], spaced: bool = True) -> list[Ids]:
@@ -23,7 +27,7 @@ def encode_mid_text(tokenizer: Tokenizer, texts: Sequence[str], spaced: bool = T
         return list(tokenizer(inputs, add_special_tokens=False)["input_ids"]) if inputs else []
 
 
-def truncate_longest(parts: Sequence[Ids], budget: int) -> list[Ids]:
+def truncate_longest(parts: Sequence[list[T]], budget: int) -> list[list[T]]:
     """Truncate the longest parts first, until all of them together have at most `budget` tokens."""
     for done, length in enumerate(sorted(map(len, parts))):
         if length > (cap := budget // (len(parts) - done)):
@@ -107,20 +111,26 @@ class PromptBuilder:
         gap = 2 * self.line or ([self.end] if decoder_start is None else [])
         self.answers = [answer + gap for answer in answers]
 
+    def room(self, answer_length: int) -> int:
+        """Return how many tokens the model's limit leaves for all the texts of a prompt."""
+        assert self.limit is not None
+        texts = len(self.texts) + 1
+        fixed = len(self.opening + self.closing) + texts * len(self.prefix + self.cue)
+        room = self.limit - fixed - sum(map(len, self.answers))
+        if self.decoder_start is None:  # a causal model's answer follows its prompt
+            room -= answer_length
+        if room < texts:
+            raise InputError(
+                f"the model takes {self.limit} tokens, which leaves no room for the text; "
+                "use fewer examples in the prompt, or a lower `max_answer_length`"
+            )
+        return room
+
     def prompt(self, text: Ids, answer_length: int) -> tuple[Ids, bool]:
         """Return the prompt for a text, and whether any text was truncated to leave room for the answer."""
         untruncated = texts = [*self.texts, text]
         if self.limit is not None:
-            fixed = len(self.opening + self.closing) + len(texts) * len(self.prefix + self.cue)
-            room = self.limit - fixed - sum(map(len, self.answers))
-            if self.decoder_start is None:  # a causal model's answer follows its prompt
-                room -= answer_length
-            if room < len(texts):
-                raise InputError(
-                    f"the model takes {self.limit} tokens, which leaves no room for the text; "
-                    "use fewer examples in the prompt, or a lower `max_answer_length`"
-                )
-            texts = truncate_longest(texts, room)
+            texts = truncate_longest(texts, self.room(answer_length))
         ids = list(self.opening)
         for part, answer in zip(texts, [*self.answers, []], strict=True):
             ids += self.prefix + part + self.cue + answer

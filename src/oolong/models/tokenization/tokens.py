@@ -18,6 +18,7 @@ from oolong.models.quiet import quiet_transformers
 if TYPE_CHECKING:
     from oolong.models.tokenization.tokenizer import Tokenizer
 
+NO_LIMIT = 2**31 - 1  # as a `max_length`
 _DTYPES = {"I32": np.int32, "I64": np.int64, "U8": np.uint8}
 
 
@@ -110,6 +111,10 @@ class Tokens:
     def ends_text(self, i: int) -> bool:
         """Return whether entry i reaches the end of its text, that is, was not truncated."""
         return bool(self.full_lengths[i] == self.offsets[i + 1] - self.offsets[i])
+
+    def lost_tokens(self) -> np.ndarray:
+        """Return how many tokens truncation took from each example."""
+        return np.asarray(self.full_lengths - np.diff(self.offsets))
 
     def statistics(self, tokenizer: "Tokenizer") -> dict[str, int]:
         return {

@@ -39,6 +39,9 @@ class Windows(Tokens):
         """Return whether window i is the last of its example."""
         return bool(self.first_windows[np.searchsorted(self.first_windows, i + 1)] == i + 1)
 
+    def lost_tokens(self) -> np.ndarray:
+        return np.asarray(super().lost_tokens()[self.first_windows[:-1]])
+
     def text_positions(self, window: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions (n,) of the last field's tokens in a window, and their character spans (n, 2)."""
         spans = self.spans[self.offsets[window] : self.offsets[window + 1]]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from oolong.models.tokenization.tokens import NO_LIMIT
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import Section, Table
 from oolong.report.results import Results
@@ -50,7 +51,7 @@ def _settings_table(results: Results) -> Table:
         settings = record["settings"]
         rate = f"{row['learning_rate']:g}" if row["learning_rate"] else None
         sizes = [row["train_size"], row["evaluation"]["examples"], record["steps"]]
-        sizes += [settings["batch_size"], settings["max_length"]]
+        sizes += [settings["batch_size"], "none" if settings["max_length"] == NO_LIMIT else settings["max_length"]]
         values = [row["method"], *sizes, rate, row["seed"], settings["precision"], record["device"]]
         groups[row["title"], row["task"]].append(values)
     rows = []

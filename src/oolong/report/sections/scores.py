@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from oolong.models.tokenization.prompts import PROMPTS_CUT
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, drop_of, number, score_of
 from oolong.report.render.drawing import Heading, Point, Series
-from oolong.report.results import Results
+from oolong.report.results import Results, Row
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
 from oolong.report.statistics.factors import ORDER, factor_of
@@ -22,11 +23,11 @@ def scores(results: Results, groups: list[list[Panel]]) -> Section:
     for i, (headline, *_) in enumerate(groups):
         if len(groups) <= MAX_SEPARATE and any(cell.score for cell in headline.cells):
             blocks += _score_figures(results, headline)
-        blocks.append(_panel_table(headline, folded=len(groups) > 2 and i > 0))
+        blocks.append(_panel_table(results, headline, folded=len(groups) > 2 and i > 0))
     return Section("Scores", blocks)
 
 
-def by_task(groups: list[list[Panel]]) -> Section:
+def by_task(results: Results, groups: list[list[Panel]]) -> Section:
     """Show the separate tasks and evaluation sets of each model and size that has several."""
     groups = [group for group in groups if len(group) > 1]
     blocks: list[Table | Figure] = []
@@ -35,22 +36,49 @@ def by_task(groups: list[list[Panel]]) -> Section:
             if len(groups) <= MAX_SEPARATE:
                 blocks += [_side_by_side(panels, regime) for panels in common.parallel_sets(group)[:MAX_SEPARATE]]
             blocks += [*_heat_map(group, regime, folded=i > 0), _score_matrix(group, regime, folded=i > 0)]
-        blocks += [_panel_table(panel, folded=True) for panel in group[1:]]
+        blocks += [_panel_table(results, panel, folded=True) for panel in group[1:]]
     return Section("Task by task", blocks)
 
 
-def _panel_table(panel: Panel, folded: bool) -> Table:
+def _panel_table(results: Results, panel: Panel, folded: bool) -> Table:
     """Return a table with a row for each condition, and its score, drop and relative drop in each regime."""
-    header = ["condition", *(name for regime in panel.regimes for name in (regime, "drop", "relative"))]
+    pushed_out = [_pushed_out(cell) for cell in panel.cells]
+    measures = ["drop", "relative", *(["pushed out"] if any(pushed_out) else [])]
+    header = ["condition", *(name for regime in panel.regimes for name in (regime, *measures))]
     rows: dict[str, list[Entry]] = {cell.name: [cell.name] for cell in panel.cells}
-    for cell in panel.cells:
+    for cell, lost in zip(panel.cells, pushed_out, strict=True):
         rows[cell.name] += [score_of(cell), drop_of(cell), number(cell.relative_drop, PERCENT)]
+        if any(pushed_out):
+            rows[cell.name].append(lost)
     tasks = ", ".join(task.removeprefix("glue/") for task in panel.tasks)
     scope = f"The mean is over {tasks}, for the seeds that finished all of them. " if len(panel.tasks) > 1 else ""
     title = f"{panel.title}, {panel.metric_label}"
     footer = [f"({panel.baseline_name})", number(panel.baseline)]
     caption = f"{scope}{INTERVAL_NOTE} A drop is measured from the {panel.control_score} of the same regime and seeds."
+    if share := max((_cut_share(results, row) for cell in panel.cells for row in cell.rows), default=0):
+        caption += (
+            f" Up to {100 * share:.3g}% of a set's examples were too long, and were cut before any shift, so all"
+            " conditions got the same words."
+        )
+    if any(pushed_out):
+        caption += " Pushed out: the most evaluation text that no longer fitted, since the condition made it longer."
     return Table(f"scores {panel.title}", title, header, list(rows.values()), caption, footer, folded, printed=True)
+
+
+def _cut_share(results: Results, row: Row) -> float:
+    """Return the share of the evaluation examples that were cut before the shifts."""
+    text = results.evaluation_text(row)
+    return text["cut"][1 + row["set_number"]] / row["evaluation"]["examples"] if text and "cut" in text else 0
+
+
+def _pushed_out(cell: Cell) -> str:
+    """Describe what a shift's extra tokens pushed beyond `max_length`, or out of a prompt. It is "" for nothing."""
+    share = max((row["evaluation"]["truncated"] for row in cell.rows), default=0)
+    prompts = max((row["scored"]["counts"].get(PROMPTS_CUT, 0) for row in cell.rows), default=0)
+    parts = [f"{100 * share:.3g}% of tokens"] if share else []
+    if prompts:
+        parts.append(f"part of {prompts:,} prompts")
+    return ", ".join(parts)
 
 
 def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:

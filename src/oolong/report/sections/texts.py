@@ -14,7 +14,7 @@ from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
 from oolong.report.statistics.factors import changes_tokenizer
 from oolong.report.statistics.panels import Cell, Panel
 from oolong.report.unknown_tokens import counts_unknown_tokens, summed
-from oolong.store.records import TOKENIZE, TokenizeRecord
+from oolong.store.records import SHIFT, TOKENIZE, TokenizeRecord
 from oolong.tasks.kinds.registry import get_kind
 
 MAX_CHARACTERS = 240  # a longer text is shortened for display
@@ -159,11 +159,13 @@ def _lengths_table(results: Results) -> Iterator[Table]:
         tokens = max(total["tokens"], 1)
         truncated = total["truncated_tokens"]
         unknown = total["unknown_tokens"] / tokens if all(map(counts_unknown_tokens, records.values())) else None
-        shares = total["truncated_examples"] / total["examples"], truncated / (tokens + truncated), unknown
+        shifted = (text for key in records for text in results.upstream(key, SHIFT)[:1])
+        cut = sum(text["cut"][0] for text in shifted if "cut" in text)
+        shares = cut / total["examples"], truncated / (tokens + truncated), unknown
         rows.append([*labels, number(total["tokens"] / total["examples"], ".1f"), *(number(s, ".1%") for s in shares)])
-    measures = ["tokens per example", "examples truncated", "tokens truncated", "unknown tokens"]
+    measures = ["tokens per example", "examples cut", "tokens pushed out", "unknown tokens"]
     header = ["model", "condition", "text", *measures]
-    caption = "A condition that lengthens the text also loses more of it to truncation, and trains on more tokens."
+    caption = "Long examples are cut before any shift. A shift's extra tokens may push more text beyond `max_length`."
     if any(row[-1] == "" for row in rows):
         caption += " Unknown tokens are blank for word-level models, and for stale runs."
     if rows:

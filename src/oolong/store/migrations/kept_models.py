@@ -24,6 +24,7 @@ def migrate_description(description: Json, folder: Path) -> Json:
     drops_added_spaces = description.pop("drops_added_spaces", False)
     if description["form"]["kind"] == "tagging":
         description["head_options"] = {"drops_added_spaces": drops_added_spaces}
+    description["cut_length"] = None
     other_texts = {key: _migrate_text(text, base) for key, text in description["other_texts"].items()}
     return description | {"other_texts": other_texts}
 

@@ -35,7 +35,7 @@ class Generation(TaskKind):
     text_columns = ("source",)
     label_column = "target"
     text_counts = None
-    finetune_defaults = {"max_length": 512, "max_answer_length": 128}
+    finetune_defaults = {"max_answer_length": 128}
     text_to_text = True
     ceiling_reason = "its tokenizer or `max_answer_length` keeps it from writing some references"
     stored_columns = {"label": ["string"], "original": ["string"]}

@@ -52,7 +52,6 @@ class MultipleChoice(TaskKind):
     text_columns = ("context", "choices")
     text_counts = range(2, 100)
     text_help = "the context's column, and then each choice's, or one that lists them"
-    finetune_defaults = {"max_length": 512}
     by_likelihood = True
     same_draw = True
     stored_columns = {"label": "int64"}

@@ -33,7 +33,6 @@ class QuestionAnswering(TaskKind):
     label_column = "answers"
     text_counts = (2,)
     text_help = "the question's column, then the passage's"
-    finetune_defaults = {"max_length": 384}
     group_name = "articles"
     baseline = "best word overlap"
     span_name = "an answer"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oolong.common.errors import InputError
-from oolong.models.tokenization.prompts import Ids, PromptBuilder, encode_mid_text, with_answer
+from oolong.models.tokenization.prompts import PROMPTS_CUT, Ids, PromptBuilder, encode_mid_text, with_answer
 from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.objective import Instance, Rows, check_finite
 from oolong.training.objectives.language_modeling import TokenPrediction
@@ -41,7 +41,7 @@ class TextGeneration(TokenPrediction):
     def truncation_counts(self) -> dict[str, int]:
         """Count the examples that are truncated here, apart from those that `max_length` truncated when tokenising."""
         return {
-            "prompts cut to fit the model": sum(self._prompt(row)[1] for row in range(len(self))),
+            PROMPTS_CUT: sum(self._prompt(row)[1] for row in range(len(self))),
             "training targets cut at `max_answer_length`": sum(len(ids) > self.answer_limit for ids in self.answers),
             "answers stopped by `max_answer_length`": self._unfinished,
         }
