@@ -254,7 +254,7 @@ def test_other_peoples_folders_and_newer_stores_are_left_alone(study, out):
 def test_a_corpus_that_loses_most_of_its_tokens_is_reported_and_still_trains(study, out, tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join([" ".join(tiny.SENTENCES[:60])] * 3))
     report = oolong.run(study | {"conditions": ["original"], "regimes": ["continued"]}, out)
-    assert any("pushed beyond `max_length`" in note for note in report.notes)
+    assert any("cut off by `max_length`" in note for note in report.notes)
     (record,) = tiny.records(out, "pretrain")
     assert record["steps"] == 1 and record["held_out_loss"]["after"] < record["held_out_loss"]["before"]
 

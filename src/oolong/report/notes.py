@@ -28,6 +28,7 @@ def collect_notes(results: Results, panels: list[Panel]) -> list[str]:
         *unknown_token_notes(results),
         *_lost_shift_notes(results),
         *_score_limit_notes(results),
+        *_cut_notes(results),
         *results.manifest["notes"],
         # What the jobs read and did.
         *_job_notes(results),
@@ -114,6 +115,19 @@ def _score_limit_notes(results: Results) -> Iterator[str]:
             limits.append(f"a flawless model would score {ceiling:.3f} on {eval_set}, as {reason}")
         if limits:
             yield f"{name}: {'; '.join(limits)}."
+
+
+def _cut_notes(results: Results) -> Iterator[str]:
+    """Yield a note for each task or corpus of which many training texts were cut."""
+    shares: dict[str, float] = {}
+    for record in results.of_kind(SHIFT):
+        if "cut" in record:
+            share = record["cut"][0] / max(record["settings"]["sizes"][0], 1)
+            shares[record["source"]] = max(share, shares.get(record["source"], 0))
+    for source, share in shares.items():
+        if share > MAX_LOST_SHARE:
+            cut = f"up to {share:.0%} of the training texts have their end cut off by `max_length`"
+            yield f"{source}: {cut}, in all conditions alike."
 
 
 def _lost_shift_notes(results: Results) -> Iterator[str]:
