@@ -150,7 +150,7 @@ def adapt(
         steps: The number of training steps. The default is 200; with translations, two epochs and at most 800 steps.
         minutes: Instead of `steps`, train for about this long. With translations, stop training after this time in all.
         device: "cpu", "cuda" or "mps". By default, the best that this machine has.
-        precision: "fp32", "bf16" or "fp16". By default a GPU uses mixed precision, and so does a CPU with bf16 when
+        precision: "fp32", "bf16" or "fp16". By default a GPU that has bf16 uses it, and so does such a CPU when
             there are translations.
         seed: The seed of the held-out split, the methods and the training.
         encoding: The encoding of all the text files, such as "cp1250". The default is UTF-8.
