@@ -28,9 +28,9 @@ from sklearn.linear_model import LogisticRegression
 import oolong
 from oolong.adaptation import bilingual_tokenizer, rows
 from oolong.adaptation.sources import translations
-from oolong.data.formats.header import Layout
+from oolong.data.formats.pairs.base import PairFile
 from oolong.parallel import links
-from oolong.parallel.translations import group_files, read_pairs
+from oolong.parallel.translations import open_parallel
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -85,7 +85,7 @@ def resources(data: Path, work: Path, language: str, amount: str, variant: str) 
     parallel = [data / f"ntrex/newstest2019-{name}.txt" for name in names]
     parallel += [] if amount == "ntrex" else sorted(data.glob(f"parallel/{language}/*"))
     if amount.isdigit():
-        pairs = [pair for group in group_files(parallel, Layout()) for _, *pair in read_pairs(group, Layout())]
+        pairs = [pair for _, file in open_parallel([*map(PairFile, parallel)]) for _, *pair in file.rows()]
         random.Random(0).shuffle(pairs)
         lines = ("\t".join(" ".join(text.split()) for text in pair) + "\n" for pair in pairs[: int(amount)])
         (path := work / f"{language}-{amount}.tsv").write_text("".join(lines), "utf-8")

@@ -82,8 +82,8 @@ def tenfold(data: Path, folder: Path) -> None:
         "find_task(TaskEntry(**entry), Path(), None).stats()"
     )
     call = (
-        "import sys; from pathlib import Path; from oolong.data.formats.header import Layout\n"
-        "from oolong.data.formats.{} as read; read(Path(sys.argv[1]), {})"
+        "import sys; from pathlib import Path; from oolong.data.formats.pairs.base import PairFile\n"
+        "from oolong.data.formats.{} as read; path = Path(sys.argv[1]); read({})"
     )
     shift = [COMMAND, "transform", "[word-swap, random]"]
 
@@ -107,11 +107,11 @@ def tenfold(data: Path, folder: Path) -> None:
         "a.json": (lambda n: json.dumps({"data": squad["data"] * n}), "qa"),
         "a.vec": (
             lambda n: "".join(f"{i}{line}" for i in range(10 * n) for line in vectors),
-            [call.format("vectors import read_vectors", None)],
+            [call.format("vectors import read_vectors", "path")],
         ),
         "words.txt": (
             lambda n: text("muse/en-fr.txt") * n,
-            [call.format("lexicons import read_dictionary", "Layout()")],
+            [call.format("lexicons import read_dictionary", "PairFile(path)")],
         ),
         "text.txt": (lambda n: text("wikitext/wiki.valid.raw") * n, shift),
         "line.txt": (lambda n: " ".join(text("wikitext/wiki.valid.raw").split()[:50_000] * n), shift),

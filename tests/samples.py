@@ -7,8 +7,8 @@ import json
 from oolong.config.entries import TaskEntry
 from oolong.config.file import load_study
 from oolong.data.corpus import read_passages
-from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.pairs.base import PairFile, PairLayout
 from oolong.data.formats.vectors import read_vectors
 from oolong.planning.tasks import find_task
 
@@ -36,7 +36,7 @@ def tags_of(path):
 
 
 def entries_of(path, **layout):
-    return read_dictionary(path, Layout(**layout))
+    return read_dictionary(PairFile(path, PairLayout(**layout)))
 
 
 def _conllu(words, tags):

@@ -21,6 +21,7 @@ from oolong.adaptation.request import Request
 from oolong.adaptation.sources.translations import Translations
 from oolong.adaptation.states import FrozenBody
 from oolong.api import alignment
+from oolong.data.formats.pairs.base import PairFile
 from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel import corpus, links
 from oolong.parallel.files import LanguageFiles
@@ -185,9 +186,11 @@ def test_the_command_takes_a_dictionary_alone_and_keeps_a_sentence_encoders_pool
     words = [word for word in tiny.WORDS if word.isalpha()]
     entries = (f"{word}\t{tiny.in_cipher(word + ending)}\n" for word in words for ending in ("", "x", "y"))
     (tmp_path / "words.tsv").write_text("".join(entries), "utf-8")
-    assert "not measured" in cli(
-        "adapt", source, "--dictionary", "words.tsv", "--out", "out", "--steps", "2", "--device", "cpu"
-    )
+    (tmp_path / "more.csv").write_text(f"a,b,c\n{tiny.in_cipher('quagga')},quagga,noun\n", "utf-8")
+    (tmp_path / "text.txt").write_text("\n".join(map(tiny.in_cipher, words)), "utf-8")
+    files = ("--dictionary", "words.tsv", "--dictionary", "{file: more.csv, columns: [b, a]}", "--text", "text.txt")
+    assert "not measured" in cli("adapt", source, *files, "--out", "out", "--steps", "2", "--device", "cpu")
+    assert json.loads((tmp_path / "out/oolong.json").read_bytes())["pairs"]["dictionary"] == 3 * len(set(words)) + 1
     nearest = json.loads((tmp_path / "out/oolong.json").read_bytes())["nearest_words"]
     assert nearest and all(word.startswith(tiny.in_cipher(found[0])) for word, found in nearest.items())
     assert (tmp_path / "out/1_Pooling/config.json").exists() and "words.tsv" in (tmp_path / "out/README.md").read_text()
@@ -219,8 +222,15 @@ def read_corpus(zoo, path, pairs):
 
 def read_files(paths, model):
     read = corpus.BilingualCorpus()
-    Translations(Request(None, LanguageFiles(paths), seed=0)).read(model, read)
+    Translations(Request(None, LanguageFiles(tuple(map(PairFile, paths))), seed=0)).read(model, read)
     return read
+
+
+def test_a_file_that_changes_after_it_is_hashed_is_refused(zoo, pairs, tmp_path):
+    source = Translations(Request(None, LanguageFiles((PairFile(tmp_path / "pairs.tsv"),)), seed=0))
+    (tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs[1:]), "utf-8")
+    with pytest.raises(oolong.InputError, match="changed while it was in use"):
+        source.read(zoo.load("bert"), corpus.BilingualCorpus())
 
 
 def test_swapped_columns_slipped_lines_and_untranslated_rows_are_noticed(zoo, tmp_path):

@@ -24,8 +24,8 @@ from oolong.align.repeats import without_repeats
 from oolong.align.retraining import objective_for, retrain
 from oolong.align.similar_tokens import sparsemax
 from oolong.align.stages import Stages
-from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.pairs.base import PairFile
 from oolong.data.formats.vectors import read_vectors
 from oolong.data.text import grammar
 from oolong.models.soft_embeddings import SoftEmbeddingLM
@@ -172,7 +172,7 @@ def test_lexicon_files_are_read_in_full_or_rejected(tmp_path):
     for content, read in (
         ("a 1 2\nb 1\n", read_vectors),
         ("a 1\nb nan\n", read_vectors),
-        ("a b\nc\n", lambda path: read_dictionary(path, Layout())),
+        ("a b\nc\n", lambda path: read_dictionary(PairFile(path))),
     ):
         path.write_text(content)
         with pytest.raises(oolong.InputError, match="line 2"):

@@ -18,6 +18,17 @@ def test_every_command_that_reads_text_files_takes_an_encoding():
         assert "encoding" in [parameter.name for parameter in command.params], command.name
 
 
+def test_no_option_of_any_command_drops_its_first_value(cli):
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= {f"order {name}": command for name, command in commands.pop("order").commands.items()}
+    for name, command in commands.items():
+        for option in command.params:
+            if option.param_type_name == "option" and not option.multiple and not option.is_flag:
+                flag = option.opts[0]
+                assert f"{flag} is given 2 times" in cli(*name.split(), flag, "1", option.opts[-1], "2", code=2)
+    assert "--where gives seed 2 values" in cli("predict", "m", "--where", "seed=1", "--where", "seed=2", code=2)
+
+
 def test_tokenizers_reads_every_text_and_adds_no_tokens(cli, tmp_path):
     backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(["<end>", *"abcde"])}, "<end>"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()

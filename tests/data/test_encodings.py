@@ -38,6 +38,15 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
     assert [*read_lines(path, encoding)] == [SENTENCES[encoding]]
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "latin-1", "gbk"])
+def test_utf8_is_refused_under_another_encoding_even_if_a_byte_is_damaged(tmp_path, encoding):
+    for content in (b"plain\n" * 20_000 + "é".encode(), (CZECH * 20).encode() + b"\x92"):
+        (path := tmp_path / "a.txt").write_bytes(content)
+        with pytest.raises(oolong.InputError, match="its text is UTF-8"):
+            [*read_lines(path, encoding)]
+    assert [*read_lines(write(path, "plain"), encoding)] == ["plain"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("named", [None, "cp1251", "utf-16"])
 def test_a_byte_order_mark_decides(tmp_path, encoding, named):

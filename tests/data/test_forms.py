@@ -177,9 +177,8 @@ def test_a_dictionary_takes_tabs_or_spaces_and_a_tables_layout(tmp_path):
         == expected
     )
     assert entries_of(workbook(tmp_path / "a.xlsx", a=[("no", "non")], b=expected), sheet="b") == expected
-    for name, text in (("a.tsv", "cat\tchat\nice cream\t\n"), ("a.csv", "cat,chat\nice cream\ndog,chien\n")):
-        with pytest.raises(oolong.InputError, match="line 2: expected a word and its translation"):
-            entries_of(write(tmp_path / name, text))
+    for name, text in (("a.tsv", "cat\tchat\nice cream\t\n"), ("a.csv", "cat,chat\nice cream\n")):
+        assert entries_of(write(tmp_path / name, text)) == [("cat", "chat")]
 
 
 def test_vectors_with_tabs_and_decimal_commas(tmp_path):

@@ -8,6 +8,10 @@ import tiny
 import torch
 
 import oolong
+from oolong.config.study import Study
+from oolong.jobs.adapt import AdaptJob
+from oolong.jobs.translations import Translations
+from oolong.planning import languages
 from oolong.training import tracking
 
 
@@ -30,7 +34,7 @@ def language_study(study, tmp_path):
 def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(language_study, zoo, out, tmp_path):
     report = oolong.run(language_study | {"seeds": [1, 2]}, out)
     assert not report.failures and len(tiny.records(out, "adapt")) == 1
-    assert "reads eng, unnamed with its original" in " ".join(report.notes)
+    assert "reads unnamed with its original" in " ".join(report.notes)
     assert "held-out translations find their original" in " ".join(report.notes)
     record = next(record for record in tiny.records(out, "finetune") if record["settings"]["seed"] == 1)
     table = pandas.read_parquet(out / "jobs" / record["key"] / "predictions.parquet")
@@ -69,17 +73,47 @@ def test_a_tagger_gives_a_translation_the_tags_of_its_original(language_study, o
     assert scores["kat"] == pytest.approx(scores["eng"], abs=0.05) and scores["kat"] > scores["unadapted"] + 0.2
 
 
-def test_an_edited_file_is_adapted_to_again_and_evaluation_text_in_it_is_noted(language_study, out, tmp_path):
+def test_evaluation_text_is_left_out_of_all_that_learns_from_a_language(language_study, out, tmp_path, monkeypatch):
     def keys(plan):
         return {job["key"] for job in plan["jobs"] if job["kind"] in ("adapt", "finetune")}
 
-    (path := tmp_path / "pairs.tsv").write_text("".join(f"far {i}\tშორს {i}\n" for i in range(200)), "utf-8")
+    pairs = [(f"{word} {i}", f"შორს {i}") for i, word in enumerate(tiny.WORDS * 3)]
+    (path := tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs), "utf-8")
     before = oolong.plan(language_study, out)
-    longest = max(pandas.read_csv(tmp_path / "kat.csv")["text"], key=len)
-    path.write_text(f"{path.read_text('utf-8')}other words\t{longest}\n", "utf-8")
+    original, translation = (max(pandas.read_csv(tmp_path / name)["text"], key=len) for name in ("dev.csv", "kat.csv"))
+    path.write_text(f"{path.read_text('utf-8')}other words\t{translation}\n{original.upper()}\tსხვა\n", "utf-8")
+    (tmp_path / "text.txt").write_text(f"{translation}\nტექსტი\n", "utf-8")
+    language_study["languages"]["kat"]["text"] = str(tmp_path / "text.txt")
+    jobs = []
+    monkeypatch.setattr(languages, "AdaptJob", lambda *arguments: jobs.append(AdaptJob(*arguments)) or jobs[-1])
     after = oolong.plan(language_study, out)
     assert len(keys(before)) == 2 and keys(before).isdisjoint(keys(after))
-    assert "also occur in the files" not in str(before) and "also occur in the files of kat: 1" in str(after)
+    assert "with evaluation text" not in str(before) and "kat with evaluation text are left out: 3" in str(after)
+    files = jobs[0].request.files
+    assert sorted(Translations(files, files.identity()).read().pairs) == sorted(pairs)
+    assert list(files.plain_texts()) == ["ტექსტი"]
+
+
+@pytest.mark.parametrize(
+    ("task", "outcome"),
+    [
+        ({"eval": ["sib200/eng_Latn:test", "sib200/swh_Latn:test"]}, (None, "swh_Latn")),
+        ({"name": "sib200/swh_Latn", "train": "sib200/eng_Latn:train"}, ("swh_Latn",)),
+        ({"name": "sib200/swh_Latn"}, "is trained in swh_Latn"),
+        ({"eval": ["sib200/swh_Latn:test", "sib200/yor_Latn:test"]}, "is in yor_Latn, which an adapted model would"),
+        ({"eval": {"swh_latin": "a.csv"}}, "no evaluation set is in this language.* give the set swh_latin its"),
+        ({}, "no evaluation set is in this language; name a set so, or remove it"),
+    ],
+)
+def test_an_adapted_model_reads_no_other_language_with_its_original_embeddings(task, outcome):
+    study = {"models": [{"name": "m", "adapt": True}], "languages": {"swh_Latn": {"parallel": "a.tsv"}}}
+    study = Study.parse(study | {"tasks": [{"name": "sib200/eng_Latn"} | task], "conditions": ["original"]})
+    found = languages.Languages(study, {"swh_Latn": None}, {}, None, [])
+    if isinstance(outcome, tuple):
+        assert found.of_sets(study.tasks[0]) == outcome
+    else:
+        with pytest.raises(oolong.InputError, match=outcome):
+            found.of_sets(study.tasks[0])
 
 
 @pytest.mark.parametrize(

@@ -66,3 +66,19 @@ def test_swapped_columns_are_found_in_a_sorted_dictionary_of_mostly_rare_words(s
     (tmp_path / "words.tsv").write_text("a\tb\n")
     with pytest.raises(oolong.InputError, match="give 100 or more"):
         oolong.plan(study, out)
+
+
+def test_the_order_of_the_columns_is_found_when_no_task_has_a_training_set(zoo, out, tmp_path):
+    entries = (f"{tiny.in_cipher(word + ending)}\t{word + ending}\n" for word in tiny.WORDS for ending in ("", "x"))
+    (tmp_path / "words.tsv").write_text("".join(entries), "utf-8")
+    (tmp_path / "text.txt").write_text("\n".join(tiny.SENTENCES[:20]))
+    task = {"name": "text", "kind": "lm", "eval": str(tmp_path / "text.txt")}
+    study = {"models": [str(zoo.subword_folder("gpt2"))], "tasks": [task], "seeds": [1], "conditions": ["gloss:kat"]}
+    assert not oolong.run(study | {"languages": {"kat": {"dictionary": tmp_path / "words.tsv"}}}, out).failures
+    (record,) = tiny.records(out, "lexicon")
+    assert "are swapped" in record["notes"][0]
+
+
+def test_a_lexicon_file_takes_a_tables_options(tmp_path):
+    (path := tmp_path / "words.csv").write_text("de,fr,en\nHund,Chien; cabot,Dog\n")
+    assert oolong.transform({"shift": "gloss", "lexicon": str(path), "columns": ["en", "fr"]}, "dog") == "chien"

@@ -10,9 +10,9 @@ import numpy as np
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.data.corpus import count_words
+from oolong.data.formats.pairs.base import Pair
 from oolong.data.text.selection import take_budget
 from oolong.parallel.corpus import MIN_PAIRS, BilingualCorpus
-from oolong.parallel.translations import Pair
 
 SHARE = 0.05
 PAIRS_RANGE = (30, 500)

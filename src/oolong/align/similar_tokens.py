@@ -9,8 +9,8 @@ from oolong.align.mapping import VocabularyMap
 from oolong.align.problem import AlignmentProblem
 from oolong.align.token_overlap import overlap
 from oolong.common.errors import InputError
-from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.pairs.base import PairFile, PairLayout
 from oolong.data.formats.text_files import Encoding
 
 NEIGHBOURS = 10  # that WECHSEL mixes
@@ -47,7 +47,7 @@ class Focus(AlignmentMethod):
         return shared.filled_from(VocabularyMap.of(problem.shape, *map(np.concatenate, zip(*entries, strict=True))))
 
 
-class Wechsel(AlignmentMethod):
+class Wechsel(AlignmentMethod, PairLayout):
     """Mix the nearest old tokens, in word vectors aligned by a bilingual dictionary (Minixhofer et al., 2022)."""
 
     name = "wechsel"
@@ -66,7 +66,7 @@ class Wechsel(AlignmentMethod):
 
         from oolong.align.vectors import for_tokens, for_words, nearest, rotation, unit
 
-        entries = read_dictionary(self.dictionary, Layout(encoding=self.encoding))
+        entries = read_dictionary(PairFile(self.dictionary, self))
         source = for_words(problem.source_text, self.source_vectors, self.encoding, {old for old, _ in entries})
         target = for_words(problem.target_text, self.vectors, self.encoding, {new for _, new in entries})
         pairs = [(source[old], target[new]) for old, new in entries if old in source and new in target]

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +16,12 @@ from oolong.common.errors import InputError
 from oolong.common.files import check_empty
 from oolong.common.hashing import digest
 from oolong.common.versions import library_versions, result_version
+from oolong.data.formats.pairs.base import PairLayout
 from oolong.data.formats.text_files import codec_name, format_suffix
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
-from oolong.parallel.files import LanguageFiles
+from oolong.parallel.files import FileEntry, LanguageFiles
 from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from oolong.align.id_files import Alignment
 
 CHECKPOINT_SECONDS = 60
+_ASKS_FOR_METHODS = {"methods", "source", "source_vectors"}  # options that only adapting from text alone takes
 
 
 def align_ids(
@@ -61,7 +63,7 @@ def align_ids(
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
             restarts: For vecmap: how many times to run its search. The default is 2.
             dictionary: For wechsel, which requires it: a file with a word of the model's language and its translation
-                on each line.
+                on each line. It takes `columns`, `sheet` and the other such options of `adapt`.
             vectors: For focus and wechsel: word vectors of the new language, in word2vec's or GloVe's text format. By
                 default they are computed from the text.
             source_vectors: For wechsel: word vectors of the model's language. By default they are computed from
@@ -114,7 +116,15 @@ def adapt(
     text: Paths = (),
     out: PathLike | None = None,
     *,
-    parallel: Paths = (),
+    parallel: FileEntry | Sequence[FileEntry] = (),
+    dictionary: FileEntry | Sequence[FileEntry] | None = None,
+    columns: Sequence[str | int] | None = None,
+    sheet: str | None = None,
+    languages: Sequence[str] | None = None,
+    swapped: bool | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quoting: bool | None = None,
     tokenizer: PathLike | None = None,
     vocabulary_size: int | None = None,
     source: Paths = (),
@@ -129,7 +139,7 @@ def adapt(
 ) -> Adapted:
     """Adapt a language model to a new language, and save it in a folder that transformers can load.
 
-    With `parallel`, or with a `dictionary` and no `text`, it learns from translations. Only the tokenizer and the word
+    With `parallel` or a `dictionary`, it learns from translations. Only the tokenizer and the word
     embeddings change, so a fine-tuned model keeps its head and does its task in the new language.
 
     Otherwise it learns from `text` alone. Each alignment method initialises the new embeddings, and the one with the
@@ -140,8 +150,19 @@ def adapt(
         text: One or more files in the new language. Each has one passage per line, or is a table with a `text` column,
             or CoNLL-U. Without translations, they need 1,000 words or more in all.
         out: A new or empty folder for the adapted model. It is required.
-        parallel: One or more files of translations: two columns with the model's language first, JSON lines with a
-            `translation` key, or TMX. A file with one column is aligned line by line with the next file.
+        parallel: One or more files of translations: a table, JSON lines, TMX or XLIFF. A file in one language is joined
+            with the next file, by line or by reference. In place of a path, `{"file": path, "sheet": "Verses"}` gives
+            one file its own `columns`, `sheet` or other such option.
+        dictionary: One or more files with a word and its translations in each row, given in the same way. With `text`
+            and any of `methods`, `source` and `source_vectors`, and no `parallel`, it is one file for wechsel.
+        columns: The two columns of those files, by name or by number from 0, with the model's language first. By
+            default the two that hold text.
+        sheet: The sheet of a workbook that has several.
+        languages: The two languages to read from a file that names them, such as TMX, with the model's first.
+        swapped: Whether the model's language comes second. By default that is judged from the words that it knows.
+        header: Whether the first row names the columns. By default it does if it has usual names, such as "English".
+        delimiter: The delimiter of those files. It is detected by default.
+        quoting: Whether quotes enclose their cells. It is detected by default.
         tokenizer: An existing tokenizer for the new language. By default one is trained on `text`.
         vocabulary_size: The size of the trained tokenizer: 300 or more. The default is one entry per 15 words of text,
             and at least 1,000; for an encoder with translations, 40 times the square root of the number of words.
@@ -158,8 +179,6 @@ def adapt(
             effort: For decipher: scales how much text the model reads. The default is 1, and 0 uses token counts alone.
             types: For vecmap: how many of the most frequent tokens to align. The default is 2000.
             restarts: For vecmap: how many times to run its search. The default is 2.
-            dictionary: A file with a word of the model's language and its translation on each line. It adds to
-                `parallel`. With `text` and no `parallel`, it is for wechsel, which requires it.
             vectors: For focus and wechsel: word vectors of the new language, in word2vec's or GloVe's text format. By
                 default they are computed from the text.
             source_vectors: For wechsel: word vectors of the model's language. By default they are computed from
@@ -194,14 +213,15 @@ def adapt(
     options |= {"tokenizer": tokenizer or None, "source": path_list(source) or None}
     options["methods"] = [methods] if isinstance(methods, str) else methods or None
     options = {name: value for name, value in options.items() if value is not None}
-    is_for_wechsel = bool(path_list(text)) and not path_list(parallel)
-    files = LanguageFiles(
-        parallel=tuple(path_list(parallel)),
-        dictionaries=() if is_for_wechsel else tuple(path_list(options.pop("dictionary", ()))),
-        texts=tuple(path_list(text)),
-        encoding=codec_name(encoding) if encoding else None,
-    )
-    identity = files.identity()  # which also checks that the files exist, before torch loads
+    layout = {"columns": columns or None, "sheet": sheet, "languages": languages or None, "swapped": swapped}
+    layout |= {"header": header, "delimiter": delimiter, "quoting": quoting}
+    layout["encoding"] = codec_name(encoding) if encoding else None
+    files = LanguageFiles.find(_entries(parallel), _entries(dictionary), path_list(text), PairLayout.parse(layout))
+    if files.texts and files.dictionaries and not files.parallel and _ASKS_FOR_METHODS & options.keys():
+        options |= _wechsel_options(files)
+        files = replace(files, dictionaries=())
+    identity = files.identity()
+    list(files.open())  # so that a file's layout is refused before torch loads
 
     from oolong.adaptation.pipeline import Pipeline
 
@@ -214,6 +234,21 @@ def adapt(
     record = pipeline.run(Runtime(hardware, work, CHECKPOINT_SECONDS), folder)
     shutil.rmtree(work, ignore_errors=True)
     return Adapted(folder, asdict(record))
+
+
+def _entries(files: FileEntry | Sequence[FileEntry] | None) -> list[FileEntry]:
+    if files is None:
+        return []
+    return list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
+
+
+def _wechsel_options(files: LanguageFiles) -> dict[str, Any]:
+    file, *others = files.dictionaries
+    if others:
+        raise InputError("wechsel reads one dictionary; merge them, or leave out --method, --source and its vectors")
+    if file.layout.encoding != files.encoding:
+        raise InputError(f"{file.path}: wechsel reads all its files in one `encoding`; save them as UTF-8")
+    return {"dictionary": file.path} | file.options
 
 
 def _is_input(out: Path, files: Sequence[Path], sources: Sequence[PathLike | None]) -> bool:

@@ -1,15 +1,25 @@
 """Commands that map a new vocabulary onto a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
 import oolong
 from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
+from oolong.cli.texts import Delimiter, Header, Quoting, Sheet, parse_columns, parse_layout
 
 Source = Annotated[list[Path] | None, Option(metavar="TEXT", help="A text file in the model's language. Repeatable.")]
 Dictionary = Annotated[Path | None, Option(metavar="FILE", help="A word and its translation per line.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", help="Give it twice: the column of the model's language, then the translation's."),
+]
+Languages = Annotated[
+    list[str] | None,
+    Option("--language", help="For TMX and the like, give it twice: the model's language, then the new one."),
+]
+Swapped = Annotated[bool | None, Option(help="Whether the model's language comes second in those files.")]
 Vectors = Annotated[Path | None, Option(metavar="FILE", help="For focus and wechsel: the new language's word vectors.")]
 SourceVectors = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: the original language's vectors.")]
 Methods = Annotated[list[str] | None, Option("--method", help="A method to try. Repeatable. Default: all that apply.")]
@@ -25,6 +35,13 @@ def align(
     method: Annotated[str, Option(help="The alignment method. `oolong list` describes them.")] = "decipher",
     tokenizer: Annotated[str | None, Option(help="The ids' tokenizer, for methods that read token strings.")] = None,
     dictionary: Dictionary = None,
+    columns: Columns = None,
+    sheet: Sheet = None,
+    languages: Languages = None,
+    swapped: Swapped = None,
+    delimiter: Delimiter = None,
+    quoting: Quoting = None,
+    header: Header = None,
     vectors: Vectors = None,
     source_vectors: SourceVectors = None,
     effort: Effort = None,
@@ -34,6 +51,8 @@ def align(
     """Map the token ids of an unknown vocabulary to a model's ids."""
     options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(source=source, tokenizer=tokenizer)
+    options |= parse_layout(delimiter, quoting, header, sheet)
+    options |= without_none(columns=parse_columns(columns) or None, languages=languages, swapped=swapped)
     result = oolong.align_ids(model, target_ids, out, method=method, seed=seed, encoding=encoding, **options)
     fit = "" if result.fit is None else f"; fit {result.fit:.2f}; about {result.expected_accuracy:.0%} of tokens right"
     print(f"Mapped {len(result.pairs):,} ids, {'blind' if result.blind else 'not blind'}{fit}.\nMap: {out}")
@@ -46,19 +65,29 @@ def adapt(
     model: Annotated[str, Argument(help="An encoder or a causal model: a hub name or a folder.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
     parallel: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Option(
             metavar="FILE",
-            help="Translations: two columns, JSON lines or TMX; or one of two line-aligned files. Repeatable.",
+            help="Translations: a table, JSON lines, TMX or XLIFF; or one of two aligned files. Repeatable. "
+            "'{file: FILE, sheet: NAME}' gives one file its own options.",
         ),
     ] = None,
+    dictionary: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A word and its translations per row. Repeatable.")
+    ] = None,
+    columns: Columns = None,
+    sheet: Sheet = None,
+    languages: Languages = None,
+    swapped: Swapped = None,
+    delimiter: Delimiter = None,
+    quoting: Quoting = None,
+    header: Header = None,
     text: Annotated[
         list[Path] | None, Option(metavar="FILE", help="New-language text, one passage per line. Repeatable.")
     ] = None,
     tokenizer: Annotated[str | None, Option(help="The new tokenizer. By default one is trained on the text.")] = None,
     vocabulary_size: Annotated[int | None, Option(help="The trained tokenizer's size. Default: automatic.")] = None,
     source: Source = None,
-    dictionary: Dictionary = None,
     vectors: Vectors = None,
     source_vectors: SourceVectors = None,
     methods: Methods = None,
@@ -72,9 +101,12 @@ def adapt(
     as_json: AsJson = False,
 ) -> None:
     """Adapt a model to a new language, from translations or from text alone."""
-    options = without_none(dictionary=dictionary, vectors=vectors, source_vectors=source_vectors, effort=effort)
+    options = without_none(vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
-    options |= without_none(parallel=parallel, source=source, methods=methods, device=device, precision=precision)
+    options |= without_none(source=source, methods=methods, device=device, precision=precision)
+    options |= parse_layout(delimiter, quoting, header, sheet)
+    options |= without_none(columns=parse_columns(columns) or None, languages=languages, swapped=swapped)
+    options |= {"parallel": _parse_files(parallel), "dictionary": _parse_files(dictionary)}
     adapted = oolong.adapt(model, text or (), out, seed=seed, encoding=encoding, **options)
     if not as_json:
         print(f"{adapted}\n\nModel: {adapted.path}")
@@ -82,3 +114,10 @@ def adapt(
     if warning := adapted.record["warning"]:
         echo(f"warning: {warning}.", err=True)
     print_json(adapted.record)
+
+
+def _parse_files(files: list[str] | None) -> list[Any]:
+    """Parse each `{file: FILE, ...}` as YAML, and leave the plain paths."""
+    from oolong.common.yaml_text import parse_yaml
+
+    return [parse_yaml(file) if file.startswith("{") and file.endswith("}") else file for file in files or []]

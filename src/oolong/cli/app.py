@@ -1,13 +1,41 @@
 """The Typer application, and the options and helpers that its commands share."""
 
 import json
+from collections import Counter
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperCommand, TyperOption
 
 import oolong
+from oolong.common.errors import InputError
 
-app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one. By default the first would be dropped in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count == 1 or not isinstance(option, TyperOption):
+                continue
+            if not option.multiple and (not option.is_flag or option.secondary_opts):
+                raise InputError(f"{option.opts[0]} is given {count} times, but takes one value; keep one")
+            if "=" in (option.metavar or ""):
+                key, times = Counter(item.partition("=")[0] for item in values[option.name or ""]).most_common(1)[0]
+                if times > 1:
+                    raise InputError(f"{option.opts[0]} gives {key} {times} values; keep one")
+        return super().parse_args(ctx, args)
+
+
+class Commands(Typer):
+    """A group of commands, none of which drops a value of a repeated option."""
+
+    def command(self, name: str | None = None, **settings: Any) -> Any:
+        return super().command(name, cls=_Command, **settings)
+
+
+app = Commands(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Encoding = Annotated[str | None, Option(help="The encoding of the input files, such as cp1250. Default: UTF-8.")]

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
 import oolong
-from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Commands, Encoding, Seed, app, print_json, without_none
 from oolong.cli.texts import Columns, ConditionText, OrderModels, ParserName, Plugins, parse_columns, parse_condition
 from oolong.common.table import text_table
 
-order = Typer(no_args_is_help=True, help="Fit ordering models, and compare word orders.")
+order = Commands(no_args_is_help=True, help="Fit ordering models, and compare word orders.")
 app.add_typer(order, name="order")
 
 ModelFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write to, for --order-models.")]

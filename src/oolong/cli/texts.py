@@ -53,7 +53,7 @@ def transform(
     The extension of --out sets its format: .txt, .csv, .tsv, .jsonl, .parquet or .conllu.
     """
     options = without_none(seed=seed, tokenizer=tokenizer, parser=parser, order_models=order_models, plugins=plugins)
-    layout = _layout(delimiter, quoting, header, sheet)
+    layout = parse_layout(delimiter, quoting, header, sheet)
     options |= without_none(columns=parse_columns(columns), layout=layout, encoding=encoding)
     for description, count in oolong.transform_file(parse_condition(condition), source, out, **options).items():
         echo(f"{count:,} {description}", err=True)
@@ -98,7 +98,7 @@ def data(
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read: format, columns, row count and the first rows."""
-    result = oolong.describe_file(file, layout=_layout(delimiter, quoting, header, sheet), encoding=encoding)
+    result = oolong.describe_file(file, layout=parse_layout(delimiter, quoting, header, sheet), encoding=encoding)
     if as_json:
         return print_json(result)
     rows = [[" ".join(str(cell).split())[:60] for cell in row.values()] for row in result.pop("first_rows")]
@@ -122,6 +122,6 @@ def parse_columns(columns: list[str] | None) -> list[str | int]:
     return [int(column) if column.isdecimal() else column for column in columns or []]
 
 
-def _layout(delimiter: str | None, quoting: bool | None, header: bool | None, sheet: str | None) -> dict[str, Any]:
+def parse_layout(delimiter: str | None, quoting: bool | None, header: bool | None, sheet: str | None) -> dict[str, Any]:
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
     return without_none(delimiter=delimiter, quoting=quoting, header=header, sheet=sheet)

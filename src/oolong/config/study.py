@@ -28,8 +28,10 @@ from oolong.config.settings import (
     Strings,
     as_list,
 )
+from oolong.data.formats.pairs.base import PairLayout
 from oolong.data.formats.text_files import Encoding
 from oolong.data.parsing.parsers import DEFAULT_PARSER
+from oolong.parallel.files import TranslationFile
 from oolong.tasks.builtin import GLUE
 
 
@@ -112,13 +114,22 @@ class RepairTexts(Options):
     """The most words to read from the source."""
 
 
-class Language(Options):
+def _expand_files(entries: Any) -> Any:
+    """Treat each plain path as short for `{file: path}`."""
+    return [{"file": entry} if isinstance(entry, str | Path) else entry for entry in as_list(entries)]
+
+
+TranslationFiles = Annotated[tuple[TranslationFile, ...], BeforeValidator(_expand_files)]
+
+
+class Language(PairLayout):
     """An entry under `languages`: the files from which a model with `adapt: true` learns to read the language."""
 
-    parallel: Strings = ()
-    """Translations, in any format that `oolong adapt --parallel` reads."""
-    dictionary: Strings = ()
-    """Files with a word and its translation on each line."""
+    parallel: TranslationFiles = ()
+    """Translations, in any format that `oolong adapt --parallel` reads. Each is a file, or `{file: FILE, ...}` with its
+    own `columns`, `sheet` or other such key."""
+    dictionary: TranslationFiles = ()
+    """Files with a word and its translation on each line, given in the same way."""
     text: Strings = ()
     """Further text in the language."""
     encoding: Encoding | None = None

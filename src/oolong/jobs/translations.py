@@ -14,19 +14,18 @@ ALIGNED_WORDS_PER_SECOND = 1e4
 class Translations:
     files: LanguageFiles
     identity: dict[str, Any]  # of the files, when the study was planned
-    swapped: tuple[bool, ...]  # for each, whether the source language comes second
 
     def key_fields(self) -> dict[str, Any]:
-        return self.identity | {"swapped": self.swapped}
+        return self.identity
 
     def alignment_seconds(self, more_words: float = 0) -> float:
-        size = sum(path.stat().st_size for path in (*self.files.parallel, *self.files.dictionaries))
+        size = sum(file.path.stat().st_size for file in (*self.files.parallel, *self.files.dictionaries))
         words = min(size / BYTES_PER_WORD, MAX_WORDS)
         return 5 + (words + more_words) / ALIGNED_WORDS_PER_SECOND
 
     def read(self) -> BilingualCorpus:
         corpus = BilingualCorpus()
-        corpus.add_translations(self.files, self.swapped, seed=0)
+        corpus.add_translations(self.files, seed=0)
         self.files.check_unchanged(self.identity)
         corpus.check_size()
         return corpus

@@ -4,40 +4,33 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import regex
 
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
-from oolong.data.formats.lexicons import read_dictionary
+from oolong.data.formats.pairs.base import NumberedPair, Pair
 from oolong.data.text.selection import take_budget
 from oolong.parallel.files import LanguageFiles
-from oolong.parallel.translations import NumberedPair, Pair, group_files, read_pairs
 
 MAX_PAIRS = 100_000  # of the sample
 MAX_WORDS = 1_200_000  # of the sample, in the model's language
 MAX_CHARACTERS = 1000  # of one text
 MIN_PAIRS = 100
-SAMPLE_ROWS = 500  # from which the order of the columns is judged
-SWAP_MARGIN = 0.2  # between the shares of each side's words that are known
-SWAP_RATIO = 4  # between those shares, if the larger is at least MIN_KNOWN
-MIN_KNOWN = 0.02
 BLOCK_ROWS = 50
 MIN_CORRELATION = 0.4  # in translations, the two lengths correlate at about 0.9
-_LONG_WORD = regex.compile(r"\p{L}{4,}")
 _OUT_OF_STEP = "that seem out of step (the lengths of the two sides are unrelated)"
 
 
 @dataclass
 class BilingualCorpus:
     pairs: list[Pair] = field(default_factory=list)  # in random order
-    entries: list[Pair] = field(default_factory=list)  # of the dictionaries
+    entries: list[Pair] = field(default_factory=list)  # of the dictionaries, in their own case
     texts: list[str] = field(default_factory=list)  # in the new language alone
     source_texts: list[str] = field(default_factory=list)  # in the model's language alone
     notes: list[str] = field(default_factory=list)
@@ -51,15 +44,19 @@ class BilingualCorpus:
         """All that is in the new language."""
         return [*(target for _, target in (*self.pairs, *self.entries)), *self.texts]
 
-    def add_translations(self, files: LanguageFiles, swapped: Sequence[bool], seed: int) -> None:
-        """Read the pairs and dictionaries, and put right the sides of those that `find_swapped` has marked."""
+    def add_translations(self, files: LanguageFiles, seed: int) -> None:
+        """Read the pairs and dictionaries, with the model's language first. `files.swapped` must be decided."""
+        assert files.swapped is not None
         usable = []
-        for (path, rows), is_swapped in zip(_sources(files), swapped, strict=True):
+        for file, is_swapped in zip(files.open(), files.swapped, strict=True):
+            path = file.pairs.path
+            rows = (row for row in file.pairs.rows() if files.left_out.isdisjoint(row[1:]))
             if is_swapped:
-                self.notes.append(f"{path.name}: the model's language comes second, so the two sides are swapped.")
                 rows = ((number, second, first) for number, first, second in rows)
-            if path in files.dictionaries:
-                self.entries += (row[1:] for row in rows)
+            if is_swapped and file.swapped is None:
+                self.notes.append(f"{path.name}: the model's language comes second, so the two sides are swapped.")
+            if file.is_dictionary:
+                self.entries += _complete(rows, path, self.notes)
             else:
                 usable.append(_usable(rows, path, self.notes))
         self.entries = list(dict.fromkeys(self.entries))
@@ -89,31 +86,17 @@ def _sample(pairs: Iterable[Pair], seed: int, notes: list[str]) -> list[Pair]:
     return sample
 
 
-def find_swapped(files: LanguageFiles, is_known: Callable[[str], bool]) -> tuple[bool, ...]:
-    """Return, for each parallel text and then each dictionary, whether its second side has more known words."""
-
-    def known_share(texts: Iterable[str]) -> float:
-        words = [word for text in texts for word in _LONG_WORD.findall(text[:MAX_CHARACTERS])]
-        return sum(map(is_known, words)) / max(len(words), 1)
-
-    samples = sample_rows(files)
-    shares = ((known_share(row[1] for row in sample), known_share(row[2] for row in sample)) for sample in samples)
-    # Few of a dictionary's words are common, so a large ratio counts too.
-    return tuple(second >= min(first + SWAP_MARGIN, max(SWAP_RATIO * first, MIN_KNOWN)) for first, second in shares)
-
-
-def sample_rows(files: LanguageFiles) -> Iterator[list[NumberedPair]]:
-    """Yield the first rows of each parallel text, and then rows from all over each dictionary, which may be sorted."""
-    for path, rows in _sources(files):
-        listed = list(rows if path in files.dictionaries else itertools.islice(rows, SAMPLE_ROWS))
-        yield listed[:: max(len(listed) // (4 * SAMPLE_ROWS), 1)]
-
-
-def _sources(files: LanguageFiles) -> Iterator[tuple[Path, Iterator[NumberedPair]]]:
-    for group in group_files(files.parallel, files.layout):
-        yield group[0], read_pairs(group, files.layout)
-    for path in files.dictionaries:
-        yield path, ((row, *entry) for row, entry in enumerate(read_dictionary(path, files.layout), 1))
+def _complete(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Iterator[Pair]:
+    """Yield a dictionary's entries that have both sides, and add a note on the others."""
+    blank = []
+    for number, word, translation in rows:
+        if word and translation:
+            yield word, translation
+        else:
+            blank.append(number)
+    if blank:
+        count = f"{len(blank):,}, the first at row {blank[0]:,}"
+        notes.append(f"{path.name}: entries with a blank side are left out: {count}.")
 
 
 def _usable(rows: Iterable[NumberedPair], path: Path, notes: list[str]) -> Iterator[Pair]:

@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from oolong.data.formats.lexicons import headword
+from oolong.data.formats.pairs.base import Pair
 from oolong.parallel.links import WordAligner
 from oolong.parallel.segmentation import Segmenter, Sentence
-from oolong.parallel.translations import Pair
 
 MAX_SUBWORDS = 500  # of one text; the time grows with its cube
 IBM_ITERATIONS = 8
@@ -82,7 +82,8 @@ def learn_lexicon(pairs: Sequence[Pair], entries: Sequence[Pair]) -> dict[str, s
             if partner is not None and any(map(str.isalpha, translations[partner])):
                 linked[headword(word)][headword(translations[partner])] += min(row[partner], 1)
     best = {word: max(sorted(counts.items()), key=lambda item: item[1]) for word, counts in sorted(linked.items())}
-    return dict(reversed(entries)) | {
+    listed = {headword(word): headword(translation) for word, translation in reversed(entries)}
+    return listed | {
         word: translation
         for word, (translation, links) in best.items()
         if links >= max(MIN_LEXICON_LINKS, MIN_LEXICON_SHARE * uses[word])

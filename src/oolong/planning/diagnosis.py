@@ -68,7 +68,7 @@ class Diagnoses:
         jobs = {}
         for language, sets in self.sets[task].items():
             source, target = (list(data.sizes)[1 + position] for position in sets)
-            translations = self.resources.languages.translations(language, data.stats.samples[source])
+            translations = self.resources.languages.translations(language)
             text = ReorderJob(f"reorder {task} by {language}", data, translations, source, target, limit=limit)
             floor = replace(text, title=f"reorder {task} by a renamed copy, for {language}", target=None)
             jobs[language] = Diagnosed(sets, text, floor)

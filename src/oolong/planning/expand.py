@@ -311,7 +311,7 @@ class Expansion:
         """Return the languages that a run reads. A model that is kept gets all of them, for `predict`."""
         languages = self.resources.languages
         entry = next(each for each in self.study.tasks if each.name == task)
-        sets = languages.of_sets(entry, self.resources.tasks[task].get())
+        sets = languages.of_sets(entry)
         names = sorted(name for name in languages.files if is_kept or name in sets)
         return AdaptedSets(sets, {name: languages.job(model.provider.origin, name, self.precision) for name in names})
 

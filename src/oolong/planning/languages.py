@@ -2,111 +2,183 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from oolong.adaptation.request import Request
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
+from oolong.common.hashing import digest
 from oolong.common.options import error_prefix
-from oolong.config.entries import TaskEntry
-from oolong.config.study import Language, Study
-from oolong.data.corpus import read_raw_text
-from oolong.data.formats.text_files import require_file
-from oolong.data.text.words import plain_words
+from oolong.common.remarks import Remark
+from oolong.config.entries import SplitEntry, TaskEntry
+from oolong.config.study import Study
+from oolong.data.corpus import count_words
+from oolong.data.formats.pairs.base import ENGLISH
+from oolong.data.text.overlap import MIN_CONTAINED_WORDS
 from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.dataset import Dataset
+from oolong.jobs.evaluation_text import EvaluationText
 from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.translations import Translations
 from oolong.models.sentence_files import sentence_files
 from oolong.models.source import ModelSource
-from oolong.parallel.corpus import MIN_PAIRS, find_swapped, sample_rows
+from oolong.parallel.corpus import MIN_PAIRS
 from oolong.parallel.files import LanguageFiles
-from oolong.parallel.translations import group_files, read_pairs
+from oolong.parallel.sides import swapped_by_text
+from oolong.tasks.builtin import BUILTIN_TASKS
 
 SEED = 42  # one adapted model serves all of a study's seeds
-MIN_SHARED_WORDS = 5  # a shorter text may occur in two places by chance
+
+
+def find_language_files(study: Study, base: Path) -> dict[str, LanguageFiles]:
+    """Locate and open each language's files, so that a mistake in them is found before any download."""
+    found = {}
+    for name, entry in study.languages.items():
+        with error_prefix(f"languages.{name}"):
+            found[name] = files = LanguageFiles.find(entry.parallel, entry.dictionary, entry.text, entry, base)
+            rows = itertools.chain.from_iterable(file.pairs.rows() for file in list(files.open()))
+            if (count := len(list(itertools.islice(rows, MIN_PAIRS)))) < MIN_PAIRS:
+                raise InputError(f"there are {count} pairs and dictionary entries; give {MIN_PAIRS} or more")
+    return found
 
 
 class Languages:
-    """A study's languages, with their files located. `notes` is the plan's list, which it appends to."""
+    """A study's languages. `data` has the tasks that were found, and `notes` is the plan's list, to append to."""
 
-    def __init__(self, study: Study, base: Path, notes: list[str]) -> None:
-        self.entries = study.languages
+    def __init__(
+        self,
+        study: Study,
+        files: dict[str, LanguageFiles],
+        data: Mapping[str, Dataset],
+        evaluation_text: EvaluationText,
+        notes: list[str],
+    ) -> None:
+        self.study = study
+        self.files = files
+        self.data = data
+        self.evaluation_text = evaluation_text
         self.notes = notes
-        self.files: dict[str, LanguageFiles] = {}
-        for name, entry in self.entries.items():
-            with error_prefix(f"languages.{name}"):
-                self.files[name] = files = _find_files(entry, base)
-                group_files(files.parallel, files.layout)  # so that a missing partner is found before any job runs
         self.job = functools.cache(self._make_job)
         self.lexicons: dict[str, LexiconJob] = {}  # of the languages that `gloss` names
+        self._prepared = functools.cache(self._prepare)
 
-    def translations(self, name: str, source_examples: Iterable[Sequence[str]]) -> Translations:
-        """Return a language's pairs. The words of these examples tell which side of a file is the source language."""
-        known = {word for fields in source_examples for text in fields for word in plain_words(text)}
-        files = replace(self.files[name], texts=())
-        with error_prefix(f"languages.{name}"):
-            if (rows := sum(map(len, sample_rows(files)))) < MIN_PAIRS:
-                raise InputError(f"there are {rows} pairs and dictionary entries; give {MIN_PAIRS} or more")
-            swapped = find_swapped(files, lambda word: known.issuperset(plain_words(word)))
-        return Translations(files, files.identity(), swapped)
+    def translations(self, name: str) -> Translations:
+        files = replace(self._prepared(name), texts=())
+        return Translations(files, files.identity())
 
-    def lexicon(self, name: str, source_examples: Iterable[Sequence[str]]) -> LexiconJob:
+    def lexicon(self, name: str) -> LexiconJob:
         if name not in self.lexicons:
-            self.lexicons[name] = LexiconJob(f"learn a lexicon of {name}", self.translations(name, source_examples))
+            self.lexicons[name] = LexiconJob(f"learn a lexicon of {name}", self.translations(name))
         return self.lexicons[name]
 
     def named_by(self, task: TaskEntry) -> list[str | None]:
-        """Return the language of each evaluation set that the entry lists, or None if it is not one of these."""
-        languages = (split.language or name for name, split in task.eval.items())
-        return [language if language in self.files else None for language in languages]
+        """Return the language of each evaluation set, or None if it is not one of these."""
+        names = ((split.language or name, _language(task, split)) for name, split in _evaluation_sets(task).items())
+        return [next((name for name in candidates if name in self.files), None) for candidates in names]
 
-    def of_sets(self, task: TaskEntry, data: Dataset) -> tuple[str | None, ...]:
+    def of_sets(self, task: TaskEntry) -> tuple[str | None, ...]:
         """Return the language of each evaluation set, or None for one that keeps the model's own embeddings."""
-        trained_in = {task.language, *(split.language for split in task.train)}
-        if language := next((name for name in self.files if name in trained_in), None):
+        trained_in = _training_languages(task)
+        sets = zip(_evaluation_sets(task).values(), self.named_by(task), strict=True)
+        renamed = {name for split, name in sets if (code := _language(task, split)) and code in trained_in}
+        if language := next((name for name in self.files if name in trained_in | renamed), None):
             raise InputError(f"{task.name} is trained in {language}, but `adapt` trains in the model's own language")
-        languages = self.named_by(task)
-        own = [name for name, language in zip(task.eval, languages, strict=True) if language is None]
-        if own or not task.eval:
-            sets = ", ".join(own) or "every set"
-            self.notes.append(f"{task.name}: an adapted model reads {sets} with its original embeddings.")
-        for name, split, language in zip(task.eval, list(data.sizes)[1:], languages, strict=False):
-            if language and (count := _count_shared(data, split, self.files[language])):
-                self.notes.append(
-                    f"{task.name}: examples of {name} that also occur in the files of {language}: {count:,}. "
-                    "An adapted model has seen them, so its score is too high."
-                )
-        return tuple(languages) or (None,) * (len(data.sizes) - 1)
+        own = self._other_sets(task)
+        for name, language in own.items():
+            if language and not any(_is_same(language, each or "en") for each in trained_in):
+                cause = f"{name} is in {language}, which an adapted model would read with its original embeddings"
+                remedy = f"add {language} to `languages`, or give the set or the task its right `language`"
+                raise InputError(f"{task.name}: {cause}; {remedy}")
+        self._check_all_are_read()
+        if unknown := [name for name, language in own.items() if language is None]:
+            self.notes.append(f"{task.name}: an adapted model reads {', '.join(unknown)} with its original embeddings.")
+        return tuple(self.named_by(task))
+
+    def _other_sets(self, task: TaskEntry) -> dict[str, str | None]:
+        """Return the evaluation sets that are in none of these languages, each with its own if that is known."""
+        sets = zip(_evaluation_sets(task).items(), self.named_by(task), strict=True)
+        return {
+            name: _language(task, split) or ("en" if ENGLISH.fullmatch(name) else None)
+            for (name, split), language in sets
+            if language is None
+        }
+
+    def _check_all_are_read(self) -> None:
+        """Refuse a language in which no set is, as when a set's name is misspelt.
+
+        One that serves `gloss` or a kept model may stay, if no set could have been meant for it.
+        """
+        models = [model for model in self.study.models if model.adapt]
+        tasks = [task for task in self.study.tasks if any(self.study.runs_model_on_task(m, task) for m in models)]
+        used = {language for task in self.study.tasks for language in self.named_by(task)}
+        unknown = [name for task in tasks for name, language in self._other_sets(task).items() if language is None]
+        is_kept = any(each.finetune.keep_models for each in (self.study, *models, *tasks))
+        for language in self.files:
+            if language in used:
+                continue
+            cause = f"languages.{language}: no evaluation set is in this language"
+            if unknown:
+                raise InputError(f"{cause}; name a set so, or give the set {unknown[0]} its `language`")
+            if not is_kept and language not in self.lexicons:
+                raise InputError(f"{cause}; name a set so, or remove it")
 
     def _make_job(self, model: ModelSource, name: str, precision: str) -> AdaptJob:
         sentence_files(model.location)  # download them now, since the job may run without a connection
-        request = Request(model, self.files[name], SEED, steps=self.entries[name].steps)
+        request = Request(model, self._prepared(name), SEED, steps=self.study.languages[name].steps)
         self.notes.append("All seeds share a language's embeddings, so intervals leave out the variation of adapting.")
         return AdaptJob(f"adapt {model.name} to {name}", request, request.files.identity(), precision)
 
+    def _prepare(self, name: str) -> LanguageFiles:
+        """Decide the order of each file's sides, and which texts to leave out, once for all that learn from them."""
+        files = self.files[name]
+        texts = self._source_texts()
+        with error_prefix(f"languages.{name}"):
+            swapped = disk_cached(["sides", files.identity(), digest(texts)], lambda: swapped_by_text(files, texts))
+            key = ["evaluation text of a language", files.identity(), self.evaluation_text.fingerprint]
+            rows = disk_cached(key, lambda: list(_evaluation_rows(files, self.evaluation_text)))
+        if rows:
+            self.notes.append(Remark(f"Lines of the files of {name} with evaluation text are left out: {len(rows):,}."))
+        return replace(files, swapped=tuple(swapped), left_out=frozenset(itertools.chain(*rows)))
 
-def _find_files(entry: Language, base: Path) -> LanguageFiles:
-    groups = (entry.parallel, entry.dictionary, entry.text)
-    parallel, dictionaries, texts = (tuple(require_file(base / Path(name).expanduser()) for name in g) for g in groups)
-    return LanguageFiles(parallel, dictionaries, texts, entry.encoding)
+    def _source_texts(self) -> list[str]:
+        """Return a sample of each task's training text, or else of its first set that is in none of these languages."""
+        texts: list[str] = []
+        for task in self.study.tasks:
+            if data := self.data.get(task.name):
+                sets = zip(list(data.sizes)[1:], self.named_by(task), strict=True)
+                splits = ["train", *(split for split, language in sets if language is None)]
+                examples = next(filter(None, map(data.stats.samples.get, splits)), [])
+                texts += itertools.chain(*examples)
+        return texts
 
 
-def _count_shared(data: Dataset, split: str, files: LanguageFiles) -> int:
-    """Count the split's examples that have a text which is a line of the language's files, in either language."""
+def _evaluation_rows(files: LanguageFiles, evaluation_text: EvaluationText) -> Iterator[list[str]]:
+    """Yield the evaluation texts of each row that has any. A dictionary's words are no leak, but its sentences are."""
+    for file in files.open():
+        shortest = MIN_CONTAINED_WORDS if file.is_dictionary else 1
+        for _, *texts in file.pairs.rows():
+            if found := [text for text in texts if count_words(text) >= shortest and text in evaluation_text]:
+                yield found
+    yield from ([text] for text in files.plain_texts() if text in evaluation_text)
 
-    def lines() -> Iterator[str]:
-        for group in group_files(files.parallel, files.layout):
-            yield from (text for _, *pair in read_pairs(group, files.layout) for text in pair)
-        yield from itertools.chain.from_iterable(read_raw_text(path, files.encoding) for path in files.texts)
 
-    def compute() -> int:
-        examples = [{tuple(plain_words(text)) for text in each.fields} for each in data.examples(split, "reading")]
-        wanted = {words for texts in examples for words in texts if len(words) >= MIN_SHARED_WORDS}
-        found = wanted.intersection(tuple(plain_words(line)) for line in lines())
-        return sum(not found.isdisjoint(texts) for texts in examples)
+def _evaluation_sets(task: TaskEntry) -> dict[str, SplitEntry]:
+    return task.eval or {name: SplitEntry(file=name) for name in BUILTIN_TASKS[task.name].evals}
 
-    key = ["shared with language", data.key_fields(), data.position(split), files.identity()]
-    return int(disk_cached(key, compute))
+
+def _language(task: TaskEntry, split: SplitEntry) -> str | None:
+    """Return the language that a split states, or else that of the built-in task that it is from."""
+    own = BUILTIN_TASKS.get(task.name)
+    builtin = own if own and split.file in own.splits else BUILTIN_TASKS.get((split.file or "").partition(":")[0])
+    return split.language or (builtin.language if builtin else None)
+
+
+def _training_languages(task: TaskEntry) -> set[str | None]:
+    """Return the language of each training split, or None where nothing states it."""
+    return {_language(task, split) or task.language for split in task.train or [SplitEntry(file="train")]}
+
+
+def _is_same(first: str, second: str) -> bool:
+    return first == second or bool(ENGLISH.fullmatch(first) and ENGLISH.fullmatch(second))

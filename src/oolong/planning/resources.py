@@ -24,7 +24,7 @@ from oolong.jobs.evaluation_text import EvaluationText
 from oolong.jobs.export import ConditionSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.planning.design import Design
-from oolong.planning.languages import Languages
+from oolong.planning.languages import Languages, find_language_files
 from oolong.planning.leaks import Leaks
 from oolong.planning.models import ModelFinder, ResolvedModel
 from oolong.planning.plugin_texts import PluginTexts
@@ -98,12 +98,14 @@ class Resources:
         self.design = design
         conditions = list(self.design.conditions.values())
         self.repairs = parse_repairs(self.study, self.base)
-        self.languages = Languages(self.study, self.base, self.notes)
+        language_files = find_language_files(self.study, self.base)
         self.condition_repair_pairs = self._pair_with_repairs(conditions)
         self.tasks = {entry.name: self._look_up(entry.name, self._task, entry) for entry in self.study.tasks}
         self.evaluation_text = EvaluationText(tuple(task.value for task in self.tasks.values() if task.value))
         self.leaks = Leaks(self.evaluation_text, self.notes)
         self.paths = SearchPaths(self.base, order_models, self._lexicon_key, self.leaks.in_tokenizer_text)
+        data = {name: task.value for name, task in self.tasks.items() if task.value}
+        self.languages = Languages(self.study, language_files, data, self.evaluation_text, self.notes)
         needs_word_list = any("words" in needs_of(condition.text_shifts) for condition in conditions)
         reads_corpus = self.study.has_continued_regime or (self.study.has_corpus and needs_word_list)
         corpus = self.study.continued.corpus
@@ -157,8 +159,7 @@ class Resources:
         return parsers
 
     def _lexicon_key(self, name: str) -> str | None:
-        samples = (task.value.stats.samples["train"] for task in self.tasks.values() if task.value)
-        return self.languages.lexicon(name, itertools.chain(*samples)).key if name in self.languages.files else None
+        return self.languages.lexicon(name).key if name in self.languages.files else None
 
     def _parser(self, language: str | None) -> Parser:
         name = f"parser {self.study.parser}" + (f" for {language}" if language else "")

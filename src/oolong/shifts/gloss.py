@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from oolong.common.errors import InputError
-from oolong.data.formats.header import Layout
 from oolong.data.formats.lexicons import headword, read_dictionary
-from oolong.data.formats.text_files import Encoding, text_digest
+from oolong.data.formats.pairs.base import PairFile, PairLayout
+from oolong.data.formats.text_files import text_digest
 from oolong.data.text.words import NO_OFFSETS, WORD_WITH_LETTERS, Span, Word, longest_words
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 
@@ -17,7 +17,7 @@ GLOSSED = "words glossed"
 KEPT = "words kept, which the lexicon lacks"
 
 
-class Gloss(TextShift):
+class Gloss(TextShift, PairLayout):
     """Replace each word with its translation, from a dictionary file or learnt from one of `languages`."""
 
     name = "gloss"
@@ -25,7 +25,6 @@ class Gloss(TextShift):
     argument = "lexicon"
     changes_length = True
     lexicon: str
-    encoding: Encoding | None = None  # of the file
     _path: Path | None = None  # once located, if the lexicon is a file
     _learnt_by: str | None = None  # and otherwise the key of the job that learns it
 
@@ -37,21 +36,25 @@ class Gloss(TextShift):
         located = self.model_copy()
         path = paths.base / Path(self.lexicon).expanduser()
         if key := paths.learnt_lexicon(self.lexicon):
+            if self.stated:
+                raise InputError(f"gloss: `{min(self.stated)}` is for a file; set it in languages.{self.lexicon}")
             located._learnt_by = key
         elif path.is_file():
             located._path = path.resolve()
-            read_dictionary(path, Layout(encoding=self.encoding))
+            read_dictionary(PairFile(path, self))
         else:
             raise InputError(f"gloss: {self.lexicon} is not one of a study's `languages`, and there is no file {path}")
         return located
 
     def identity(self) -> dict[str, Any]:
-        lexicon = {"file": text_digest(self._path, self.encoding)} if self._path else self._learnt_by
+        if not self._path:
+            return {"shift": self.name, "lexicon": self._learnt_by}
+        lexicon = {"file": text_digest(self._path, self.encoding)} | PairFile(self._path, self).options
         return {"shift": self.name, "lexicon": lexicon}
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         if self._path:
-            entries = read_dictionary(self._path, Layout(encoding=self.encoding))
+            entries = read_dictionary(PairFile(self._path, self))
             lexicon: Mapping[str, str] = dict(reversed(entries))  # a word's first entry counts
         else:
             lexicon = context.lexicons[self._learnt_by or ""]

@@ -45,6 +45,8 @@ class TextAlone(Source):
         self.source_files = request.options.get("source", ())
         self.tokenizer_name = name = os.fspath(request.options.get("tokenizer", ""))
         self.borrowed = TokenizerSource.borrow(name, Path.cwd(), request.files.encoding) if name else None
+        self.identity = request.files.identity()
+        self.recorded = self.inputs()  # with the hashes of the other files
 
     @classmethod
     def is_given(cls, request: Request) -> bool:
@@ -64,6 +66,8 @@ class TextAlone(Source):
             raise InputError(f"{name} has no language-model head for scoring and training; choose a model with one")
         corpus.texts += read_texts(self.request.files.texts, self.request.files.encoding)
         corpus.source_texts += read_texts(self.source_files, self.request.files.encoding)
+        if self.request.files.identity() != self.identity or self.inputs() != self.recorded:
+            raise InputError("an input file changed while it was being read; run the command again")
 
     def tokenizer(self, model: Pretrained) -> Tokenizer | None:
         if not self.borrowed:
@@ -75,6 +79,8 @@ class TextAlone(Source):
 
     def _align(self, method: AlignmentMethod, problem: Problem) -> Candidate:
         mapping = method.align(problem)
+        if method.identity() not in self.recorded["methods"]:
+            raise InputError(f"a file of {method.name} changed while it was in use; run the command again")
         model = problem.mapped(mapping)
         details = {"blind": method.blind, "warning": fit_warning(mapping.fit), "rows": mapping.row_counts()}
         description = f"The embeddings come from the method `{method.name}`."

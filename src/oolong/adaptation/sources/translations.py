@@ -4,6 +4,8 @@ import functools
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +16,13 @@ from oolong.adaptation.rows import aligned_map, context_weights, substring_weigh
 from oolong.adaptation.states import enclosed, encode, token_limit
 from oolong.align.token_overlap import mean_of_subwords, overlap
 from oolong.common.errors import InputError
-from oolong.data.corpus import count_words, read_raw_text
+from oolong.data.corpus import count_words
 from oolong.data.text.selection import take_budget
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokens import Tokens
-from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus, find_swapped
+from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus
 from oolong.parallel.links import WordAligner
+from oolong.parallel.sides import swapped_by_vocabulary
 
 
 class Translations(Source):
@@ -34,10 +37,16 @@ class Translations(Source):
         super().__init__(request)
         self.deadline = math.inf if request.minutes is None else time.monotonic() + 60 * request.minutes
         self.linked: list[LinkedPair] = []
+        self.identity = request.files.identity()
 
     @classmethod
     def is_given(cls, request: Request) -> bool:
         return request.files.has_translations
+
+    def inputs(self) -> dict[str, Any]:
+        files = (*self.request.files.parallel, *self.request.files.dictionaries)
+        layouts = [[file.path.name, file.options] for file in files if file.options]
+        return {"layouts": layouts} if layouts else {}
 
     def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
         @functools.cache
@@ -46,10 +55,12 @@ class Translations(Source):
             return len(ids) == 1 and ids[0] != model.tokenizer.unk_token_id
 
         files = self.request.files
-        corpus.add_translations(files, find_swapped(files, is_whole_token), self.request.seed)
+        if files.swapped is None:  # a study has decided already
+            files = replace(files, swapped=swapped_by_vocabulary(files, is_whole_token))
+        corpus.add_translations(files, self.request.seed)
+        corpus.texts += take_budget(files.plain_texts(), MAX_WORDS, count_words)
+        self.request.files.check_unchanged(self.identity)  # so that the record has the hashes of what was read
         corpus.check_size()
-        texts = (text for path in files.texts for text in read_raw_text(path, files.encoding) if text)
-        corpus.texts += take_budget(texts, MAX_WORDS, count_words)
 
     def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
         return {"aligned": self._align}

@@ -181,12 +181,6 @@ def _open_grid(path: Path, layout: Layout, wanted: Sequence[Column], any_width: 
     return table
 
 
-def open_pairs(path: Path, layout: Layout) -> Table:
-    """Open a table of texts and their translations. By default it has no header, and a text file has tabs."""
-    defaults = {"header": False, "delimiter": "\t" if format_of(path) in ("text", "tsv") else None}
-    return open_table(path, Layout.parse(defaults | layout.model_dump(exclude_none=True)), any_width=True)
-
-
 def open_text(path: Path, encoding: str | None = None) -> Table:
     """Open plain text as a table with one column, `text`, and a row for every line."""
 

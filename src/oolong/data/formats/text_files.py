@@ -31,6 +31,9 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 # In this order, since the mark of UTF-32-LE begins with that of UTF-16-LE.
 _UNICODE_ENCODINGS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _BYTE_ORDER_MARK = "\ufeff"
+_BLOCK_BYTES = 1 << 16
+_PROOF_OF_UTF8 = 100  # multi-byte characters; text in another encoding has an invalid byte long before so many
+_LONE_RETURNS = re.compile(r"(?<!\r)\r++(?!\n)")
 
 
 def require_file(path: Path) -> Path:
@@ -87,7 +90,35 @@ def file_encoding(path: Path, encoding: str | None = None) -> str:
     for name in _UNICODE_ENCODINGS:
         if start.startswith(_BYTE_ORDER_MARK.encode(name)):
             return name
-    return codec_name(encoding or "utf-8")
+    name = codec_name(encoding or "utf-8")
+    if not name.startswith("utf") and _is_non_ascii_utf8(path):
+        remedy = "leave out `encoding` for it, or save all the files as UTF-8"
+        raise InputError(f"{path}: its text is UTF-8, which would be misread as {name}; {remedy}")
+    return name
+
+
+def _is_non_ascii_utf8(path: Path) -> bool:
+    """Return whether a file has multi-byte UTF-8 characters, and either no invalid byte or many of them before it."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    count = 0
+    with open_binary(path) as file:
+        try:
+            while count < _PROOF_OF_UTF8 and (block := file.read(_BLOCK_BYTES)):
+                count += _count_non_ascii(decoder.decode(block))
+        except UnicodeDecodeError as error:
+            return count + _count_non_ascii(error.object[: error.start].decode()) >= _PROOF_OF_UTF8
+    return count > 0
+
+
+def _count_non_ascii(text: str) -> int:
+    return len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _has_cr_line_ends(path: Path, encoding: str) -> bool:
+    """Return whether a file's lines end in CR alone, as on an old Mac."""
+    with open_binary(path) as file:
+        start = file.read(_BLOCK_BYTES).decode(encoding, "ignore")
+    return len(_LONE_RETURNS.findall(start)) > start.count("\n")
 
 
 def text_digest(path: Path, encoding: str | None) -> str:
@@ -99,12 +130,19 @@ def text_digest(path: Path, encoding: str | None) -> str:
 def read_lines(
     path: Path, encoding: str | None = None, *, remedy: str = NAME_THE_ENCODING, max_line: int = MAX_LINE
 ) -> Iterator[str]:
-    """Yield each line with its newline. Only LF, CRLF and CR end a line. Invalid bytes are refused with `remedy`."""
+    """Yield each line, with LF as its end. Invalid bytes are refused with `remedy`.
+
+    A lone CR ends a line only in a file where most lines end so. In any other file it becomes a space.
+    """
     encoding = file_encoding(path, encoding)
+    newline = None if _has_cr_line_ends(path, encoding) else "\n"
     number = 1
-    with open_binary(path) as file, io.TextIOWrapper(file, encoding) as text:
+    with open_binary(path) as file, io.TextIOWrapper(file, encoding, newline=newline) as text:
         try:
-            while line := text.readline(max_line + 1):
+            while line := text.readline(max_line + 2):
+                if "\r" in line and len(line) <= max_line + 1:
+                    end = "\n" if line.endswith("\n") else ""
+                    line = line.rstrip("\r\n").replace("\r", " ") + end
                 if len(line) > max_line:
                     raise InputError(f"{path}, line {number}: over {max_line:,} characters; split the line")
                 if "\0" in line:
@@ -117,7 +155,7 @@ def read_lines(
         except UnicodeDecodeError as error:
             # Bytes are decoded in blocks, so the invalid one may be some lines further on.
             valid = error.object[: error.start].decode(encoding, "replace")
-            number += len(re.findall("\r\n?|\n", valid))
+            number += len(re.findall(newline or "\r\n?|\n", valid))
             cause = f"the byte 0x{error.object[error.start]:02X} is not valid {encoding}"
             raise InputError(f"{path}, line {number}: {cause}; {remedy}") from None
         except UnicodeError as error:  # such as UTF-16 with no byte-order mark

@@ -1,0 +1,1 @@
+"""Files of texts and their translations: tables, JSON, TMX and XLIFF. Start with `opening.open_pairs`."""
