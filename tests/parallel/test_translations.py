@@ -106,6 +106,7 @@ def test_options_choose_columns_and_a_sheet_for_all_files_or_for_one(tmp_path):
     book = workbook(tmp_path / "a.xlsx", notes=[("about",)], all=table, two=PAIRS)
     text = write(tmp_path / "a.csv", delimited(table))
     assert read(book, text, sheet="All", columns=["EN", "ja"]) == PAIRS * 2
+    assert read(write(tmp_path / "b.csv", delimited(row[1:] for row in table))) == PAIRS
     assert read(text, languages=["en", "ja"]) == read(text, columns=[2, 1]) == PAIRS
     own = [{"file": book, "sheet": "two"}, {"file": book, "columns": [2, 1]}]
     assert read(*own, sheet="all") == PAIRS * 2
@@ -197,6 +198,7 @@ def test_both_versions_of_xliff(tmp_path):
         ("dog", "狗，犬、小狗", ["狗", "犬", "小狗"]),
         ("bank", "rive (fleuve, lac), banque", ["rive (fleuve, lac)", "banque"]),
         ("half litre", "0,5 l", None),
+        ("dog", "<b>chien</b>", None),
         ("and/or", "et/ou", None),
         ("hello how are you", "hola, cómo estás", None),
         ("like father, like son", "tel père, tel fils", None),

@@ -17,6 +17,7 @@ from oolong.align.retraining import objective_for, retrain
 from oolong.align.stages import Stages
 from oolong.common.cache import named_digests
 from oolong.common.errors import InputError, unknown_name
+from oolong.data.formats.pairs.base import unescaped
 from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource
 from oolong.models.tokenization.tokens import Tokens
@@ -64,7 +65,7 @@ class TextAlone(Source):
         if not model.has_lm_head:
             name = self.request.model.name
             raise InputError(f"{name} has no language-model head for scoring and training; choose a model with one")
-        corpus.texts += read_texts(self.request.files.texts, self.request.files.encoding)
+        corpus.texts += map(unescaped, read_texts(self.request.files.texts, self.request.files.encoding))
         corpus.source_texts += read_texts(self.source_files, self.request.files.encoding)
         if self.request.files.identity() != self.identity or self.inputs() != self.recorded:
             raise InputError("an input file changed while it was being read; run the command again")

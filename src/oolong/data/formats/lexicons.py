@@ -66,6 +66,6 @@ def _senses(word: str, translation: str) -> tuple[list[str], list[str]]:
 
 
 def _split(text: str, marks: str) -> list[str]:
-    """Split at these marks, except inside brackets or a number."""
-    senses = re.findall(rf"(?:\([^()]*+\)|\[[^\[\]]*+\]|(?<=\d)[,/](?=\d)|[^{marks}])++", text)
+    """Split at these marks, except inside brackets, a tag or a number."""
+    senses = re.findall(rf"(?:\([^()]*+\)|\[[^\[\]]*+\]|<[^<>]*+>|(?<=\d)[,/](?=\d)|[^{marks}])++", text)
     return [sense for sense in senses if sense.strip()] or [text]

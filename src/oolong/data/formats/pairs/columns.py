@@ -51,8 +51,9 @@ def table_pairs(table: Table, layout: PairLayout, is_dictionary: bool) -> Pairs:
         chosen = _stated_columns(replace(table, columns=names or [*map(str, range(width))]), stated)
     else:
         chosen = _text_columns(table, names, values)
-        if has_keys:  # their order means nothing
-            chosen.sort(key=lambda i: not _names_source(names[i]))
+        # A dictionary's first column is the one to look words up in, but the order of keys means nothing.
+        if len(names) == width and (has_keys or not is_dictionary):
+            chosen.sort(key=lambda i: (not ENGLISH.fullmatch(names[i]), not _names_source(names[i])))
     # With a delimiter that is also punctuation, a further cell is more likely a piece of a text than a note.
     ignores_more = bool(stated) and table.format != "csv"
 
