@@ -59,6 +59,9 @@ def test_run_counts_the_stale_jobs_and_redoes_them_beside_the_old_ones(open_rele
     open_release(release)
     before, count = files_in(f"{name}/jobs"), len(list(Path(name).glob("jobs/*")))
     message = f"{count} finished jobs are stale"
+    # A study must now say which class f1 scores.
+    study = Path(f"{name}.yaml")
+    study.write_text(study.read_text().replace("metric: f1", "metric: f1, positive: person"))
     assert message in cli("status", name) and message in cli("plan", f"{name}.yaml", "--out", name)
     report = oolong.run(f"{name}.yaml", name)
     assert message in capsys.readouterr().err and not report.failures

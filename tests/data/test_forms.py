@@ -228,7 +228,6 @@ def test_ambiguous_files_are_read_correctly(tmp_path, name, text, options, expec
         ("a B-x\nb M-x\nc E-x\n", "entity_f1", "only one row"),
         ("a 0\nb 1\n", "accuracy", "the tags are numbers"),
         ("a B-x\nb NOUN\n", "accuracy", "entity tags and others"),
-        ("a VERB\nb verb\n", "accuracy", "'VERB' and 'verb' are two tags"),
     ],
 )
 def test_the_tagging_metric_follows_the_tags_and_oddities_are_noted(tmp_path, text, metric, note):
@@ -251,10 +250,8 @@ def test_tags_match_whatever_their_case(tmp_path):
         ("a,x\n,y\n", "c,x\nd,y\n", {}, "rows of train that have an empty text, and are kept: 1, the first at line 3"),
         ("a,x\n#NAME?,y\n", "c,x\nd,y\n", {}, "rows of train that have a spreadsheet's error for a text: 1"),
         ("a,x\ne\u0301,y\n", "c,x\nd,y\n", {}, "NFC"),
-        ('"a,x\nb,y\nc",x\nd,y\n', "c,x\nd,y\n", {}, "as when a stray quote merges rows: 1"),
+        ('"a,x\nb,y\nc",x\nd,y\n', "c,x\nd,y\n", {"quoting": True}, "as when a stray quote merges rows: 1"),
         ("a,x\nb,y\n", "c,x\n", {}, "dev has no row of the class y"),
-        ("a,x\nb,-1\n", "c,x\nd,-1\n", {}, "the label '-1' is a class; if it means unlabelled"),
-        ("a,not so\nb,not_so\n", "c,not so\nd,not_so\n", {}, "'not so' and 'not_so' are two classes"),
         ("a,x\nb,y\nc,x\nd,y\ne,and then\n", "f,x\n", {}, "one training row: 1, such as 'and then' at line 6"),
         ("a,x\nb,y\n", "c,x\nd,y\n", {"text": 0, "label": 1}, "'text label', which is taken as a header"),
     ],

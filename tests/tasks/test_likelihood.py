@@ -66,6 +66,8 @@ def test_bits_per_byte_are_those_of_the_unshifted_lines(zoo, out, tmp_path, kind
         expected = -sum(map(plain, oolong.transform(row["condition"], lines))) / math.log(2) / size
         assert row["score"] == pytest.approx(expected, abs=1e-5)
         assert row["metric"] == ("bits_per_byte" if kind == "gpt2" else "pseudo_bits_per_byte")
+    for record in tiny.records(out, "finetune"):
+        assert [*record["evaluations"]["text"]["scores"]] == [report.rows[0]["metric"]]
     assert ("pseudo-log-likelihood" in report.text) == (kind == "roberta") and "stale" not in report.text
     assert len(tiny.records(out, "finetune")) == 2  # nothing is random, so the seeds share them
 
@@ -176,12 +178,6 @@ def test_what_cannot_be_scored_is_refused(zoo, out, choices, model, change, caus
     folder = {"t5": zoo.t5_folder, "gpt2": lambda: zoo.subword_folder("gpt2")}.get(model, lambda: model)()
     with pytest.raises(oolong.InputError, match=cause):
         run(folder, choices[1] | change, out)
-
-
-def test_choices_that_are_counted_from_one_are_refused(zoo, out, choices):
-    choices[1]["eval"].write_text("\n".join(json.dumps(row | {"label": row["label"] + 1}) for row in choices[0]))
-    with pytest.raises(oolong.InputError, match="count from 0 or A"):
-        run(zoo.subword_folder("gpt2"), choices[1], out)
 
 
 @pytest.mark.parametrize(

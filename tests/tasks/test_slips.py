@@ -189,7 +189,7 @@ def test_several_labels_in_one_cell_are_noted(read, joiner, names):
         (["['a']", "['a', 'b']"], True),
         (["[0 1 0]", "[1 1 0]"], True),
         (["a|b", "b|c", "c|a"], True),
-        (["1", "5", "1.5", "-1"], False),
+        (["1", "5", "1.5", "-5"], False),
         (["0,5", "1,5", "1,25", "0,25"], False),
         (["hate", "not_hate", "yes, surely", "yes, maybe", "sci/tech"], False),
     ],
@@ -199,7 +199,7 @@ def test_lists_are_told_from_single_labels(read, labels, joined):
 
 
 def test_merged_spellings_are_counted(read):
-    notes = read("a.csv", table("AaBa"))[1]
+    notes = read("a.csv", table("AaBa"), label_case="ignore")[1]
     assert "merged with it: 2, the first at line 3 ('a' with 'A')" in notes
 
 

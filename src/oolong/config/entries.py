@@ -17,6 +17,7 @@ from oolong.pretraining.recipe import Sizes
 from oolong.tasks.builtin import BUILTIN_TASKS
 from oolong.tasks.kinds.base import TaskKind
 from oolong.tasks.kinds.registry import KINDS, get_kind
+from oolong.tasks.split import LabelStyle
 
 
 class Pretraining(Sizes):
@@ -205,6 +206,11 @@ def _string_keys(value: Any) -> Any:
     return {str(name): word for name, word in value.items()} if isinstance(value, dict) else value
 
 
+def _as_strings(value: Any) -> Any:
+    """Return one label or several as a list of strings, since YAML parses a label such as -1 as a number."""
+    return [str(label) for label in as_list(value)]
+
+
 # The keys that an entry for a built-in task may set.
 _BUILTIN_TASK_KEYS = {
     "name",
@@ -219,6 +225,7 @@ _BUILTIN_TASK_KEYS = {
     "positive",
     "encoding",
     "skip_bad_rows",
+    "missing_labels",
     "totals",
 }
 
@@ -251,12 +258,22 @@ class TaskEntry(Layout):
     """For a tagging table with a word in each row: the column of sentence ids. By default one named like `sentence`,
     `sent_id` or `Sentence #`. A blank id continues the one above."""
     skip_bad_rows: bool = False
-    """Leave out the rows that can't be read, and count them in a note."""
+    """Leave out the rows that can't be read, and count them in a note. A file is still refused if they show that its
+    other rows are misread."""
+    missing_labels: Annotated[tuple[str, ...], BeforeValidator(_as_strings)] | None = None
+    """For classification: the labels that mean "unlabelled", whose rows are left out. With `[]`, every label is a
+    class. By default a label such as `n/a`, `none` or `-1` is refused, since it may be either."""
+    label_case: Literal["keep", "ignore"] | None = None
+    """`keep` takes each class or tag as it is written, and `ignore` merges those that differ only in case. By default
+    words are merged, and codes such as `A` and `a` are refused."""
+    label_style: LabelStyle | None = None
+    """For multiple choice: whether a label counts from 0, counts from 1, is a letter, or is the choice's text. It is
+    needed only where a file's labels fit several of these, or no single one."""
     totals: Literal["keep", "skip"] | None = None
     """Whether a table's last rows that look like totals are examples, or are left out. By default they are refused."""
     positive: str | None = Field(default=None, coerce_numbers_to_str=True)
-    """The class that `f1` scores, of two. By default the second in sorted order, or a built-in task's second label. The
-    baseline always answers this class."""
+    """The class that `f1` scores, of two. It is needed unless that is `1`, `true`, `yes` or `positive`, beside its
+    opposite. The baseline always answers this class."""
     spans: Literal["whole", "words"] | None = None
     """Whether a reordering moves a labelled span as one unit. By default entities move whole, and answers word by
     word."""

@@ -49,7 +49,7 @@ def positive_class(task: TaskEntry, labels: list[str]) -> int:
         return 1
     if len(labels) != 2:
         raise InputError(f"{task.name}: `positive` is for two classes, and this task has {len(labels)}; leave it out")
-    if (name := class_name(task.positive)) not in labels:
+    if (name := class_name(task.positive, task.label_case)) not in labels:
         raise InputError(f"{task.name}: positive: {unknown_name('class', task.positive, labels)}")
     return labels.index(name)
 

@@ -31,9 +31,9 @@ def label_words(entry: TaskEntry, labels: list[str]) -> tuple[str, ...]:
     builtin = BUILTIN_TASKS.get(entry.name)
     words = dict(zip(labels, builtin.words if builtin else labels, strict=True))
     for name, word in entry.label_words.items():
-        if class_name(name) not in words:
+        if (label := class_name(name, entry.label_case)) not in words:
             raise InputError(f"{entry.name}: label_words: {unknown_name('label', name, labels)}")
-        words[class_name(name)] = word
+        words[label] = word
     if len({word.strip() for word in words.values()} - {""}) < len(words):
         raise InputError(f"{entry.name}: label_words: give each label a different, non-empty text")
     return tuple(word.strip() for word in words.values())
@@ -109,6 +109,9 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         language=entry.language or split.language,
         sentence=task.sentence,
         skip_bad_rows=task.skip_bad_rows,
+        missing_labels=task.missing_labels,
+        label_case=task.label_case,
+        label_style=task.label_style,
         totals=task.totals,
     )
     return task.task_kind.completed(split, split.language or task.language)

@@ -10,7 +10,7 @@ class Evaluation(TypedDict):
     """The result on one evaluation set. Scores are by metric."""
 
     examples: int
-    scores: dict[str, float]
+    scores: dict[str, float | None]  # None if it is undefined
     baseline: dict[str, float]
     ceiling: NotRequired[dict[str, float]]  # what a flawless model would score
     constant: bool  # all its predictions are the same
@@ -32,8 +32,7 @@ def evaluate(
 ) -> tuple[Evaluation, dict[str, Any]]:
     """Predict and score. Return the set's entry in the job's record, and the columns of its predictions."""
     kind = split.task_format.kind
-    labels = split.task_format.labels
-    metrics = {name: metric for name, metric in kind.metrics.items() if not metric.incompatibility(labels)}
+    metrics = kind.metrics_for(split.task_format, objective)
     gold = kind.gold(split)
     columns = kind.predict(split, objective, runner)
     inputs = list(split.column("original")) if any(metric.reads_inputs for metric in metrics.values()) else []
@@ -44,9 +43,10 @@ def evaluate(
             for name, metric in metrics.items()
         }
 
+    own = EvalPrediction(gold, columns["prediction"], inputs, split.task_format.positive)
     record = Evaluation(
         examples=len(gold),
-        scores=scores(dict.fromkeys(metrics, columns["prediction"])),
+        scores={name: metric.score(own) for name, metric in metrics.items()},
         baseline=scores(kind.baselines(split, train)),
         constant=kind.is_constant(columns["prediction"]),
         truncated=1 - len(split.tokens.ids) / max(int(split.tokens.full_lengths.sum()), 1),

@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from oolong.common.errors import InputError
 from oolong.data.formats.header import Layout
 from oolong.data.formats.tables import Column, file_keys
+
+LabelStyle = Literal["from-0", "from-1", "letters", "text"]  # how a label names one of several choices
 
 
 class RowRange(NamedTuple):
@@ -43,6 +45,9 @@ class Split:
     language: str | None = None  # for the parser, if it differs from the task's
     sentence: Column | None = None  # for a tagging table with one word in each row: the column of sentence ids
     skip_bad_rows: bool = False
+    missing_labels: tuple[str, ...] | None = None  # those that mean "unlabelled"; if None, any that might is refused
+    label_case: str | None = None  # "keep" or "ignore" the case of labels; by default it is ignored, except in codes
+    label_style: LabelStyle | None = None  # if None, the one that fits all of a file's labels
     totals: str | None = None  # "keep" or "skip" the last rows that look like totals; by default they are refused
     others: tuple["Split", ...] = ()  # further sources of a training set, each with its own options
 

@@ -59,7 +59,7 @@ class _Validator:
 
     def check(self, title: str, split: Split, sample: Reservoir) -> list[str]:
         """Read a split into `sample`, and return the notes on it."""
-        labels = LabelCounts(title, split.paths[0])
+        labels = LabelCounts(title, split)
         problems: Counter[str] = Counter()
         first: dict[str, str] = {}  # where each problem first occurs
         content = hashlib.sha256()
@@ -87,7 +87,8 @@ class _Validator:
             raise InputError("; ".join([_no_rows(split), *notes]))
         if labels.counts and len(self.labels) < 2:
             merged = f", counting two spellings as one at {first[_MERGED]}" if _MERGED in first else ""
-            raise InputError(f"{split.paths[0]}: every row has the same label{merged}; check the `label` column")
+            remedy = "check the `label` column" + (", or set `label_case: keep`" if merged else "")
+            raise InputError(f"{split.paths[0]}: every row has the same label{merged}; {remedy}")
         if title == "train" and sample.seen == 1:
             notes.insert(0, "train has only one row")
         return [*notes, *self.kind.label_notes(labels, sample.seen, self.labels)]

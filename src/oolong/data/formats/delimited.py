@@ -5,7 +5,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -35,7 +35,7 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Gr
         else:
             quoting = layout.quoting
 
-    def records() -> Records:
+    def parsed() -> Records:
         lines = itertools.islice(read_lines(path, encoding), header.line - 1, None)
         try:
             yield from _parse_rows(
@@ -45,8 +45,50 @@ def open_delimited(path: Path, layout: Layout, wanted: Sequence[str] = ()) -> Gr
             remedy = "double any quote inside a quoted field, or set `quoting: false` if quotes are plain text"
             raise InputError(f"{path}, {error}; {remedy}") from None
 
+    def records() -> Records:
+        is_settled = layout.quoting is not None or not quoting
+        for line, cells in parsed():
+            if not is_settled and any("\n" in cell for cell in cells):
+                key = ["stray quote", text_digest(path, encoding), header, delimiter]
+                if stray := disk_cached(key, lambda: _find_stray_quote(parsed, delimiter, len(header.columns))):
+                    raise InputError(
+                        f"{path}, line {stray}: a quote joins several lines that each look like a row; set "
+                        "`quoting: false` if quotes are plain text, or `quoting: true` if the lines are one text"
+                    )
+                is_settled = True
+            yield line, cells
+
     detected = {"delimiter": delimiter, "quoting": quoting, "header": header.has_header, "encoding": encoding}
     return Grid(header, records, Layout.parse(detected))
+
+
+def _find_stray_quote(records: Callable[[], Records], delimiter: str, width: int) -> int | None:
+    """Return the line of a quoted cell that may be several rows, between two quotes that were meant as text.
+
+    Each of its lines has as many cells as a row. A real text may too, by chance. So the lines must also resemble the
+    other rows in some column, or the file must have no text of several lines that is clearly one.
+    """
+    suspects: dict[int, list[list[str]]] = {}
+    has_clear_text = False
+    for line, cells in records():
+        rows = [text.split(delimiter) for text in delimiter.join(cells).split("\n") if text.strip()]
+        if len(rows) > 1 and width > 1 and all(len(row) == width for row in rows):
+            suspects[line] = rows
+        elif len(rows) > 1:
+            has_clear_text = True
+    if not suspects:
+        return None
+
+    def kind_of(cell: str) -> str:
+        return re.sub(r"\d+", "0", cell.strip().casefold())  # all numbers are alike
+
+    wanted = {(i, kind_of(cell)) for rows in suspects.values() for row in rows for i, cell in enumerate(row)}
+    known = wanted.intersection((i, kind_of(cell)) for _, cells in records() for i, cell in enumerate(cells))
+    for line, rows in suspects.items():
+        resembles = any(all((i, kind_of(row[i])) in known for row in rows) for i in range(width))
+        if resembles or (len(rows) > 2 and not has_clear_text):
+            return line
+    return None
 
 
 def _find_delimiter(path: Path, sample: list[str], layout: Layout, wanted: Sequence[str]) -> tuple[str, Sample]:

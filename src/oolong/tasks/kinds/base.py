@@ -1,5 +1,6 @@
 """`TaskKind`, which holds all that differs between kinds of task, and the data that its methods receive."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from oolong.shifts.condition import Trees
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.reading.cells import join_texts
-from oolong.tasks.reading.rows import Record, SplitTable
+from oolong.tasks.reading.rows import Record, SplitTable, checked_records
 from oolong.tasks.split import Split
 
 
@@ -73,10 +74,14 @@ class LabelCounts:
     """What one pass over a split found out about its classes or tags."""
 
     name: str  # of the split
-    path: Path
+    split: Split
     counts: Counter[str] = field(default_factory=Counter)
     first_place: dict[str, str] = field(default_factory=dict)  # the file and line where each label first occurs
     distinct: set[str] = field(default_factory=set)  # up to two different labels, of any kind of task
+
+    @property
+    def path(self) -> Path:
+        return self.split.paths[0]
 
 
 class TaskKind:
@@ -141,7 +146,9 @@ class TaskKind:
             return itertools.chain.from_iterable(map(self.read_rows, split.sources))
 
         def groups() -> Iterator[Iterator[Record]]:
-            records = (record for path in split.paths for record in self.parse_table(self.open_table(split, path)))
+            tables = (self.open_table(split, path) for path in split.paths)
+            readers = (functools.partial(self.parse_table, table) for table in tables)
+            records = (record for read in readers for record in checked_records(read, split))
             return (group for _, group in itertools.groupby(records, lambda record: record.group or object()))
 
         if split.part is None:
@@ -182,6 +189,10 @@ class TaskKind:
     def metric_for(self, name: str, family: str) -> str:
         """The name of the metric for a model of this family, where that changes its meaning."""
         return name
+
+    def metrics_for(self, task_format: TaskFormat, objective: Any) -> dict[str, Metric]:
+        """The metrics that apply to this task and model, which its record stores."""
+        return {name: metric for name, metric in self.metrics.items() if not metric.incompatibility(task_format.labels)}
 
     # Shifting
 

@@ -9,16 +9,27 @@ import numpy as np
 from scipy.special import softmax
 
 from oolong.common.errors import InputError, unknown_name
+from oolong.data.formats.header import normalize_name
+from oolong.data.formats.tables import cell_text
 from oolong.models.heads.labels import SequenceHead
 from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.kinds.prompting import text_objective
 from oolong.tasks.metrics.base import EvalPrediction, Metric
 from oolong.tasks.metrics.classification import ACCURACY, F1, MACRO_F1, MATTHEWS
 from oolong.tasks.reading.cells import as_text
-from oolong.tasks.reading.labels import class_name, joined_labels, plain_number
-from oolong.tasks.reading.rows import Record, SplitTable, line_of
+from oolong.tasks.reading.labels import (
+    Unlabelled,
+    case_conflict,
+    class_name,
+    joined_labels,
+    may_mean_missing,
+    plain_number,
+)
+from oolong.tasks.reading.rows import Note, Record, SplitTable, line_of
 
-_MAY_MEAN_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "-1", "unlabelled", "unlabeled"}
+LONGEST_CODE = 2  # characters; in a label this short, case may carry meaning
+
+Spellings = dict[str, dict[str, str]]  # for each class, where each of its spellings first occurs
 
 
 class Classification(TaskKind):
@@ -27,28 +38,47 @@ class Classification(TaskKind):
     name = "classification"
     head = SequenceHead()
     metrics = {"accuracy": ACCURACY, "matthews": MATTHEWS, "macro_f1": MACRO_F1, "f1": F1}
-    options = ("positive", "label_words", "prefix", "cue")
+    options = ("positive", "missing_labels", "label_case", "label_words", "prefix", "cue")
     text_to_text = True
     stored_columns = {"label": "string"}
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
+        split = table.split
         names = table.class_names
-        aliases = {str(i): class_name(name) for i, name in enumerate(names)} | table.split.aliases
+        aliases = {str(i): class_name(name, split.label_case) for i, name in enumerate(names)} | split.aliases
+        missing = set(map(normalize_name, split.missing_labels or ()))
 
         def parse(cells: list[Any], label: object) -> Record:
-            name = plain_number(class_name(label), table.split.decimal)
+            if missing and normalize_name(cell_text(label)) in missing:  # `class_name` would refuse #N/A
+                return _left_out(label)
+            name = plain_number(class_name(label, split.label_case), split.decimal)
+            if aliases.get(name, name) in missing:
+                return _left_out(label)
             if name == "-1" and names:
-                raise InputError("the label is -1, which marks unlabelled rows; use a labelled split")
+                raise Unlabelled("the label is -1, which marks unlabelled rows; use a labelled split")
             spelling = None if name in aliases else str(label).strip()
             return Record(tuple(map(as_text, cells)), aliases.get(name, name), (), spelling)
 
-        return table.records(parse)
+        spellings: Spellings = defaultdict(dict)
+        for record in table.records(parse):
+            if record.spelling is not None:
+                spellings[record.label].setdefault(record.spelling, record.place)
+            yield record
+        if split.missing_labels is None and not names:
+            _refuse_missing_markers(spellings)
+        if split.label_case is None:
+            _refuse_codes_in_two_cases(spellings)
 
     def classes_in(self, label: str) -> list[str]:
         return [label]
 
     def unknown_label_note(self, record: Record, known: Collection[str]) -> str:
         _refuse_two_decimal_marks(record.label, known, record.place)
+        if may_mean_missing(record.label, [*known, record.label]):
+            cause = f"'{record.label}' is not among the training labels"
+            raise InputError(
+                f"{record.place}: {cause}; to leave out its rows, set `missing_labels: ['{record.label}']`"
+            )
         problem = unknown_name("label", record.label, sorted(known))
         raise InputError(f"{record.place}: not among the training labels: {problem}")
 
@@ -56,6 +86,8 @@ class Classification(TaskKind):
         if labels.name == "train":
             for name, place in labels.first_place.items():
                 _refuse_two_decimal_marks(name, known, place)
+            if labels.split.label_case != "keep":
+                _refuse_near_duplicates(labels.first_place)
             yield from _doubtful_classes(labels.counts, labels.first_place)
         if absent := sorted(set(known) - labels.counts.keys()):
             yield f"{labels.name} has no row of the class {', '.join(absent):.200}"
@@ -91,27 +123,55 @@ class Classification(TaskKind):
         return {"prediction": task_format.labels[row["prediction"]], "probabilities": probabilities}
 
 
+def _left_out(label: object) -> Record:
+    return Record((), None, (Note("have one of the `missing_labels`, and are left out", str(label)),))
+
+
+def _refuse_missing_markers(spellings: Spellings) -> None:
+    for name, places in spellings.items():
+        if may_mean_missing(name, spellings):
+            raise InputError(
+                f"{next(iter(places.values()))}: '{name}' may be a class, or mark an unlabelled row; set "
+                f"`missing_labels: []` if it is a class, or `missing_labels: ['{name}']` to leave out its rows"
+            )
+
+
+def _refuse_codes_in_two_cases(spellings: Spellings) -> None:
+    """`Spam` and `spam` are one word. `A` and `a`, or `AA`, `Aa` and `aa`, may well be different codes."""
+    are_codes = all(len(name) <= LONGEST_CODE for name in spellings)
+    for name, places in spellings.items():
+        first, *others = places
+        other = next((each for each in others if each.casefold() == first.casefold()), None)
+        if other and (are_codes or len(name) == 1):
+            raise case_conflict(places[other], other, first)
+
+
 def _refuse_two_decimal_marks(name: str, known: Collection[str], place: str) -> None:
     other = name.translate(str.maketrans(",.", ".,"))
     if re.fullmatch(r"[+-]?\d+[,.]\d+", name) and other in known:
         raise InputError(f"{place}: '{name}' and '{other}' are both labels; to make them one, set `decimal: \",\"`")
 
 
+def _refuse_near_duplicates(first_place: Mapping[str, str]) -> None:
+    """Compare classes without separators, padding zeros, quotes and a final dot, and lists of labels in any order."""
+    joined = set(joined_labels(first_place))
+    seen: dict[str, str] = {}
+    for name, place in first_place.items():
+        plain = name.replace(",", ".").rstrip("0") if re.fullmatch(r"[+-]?\d*[,.]\d+", name) else name
+        if name in joined and re.search("[,;|]", plain):
+            plain = ",".join(sorted(item.strip("[]{}'\" ") for item in re.split("[,;|]", plain)))
+        plain = re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=[\d.])(?!\.$)|\.$|^['\"]|['\"]$", "", plain)
+        if (other := seen.setdefault(plain, name)) != name:
+            remedy = "spell them alike, or set `label_case: keep` to take each label as it is written"
+            raise InputError(f"{place}: '{other:.40}' and '{name:.40}' may be one class or two; {remedy}")
+
+
 def _doubtful_classes(counts: Counter[str], first: Mapping[str, str]) -> Iterator[str]:
     if joined := joined_labels(counts):
         yield (
             f"rows of train that seem to have several labels: {sum(counts[name] for name in joined):,}, the first at "
-            f"{line_of(first[joined[0]])} ({joined[0]:.60}); each combination, in each order, is a class of its own"
+            f"{line_of(first[joined[0]])} ({joined[0]:.60}); each combination is a class of its own"
         )
-    for name in sorted(counts.keys() & _MAY_MEAN_MISSING):
-        yield f"the label '{name}' is a class; if it means unlabelled, remove those rows"
-    alike = defaultdict(list)
-    for name in counts:  # compared without separators, padding zeros, quotes and a final dot
-        unpadded = name.replace(",", ".").rstrip("0") if re.fullmatch(r"[+-]?\d*[,.]\d+", name) else name
-        alike[re.sub(r"(?<=\D)[ _-](?=\D)|^0+(?=[\d.])(?!\.$)|\.$|^['\"]|['\"]$", "", unpadded)].append(name)
-    for names in alike.values():
-        if len(names) > 1:
-            yield f"'{names[0]}' and '{names[1]}' are two classes; if they mean the same, spell them alike"
     lone = [name for name, count in counts.items() if count == 1]
     if lone and len(lone) < len(counts) - 1:
         yield f"classes with one training row: {len(lone):,}, such as '{lone[0]:.40}' at {line_of(first[lone[0]])}"

@@ -14,7 +14,7 @@ from oolong.data.examples import Example
 from oolong.data.formats.tables import format_of, open_text
 from oolong.models.heads.language_model import LikelihoodHead
 from oolong.shifts.condition import Trees
-from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
+from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.base import Metric, ratio_of_sums
 from oolong.tasks.reading.cells import as_text
@@ -62,6 +62,10 @@ class LanguageModeling(TaskKind):
 
     def metric_for(self, name: str, family: str) -> str:
         return "pseudo_bits_per_byte" if family == "encoder" else "bits_per_byte"
+
+    def metrics_for(self, task_format: TaskFormat, objective: Any) -> dict[str, Metric]:
+        name = self.metric_for("bits_per_byte", objective.family)
+        return {name: self.metrics[name]}
 
     def shift_example(self, example: Example, trees: Trees, projector: LabelProjector) -> dict[str, Any]:
         return super().shift_example(example._replace(label=len(example.fields[0].encode())), trees, projector)

@@ -1,6 +1,5 @@
 """Multiple choice: which of several texts follows a context. COPA, XCOPA and PIQA are read as they were published."""
 
-import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from oolong.models.heads.labels import ChoiceHead
 from oolong.tasks.kinds.base import ShiftedSplit, TaskKind
 from oolong.tasks.metrics.classification import ACCURACY
 from oolong.tasks.reading.cells import as_text, parse_list
-from oolong.tasks.reading.labels import require_label
+from oolong.tasks.reading.choices import Answer, label_style
 from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
@@ -48,7 +47,7 @@ class MultipleChoice(TaskKind):
     name = "multiple-choice"
     head = ChoiceHead()
     metrics = {"accuracy": ACCURACY}
-    options = ("targets",)
+    options = ("targets", "label_style")
     text_columns = ("context", "choices")
     text_counts = range(2, 100)
     text_help = "the context's column, and then each choice's, or one that lists them"
@@ -75,13 +74,21 @@ class MultipleChoice(TaskKind):
         return SplitTable(table, split, split.text or published or self.text_columns, -1 if split.targets else label)
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
-        def parse(cells: list[Any], label: object) -> tuple[tuple[str, ...], int]:
+        def parse(cells: list[Any], label: object) -> tuple[tuple[str, ...], Answer | int]:
             context, *choices = _as_prompt(cells, table)
             # ARC names its choices, by letters in some rows and by numbers from 1 in others.
             names = [*map(str, cells[-1].get("label", ()))] if isinstance(cells[-1], dict) else []
-            return (context, *choices), names.index(str(label)) if str(label) in names else _position(label, choices)
+            return (context, *choices), names.index(str(label)) if str(label) in names else Answer.of(label, choices)
 
-        return table.records(parse)
+        answers = ((each.place, each.label) for each in table.records(parse) if isinstance(each.label, Answer))
+        counts_from_0 = table.text in (COPA, PIQA) or table.class_names
+        style = label_style(answers, table.split.label_style, "from-0" if counts_from_0 else None)
+
+        def parse_in_style(cells: list[Any], label: object) -> tuple[tuple[str, ...], int]:
+            fields, answer = parse(cells, label)
+            return fields, answer.position(style) if isinstance(answer, Answer) else answer
+
+        return table.records(parse_in_style)
 
     def model_inputs(self, fields: Sequence[str]) -> Iterable[Sequence[str]]:
         return [(fields[0], choice) for choice in fields[1:]]
@@ -143,22 +150,6 @@ def _choices(cells: list[Any]) -> list[str]:
     if len(choices) < 2 or not all(choices):
         raise InputError("it needs two or more choices, and none may be empty; fill them in")
     return choices
-
-
-def _position(label: object, choices: list[str]) -> int:
-    """Read a label: a position from 0, a letter from A, or the text of a choice."""
-    require_label(label)
-    written = str(label).strip()
-    numbers = [*map(str, range(len(choices)))]
-    readings = (numbers, [f"{number}.0" for number in numbers], list(string.ascii_uppercase[: len(choices)]), choices)
-    positions = {names.index(written) for names in readings if written in names}
-    if len(positions) > 1 and not isinstance(label, int):
-        raise InputError(f"the label '{written}' is one choice's position and another's text; use letters from A")
-    if not positions:
-        raise InputError(
-            f"the label '{written:.40}' is none of {len(choices)} choices; count from 0 or A, or give its text"
-        )
-    return label if isinstance(label, int) and label in positions else positions.pop()
 
 
 def _with_labels(table: Table, path: Path, encoding: str | None) -> Table:

@@ -1,5 +1,6 @@
 """Regression: one number for each text or pair of texts."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -24,6 +25,8 @@ class Regression(TaskKind):
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         decimal = table.split.decimal
         is_mixed = decimal is None and _mixes_decimal_marks(table.table, cell_reader(table.table, table.label or 0))
+        if decimal:
+            _refuse_other_decimal_mark(table.table, cell_reader(table.table, table.label or 0), decimal)
 
         def parse(cells: list[Any], label: object) -> Record:
             has_comma = is_mixed and "," in str(label)
@@ -36,7 +39,7 @@ class Regression(TaskKind):
         if len(labels.distinct) > 1:
             return
         if labels.name != "train":
-            yield f"the label of {labels.name} never varies, so its correlation is undefined, and is reported as 0"
+            yield f"the label of {labels.name} never varies, so its correlation is undefined, and it gets no score"
         elif examples > 1:
             raise InputError(f"{labels.path}: every row has the same label; check the `label` column")
 
@@ -55,6 +58,17 @@ class Regression(TaskKind):
 
     def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
         return -np.abs(np.subtract(prediction.gold, prediction.predicted))
+
+
+def _refuse_other_decimal_mark(table: Table, read: Callable[[Row], Any], decimal: str) -> None:
+    """A label with the other decimal mark is no bad row to skip: it shows that one such as 1,250 would be misread."""
+    other = "," if decimal == "." else "."
+    for row in table.rows():
+        cell = read(row)
+        is_number = isinstance(cell, str) and re.fullmatch(rf"[+-]?\d*\{other}\d+", cell.strip())
+        if is_number and not has_ambiguous_separator(cell):
+            cause = f"'{cell}' does not use '{decimal}' for decimals"
+            raise InputError(f"{table.place(row)}: {cause}; correct it, or change `decimal`")
 
 
 def _mixes_decimal_marks(table: Table, read: Callable[[Row], Any]) -> bool:

@@ -16,8 +16,8 @@ from oolong.tasks.kinds.base import LabelCounts, ShiftedSplit, TaskFormat, TaskK
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.tagging import ENTITY_F1, TAG_ACCURACY, WORD_F1
 from oolong.tasks.reading.cells import as_tagging_example, join_texts
-from oolong.tasks.reading.labels import joined_labels
-from oolong.tasks.reading.rows import SKIP_REMEDY, Record, SplitTable, bad_row, line_of
+from oolong.tasks.reading.labels import case_conflict, joined_labels
+from oolong.tasks.reading.rows import SKIP_REMEDY, Note, Record, SplitTable, bad_row, line_of
 from oolong.tasks.reading.tagged_files import open_by_word, word_table_records
 from oolong.tasks.split import Split
 from oolong.tasks.tags import MISSING, are_entities, entities, is_entity_tag, most_frequent_tags, tag_case_matcher
@@ -29,7 +29,7 @@ class Tagging(TaskKind):
     name = "tagging"
     head = WordHead()
     metrics = {"accuracy": TAG_ACCURACY, "entity_f1": ENTITY_F1, "word_f1": WORD_F1}
-    options = ("spans", "sentence")
+    options = ("spans", "sentence", "label_case")
     text_columns = ("tokens",)
     label_column = "tags"
     text_counts = (1,)
@@ -55,9 +55,14 @@ class Tagging(TaskKind):
         if split.skip_bad_rows:
             records = (record for record in super().read_rows(split) if not record.skipped)
             strays.update(_stray_tags(Counter(tag for record in records for tag in record.label.tags)))
+        usual: dict[str, str] = {}
         for record in super().read_rows(split):
-            found = strays.intersection(record.label.tags) if strays and not record.skipped else None
-            yield bad_row(split, record.place, _not_a_tag(min(found))) if found else record
+            if record.skipped:
+                yield record
+            elif found := strays.intersection(record.label.tags):
+                yield bad_row(record.place, InputError(_not_a_tag(min(found))))
+            else:
+                yield record if split.label_case == "keep" else _in_usual_case(record, usual, split.label_case)
 
     def label_normalizer(self, known: Collection[str]) -> Callable[[TaggedWords], TaggedWords]:
         match_case = tag_case_matcher(known)
@@ -82,6 +87,8 @@ class Tagging(TaskKind):
             )
         if strays := _stray_tags(counts):
             raise InputError(f"{labels.first_place[strays[0]]}: {_not_a_tag(strays[0])}. {SKIP_REMEDY}")
+        if "0" in _tags_beside_entities(counts):  # too many to be slips, so the sentences without it are no fair sample
+            raise InputError(f"{labels.first_place['0']}: {_not_a_tag('0')} to the letter O throughout")
         if others := _tags_beside_entities(counts):
             yield f"{labels.name} has entity tags and others, such as '{others[0]:.40}', so it is scored word by word"
         # Features such as Case=Nom|Number=Sing are one tag by design.
@@ -95,8 +102,9 @@ class Tagging(TaskKind):
         spellings = defaultdict(list)
         for tag in counts:
             spellings[tag.casefold()].append(tag)
-        if is_train and (alike := next((names for names in spellings.values() if len(names) > 1), None)):
-            yield f"'{alike[0]}' and '{alike[1]}' are two tags; if they mean the same, spell them alike"
+        alike = next((names for names in spellings.values() if len(names) > 1), None)
+        if alike and is_train and labels.split.label_case is None:
+            raise case_conflict(labels.first_place[alike[1]], alike[1], alike[0])
 
     def default_metric(self, labels: Sequence[str], train: Split, whole_spans: bool) -> str:
         return ("entity_f1" if whole_spans else "word_f1") if are_entities(labels) else "accuracy"
@@ -143,6 +151,21 @@ class Tagging(TaskKind):
         return {"words": list(row["original"]), "prediction": row["prediction"]}
 
 
+def _in_usual_case(record: Record, usual: dict[str, str], case: str | None) -> Record:
+    """Spell each entity type, and if `case` is "ignore" each tag, as it first occurred. `usual` remembers how."""
+    tags = []
+    for tag in record.label.tags:
+        if len(tag) > 2 and is_entity_tag(tag):
+            tags.append(tag[0] + usual.setdefault(tag[1:].casefold(), tag[1:]))
+        else:
+            tags.append(usual.setdefault(tag.casefold(), tag) if case == "ignore" else tag)
+    if tags == record.label.tags:
+        return record
+    old, new = next(pair for pair in zip(record.label.tags, tags, strict=True) if pair[0] != pair[1])
+    note = Note("have a tag in another case than an earlier one, and are merged with it", f"'{old}' with '{new}'")
+    return record._replace(label=record.label._replace(tags=tags)).noting(note)
+
+
 def _tags_beside_entities(counts: Counter[str]) -> list[str]:
     has_entities = any(tag.startswith(("B-", "I-")) for tag in counts)
     return [tag for tag in counts if has_entities and not is_entity_tag(tag)]
@@ -151,7 +174,7 @@ def _tags_beside_entities(counts: Counter[str]) -> list[str]:
 def _stray_tags(counts: Counter[str]) -> list[str]:
     """Mistyped entity tags. A single one would change the metric from entity F1 to accuracy."""
     others = sorted(_tags_beside_entities(counts), key=lambda tag: tag != "0")
-    return others if "0" in others or sum(counts[tag] for tag in others) < counts.total() / 10 else []
+    return others if sum(counts[tag] for tag in others) < counts.total() / 10 else []
 
 
 def _not_a_tag(tag: str) -> str:

@@ -34,6 +34,8 @@ class Metric:
     qualifier: str = ""  # follows the task's name, to keep these scores apart from those of its other models
     # Given a task's labels: why the metric does not apply to them, or None if it does.
     incompatibility: Callable[[Sequence[str]], str | None] = lambda labels: None
+    # Where this is false, as for a correlation with a constant, a record has no score, and `statistics` gives 0.
+    is_defined: Callable[[EvalPrediction], bool] = lambda prediction: True
 
     @property
     def sign(self) -> int:

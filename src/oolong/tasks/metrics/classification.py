@@ -42,6 +42,9 @@ def _needs_two_classes(labels: Sequence[str]) -> str | None:
 
 
 ACCURACY = Metric(lambda prediction: mean_over_examples(np.equal(prediction.gold, prediction.predicted)))
-MATTHEWS = Metric(partial(_from_class_counts, _matthews), bounds=(-1, 1))
+# As in GLUE, a model that always gives one answer has a Matthews correlation of 0.
+MATTHEWS = Metric(
+    partial(_from_class_counts, _matthews), bounds=(-1, 1), is_defined=lambda each: len(set(each.gold)) > 1
+)
 MACRO_F1 = Metric(partial(_from_class_counts, _macro_f1))
-F1 = Metric(_binary_f1, incompatibility=_needs_two_classes)
+F1 = Metric(_binary_f1, incompatibility=_needs_two_classes, is_defined=lambda each: each.positive in each.gold)

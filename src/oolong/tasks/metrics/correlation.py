@@ -1,4 +1,4 @@
-"""Pearson and Spearman correlation. A correlation with a constant is undefined, and is reported as 0."""
+"""Pearson and Spearman correlation. A correlation with a constant is undefined."""
 
 import numpy as np
 
@@ -25,5 +25,9 @@ def _spearman(prediction: EvalPrediction) -> SufficientStatistics:
     return _pearson(EvalPrediction(rankdata(prediction.gold), rankdata(prediction.predicted)))
 
 
-PEARSON = Metric(_pearson, bounds=(-1, 1))
-SPEARMAN = Metric(_spearman, bounds=(-1, 1))
+def _both_vary(prediction: EvalPrediction) -> bool:
+    return bool(np.ptp(prediction.gold) and np.ptp(prediction.predicted))
+
+
+PEARSON = Metric(_pearson, bounds=(-1, 1), is_defined=_both_vary)
+SPEARMAN = Metric(_spearman, bounds=(-1, 1), is_defined=_both_vary)

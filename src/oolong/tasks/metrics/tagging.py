@@ -27,6 +27,10 @@ def _needs_entities(labels: Sequence[str]) -> str | None:
     return None if are_entities(labels) else "needs tags such as O, B-PER and I-PER; use accuracy"
 
 
+def _has_entities(prediction: EvalPrediction) -> bool:
+    return any(map(entities, prediction.gold))
+
+
 TAG_ACCURACY = Metric(_accuracy)
-ENTITY_F1 = Metric(partial(_f1, entities), incompatibility=_needs_entities)
-WORD_F1 = Metric(partial(_f1, _entity_words), incompatibility=_needs_entities)
+ENTITY_F1 = Metric(partial(_f1, entities), incompatibility=_needs_entities, is_defined=_has_entities)
+WORD_F1 = Metric(partial(_f1, _entity_words), incompatibility=_needs_entities, is_defined=_has_entities)

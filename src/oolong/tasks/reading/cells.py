@@ -12,7 +12,7 @@ from typing import Any
 from oolong.common.errors import InputError
 from oolong.data.examples import Answers, TaggedWords
 from oolong.data.formats.tables import is_missing
-from oolong.tasks.reading.labels import require_label
+from oolong.tasks.reading.labels import Unlabelled, require_label
 from oolong.tasks.reading.rows import Note, Record
 from oolong.tasks.tags import are_entities, entities, tag_name
 
@@ -64,7 +64,7 @@ def as_tagging_example(words: object, tags: object, names: Sequence[str] = ()) -
     for tag in tags:
         require_label(tag)
         if names and tag not in range(len(names)):
-            raise InputError(f"the tag id {tag} has no name, so the row seems unlabelled; use a labelled split")
+            raise Unlabelled(f"the tag id {tag} has no name, so the row seems unlabelled; use a labelled split")
     tag_names = [tag_name(names[int(tag)] if names else str(tag).strip()) for tag in tags]
     tagged = TaggedWords([*map(as_text, words)], tag_names)
     if spaced := next((tag for tag in tagged.tags if " " in tag and tag.startswith(("O ", "B-", "I-"))), None):
@@ -97,7 +97,7 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     elif isinstance(cell, dict):
         parsed = [cell]
     if not isinstance(parsed, list):
-        raise InputError("the answer is missing; give its text, or an empty list if the passage has none")
+        raise Unlabelled("the answer is missing; give its text, or an empty list if the passage has none")
     answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
@@ -146,5 +146,5 @@ def as_references(cell: object) -> list[str]:
     cell = parse_list(cell)
     references = [text for text in map(as_text, cell if isinstance(cell, list) else [cell]) if text]
     if not references:
-        raise InputError("the target is empty; give one, or remove the row")
+        raise Unlabelled("the target is empty; give one, or remove the row")
     return references

@@ -2,8 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 
 import regex
@@ -14,6 +15,11 @@ from oolong.data.formats.tables import is_missing
 
 _ERRORS = "#N/A #VALUE! #REF! #NAME? #DIV/0! #NUM! #NULL! #ERROR! #SPILL! #CALC! #NV #WERT! #VALEUR! #NOM? #N/D #N/B"
 SPREADSHEET_ERRORS = frozenset(_ERRORS.split())
+_MISSING_MARKERS = r"""
+    na n/a n.a. n.a <na> #n/a nan null nil none \n missing tbd todo unlabelled unlabeled unannotated
+    - -- – — . ? ?? ??? -1 -99 -100 -999
+"""
+_OPPOSITES = ("0 1", "-1 1", "false true", "no yes", "n y", "negative positive", "neg pos")
 _INTEGER = re.compile(r"([+-]?\d+)(?:[.,]0{1,2}|(?:\.0+)?e\+0+)")  # written as 1.0, or as NumPy's 1.000e+00
 # As C's %f and NumPy's savetxt write numbers. Shorter forms stay apart: 1.10 may be a code, and 1.000 a thousand.
 _PADDED = re.compile(r"[+-]?[0-9]{1,18}([.,]0{4,20}|\.[0-9]{5,19}0|\.[0-9]{6,20}e[+-][01][0-9])")
@@ -22,19 +28,48 @@ _SEPARATOR = regex.compile(r"[^\p{L}\p{M}\p{N}\p{Cf}]+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
+class Unlabelled(InputError):
+    """A row has no label. Unlike a label that can't be read, that casts no doubt on the other rows."""
+
+
 def require_label(cell: object) -> None:
     """Raise an InputError unless the cell holds exactly one value."""
     if is_missing(cell) or not (text := str(cell).strip()) or text in SPREADSHEET_ERRORS:
-        raise InputError("the label is missing; label the row or remove it")
+        raise Unlabelled("the label is missing; label the row or remove it")
     if isinstance(cell, list | dict):
         raise InputError(f"the label {cell!r:.40} is not a single value; give each row one label")
 
 
-def class_name(cell: object) -> str:
-    """Return a normalised class name, which is the same for `Positive` and `positive `, or for 1, "1" and 1.0."""
+def class_name(cell: object, case: str | None = None) -> str:
+    """Return a normalised class name, which is the same for `Positive` and `positive `, or for 1, "1" and 1.0.
+
+    If `case` is "keep", capitals stay.
+    """
     require_label(cell)
     name = re.sub(r"^\+(?=\d+$)", "", normalize_name(str(cell)))
-    return integer[1] if (integer := _INTEGER.fullmatch(name)) else name
+    if integer := _INTEGER.fullmatch(name):
+        return integer[1]
+    return " ".join(unicodedata.normalize("NFC", str(cell)).split()) if case == "keep" else name
+
+
+def case_conflict(place: str, name: str, other: str) -> InputError:
+    """Return the error for two labels that differ only in case, where that may or may not matter."""
+    remedy = "set `label_case: keep` if they are two, or `label_case: ignore` if they are one"
+    return InputError(f"{place}: the labels '{name:.40}' and '{other:.40}' differ only in case; {remedy}")
+
+
+def may_mean_missing(name: str, classes: Collection[str]) -> bool:
+    """Whether a class might instead mark unlabelled rows. It can't if the others show that it is one end of a scale."""
+    if name == "-1":
+        return "-2" not in classes and not set(classes) <= {"-1", "1"}
+    if name in ("-", "--"):
+        return "+" not in classes
+    return name.casefold() in _MISSING_MARKERS.split()
+
+
+def second_is_positive(classes: Sequence[str]) -> bool:
+    """Whether the names of two sorted classes say that the second is the positive one."""
+    return " ".join(classes).casefold() in _OPPOSITES
 
 
 def plain_number(name: str, decimal: str | None = None) -> str:

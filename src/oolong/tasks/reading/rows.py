@@ -1,13 +1,14 @@
 """Reading the text and label columns of a table. Each task kind says how a row's cells become an example."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oolong.common.errors import InputError
 from oolong.data.formats.tables import Column, Row, Table, cell_reader, cell_text
 from oolong.data.text.words import Word
+from oolong.tasks.reading.labels import Unlabelled
 from oolong.tasks.reading.totals import mark_totals
 from oolong.tasks.split import Split
 
@@ -31,6 +32,7 @@ class Record(NamedTuple):
     place: str = ""  # the file and line, for error messages
     tree: list[Word] | None = None
     group: object = None  # `first` and `last` never separate consecutive records of one group, such as an article
+    error: InputError | None = None  # why the row can't be read
 
     @property
     def skipped(self) -> bool:
@@ -45,20 +47,45 @@ class Record(NamedTuple):
 RowParser = Callable[[list[Any], Any], Record | tuple[tuple[str, ...], Any]]
 
 
-def parse_row(split: Split, place: str, parse: Callable[..., Any], *cells: Any) -> Record:
+def parse_row(place: str, parse: Callable[..., Any], *cells: Any) -> Record:
     """Make a record of what `parse` returns for the cells, or a `bad_row` if it raises an InputError."""
     try:
         return Record(*parse(*cells))._replace(place=place)
     except InputError as error:
-        return bad_row(split, place, str(error))
+        return bad_row(place, error)
 
 
-def bad_row(split: Split, place: str, problem: str) -> Record:
-    """Raise an InputError or, under `skip_bad_rows`, return a skipped record."""
-    if not split.skip_bad_rows:
-        raise InputError(f"{place}: {problem}. {SKIP_REMEDY}") from None
-    note = Note("can't be read, and are left out", problem.rpartition("; ")[0] or problem)
-    return Record((), None, (note,), place=place)
+def bad_row(place: str, error: InputError) -> Record:
+    """Return a skipped record. `checked_records` decides whether it may be skipped."""
+    note = Note("can't be read, and are left out", str(error).rpartition("; ")[0] or str(error))
+    return Record((), None, (note,), place=place, error=error)
+
+
+def checked_records(read: Callable[[], Iterable[Record]], split: Split) -> Iterator[Record]:
+    """Yield the records of a file, and refuse a bad row unless the split skips those."""
+    is_checked = False
+    for record in read():
+        if record.error and not is_checked:
+            _refuse_misread_file(read())
+            if not split.skip_bad_rows:
+                raise InputError(f"{record.place}: {record.error}. {SKIP_REMEDY}")
+            is_checked = True
+        yield record
+
+
+def _refuse_misread_file(records: Iterable[Record]) -> None:
+    """If most labelled rows can't be read, then the others were probably read by chance."""
+    first = None
+    bad = 0
+    good = 0
+    for record in records:
+        good += not record.skipped
+        if record.error and not isinstance(record.error, Unlabelled):
+            first = first or record
+            bad += 1
+    if first and bad > good:
+        others = f". Most rows can't be read ({bad:,} of {bad + good:,}), so check the task's kind and columns"
+        raise InputError(f"{first.place}: {first.error}{others if bad > 1 else ''}")
 
 
 @dataclass(frozen=True)
@@ -94,7 +121,7 @@ class SplitTable:
 
         current = None  # a skipped row stays in the group of the row above it
         for row, is_total in self._rows():
-            record = self._total(row) if is_total else parse_row(self.split, table.place(row), parse_cells, row)
+            record = self._total(row) if is_total else parse_row(table.place(row), parse_cells, row)
             if row.comment and not record.skipped:
                 record = record.noting(Note("follow a line that is taken as a comment", row.comment))
             if group and not record.skipped:

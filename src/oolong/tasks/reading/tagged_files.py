@@ -109,7 +109,7 @@ def word_table_records(table: SplitTable, sentence: int) -> Iterator[Record]:
             continue
         words = [row.fields[0] for row in rows]
         tags = [row.label for row in rows]
-        record = parse_row(table.split, rows[0].place, as_tagging_example, words, tags, names)
+        record = parse_row(rows[0].place, as_tagging_example, words, tags, names)
         record = record.noting(*(note for row in rows for note in row.notes))
         yield record.noting(Note("repeat an earlier sentence's id, and are kept apart", id)) if id in seen else record
         seen.add(id)
