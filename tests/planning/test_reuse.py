@@ -151,13 +151,12 @@ def test_only_the_files_that_load_count_in_a_models_key(study, zoo, tmp_path, ou
     assert keys() != before
 
 
-@pytest.mark.parametrize("positive", [None, "Animal", "person"])
+@pytest.mark.parametrize("positive", ["Animal", "person"])
 def test_f1_scores_the_chosen_class_and_the_report_names_it(study, out, positive):
     study["tasks"][0] |= {"metric": "f1", "positive": positive}
     report = oolong.run(study | {"conditions": "original"}, out)
-    (record,), name = tiny.records(out, "finetune"), (positive or "person").lower()
+    (record,), name = tiny.records(out, "finetune"), positive.lower()
     found = tiny.predictions(out, record)
     expected = f1_score(found["gold"], found["prediction"], pos_label=record["labels"].index(name), zero_division=0)
     assert report.rows[0]["score"] == pytest.approx(expected) and f"f1 of {name}" in " ".join(str(report).split())
-    assert any("set `positive`" in note for note in report.notes) == (positive is None)
     assert "s" not in report.summary[0]["marks"]

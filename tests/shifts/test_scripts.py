@@ -12,7 +12,7 @@ from oolong.data.text.overlap import find_shared_passages
 from oolong.data.text.words import plain_words
 from oolong.models.wordlevel.vocabulary import word_tokenize
 from oolong.shifts.base import ShiftContext
-from oolong.shifts.condition import Condition, Rewriter, refuse_idle_shifts
+from oolong.shifts.condition import Condition, Rewriter, refuse_unsuited_shifts
 from oolong.shifts.order import Reverse
 from oolong.tasks.kinds.generation import first_sentence
 from oolong.tasks.metrics.base import EvalPrediction
@@ -187,15 +187,18 @@ def test_an_answer_follows_its_words_across_separators():
         ("head-final", "one", "no words to move"),
         ("script:greek", "два слова", "no Latin letters"),
         ("reverse", "ልጁ፡መጣ", None),
-        ("reverse", "他来了", None),
+        ("word-swap", SAMPLES["thai"][0], "whole phrases"),
+        ("word-swap", "គាត់\u200bទៅ\u200bផ្សារ", None),
+        ("word-swap", SAMPLES["tibetan"][0], None),
+        (["word-swap", "reverse"], "他来了", None),
         (["split-pieces", "reverse"], "unbelievable", None),
     ],
 )
 def test_a_shift_that_cannot_change_most_texts_is_refused(condition, text, cause):
     shifts = Condition.parse(condition).text_shifts
-    refuse_idle_shifts(shifts, {"dev": [[text], ["two words"]], "pairs": [[text, "two words"]]})
+    refuse_unsuited_shifts(shifts, {"dev": [[text], ["two words"]], "pairs": [[text, "two words"]]})
     with pytest.raises(oolong.InputError, match=f"dev: in 67% .*{cause}") if cause else contextlib.nullcontext():
-        refuse_idle_shifts(shifts, {"dev": [[text], [text], ["two words"]]})
+        refuse_unsuited_shifts(shifts, {"dev": [[text], [text], ["two words"]]})
 
 
 def test_a_study_is_refused_if_its_reordering_finds_no_words(tmp_path):

@@ -27,7 +27,7 @@ from oolong.planning.lengths import limit_of, may_cut
 from oolong.planning.models import ResolvedModel
 from oolong.planning.resources import ResolvedCondition, Resources, resolved_condition
 from oolong.shifts.base import TextShift
-from oolong.shifts.condition import BOTH, Condition, needs_of, refuse_idle_shifts
+from oolong.shifts.condition import BOTH, Condition, needs_of, refuse_unsuited_shifts
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL
 from oolong.tasks.kinds.base import TaskFormat
@@ -174,7 +174,7 @@ class Preparation:
         splits = [split for split, size in data.sizes.items() if size]
         if (key := digest(condition.text_identities, data.source.name, splits)) not in self._checked:
             samples = {f"{data.source.name}, {split}": data.stats.samples[split] for split in splits}
-            refuse_idle_shifts(condition.condition.text_shifts, samples)
+            refuse_unsuited_shifts(condition.condition.text_shifts, samples)
             self._checked.add(key)
 
     def _word_count_job(self, model: ResolvedModel, fallback: Dataset) -> CountWordsJob:

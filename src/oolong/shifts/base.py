@@ -90,8 +90,8 @@ class TextShift(Shift):
         """Return the function that rewrites the words of one text field."""
         raise NotImplementedError
 
-    def why_unchanged(self, text: str) -> str | None:
-        """If the shift can't change this text, complete the sentence "it finds ...", with a remedy."""
+    def why_unsuited(self, text: str) -> str | None:
+        """If the shift can't do its job on this text, complete the sentence "it finds ...", with a remedy."""
         return None
 
 

@@ -153,18 +153,18 @@ def needs_parse(shifts: Sequence[TextShift]) -> bool:
     return not needs_of(shifts).isdisjoint({"trees", "tags"})
 
 
-def refuse_idle_shifts(shifts: Sequence[TextShift], samples: Mapping[str, Sequence[Sequence[str]]]) -> None:
-    """Refuse a shift that can't change most examples of a split, since its drop of 0 would say nothing.
+def refuse_unsuited_shifts(shifts: Sequence[TextShift], samples: Mapping[str, Sequence[Sequence[str]]]) -> None:
+    """Refuse a shift that can't do its job on most examples of a split, since its drop would measure something else.
 
     `samples` has the text fields of some examples, under a name for each split.
     """
     for shift in shifts:
         for name, examples in samples.items():
-            reasons = ([shift.why_unchanged(text) for text in fields] for fields in examples)
-            idle = [each[0] for each in reasons if all(each)]
-            if len(idle) > len(examples) / 2:
+            reasons = ([shift.why_unsuited(text) for text in fields] for fields in examples)
+            unsuited = [each[0] for each in reasons if all(each)]
+            if len(unsuited) > len(examples) / 2:
                 raise InputError(
-                    f"{name}: in {len(idle) / len(examples):.0%} of the texts, {shift.name} finds {idle[0]}"
+                    f"{name}: in {len(unsuited) / len(examples):.0%} of the texts, {shift.name} finds {unsuited[0]}"
                 )
         if not shift.keeps_words:
             return

@@ -56,7 +56,7 @@ class Reordering(TextShift):
 
         return rewrite
 
-    def why_unchanged(self, text: str) -> str | None:
+    def why_unsuited(self, text: str) -> str | None:
         return NO_WORDS if len(self._split(split_words(text))[0]) < 2 else None
 
     def _split(self, words: list[Word]) -> tuple[list[Word], dict[int, Word], bool]:

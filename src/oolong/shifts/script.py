@@ -41,7 +41,7 @@ class Script(TextShift):
     alphabet: Literal["cyrillic", "greek", "armenian", "georgian"] = "cyrillic"
     strength: Strength = 1.0
 
-    def why_unchanged(self, text: str) -> str | None:
+    def why_unsuited(self, text: str) -> str | None:
         has_latin = not set(string.ascii_letters).isdisjoint(decompose_latin(text))
         return None if has_latin else "no Latin letters; leave it out of this study"
 

@@ -60,7 +60,7 @@ class TreeShift(TextShift):
 
         return rewrite
 
-    def why_unchanged(self, text: str) -> str | None:
+    def why_unsuited(self, text: str) -> str | None:
         has_words = lacks_spaces(text) or len(WORD_OR_SIGN.findall(text)) > 1
         return None if has_words else "no words to move; leave it out of this study"
 

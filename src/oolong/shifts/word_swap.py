@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from oolong.common.errors import InputError
 from oolong.common.hashing import derive_seed
 from oolong.data.formats.text_files import Encoding, read_lines, require_file, text_digest
-from oolong.data.text.words import Word, is_unsegmented
+from oolong.data.text.words import Word, is_unsegmented, lacks_word_boundaries
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, Strength, TextShift, is_selected
 from oolong.shifts.spacing import basic_tokenize, respell_parts
 
@@ -56,6 +56,11 @@ class WordSwap(TextShift):
     def identity(self) -> dict[str, Any]:
         options = {key: value for key, value in super().identity().items() if key != "encoding"}
         return options | {"vocabulary": text_digest(self.vocabulary, self.encoding) if self.vocabulary else None}
+
+    def why_unsuited(self, text: str) -> str | None:
+        return (
+            "whole phrases in place of words; put spaces between their words" if lacks_word_boundaries(text) else None
+        )
 
     def word_map(self, context: ShiftContext) -> dict[str, str]:
         """Map each word of the list, or else of the training text, to its replacement."""

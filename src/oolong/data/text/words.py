@@ -170,6 +170,12 @@ def lacks_spaces(text: str) -> bool:
     return len(chunks) == 1 or characters / len(chunks) > longest_mean or attached >= len(chunks) / 3
 
 
+def lacks_word_boundaries(text: str) -> bool:
+    """Return whether a text is in an alphabet such as Thai, with neither spaces nor other marks between its words."""
+    spaced = with_plain_spaces(text)
+    return lacks_spaces(spaced) and len(_UNSPACED_ALPHABET.findall(text)) > len(_UNSPACED.findall(text)) / 2
+
+
 def is_unsegmented(words: Sequence[Word]) -> bool:
     """Return whether the words form a text that lacks spaces. Those from a parser or a tagging task never do."""
     return bool(words) and words[0].sentence < 0 and not words[0].given and lacks_spaces(join_words(words))
