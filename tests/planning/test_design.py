@@ -117,9 +117,12 @@ def test_a_training_set_of_several_files_trains_as_their_concatenation(study, ou
     alone = study["tasks"][0] | {"train": [study["tasks"][0]["train"]]}
     assert keys(study | {"tasks": [alone]}, out) == keys(study, out)
 
-    dev.assign(label="other").to_csv(tmp_path / "c.csv", index=False)
+    train.assign(label="other").to_csv(tmp_path / "c.csv", index=False)
     plan = oolong.plan(study | {"tasks": [task | {"train": [tmp_path / "a.csv", tmp_path / "c.csv"]}]}, out)
     assert "c.csv shares no label" in " ".join(plan["notes"])
+    train.assign(label=train["label"].astype(str) + "!").to_csv(tmp_path / "c.csv", index=False)
+    with pytest.raises(oolong.InputError, match="spell the same classes alike"):
+        oolong.plan(study | {"tasks": [task | {"train": [tmp_path / "a.csv", tmp_path / "c.csv"]}]}, out)
 
 
 @pytest.mark.parametrize(

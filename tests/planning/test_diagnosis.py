@@ -29,6 +29,17 @@ def diagnosed(study, tmp_path):
     }
 
 
+def test_long_text_is_cut_before_it_is_reordered_and_by_the_tokenizer_that_reads_it(diagnosed, out):
+    diagnosed["models"] = [{"name": diagnosed["models"][0], "adapt": True}]
+    diagnosed["languages"] = {"both": diagnosed["languages"]["both"]}
+    diagnosed["finetune"] |= {"max_length": 8}
+    assert not oolong.run(diagnosed, out).failures
+    (record,) = tiny.records(out, "finetune")
+    versions = [record, *record["other_texts"].values()]
+    assert {result["truncated"] for version in versions for result in version["evaluations"].values()} == {0}
+    assert all(tiny.records(out, "shift")[0]["cut"])
+
+
 @pytest.mark.draws
 def test_a_taggers_gap_is_split_as_the_true_alignments_would_split_it(diagnosed, out, tmp_path):
     for name in ("eng", *LANGUAGES):

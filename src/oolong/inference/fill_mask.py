@@ -13,7 +13,7 @@ from oolong.data.parsing.parsers import Parser
 from oolong.data.parsing.trees import with_trees
 from oolong.models.execution.forward import ForwardPass
 from oolong.models.source import ModelSource
-from oolong.models.tokenization.tokens import tokenize
+from oolong.models.tokenization.tokens import NO_LIMIT, tokenize
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Condition, Rewriter, shift_model
 from oolong.training.hardware import choose_hardware
@@ -68,12 +68,12 @@ def fill_masks(
         orders.append(np.argsort(np.argsort([start for ((start, _),) in spans])))
 
     masked = ([text.replace(BLANK, tokenizer.mask_token)] for text in shifted)
-    tokens = tokenize(tokenizer, masked, source.info.max_length or 2**31 - 1)
+    tokens = tokenize(tokenizer, masked, source.info.max_length or NO_LIMIT)
     items = []
     for row, order in enumerate(orders):
         positions = np.flatnonzero(tokens[row].ids == tokenizer.mask_token_id)
-        if len(positions) != len(order):
-            raise InputError(f"'{texts[row]:.60}' is too long for the model to see its blanks; shorten it")
+        if len(positions) != len(order) or not tokens.ends_text(row):
+            raise InputError(f"'{texts[row]:.60}' is too long for the model to read whole; shorten it")
         items.append(Instance(tokens[row], order, positions[order]))
     forward = ForwardPass(model.language_model(seed), segments=model.uses_segments, pad_id=model.pad_id)
 

@@ -8,6 +8,7 @@ from typing import Any
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
 from oolong.common.hashing import digest
+from oolong.common.remarks import Remark
 from oolong.data.text.words import lacks_spaces
 from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.count_words import CountWordsJob
@@ -210,7 +211,12 @@ class Preparation:
         if repair.stages.steps and resources.study.has_continued_regime and resources.corpus:
             evaluated.append(resources.corpus.get())  # its held-out loss is reported
         scored = EvaluationText(tuple(evaluated))
-        excluded_rows = tuple(_rows_in_evaluation_sets(text, scored) for text in (*texts, *filter(None, [source])))
+        read = [*texts, *filter(None, [source])]
+        excluded_rows = tuple(_rows_in_evaluation_sets(text, scored) for text in read)
+        for text, rows in zip(read, excluded_rows, strict=True):
+            if rows:
+                note = f"{text.source.name}: {len(rows):,} passages have evaluation text, so repairs leave them out."
+                resources.notes.append(Remark(note))
         repair_seed = seed if method.seeded or repair.stages.steps else None
         title = f"{model.title} repair of {condition.condition.label} by {repair.label}"
         title += f" for {task.source.name}" if task else ""

@@ -11,6 +11,7 @@ from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, Unreachable
 from oolong.common.hashing import digest
 from oolong.common.options import error_prefix
+from oolong.common.remarks import Remark
 from oolong.config.entries import ModelEntry, TaskEntry
 from oolong.config.file import StudyFile
 from oolong.config.labels import NO_REPAIR
@@ -155,7 +156,7 @@ class Resources:
         names = {split: f"{parser.library}:{parser.model}" for split, parser in parsers.items()}
         for split, name in names.items():
             subject = f"{data.source.name}, {split}," if len(set(names.values())) > 1 else data.source.name
-            self.notes.append(f"{subject} is parsed by {name}.")
+            self.notes.append(Remark(f"{subject} is parsed by {name}."))
         return parsers
 
     def _lexicon_key(self, name: str) -> str | None:
@@ -202,7 +203,7 @@ class Resources:
                 continue
             for label, repair in self.repairs.items():
                 if reason := repair and repair.incompatibility(condition):
-                    self.notes.append(f"{condition.label} is not repaired by {label}: {reason}.")
+                    self.notes.append(Remark(f"{condition.label} is not repaired by {label}: {reason}."))
                     continue
                 pairs.append((condition.label, label))
                 if repair and any(getattr(shift, "strength", 1) < 1 for shift in condition.model_shifts):

@@ -29,8 +29,8 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
             subject = f"{title}, in {source.paths[0].name}," if split.others else title
             notes += [f"{subject} {note}" for note in kind.open_table(source, source.paths[0]).notes()]
         notes += validator.check(title, split, samples[title])
-        if split.others:
-            notes += _mixture_notes(kind, split, validator.labels)
+    if splits["train"].others:
+        notes += _mixture_notes(kind, splits["train"], validator.labels, validator.scored_labels)
     return DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
@@ -52,6 +52,7 @@ class _Validator:
         self.labels_are_fixed = bool(labels)
         self.training_hashes: set[int] = set()  # of whole rows, and of their `overlap_fields`
         self.training_rows: dict[str, int] = {}  # how many rows of each evaluation set are in the training set
+        self.scored_labels: set[str] = set()  # those of the evaluation sets
         self.unanswerable = False
         self.answer_words = 0
         self.spellings: dict[str, str] = {}  # how each class was first written
@@ -82,6 +83,8 @@ class _Validator:
                     detail = " ".join(note.detail.split())
                     first[note.text] = line_of(written.place) + (f" ({detail:.100})" if detail else "")
         self.digests[title] = content.hexdigest()
+        if title != "train":
+            self.scored_labels.update(labels.counts)
         notes = [f"rows of {title} that {text}: {n:,}, the first at {first[text]}" for text, n in problems.items()]
         if not sample.seen:
             raise InputError("; ".join([_no_rows(split), *notes]))
@@ -141,8 +144,11 @@ def _text_problems(record: Record, is_delimited: bool) -> Iterator[str]:
         yield "are not in Unicode's usual form, NFC, and may be tokenised differently"
 
 
-def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iterator[str]:
-    """Give the size of each source of a training set, and name any source whose labels are all new."""
+def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str], scored: set[str]) -> Iterator[str]:
+    """Give the size of each source of a training set, and name any source whose labels are all new.
+
+    Two sets of labels, of which only one is scored, may be the same classes in two spellings. That is refused.
+    """
     normalize_label = kind.label_normalizer(known)
     sizes = []
     earlier = set[str]()
@@ -156,6 +162,11 @@ def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str]) -> Iter
         if not rows:
             raise InputError(_no_rows(source))
         if len(earlier) > 1 and labels.isdisjoint(earlier):
+            if len(labels) > 1 and (scored.isdisjoint(labels) or scored.isdisjoint(earlier)):
+                raise InputError(
+                    f"{path}: its labels, such as '{min(labels):.40}', are none of the earlier files', such as "
+                    f"'{min(earlier):.40}'; spell the same classes alike, or if they do differ, join the files into one"
+                )
             yield f"{path.name} shares no label with the files before it; if they mean the same, spell them alike"
         earlier |= labels
         sizes.append(f"{rows:,} rows of {path.name}")

@@ -24,7 +24,7 @@ def words_within(words: list[Word], text: str, length: int) -> list[Word]:
     """Return those of a text's parsed words that lie in its first `length` characters."""
     if length == len(text):
         return words
-    kept = []
+    kept: list[Word] = []
     for word, located in zip(words, attach_offsets(words, text), strict=True):
         size = sum(1 for _ in itertools.takewhile(lambda origin: origin[0] < length, located.origins or ()))
         if size < len(word):

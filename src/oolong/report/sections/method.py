@@ -50,7 +50,7 @@ def _settings_table(results: Results) -> Table:
         record = results.record_of(row)
         settings = record["settings"]
         rate = f"{row['learning_rate']:g}" if row["learning_rate"] else None
-        sizes = [row["train_size"], row["evaluation"]["examples"], record["steps"]]
+        sizes: list[object] = [row["train_size"], row["evaluation"]["examples"], record["steps"]]
         sizes += [settings["batch_size"], "none" if settings["max_length"] == NO_LIMIT else settings["max_length"]]
         values = [row["method"], *sizes, rate, row["seed"], settings["precision"], record["device"]]
         groups[row["title"], row["task"]].append(values)
