@@ -8,7 +8,7 @@ from typing import Any
 
 from oolong.api.paths import PathLike, Paths, path_list
 from oolong.api.texts import ShiftOptions, make_transformation
-from oolong.common.cache import named_digests
+from oolong.common.cache import cache_folder, named_digests
 from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.files import atomic_folder, check_empty
 from oolong.common.hashing import digest
@@ -115,8 +115,9 @@ def pretrain(
     from oolong.pretraining.pretrain import pretrain_model
 
     # The checkpoint folder is named after all the inputs, so only an identical call resumes from it.
-    work = folder.with_name(f".{folder.name}-{digest(recipe.model_dump(), inputs, shifted, TRAINER_VERSION)}")
-    runtime = Runtime(hardware, work, CHECKPOINT_SECONDS)
+    work = cache_folder() / "pretraining" / digest(str(folder.resolve()))
+    checkpoints = work / digest(recipe.model_dump(), inputs, shifted, TRAINER_VERSION)
+    runtime = Runtime(hardware, checkpoints, CHECKPOINT_SECONDS)
     try:
         with atomic_folder(folder) as scratch:
             record = pretrain_model(recipe, runtime, shifted, source.load() if source else None, scratch, inputs)

@@ -14,6 +14,7 @@ from typing import Any
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError, first_line
+from oolong.common.files import follow_umask
 from oolong.common.hashing import digest
 from oolong.config.entries import SplitEntry
 from oolong.shifts.condition import named_functions
@@ -92,6 +93,7 @@ class PythonObjects:
             scratch = Path(temporary) / "new"
             scratch.mkdir()
             written = write(scratch).relative_to(scratch)
+            follow_umask(scratch)
             folder = self.folder / _folder_digest(scratch)
             if not folder.is_dir() or _folder_digest(folder) != folder.name:
                 shutil.rmtree(folder, ignore_errors=True)

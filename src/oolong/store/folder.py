@@ -19,7 +19,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from oolong.common.errors import InputError
-from oolong.common.files import flush_to_disk, write_json, write_text
+from oolong.common.files import flush_to_disk, follow_umask, write_json, write_text
 from oolong.common.progress import log
 from oolong.common.versions import result_version
 from oolong.store.inputs import edited_inputs
@@ -174,6 +174,7 @@ class Store:
         out = self.work(key) / "out"
         folder = self.folder(key)
         files = {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*")) if path.is_file()}
+        follow_umask(out)
         for path in files.values():
             flush_to_disk(path)
         # No score depends on a loss curve or a kept model, so the job stays done if the user moves them away.

@@ -45,8 +45,8 @@ def train_lm(
 ) -> tuple[Trainer, dict[str, float | None]]:
     """Train the runner's network in place, resuming from its checkpoint if there is one.
 
-    `frozen_rows` pairs embedding tables with the rows that must not change. `at_steps` has functions to call after
-    certain steps, in order.
+    `frozen_rows` pairs embedding tables with the rows that must not change. `at_steps` has functions that the main
+    process calls after certain steps, in order.
     Returns the trainer, and the `held_out` loss "before" and "after" training.
     """
     before = None if held_out is None else runner.mean_loss(held_out)
@@ -57,7 +57,8 @@ def train_lm(
     for step, call in (at_steps or {}).items():
         if trainer.step <= step:
             trainer.run(until=step)
-            call()
+            if trainer.is_main_process:
+                call()
     trainer.run()
     after = None if held_out is None or not trainer.is_main_process else runner.mean_loss(held_out)
     return trainer, {"before": before, "after": after}
