@@ -3,6 +3,7 @@
 import tempfile
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from oolong.data.corpus import count_words
 from oolong.data.text.words import word_spans
 from oolong.models.pretrained import Pretrained
 from oolong.models.quiet import quiet_transformers
+from oolong.models.saving import save_tokenizer
 from oolong.models.tokenization.lengths import measure_lengths
 from oolong.models.tokenization.tokenizer import Tokenizer, vocabulary_size
 from oolong.models.tokenization.training import train_tokenizer
@@ -64,7 +66,7 @@ def survives_saving(tokenizer: Tokenizer, config: Any, texts: Sequence[str]) -> 
     """
     with tempfile.TemporaryDirectory() as folder, quiet_transformers():
         config.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        save_tokenizer(tokenizer, Path(folder))
         try:
             loaded = AutoTokenizer.from_pretrained(folder)
         except Exception:  # the architecture's own class can't read this kind of vocabulary

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from oolong.models.architecture import Network
 from oolong.models.pretrained import Pretrained
-from oolong.models.quiet import quiet_transformers
+from oolong.models.saving import save_tokenizer
 
 EMBEDDINGS = "embeddings.safetensors"
 
@@ -30,8 +30,7 @@ def using_embeddings(network: Network, table: Tensor | None) -> Iterator[None]:
 
 def save_language(adapted: Pretrained, folder: Path) -> None:
     """Write an adapted model's tokenizer and word embeddings."""
-    with quiet_transformers():
-        adapted.tokenizer.save_pretrained(folder)
+    save_tokenizer(adapted.tokenizer, folder)
     save_file({"weight": adapted.embeddings.contiguous()}, folder / EMBEDDINGS)
 
 

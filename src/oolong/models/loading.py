@@ -1,5 +1,6 @@
 """Read a checkpoint, and refuse one that is damaged or incomplete."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,13 @@ def read_config(location: Location) -> Config:
 def read_saved_config(location: Location) -> Config:
     with _loading(location):
         return transformers.AutoConfig.from_pretrained(location.name, **location.arguments())
+
+
+def read_generation_settings(location: Location) -> dict[str, Any]:
+    """Return the checkpoint's generation_config.json, if it has one. Reading its tensors has downloaded that."""
+    path = location.folder / "generation_config.json"
+    with _loading(location):
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
 def read_tensors(location: Location, config: Config, shapes_only: bool) -> tuple[dict[str, Tensor], list[str]]:

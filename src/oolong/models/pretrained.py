@@ -1,8 +1,7 @@
 """`Pretrained`: a pretrained model as plain data, from which trainable networks are built."""
 
 import copy
-import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import transformers
 from torch import Tensor, nn
 
 from oolong.common.errors import InputError
+from oolong.common.files import write_json
 from oolong.models import architecture
 from oolong.models.architecture import Config, Network, stored_tensors
 from oolong.models.execution.compact import CompactEmbedding
@@ -22,11 +22,13 @@ from oolong.models.loading import (
     LOAD_OPTIONS,
     load_as_saved,
     read_config,
+    read_generation_settings,
     read_saved_config,
     read_tensors,
 )
 from oolong.models.location import Location
 from oolong.models.quiet import quiet_transformers
+from oolong.models.saving import save_network, save_tokenizer
 from oolong.models.tokenization.tokenizer import (
     Tokenizer,
     TokenizerSource,
@@ -52,12 +54,14 @@ class Pretrained:
     tensors: dict[str, Tensor]  # the base model, pooler, LM head and any task head; a tied tensor appears once
     missing_lm_head: tuple[str, ...] = ()  # the names of the LM head's tensors that the checkpoint lacks
     task_head: frozenset[str] = frozenset()  # the names of the tensors that `TrainedHead.put_on` added
+    generation: dict[str, Any] = field(default_factory=dict)  # its generation_config.json, such as a chat's stop tokens
 
     @classmethod
     def load(cls, location: Location, shapes_only: bool = False) -> "Pretrained":
         config = read_config(location)
         tensors, missing_head = read_tensors(location, config, shapes_only)
         pretrained = cls(config, TokenizerSource(location).load(), tensors, tuple(missing_head))
+        pretrained = replace(pretrained, generation=read_generation_settings(location))
         if (size := vocabulary_size(pretrained.tokenizer)) > pretrained.token_count:
             raise InputError(
                 f"{location.name}: the tokenizer has {size:,} ids and the model {pretrained.token_count:,} "
@@ -240,12 +244,15 @@ class Pretrained:
         if model.base_model is not model:
             pooler = f"{model.base_model_prefix}.pooler"
             state = {name: value for name, value in self.tensors.items() if name.startswith(pooler)} | state
-        with quiet_transformers():
-            model.save_pretrained(folder, state_dict=state)
-            self.tokenizer.save_pretrained(folder)
-        settings = folder / "tokenizer_config.json"
+        save_network(model, folder, state)
         inputs = ["input_ids", *(["token_type_ids"] if self.uses_segments else []), "attention_mask"]
-        settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"model_input_names": inputs}, indent=1))
+        save_tokenizer(self.tokenizer, folder, inputs)
+        if self.generation and model.can_generate():
+            stops = listed_ids(self.generation.get("eos_token_id"))
+            taught = listed_ids(model.generation_config.eos_token_id)  # by a task, or else those of the config
+            settings = self.generation | {"eos_token_id": one_or_list(stops + taught)}
+            settings.pop("_from_model_config", None)
+            write_json(folder / "generation_config.json", settings)
 
     def changed(self, tensors: dict[str, Tensor], **settings: object) -> "Pretrained":
         """Return a copy in which the given tensors and config settings are replaced."""
@@ -253,3 +260,16 @@ class Pretrained:
         for name, value in settings.items():
             setattr(config, name, value)
         return replace(self, config=config, tensors=self.tensors | tensors)
+
+
+def listed_ids(setting: int | list[int] | None) -> list[int]:
+    """Return the ids of a setting such as `eos_token_id`, which may have none, one or several."""
+    if setting is None:
+        return []
+    return setting if isinstance(setting, list) else [setting]
+
+
+def one_or_list(ids: list[int]) -> int | list[int] | None:
+    """The inverse of `listed_ids`. Repeats are dropped."""
+    distinct = list(dict.fromkeys(ids))
+    return distinct if len(distinct) > 1 else next(iter(distinct), None)

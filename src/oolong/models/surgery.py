@@ -1,7 +1,7 @@
 """Edit a model's vocabulary. Each function returns a new model and leaves the old one unchanged."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -17,8 +17,12 @@ from oolong.models.architecture import (
     tensors_sized_by,
     vocabulary_settings,
 )
-from oolong.models.pretrained import Pretrained
+from oolong.models.pretrained import Pretrained, listed_ids, one_or_list
 from oolong.models.tokenization.tokenizer import Tokenizer, special_token_ids, vocabulary_size
+from oolong.models.tokenization.training import control_tokens
+
+# Generation settings that list ordinary tokens, which a new vocabulary doesn't have.
+_TOKEN_LISTS = ("bad_words_ids", "begin_suppress_tokens", "force_words_ids", "sequence_bias", "suppress_tokens")
 
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
@@ -102,9 +106,14 @@ def match_special_tokens(old: Tokenizer, new: Tokenizer | None) -> dict[int, int
     if new is None:
         return {token: token for token in old.all_special_ids}
     old_ids, new_ids = special_token_ids(old), special_token_ids(new)
-    shared = [token for token in new.all_special_tokens if token in old.all_special_tokens]
-    by_spelling = {new.convert_tokens_to_ids(token): old.convert_tokens_to_ids(token) for token in shared}
-    return by_spelling | {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
+    by_role = {token: old_ids[role] for role, token in new_ids.items() if role in old_ids}
+    return _match_spellings(old, new) | by_role
+
+
+def _match_spellings(old: Tokenizer, new: Tokenizer) -> dict[int, int]:
+    """Map the id of each control token of the new tokenizer to the id of the same one in the old."""
+    shared = sorted(control_tokens(old) & control_tokens(new))
+    return {new.convert_tokens_to_ids(token): old.convert_tokens_to_ids(token) for token in shared}
 
 
 def set_token_types(model: Pretrained, rng: np.random.Generator | None, count: int | None = None) -> Pretrained:
@@ -138,12 +147,28 @@ def take_rows(model: Pretrained, donor: Pretrained, share: float, rng: np.random
 def _replace_tokenizer(model: Pretrained, tokenizer: Tokenizer, tensors: dict[str, Tensor]) -> Pretrained:
     """Return the model with a new tokenizer and its per-token `tensors`, and update the ids in its config."""
     ids = special_token_ids(tokenizer)
-    settings: dict[str, int | None] = dict.fromkeys(vocabulary_settings(model.config), vocabulary_size(tokenizer))
+    settings: dict[str, Any] = dict.fromkeys(vocabulary_settings(model.config), vocabulary_size(tokenizer))
     settings["pad_token_id"] = ids.get("pad")
     for role in {*ids, "bos", "eos"}:
         settings |= {key: ids.get(role) for key in (f"{role}_token_id", f"{role}_index") if hasattr(model.config, key)}
     if model.family == "seq2seq":
         settings["decoder_start_token_id"] = ids.get("pad")
+    new_ids = {old: new for new, old in _match_spellings(model.tokenizer, tokenizer).items()}
+
+    def stops(setting: int | list[int] | None) -> int | list[int] | None:
+        """A chat model also stops at other tokens than the end token, such as the end of a turn."""
+        others = [new_ids[old] for old in listed_ids(setting) if old in new_ids and old != model.tokenizer.eos_token_id]
+        return one_or_list(listed_ids(ids.get("eos")) + others)
+
+    if "eos_token_id" in settings and model.causal:
+        settings["eos_token_id"] = stops(model.config.eos_token_id)
+    generation = {name: value for name, value in model.generation.items() if name not in _TOKEN_LISTS}
+    for name, value in generation.items():
+        if name.endswith("eos_token_id") and value is not None:
+            generation[name] = stops(value)
+        elif name.endswith("_token_id"):
+            by_role = settings.get(name)
+            generation[name] = new_ids.get(value) if by_role is None else by_role
 
     network = empty_model(model.config)
     if table := offset_position_table(network):
@@ -153,7 +178,7 @@ def _replace_tokenizer(model: Pretrained, tokenizer: Tokenizer, tensors: dict[st
         old = model.tensors[name]
         tensors[name] = torch.cat([old.new_zeros(max(offset, 0), old.shape[1]), old[max(-offset, 0) :]])
         settings["max_position_embeddings"] = len(tensors[name])
-    model = replace(model.changed(tensors, **settings), tokenizer=tokenizer)
+    model = replace(model.changed(tensors, **settings), tokenizer=tokenizer, generation=generation)
     if (table := offset_position_table(empty_model(model.config))) and table.padding_idx != ids["pad"]:
         raise InputError(
             f"{model.config.model_type} fixes its padding id at {table.padding_idx}, and this tokenizer's is "

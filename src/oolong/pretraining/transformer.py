@@ -13,7 +13,7 @@ from oolong.common.hashing import derive_seed
 from oolong.models.architecture import stored_tensors
 from oolong.models.info import ModelInfo
 from oolong.models.pretrained import Pretrained
-from oolong.models.quiet import quiet_transformers
+from oolong.models.saving import save_network, save_tokenizer
 from oolong.models.tokenization.tokenizer import Tokenizer, with_causal_template
 from oolong.models.tokenization.training import train_tokenizer
 from oolong.models.tokenization.windows import tokenize_windows
@@ -38,9 +38,8 @@ def save_untrained(recipe: Recipe, texts: Iterable[str], folder: Path) -> tuple[
     tokenizer = train_tokenizer(_template(recipe), runs, recipe.vocabulary_size)
     torch.manual_seed(derive_seed(recipe.seed, "weights"))
     network = _network(recipe, tokenizer)
-    with quiet_transformers():
-        network.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+    save_network(network, folder)
+    save_tokenizer(tokenizer, folder)
     return network, tokenizer
 
 
@@ -55,8 +54,7 @@ def train_transformer(recipe: Recipe, runtime: Runtime, text: Text, folder: Path
         return lm_objective(network.config, tokenizer, tokenize_windows(tokenizer, lines, MAX_LENGTH, overlap=0))
 
     record = train_network(network, tokenizer.pad_token_id, objective, text, recipe, runtime)
-    with quiet_transformers():
-        network.save_pretrained(folder)
+    save_network(network, folder)
     return record
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from oolong.models.tokenization.pipeline import fit_pipeline, split_step, steps_
 
 TRAINER_VERSION = 2  # raise it when the same text gives another tokenizer
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+_MARKUP = re.compile(r"<(?!unused)\S+>|\[(?!unused)\S+\]")  # such as <think> and [INST], but not spare ids
 # The settings of a transformers tokenizer that don't depend on its vocabulary.
 _SETTINGS = (
     "chat_template",
@@ -52,12 +54,20 @@ def with_unigram_model(template: Any, pipeline: tokenizers.Tokenizer, scores: di
     return _build(template, spec | {stage: steps[stage] for stage in ("normalizer", "pre_tokenizer", "decoder")})
 
 
+def control_tokens(tokenizer: Any) -> set[str]:
+    """Return the tokens that belong to no language: the special ones, and added markup such as `<think>`."""
+    added = tokenizer.added_tokens_decoder.values()
+    marked = {token.content for token in added if token.special or _MARKUP.fullmatch(token.content)}
+    return marked | set(tokenizer.all_special_tokens)
+
+
 def _spec_of(template: Any) -> Spec:
-    """Return a tokenizer's description, without its padding, its truncation and any added tokens but special ones."""
+    """Return a tokenizer's description, without its padding, its truncation and any added words."""
     if not template.is_fast:
         raise InputError(f"{template.name_or_path}: this kind of tokenizer can't be trained; name one with --tokenizer")
     spec: Spec = json.loads(template.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
-    return spec | {"added_tokens": [token for token in spec["added_tokens"] if token["special"]]}
+    kept = control_tokens(template)
+    return spec | {"added_tokens": [token for token in spec["added_tokens"] if token["content"] in kept]}
 
 
 def _build(template: Any, spec: Spec) -> Any:

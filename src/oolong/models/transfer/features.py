@@ -9,7 +9,7 @@ from oolong.common.hashing import derive_seed
 from oolong.models.heads.base import Head
 from oolong.models.info import ModelInfo
 from oolong.models.location import locate
-from oolong.models.quiet import quiet_transformers
+from oolong.models.saving import save_network, save_tokenizer
 from oolong.models.transfer.base import TaskModel, TaskVocabulary, TransferMethod
 
 TASK_WIDTH = 128  # the hidden size of each direction of the task network's biLSTM
@@ -136,9 +136,8 @@ class FrozenTransformer(TaskNetworkMethod):
         return frozen_transformer(model.body(self.base_dtype()), model.uses_segments, self.layers)
 
     def save_model(self, model: Any, vocabulary: TaskVocabulary, folder: Path) -> None:
-        with quiet_transformers():
-            model.body(self.base_dtype()).save_pretrained(folder)
-            vocabulary.tokenizer.save_pretrained(folder)
+        save_network(model.body(self.base_dtype()), folder)
+        save_tokenizer(vocabulary.tokenizer, folder)
 
     def open_model(self, folder: Path) -> Any:
         from oolong.models.pretrained import Pretrained
