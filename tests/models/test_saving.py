@@ -3,6 +3,7 @@
 import copy
 import json
 
+import architectures
 import numpy as np
 import pytest
 import tiny

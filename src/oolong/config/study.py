@@ -248,7 +248,8 @@ class Study(Options):
     """Use only kernels that give the same bits in every run."""
     trackers: Annotated[tuple[Literal["tensorboard", "wandb", "mlflow"], ...], OneOrMore] = ()
     """Send each training job's loss, learning rate and scores to any of `tensorboard`, `wandb` and `mlflow`, which you
-    install. Only TensorBoard is tested."""
+    install. Local logs go to the store's `trackers/`, as does MLflow's database unless `MLFLOW_TRACKING_URI` is set. A
+    tracker's error is logged, and fails no job. Weights & Biases is untested."""
     jobs_per_gpu: PositiveInt = 1
     """How many jobs share each GPU."""
     slurm: Slurm = Slurm()
