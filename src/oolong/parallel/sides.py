@@ -41,7 +41,8 @@ def swapped_by_text(files: LanguageFiles, source_texts: Iterable[str]) -> tuple[
 
     def is_swapped(file: OpenFile) -> bool:
         first, second = (len(known & _words(side)) for side in _sample_sides(file, 10 * SAMPLE_ENTRIES))
-        if first <= second <= CLEAR_RATIO * first:
+        # A reordered copy of a language has the same words on both sides, and keeps the documented order.
+        if first == second == 0 or first < second <= CLEAR_RATIO * first:
             cause = f"its first side has {first:,} of the tasks' words and its second {second:,}"
             remedy = "set `swapped: false` if the tasks' language is first, or `swapped: true` if it is second"
             raise InputError(f"{file.pairs.path}: {cause}, so their order is unclear; {remedy}")
