@@ -2,7 +2,7 @@
 
 from oolong.config.labels import NO_REPAIR
 from oolong.report.published import paper
-from oolong.report.published.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdict
+from oolong.report.published.claims import CLAIMS, ORDER_LOSS, VOCABULARY_CLAIM, VOCABULARY_LOSS, Key, verdict
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject, join_with_and, task_panels
@@ -17,8 +17,10 @@ SOURCE = (
 )
 RULES = (
     "A claim is supported if every planned comparison holds by its 95% interval. It is contradicted if any fails by an "
-    "interval corrected for multiple comparisons. The bounds of 15%, 10% and .02 are Oolong's own, set loosely around "
-    "the published numbers. The published Galactic orders were not based on real parses."
+    "interval corrected for multiple comparisons, and inconclusive if it could not have failed. A loss is a share of "
+    f"the unshifted score above the baseline. The bounds of {ORDER_LOSS:.0%}, {VOCABULARY_LOSS:.0%} and .02 are "
+    "Oolong's own, set loosely around the published numbers. The published Galactic orders were not based on real "
+    "parses."
 )
 
 
