@@ -1,4 +1,4 @@
-"""Coverage and width of the report's 95% intervals: python benchmarks/intervals.py [RANDOM_SEED [STUDIES]]
+"""Coverage and width of the report's 95% intervals: python benchmarks/intervals.py [RANDOM_SEED [STUDIES [DESIGN ...]]]
 
 It simulates studies of accuracy whose true scores are known. Beside each figure is that of the plain interval, which
 uses only a condition's own seeds: the mean ± √((z × examples' error)² + (t × seeds' error)²), cut to the range.
@@ -14,31 +14,41 @@ from oolong.report.statistics.bootstrap import Sample, resample_weights, with_po
 
 
 class Design(NamedTuple):
-    """A panel whose first condition is the control, and whose last may be unlike the rest."""
+    """A panel whose first condition is the control, and in which one condition may be unlike the rest."""
 
     accuracies: tuple[float, ...] = (0.85, 0.82, 0.8, 0.75, 0.7, 0.75)
     spread: float = 0.02  # the standard deviation between seeds
-    last_spread: float = 0.02
+    odd_spread: float = 0.02
+    odd: int = -1  # the position of the condition that has `odd_spread`
     shared_spread: float = 0  # of an effect that a seed has on all conditions
     collapse: float = 0  # the chance that a run of the last condition gives one answer to everything
     examples: int = 500
+    repeats: int = 1  # how often the evaluation set has each example
 
 
 DESIGNS = {
     "equal": Design(),
-    "unequal": Design(spread=0.01, last_spread=0.05),
-    "collapsed": Design(spread=0.01, last_spread=0.01, collapse=0.3),
-    "shared seed effect": Design(spread=0.01, last_spread=0.01, shared_spread=0.03),
+    "one noisy": Design(spread=0.01, odd_spread=0.05),
+    "noisy control": Design(spread=0.01, odd_spread=0.05, odd=0),
+    "one quiet": Design(spread=0.05, odd_spread=0.01),
+    "quiet control": Design(spread=0.05, odd_spread=0.01, odd=0),
+    "shared seed effect": Design(spread=0.01, odd_spread=0.01, shared_spread=0.03),
+    "shared effect, one noisy": Design(spread=0.01, odd_spread=0.05, shared_spread=0.03),
     "two conditions": Design((0.85, 0.75)),
     "near the ceiling": Design((0.99, 0.99, 0.98, 0.97, 0.95, 0.9), 0.002, 0.002, examples=50),
+    "repeated rows": Design(examples=50, repeats=10),
+    "collapsed": Design(spread=0.01, odd_spread=0.01, collapse=0.3),
 }
+# It is slow, so it runs only if it is named. Two or three seeds are known to cover too rarely here.
+LARGE = {"large set": Design(spread=0.01, odd_spread=0.05, examples=5000)}
 
 
 def draw(rng: np.random.Generator, design: Design, seeds: int, studies: int) -> tuple[np.ndarray, np.ndarray]:
     """Return which answers are right (studies, conditions, seeds, examples), and which studies saw a collapse."""
     conditions = len(design.accuracies)
     runs, shape = (studies, conditions, seeds, 1), (studies, conditions, seeds, design.examples)
-    spreads = np.r_[[design.spread] * (conditions - 1), design.last_spread][:, None, None]
+    spreads = np.full((conditions, 1, 1), design.spread)
+    spreads[design.odd] = design.odd_spread
     accuracy = np.array(design.accuracies)[:, None, None] + spreads * rng.normal(size=runs)
     accuracy += design.shared_spread * rng.normal(size=(studies, 1, seeds, 1))
     # An example's difficulty is mostly the same for all runs, but sometimes its condition's or its run's own.
@@ -71,13 +81,15 @@ def simulate(rng: np.random.Generator, design: Design, seeds: int, studies: int)
 
     The first two have shape (2, studies, scores and then drops): the report's intervals, and then the plain ones.
     """
-    weights = np.vstack([np.ones(design.examples), resample_weights(design.examples)]).astype(np.float32)
+    # The repeats of an example are drawn as often as its first row.
+    drawn = resample_weights(design.examples * design.repeats)[:, : design.examples]
+    weights = np.vstack([np.ones(design.examples), drawn]).astype(np.float32)
     batches, seen = [], []
     for _ in range(studies // 50):
         right, collapsed = draw(rng, design, seeds, 50)
         seen += list(collapsed)
         table = (right.reshape(-1, design.examples).astype(np.float32) @ weights.T).reshape(*right.shape[:-1], -1)
-        table = table.astype(float) / design.examples
+        table = table.astype(float) / weights.sum(1)
         plain = np.hstack([plain_intervals(table, 0), plain_intervals(table[:, :1] - table[:, 1:], -1)])
         batches.append([[report_intervals(study, design.examples) for study in table], plain])
     low, high = np.moveaxis(np.concatenate(batches, 1), -1, 0)
@@ -87,26 +99,36 @@ def simulate(rng: np.random.Generator, design: Design, seeds: int, studies: int)
     return (low <= truth) & (truth <= high), high - low, np.array(seen)
 
 
-def main(random_seed: int = 0, studies: int = 1000) -> None:
-    rng = np.random.default_rng(random_seed)
+def print_row(label: str, seeds: int, covered: np.ndarray, widths: np.ndarray, columns: list[np.ndarray]) -> None:
+    """Print the means over studies, for the `columns` that hold the chosen scores and then the chosen drops."""
+    cells = [
+        " (".join(format(value, style).removeprefix("0") for value in figures[..., chosen].mean((1, 2))) + ")"
+        for chosen in columns
+        for figures, style in ((covered, ".1%"), (widths, ".3f"))
+    ]
+    print(f"| {label} | {seeds} | {' | '.join(cells)} |", flush=True)
+
+
+def main(random_seed: int = 0, studies: int = 1000, *names: str) -> None:
     print("| design | seeds | scores covered | their width | drops covered | their width |\n" + "|---" * 6 + "|")
-    for name, design in DESIGNS.items():
+    for name in names or DESIGNS:
+        design = (DESIGNS | LARGE)[name]
+        rng = np.random.default_rng([random_seed, *name.encode()])  # a design gives the same figures when run alone
         results = {seeds: simulate(rng, design, seeds, studies) for seeds in (2, 3, 5)}
-        parts = {name: slice(None)}
-        if design.collapse or design.last_spread != design.spread:
-            parts = {f"{name}: the other five": slice(-1), f"{name}: that condition": slice(-1, None)}
-        seen_only = f"{name}: that condition, if a run did collapse"
-        for label, part in (parts | ({seen_only: slice(-1, None)} if design.collapse else {})).items():
-            for seeds, (*figures, seen) in results.items():
-                means = (each[:, seen if label == seen_only else slice(None)].mean(1) for each in figures)
-                coverage, width = (np.split(each, [len(design.accuracies)], 1) for each in means)
-                cells = [
-                    " (".join(format(value, style).removeprefix("0") for value in each[i][:, part].mean(1)) + ")"
-                    for i in (0, 1)
-                    for each, style in ((coverage, ".1%"), (width, ".3f"))
-                ]
-                print(f"| {label} | {seeds} | {' | '.join(cells)} |", flush=True)
+        conditions = np.arange(len(design.accuracies))
+        parts = {name: conditions}
+        if design.collapse or design.odd_spread != design.spread:
+            others = np.delete(conditions, design.odd)
+            parts = {f"{name}: the other five": others, f"{name}: that condition": conditions[[design.odd]]}
+        for label, chosen in parts.items():
+            shifted = chosen[chosen > 0] if chosen.any() else conditions[1:]  # the control takes part in every drop
+            columns = [chosen, conditions[-1] + shifted]
+            for seeds, (covered, widths, _) in results.items():
+                print_row(label, seeds, covered, widths, columns)
+        if design.collapse:
+            for seeds, (covered, widths, seen) in results.items():
+                print_row(f"{label}, if a run did collapse", seeds, covered[:, seen], widths[:, seen], columns)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])

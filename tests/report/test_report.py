@@ -156,14 +156,14 @@ def test_missing_and_diverged_runs_show_and_no_mean_covers_fewer_tasks(tmp_path)
         for name, row in table(report, "tasks-m-direct").items()
     }
     assert [marks[name] for name in SCORES] == [
-        ["†i", "†i", "p"],
+        ["†i", "†i", ""],
         ["missing", "†p", "missing"],
-        ["diverged", "diverged", "p"],
-        ["du", "†p", "d"],
+        ["†dp", "†dp", ""],
+        ["†dp", "†p", "d"],
     ]
     assert report.notes[:2] == [
         "5 of 24 runs have not finished; see `oolong status`.",
-        "4 of 24 runs diverged, and have no score. The means leave them out.",
+        "4 of 24 runs diverged. A seed that diverged at every learning rate counts as scoring the baseline.",
     ]
     make_store(tmp_path / "none", dict.fromkeys(runs, UNFINISHED))
     assert "has no result yet" in str(oolong.write_report(tmp_path / "none"))
@@ -256,7 +256,7 @@ def test_claims_are_contradicted_or_left_untested_by_the_data(tmp_path):
 
     scores = {"original": 0.9, "reverse": 0.85, "token-swap": 0.495, "reinit": 0.49, "tokenizer:bert": 0.495}
     verdicts, reasons, _ = judge_claims(tmp_path / "b", grid(scores, tasks=["glue/sst2"]))
-    assert [verdicts[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "not tested", "not tested"]
+    assert [verdicts[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "inconclusive", "inconclusive"]
     assert reasons[4] == reasons[7] == "All the conditions that it compares score at the constant baseline."
 
     verdicts, reasons, _ = judge_claims(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
@@ -275,13 +275,13 @@ def test_conditions_are_matched_to_the_paper_by_their_shifts_and_not_their_label
     assert paper.name_in_paper([{"shift": "galactic", "orders": "ja@V+fr@N"}]) == "galactic:fr@N+ja@V"
 
 
-def test_no_verdict_or_top_factor_is_given_when_a_planned_condition_diverged(tmp_path):
+def test_no_verdict_or_top_factor_is_given_when_a_planned_condition_is_unfinished(tmp_path):
     runs = grid({"original": 0.9, "reverse": 0.88, "random": 0.5, "token-swap": 0.7}, tasks=["glue/sst2", "glue/qnli"])
-    runs |= {run: DIVERGED for run in runs if run[1:3] == ("glue/qnli", "random")}
+    runs |= {run: UNFINISHED for run in runs if run[1:3] == ("glue/qnli", "random")}
     verdicts, reasons, report = judge_claims(tmp_path, runs)
     assert (verdicts[0], reasons[0]) == ("not tested", "1 of 2 comparisons lack runs that were planned.")
     text = " ".join(str(report).split())
-    assert "This leaves out random (diverged)" in text and "do not show which factor costs the most" in text
+    assert "This leaves out random (missing)" in text and "do not show which factor costs the most" in text
 
 
 @pytest.mark.parametrize(("reverse", "is_named"), [(0.85, True), (0.5, False)])
@@ -301,15 +301,14 @@ def test_a_caption_describes_only_the_bars_in_its_figure(tmp_path):
     assert "and 3 seeds" in order and "unfinished" not in order and "1 to 3 seeds" in words
 
 
-def test_a_wide_interval_is_not_taken_for_the_baseline_and_a_drop_limited_by_it_is_not_tested(tmp_path):
+def test_a_wide_interval_is_not_taken_for_the_baseline_and_a_drop_to_it_is_no_small_loss(tmp_path):
     scores = {("original", 1): 0.85, ("original", 2): 0.92, ("reverse", 1): 0.6, ("reverse", 2): 0.67}
     make_store(
         tmp_path / "a", {("m", "t", name, "direct", seed, 1e-5): score for (name, seed), score in scores.items()}, 2000
     )
     assert "its baseline" not in " ".join(str(oolong.write_report(tmp_path / "a")).split())
     verdicts, reasons, _ = judge_claims(tmp_path / "b", grid({"original": 0.56, "reverse": 0.495}, tasks=["glue/mrpc"]))
-    assert verdicts[0] == "not tested"
-    assert reasons[0] == "A condition scores at the constant baseline, which limits how large its drop can be."
+    assert (verdicts[0], reasons[0][:23]) == ("contradicted", "1 of 1 comparisons fail")
 
 
 def test_damaged_predictions_are_marked_until_they_are_restored(tmp_path):

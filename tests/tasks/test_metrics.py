@@ -2,6 +2,7 @@
 
 import random
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -142,7 +143,19 @@ def test_f1_and_its_baseline_score_the_positive_class(monkeypatch, positive):
     assert task_format.key_fields()["positive"] == positive
 
 
-def test_a_label_that_never_varies_has_no_correlation():
-    predicted = np.random.default_rng(0).normal(size=7)
-    for value in (0.1, 3.3, 1e6 / 3):
-        assert scores("regression", [value] * 7, predicted) == {"pearson": 0, "spearman": 0}
+@pytest.mark.parametrize(
+    ("kind", "labels", "gold", "predicted", "undefined"),
+    [
+        ("regression", (), [0.1] * 3, [1, 2, 4], {"pearson", "spearman"}),
+        ("regression", (), [1, 2, 4], [1e6 / 3] * 3, {"pearson", "spearman"}),
+        ("regression", (), [1, 2, 3], [1, 0, 1], set()),
+        ("classification", ("a", "b"), "aaa", [0, 1, 0], {"matthews", "f1"}),
+        ("classification", ("a", "b"), "aba", [0, 0, 0], set()),
+    ],
+)
+def test_an_undefined_score_is_missing(monkeypatch, kind, labels, gold, predicted, undefined):
+    tokens = MagicMock(ids=[0], full_lengths=np.ones(1), __len__=lambda _: 3)
+    split = ShiftedSplit(TaskFormat(KINDS[kind], labels), None, tokens, {"label": gold, "row": range(3)}.get)
+    monkeypatch.setattr(KINDS[kind], "predict", lambda *_: {"prediction": predicted})
+    record, _ = evaluate(split, None, None, split)
+    assert {name for name, score in record["scores"].items() if score is None} == undefined

@@ -81,9 +81,9 @@ class Job:
         ):
             results = self.run(context, out)
             for name, evaluation in results.get("evaluations", {}).items():
-                log_values(
-                    {f"{name}/{metric}": score for metric, score in evaluation["scores"].items()}, results["steps"]
-                )
+                scores = evaluation["scores"].items()
+                defined = {f"{name}/{metric}": score for metric, score in scores if score is not None}
+                log_values(defined, results["steps"])
         return results
 
     def read_words(self, store: Store) -> Any:

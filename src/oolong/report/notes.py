@@ -60,9 +60,10 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
     if missing := sum(run["key"] not in results.records for run in runs) - diverged:
         yield f"{missing:,} of {len(runs):,} runs have not finished; see `oolong status`."
     if diverged:
-        yield f"{diverged:,} of {len(runs):,} runs diverged, and have no score. The means leave them out."
+        counted = "A seed that diverged at every learning rate counts as scoring the baseline."
+        yield f"{diverged:,} of {len(runs):,} runs diverged. {counted}"
     if any("e" in cell.flags for panel in panels for cell in panel.cells):
-        yield 'Some predictions are missing or damaged. Intervals marked "e" leave out their variation over examples.'
+        yield 'Some predictions or texts are missing or damaged. Numbers marked "e" are not tested for significance.'
     if not results.reference:
         yield "The study has no `original` condition, so no drop can be measured."
     elif results.reference != results.control:

@@ -39,7 +39,7 @@ class Row(RunLabels):
     eval_set: str
     set_number: int  # the task's main set is 0
     stale: bool
-    score: float
+    score: float | None  # None if it is undefined
     baseline: float
     held_out: float | None  # the score on held-out training rows
     first_example: int  # in the file of predictions, which has one set after another

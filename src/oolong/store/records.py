@@ -160,7 +160,7 @@ class PretrainRecord(TrainingRecord):
 
 class FinetuneRecord(TrainingRecord, Scored):
     labels: list[str]
-    held_out: NotRequired[dict[str, float]]  # the scores on held-out training rows
+    held_out: NotRequired[dict[str, float | None]]  # the scores on held-out training rows
 
 
 R = TypeVar("R", bound=Record)

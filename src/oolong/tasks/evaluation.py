@@ -46,7 +46,7 @@ def evaluate(
     own = EvalPrediction(gold, columns["prediction"], inputs, split.task_format.positive)
     record = Evaluation(
         examples=len(gold),
-        scores={name: metric.score(own) for name, metric in metrics.items()},
+        scores={name: metric.score(own) if metric.is_defined(own) else None for name, metric in metrics.items()},
         baseline=scores(kind.baselines(split, train)),
         constant=kind.is_constant(columns["prediction"]),
         truncated=1 - len(split.tokens.ids) / max(int(split.tokens.full_lengths.sum()), 1),

@@ -60,6 +60,8 @@ def score_of(cell: Cell) -> Entry:
     """Return the cell's score as a table entry, or a word that says why it has none."""
     if cell.score:
         return Number.of(cell.score, marks=cell.flags)
+    if "n" in cell.flags:
+        return "undefined"
     return "diverged" if "d" in cell.flags and "i" not in cell.flags else "missing"
 
 

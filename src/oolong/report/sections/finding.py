@@ -112,6 +112,9 @@ def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
         yield f"The {panel.control_score} is no better than its baseline, so drops from it mean little."
     elif floored := [cell.condition for cell, _ in named if cell.at_baseline]:
         yield f"Under {join_with_and(floored)}, the model is no better than its baseline."
+    scored = (cell for cell in panel.without_repair(regime) if cell.score)
+    if failed := [cell.condition for cell in scored if "d" in cell.flags or "n" in cell.flags]:
+        yield f"Under {join_with_and(failed)}, a run that diverged or has no score counts as scoring the baseline."
     if missing := cells_without_drop(panel, regime):
         names = [f"{cell.condition} ({'unpaired' if cell.score else score_of(cell)})" for cell in missing]
         yield f"This leaves out {join_with_and(names)}."

@@ -41,14 +41,22 @@ def describe_gaps(results: Results, group: list[Panel]) -> Iterator[str]:
 
 def gap(reference: Sample, other: Sample, is_paired: bool) -> Estimate | None:
     """Estimate `other` minus `reference`. They are always paired by seed, and with `is_paired` by example too."""
-    if not is_paired:  # sets of equal size share their resamples, so match each resample with a different one
+    if is_paired:  # the same examples count once
+        other = replace(other, examples=reference.examples)
+    else:  # sets of equal size share their resamples, so match each resample with a different one
         shifted = {seed: np.r_[row[0], np.roll(row[1:], 1)] for seed, row in other.by_seed.items()}
         other = replace(other, by_seed=shifted)
     return (other - reference).estimate()
 
 
 def _has_same_examples(results: Results, one: Cell, other: Cell) -> bool:
-    """Return whether two sets have the same gold labels in the same order, as translations of one set do."""
+    """Return whether one set is diagnosed as the other's translation, or has the same gold labels in the same order."""
+    if not (one.rows and other.rows):
+        return False
+    numbers = {one.rows[0]["set_number"], other.rows[0]["set_number"]}
+    diagnosed = (entry for row in one.rows for entry in row.get("diagnosis", {}).values())
+    if one.rows[0]["task"] == other.rows[0]["task"] and any({e["source"], e["set"]} == numbers for e in diagnosed):
+        return True
     if one.rows[0]["evaluation"]["examples"] != other.rows[0]["evaluation"]["examples"]:
         return False
     first, second = (results.predictions(cell.rows[0]) for cell in (one, other))
@@ -58,7 +66,7 @@ def _has_same_examples(results: Results, one: Cell, other: Cell) -> bool:
 def _set_name(panel: Panel, cell: Cell, compared_with: Panel) -> str:
     """Name the panel by its evaluation set, or by its task if the other panel's task is a different one."""
     is_one_task = panel.tasks == compared_with.tasks and not panel.task.startswith("xnli/")
-    return cell.rows[0]["eval_set"] if is_one_task else panel.task
+    return cell.outcomes[0]["eval_set"] if is_one_task else panel.task
 
 
 def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Estimate, bool]]) -> str:
@@ -77,7 +85,7 @@ def _paragraph(subject: str, reference: str, gaps: list[tuple[str, Estimate, boo
     sentences += describe_significance(p_values, "gap")
     if paired := [name for name, _, is_paired in named if is_paired]:
         scope = f"For {join_with_and(paired)}, the" if len(paired) < len(named) else "The"
-        sentences.append(f"{scope} comparison is paired by example, as the sets have the same labels row for row.")
+        sentences.append(f"{scope} comparison is paired by example, as the sets match row for row.")
     if unpaired := [name for name, _, is_paired in named if not is_paired]:
         scope = f"For {join_with_and(unpaired)}, the" if paired else "The"
         sentences.append(f"{scope} sets are treated as independent samples, which may also differ in difficulty.")

@@ -15,14 +15,15 @@ SELECTION = {
     "held-out": "by the score on held-out training rows, so no reported evaluation set influenced the choice",
 }
 STATISTICS = (
-    f"A score is the mean over seeds. Its 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap "
-    "resamples of the evaluation examples, which all runs share, and one from Student's t over the seeds. The first "
-    "takes the form of Wilson's interval. For the second, a condition's variance between seeds is moderated towards "
-    "the variance pooled over its table's conditions, but is never lowered. Intervals end at the metric's bounds. A "
-    "drop is paired by seed and by example, and comes from the same seeds as the scores beside it. A * marks a drop "
-    "that differs significantly from zero, after Holm's correction for all drops in its table; it needs at least two "
-    f"seeds and {MIN_EXAMPLES} examples. With one seed, the interval has only the first part, and says nothing about "
-    "other seeds."
+    "A score is the mean over seeds. A run that diverged, or whose score is undefined, counts as scoring the baseline. "
+    f"The 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap resamples of the evaluation "
+    "examples, which all runs share, and one from Student's t over the seeds. The first takes the form of Wilson's "
+    "interval. Repeated rows, and rows on one passage, are resampled together and count as one example. For the "
+    "second, with two or three seeds, a condition's variance between seeds is moderated towards the variance pooled "
+    "over its table's conditions, but is never lowered. Intervals end at the metric's bounds. A drop is paired by seed "
+    "and by example, and comes from the same seeds as the scores beside it. A * marks a drop that differs "
+    "significantly from zero, after Holm's correction for all drops in its table; it needs at least two seeds and "
+    f"{MIN_EXAMPLES} examples. With one seed, the interval has only the first part, and says nothing about other seeds."
 )
 
 

@@ -83,7 +83,8 @@ def _curves_csv(found: list[Series]) -> str:
         for cell in panel.cells:
             if cell.score:
                 labels = [final.subject, *task_and_set(panel), cell.condition, cell.repair, cell.regime]
-                estimates.append(([*labels, cell.rows[0].get("step"), cell.rows[0].get("layer")], cell.score))
+                run = cell.outcomes[0]
+                estimates.append(([*labels, run.get("step"), run.get("layer")], cell.score))
     return estimates_csv(CURVE_COLUMNS, estimates)
 
 

@@ -124,7 +124,7 @@ def _worst_examples(results: Results, control: Cell, cell: Cell) -> Iterator[lis
     """Yield table rows for the examples whose score falls the most from `control` to `cell`."""
     pairs = cell.paired_with(control)
     predictions: list[list[Any]] = [[*map(results.predictions, pair)] for pair in pairs]
-    if not all(map(all, predictions)):
+    if not pairs or not all(map(all, predictions)):
         return
     first = pairs[0][0]
     kind = get_kind(first["kind"])

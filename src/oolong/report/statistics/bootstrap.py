@@ -41,14 +41,25 @@ def resample_weights(examples: int) -> np.ndarray:
     return weights
 
 
-def replicates(statistics: SufficientStatistics) -> np.ndarray:
-    """Return the metric's value on each resample, with shape (resamples,)."""
+def replicates(statistics: SufficientStatistics, clusters: np.ndarray | None = None) -> np.ndarray:
+    """Return the metric's value on each resample, with shape (resamples,).
+
+    `clusters` has the position of the first example of each example's cluster, which is drawn as often as that one.
+    """
+    examples = statistics.counts.shape[0]
+    units = np.arange(examples) if clusters is None else clusters
+    if examples > MAX_UNITS:
+        # Sums over random groups are as independent as the clusters, so resampling them gives the same variance.
+        units = np.random.default_rng(examples).permutation(examples)[units] % MAX_UNITS
+    used, positions = np.unique(units, return_inverse=True)
     counts = statistics.counts
-    if (examples := counts.shape[0]) > MAX_UNITS:
-        # Sums over random groups are as independent as the examples, so resampling them gives the same variance.
-        groups = np.random.default_rng(examples).permutation(examples) % MAX_UNITS
-        counts = sparse.csr_array((np.ones(examples), (groups, np.arange(examples)))) @ counts
-    return statistics.combine(np.asarray(resample_weights(counts.shape[0]) @ counts, float))
+    if len(used) < examples:
+        counts = sparse.csr_array((np.ones(examples), (positions, np.arange(examples)))) @ counts
+    weights = resample_weights(min(examples, MAX_UNITS))
+    if len(used) < weights.shape[1]:
+        weights = weights[:, used]
+        weights[~weights.any(1)] = 1  # a resample may miss every one of a few clusters
+    return statistics.combine(np.asarray(weights @ counts, float))
 
 
 class Estimate(NamedTuple):
@@ -61,7 +72,7 @@ class Estimate(NamedTuple):
     by_seed: tuple[float, ...] = ()  # each seed's own value
     freedom: float = math.inf  # the degrees of freedom of `seed_error`
     bounds: tuple[float, float] = UNBOUNDED  # the lowest and highest values that it could have
-    examples: int = 0  # the number that it was scored on
+    examples: int = 0  # the effective number that it was scored on, in which a cluster counts as one
     is_testable: bool = False  # it has enough seeds and examples for a significance test
     is_stale: bool = False  # it rests on a stale run
 
@@ -131,15 +142,19 @@ class Estimate(NamedTuple):
         return math.exp(high)
 
 
+class _Separate:
+    """A source of variation between seeds that only one score has."""
+
+
 @dataclass(frozen=True)
 class Sample:
     """A score for each seed, with its bootstrap replicates. Arithmetic keeps only the seeds that both sides have."""
 
     by_seed: Mapping[int, np.ndarray]  # (1 + resamples,): the observed score, then the score on each resample
     bounds: tuple[float, float] = UNBOUNDED
-    examples: Mapping[Hashable, int] = field(default_factory=dict)  # the size of each evaluation set behind it
+    examples: Mapping[Hashable, int] = field(default_factory=dict)  # the effective size of each set behind it
     is_resampled: bool = True  # False if a run's predictions are missing, so that its replicates don't vary
-    # For each score that it adds up, that score's weight times the pooled standard deviation between seeds.
+    # For each independent source of variation between seeds, its weight times its pooled standard deviation.
     deviations: Mapping[Hashable, float] = field(default_factory=dict)
     pooled_freedom: float = 0
     stale_seeds: frozenset[int] = frozenset()  # those whose score rests on a stale run
@@ -181,6 +196,14 @@ class Sample:
         """Keep only those seeds."""
         return replace(self, by_seed={seed: row for seed, row in self.by_seed.items() if seed in seeds})
 
+    def with_pool_of(self, other: "Sample") -> "Sample":
+        """Join the pool of `other` as one more condition, without changing the pool."""
+        deviations = {
+            object() if isinstance(source, _Separate) else source: deviation
+            for source, deviation in other.deviations.items()
+        }
+        return replace(self, deviations=deviations, pooled_freedom=other.pooled_freedom)
+
     @property
     def scores(self) -> tuple[float, ...]:
         """Each seed's observed score."""
@@ -189,6 +212,11 @@ class Sample:
     @property
     def mean(self) -> float:
         return min(max(float(np.mean(self.scores)), self.bounds[0]), self.bounds[1])  # rounding may pass a bound
+
+    @property
+    def example_error(self) -> float:
+        """The standard error of the mean over the choice of examples."""
+        return float(np.mean(list(self.by_seed.values()), 0)[1:].std(ddof=1))
 
     def estimate(self) -> Estimate | None:
         """Return the mean and its standard errors, or None if there are no seeds."""
@@ -203,7 +231,7 @@ class Sample:
             self.mean,
             seeds,
             seed_error=math.sqrt(variance.value / seeds),
-            example_error=float(np.mean(list(self.by_seed.values()), 0)[1:].std(ddof=1)),
+            example_error=self.example_error,
             by_seed=self.scores,
             freedom=variance.freedom,
             bounds=self.bounds,
@@ -215,8 +243,14 @@ class Sample:
 
 def with_pooled_variance(samples: Sequence[Sample]) -> list[Sample]:
     """Let the scores of one panel, and any sum of them, borrow each other's variance between seeds."""
-    value, freedom = pool(sample.scores for sample in samples)
-    return [replace(sample, deviations={object(): math.sqrt(value)}, pooled_freedom=freedom) for sample in samples]
+    scores = [dict(zip(sample.by_seed, sample.scores, strict=True)) for sample in samples]
+    example_variances = [sample.example_error**2 for sample in samples if sample]
+    shared, separate, freedom = pool(scores, float(np.mean(example_variances or 0)))
+    common = {object(): math.sqrt(shared)}
+    return [
+        replace(sample, deviations=common | {_Separate(): math.sqrt(separate)}, pooled_freedom=freedom)
+        for sample in samples
+    ]
 
 
 def share_of(part: Sample, whole: Sample) -> float | None:

@@ -8,8 +8,8 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
-from oolong.report.results import Results, Row
-from oolong.report.statistics.bootstrap import Estimate, Sample, with_pooled_variance
+from oolong.report.results import Results
+from oolong.report.statistics.bootstrap import Estimate, Sample
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 from oolong.report.statistics.summary import make_cell
 from oolong.store.records import ReorderRecord
@@ -124,38 +124,37 @@ def find_diagnoses(results: Results, panels: list[Panel]) -> list[Diagnosis]:
         (panel.subject, *panel.tasks, cell.regime, cell.rows[0]["set_number"]): (panel, cell)
         for panel in panels
         for cell in panel.cells
-        if cell.condition == results.control and cell.rows and len(panel.tasks) == 1
+        if cell.condition == results.control and cell.rows and cell.sample and len(panel.tasks) == 1
     }
     diagnoses = []
     for (*group, number), (panel, source) in by_set.items():
         # Merged stores may have diagnosed other languages, or none, for some of the seeds.
         planned: dict[str, Any] = {name: e for row in source.rows for name, e in row.get("diagnosis", {}).items()}
         for language, entry in planned.items():
-            if entry["source"] == number:
-                rows = by_set[*group, entry["set"]][1].rows
-                diagnoses.append(_diagnosis(results, panel, source, rows, language))
+            if entry["source"] == number and (translation := by_set.get((*group, entry["set"]))):
+                diagnoses.append(_diagnosis(results, panel, source, translation[1], language))
     return diagnoses
 
 
-def _diagnosis(results: Results, panel: Panel, source: Cell, translated: list[Row], language: str) -> Diagnosis:
-    def cell(rows: list[Row], text: str | None = None) -> Cell:
+def _diagnosis(results: Results, panel: Panel, source: Cell, translated: Cell, language: str) -> Diagnosis:
+    def cell(of_set: Cell, text: str | None = None) -> Cell:
+        """Score one version of a set. Without `text`, its numbers are those that the rest of the report has."""
         versions = []
-        for row in rows:
+        for row in of_set.rows:
             if entry := row.get("diagnosis", {}).get(language):
                 run = row | {"key": entry.get("key", row["key"])}  # merged stores name the job
                 if text:
                     run["text"] = entry[text]
                 versions.append(results.row(run, row["set_number"]))
-        flags = set(source.flags) - {"c"}
+        flags = set(of_set.flags) - {"c", "n"}
         if any(row["evaluation"]["constant"] for row in versions):
             flags.add("c")
-        made = make_cell(results, (source.condition, source.repair, source.regime), versions, flags)
-        # All the versions hold the same examples, which must count once.
-        return replace(made, sample=replace(made.sample, examples=source.sample.examples))
+        made = make_cell(results, (source.condition, source.repair, source.regime), versions, flags, of_set.diverged)
+        sample = replace(made.sample.with_pool_of(of_set.sample), examples=of_set.sample.examples)
+        # All the versions hold the same examples, which must count once in a difference.
+        return replace(made, sample=replace(sample, examples=source.sample.examples), score=sample.estimate())
 
-    cells = [cell(source.rows), cell(source.rows, "text"), cell(translated, "text"), cell(translated)]
-    cells.append(cell(source.rows, "floor"))
-    samples = with_pooled_variance([each.sample for each in cells])
-    *versions, renamed = (replace(each, sample=s, score=s.estimate()) for each, s in zip(cells, samples, strict=True))
+    versions = [cell(source), cell(source, "text"), cell(translated, "text"), cell(translated)]
+    renamed = cell(source, "floor")
     reordering = cast(ReorderRecord | None, results.records.get(versions[1].rows[0]["text"]))
     return Diagnosis(panel, language, versions, renamed, reordering)

@@ -61,8 +61,9 @@ def _on_seeds(cell: Cell, seeds: set[int]) -> Cell:
     flags = set(cell.flags)
     if seeds and seeds < cell.sample.by_seed.keys():
         rows = [row for row in cell.rows if row["seed"] in seeds]
-        baseline = statistics.fmean(row["baseline"] for row in rows)
-        cell = replace(cell, sample=cell.sample.on_seeds(seeds), rows=rows, baseline=baseline)
+        diverged = [row for row in cell.diverged if row["seed"] in seeds]
+        baseline = statistics.fmean(row["baseline"] for row in (*rows, *diverged))
+        cell = replace(cell, sample=cell.sample.on_seeds(seeds), rows=rows, diverged=diverged, baseline=baseline)
         flags.add("p")
     elif cell.sample and not seeds <= cell.sample.by_seed.keys():
         flags.add("u")

@@ -1,6 +1,6 @@
 """`Cell` and `Panel`: the scores and drops that every table and figure takes its numbers from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from oolong.config.labels import NO_REPAIR, treatment_name
@@ -11,9 +11,10 @@ from oolong.report.statistics.bootstrap import Estimate, Sample
 # The letters that can follow a score, and their meanings for the legend.
 FLAGS = {
     "c": "includes a run that made the same prediction for every example",
-    "d": "a run diverged and is left out",
-    "e": "a run's predictions are missing, so the interval leaves out its variation over examples",
+    "d": "a run diverged, and counts as scoring the baseline",
+    "e": "a run's predictions or texts are missing, so the interval leaves out some variation over examples",
     "i": "some runs are unfinished",
+    "n": "a run's score is undefined, and counts as the baseline",
     "p": "leaves out seeds that another condition lacks, so that the scores and drops come from the same seeds",
     "s": "includes a stale run, whose code or input files have since changed",
     "u": "lacks seeds that the other scores come from, so it has no drop",
@@ -32,6 +33,8 @@ class Cell:
     flags: str  # letters from FLAGS
     baseline: float | None  # it can differ between cells, because a shift can change the references
     rows: list[Row]  # the runs that it averages: for each seed, the one with the chosen learning rate
+    # For each seed that diverged, a stand-in with no score. Only its seed and the facts of its set are its own.
+    diverged: Sequence[Row] = ()
     score: Estimate | None = None
     drop: Estimate | None = None
     relative_drop: float | None = None  # the drop as a fraction of the control's score, where that means something
@@ -50,9 +53,14 @@ class Cell:
         return [(before, after) for before in control.rows for after in self.rows if before["seed"] == after["seed"]]
 
     @property
+    def outcomes(self) -> list[Row]:
+        """The runs that finished, and the stand-ins for those that diverged."""
+        return [*self.rows, *self.diverged]
+
+    @property
     def sign(self) -> int:
         """1 if a higher score is better, and -1 if a lower one is."""
-        return metric_of(self.rows[0]).sign if self.rows else 1
+        return metric_of(self.outcomes[0]).sign if self.outcomes else 1
 
     @property
     def higher_is_better_scores(self) -> Sample:

@@ -1,8 +1,9 @@
 """Arrange a study's runs as panels: choose each seed's learning rate, resample its score, and average over tasks."""
 
+import math
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from oolong.report.grouping import group_by
 from oolong.report.results import Results, Row, metric_of
 from oolong.report.statistics.bootstrap import RESAMPLES, Sample, replicates
+from oolong.report.statistics.clusters import clusters_of, effective_size
 from oolong.report.statistics.drops import with_estimates
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 from oolong.store.records import RunLabels
@@ -58,12 +60,13 @@ def _mean_panel(panels: list[Panel]) -> Panel:
     for parts in zip(*(panel.cells for panel in panels), strict=True):
         sample = Sample.mean_of(cell.sample for cell in parts)
         flags = flags_of(parts)
-        if "d" not in flags and any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in parts):
+        if {"d", "n"}.isdisjoint(flags) and any(len(cell.sample.by_seed) > len(sample.by_seed) for cell in parts):
             flags += "i"
         rows = [row for cell in parts for row in cell.rows if row["seed"] in sample.by_seed]
+        diverged = [row for cell in parts for row in cell.diverged if row["seed"] in sample.by_seed]
         baselines = [cell.baseline for cell in parts if cell.baseline is not None]
         baseline = statistics.fmean(baselines) if len(baselines) == len(parts) else None
-        cells.append(replace(parts[0], sample=sample, flags=flags, baseline=baseline, rows=rows))
+        cells.append(replace(parts[0], sample=sample, flags=flags, baseline=baseline, rows=rows, diverged=diverged))
     names = {panel.baseline_name for panel in panels}
     return replace(
         panels[0],
@@ -88,12 +91,17 @@ def _task_panels(results: Results, runs: list[RunLabels], grid: list[CellKey]) -
     """Choose each seed's learning rate, and return a panel for each evaluation set of one task."""
     chosen: list[Row] = []
     flags: dict[CellKey, set[str]] = defaultdict(set)
-    for (key, _), at_each_rate in group_by(runs, lambda run: (_cell_key(run), run["seed"])).items():
+    diverged: dict[CellKey, list[int]] = defaultdict(list)  # the seeds that diverged at every learning rate
+    for (key, seed), at_each_rate in group_by(runs, lambda run: (_cell_key(run), run["seed"])).items():
         if finished := [results.row(run, 0) for run in at_each_rate if run["key"] in results.records]:
             best = max(finished, key=_selection_score)
             chosen += [results.row(best, number) for number in range(len(best["eval_sets"]))]
-        unfinished = (run["key"] for run in at_each_rate if run["key"] not in results.records)
-        flags[key] |= {"d" if job in results.diverged else "i" for job in unfinished}
+        unfinished = {run["key"] for run in at_each_rate if run["key"] not in results.records}
+        if unfinished - results.diverged:
+            flags[key].add("i")
+        elif not finished:
+            flags[key].add("d")
+            diverged[key].append(seed)
 
     first = chosen[0] if chosen else runs[0]
     metric = metric_of(first)
@@ -101,6 +109,12 @@ def _task_panels(results: Results, runs: list[RunLabels], grid: list[CellKey]) -
     panels = []
     for i, (name, rows) in enumerate(eval_sets.items()):
         by_cell = group_by(rows, _cell_key)
+        cells = []
+        for key in grid:
+            own = by_cell.get(key, [])
+            cells.append(make_cell(results, key, own, flags[key], _stand_ins(own or rows, diverged[key])))
+        if all(row["score"] is None for row in rows):  # the set may allow no score, as when its label never varies
+            cells = [replace(cell, sample=Sample({})) for cell in cells]
         details = ", ".join(filter(None, [name if len(eval_sets) > 1 else "", metric.qualifier]))
         panel = Panel(
             model=first["title"],
@@ -112,7 +126,7 @@ def _task_panels(results: Results, runs: list[RunLabels], grid: list[CellKey]) -
             baseline_name=get_kind(first["kind"]).baseline_name(first["metric"]),
             main=i == 0,
             control=results.reference,
-            cells=[make_cell(results, key, by_cell.get(key, []), flags[key]) for key in grid],
+            cells=cells,
             bounds=metric.bounds,
             can_average=metric.higher_is_better and metric.bounds[1] == 1,
             positive=first.get("positive"),
@@ -128,26 +142,44 @@ def _cell_key(run: RunLabels) -> CellKey:
 
 
 def _selection_score(row: Row) -> float:
-    """Return the value that learning rates are compared by: the held-out score if there is one. Higher is better."""
-    return metric_of(row).sign * (row["score"] if row["held_out"] is None else row["held_out"])
+    """Return the value that learning rates are compared by. Higher is better, and an undefined score is the worst."""
+    score = row["score"] if row["select"] == "published" else row["held_out"]
+    return -math.inf if score is None else metric_of(row).sign * score
 
 
-def make_cell(results: Results, key: CellKey, rows: list[Row], flags: set[str]) -> Cell:
-    """Score each seed's run on the bootstrap resamples. `with_estimates` fills in the rest later."""
-    if not rows:
+def _stand_ins(finished: list[Row], seeds: list[int]) -> list[Row]:
+    """Return a row with no score for each of these seeds. A finished run on the same set tells its baseline."""
+    return [row | {"seed": seed, "score": None, "stale": False} for row in finished[:1] for seed in seeds]
+
+
+def make_cell(results: Results, key: CellKey, rows: list[Row], flags: set[str], diverged: Sequence[Row] = ()) -> Cell:
+    """Score each seed's run on the bootstrap resamples. `with_estimates` fills in the rest later.
+
+    A run that diverged, or whose score is undefined, failed to learn, and counts as scoring the baseline.
+    """
+    if not (outcomes := [*rows, *diverged]):
         return Cell(*key, Sample({}), "".join(sorted(flags)), baseline=None, rows=[])
-    metric = metric_of(rows[0])
+    first = outcomes[0]
+    metric = metric_of(first)
+    if any(row["score"] is None for row in rows):
+        flags = flags | {"n"}
+    if (clusters := clusters_of(results, first)) is None:
+        clusters = np.arange(first["evaluation"]["examples"])
+        flags = flags | {"e"}
+    counted = clusters
     by_seed = {}
-    examples = rows[0]["evaluation"]["examples"]
-    for row in rows:
-        if prediction := results.predictions(row):
-            by_seed[row["seed"]] = np.r_[row["score"], replicates(metric.statistics(prediction))]
+    for row in outcomes:
+        if row["score"] is None:
+            by_seed[row["seed"]] = np.full(1 + RESAMPLES, row["baseline"])
+        elif prediction := results.predictions(row):
+            by_seed[row["seed"]] = np.r_[row["score"], replicates(metric.statistics(prediction), clusters)]
             if "positive" in row:  # the F1 of one class rests on its examples, however many others there are
-                examples = int(np.sum(prediction.gold == prediction.positive))
+                counted = clusters[prediction.gold == prediction.positive]
         else:
             by_seed[row["seed"]] = np.full(1 + RESAMPLES, row["score"])
             flags = flags | {"e"}
-    sizes: dict[Hashable, int] = {(rows[0]["task"], rows[0]["eval_set"]): examples}
+    sizes: dict[Hashable, int] = {(first["task"], first["eval_set"]): effective_size(counted)}
     stale_seeds = frozenset(row["seed"] for row in rows if row["stale"])
     sample = Sample(by_seed, metric.bounds, sizes, is_resampled="e" not in flags, stale_seeds=stale_seeds)
-    return Cell(*key, sample, "".join(sorted(flags)), statistics.fmean(row["baseline"] for row in rows), rows)
+    baseline = statistics.fmean(row["baseline"] for row in outcomes)
+    return Cell(*key, sample, "".join(sorted(flags)), baseline, rows, diverged)
