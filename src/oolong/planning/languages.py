@@ -114,7 +114,8 @@ class Languages:
         tasks = [task for task in self.study.tasks if any(self.study.runs_model_on_task(m, task) for m in models)]
         used = {language for task in self.study.tasks for language in self.named_by(task)}
         unknown = [name for task in tasks for name, language in self._other_sets(task).items() if language is None]
-        is_kept = any(each.finetune.keep_models for each in (self.study, *models, *tasks))
+        settings = [self.study.finetune, *(model.finetune for model in models), *(task.finetune for task in tasks)]
+        is_kept = any(each.keep_models for each in settings)
         for language in self.files:
             if language in used:
                 continue
