@@ -8,10 +8,13 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 import torch
 from safetensors.torch import load_file
+
+from oolong.common.hub_errors import is_not_found
 
 COMMIT = "c" * 40
 # The hub's client reads its address when it is imported, so this runs in a process of its own.
@@ -89,3 +92,12 @@ def test_refusals_are_explained_and_no_job_makes_a_request_after_prepare(hub, st
     assert "https://huggingface.co/datasets/lab/gated" in gated_data and "built by a script" in script
     assert requests[requests.index("/api/prepared") + 1 :] == []
     assert not any("commits" in path or "discussions" in path for path in requests)  # no conversion to safetensors
+
+
+@pytest.mark.parametrize(("status", "is_absent"), [(404, True), (503, False)])
+def test_a_mirrors_plain_404_means_that_a_file_is_absent(status, is_absent):
+    answer = OSError()
+    answer.response = SimpleNamespace(status_code=status)
+    wrapped = FileNotFoundError()
+    wrapped.__cause__ = answer
+    assert is_not_found(wrapped) == is_absent

@@ -19,3 +19,15 @@ def access_remedy(error: BaseException | None, repository: str, kind: str = "") 
             return "the hub has no such revision of it; check `revision`"
         error = error.__cause__ or error.__context__
     return None
+
+
+def is_not_found(error: BaseException | None) -> bool:
+    """Return whether the server answered 404. A mirror may omit the header by which the hub client recognises that."""
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    while error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status == 404 or isinstance(error, RemoteEntryNotFoundError):
+            return True
+        error = error.__cause__
+    return False

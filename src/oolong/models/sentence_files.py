@@ -4,6 +4,7 @@ import json
 from pathlib import Path, PurePosixPath
 
 from oolong.common.errors import InputError, Unreachable, first_line
+from oolong.common.hub_errors import is_not_found
 from oolong.models.location import Location
 
 _MODULES = "modules.json"
@@ -53,15 +54,14 @@ def _find(source: Location, name: str) -> Path | None:
         return source.folder / name if (source.folder / name).is_file() else None
 
     from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     if try_to_load_from_cache(source.name, name, revision=source.revision) is _CACHED_NO_EXIST:
         return None
     try:
         return Path(hf_hub_download(source.name, name, revision=source.revision))
-    except RemoteEntryNotFoundError:
-        return None
     except Exception as error:  # the hub client passes on the errors of several HTTP libraries
+        if is_not_found(error):
+            return None
         raise Unreachable(
             f"{source.name}: the hub can't be asked for {name}, which would set how sentences are pooled "
             f"({first_line(error):.100}); run this once with a connection or, if the cached files are all that you "
