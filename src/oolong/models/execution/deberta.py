@@ -1,5 +1,8 @@
 """Let DeBERTa v1 run in mixed precision."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -8,15 +11,16 @@ def use_autocast_queries(model: nn.Module) -> None:
     """Cast the query bias to the precision of the attention scores.
 
     That float32 bias makes the queries float32. The scores are then masked with the lowest value of the queries' dtype,
-    which overflows in 16 bits. Other architectures are left as they are.
+    which overflows in 16 bits. transformers 5.17 keeps the biases in float32 even when the weights are bf16. Other
+    architectures are left as they are.
     """
     for module in model.modules():
         is_v1_attention = type(module).__module__.endswith(".modeling_deberta") and hasattr(module, "q_bias")
         if is_v1_attention and "transpose_for_scores" not in vars(module):
-            split_heads = module.transpose_for_scores
-            vars(module)["transpose_for_scores"] = lambda states, split=split_heads: split(_autocast(states))
+            vars(module)["transpose_for_scores"] = partial(_split_heads, module)
 
 
-def _autocast(states: Tensor) -> Tensor:
+def _split_heads(attention: Any, states: Tensor) -> Tensor:
     device = states.device.type
-    return states.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else states
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else attention.in_proj.weight.dtype
+    return type(attention).transpose_for_scores(attention, states.to(dtype))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from oolong.models.execution.deberta import use_autocast_queries
 from oolong.models.execution.forward import without_cache
 
 CACHE_BYTES = 2 << 30
@@ -74,6 +75,7 @@ class FrozenEncoder(nn.Module):
 
 def frozen_transformer(body: Any, uses_segments: bool, chosen: Sequence[int] | None) -> FrozenEncoder:
     """Return a learned mix of a transformer's hidden states."""
+    use_autocast_queries(body)
 
     def layers(body: Any, ids: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
         extra = without_cache(body) | ({"token_type_ids": segments} if uses_segments else {})
