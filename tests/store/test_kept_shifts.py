@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import oolong
+from oolong.common.cache import file_digest
+from oolong.data.examples import Example
 from oolong.inference.predictor import Predictor
 
 KEPT = Path(__file__).parents[1] / "fixtures/release-0.2.0/kept/jobs/505b4dd05b46ba7fb2a5/model"
@@ -30,6 +32,24 @@ def test_old_shifts_give_the_old_text(tmp_path, condition, identity, text, read)
     predictor = open_kept(tmp_path, condition=condition, text_shifts=[(identity or condition) | {"version": 1}])
     assert predictor._load_shifts()  # it checks them against the stored identities
     assert oolong.transform(predictor.saved.condition, text) == read
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("words.tsv", "\t"), ("words.csv", ",")])
+def test_an_old_gloss_keeps_whole_cells_and_the_first_row(tmp_path, name, delimiter):
+    rows = ["word", "translation"], ["cat", "chat / matou"], ["dog", "chien"], ["dog", "clebs"], ["a/the", "un"]
+    (path := tmp_path / name).write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    identity = {"shift": "gloss", "version": 1, "lexicon": {"file": file_digest(path)}}
+    old = {"condition": f"gloss:{name}", "base": str(tmp_path), "text_shifts": [identity]}
+
+    def read():
+        predictor = open_kept(tmp_path, **old)
+        examples = [Example(0, ("the word cat dog",), None)]
+        return predictor._shift_examples(examples, predictor._load_shifts(), None, None)[0]["text"]
+
+    assert read() == ["the translation chat / matou chien"]
+    path.write_text(f"cat{delimiter}chat\n")
+    with pytest.raises(oolong.InputError, match="has changed since the model was trained"):
+        read()
 
 
 def test_a_causal_model_that_was_trained_after_cls_is_refused(tmp_path):

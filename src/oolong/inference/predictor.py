@@ -131,7 +131,8 @@ class Predictor:
         saved = self.saved
         context = ShiftContext(saved.seed, lambda: json.loads((self.folder / WORD_COUNTS).read_bytes()), tokenizer)
         if "lexicon" in needs_of(shifts):
-            context = replace(context, lexicons=json.loads((self.folder / LEXICONS).read_bytes()))
+            learnt = json.loads(path.read_bytes()) if (path := self.folder / LEXICONS).exists() else {}
+            context = replace(context, lexicons=learnt | saved.read_lexicons)
         projector = LabelProjector(Rewriter(shifts, context), Counter())
         parser = None
         if needs_parse(shifts) and not all(example.tree for example in examples):

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from oolong.common.files import write_json
 from oolong.common.options import Options
 from oolong.jobs.base import WORDS
@@ -65,6 +67,7 @@ class Description(ConditionSource):
     language: str | None
     seed: int
     trained_words: dict[str, int]
+    read_lexicons: dict[str, dict[str, str]] = Field(default_factory=dict, exclude=True)  # by key, from a migration
 
     @property
     def task_format(self) -> TaskFormat:

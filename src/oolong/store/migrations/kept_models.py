@@ -7,9 +7,14 @@ from typing import Any
 
 from oolong.common.cache import file_digest
 from oolong.common.errors import InputError
+from oolong.data.formats.delimited import unquoted_lines
+from oolong.data.formats.header import Layout
+from oolong.data.formats.lexicons import headword
+from oolong.data.formats.tables import format_of, open_table
 from oolong.data.formats.text_files import codec_name, read_lines, text_digest
 
 Json = dict[str, Any]
+Lexicon = dict[str, str]
 FILE_OPTIONS = {"word-swap": "vocabulary", "gloss": "lexicon"}  # the shifts that read a text file, and where
 REORDERINGS = ("reverse", "random", "window-shuffle", "ngram-shuffle", "fixed-permutation")
 
@@ -19,14 +24,16 @@ def migrate_description(description: Json, folder: Path) -> Json:
         return description
     _check_boundary_tokens(description, folder)
     base = Path(description["base"])
-    description = {"lexicons": {}, "other_texts": {}, "head_options": {}} | _migrate_text(description, base)
+    lexicons: dict[str, Lexicon] = {}
+    description = {"lexicons": {}, "other_texts": {}, "head_options": {}} | _migrate_text(description, base, lexicons)
     # A tagger of 0.1.0 was trained with every space token, so it must go on reading them.
     drops_added_spaces = description.pop("drops_added_spaces", False)
     if description["form"]["kind"] == "tagging":
         description["head_options"] = {"drops_added_spaces": drops_added_spaces}
     description["cut_length"] = None
-    other_texts = {key: _migrate_text(text, base) for key, text in description["other_texts"].items()}
-    return description | {"other_texts": other_texts}
+    other_texts = {key: _migrate_text(text, base, lexicons) for key, text in description["other_texts"].items()}
+    keys = description["lexicons"] | {key: key for key in lexicons}
+    return description | {"other_texts": other_texts, "lexicons": keys, "read_lexicons": lexicons}
 
 
 def _check_boundary_tokens(description: Json, folder: Path) -> None:
@@ -43,8 +50,11 @@ def _check_boundary_tokens(description: Json, folder: Path) -> None:
             raise InputError(f"{folder}: {cause}, so it would now predict otherwise; run the study again")
 
 
-def _migrate_text(text: Json, base: Path) -> Json:
-    """In format 1, a shift's identity had result versions, and the encoding of its file could be detected."""
+def _migrate_text(text: Json, base: Path, lexicons: dict[str, Lexicon]) -> Json:
+    """In format 1, a shift's identity had result versions, and the encoding of its file could be detected.
+
+    Dictionaries were read by other rules, so that of a `gloss` is read here, and added to `lexicons` as if learnt.
+    """
     identities = []
     # By a file's hash: each mapping that holds it, its key there, and any encoding that was stored beside it.
     files: dict[str, list[tuple[Json, str, str | None]]] = {}
@@ -68,9 +78,27 @@ def _migrate_text(text: Json, base: Path) -> Json:
             encoding = entry.get("encoding") or detected or _implied_encoding(path)
             entry = entry | {"encoding": codec_name(encoding)}
             stored[key] = text_digest(path, entry["encoding"])
+        if name == "gloss" and file_digest(path) in files:
+            key = str(text_digest(path, entry["encoding"]))
+            lexicons[key] = _read_old_lexicon(path, entry.pop("encoding"))
+            return entry | {"shift": name, "lexicon": key}
         return entry
 
-    return text | {"condition": _map_shifts(text["condition"], migrate_shift), "text_shifts": identities}
+    condition = _map_shifts(text["condition"], migrate_shift)
+    for identity in identities:
+        if isinstance(file := identity.get("lexicon"), dict) and file.get("file") in lexicons:
+            identity["lexicon"] = file["file"]
+    return text | {"condition": condition, "text_shifts": identities}
+
+
+def _read_old_lexicon(path: Path, encoding: str) -> Lexicon:
+    """In format 1, a dictionary had no header, and each cell was one entry, whatever senses it listed."""
+    if format_of(path) in ("csv", "xlsx"):
+        rows = [[*map(str, row.cells)] for row in open_table(path, Layout(header=False, encoding=encoding)).rows()]
+    else:
+        lines = filter(None, map(str.strip, unquoted_lines(path, encoding)))
+        rows = [line.split("\t" if "\t" in line else None) for line in lines]
+    return {headword(word.strip()): headword(translation.strip()) for word, translation in reversed(rows)}
 
 
 def _map_shifts(spec: Any, change: Callable[[str, str, Json], Json]) -> Any:
