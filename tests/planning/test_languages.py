@@ -9,6 +9,7 @@ import torch
 
 import oolong
 from oolong.config.study import Study
+from oolong.data.text.same_language import is_other_language
 from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.translations import Translations
 from oolong.planning import languages
@@ -21,7 +22,8 @@ def language_study(study, tmp_path):
     table = pandas.read_csv(tmp_path / "dev.csv", dtype=str)
     table.assign(text=table["text"].map(tiny.in_cipher)).to_csv(tmp_path / "kat.csv", index=False)
     sets = {"eng": str(tmp_path / "dev.csv"), "kat": str(tmp_path / "kat.csv")}
-    sets |= {"named": {"file": sets["kat"], "language": "kat"}, "unnamed": sets["kat"]}
+    sets |= {"named": {"file": sets["kat"], "language": "kat"}, "unnamed": sets["eng"]}
+    sets["unadapted"] = {"file": sets["kat"], "language": "en"}
     return study | {
         "languages": {"kat": {"parallel": str(tmp_path / "pairs.tsv"), "steps": 0}},
         "models": [{"name": study["models"][0], "adapt": True}],
@@ -40,7 +42,7 @@ def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(la
     table = pandas.read_parquet(out / "jobs" / record["key"] / "predictions.parquet")
     logits = {name: torch.tensor([*map(list, rows["logits"])]) for name, rows in table.groupby("eval_set")}
     errors = {name: (values - logits["eng"]).abs().mean() for name, values in logits.items()}
-    assert errors["kat"] == errors["named"] < errors["unnamed"] / 3
+    assert errors["kat"] == errors["named"] < errors["unadapted"] / 3
 
     assert torch.equal(tiny.load(out / "jobs" / record["key"] / "model").embeddings, zoo.load("roberta").embeddings)
     rows = oolong.predict(out, file=tmp_path / "kat.csv", where={"seed": 1}, language="kat").rows
@@ -65,8 +67,9 @@ def test_a_tagger_gives_a_translation_the_tags_of_its_original(language_study, o
     for name, spell in (("eng", str), ("kat", tiny.in_cipher)):
         sentences = ("".join(f"{spell(word)}\tT{len(word) % 3}\n" for word in s.split()) for s in tiny.SENTENCES[:80])
         (tmp_path / f"{name}.conll").write_text("\n".join(sentences), "utf-8")
-    sets = {"eng": tmp_path / "eng.conll", "kat": tmp_path / "kat.conll", "unadapted": tmp_path / "kat.conll"}
-    task = {"name": "tags", "kind": "tagging", "train": str(sets["eng"]), "eval": {k: str(v) for k, v in sets.items()}}
+    sets = {name: str(tmp_path / f"{name}.conll") for name in ("eng", "kat")}
+    sets["unadapted"] = {"file": sets["kat"], "language": "en"}
+    task = {"name": "tags", "kind": "tagging", "train": sets["eng"], "eval": sets}
     training = {"learning_rates": [5e-3], "epochs": 8, "batch_size": 8}
     report = oolong.run(language_study | {"tasks": [task], "finetune": training}, out)
     scores = {row["eval_set"]: row["score"] for row in report.rows}
@@ -114,6 +117,24 @@ def test_an_adapted_model_reads_no_other_language_with_its_original_embeddings(t
     else:
         with pytest.raises(oolong.InputError, match=outcome):
             found.of_sets(study.tasks[0])
+
+
+def test_a_set_with_no_language_is_refused_if_its_words_are_of_another(language_study, out, tmp_path):
+    (task,) = language_study["tasks"]
+    task["eval"]["other"] = str(tmp_path / "kat.csv")
+    with pytest.raises(oolong.InputError, match=r"by its words, other is not in .* give the set its `language`"):
+        oolong.plan(language_study, out)
+
+
+def test_words_tell_another_language_from_another_domain(shared):
+    def texts(language):
+        return pandas.read_table(shared / "data_languages" / "sib200" / language / "test.tsv")["text"]
+
+    reviews = pandas.read_table(shared / "data" / "glue" / "SST-2" / "dev.tsv", quoting=3)["sentence"][:400]
+    for reference in (reviews, reviews[:20]):
+        assert not is_other_language(texts("eng_Latn"), reference)
+        for language in ("yor_Latn", "tpi_Latn", "deu_Latn", "amh_Ethi", "zho_Hans"):
+            assert is_other_language(texts(language), reference), language
 
 
 @pytest.mark.parametrize(

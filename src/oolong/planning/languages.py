@@ -17,6 +17,7 @@ from oolong.config.study import Study
 from oolong.data.corpus import count_words
 from oolong.data.formats.pairs.base import ENGLISH
 from oolong.data.text.overlap import MIN_CONTAINED_WORDS
+from oolong.data.text.same_language import is_other_language
 from oolong.jobs.adapt import AdaptJob
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.evaluation_text import EvaluationText
@@ -93,6 +94,7 @@ class Languages:
                 raise InputError(f"{task.name}: {cause}; {remedy}")
         self._check_all_are_read()
         if unknown := [name for name, language in own.items() if language is None]:
+            self._check_words(task, unknown)
             self.notes.append(f"{task.name}: an adapted model reads {', '.join(unknown)} with its original embeddings.")
         return tuple(self.named_by(task))
 
@@ -104,6 +106,16 @@ class Languages:
             for (name, split), language in sets
             if language is None
         }
+
+    def _check_words(self, task: TaskEntry, names: list[str]) -> None:
+        """Refuse any of these sets whose words are not those of the training set."""
+        samples = self.data[task.name].stats.samples
+        reference = list(itertools.chain(*samples["train"]))
+        for name, split in zip(_evaluation_sets(task), list(samples)[1:], strict=True):
+            if name in names and is_other_language(itertools.chain(*samples[split]), reference):
+                cause = f"by its words, {name} is not in the training language, which the original embeddings read"
+                remedy = "give the set its `language`: one of `languages`, or else the training language"
+                raise InputError(f"{task.name}: {cause}; {remedy}")
 
     def _check_all_are_read(self) -> None:
         """Refuse a language in which no set is, as when a set's name is misspelt.
