@@ -71,9 +71,10 @@ def test_splitting_loses_nothing(texts, shift):
 
 
 def test_distinct_words_stay_distinct(texts):
-    before = " ".join(oolong.transform("split-punctuation", texts)).split()
+    text = " ".join(texts)  # one text, since a set of unsegmented ones is refused
+    before = oolong.transform("split-punctuation", text).split()
     for lowercase in (False, True):
-        after = " ".join(oolong.transform({"shift": "word-swap", "lowercase": lowercase}, texts)).split()
+        after = oolong.transform({"shift": "word-swap", "lowercase": lowercase}, text).split()
         pairs = {(old.lower() if lowercase else old, new) for old, new in zip(before, after, strict=True)}
         if lowercase:
             pairs = {(unicodedata.normalize("NFC", old), new) for old, new in pairs}
@@ -82,7 +83,7 @@ def test_distinct_words_stay_distinct(texts):
 
 def test_a_change_of_script_keeps_other_scripts_as_written(texts):
     kept = regex.compile(r"[\p{L}--[\p{Latin}\p{Georgian}]]", regex.V1).findall
-    assert [*map(kept, oolong.transform("script:georgian", texts))] == [*map(kept, texts)]
+    assert [kept(oolong.transform("script:georgian", text)) for text in texts] == [*map(kept, texts)]
 
 
 def test_metrics_tell_a_copy_from_part_of_it_and_from_another_text(texts):
@@ -206,6 +207,12 @@ def test_a_study_is_refused_if_its_reordering_finds_no_words(tmp_path):
     study = {"models": ["scratch"], "tasks": [{"name": "t", "train": path, "eval": path}], "conditions": ["reverse"]}
     with pytest.raises(oolong.InputError, match="t, train: in 100% of the texts, reverse finds no words"):
         oolong.plan(study, tmp_path / "out")
+    with pytest.raises(oolong.InputError, match=r"a\.csv: in 100% of the texts, reverse finds no words"):
+        oolong.transform_file("reverse", path, tmp_path / "b.csv")
+    assert not (tmp_path / "b.csv").exists()
+    with pytest.raises(oolong.InputError, match="reverse finds no words"):
+        oolong.transform("reverse", ["ልጁ_1", "ልጁ_2"])
+    assert oolong.transform("reverse", ["", "", "", "a b"]) == ["", "", "", "b a"]
 
 
 @pytest.mark.parametrize(
@@ -219,7 +226,7 @@ def test_a_study_is_refused_if_its_reordering_finds_no_words(tmp_path):
     ],
 )
 def test_a_shift_says_what_it_could_not_do(tmp_path, condition, text, description, count):
-    ((found, number),) = counts_of(condition, [text], tmp_path).items()
+    ((found, number),) = counts_of(condition, [text, "two words"], tmp_path).items()
     assert description in found and number == count
     assert not counts_of(condition, ["Word", "two words"], tmp_path)
 

@@ -44,6 +44,7 @@ def test_the_worked_example_tokenised(tmp_path, name, count, unfolds):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.text("abAé .,!\t", max_size=30), min_size=1, max_size=5), st.integers(0, 99))
 def test_a_shuffle_keeps_the_words_and_depends_on_the_example_alone(texts, seed):
+    texts = ["two words"] * len(texts) + texts  # a set of mostly single words is refused
     shuffled = oolong.transform("random", texts, seed=seed)
     assert [sorted(text.split()) for text in shuffled] == [sorted(text.split()) for text in texts]
     assert shuffled[-1] == oolong.transform("random", texts[-1], seed=seed)

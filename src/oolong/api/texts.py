@@ -51,8 +51,8 @@ def transform(condition: Any, texts: str | Iterable[str], **options: Unpack[Shif
         The shifted string for a string, and otherwise a list of shifted strings.
 
     Raises:
-        InputError: If the condition is invalid or changes the model instead of the text, or a parser that it needs is
-            not available.
+        InputError: If the condition is invalid or changes the model instead of the text, a parser that it needs is not
+            available, or a shift can't do its job on most of an iterable's texts.
 
     Examples:
         >>> oolong.transform("reverse", "the cat sat")
@@ -61,7 +61,10 @@ def transform(condition: Any, texts: str | Iterable[str], **options: Unpack[Shif
     """
     lines = [texts] if isinstance(texts, str) else list(texts)
     table = Table(Path("texts"), "text", ["text"], lambda: (Row(i, [line]) for i, line in enumerate(lines, 1)))
-    shifted = [cells[0] for cells in make_transformation(condition, table, [], **options).rows()]
+    transformation = make_transformation(condition, table, [], **options)
+    if not isinstance(texts, str):  # a study, too, accepts any one text
+        transformation.check()
+    shifted = [cells[0] for cells in transformation.rows()]
     return shifted[0] if isinstance(texts, str) else shifted
 
 
@@ -101,7 +104,8 @@ def transform_file(
 
     Raises:
         InputError: If the condition is invalid or changes the model instead of the text, `source` can't be read or is a
-            CoNLL or SQuAD file, its text columns can't be found, or `out` is the input or has an unsupported format.
+            CoNLL or SQuAD file, its text columns can't be found, a shift can't do its job on most of its texts, or
+            `out` is the input or has an unsupported format.
 
     Examples:
         >>> counts = oolong.transform_file("reverse", "reviews.csv", "reversed.csv", columns=["review"])
@@ -111,6 +115,7 @@ def transform_file(
         if table.format in ("conll", "squad"):
             raise InputError(f"{source}: shift CoNLL and SQuAD files within a study, which also moves their labels")
         transformation = make_transformation(condition, table, columns, encoding=encoding, **options)
+        transformation.check()
         if out is None:
             transformation.write_to(sys.stdout)
         else:

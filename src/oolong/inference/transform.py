@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from oolong.common.errors import InputError
 from oolong.common.files import atomic_write
 from oolong.common.progress import track
-from oolong.data.examples import Example
+from oolong.data.examples import Example, Reservoir
 from oolong.data.formats.header import Layout, normalize_name
 from oolong.data.formats.tables import Column, Table, format_of
 from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
@@ -24,7 +24,7 @@ from oolong.data.parsing.trees import with_trees
 from oolong.data.text.words import Word, join_words
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import ShiftContext, TextShift
-from oolong.shifts.condition import Rewriter, needs_of
+from oolong.shifts.condition import Rewriter, needs_of, refuse_unsuited_shifts
 
 TEXT_COLUMNS = (
     *("text", "sentence", "sentence1", "sentence2", "question", "question1", "question2"),
@@ -67,6 +67,12 @@ class Transformation:
             return Counter(word for row in self.table.rows() for word in " ".join(self._fields(row.cells)).split())
 
         return ShiftContext(self.seed, word_counts, self.tokenizer)
+
+    def check(self) -> None:
+        """Refuse, as a study does, a shift that can't do its job on most of the texts."""
+        rows = ((row.number, self._fields(row.cells)) for row in self.table.rows())
+        sample = Reservoir(Example(number, fields) for number, fields in rows if any(fields))
+        refuse_unsuited_shifts(self.shifts, {str(self.table.path): sample.fields})
 
     def rows(self) -> Iterator[list[Any]]:
         """Yield the cells of each row, with the text cells shifted."""

@@ -43,7 +43,7 @@ class Script(TextShift):
 
     def why_unsuited(self, text: str) -> str | None:
         has_latin = not set(string.ascii_letters).isdisjoint(decompose_latin(text))
-        return None if has_latin else "no Latin letters; leave it out of this study"
+        return None if has_latin else "no Latin letters; leave this shift out"
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         letters = ALPHABETS[self.alphabet]

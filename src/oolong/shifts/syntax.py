@@ -62,7 +62,7 @@ class TreeShift(TextShift):
 
     def why_unsuited(self, text: str) -> str | None:
         has_words = lacks_spaces(text) or len(WORD_OR_SIGN.findall(text)) > 1
-        return None if has_words else "no words to move; leave it out of this study"
+        return None if has_words else "no words to move; leave this shift out"
 
     def _reorder(self, sentence: list[Word], rng: random.Random, context: ShiftContext) -> list[Word]:
         end = len(sentence)
