@@ -21,7 +21,8 @@ def _task(name, kind, file, **keys):
     return {"name": name, "kind": kind, "train": f"train-{file}", "eval": f"dev-{file}", **keys}
 
 
-CLASSES = _task("classes", "classification", "rows.jsonl", label_words={"animal": "dog", "person": "the king"})
+LABEL_WORDS = {"animal": "dog", "person": "the king"}
+CLASSES = _task("classes", "classification", "rows.jsonl", label_words=LABEL_WORDS, positive="person")
 NUMBERS = _task("numbers", "regression", "rows.jsonl", text=["text", "target"], label="length")
 TAGS = _task("tags", "tagging", "trees.conllu")
 ENTITIES = _task("entities", "tagging", "chunks.conll")

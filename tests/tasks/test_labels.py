@@ -3,8 +3,10 @@
 import json
 
 import pytest
+import tiny
 from samples import delimited, find, rows_of
 
+import oolong
 from oolong import InputError
 from oolong.config.file import load_study
 from oolong.planning.plan import make_plan
@@ -130,6 +132,24 @@ def test_classes_that_are_nearly_alike(read, labels):
     with pytest.raises(InputError, match="may be one class or two"):
         read(table(labels))
     assert read(table(labels), label_case="keep") == labels
+
+
+@pytest.mark.parametrize(("labels", "has_f1"), [(["hate", "ok"], False), (["no", "yes"], True)])
+def test_a_record_holds_f1_only_if_its_class_is_known(study, tmp_path, out, labels, has_f1):
+    (path := tmp_path / "a.csv").write_text("text,label\n" + "".join(f"a {i},{labels[i % 2]}\n" for i in range(8)))
+    task = {"name": "t", "train": path, "eval": path}
+    assert not oolong.run(study | {"tasks": [task], "conditions": ["original"]}, out).failures
+    (record,) = tiny.records(out, "finetune")
+    (evaluation,) = record["evaluations"].values()
+    assert ("f1" in evaluation["scores"], "f1" in evaluation["baseline"]) == (has_f1, has_f1)
+
+
+def test_a_set_whose_label_never_varies_is_reported_as_having_no_score(study, tmp_path, out):
+    for name, labels in (("a", "0101"), ("b", "1111")):
+        rows = (f"{name} {i},{label}\n" for i, label in enumerate(labels))
+        (tmp_path / f"{name}.csv").write_text("text,label\n" + "".join(rows))
+    task = {"name": "t", "train": tmp_path / "a.csv", "eval": tmp_path / "b.csv", "metric": "matthews"}
+    assert "has no score: matthews is undefined" in str(oolong.run(study | {"tasks": [task]}, out))
 
 
 def test_f1_needs_its_class_unless_the_names_say_it(tmp_path):

@@ -30,7 +30,6 @@ from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
 from oolong.planning.trained_heads import kept_head_rows
 from oolong.store.records import RunLabels, TextLabels
-from oolong.tasks.reading.labels import second_is_positive
 from oolong.training.config import TrainConfig, count_steps
 
 MAX_RUNS = 200_000
@@ -136,10 +135,10 @@ class Expansion:
         metric = task.task_kind.metric_for(metric, model.family) if model else metric
         positive = None
         if data and metric == "f1" and data.stats.labels:
-            positive = data.stats.labels[positive_class(task, data.stats.labels)]
-            if task.positive is None and not second_is_positive(data.stats.labels):
+            if (position := positive_class(task, data.stats.labels)) is None:
                 either = " or ".join(f"`positive: {label}`" for label in data.stats.labels)
                 raise InputError(f"{task.name}: f1 scores one of the two classes; choose it with {either}")
+            positive = data.stats.labels[position]
         for point in self._points(entry, model, task, settings):
             # One run covers all the learning rates if it prunes them itself, or takes no steps.
             one_run = settings.prunes_learning_rates or not point.trains or method.probes_layers

@@ -12,7 +12,7 @@ from oolong.planning import compatibility
 from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import default_epochs, label_words
 from oolong.tasks.kinds.base import TaskFormat
-from oolong.tasks.reading.labels import class_name
+from oolong.tasks.reading.labels import class_name, second_is_positive
 from oolong.training.config import TrainConfig, Validation, count_steps
 
 MAX_HELD_OUT = 1000  # training rows that a run holds out for validation
@@ -43,10 +43,10 @@ class GridPoint(NamedTuple):
         return self.regime != "in-context" and self.settings.epochs != 0
 
 
-def positive_class(task: TaskEntry, labels: list[str]) -> int:
-    """Return the position of the class that `f1` scores. By default it is the second, as 1 is after 0."""
+def positive_class(task: TaskEntry, labels: list[str]) -> int | None:
+    """Return the position of the class that `f1` scores, or None if it could be either of two."""
     if task.positive is None:
-        return 1
+        return None if len(labels) == 2 and not second_is_positive(labels) else 1
     if len(labels) != 2:
         raise InputError(f"{task.name}: `positive` is for two classes, and this task has {len(labels)}; leave it out")
     if (name := class_name(task.positive, task.label_case)) not in labels:

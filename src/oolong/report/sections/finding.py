@@ -206,6 +206,9 @@ def _describe_first_score(panel: Panel) -> str:
     for cell in panel.cells:
         if cell.score:
             return f"Under {cell.name}, {panel.subject} scores {format_estimate(cell.score)} on {_task_phrase(panel)}."
+    if any("n" in cell.flags for cell in panel.cells):
+        cause = "the set's labels, or the model's answers, never vary"
+        return f"{panel.title} has no score: {panel.metric_label} is undefined, since {cause}."
     return f"{panel.title} has no result yet."
 
 

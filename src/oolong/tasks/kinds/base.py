@@ -40,7 +40,7 @@ class TaskFormat:
     cue: str = ""  # goes between the text and its answer
     beams: int = 1
     shots: int | None = None  # examples in the prompt; None for a model that is trained instead
-    positive: int = 1  # the class that the metric `f1` scores, as its position in `labels`
+    positive: int | None = 1  # the position in `labels` of the class that the metric `f1` scores, if that is known
     window: int = 0  # if texts are scored by their likelihood: the most tokens that the model reads at once
 
     @property

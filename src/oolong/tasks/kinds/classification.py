@@ -92,6 +92,12 @@ class Classification(TaskKind):
         if absent := sorted(set(known) - labels.counts.keys()):
             yield f"{labels.name} has no row of the class {', '.join(absent):.200}"
 
+    def metrics_for(self, task_format: TaskFormat, objective: Any) -> dict[str, Metric]:
+        metrics = super().metrics_for(task_format, objective)
+        if task_format.positive is None:
+            del metrics["f1"]
+        return metrics
+
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.sequence_classification import SequenceClassification
 
@@ -110,7 +116,10 @@ class Classification(TaskKind):
         """The best constant answer: the majority class, or for `f1` the positive class."""
         gold = self.gold(split)
         majority = np.full_like(gold, np.bincount(gold).argmax())
-        return dict.fromkeys(self.metrics, majority) | {"f1": np.full_like(gold, split.task_format.positive)}
+        baselines = dict.fromkeys(self.metrics, majority)
+        if (positive := split.task_format.positive) is not None:
+            baselines["f1"] = np.full_like(gold, positive)
+        return baselines
 
     def example_scores(self, metric: Metric, prediction: EvalPrediction) -> np.ndarray:
         return super().example_scores(ACCURACY, prediction)

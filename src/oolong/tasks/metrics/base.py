@@ -13,7 +13,7 @@ class EvalPrediction(NamedTuple):
     gold: Any
     predicted: Any
     inputs: Sequence[Sequence[str]] = ()  # the unshifted text fields, if the metric has `reads_inputs`
-    positive: int = 1  # the class that the F1 of a two-class task scores
+    positive: int | None = 1  # the class that the F1 of a two-class task scores
 
 
 class SufficientStatistics(NamedTuple):
