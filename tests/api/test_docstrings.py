@@ -11,15 +11,18 @@ import pytest
 import oolong
 from oolong.align.methods import METHODS
 from oolong.api.texts import ShiftOptions
+from oolong.data.formats.pairs.base import PairLayout
 from oolong.pretraining.recipe import Sizes
 
 FUNCTIONS = [name for name in oolong.__all__ if inspect.isfunction(getattr(oolong, name))]
 SHIFT_OPTIONS = set(ShiftOptions.__annotations__)
-METHOD_OPTIONS = {option for method in METHODS.values() for option in method.model_fields} - {"encoding"}
+# A dictionary's layout is described once, among the named arguments of `adapt`.
+METHOD_OPTIONS = {option for method in METHODS.values() for option in method.model_fields} - {*PairLayout.model_fields}
 # The keywords that each function accepts through `**options`.
 OPTIONS = {
     **dict.fromkeys(("transform", "transform_file", "compare_orders"), SHIFT_OPTIONS),
-    **dict.fromkeys(("align_ids", "adapt"), METHOD_OPTIONS),
+    "align_ids": METHOD_OPTIONS,
+    "adapt": METHOD_OPTIONS - {"dictionary"},
     "pretrain": SHIFT_OPTIONS | set(Sizes.model_fields),
 }
 

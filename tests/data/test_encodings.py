@@ -153,7 +153,7 @@ def test_a_models_files_take_an_encoding(study, tmp_path):
     from oolong.planning.models import ModelFinder
 
     vectors = write(tmp_path / "a.vec", "řeka 1 2\n", "cp852")
-    text = write(tmp_path / "a.txt", CZECH, "cp852")
+    text = write(tmp_path / "a.txt", f"{CZECH}\n" * 20, "cp852")
     pretrained = {"method": "elmo", "pretrain": {"text": str(text), "encoding": "cp852"}}
     study = load_study(study | {"models": [{"name": str(vectors), "encoding": "cp852"}, pretrained]}).study
     finder = ModelFinder(study, tmp_path, None, [], "fp32", Leaks(EvaluationText(()), []))

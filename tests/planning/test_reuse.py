@@ -130,7 +130,7 @@ def test_an_edited_tree_changes_the_fingerprint(tmp_path):
 
 def test_an_option_that_changes_the_examples_is_not_taken_for_a_default(study, tmp_path, out):
     for name in ("train", "dev"):
-        (tmp_path / f"{name}.tsv").write_text('text\tlabel\n"the dog"\ta\n"the cat"\tb\n')
+        (tmp_path / f"{name}.tsv").write_text(f'text\tlabel\n"{name} dog"\ta\n"{name} cat"\tb\n')
     task = {"name": "t", "train": tmp_path / "train.tsv", "eval": tmp_path / "dev.tsv"}
     study |= {"models": "scratch", "conditions": "original"}
     oolong.run(study | {"tasks": [task | {"delimiter": "\t"}]}, out)
