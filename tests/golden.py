@@ -39,6 +39,7 @@ BASE = {
     "seeds": [1],
     "finetune": FINETUNE,
     "continued": {"corpus": "text.txt", "words": 200, "batch_size": 16},
+    "cut": "after-shift",
     "device": "cpu",
 }
 STUDIES = {

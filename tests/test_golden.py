@@ -12,8 +12,6 @@ EXPECTED = json.loads(gzip.decompress((golden.FOLDER / "expected.json.gz").read_
 # passages now end with the end token.
 NOT_COMPARED = {"searches", "continued-causal"}
 REFUSED = {"finetune 6c2cea13fd2bfc0ee5b6"}  # `scratch` under `token-swap`, which changed nothing for it
-# These trained on references that were cut after they were reversed. Now they are cut before.
-CUT_AFTER_SHIFTING = {"finetune 812e7fe556a224ed6dc6", "finetune 5b2c6c3b804070ad3fa5"}
 NOT_RESULTS = {"format", "key", "needs", "settings", "versions"}
 
 
@@ -41,12 +39,7 @@ def test_records_and_predictions(name, out):
     """Keys may change, so jobs are matched by their place in the plan."""
     records = golden.run_study(name, out)
     released_jobs = [job for job in EXPECTED["keys"][name] if job not in REFUSED]
-    jobs = golden.plan_keys(name, out)
-    if name == "writers":  # its models no longer share the text that is cut
-        jobs, released_jobs = ([job for job in each if job.startswith("finetune")] for each in (jobs, released_jobs))
-    for job, released_job in zip(jobs, released_jobs, strict=True):
-        if released_job in CUT_AFTER_SHIFTING:
-            continue
+    for job, released_job in zip(golden.plan_keys(name, out), released_jobs, strict=True):
         released = EXPECTED["studies"][name][released_job.split()[1]]
         if released["kind"] == "tokenize" and "gpt2" in golden.STUDIES[name]["models"]:
             for split in released["splits"].values():

@@ -6,4 +6,5 @@ tasks: [glue/cola]
 conditions: [original, reverse, galactic:ja@N+ja@V]
 parser: spacy
 seeds: [42]
+cut: after-shift
 finetune: {learning_rates: [2e-5], max_length: 128}

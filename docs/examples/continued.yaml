@@ -7,6 +7,7 @@ tasks: [{name: glue/sst2, finetune: {epochs: 1, max_train: 3200}}, glue/stsb]
 conditions: [original, reverse, token-swap, reinit]
 regimes: [direct, continued]
 seeds: [42]
+cut: after-shift
 # Small batches and a high rate, as there are few steps.
 continued: {corpus: wikitext.txt, words: 970000, batch_size: 12, epochs: 1, learning_rate: 2e-4, max_length: 512}
 finetune: {learning_rates: [4e-5], max_length: 128}

@@ -48,5 +48,6 @@ tasks:
       jpn: sib200/jpn_Jpan:test
 
 seeds: [42]
+cut: after-shift
 precision: bf16
 finetune: {learning_rates: [1e-4], batch_size: 16, warmup: 0.1, max_length: 128}

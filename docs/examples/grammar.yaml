@@ -16,3 +16,4 @@ tasks:
 
 conditions: [original, window-shuffle, reverse]
 seeds: [42]
+cut: after-shift

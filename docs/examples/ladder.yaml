@@ -32,6 +32,7 @@ tasks:
 conditions: [original]
 train_sizes: [200, 1600]
 seeds: [42]
+cut: after-shift
 
 # One rate a model, set beforehand, so that nothing is chosen on the sets that are reported.
 finetune: {learning_rates: [3e-3], max_length: 128}

@@ -85,5 +85,6 @@ tasks:
 
 conditions: [original]
 seeds: [42]
+cut: after-shift
 precision: bf16
 finetune: {learning_rates: [1e-4], batch_size: 16, warmup: 0.1, max_length: 128}

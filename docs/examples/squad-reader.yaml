@@ -8,4 +8,5 @@ tasks:
     eval: data/xquad/xquad.en.json
 conditions: [original]
 seeds: [42]
+cut: after-shift
 finetune: {epochs: 0, max_length: 384}

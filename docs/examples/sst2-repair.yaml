@@ -8,4 +8,5 @@ data_dir: data
 repair:
   target: [data/wikitext/wiki.valid.raw, data/wikitext/wiki.test.raw]
   source: [data/wikitext/wiki.train.tokens, data/wikipedia_extra/wiki.utf8]
+cut: after-shift
 finetune: {learning_rates: [4e-5], epochs: 1, max_train: 3200, max_length: 128}

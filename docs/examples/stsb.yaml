@@ -5,4 +5,5 @@ models: [distilbert/distilroberta-base]
 tasks: [glue/stsb]
 conditions: [original, token-swap, reinit, {shift: reinit, scale: matched, label: reinit-matched}]
 seeds: [42]
+cut: after-shift
 finetune: {learning_rates: [4e-5], max_length: 128}

@@ -35,4 +35,5 @@ tasks:
 
 conditions: [original, reverse]
 seeds: [42]
+cut: after-shift
 finetune: {epochs: 1, batch_size: 8, warmup: 0.1}

@@ -5,4 +5,5 @@ models: [FacebookAI/xlm-roberta-base]
 tasks: [{name: xnli/es, train: test, eval: dev}]
 conditions: [original, random, token-swap]
 seeds: [42]
+cut: after-shift
 finetune: {learning_rates: [2e-5], epochs: 1, batch_size: 16, max_eval: 1000, max_length: 128}

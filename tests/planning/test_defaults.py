@@ -13,6 +13,8 @@ from oolong.config.file import load_study
 from oolong.config.presets import write_preset
 from oolong.jobs.finetune import FinetuneJob
 from oolong.planning.plan import make_plan
+from oolong.report.published import paper
+from oolong.shifts.condition import Condition
 from oolong.training.hardware import Hardware, check_hardware, choose_hardware
 
 TWO_RATES = {"learning_rates": [1e-6, 1e-2], "batch_size": 8, "max_answer_length": 4}
@@ -97,14 +99,19 @@ def test_the_smallest_samples_hold_out_one_row(study, out):
 
 @pytest.mark.parametrize("name", ["paper", "three-models", "xnli", "cpu"])
 def test_the_published_presets_ask_for_the_published_protocol(name, tmp_path):
-    settings = load_study(write_preset(name, tmp_path / "study.yaml")).study.finetune.model_dump(exclude_unset=True)
-    assert (settings["select"], settings["max_length"]) == ("published", 128)
+    study = load_study(write_preset(name, tmp_path / "study.yaml")).study
+    settings = study.finetune.model_dump(exclude_unset=True)
+    assert (settings["select"], settings["max_length"], study.cut) == ("published", 128, "after-shift")
     assert "epochs" in settings or settings["min_steps"] is None
+    if name != "xnli":  # the report must know them, to compare them with the published scores
+        shifts = (Condition.parse(entry).describe() for entry in study.conditions)
+        assert set(map(paper.name_in_paper, shifts)) == paper.CONDITIONS
 
 
 def test_the_examples_state_what_their_figures_were_measured_with():
     for path in Path(__file__).parents[2].glob("docs/examples/*.yaml"):
         study = load_study(path).study
+        assert study.cut == "after-shift", path.name
         for task in (task for task in study.tasks if not task.task_kind.by_likelihood):
             settings = study.finetune.overridden(task.finetune)
             assert "max_length" in settings.model_fields_set, (path.name, task.name)

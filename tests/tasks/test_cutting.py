@@ -121,6 +121,21 @@ def test_conditions_and_predict_read_the_same_words_up_to_the_models_limit(study
     assert row["read"] == [" ".join(reversed(text_of(128).split()))]
 
 
+def test_the_published_way_cuts_the_shifted_text_in_a_study_and_in_predict(study, zoo, tmp_path, out):
+    study |= {"models": [str(zoo.folder("bert"))], "conditions": ["reverse"], "cut": "after-shift"}
+    study["finetune"] |= {"keep_models": True}
+    ways = [study, study | {"cut": "before-shift"}]
+    after, before = (oolong.plan(way, out)["jobs"][-1]["key"] for way in ways)
+    assert after != before  # even if no text of the task is long, the kept models differ
+    write_long_task(tmp_path, 150)
+    assert not oolong.run(study, out).failures
+    assert evaluation_words(out) == [[sorted(text_of(150, i).split()) for i in range(8, 12)]]
+    (run,) = tiny.records(out, "finetune")
+    assert run["evaluations"]["dev"]["truncated"] == pytest.approx(22 / 152)
+    (row,) = oolong.predict(out, [text_of(200)]).rows
+    assert row["read"] == [" ".join(reversed(text_of(200).split()))]
+
+
 @pytest.mark.parametrize("regime", ["direct", "in-context"])
 def test_text_is_cut_to_leave_room_for_the_rest_of_its_prompt(study, zoo, tmp_path, out, regime):
     write_long_task(tmp_path, 150)

@@ -217,6 +217,9 @@ class Study(Options):
     """The sizes of training set for a learning curve, as in `[250, 1000, all]`."""
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     """One seed drives the shifts and both stages of training, each through its own random stream."""
+    cut: Literal["before-shift", "after-shift"] = "before-shift"
+    """When a text longer than `max_length` is cut, in every stage. `after-shift` repeats the published study, in which
+    each word order kept other words of a long text."""
     languages: dict[LanguageName, Language] = Field(default_factory=dict)
     """The translations of each language, for `adapt: true`, `diagnose` and `gloss`."""
     data_dir: Path | None = None

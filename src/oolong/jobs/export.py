@@ -99,16 +99,19 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
     task = text.data.task
     assert task
     tokenizer = tokens.tokenizer.resolve(store)
-    cutter = tokens.limit.cutter(store, text.data, "train")
-    if tokens.limit.tokenizer.fingerprint != tokens.tokenizer.fingerprint:
-        cutter.tokenizer.save_pretrained(folder / UNSHIFTED_TOKENIZER)
+    cut_length = None
+    if tokens.limit:
+        cutter = tokens.limit.cutter(store, text.data, "train")
+        cut_length = cutter.max_length
+        if tokens.limit.tokenizer.fingerprint != tokens.tokenizer.fingerprint:
+            cutter.tokenizer.save_pretrained(folder / UNSHIFTED_TOKENIZER)
     description = Description(
         head_options=vars(tokens.head),
         fields=len(text.data.stats.samples["train"][0]),
         columns=column_names(task),
         whole_spans=text.data.has_spans and task.whole_spans,
         max_length=tokens.max_length,
-        cut_length=cutter.max_length,
+        cut_length=cut_length,
         causal=bool(tokenizer and tokenizer.causal),
         text_shifts=text.identities,
         language=text.data.language("train"),

@@ -67,6 +67,7 @@ class FinetuneJob(TrainingJob):
         fields = super().key_fields() | self._task_fields() | {"keep_model": bool(self.export)}
         if self.export:
             fields["columns"] = column_names(self.tokens.text.data.task)
+            fields["cuts_before_shifts"] = bool(self.tokens.limit)
         if self.validation.size:
             rates = [job.config.learning_rate for job in self.rivals]
             fields |= {"validation": asdict(self.validation), "rival_learning_rates": rates}

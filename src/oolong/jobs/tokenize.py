@@ -43,7 +43,8 @@ class TokenizeJob(Job):
     tokenizer: TokenizerProvider
     max_length: int
     head: Head
-    limit: LengthLimit  # for a kept model, whose new text may be long even if the task's is not
+    # For a kept model, whose new text may be long even if the task's is not. None if text is cut after the shifts.
+    limit: LengthLimit | None
     word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
 

@@ -81,11 +81,14 @@ class Preparation:
             provider = replace(provider, updated_by=repair)
 
         tokenizer = _tokenizer_for(model, condition)
-        unshifted = self._with_tokenizer(treatment.model, (), 0) if model.new else model
-        limit = limit_of(unshifted, sample, max_length, head, task_format, adapted, treatment.seed)
-        # A kept model needs the limit's tokenizer, so the job that makes it must run.
-        needs_other_job = limit.tokenizer.job and limit.tokenizer.fingerprint != tokenizer.fingerprint
-        cuts = needs_other_job or self._may_cut(limit, full)
+        limit = None
+        cuts = False
+        if self.resources.study.cut == "before-shift":
+            unshifted = self._with_tokenizer(treatment.model, (), 0) if model.new else model
+            limit = limit_of(unshifted, sample, max_length, head, task_format, adapted, treatment.seed)
+            # A kept model needs the limit's tokenizer, so the job that makes it must run.
+            needs_other_job = bool(limit.tokenizer.job) and limit.tokenizer.fingerprint != tokenizer.fingerprint
+            cuts = needs_other_job or self._may_cut(limit, full)
         text = self._shift_job(model, condition, treatment.seed, full, sample, limit if cuts else None)
         name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
         title = f"tokenise {text.title.removeprefix('shift ')} with {name}"

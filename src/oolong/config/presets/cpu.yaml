@@ -28,6 +28,7 @@ conditions:
 
 parser: spacy
 seeds: [42, 66, 88]
+cut: after-shift                # as published
 finetune: {learning_rates: [4e-5], select: published, epochs: 1, max_train: 3200, max_length: 128}
 
 # data_dir: data                # a folder with glue/SST-2; without it, the data is downloaded

@@ -31,8 +31,9 @@ parser: stanza
 regimes: [direct, continued]
 seeds: [42, 66, 88]
 
-# The published protocol: three epochs (five for MRPC and WNLI) however small the task, texts cut at 128 tokens, and
-# the learning rate chosen on the set that is reported. For a study of your own, leave out `select`.
+# The published protocol: three epochs (five for MRPC and WNLI) however small the task, shifted texts cut at 128 tokens,
+# and the learning rate chosen on the set that is reported. For a study of your own, leave out `cut` and `select`.
+cut: after-shift
 finetune: {learning_rates: [2e-5, 4e-5], select: published, min_steps: null, batch_size: 32, max_length: 128}
 
 # DeBERTa's checkpoint may lack the masked-LM head that transformers expects. If so, a new one is initialised,

@@ -13,4 +13,5 @@ conditions:
   - {shift: reinit, token_types: keep, label: reinit}
 
 seeds: [42]
+cut: after-shift                # as published
 finetune: {learning_rates: [2e-5], select: published, min_steps: null, max_length: 128}

@@ -88,7 +88,7 @@ def name_in_paper(shifts: Shifts) -> str | None:
     """Return the paper's name for the condition with exactly these shifts and options, or None if it has none."""
     if len(shifts) != 1:
         return None if shifts else ORIGINAL
-    options = {key: value for key, value in shifts[0].items() if key != "trees"}
+    options = {key: value for key, value in shifts[0].items() if key not in ("trees", "strip_accents")}
     name = options.pop("shift")
     argument = options.pop("orders", None) or options.pop("source", None)
     if name == "galactic":
@@ -142,10 +142,15 @@ def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
     yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
     yield "batch size", str(settings["batch_size"]), "32"
     yield "max length", str(settings["max_length"]), "128"
+    if any(any(text.get("cut", ())) for text in results.upstream(row["key"], SHIFT)):
+        yield "long text is cut", "before the shift", "after the shift"
     yield "warm-up", f"{settings['warmup']:.0%}", "0%"
     yield "learning rate chosen on", "dev set" if row["held_out"] is None else "held-out training rows", "dev set"
-    for shift in (shift for shift in shifts_of(results, row["condition"]) if shift["shift"] == "galactic"):
-        yield "Galactic trees", CHAINS if "trees" in shift else "real parses", CHAINS
+    for shift in shifts_of(results, row["condition"]):
+        if shift["shift"] == "galactic":
+            yield "Galactic trees", CHAINS if "trees" in shift else "real parses", CHAINS
+        elif shift["shift"] == "word-swap":
+            yield "accents in word-swap", "stripped" if shift.get("strip_accents") else "kept", "stripped"
     for corpus in results.upstream(row["key"], SHIFT)[1:2]:
         yield "words of continued pretraining", f"{float(format(corpus['words'], '.3g')):,.0f}", f"{CORPUS_WORDS:,}"
         yield "corpus", corpus["source"], "wikitext-103"

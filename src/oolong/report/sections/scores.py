@@ -61,7 +61,7 @@ def _panel_table(results: Results, panel: Panel, folded: bool) -> Table:
             " conditions got the same words."
         )
     if any(pushed_out):
-        caption += " Pushed out: the most evaluation text that no longer fitted, since the condition made it longer."
+        caption += " Pushed out: the most evaluation text that did not fit the model once it was shifted."
     return Table(f"scores {panel.title}", title, header, list(rows.values()), caption, footer, folded, printed=True)
 
 
@@ -72,7 +72,7 @@ def _cut_share(results: Results, row: Row) -> float:
 
 
 def _pushed_out(cell: Cell) -> str:
-    """Describe what a shift's extra tokens pushed beyond `max_length`, or out of a prompt. It is "" for nothing."""
+    """Describe the shifted text that fell beyond `max_length`, or out of a prompt. It is "" for nothing."""
     share = max((row["evaluation"]["truncated"] for row in cell.rows), default=0)
     prompts = max((row["scored"]["counts"].get(PROMPTS_CUT, 0) for row in cell.rows), default=0)
     parts = [f"{100 * share:.3g}% of tokens"] if share else []

@@ -165,7 +165,7 @@ def _lengths_table(results: Results) -> Iterator[Table]:
         rows.append([*labels, number(total["tokens"] / total["examples"], ".1f"), *(number(s, ".1%") for s in shares)])
     measures = ["tokens per example", "examples cut", "tokens pushed out", "unknown tokens"]
     header = ["model", "condition", "text", *measures]
-    caption = "Long examples are cut before any shift. A shift's extra tokens may push more text beyond `max_length`."
+    caption = "Examples count as cut if that was before any shift, and tokens as pushed out if it was after."
     if any(row[-1] == "" for row in rows):
         caption += " Unknown tokens are blank for word-level models, and for stale runs."
     if rows:
