@@ -56,7 +56,7 @@ def test_ids_before_texts_that_each_hold_one_delimiter_are_not_row_names(tmp_pat
 
 
 def test_a_command_notes_a_first_row_that_it_takes_for_data(tmp_path, capsys):
-    (tmp_path / "a.csv").write_text("message,spam\nbuy now,spam\nhello,ham\n")
+    (tmp_path / "a.csv").write_text("message,spam\nbuy now,spam\nhello there,ham\n")
     oolong.transform_file("reverse", tmp_path / "a.csv", columns=[0])
     assert "'message spam', which is taken as data" in capsys.readouterr().err
 

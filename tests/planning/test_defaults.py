@@ -103,7 +103,7 @@ def test_the_published_presets_ask_for_the_published_protocol(name, tmp_path):
     settings = study.finetune.model_dump(exclude_unset=True)
     assert (settings["select"], settings["max_length"], study.cut) == ("published", 128, "after-shift")
     assert "epochs" in settings or settings["min_steps"] is None
-    if name != "xnli":  # the report must know them, to compare them with the published scores
+    if name in ("paper", "three-models"):  # the report must know their conditions, to compare the scores
         shifts = (Condition.parse(entry).describe() for entry in study.conditions)
         assert set(map(paper.name_in_paper, shifts)) == paper.CONDITIONS
 
