@@ -212,6 +212,9 @@ def test_a_study_is_refused_if_its_reordering_finds_no_words(tmp_path):
     assert not (tmp_path / "b.csv").exists()
     with pytest.raises(oolong.InputError, match="reverse finds no words"):
         oolong.transform("reverse", ["ልጁ_1", "ልጁ_2"])
+    (tmp_path / "a.txt").write_text("".join(f"ልጁ_{i}\n" for i in range(30)), "utf-8")
+    with pytest.raises(oolong.InputError, match="reverse finds no words"):
+        oolong.pretrain("vectors", tmp_path / "a.txt", tmp_path / "model", condition="reverse")
     assert oolong.transform("reverse", ["", "", "", "a b"]) == ["", "", "", "b a"]
 
 

@@ -148,4 +148,5 @@ def _shift_lines(
     transformation = make_transformation(condition, table, [], **options)
     if in_pieces(transformation.shifts):
         raise InputError("the tokenizer is trained after the shifts; to shift its pieces, pretrain in a study")
+    transformation.check()
     return [tuple(cells) for cells in transformation.rows()], [shift.identity() for shift in transformation.shifts]
