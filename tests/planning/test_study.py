@@ -208,6 +208,7 @@ def test_what_is_unreachable_fails_and_the_rest_runs(offline, study, out):
 
 def test_the_protocols_steps_and_metrics(shared, zoo, out):
     study = {"models": [str(zoo.folder("roberta"))], "tasks": ["glue"], "conditions": ["original"], "seeds": [1]}
+    study["finetune"] = {"select": "published", "min_steps": None}
     runs = make_plan(load_study(study | {"data_dir": shared / "data"}), out, choose_hardware()).runs
     found = {run.labels["task"][5:]: (run.labels["metric"], run.job.config.steps) for run in runs}
     assert len(found) == 9 and {run.labels["learning_rate"] for run in runs} == {2e-5, 4e-5}

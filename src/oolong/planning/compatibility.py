@@ -132,8 +132,8 @@ def condition_incompatibility(
     if model.info is None and (swaps_tokenizer or "tokenizer" in needs_of(condition.text_shifts)):
         return "it is a word-level model, and has no tokenizer"
     if (model.new or not model.transfer.needs_model) and condition.model_shifts:
-        reason = f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
-        return f"{reason}; put it in a study without that condition"
+        cause = f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
+        return f"{cause}; put it in a study without that condition"
     if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and not task.task_kind.head.scores_texts:
         return "each choice would be split into subwords without the space before it, which alone changes its score"
     if in_pieces(condition.text_shifts) and (repair or task.shift_target):
