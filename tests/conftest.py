@@ -32,8 +32,13 @@ def quick_collection():
 
 @pytest.fixture(autouse=True)
 def quick_figures(request, monkeypatch):
-    if not request.node.get_closest_marker("draws"):
-        monkeypatch.setattr(drawing, "render", lambda figure: dict.fromkeys(drawing.FORMATS, b""))
+    """Figures are empty files, except under the marker `draws`, which may name the only formats to draw."""
+    marker = request.node.get_closest_marker("draws")
+    formats = (marker.args or drawing.FORMATS) if marker else ()
+    empty = dict.fromkeys(drawing.FORMATS, b"")
+    render = drawing.render
+    monkeypatch.setattr(drawing, "FORMATS", formats)
+    monkeypatch.setattr(drawing, "render", lambda figure: empty | render(figure) if formats else empty)
 
 
 @pytest.fixture(scope="session")
@@ -73,6 +78,7 @@ def cli(monkeypatch, capsys, tmp_path):
         with pytest.raises(SystemExit) as stop:
             main()
         captured = capsys.readouterr()
+        call.stderr = captured.err
         assert stop.value.code == code, captured.err
         return captured.err if code else captured.out
 

@@ -1,8 +1,5 @@
 """Alignment methods, and the changes to a model that apply their maps."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import tiny
@@ -305,7 +302,7 @@ def test_stages_unfreeze_in_order_and_resume(zoo, tmp_path, monkeypatch):
     assert all(torch.equal(value, resumed.tensors[name]) for name, value in whole.tensors.items())
 
 
-def test_the_align_command_writes_a_map_of_any_ids(zoo, tmp_path):
+def test_the_align_command_writes_a_map_of_any_ids(zoo, tmp_path, cli):
     folder = zoo.folder("roberta", head=False)
     tokenizer = tiny.load(folder).tokenizer
     secret = np.random.default_rng(0).permutation(len(tokenizer)) * 10**12
@@ -313,9 +310,8 @@ def test_the_align_command_writes_a_map_of_any_ids(zoo, tmp_path):
     (tmp_path / "ids").write_text("".join(" ".join(map(str, secret[ids])) + "\r\n" for ids in encoded))
     (tmp_path / "source.txt").write_text("\n".join(SOURCE))
     flags = ["--source", "source.txt", "--target-ids", "ids", "--method", "decipher", "--map", "map.tsv"]
-    command = [sys.executable, "-m", "oolong", "align", "--model", folder, *flags]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+    cli("align", "--model", folder, *flags)
+    assert "warning" not in cli.stderr
     header, *rows = (line.split("\t") for line in (tmp_path / "map.tsv").read_text().splitlines())
     assert header == ["target_id", "source_id", "confidence"]
     mapping = {int(new): int(old) for new, old, _ in rows}

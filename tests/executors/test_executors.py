@@ -36,13 +36,17 @@ def stop_after(monkeypatch, steps):
     return taken
 
 
-def test_two_workers_give_the_results_of_one_and_a_death_fails_one_job(study, tmp_path, monkeypatch):
+def test_two_workers_give_the_results_of_one_and_a_death_fails_one_job(study, zoo, tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(
         "import oolong\n@oolong.shift\ndef halved(words):\n    print('.')\n    return words[::2]"
     )
     study |= {"regimes": ["direct", "continued"], "threads": 1, "plugins": [tmp_path / "mine.py"]}
-    study["conditions"] = ["original", ["halved", "word-swap", "token-swap"]]
-    oolong.run(study, tmp_path / "one")
+    study["conditions"] = ["original", ["halved", "word-swap", "token-swap"], f"tokenizer:{zoo.tokenizer('bert')}"]
+    study["repairs"] = ["none", "fvt", {"method": "focus", "train": {"embeddings": 3}}]
+    study["repair"] = {"target": study["continued"]["corpus"]}
+    study["continued"]["words"] = 200
+    whole = oolong.run(study, tmp_path / "one")
+    assert len({row["repair"] for row in whole.rows}) == 3
 
     submit, killed = local.Worker.submit, []
 
@@ -55,7 +59,7 @@ def test_two_workers_give_the_results_of_one_and_a_death_fails_one_job(study, tm
     monkeypatch.setattr(local.Worker, "submit", submit_and_kill_once)
     report = oolong.run(study, tmp_path / "two", workers=2)
     assert list(report.failures) == killed and "worker died" in report.failures[killed[0]]
-    assert len(report.rows) == 3 and not oolong.run(study, tmp_path / "two").failures
+    assert len(report.rows) == len(whole.rows) - 1 and not oolong.run(study, tmp_path / "two").failures
     assert tiny.outputs(tmp_path / "two") == tiny.outputs(tmp_path / "one")
 
 

@@ -36,7 +36,7 @@ def same_words(words):
     return words[::-1]
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_each_condition_is_learnt_from_the_same_start_and_scored_along_the_way(scratch, out):
     scratch["conditions"].append(oolong.shift(same_words))
     report = oolong.run(scratch, out)
@@ -84,7 +84,7 @@ def test_what_a_new_model_cannot_take_is_refused(scratch, study, out, change, ca
         oolong.plan(scratch | {"continued": study["continued"]} | change, out)
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_probes_and_similarities_are_those_of_scikit_learn_on_the_models_states(study, zoo, out, tmp_path):
     folder, conditions = zoo.folder("roberta"), ["original", "reverse", {"shift": "reverse", "apply": "eval"}]
     report = oolong.run(study | {"models": [{"name": folder, "method": "probe"}], "conditions": conditions}, out)

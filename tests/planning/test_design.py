@@ -30,7 +30,7 @@ def test_factors_share_their_jobs_with_the_same_conditions_written_out(study, ou
     assert oolong.plan(beside, out)["runs"] == 5
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_effects_and_drops_from_a_reference_follow_from_the_scores(study, out, tmp_path):
     study["tasks"] = [tiny.write_tasks(tmp_path)["pos"]]
     training = {"learning_rates": [5e-3], "epochs": 6, "batch_size": 8}

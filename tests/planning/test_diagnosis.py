@@ -40,7 +40,7 @@ def test_long_text_is_cut_before_it_is_reordered_and_by_the_tokenizer_that_reads
     assert all(tiny.records(out, "shift")[0]["cut"])
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_a_taggers_gap_is_split_as_the_true_alignments_would_split_it(diagnosed, out, tmp_path):
     for name in ("eng", *LANGUAGES):
         blocks = []

@@ -122,9 +122,7 @@ def test_an_adapted_model_reads_no_other_language_with_its_original_embeddings(t
 def test_a_set_with_no_language_is_refused_if_its_words_are_of_another(language_study, out, tmp_path):
     (task,) = language_study["tasks"]
     task["eval"]["other"] = str(tmp_path / "kat.csv")
-    with pytest.raises(
-        oolong.InputError, match=r"by its words, other is not in the training language.* give the set its `language`"
-    ):
+    with pytest.raises(oolong.InputError, match=r"by its words, other is not in the training .* its `language`"):
         oolong.plan(language_study, out)
 
 

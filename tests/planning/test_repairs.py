@@ -96,16 +96,13 @@ def test_the_corpus_is_divided_between_documents_and_shared_text_is_refused(stud
     assert "give the map away" in cause
 
 
-def test_a_repair_trains_a_borrowed_tokenizers_rows_and_workers_agree(repair_study, zoo, tmp_path):
+def test_a_repair_trains_a_borrowed_tokenizers_rows(repair_study, zoo, tmp_path):
     borrowed = f"tokenizer:{zoo.tokenizer('bert')}"
     repair_study |= {"conditions": borrowed, "repairs": ["fvt", {"method": "focus", "train": {"embeddings": 20}}]}
-    repair_study["threads"] = 1
     report = oolong.run(repair_study, tmp_path / "store")
     assert not report.failures and " no " in str(report)
     (trained,) = (record for record in tiny.records(tmp_path / "store", "repair") if "losses" in record)
     assert len(trained["losses"]["embeddings"]) == 20 and "accuracy" not in trained
-    oolong.run(repair_study, tmp_path / "workers", workers=2)
-    assert tiny.outputs(tmp_path / "store") == tiny.outputs(tmp_path / "workers")
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_kept_models_load_in_plain_transformers(study, models, tasks, out):
     assert oolong.predict(folder, tiny.SENTENCES[0]).rows[0]["prediction"] == expected
 
 
-@pytest.mark.draws
+@pytest.mark.draws("pdf")
 def test_several_transfer_methods_give_one_table_and_its_figures(study, models, tasks, tmp_path, out):
     text = {"text": str(tmp_path / "corpus.txt"), "words": 500, "width": 8, "epochs": 1}
     study["models"] = [

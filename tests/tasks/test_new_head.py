@@ -45,7 +45,7 @@ def matching(study, tmp_path, monkeypatch):
     return study | {"tasks": [task], "conditions": ["reverse"], "finetune": settings}
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_a_new_head_is_planned_trained_reported_kept_and_applied(matching, tmp_path, out):
     assert "match" in str(oolong.plan(matching, out))
     report = oolong.run(matching, out)

@@ -61,7 +61,7 @@ def counting(study, tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.draws
+@pytest.mark.draws("svg")
 def test_the_report_picks_the_learning_rate_with_the_lowest_error(counting, out):
     report = oolong.run(counting, out)
     assert not report.failures
