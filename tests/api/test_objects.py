@@ -86,6 +86,14 @@ def test_an_object_that_cannot_be_used_is_refused(study, out, change, cause):
         oolong.plan(study | change(), out)
 
 
+def test_one_table_for_both_splits_is_scored_on_purpose_and_a_copy_is_refused(study, out):
+    rows = pandas.read_csv(study["tasks"][0]["train"])
+    plan = oolong.plan(study | {"tasks": [{"name": "toy", "train": rows, "eval": rows}]}, out)
+    assert plan["rows"]["toy"] == {"train": 40, "eval": 40}
+    with pytest.raises(oolong.InputError, match="would measure memory"):
+        oolong.plan(study | {"tasks": [{"name": "toy", "train": rows, "eval": rows.copy()}]}, out)
+
+
 def test_a_cached_helper_is_keyed_and_sent_with_its_code():
     cell = "import functools\n" + CELL.replace("def keep", "@functools.cache\ndef keep")
     shift, edited = (Condition.parse(define(each)).shifts[0] for each in (cell, cell.replace("not in", "in")))

@@ -50,15 +50,25 @@ class PythonObjects:
     def _task(self, entry: Any) -> Any:
         if not isinstance(entry, dict):
             return entry
-        return entry | {key: self._splits(entry[key], key) for key in ("train", "eval") if key in entry}
+        # One table that is given for both becomes one file, which says that its rows are scored on purpose. An
+        # evaluation set is named after its file, so those are written first.
+        files: dict[int, str] = {}
+        return entry | {key: self._splits(entry[key], key, files) for key in ("eval", "train") if key in entry}
 
-    def _splits(self, value: Any, name: str) -> Any:
-        """Replace each table in a `train` or an `eval`: one split, a list of them, or splits by name."""
+    def _splits(self, value: Any, name: str, files: dict[int, str]) -> Any:
+        """Replace each table in a `train` or an `eval`: one split, a list of them, or splits by name.
+
+        `files` has the file of each of the task's tables so far, by the table's `id`.
+        """
         if _is_table(value):
-            return str(self._saved(lambda folder: _write_table(value, folder, name)))
+            if id(value) not in files:
+                files[id(value)] = str(self._saved(lambda folder: _write_table(value, folder, name)))
+            return files[id(value)]
         if isinstance(value, list):
-            return [self._splits(each, f"{name}-{i}") for i, each in enumerate(value, 1)]
-        return {key: self._splits(each, name) for key, each in value.items()} if isinstance(value, dict) else value
+            return [self._splits(each, f"{name}-{i}", files) for i, each in enumerate(value, 1)]
+        if isinstance(value, dict):
+            return {key: self._splits(each, name, files) for key, each in value.items()}
+        return value
 
     def _model(self, entry: Any) -> Any:
         """Replace a (model, tokenizer) pair, or the `model` and `tokenizer` of an entry, by a folder."""
