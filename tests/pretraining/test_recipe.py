@@ -20,9 +20,10 @@ def test_the_command_and_a_study_pretrain_the_same_model(kind, condition, words,
     text, folder = tmp_path / "text.txt", tmp_path / "model"
     text.write_text("\n".join(f"{line} हिन्दी" for line in grammar.text(120)), "utf-8")
     oolong.pretrain(kind, text, folder, condition=condition, words=words, seed=3, **SIZES)
+    (tmp_path / "dev.txt").write_text("a line that the text lacks")
     study = {
         "models": [{"label": "new", "pretrain": {"kind": kind, "text": str(text), "words": words, **SIZES}}],
-        "tasks": [{"name": "text", "kind": "lm", "eval": str(text)}],
+        "tasks": [{"name": "text", "kind": "lm", "eval": str(tmp_path / "dev.txt")}],
         "conditions": [condition],
         "seeds": [3],
     }
