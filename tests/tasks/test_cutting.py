@@ -135,6 +135,10 @@ def test_the_published_way_cuts_the_shifted_text_in_a_study_and_in_predict(study
     (row,) = oolong.predict(out, [text_of(200)]).rows
     assert row["read"] == [" ".join(reversed(text_of(200).split()))]
 
+    oolong.run(study | {"conditions": ["original"], "cut": "before-shift"}, tmp_path / "before")
+    merged = oolong.write_report(out, tmp_path / "before", out=tmp_path / "both")
+    assert "shown apart" in str(merged.notes) and all(row["drop"] is None for row in merged.summary)
+
 
 @pytest.mark.parametrize("regime", ["direct", "in-context"])
 def test_text_is_cut_to_leave_room_for_the_rest_of_its_prompt(study, zoo, tmp_path, out, regime):

@@ -118,12 +118,16 @@ def _training_setups(results: Results) -> Setups:
     for run in results.runs:
         if run["learning_rate"] is not None:
             rates[run["title"], run["task"]].add(run["learning_rate"])
+    cut_first = {(row["title"], row["task"], row["regime"]) for row in results.rows if results.has_cut_text(row)}
     for row in results.rows:
         tried = sorted(rates[row["title"], row["task"]])
         trained = row["regime"] != "in-context"
         rate_selection = [tried, row["select"]] if trained else []
         settings = _fixed_settings(results.record_of(row))
         yield (row["title"], row["task"], row["size"], trained), [settings, rate_selection]
+        # Text that was cut after the shifts has other words, so a drop from one kind to the other would mean nothing.
+        subject = row["title"], row["task"], row["regime"]
+        yield (*subject, row["size"], "cut"), subject in cut_first
         for model in results.upstream(row["key"], NEW_MODEL)[:1]:
             yield (row["title"], "architecture"), model["settings"]
         for pretraining in results.upstream(row["key"], PRETRAIN)[:1]:

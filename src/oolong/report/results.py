@@ -131,6 +131,10 @@ class Results:
             return cast(ShiftRecord | None, self.records.get(row["text"]))
         return next(iter(self.upstream(row["key"], SHIFT)), None)
 
+    def has_cut_text(self, row: Row) -> bool:
+        """Return whether any text of the run's task or corpus was cut before the shifts."""
+        return any(any(text.get("cut", ())) for text in self.upstream(row["key"], SHIFT))
+
     def tokenized(self, row: Row) -> list[TokenizeRecord]:
         """Return the records of the run's tokenised task, with its own evaluation text, and then of any corpus."""
         records = self.upstream(row["key"], TOKENIZE)

@@ -142,7 +142,7 @@ def _settings(results: Results, row: Row) -> Iterator[tuple[str, str, str]]:
     yield "epochs", f"{task} {epochs:.3g}", f"{task} {GLUE[row['task']].epochs}"
     yield "batch size", str(settings["batch_size"]), "32"
     yield "max length", str(settings["max_length"]), "128"
-    if any(any(text.get("cut", ())) for text in results.upstream(row["key"], SHIFT)):
+    if results.has_cut_text(row):
         yield "long text is cut", "before the shift", "after the shift"
     yield "warm-up", f"{settings['warmup']:.0%}", "0%"
     yield "learning rate chosen on", "dev set" if row["held_out"] is None else "held-out training rows", "dev set"
