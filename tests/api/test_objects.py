@@ -86,8 +86,10 @@ def test_an_object_that_cannot_be_used_is_refused(study, out, change, cause):
         oolong.plan(study | change(), out)
 
 
-def test_one_table_for_both_splits_is_scored_on_purpose_and_a_copy_is_refused(study, out):
-    rows = pandas.read_csv(study["tasks"][0]["train"])
+@pytest.mark.parametrize("is_list", [False, True])
+def test_one_table_for_both_splits_is_scored_on_purpose_and_a_copy_is_refused(study, out, is_list):
+    table = pandas.read_csv(study["tasks"][0]["train"])
+    rows = table.to_dict("records") if is_list else table
     plan = oolong.plan(study | {"tasks": [{"name": "toy", "train": rows, "eval": rows}]}, out)
     assert plan["rows"]["toy"] == {"train": 40, "eval": 40}
     with pytest.raises(oolong.InputError, match="would measure memory"):

@@ -69,13 +69,23 @@ def load_study(
         return StudyFile(Study.parse(values), base, name, store, place, tuple(objects.functions))
 
 
-def _to_yaml_types(value: Any) -> Any:
-    """Return a deep copy made of dicts, lists and scalars, as if it had been parsed from YAML."""
-    if isinstance(value, Mapping):
-        return {key: _to_yaml_types(part) for key, part in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_to_yaml_types(part) for part in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def _to_yaml_types(source: Any) -> Any:
+    """Return a deep copy made of dicts, lists and scalars, as if it had been parsed from YAML.
+
+    A list that occurs twice is copied once, as under a YAML alias, so one table of rows stays one table.
+    """
+    copies: dict[int, tuple[Any, list[Any]]] = {}  # by `id`, with the original, so that no other list gets that id
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: convert(part) for key, part in value.items()}
+        if isinstance(value, list | tuple | range):
+            if id(value) not in copies:
+                copies[id(value)] = value, [convert(part) for part in value]
+            return copies[id(value)][1]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return convert(source)
 
 
 def _override(values: dict[str, Any], key: str, value: Any) -> None:
