@@ -66,8 +66,9 @@ def workspace(zoo, tmp_path, monkeypatch):
         shutil.copytree(zoo.subword_folder(kind), name)
     shutil.copytree(zoo.t5_folder(), "google-t5/t5-small")
 
-    for name in ("corpus.txt", "french.txt", "text.txt", "new.txt", "train.en", "train.fr"):
-        Path(name).write_text("\n".join(tiny.SENTENCES[: 400 if name == "french.txt" else 30]))
+    Path("french.txt").write_text("\n".join(tiny.SENTENCES))
+    for name, start in {"corpus.txt": 30, "text.txt": 60, "new.txt": 60, "train.en": 90, "train.fr": 90}.items():
+        Path(name).write_text("\n".join(tiny.SENTENCES[start : start + 30]))
     for name, lines in zip(
         ("src.eng", "ref.swa"), zip(*tiny.write_parallel(Path("en-swa.tsv")), strict=True), strict=True
     ):
@@ -76,8 +77,9 @@ def workspace(zoo, tmp_path, monkeypatch):
     Path("ids.txt").write_text("\n".join(" ".join(str(len(word)) for word in s.split()) for s in tiny.SENTENCES[:40]))
     for name in ("glove.txt", "glove.6B.100d.txt"):
         Path(name).write_text("".join(f"{word} {i} {len(word)}\n" for i, word in enumerate(tiny.WORDS)))
-    for split in ("train", "dev", "test"):
-        Path(f"en_ewt-ud-{split}.conllu").write_text("".join(to_conllu(*r) for r in order_task(8, 2)[0]))
+    training_trees, scored_trees = order_task(8, 8)
+    for split, trees in {"train": training_trees, "dev": scored_trees, "test": scored_trees}.items():
+        Path(f"en_ewt-ud-{split}.conllu").write_text("".join(to_conllu(*row) for row in trees))
     asked = [{"question": "who", "answers": [{"text": "king"}]}]
     for language in ("en", "es"):
         articles = [{"paragraphs": [{"context": f"the king {i}", "qas": asked}]} for i in range(5)]
@@ -88,7 +90,8 @@ def workspace(zoo, tmp_path, monkeypatch):
     pandas.DataFrame(causes).to_json("copa.jsonl", orient="records", lines=True)
     texts, labels = tiny.SENTENCES[:8], [0, 1] * 4
     table = pandas.DataFrame({"sentence": texts, "review": texts, "label": labels, "stars": labels})
-    table.to_csv("train.csv"), table.to_csv("dev.csv")
+    table.to_csv("train.csv")
+    table.assign(sentence=tiny.SENTENCES[8:16], review=tiny.SENTENCES[8:16]).to_csv("dev.csv")
     table.assign(translation=[{"en": text, "fr": text} for text in texts]).to_parquet("hub.parquet")
     pandas.DataFrame({"text": texts, "category": ["travel", "sports"] * 4}).to_csv("topics.tsv", sep="\t")
     Path("wikitext.txt").write_text("\n".join(dict.fromkeys(grammar.text(200, seed=4))))
