@@ -75,8 +75,8 @@ def test_every_objective_trains_on_the_device(study, zoo, device, tmp_path, out,
     toy, corpus = study["tasks"][0], study["continued"]["corpus"]
     tasks = tiny.write_tasks(tmp_path) | {"toy": toy, "regression": toy | {"kind": "regression"}}
     if task == "regression":
-        for name in ("train", "dev"):
-            rows = "".join(f"{text},{i / 7}\n" for i, text in enumerate(tiny.SENTENCES[:16]))
+        for name, texts in (("train", tiny.SENTENCES[:16]), ("dev", tiny.SENTENCES[16:32])):
+            rows = "".join(f"{text},{i / 7}\n" for i, text in enumerate(texts))
             (tmp_path / f"{name}.csv").write_text(f"text,label\n{rows}")
     if model in ("elmo", "cove"):
         target = {"target": corpus} if model == "cove" else {}

@@ -95,7 +95,7 @@ class Classification(TaskKind):
     def metrics_for(self, task_format: TaskFormat, objective: Any) -> dict[str, Metric]:
         metrics = super().metrics_for(task_format, objective)
         if task_format.positive is None:
-            del metrics["f1"]
+            metrics.pop("f1", None)
         return metrics
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
