@@ -64,6 +64,7 @@ def workspace(zoo, tmp_path, monkeypatch):
     models = dict.fromkeys(encoders, "roberta") | dict.fromkeys(("google-bert/bert-base-cased", MINILM), "bert")
     for name, kind in (models | dict.fromkeys(("distilbert/distilgpt2", "openai-community/gpt2"), "gpt2")).items():
         shutil.copytree(zoo.subword_folder(kind), name)
+    shutil.copytree(zoo.subword_folder("bert"), "sentence-transformers/LaBSE")
     shutil.copytree(zoo.t5_folder(), "google-t5/t5-small")
 
     Path("french.txt").write_text("\n".join(tiny.SENTENCES))

@@ -15,7 +15,9 @@ from safetensors.torch import load_file
 from scipy import sparse
 
 import oolong
-from oolong.adaptation import rows
+from oolong.adaptation.checks import Agreement
+from oolong.adaptation.extension import related
+from oolong.adaptation.extension.links import Example, Links
 from oolong.adaptation.held_out import hold_out
 from oolong.adaptation.request import Request
 from oolong.adaptation.sources.translations import Translations
@@ -43,6 +45,12 @@ def adapt(zoo, pairs, tmp_path):
     return call
 
 
+@pytest.fixture
+def keeping_training(monkeypatch):
+    """A cipher is aligned so well that a few steps of training would be discarded."""
+    monkeypatch.setattr(Agreement, "quality", lambda *_: 0)
+
+
 def test_the_hmm_posteriors_equal_those_of_enumerating_all_paths():
     emissions = torch.rand(1, 4, 3, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
     near = np.exp(-links.JUMP_DECAY * np.abs(np.arange(3)[None] - np.arange(3)[:, None] - 0.5))
@@ -65,10 +73,20 @@ def test_the_aligner_finds_a_renaming_in_any_word_order(step):
 
 
 def test_a_word_is_related_to_the_tokens_that_it_contains():
-    tokenizer = tiny.make_tokenizer("bert", words=["kitabu", "vitabu", "tabu", "ta", "mti"])
-    ids, weights = tokenizer.get_vocab(), rows.substring_weights(tokenizer).toarray()
-    assert weights[ids["kitabu"], ids["tabu"]] == weights[ids["tabu"], ids["vitabu"]] == pytest.approx((4 / 6) ** 3)
-    assert weights[ids["kitabu"], ids["ta"]] == 0 == weights[ids["mti"]].sum() == weights.trace()
+    weights = related.substring_weights([" kitabu", " Vitábu", "tabu", " ta", " mti"]).toarray()
+    assert weights[0, 2] == weights[2, 1] == pytest.approx((4 / 6) ** 3)
+    assert weights[0, 3] == 0 == weights[4].sum() == weights.trace()
+
+
+def test_a_sentence_is_read_with_the_links_of_the_other_sentences_alone():
+    first = Example(np.array([0, 1, 0]), np.array([2, 3]), np.array([[0], [1], [0]]), np.array([[1], [1], [0.5]]))
+    others = np.array([[0, 0, 1, 2], [0, 0, 0, 0.0]])
+    counts = Links(sparse.csr_array(others + np.array([[0, 0, 1.5, 0], [0, 0, 0, 1]])))
+    rare, estimate = counts.without([first], draws=np.ones(3), hidden_share=0.5)
+    expected = counts.estimate(sparse.csr_array(others[first.new]))
+    assert list(rare) == [0, 1, 2] and estimate.weight == pytest.approx(expected.weight)
+    assert estimate.mixture.toarray() == pytest.approx(expected.mixture.toarray())
+    assert not counts.without([first], draws=np.zeros(3), hidden_share=0.5)[1].weight.any()
 
 
 def test_a_word_of_the_text_alone_is_related_to_the_linked_word_that_it_replaces():
@@ -78,7 +96,7 @@ def test_a_word_of_the_text_alone_is_related_to_the_linked_word_that_it_replaces
     word = np.bincount(np.concatenate(text)).argmax()
     text = [[40 if id == word and rng.random() < 0.5 else id for id in line] for line in text]
     linked = sparse.csr_array(np.eye(41, 40))
-    assert rows.context_weights(Tokens.of(text), linked).toarray()[40].argmax() == word
+    assert related.context_weights(Tokens.of(text), linked).toarray()[40].argmax() == word
 
 
 @pytest.mark.parametrize(("head", "layer"), [("ForMaskedLM", 2), ("ForSequenceClassification", 1)])
@@ -136,7 +154,7 @@ def test_every_kind_of_tokenizer_gives_a_model_that_transformers_loads(zoo, adap
     assert adapted.record["retrieval"][adapted.record["chosen"]] > adapted.record["retrieval"]["unadapted"]
 
 
-def test_a_run_that_is_killed_resumes_to_the_same_weights(adapt, monkeypatch):
+def test_a_run_that_is_killed_resumes_to_the_same_weights(adapt, monkeypatch, keeping_training):
     whole, update, taken = adapt("whole"), Trainer.update, []
 
     def failing(self, rows):
@@ -156,7 +174,9 @@ def test_a_run_that_is_killed_resumes_to_the_same_weights(adapt, monkeypatch):
     assert adapt("hurried", steps=None, minutes=0).record["steps"] == 0
 
 
-def test_a_batch_that_runs_out_of_memory_is_split_and_gives_the_same_embeddings(adapt, monkeypatch, capsys):
+def test_a_batch_that_runs_out_of_memory_is_split_and_gives_the_same_embeddings(
+    adapt, monkeypatch, capsys, keeping_training
+):
     whole = adapt("whole", precision="fp32")
     states = FrozenBody.states
 

@@ -28,11 +28,11 @@ class Relative(Source):
         super().__init__(request)
         self.relative = ModelSource(locate(str(request.options["relative"]), Path.cwd())).load()
 
-    def tokenizer(self, model):
+    def tokenizer(self, model, corpus):
         return self.relative.tokenizer
 
-    def starts(self):
-        return {"borrowed": self.borrow}
+    def starts(self, problem):
+        return {"borrowed": lambda: self.borrow(problem)}
 
     def borrow(self, problem):
         blank = VocabularyMap.of((self.relative.token_count, problem.model.token_count), [0], [0], [1])
@@ -63,7 +63,7 @@ def test_a_new_source_works_alone_and_with_the_others(zoo, relative, tmp_path):
 
     pairs = tmp_path / "pairs.tsv"
     both = oolong.adapt(zoo.folder("bert"), out=tmp_path / "both", relative=relative, parallel=pairs, steps=2)
-    assert list(both.record["retrieval"]) == ["unadapted", "borrowed", "aligned", "distilled"]
+    assert list(both.record["retrieval"]) == ["unadapted", "borrowed", "aligned"]
     assert both.record["retrieval"]["borrowed"] >= 0.9
 
     with pytest.raises(oolong.InputError, match="did you mean 'relative'"):

@@ -24,16 +24,17 @@ def outcome(check, scores, **entries):
         (500, 5, 25, "refused.*chance"),
         (30, 1, 7, "^the adapted model is weak"),
         (30, 1, 20, "^fine"),
-        (30, 30, 27, "^adapting finds no more"),  # noise
+        (30, 30, 27, "^adapting brought translations no closer"),  # noise
         (30, 30, 20, "refused.*worse"),
-        (500, 500, 485, "^adapting finds no more"),  # the ceiling
+        (500, 500, 485, "^adapting brought translations no closer"),  # the ceiling
         (500, 490, 440, "refused.*worse"),
     ],
 )
 def test_retrieval_at_chance_or_clearly_below_the_unadapted_models_is_refused(pairs, before, after, expected):
     check = Retrieval.__new__(Retrieval)
     check.translations = [""] * pairs
-    assert re.search(expected, outcome(check, {"retrieval": after / pairs}, unadapted={"retrieval": before / pairs}))
+    scores, unadapted = (dict.fromkeys(("retrieval", "similarity"), found / pairs) for found in (after, before))
+    assert re.search(expected, outcome(check, scores, unadapted=unadapted))
 
 
 @pytest.mark.parametrize(

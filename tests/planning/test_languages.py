@@ -37,7 +37,7 @@ def test_each_set_is_read_through_its_languages_embeddings_and_predict_agrees(la
     report = oolong.run(language_study | {"seeds": [1, 2]}, out)
     assert not report.failures and len(tiny.records(out, "adapt")) == 1
     assert "reads unnamed with its original" in " ".join(report.notes)
-    assert "held-out translations find their original" in " ".join(report.notes)
+    assert "held-out translations, the similarity to the original is" in " ".join(report.notes)
     record = next(record for record in tiny.records(out, "finetune") if record["settings"]["seed"] == 1)
     table = pandas.read_parquet(out / "jobs" / record["key"] / "predictions.parquet")
     logits = {name: torch.tensor([*map(list, rows["logits"])]) for name, rows in table.groupby("eval_set")}

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from oolong.adaptation.base import Problem
 from oolong.adaptation.bits_per_byte import bits_per_byte
+from oolong.adaptation.extension import calibration
 from oolong.adaptation.held_out import HeldOut
 from oolong.adaptation.record import Record
 from oolong.adaptation.sources.text import STEPS
@@ -19,10 +20,13 @@ from oolong.models.pretrained import Pretrained
 from oolong.models.tokenization.token_bytes import token_bytes
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
+from oolong.parallel.corpus import Pair
+from oolong.training.hardware import Hardware
 
 MIN_FOUND = 6  # guessing finds one original, however many there are, and six or more once in 1,700 times
 MIN_RETRIEVAL = 0.1  # length and punctuation alone find a few
 WEAK_RETRIEVAL = 0.3
+MIN_GAIN = 0.1  # in similarity, from a donor alone
 # A model that knew the language already has nothing to gain, so a small loss is allowed.
 ALLOWED_RETRIEVAL_LOSS = 0.05
 ALLOWED_BITS_RATIO = 1.05
@@ -44,34 +48,44 @@ class Check:
         """Return the number by which models are chosen. Higher is better."""
         return 0
 
-    def margin(self, scores: Scores) -> float:
-        """Return how much lower the quality may be after training, and still count as noise."""
-        return 0
-
     def verdict(self, scores: Scores, record: Record) -> str | None:
         """Raise `AdaptationFailed` if the model with these scores must not be saved. Otherwise return any warning."""
         return None
 
 
-class Retrieval(Check):
-    """The share of translations whose nearest original, by cosine around the originals' mean, is their own."""
+class Agreement(Check):
+    """How close a translation's mean state is to its original's, by cosine around the originals' mean.
 
-    def __init__(self, problem: Problem, held_out: HeldOut) -> None:
-        sources, self.translations = zip(*held_out.pairs, strict=True)
-        self.hardware = problem.hardware
-        self.originals = FrozenBody(problem.model, self.hardware).mean_states(sources)
+    `similarity` is that cosine: 0 for unrelated sentences, and 1 for identical states. `retrieval`, the
+    share of translations whose nearest original is their own, reaches 1 much sooner, so it only detects a failure.
+    """
+
+    def __init__(self, model: Pretrained, pairs: Sequence[Pair], hardware: Hardware) -> None:
+        sources, self.translations = zip(*pairs, strict=True)
+        self.hardware = hardware
+        self.originals = FrozenBody(model, hardware).mean_states(sources)
 
     def measure(self, model: Pretrained) -> dict[str, float]:
         translations = FrozenBody(model, self.hardware).mean_states(self.translations)
         centre = self.originals.mean(0)
-        similarities = (translations - centre) @ functional.normalize(self.originals - centre).T
-        return {"retrieval": float(np.mean(similarities.argmax(1).numpy() == np.arange(len(translations))))}
+        cosines = functional.normalize(translations - centre) @ functional.normalize(self.originals - centre).T
+        found = cosines.argmax(1).numpy() == np.arange(len(translations))
+        return {"similarity": float(cosines.diagonal().mean()), "retrieval": float(found.mean())}
 
     def quality(self, scores: Scores) -> float:
-        return scores["retrieval"]
+        return scores["similarity"]
 
-    def margin(self, scores: Scores) -> float:
-        """Two standard errors, since few pairs can't tell close models apart."""
+    def verdict(self, scores: Scores, record: Record) -> str | None:
+        if scores["similarity"] < record.unadapted["similarity"] + MIN_GAIN:
+            return "the donor added little in the 33 languages that it is checked on; test the model on your own"
+        return None
+
+
+class Retrieval(Agreement):
+    """Agreement on the user's held-out pairs, which can show that adapting failed."""
+
+    def _retrieval_noise(self, scores: Scores) -> float:
+        """Two standard errors."""
         pairs = len(self.translations)
         variance = max(scores["retrieval"] * (1 - scores["retrieval"]), 1 / pairs)
         return 2 * math.sqrt(variance / pairs)
@@ -86,14 +100,14 @@ class Retrieval(Check):
                 f"adapting failed, and no model was saved: only {found}, which is about chance; "
                 "check that each row pairs a sentence with its own translation, or add more pairs"
             )
-        noise = math.hypot(self.margin(scores), self.margin(record.unadapted))
+        noise = math.hypot(self._retrieval_noise(scores), self._retrieval_noise(record.unadapted))
         if before - after > max(noise, ALLOWED_RETRIEVAL_LOSS):
             raise AdaptationFailed(
                 f"adapting made the model worse, so it was not saved: {found}, against {before:.0%} before; "
                 "the model probably knows the language, so use it as it is, or add more pairs"
             )
-        if after <= before:
-            return "adapting finds no more translations than the unadapted model, which may know the language already"
+        if scores["similarity"] <= record.unadapted["similarity"]:
+            return "adapting brought translations no closer to their originals; the model may know the language already"
         if after < WEAK_RETRIEVAL:
             return f"the adapted model is weak: only {found}; add more pairs"
         return None
@@ -132,8 +146,16 @@ class BitsPerByte(Check):
 
 def choose_check(problem: Problem, held_out: HeldOut) -> Check:
     if held_out.pairs:
-        return Retrieval(problem, held_out)
+        return Retrieval(problem.model, held_out.pairs, problem.hardware)
+    if problem.is_extended and not problem.corpus.new_texts:
+        return Agreement(problem.model, calibration.held_out_pairs(), problem.hardware)
     return BitsPerByte(problem, held_out) if held_out.test else Check()
+
+
+def kept_english(new: Pretrained, old: Pretrained, hardware: Hardware) -> float:
+    """Return the similarity of the two models' states on built-in English sentences."""
+    same = [(english, english) for english, _ in calibration.held_out_pairs()]
+    return Agreement(old, same, hardware).measure(new)["similarity"]
 
 
 def nearest_words(new: Pretrained, old: Pretrained, texts: Sequence[str]) -> dict[str, list[str]]:

@@ -34,12 +34,12 @@ class HeldOut:
         return [*self.test, *self.selection, *(target for _, target in self.pairs)]
 
 
-def hold_out(corpus: BilingualCorpus, seed: int) -> HeldOut:
-    """Remove the held-out part from the corpus, and return it. It is plain text only if there are no translations."""
+def hold_out(corpus: BilingualCorpus, seed: int, scores_text: bool = True) -> HeldOut:
+    """Remove the held-out part from the corpus, and return it. It is pairs, or else plain text if `scores_text`."""
     held_out = HeldOut()
     if len(corpus.pairs) >= MIN_PAIRS:
         held_out.pairs = _choose_pairs(corpus.pairs)
-    elif corpus.texts and not corpus.has_translations:
+    elif corpus.texts and scores_text:
         corpus.texts = list(dict.fromkeys(corpus.texts))
         held_out.selection, held_out.test = _choose_texts(corpus.texts, seed)
     seen = {text.casefold() for text in held_out.texts} | {source.casefold() for source, _ in held_out.pairs}

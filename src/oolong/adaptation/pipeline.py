@@ -9,7 +9,9 @@ from typing import Any
 
 from oolong.adaptation import sources
 from oolong.adaptation.base import Candidate, Problem, Source
-from oolong.adaptation.checks import Check, choose_check, nearest_words
+from oolong.adaptation.checks import Check, choose_check, kept_english, nearest_words
+from oolong.adaptation.extending import Extension
+from oolong.adaptation.extension import calibration
 from oolong.adaptation.folder import write_folder
 from oolong.adaptation.held_out import hold_out
 from oolong.adaptation.record import Record
@@ -19,6 +21,7 @@ from oolong.common.cache import named_digests
 from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
+from oolong.models.donor import RECOMMENDED
 from oolong.models.sentence_files import sentence_files
 from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
@@ -34,7 +37,10 @@ class Pipeline:
         kinds = list(_source_classes())
         given = [kind for kind in kinds if kind.is_given(request)]
         if not given:
-            raise InputError("give translations with --parallel, a --dictionary, or --text in the new language")
+            raise InputError(
+                f"nothing to adapt from; try --donor {RECOMMENDED}, which needs no files, or give translations with "
+                "--parallel, a --dictionary, or --text in the new language"
+            )
         owners = {name: kind for kind in (*kinds, *given) for name in kind.options}
         for name in request.options:
             if name not in owners:
@@ -42,6 +48,8 @@ class Pipeline:
             if owners[name] not in given:
                 raise InputError(f"`{name}` is for adapting from {owners[name].title}; leave it out")
         self.sources = [kind(request) for kind in given]
+        extending = [source for source in self.sources if source.extends]
+        self.extension = Extension(request, extending) if extending else None
         self.files: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
         self.inputs: dict[str, Any] = {}
         for source in self.sources:
@@ -52,20 +60,24 @@ class Pipeline:
         request = self.request
         hardware = vars(runtime.hardware)
         record = Record(request.model.name, request.model.revision, request.seed, hardware, self.inputs, **self.files)
+        record.languages = list(request.languages)
         copied_files = sentence_files(request.model.location)  # first, since the hub may be out of reach
         model = request.model.load()
         corpus = BilingualCorpus(notes=record.notes)
-        for source in self.sources:
+        for source in self._stages:
             source.read(model, corpus)
 
-        held_out = hold_out(corpus, request.seed)
+        held_out = hold_out(corpus, request.seed, scores_text=not self.extension)
         record.pairs = {"train": len(corpus.pairs), "held_out": len(held_out.pairs), "dictionary": len(corpus.entries)}
         parts = {"train": corpus.texts, "selection": held_out.selection, "test": held_out.test}
         record.words = {name: sum(map(count_words, texts)) for name, texts in parts.items()}
 
-        offered = (source.tokenizer(model) for source in self.sources)
+        offered = (source.tokenizer(model, corpus) for source in self.sources)
         given = next(filter(None, offered), None)
-        tokenizer = new_tokenizer(model, corpus, given, request.vocabulary_size)
+        extended = self.extension.tokenizer(model, corpus) if self.extension and not given else None
+        tokenizer = new_tokenizer(model, corpus, given, extended, request.vocabulary_size)
+        if request.donor and tokenizer is not extended:
+            raise InputError(f"{request.model.name}: its tokenizer can't be extended; leave out --donor")
         record.vocabulary = vocabulary_size(tokenizer)
         if held_out.texts:
             tokenizers = {"original": model.tokenizer, "new": tokenizer}
@@ -82,6 +94,7 @@ class Pipeline:
             target_text=corpus.texts,
             corpus=corpus,
             runtime=runtime,
+            is_extended=tokenizer is extended,
         )
         check = choose_check(problem, held_out)
         record.unadapted = check.measure(model)
@@ -91,18 +104,25 @@ class Pipeline:
         record.chosen = best.name
         record.retrieval = {name: each["retrieval"] for name, each in record.scores() if "retrieval" in each}
         record.warning = check.verdict(scores, record)
-        record.nearest_words = nearest_words(best.model, model, corpus.new_texts)
-        write_folder(best, request.model.location, copied_files, record, out)
+        if problem.is_extended:
+            record.english = kept_english(best.model, model, runtime.hardware)
+        sample = corpus.new_texts or [translation for _, translation in calibration.pairs()]
+        record.nearest_words = nearest_words(best.model, model, sample)
+        write_folder(best, request, copied_files, record, out)
         return record
 
+    @property
+    def _stages(self) -> list[Source]:
+        return [*self.sources, self.extension] if self.extension else self.sources
+
     def _best_start(self, problem: Problem, check: Check, record: Record) -> Candidate:
-        starts = {name: start for source in self.sources for name, start in source.starts().items()}
+        starts = {name: start for source in self._stages for name, start in source.starts(problem).items()}
         best: Candidate | None = None
         for name, start in starts.items():
             log(f"Making embeddings: {name}.")
             started = time.monotonic()
             try:
-                candidate = start(problem)
+                candidate = start()
             except InputError as error:
                 record.failed[name] = str(error)
                 continue
@@ -122,7 +142,7 @@ class Pipeline:
         best_scores = record.methods[best.name]
         if self.request.steps == 0:
             return best, best_scores
-        for source in self.sources:
+        for source in self._stages:
             try:
                 trained = source.train(problem, best)
             except Diverged as error:
@@ -130,7 +150,7 @@ class Pipeline:
             if trained is None:
                 continue
             scores = check.measure(trained.model)
-            kept = check.quality(scores) >= check.quality(best_scores) - check.margin(best_scores)
+            kept = check.quality(scores) >= check.quality(best_scores)
             record.training = scores | {"name": trained.name, "kept": kept} | trained.details
             record.steps += trained.details["steps"]
             if kept:

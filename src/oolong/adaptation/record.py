@@ -5,6 +5,8 @@ from typing import Any
 
 from oolong.common.versions import library_versions
 
+RECORD = "oolong.json"
+
 
 @dataclass
 class Record:
@@ -18,6 +20,7 @@ class Record:
     parallel: list[list[str]] = field(default_factory=list)  # each file's name and hash, as in the next two
     dictionary: list[list[str]] = field(default_factory=list)
     text: list[list[str]] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)  # as the user named them
     format: int = 3
     libraries: dict[str, str] = field(default_factory=library_versions)
     pairs: dict[str, int] = field(default_factory=dict)  # how many are in "train", "held_out" and "dictionary"
@@ -31,6 +34,7 @@ class Record:
     steps: int = 0
     chosen: str = ""
     retrieval: dict[str, float] = field(default_factory=dict)  # that score alone, for each model that has it
+    english: float | None = None  # the similarity of the saved model's states to the original's, on English text
     nearest_words: dict[str, list[str]] = field(default_factory=dict)
     warning: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -40,9 +44,17 @@ class Record:
         trained = [(self.training["name"], self.training)] if self.training else []
         return [("unadapted", self.unadapted), *self.methods.items(), *trained]
 
-    def retrieval_summary(self) -> str:
-        """Return a sentence on the retrieval check, or nothing if no pairs were held out."""
-        if not self.retrieval:
-            return ""
-        found = f"{self.retrieval[self.chosen]:.0%} of {self.pairs['held_out']} held-out translations"
-        return f"{found} find their original, against {self.retrieval['unadapted']:.0%} before."
+    def summary(self) -> str:
+        """Return a sentence on each check of translations and of English that was made."""
+        sentences = []
+        if self.retrieval:
+            scores = dict(self.scores())
+            checked = f"{self.pairs['held_out']} held-out" if self.pairs["held_out"] else "built-in"
+            after, before = (scores[name]["similarity"] for name in (self.chosen, "unadapted"))
+            sentences.append(
+                f"On {checked} translations, the similarity to the original is {after:.2f}, against {before:.2f} "
+                f"before, and {self.retrieval[self.chosen]:.0%} find their original."
+            )
+        if self.english is not None:
+            sentences.append(f"On English text, the similarity to the unadapted model is {self.english:.2f}.")
+        return " ".join(sentences)

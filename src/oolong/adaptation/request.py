@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from oolong.models.donor import Donor
 from oolong.models.source import ModelSource
 from oolong.parallel.files import LanguageFiles
 
@@ -21,3 +22,5 @@ class Request:
     steps: int | None = None
     minutes: float | None = None
     options: dict[str, Any] = field(default_factory=dict)  # the other arguments of `adapt`, which the sources take
+    donor: Donor | None = None
+    languages: tuple[str, ...] = ()  # their names, if the user gave any, for the model card

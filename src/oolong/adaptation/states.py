@@ -65,9 +65,7 @@ class FrozenBody:
 
     def mean_states(self, texts: Sequence[str]) -> Tensor:
         """Return each text's mean state, on the CPU."""
-        limit = token_limit(self.model)
-        boundaries = self.model.boundary_ids
-        sentences = [enclosed(ids[:limit], boundaries) for ids in encode(self.model.tokenizer, texts)]
+        sentences = sentences_of(self.model, self.model.tokenizer, texts)
         return torch.stack([states.mean for states in self.each(sentences)])
 
     def each(self, sentences: Sequence[np.ndarray]) -> list[States]:
@@ -118,8 +116,20 @@ def token_limit(model: Pretrained) -> int:
 
 def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> list[np.ndarray]:
     """Return the ids of each text, without special tokens."""
-    batches = (tokenizer(list(batch), add_special_tokens=False, verbose=False) for batch in batched(texts, 2000))
-    return [np.array(ids, np.int64) for batch in batches for ids in batch["input_ids"]]
+    if not tokenizer.is_fast:
+        return [np.array(tokenizer(text, add_special_tokens=False)["input_ids"], np.int64) for text in texts]
+    # For short texts, transformers' wrapper takes most of the time. A call through it turns off padding and truncation.
+    tokenizer("")
+    backend = tokenizer.backend_tokenizer
+    batches = (backend.encode_batch_fast(list(batch), add_special_tokens=False) for batch in batched(texts, 2000))
+    return [np.array(encoding.ids, np.int64) for batch in batches for encoding in batch]
+
+
+def sentences_of(model: Pretrained, tokenizer: Tokenizer, texts: Iterable[str]) -> list[np.ndarray]:
+    """Return the ids of each text, cut to the limit, between the model's special tokens."""
+    limit = token_limit(model)
+    boundaries = model.boundary_ids
+    return [enclosed(ids[:limit], boundaries) for ids in encode(tokenizer, texts)]
 
 
 def enclosed(ids: np.ndarray, boundaries: tuple[list[int], list[int]]) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from transformers import AutoTokenizer
 
-from oolong.adaptation.bilingual_tokenizer import bilingual_tokenizer
 from oolong.common.errors import InputError
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
@@ -26,8 +25,10 @@ WORDS_PER_TOKEN = 15  # the default vocabulary has one entry for this many words
 CHECKED_TEXTS = 1000  # on which a saved tokenizer must give the same ids
 
 
-def new_tokenizer(model: Pretrained, corpus: BilingualCorpus, given: Tokenizer | None, size: int | None) -> Tokenizer:
-    """Return the `given` tokenizer, or train one. Either way, transformers will load it unchanged with this model."""
+def new_tokenizer(
+    model: Pretrained, corpus: BilingualCorpus, given: Tokenizer | None, extended: Tokenizer | None, size: int | None
+) -> Tokenizer:
+    """Return the `given` or the `extended` tokenizer, or train one. transformers will load it unchanged."""
     texts = corpus.new_texts
     sample = ["a", *texts[:: len(texts) // CHECKED_TEXTS + 1]]
     cause = f"transformers loads every {model.config.model_type} model with its own rules for splitting text"
@@ -35,13 +36,12 @@ def new_tokenizer(model: Pretrained, corpus: BilingualCorpus, given: Tokenizer |
         if not survives_saving(given, model.config, sample):
             raise InputError(f"{cause}, which would change this tokenizer; leave out --tokenizer to train one")
         return given
+    if extended and survives_saving(extended, model.config, sample):
+        return extended
+    if not texts:
+        raise InputError(f"{cause}, which would change an extended tokenizer; choose another model")
     log("Training a tokenizer.")
-    # A causal model also writes, so it must not have two languages' tokens for one meaning.
-    if corpus.has_translations and not model.causal:
-        sentences = [*(target for _, target in corpus.pairs), *corpus.texts]
-        tokenizer = bilingual_tokenizer(model.tokenizer, sentences, [target for _, target in corpus.entries], size)
-    else:
-        tokenizer = train_language_tokenizer(model.tokenizer, texts, size)
+    tokenizer = train_language_tokenizer(model.tokenizer, texts, size)
     if survives_saving(tokenizer, model.config, sample):
         return tokenizer
     tokenizer = train_language_tokenizer(model.tokenizer, texts, size, keep_pipeline=True)

@@ -18,6 +18,7 @@ from oolong.common.hashing import digest
 from oolong.common.versions import library_versions, result_version
 from oolong.data.formats.pairs.base import PairLayout
 from oolong.data.formats.text_files import codec_name, format_suffix
+from oolong.models.donor import Donor
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
@@ -116,6 +117,7 @@ def adapt(
     text: Paths = (),
     out: PathLike | None = None,
     *,
+    donor: PathLike | None = None,
     parallel: FileEntry | Sequence[FileEntry] = (),
     dictionary: FileEntry | Sequence[FileEntry] | None = None,
     columns: Sequence[str | int] | None = None,
@@ -139,8 +141,8 @@ def adapt(
 ) -> Adapted:
     """Adapt a language model to a new language, and save it in a folder that transformers can load.
 
-    With `parallel` or a `dictionary`, it learns from translations. Only the tokenizer and the word
-    embeddings change, so a fine-tuned model keeps its head and does its task in the new language.
+    With a `donor`, `parallel` files or a `dictionary`, an encoder's vocabulary is extended from all of those and any
+    `text`. No other weight changes, so the model keeps its own language and its head, and does its task in the new one.
 
     Otherwise it learns from `text` alone. Each alignment method initialises the new embeddings, and the one with the
     fewest bits per byte on held-out text is chosen. Pretraining then continues, and is discarded if it doesn't help.
@@ -148,8 +150,10 @@ def adapt(
     Args:
         model: An encoder or a causal model, as a hub name or a folder. With text alone, it needs its LM head.
         text: One or more files in the new language. Each has one passage per line, or is a table with a `text` column,
-            or CoNLL-U. Without translations, they need 1,000 words or more in all.
+            or CoNLL-U. Without a donor or translations, they need 1,000 words or more in all.
         out: A new or empty folder for the adapted model. It is required.
+        donor: A multilingual model, such as "sentence-transformers/LaBSE", as a hub name or a folder. Only its input
+            embeddings are read. Alone it adds all its languages; with any file, only the tokens of that language.
         parallel: One or more files of translations: a table, JSON lines, TMX or XLIFF. A file in one language is joined
             with the next file, by line or by reference. In place of a path, `{"file": path, "sheet": "Verses"}` gives
             one file its own `columns`, `sheet` or other such option.
@@ -168,11 +172,11 @@ def adapt(
             and at least 1,000; for an encoder with translations, 40 times the square root of the number of words.
         source: One or more files of text in the model's own language, which decipher, vecmap and frequency need.
         methods: The alignment methods to try. The default is all that the given inputs allow.
-        steps: The number of training steps. The default is 200; with translations, two epochs and at most 800 steps.
+        steps: The number of training steps. The default is 200 with text alone, and otherwise 60 to 800.
         minutes: Instead of `steps`, train for about this long. With translations, stop training after this time in all.
         device: "cpu", "cuda" or "mps". By default, the best that this machine has.
         precision: "fp32", "bf16" or "fp16". By default a GPU that has bf16 uses it, and so does such a CPU when
-            there are translations.
+            there is a donor or translations.
         seed: The seed of the held-out split, the methods and the training.
         encoding: The encoding of all the text files, such as "cp1250". The default is UTF-8.
         **options: The methods' options. Each method receives those that it takes.
@@ -188,16 +192,19 @@ def adapt(
         An `Adapted`, which prints as tables. `path` is the folder, and `record` is the content of its oolong.json. That
         includes the `inputs`, statistics of the `tokenizers`, the scores of the `unadapted` model and of each of the
         `methods`, the methods that `failed`, the result of `training`, the `chosen` one, `nearest_words` and any
-        `warning`. With translations, `retrieval` has each one's accuracy on held-out pairs.
+        `warning`. With translations, `retrieval` has each one's accuracy on held-out pairs. `english` says how well
+        an extended model has kept its own language.
 
     Raises:
         InputError: If `out` is not empty, the model is an encoder-decoder or has no language-model head, the text is
-            too short, arguments conflict, no method takes one of the options, or every method fails.
+            too short, the donor shares too few words with the model, arguments conflict, no method takes one of the
+            options, or every method fails.
         AdaptationFailed: If the result is at chance, or clearly worse than the unadapted model. Nothing is saved.
 
     Examples:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french", methods=["focus"], steps=100)
         >>> print(adapted)
+        >>> oolong.adapt("google-bert/bert-base-cased", donor="sentence-transformers/LaBSE", out="bert-labse")
         >>> oolong.adapt("sentence-transformers/all-MiniLM-L6-v2", parallel="en-sw.tsv", out="minilm-swahili")
     """
     if out is None:
@@ -217,7 +224,7 @@ def adapt(
     layout |= {"header": header, "delimiter": delimiter, "quoting": quoting}
     layout["encoding"] = codec_name(encoding) if encoding else None
     files = LanguageFiles.find(_entries(parallel), _entries(dictionary), path_list(text), PairLayout.parse(layout))
-    if files.texts and files.dictionaries and not files.parallel and _ASKS_FOR_METHODS & options.keys():
+    if files.texts and files.dictionaries and not files.parallel and not donor and _ASKS_FOR_METHODS & options.keys():
         options |= _wechsel_options(files)
         files = replace(files, dictionaries=())
     identity = files.identity()
@@ -225,7 +232,11 @@ def adapt(
 
     from oolong.adaptation.pipeline import Pipeline
 
-    request = Request(_model_source(model), files, seed, vocabulary_size, steps, minutes, options)
+    source_model = _model_source(model)
+    found = None if donor is None else Donor.find(os.fspath(donor), Path.cwd())
+    request = Request(
+        source_model, files, seed, vocabulary_size, steps, minutes, options, found, tuple(languages or ())
+    )
     pipeline = Pipeline(request)
     hardware = choose_hardware(device, precision, bf16_on_cpu=all(each.tolerates_bf16 for each in pipeline.sources))
     settings = [seed, vocabulary_size, steps, minutes, hardware.precision, result_version("adapt"), library_versions()]

@@ -64,6 +64,12 @@ def align(
 def adapt(
     model: Annotated[str, Argument(help="An encoder or a causal model: a hub name or a folder.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
+    donor: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="A multilingual model whose embeddings to borrow. Try sentence-transformers/LaBSE."
+        ),
+    ] = None,
     parallel: Annotated[
         list[str] | None,
         Option(
@@ -92,7 +98,7 @@ def adapt(
     source_vectors: SourceVectors = None,
     methods: Methods = None,
     effort: Effort = None,
-    steps: Annotated[int | None, Option(help="Training steps. Default: 200, or up to 800 with --parallel.")] = None,
+    steps: Annotated[int | None, Option(help="Training steps. Default: 200 for text alone, or 60 to 800.")] = None,
     minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
     precision: Annotated[str, Option(help="auto, fp32, bf16 or fp16.")] = "auto",
@@ -100,10 +106,10 @@ def adapt(
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Adapt a model to a new language, from translations or from text alone."""
+    """Adapt a model to a new language, from a donor model, translations, a dictionary or plain text."""
     options = without_none(vectors=vectors, source_vectors=source_vectors, effort=effort)
     options |= without_none(tokenizer=tokenizer, vocabulary_size=vocabulary_size, steps=steps, minutes=minutes)
-    options |= without_none(source=source, methods=methods, device=device, precision=precision)
+    options |= without_none(donor=donor, source=source, methods=methods, device=device, precision=precision)
     options |= parse_layout(delimiter, quoting, header, sheet)
     options |= without_none(columns=parse_columns(columns) or None, languages=languages, swapped=swapped)
     options |= {"parallel": _parse_files(parallel), "dictionary": _parse_files(dictionary)}

@@ -73,7 +73,9 @@ class ModelEntry(Options):
     pretrain: Pretraining | None = None
     """In place of `name`: pretrain the model as a job of the study."""
     adapt: bool = False
-    """Read each of the study's `languages` through word embeddings of its own."""
+    """Read each of the study's `languages` through word embeddings of its own. A `donor` turns this on."""
+    donor: str | None = None
+    """A multilingual model whose embeddings supply those languages' words, such as `sentence-transformers/LaBSE`."""
     tasks: Annotated[tuple[str, ...], OneOrMore, Distinct] | None = None
     """The tasks that this model takes; all by default."""
     regimes: Regimes | None = None
@@ -98,8 +100,15 @@ class ModelEntry(Options):
         is_plain = self.label or not self.name or self.transfer.tunes_checkpoint or self.method == self.name
         return self.model if is_plain else f"{self.name} ({self.method})"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _donor_implies_adapt(cls, values: Any) -> Any:
+        return {"adapt": True} | values if isinstance(values, dict) and values.get("donor") else values
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.donor and not self.adapt:
+            raise ValueError("`donor` is for a model that adapts; leave out `adapt: false`")
         if self.method is not None and self.method not in METHODS:
             raise ValueError(str(unknown_name("method", self.method, METHODS)))
         if self.pretrain and self.pretrain.kind:

@@ -135,13 +135,16 @@ class Language(PairLayout):
     encoding: Encoding | None = None
     """The files' encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
     steps: NonNegativeInt | None = None
-    """The steps of distillation. By default two epochs, and at most 800."""
+    """The steps of distillation. By default one epoch, within 60 to 800."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not (self.parallel or self.dictionary):
-            raise ValueError("give `parallel` files, a `dictionary`, or both")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_empty(cls, values: Any) -> Any:
+        return {} if values is None else values
+
+    @property
+    def has_translations(self) -> bool:
+        return bool(self.parallel or self.dictionary)
 
 
 LanguageName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # it also names a folder of a kept model
@@ -221,7 +224,7 @@ class Study(Options):
     """When a text longer than `max_length` is cut, in every stage. `after-shift` repeats the published study, in which
     each word order kept other words of a long text."""
     languages: dict[LanguageName, Language] = Field(default_factory=dict)
-    """The translations of each language, for `adapt: true`, `diagnose` and `gloss`."""
+    """The files of each language, for `adapt: true`, `diagnose` and `gloss`. With a `donor`, a language needs none."""
     data_dir: Path | None = None
     """A folder with local copies of GLUE, XNLI, SIB-200 and WikiText. What it lacks comes from the hub."""
     plugins: Annotated[tuple[Path, ...], OneOrMore] = ()
@@ -292,7 +295,13 @@ class Study(Options):
             if not any(self.runs_model_on_task(model, task) for model in self.models):
                 raise ValueError(f"tasks: no model takes {task.name}; list it in a model's `tasks`, or remove it")
         if any(model.adapt for model in self.models) and not self.languages:
-            raise ValueError("a model with `adapt: true` needs `languages`, with the translations to learn from")
+            raise ValueError("a model with `adapt: true` needs `languages`; with a `donor`, `{swa: {}}` is enough")
+        needs_translations = any(model.adapt and not model.donor for model in self.models)
+        has_donor = any(model.donor for model in self.models)
+        for name, language in self.languages.items():
+            if not language.has_translations and (needs_translations or not has_donor or name in self.diagnose):
+                remedy = "give `parallel` files, a `dictionary`, or both; only a model with a `donor` needs neither"
+                raise ValueError(f"languages.{name}: {remedy}")
         if unknown := [name for name in self.diagnose if name not in self.languages]:
             raise ValueError(f"diagnose: {unknown[0]} is not one of `languages`; name its translations there")
         if not (self.conditions or self.factors or self.diagnose):

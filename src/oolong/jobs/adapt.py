@@ -14,11 +14,13 @@ from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.training.hardware import Hardware
 
 SETUP_SECONDS = 40  # for the time estimate: the tokenizer and the word alignment
+DONOR_TOKENS = 500_000  # for the estimate of the folder's size
+LANGUAGE_TOKENS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class AdaptJob(ModelJob):
-    """Writes the folder that `oolong adapt --parallel` would. All tasks and seeds share it."""
+    """Writes the folder that `oolong adapt` would. All tasks and seeds share it."""
 
     kind = "adapt"
 
@@ -28,13 +30,17 @@ class AdaptJob(ModelJob):
 
     def key_fields(self) -> dict[str, Any]:
         settings = {"seed": self.request.seed, "steps": self.request.steps, "precision": self.precision}
+        if self.request.donor:
+            settings["donor_revision"] = self.request.donor.location.revision
         return {"model_revision": self.request.model.revision} | settings | self.identity
 
     def cost(self, hardware: Hardware) -> Cost:
         info = self.request.model.info
         steps = MAX_STEPS if self.request.steps is None else self.request.steps
         flops = 6 * info.body_parameters * BATCH_TOKENS * steps
-        return Cost(SETUP_SECONDS + flops / flops_per_second(hardware, 1), 4 * info.parameters)
+        is_whole_donor = self.request.donor and not any(self.request.files.by_role.values())
+        added = DONOR_TOKENS if is_whole_donor else LANGUAGE_TOKENS
+        return Cost(SETUP_SECONDS + flops / flops_per_second(hardware, 1), 4 * (info.parameters + added * info.width))
 
     def run(self, context: JobContext, out: Path) -> dict[str, Any]:
         from oolong.adaptation.pipeline import Pipeline
@@ -48,7 +54,7 @@ class AdaptJob(ModelJob):
         tokenizer = TokenizerSource(locate("model", out)).load()
         if tokenizer.pad_token_id != model.tokenizer.load().pad_token_id:  # some models count positions from it
             raise InputError(f"{model.name}: its padding id would change with the vocabulary; choose another model")
-        notes = [f"{record.warning}." if record.warning else "", record.retrieval_summary(), *record.notes]
+        notes = [f"{record.warning}." if record.warning else "", record.summary(), *record.notes]
         return {"model": model.name, "adapted": asdict(record), "notes": [note for note in notes if note]}
 
 

@@ -20,7 +20,7 @@ def sentence_files(source: Location) -> dict[str, Path]:
     found = {}
 
     def add(name: str) -> bool:
-        if path := _find(source, name):
+        if path := model_file(source, name):
             found[name] = path
         return path is not None
 
@@ -48,7 +48,7 @@ def _modules(path: Path) -> list[tuple[PurePosixPath, str]]:
     return [(folder, kind) for folder, kind in modules if not folder.is_absolute() and ".." not in folder.parts]
 
 
-def _find(source: Location, name: str) -> Path | None:
+def model_file(source: Location, name: str) -> Path | None:
     """Return one of the model's files, or None if it certainly has no such file."""
     if source.is_local:
         return source.folder / name if (source.folder / name).is_file() else None

@@ -24,6 +24,8 @@ from oolong.models.tokenization.training import control_tokens
 # Generation settings that list ordinary tokens, which a new vocabulary doesn't have.
 _TOKEN_LISTS = ("bad_words_ids", "begin_suppress_tokens", "force_words_ids", "sequence_bias", "suppress_tokens")
 
+UNPREDICTED_BIAS = -20.0  # below the lowest of the others
+
 
 def token_tensors(model: Pretrained) -> tuple[list[str], list[str]]:
     """Return the names of the per-token matrices (the embeddings, then any untied output layer), and of the biases."""
@@ -99,6 +101,22 @@ def mix_rows(
             new[ordinary] = old.mean()
         new[mixed] = torch.from_numpy(weights[mixed].astype(np.float32) @ old.numpy())
     return result
+
+
+def extend_rows(model: Pretrained, tokenizer: Tokenizer, embeddings: Tensor) -> Pretrained:
+    """Give a model a tokenizer that has more tokens after its own, and their `embeddings`.
+
+    An LM head goes on predicting only the old tokens: the new ones get a very low bias, and the mean of any other rows.
+    """
+    size = vocabulary_size(model.tokenizer)
+    matrices, biases = token_tensors(model)
+    tensors = {matrices[0]: embeddings}
+    for name in matrices[1:] + biases:
+        old = model.tensors[name][:size].float()
+        added = old.min() + UNPREDICTED_BIAS if name in biases else old.mean(0)
+        tensors[name] = torch.cat([old, added.expand(len(embeddings) - size, *old.shape[1:])])
+    settings = dict.fromkeys(vocabulary_settings(model.config), len(embeddings))
+    return replace(model.changed(tensors, **settings), tokenizer=tokenizer)
 
 
 def match_special_tokens(old: Tokenizer, new: Tokenizer | None) -> dict[int, int]:

@@ -313,7 +313,8 @@ class Expansion:
         entry = next(each for each in self.study.tasks if each.name == task)
         sets = languages.of_sets(entry)
         names = sorted(name for name in languages.files if is_kept or name in sets)
-        return AdaptedSets(sets, {name: languages.job(model.provider.origin, name, self.precision) for name in names})
+        jobs = {name: languages.job(model.provider.origin, model.donor, name, self.precision) for name in names}
+        return AdaptedSets(sets, jobs)
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings = self.study.continued

@@ -23,6 +23,7 @@ from oolong.jobs.dataset import Dataset
 from oolong.jobs.evaluation_text import EvaluationText
 from oolong.jobs.lexicon import LexiconJob
 from oolong.jobs.translations import Translations
+from oolong.models.donor import Donor
 from oolong.models.sentence_files import sentence_files
 from oolong.models.source import ModelSource
 from oolong.parallel.corpus import MIN_PAIRS
@@ -40,7 +41,7 @@ def find_language_files(study: Study, base: Path) -> dict[str, LanguageFiles]:
         with error_prefix(f"languages.{name}"):
             found[name] = files = LanguageFiles.find(entry.parallel, entry.dictionary, entry.text, entry, base)
             rows = itertools.chain.from_iterable(file.pairs.rows() for file in list(files.open()))
-            if (count := len(list(itertools.islice(rows, MIN_PAIRS)))) < MIN_PAIRS:
+            if files.has_translations and (count := len(list(itertools.islice(rows, MIN_PAIRS)))) < MIN_PAIRS:
                 raise InputError(f"there are {count} pairs and dictionary entries; give {MIN_PAIRS} or more")
     return found
 
@@ -67,6 +68,8 @@ class Languages:
 
     def translations(self, name: str) -> Translations:
         files = replace(self._prepared(name), texts=())
+        if not files.has_translations:
+            raise InputError(f"languages.{name}: `gloss` needs `parallel` files, a `dictionary`, or both")
         return Translations(files, files.identity())
 
     def lexicon(self, name: str) -> LexiconJob:
@@ -137,11 +140,15 @@ class Languages:
             if not is_kept and language not in self.lexicons:
                 raise InputError(f"{cause}; name a set so, or remove it")
 
-    def _make_job(self, model: ModelSource, name: str, precision: str) -> AdaptJob:
+    def _make_job(self, model: ModelSource, donor: Donor | None, name: str, precision: str) -> AdaptJob:
         sentence_files(model.location)  # download them now, since the job may run without a connection
-        request = Request(model, self._prepared(name), SEED, steps=self.study.languages[name].steps)
+        files = self._prepared(name)
+        is_whole_donor = not any(files.by_role.values())  # all the languages without files then share one job
+        names = () if is_whole_donor else (name,)
+        request = Request(model, files, SEED, steps=self.study.languages[name].steps, donor=donor, languages=names)
         self.notes.append("All seeds share a language's embeddings, so intervals leave out the variation of adapting.")
-        return AdaptJob(f"adapt {model.name} to {name}", request, request.files.identity(), precision)
+        target = "its donor's languages" if is_whole_donor else name
+        return AdaptJob(f"adapt {model.name} to {target}", request, files.identity(), precision)
 
     def _prepare(self, name: str) -> LanguageFiles:
         """Decide the order of each file's sides, and which texts to leave out, once for all that learn from them."""

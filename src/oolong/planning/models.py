@@ -20,6 +20,7 @@ from oolong.data.hub import hub_files
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.pretrain_word_model import PretrainWordModelJob
 from oolong.jobs.providers import ModelProvider, TokenizerProvider
+from oolong.models.donor import Donor
 from oolong.models.heads.base import Head
 from oolong.models.info import ModelInfo
 from oolong.models.location import locate
@@ -71,6 +72,7 @@ class ResolvedModel:
     transfer: TransferMethod
     adapts: bool = False
     new: "NewModel | None" = None  # if set, the provider has no origin until a condition is chosen
+    donor: Donor | None = None
 
     @property
     def info(self) -> ModelInfo | None:
@@ -137,7 +139,9 @@ class ModelFinder:
         is_bf16 = provider.info and provider.info.is_bf16 and "bf16 weights" not in provider.info.limits
         if is_bf16 and self.precision == "bf16" and not method.trains_transformer:
             method = replace(method, bf16_base=True)
-        return ResolvedModel(entry.title, provider, method, entry.adapt, new)
+        with error_prefix(f"{entry.title}: donor"):
+            donor = Donor.find(entry.donor, self.base) if entry.donor else None
+        return ResolvedModel(entry.title, provider, method, entry.adapt, new, donor)
 
     def _new_model(self, entry: Pretraining) -> NewModel:
         with error_prefix("pretrain"):

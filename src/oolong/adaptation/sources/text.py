@@ -51,7 +51,7 @@ class TextAlone(Source):
 
     @classmethod
     def is_given(cls, request: Request) -> bool:
-        return bool(request.files.texts) and not request.files.has_translations
+        return bool(request.files.texts) and not request.files.has_translations and not request.donor
 
     def inputs(self) -> dict[str, Any]:
         return {
@@ -70,13 +70,13 @@ class TextAlone(Source):
         if self.request.files.identity() != self.identity or self.inputs() != self.recorded:
             raise InputError("an input file changed while it was being read; run the command again")
 
-    def tokenizer(self, model: Pretrained) -> Tokenizer | None:
+    def tokenizer(self, model: Pretrained, corpus: BilingualCorpus) -> Tokenizer | None:
         if not self.borrowed:
             return None
         return (TokenizerSource(self.borrowed.location) if model.causal else self.borrowed).load()
 
-    def starts(self) -> dict[str, Callable[[Problem], Candidate]]:
-        return {method.name: functools.partial(self._align, method) for method in self.methods}
+    def starts(self, problem: Problem) -> dict[str, Callable[[], Candidate]]:
+        return {method.name: functools.partial(self._align, method, problem) for method in self.methods}
 
     def _align(self, method: AlignmentMethod, problem: Problem) -> Candidate:
         mapping = method.align(problem)

@@ -10,7 +10,8 @@ from oolong.common.table import text_table
 _LOSSY_SHARES = ("unknown_share", "altered_share")  # the two ways in which a tokenizer can lose part of the text
 # The heading and the format of each score.
 _SCORES = {
-    "retrieval": ("originals found, of {held_out}", ".1%"),
+    "similarity": ("similarity to the original", ".3f"),
+    "retrieval": ("originals found", ".1%"),
     "selection": ("bits per byte, selection text", ".3f"),
     "test": ("test text", ".3f"),
 }
@@ -21,15 +22,15 @@ class Adapted:
     """A model that `oolong.adapt` moved to a new language and saved.
 
     Printing it gives three tables. The first compares the tokenizers. The second scores the unadapted model, each
-    method and the trained model: by retrieval accuracy on held-out translations, or else by bits per byte (lower is
-    better) on held-out text. The third gives the nearest words to some common ones.
+    method and the trained model: by how similar held-out translations are to their originals, or else by bits per byte
+    (lower is better) on held-out text. The third gives the nearest words to some common ones.
 
     Attributes:
         path: The folder that holds the adapted model and its tokenizer.
         record: The contents of `oolong.json` in that folder. Among its keys are `parallel`, `dictionary` and `text`
             (each file's name and hash), `inputs` (the other arguments), `pairs`, `tokenizers`, `unadapted`, `methods`
             (the scores of each method), `failed` (why any could not run), `training`, `steps`, `chosen` (the name of
-            the best), `retrieval`, `nearest_words`, `warning` and `notes`.
+            the best), `retrieval`, `english`, `nearest_words`, `warning` and `notes`.
 
     Examples:
         >>> adapted = oolong.adapt("distilbert/distilgpt2", "french.txt", "gpt2-french")
@@ -43,9 +44,10 @@ class Adapted:
     def __str__(self) -> str:
         record = Record(**self.record)
         if record.unadapted:
-            blocks = [_tokenizer_table(record), _score_table(record)]
+            blocks = [_tokenizer_table(record) if record.tokenizers else "", _score_table(record)]
         else:
             blocks = ["There are too few sentence pairs to hold any out, so the result is not measured."]
+        blocks.append(record.summary())
         words = [[word, ", ".join(nearest)] for word, nearest in record.nearest_words.items()]
         blocks.append(text_table(["common word", "nearest words"], words))
         blocks += [f"{name} could not run: {cause}." for name, cause in record.failed.items()]
@@ -55,7 +57,7 @@ class Adapted:
             blocks.append("A tokenizer that drops characters, case or accents has less to predict, so fewer bits.")
         if record.warning:
             blocks.append(f"Warning: {record.warning}.")
-        return "\n\n".join(blocks)
+        return "\n\n".join(filter(None, blocks))
 
 
 def _tokenizer_table(record: Record) -> str:
@@ -76,5 +78,5 @@ def _score_table(record: Record) -> str:
             remarks = ["chosen" if name == record.chosen else "", "blind" if entry.get("blind") else "", warning]
         scores = [format(entry[key], _SCORES[key][1]) for key in record.unadapted]
         rows.append([name, *scores, "; ".join(filter(None, remarks))])
-    headings = [_SCORES[key][0].format(**record.pairs) for key in record.unadapted]
+    headings = [_SCORES[key][0] for key in record.unadapted]
     return text_table(["embeddings", *headings, ""], rows)

@@ -36,7 +36,7 @@ def fit_pipeline(spec: dict[str, Any], texts: Sequence[str]) -> dict[str, Any]:
     normalizers = [new for step in steps_of(spec["normalizer"]) for new in _lossless(step, lowercase)]
     splitters = list(steps_of(spec["pre_tokenizer"]))
     if any(map(_MARKED_LETTER.search, texts)):
-        splitters = [new for step in splitters for new in _keeping_marks(step)]
+        splitters = [new for step in splitters for new in keeping_marks(step)]
     if longest := spec["model"].get("max_input_chars_per_word"):  # WordPiece makes a longer run one unknown token
         splitters.append(split_step(f".{{1,{longest}}}"))
     stages = {"normalizer": ("normalizers", normalizers), "pre_tokenizer": ("pretokenizers", splitters)}
@@ -63,13 +63,13 @@ def _lossless(step: Step, lowercase: bool) -> list[Step]:
     return [step]
 
 
-def _keeping_marks(step: Step) -> list[Step]:
+def keeping_marks(step: Step) -> list[Step]:
     """Return the pre-tokenizers that replace `step`. They count combining marks and joiners as letters."""
     if step["type"] == "Split" and "Regex" in step["pattern"]:
         return [step | {"pattern": {"Regex": step["pattern"]["Regex"].replace(r"\p{L}", _LETTER)}}]
     if step["type"] == "ByteLevel" and step["use_regex"]:
         # After a split, ByteLevel would put its prefix space before every piece, so an earlier step adds it.
         space = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
-        rest = [*_keeping_marks(split_step(_GPT2_PATTERN)), step | {"use_regex": False, "add_prefix_space": False}]
+        rest = [*keeping_marks(split_step(_GPT2_PATTERN)), step | {"use_regex": False, "add_prefix_space": False}]
         return [space, *rest] if step["add_prefix_space"] else rest
     return [step]

@@ -9,7 +9,7 @@ from oolong.models.tokenization.tokenizer import Tokenizer
 # Byte-level BPE writes printable bytes as themselves, and the others as the characters from 256 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _UNPRINTABLE = [byte for byte in range(256) if byte not in _PRINTABLE]
-_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + i): byte for i, byte in enumerate(_UNPRINTABLE)}
+BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + i): byte for i, byte in enumerate(_UNPRINTABLE)}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
@@ -27,8 +27,8 @@ def token_bytes(tokenizer: Tokenizer) -> dict[int, bytes]:
         if byte := _BYTE_TOKEN.fullmatch(token):
             return bytes.fromhex(byte[1])
         if "ByteLevel" in pipeline:
-            is_encoded = token not in added and all(character in _BYTE_OF for character in token)
-            return bytes(map(_BYTE_OF.__getitem__, token)) if is_encoded else token.encode()
+            is_encoded = token not in added and all(character in BYTE_OF for character in token)
+            return bytes(map(BYTE_OF.__getitem__, token)) if is_encoded else token.encode()
         if "▁" in pipeline:
             return token.replace("▁", " ").encode()
         if prefix and token.startswith(prefix) and token != prefix:

@@ -39,19 +39,7 @@ def train_tokenizer(template: Any, texts: Sequence[str], size: int, *, keep_pipe
     """
     spec = _spec_of(template) if keep_pipeline else fit_pipeline(_spec_of(template), texts)
     spec["model"] = _train_model(spec, texts, size, [token["content"] for token in spec["added_tokens"]])
-    return _build(template, spec)
-
-
-def with_unigram_model(template: Any, pipeline: tokenizers.Tokenizer, scores: dict[str, float]) -> Any:
-    """Return a tokenizer with the special tokens of `template`, the steps of `pipeline`, and pieces with `scores`."""
-    spec = _spec_of(template)
-    steps = json.loads(pipeline.to_str())
-    special = [token["content"] for token in spec["added_tokens"]]
-    if template.unk_token not in special:
-        raise InputError(f"{template.name_or_path}: its tokenizer has no unknown token; choose another model")
-    pieces = dict.fromkeys(special, 0.0) | scores
-    spec["model"] = {"type": "Unigram", "vocab": list(pieces.items()), "unk_id": special.index(template.unk_token)}
-    return _build(template, spec | {stage: steps[stage] for stage in ("normalizer", "pre_tokenizer", "decoder")})
+    return build_tokenizer(template, spec)
 
 
 def control_tokens(tokenizer: Any) -> set[str]:
@@ -70,7 +58,7 @@ def _spec_of(template: Any) -> Spec:
     return spec | {"added_tokens": [token for token in spec["added_tokens"] if token["content"] in kept]}
 
 
-def _build(template: Any, spec: Spec) -> Any:
+def build_tokenizer(template: Any, spec: Spec) -> Any:
     """Return a transformers tokenizer with the settings of `template`, for a `spec` whose vocabulary is new."""
     from transformers import PreTrainedTokenizerFast
 

@@ -1,0 +1,1 @@
+"""The parts of extending an encoder's vocabulary, which `adaptation.extending` puts together."""
