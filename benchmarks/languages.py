@@ -1,10 +1,10 @@
-"""Measure `oolong adapt --parallel` on real languages, with English labels only.
+"""Measure `oolong adapt` on real languages, with English labels only.
 
-    python benchmarks/languages.py DATA WORK swa:all hin:ntrex swa:1000 swa:ntrex:aligned sentiment
+    python benchmarks/languages.py DATA WORK swh_Latn:all unseen:all atlas:donor swh_Latn:all:no-gates sentiment
 
-A case is a language, its pairs (`ntrex`, `all`, or a random number of them), and any variant of the method. DATA holds
-the files that docs/examples/languages.yaml names. Each adapted model and its scores are kept in WORK, so a second call
-goes on where the first stopped. The adapted folders are scored by plain transformers.
+A case is a language or a group (see GROUPS), what it adapts from (see INPUTS), and any variant of the method. The other
+cases are in CHECKS. docs/results/languages.md describes DATA. Each result is kept in WORK, so a second call goes on
+where the first stopped, and two calls can share the work. Plain transformers scores the adapted folders.
 """
 
 import argparse
@@ -12,174 +12,201 @@ import contextlib
 import csv
 import functools
 import json
-import random
 import resource
+import shutil
 import time
 from pathlib import Path
 from unittest import mock
 
+import filelock
 import numpy as np
 import torch
 import transformers
-from scipy import sparse
-from scipy.stats import binomtest
-from sklearn.linear_model import LogisticRegression
+from language_scores import Topics, entity_f1, sentiment_accuracy
 
 import oolong
-from oolong.adaptation import bilingual_tokenizer, rows
-from oolong.adaptation.sources import translations
-from oolong.data.formats.pairs.base import PairFile
-from oolong.parallel import links
-from oolong.parallel.translations import open_parallel
+from oolong.adaptation.extension import contexts, links, mixture
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-GATITOS = {"fra": "fr", "spa": "es", "hin": "hi"}
-SEED = 42  # as in a study
-
-
-class ThotAligner:
-    """The links on which sil-thot's hidden Markov models agree in both directions. It needs `pip install sil-thot`."""
-
-    def __init__(self, new: list, old: list, same_spelling: sparse.csr_array) -> None:
-        self.new, self.old, self.shape = new, old, same_spelling.shape
-
-    def link_counts(self) -> sparse.csr_array:
-        new, old = ([[*map(str, ids)] for ids in side] for side in (self.new, self.old))
-        agreed = (np.nonzero(a & b.T) for a, b in zip(self._align(new, old), self._align(old, new), strict=True))
-        ids = np.hstack([(n[j], o[i]) for n, o, (j, i) in zip(self.new, self.old, agreed, strict=True)])
-        return sparse.csr_array((np.ones(ids.shape[1]), tuple(ids)), self.shape)
-
-    def link_matrices(self, first_pairs: int) -> list:
-        return []  # only distillation reads them
-
-    @staticmethod
-    def _align(sources: list, targets: list) -> list[np.ndarray]:
-        from thot.alignment import HmmAlignmentModel, Ibm1AlignmentModel
-
-        first = Ibm1AlignmentModel()
-        for source, target in zip(sources, targets, strict=True):
-            first.add_sentence_pair(source, target)
-        for model in (first, HmmAlignmentModel(first)):
-            model.start_training()
-            for _ in range(5):
-                model.train()
-            model.end_training()
-        return [matrix.to_numpy() for _, matrix in model.get_best_alignments(sources, targets)]
-
-
-# Each variant leaves out distillation, and makes this further change.
+TAGGER = "dslim/bert-base-NER"
+DONOR = "sentence-transformers/LaBSE"
+ENGLISH = "eng_Latn"
+TUNING = "arb_Arab ewe_Latn fin_Latn fur_Latn kor_Hang lin_Latn pag_Latn ssw_Latn swh_Latn zho_Hans".split()  # noqa: SIM905
+COMMON = "amh eus fra gle hin ind jpn nld spa tam tur vie yor".split()  # noqa: SIM905
+GROUPS = ("atlas", "tuning", "common", "unseen", "dictionary-only")  # the last three leave out the tuning languages
+SAMPLE = 12  # languages of a large group
+# "text" is the language's side of its sentence pairs, without the English.
+INPUTS = {
+    "unadapted": (),
+    "donor": ("donor",),
+    "text": ("donor", "text"),
+    "dictionary": ("donor", "dictionary"),
+    "dictionary-text": ("donor", "dictionary", "text"),
+    "pairs": ("donor", "parallel"),
+    "files": ("parallel", "dictionary"),
+    "all": ("donor", "parallel", "dictionary"),
+}
 VARIANTS = {
-    "aligned": contextlib.nullcontext(),
-    "text": contextlib.nullcontext(),
-    "no-dictionary": contextlib.nullcontext(),
-    "no-substrings": mock.patch.object(rows, "MIN_SUBSTRING", 2),
-    "no-stems": mock.patch.object(bilingual_tokenizer, "MIN_STEM_LETTERS", 1000),
-    "no-hmm": mock.patch.multiple(links, IBM_ITERATIONS=6, HMM_ITERATIONS=0),
-    "thot": mock.patch.object(translations, "WordAligner", ThotAligner),
+    "": contextlib.nullcontext(),
+    "untrained": contextlib.nullcontext(),
+    "no-gates": mock.patch.object(mixture, "GATE_RATE", 0),
+    "no-neutral": mock.patch.object(mixture, "SHARED_RATE", 0),
+    "no-hiding": mock.patch.object(links, "RARE", 0),
+    "no-contexts": mock.patch.object(contexts, "WEIGHT", 0),
 }
 
 
-def resources(data: Path, work: Path, language: str, amount: str, variant: str) -> dict[str, list[Path]]:
-    names = ("src.eng", f"ref.{language.replace('zho', 'zho-CN')}")
-    parallel = [data / f"ntrex/newstest2019-{name}.txt" for name in names]
-    parallel += [] if amount == "ntrex" else sorted(data.glob(f"parallel/{language}/*"))
-    if amount.isdigit():
-        pairs = [pair for _, file in open_parallel([*map(PairFile, parallel)]) for _, *pair in file.rows()]
-        random.Random(0).shuffle(pairs)
-        lines = ("\t".join(" ".join(text.split()) for text in pair) + "\n" for pair in pairs[: int(amount)])
-        (path := work / f"{language}-{amount}.tsv").write_text("".join(lines), "utf-8")
-        parallel = [path] if int(amount) else []
-    lexicons = (data / f"lexicons/wiktionary/{language}.txt", data / f"lexicons/gatitos/en_{GATITOS.get(language)}.tsv")
-    return {
-        "parallel": parallel,
-        "dictionary": [path for path in lexicons if path.exists() and variant != "no-dictionary"],
-        "text": sorted(data.glob(f"monolingual/{language}/*")) if variant == "text" else [],
-    }
+class Benchmark:
+    def __init__(self, data: Path, work: Path, rows: str) -> None:
+        self.data = data
+        self.work = work
+        self.topics = Topics(data, work, ENCODER, rows)
+        with (data / "atlas/languages.tsv").open(encoding="utf-8") as file:
+            self.groups = {row["language"]: row["group"] for row in csv.DictReader(file, delimiter="\t")}
 
+    def languages(self, name: str) -> list[str]:
+        if name not in GROUPS:
+            return [name]
+        if name in ("atlas", "tuning"):
+            return [ENGLISH, *self.groups] if name == "atlas" else TUNING
+        if name == "common":
+            return [language for language in self.groups if language[:3] in COMMON]
+        members = [language for language, group in self.groups.items() if group == name and language not in TUNING]
+        return [members[i] for i in np.linspace(0, len(members) - 1, SAMPLE).round().astype(int)]
 
-def read_rows(path: Path, label: str) -> tuple[list[str], np.ndarray]:
-    with path.open(encoding="utf-8", newline="") as file:
-        table = list(csv.DictReader(file, delimiter="," if path.suffix == ".csv" else "\t"))
-    table = [row for row in table if row[label] != "neutral"]
-    return [row["text"] for row in table], np.array([row[label] for row in table])
+    def inputs(self, language: str, kind: str) -> dict[str, object]:
+        atlas = self.data / "atlas"
+        texts = sorted(atlas.glob(f"{language}/*.txt.gz"))
+        parallel = [path for text in texts for path in (atlas / ENGLISH / text.name, text)]
+        dictionaries = sorted(atlas.glob(f"{language}/*.tsv.gz"))
+        available = {"donor": DONOR, "text": texts, "parallel": parallel, "dictionary": dictionaries}
+        return {name: available[name] for name in INPUTS[kind]}
 
+    def adapt(self, model: str, name: str, **inputs: object) -> Path:
+        folder = self.work / "models" / name
+        with filelock.FileLock(self.work / f"{name}.model.lock"):
+            if not (folder / "oolong.json").exists():
+                oolong.adapt(model, out=folder, **inputs)
+        return folder
 
-def topics(data: Path, language: str, split: str) -> tuple[list[str], np.ndarray]:
-    return read_rows(next(data.glob(f"sib200/{language.replace('swa', 'swh')}_*")) / f"{split}.tsv", "category")
-
-
-@torch.no_grad()
-def sentence_vectors(model: str, texts: list[str]) -> np.ndarray:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    network, means = transformers.AutoModel.from_pretrained(model), {}
-    for batch in np.array_split(np.argsort([*map(len, texts)]), len(texts) // 12):
-        inputs = tokenizer(
-            [texts[i] for i in batch], truncation=True, max_length=256, padding=True, return_tensors="pt"
-        )
-        means |= zip(batch, (network(**inputs)[0] * inputs["attention_mask"][..., None]).sum(1), strict=True)
-    return torch.nn.functional.normalize(torch.stack([means[i] for i in range(len(texts))])).numpy()
-
-
-@functools.cache
-def topic_classifier(data: Path) -> LogisticRegression:
-    texts, labels = topics(data, "eng", "train")
-    return LogisticRegression(C=10, max_iter=1000).fit(sentence_vectors(ENCODER, texts), labels)
-
-
-def accuracy(correct: np.ndarray) -> list[float]:
-    """Return the accuracy and its 95% Wilson interval."""
-    return [correct.mean(), *binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")]
-
-
-def score(data: Path, model: str, language: str, is_sentiment: bool) -> list[float]:
-    if is_sentiment:
-        texts, labels = read_rows(data / "nusax/sentiment/indonesian/test.csv", "label")
-        answers = transformers.pipeline("text-classification", model)(texts, truncation=True)
-        return accuracy(np.array([answer["label"].lower() for answer in answers]) == labels)
-    texts, labels = topics(data, language, "test")
-    return accuracy(topic_classifier(data).predict(sentence_vectors(model, texts)) == labels)
-
-
-def adapted_in(store: Path) -> dict[str, Path]:
-    """Return the folders that docs/examples/languages.yaml has adapted in this store, by case."""
-    records = {path.parent: json.loads(path.read_bytes()) for path in store.glob("jobs/*/record.json")}
-    names = {job["title"].split()[-1]: folder / "model" for folder, job in records.items() if job["kind"] == "adapt"}
-    return {name.replace("-", ":") if "-" in name else f"{name}:ntrex": folder for name, folder in names.items()}
-
-
-def measure(data: Path, folder: Path, case: str) -> dict[str, object]:
-    is_sentiment, result = case == "sentiment", {}
-    language, amount, variant, *_ = ("ind", "ntrex", "") if is_sentiment else (*case.split(":"), "")
-    model = CLASSIFIER if is_sentiment else ENCODER
-    if language != "eng":
-        if not folder.exists():
-            files, began = resources(data, folder.parent, language, amount, variant), time.monotonic()
-            with VARIANTS[variant or "aligned"]:
-                oolong.adapt(model, out=folder, seed=SEED, steps=0 if variant else None, **files)
-            result |= {"seconds": time.monotonic() - began, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
+    def language_case(self, language: str, kind: str, variant: str = "") -> dict[str, object]:
+        if kind == "unadapted":
+            return self.topics.scores(ENCODER, language)
+        name = "-".join(filter(None, [kind if kind == "donor" else f"{language}-{kind}", variant]))
+        with VARIANTS[variant]:
+            folder = self.adapt(
+                ENCODER, name, steps=0 if variant == "untrained" else None, **self.inputs(language, kind)
+            )
         record = json.loads((folder / "oolong.json").read_bytes())
-        result |= {key: record[key] for key in ("pairs", "vocabulary", "steps", "retrieval", "chosen")}
-        result["adapted"] = score(data, str(folder), language, is_sentiment)
-    if not variant and not amount.isdigit():
-        result["unadapted"] = score(data, model, language, is_sentiment)
-    return result
+        scores = record["training"] if record["chosen"] == "distilled" else record["methods"][record["chosen"]]
+        result = self.topics.scores(str(folder), language)
+        result |= {key: record[key] for key in ("vocabulary", "steps")}
+        if kind != "donor":
+            result |= {key: scores.get(key) for key in ("similarity", "retrieval")}
+            result["english"] = self.topics.frozen(str(folder), ENGLISH)
+            shutil.rmtree(folder)
+        return result
+
+    def sentiment(self) -> dict[str, object]:
+        """An English sentiment classifier on NusaX."""
+        languages = ("english", "indonesian", "javanese")
+        models = {"all": self.adapt(CLASSIFIER, "sentiment-all", **self.inputs("ind_Latn", "all"))}
+        models |= {"donor": self.adapt(CLASSIFIER, "sentiment-donor", donor=DONOR), "unadapted": CLASSIFIER}
+        return {name: sentiment_accuracy(self.data, str(model), languages) for name, model in models.items()}
+
+    def entities(self) -> dict[str, object]:
+        """An English tagger on MasakhaNER's Swahili."""
+        models = {"all": self.adapt(TAGGER, "entities", **self.inputs("swh_Latn", "all")), "unadapted": TAGGER}
+        return {name: entity_f1(self.data, str(model), "swa") for name, model in models.items()}
+
+    def second_language(self) -> dict[str, object]:
+        """Swahili, before and after a second language with the same script and many of the same subwords is added."""
+        first = self.adapt(ENCODER, "first", **self.inputs("swh_Latn", "all"))
+        second = self.adapt(str(first), "second", **self.inputs("ssw_Latn", "all"))
+        languages = (ENGLISH, "swh_Latn", "ssw_Latn")
+        return {
+            folder.name: {each: self.topics.frozen(str(folder), each) for each in languages}
+            for folder in (first, second)
+        }
+
+    def multilingual(self) -> dict[str, object]:
+        """What a multilingual model keeps when it learns Swahili."""
+        topics = Topics(self.data, self.work, MULTILINGUAL, "test")
+        models = {
+            "unadapted": MULTILINGUAL,
+            "files": self.adapt(MULTILINGUAL, "multilingual", **self.inputs("swh_Latn", "files")),
+        }
+        languages = (ENGLISH, "swh_Latn", "ind_Latn", "fin_Latn", "hin_Deva")
+        return {name: {each: topics.frozen(str(model), each) for each in languages} for name, model in models.items()}
+
+    def speed(self, case: str) -> dict[str, object]:
+        """Time one adaptation. Run each in a process of its own, on idle cores. Importing torch is not counted."""
+        model = MULTILINGUAL if case == "multilingual" else ENCODER
+        inputs = {"donor": {"donor": DONOR}, "all": self.inputs("swh_Latn", "all")}.get(
+            case, self.inputs("swh_Latn", "files")
+        )
+        if case == "dictionary":  # three large ones, as if they were one language's
+            inputs = {
+                "dictionary": [
+                    self.data / f"atlas/{name}/wiktionary.tsv.gz" for name in ("fin_Latn", "deu_Latn", "kor_Hang")
+                ]
+            }
+        began = time.monotonic()
+        folder = self.adapt(
+            model, {"donor": "donor", "multilingual": "multilingual"}.get(case, f"speed-{case}"), **inputs
+        )
+        seconds = time.monotonic() - began
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        pairs = json.loads((folder / "oolong.json").read_bytes())["pairs"]
+        return {
+            "seconds": round(seconds),
+            "peak_gb": round(peak, 1),
+            "threads": torch.get_num_threads(),
+            "pairs": pairs,
+        }
+
+
+CHECKS = ("sentiment", "entities", "second_language", "multilingual", "speed")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("cases", nargs="*", help=f"the variants are {', '.join(VARIANTS)}")
-    parser.add_argument("--store", type=Path, help="also score the models that the study has adapted there")
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--rows", choices=("test", "tuning"), default="test", help="tuning: the train and dev rows")
+    parser.add_argument("--csv", type=Path, help="write all the languages' results that WORK holds")
     arguments = parser.parse_intermixed_args()
     transformers.logging.disable_progress_bar()
-    arguments.work.mkdir(exist_ok=True)
-    folders = {case: arguments.work / case.replace(":", "-") for case in arguments.cases}
-    for case, folder in (folders | (adapted_in(arguments.store) if arguments.store else {})).items():
-        if not (path := arguments.work / f"{case.replace(':', '-')}.json").exists():
-            path.write_text(json.dumps(measure(arguments.data, folder, case)))
-        print(case, path.read_text(), flush=True)
+    results = arguments.work / arguments.rows
+    results.mkdir(parents=True, exist_ok=True)
+    benchmark = Benchmark(arguments.data, arguments.work, arguments.rows)
+
+    for case in arguments.cases:
+        first, *rest = case.split(":")
+        for name in benchmark.languages(first):
+            measure = getattr(benchmark, name) if name in CHECKS else functools.partial(benchmark.language_case, name)
+            path = results / f"{'.'.join([name, *rest])}.json"
+            with contextlib.suppress(filelock.Timeout), filelock.FileLock(path.with_suffix(".lock"), timeout=0):
+                if not path.exists():
+                    path.write_text(json.dumps(measure(*rest)))
+                print(path.stem, path.read_text(), flush=True)
+    if arguments.csv:
+        write_csv(results, benchmark.groups, arguments.csv)
+
+
+def write_csv(results: Path, groups: dict[str, str], out: Path) -> None:
+    columns = ["language", "group", "tuned_on", "inputs", "variant", "frozen", "fine_tuned", "english", "similarity"]
+    with out.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, [*columns, "retrieval", "vocabulary", "steps"], lineterminator="\n")
+        writer.writeheader()
+        for path in sorted(results.glob("*_[A-Z]*.json")):
+            language, inputs, variant = (*path.stem.split("."), "")[:3]
+            labels = {"language": language, "group": groups.get(language), "tuned_on": language in TUNING}
+            scores = {key: value and round(value, 3) for key, value in json.loads(path.read_bytes()).items()}
+            writer.writerow(labels | {"inputs": inputs, "variant": variant} | scores)
 
 
 if __name__ == "__main__":
