@@ -103,7 +103,9 @@ def test_a_word_of_the_text_alone_is_related_to_the_linked_word_that_it_replaces
 def test_the_states_are_those_of_transformers_and_of_a_lower_layer_in_a_fine_tuned_model(zoo, head, layer):
     model = zoo.load("bert").changed({}, architectures=[f"Bert{head}"])
     sentences = [np.arange(5, 5 + length) for length in (9, 3, 60)]
-    states = FrozenBody(model, Hardware("cpu", "fp32")).states(sentences)
+    body = FrozenBody(model, Hardware("cpu", "fp32"))
+    states = body.states(sentences)
+    assert (body.first_unused_layer is None) == (head == "ForMaskedLM")
     plain = transformers.AutoModel.from_pretrained(zoo.folder("bert"), output_hidden_states=True)
     expected = [plain(torch.from_numpy(ids[None])).hidden_states[layer][0] for ids in sentences]
     unpadded = [tokens[: len(ids)] for tokens, ids in zip(states.tokens, sentences, strict=True)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -35,6 +35,14 @@ class States(NamedTuple):
     mean: Tensor  # (sentences, width)
 
 
+class _Reached(Exception):
+    """Ends a forward pass early. Its argument is the states so far."""
+
+
+def _stop(_layer: nn.Module, arguments: tuple[Tensor, ...], keywords: dict[str, Any]) -> None:
+    raise _Reached(arguments[0] if arguments else keywords["hidden_states"])
+
+
 class FrozenBody:
     """A base model on the device. It never changes, and has no dropout."""
 
@@ -45,6 +53,8 @@ class FrozenBody:
         # The upper layers of a fine-tuned model keep little of a text besides its label, which is too little to match.
         is_fine_tuned = any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
         self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None
+        self.first_unused_layer: nn.Module | None = None
+        self._skip_upper_layers(network)
         self.can_pad = self._ignores_padding(network)
         if hardware.precision == "bf16":  # autocast would convert the weights again in every pass
             for module in network.modules():
@@ -97,9 +107,26 @@ class FrozenBody:
         with ExitStack() as stack:
             if lookup:
                 stack.enter_context(network.get_input_embeddings().register_forward_hook(swap))
-            output = network(**tensors, **without_cache(network), output_hidden_states=True)
-        states: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
+            if self.first_unused_layer:
+                stack.enter_context(self.first_unused_layer.register_forward_pre_hook(_stop, with_kwargs=True))
+            try:
+                output = network(**tensors, **without_cache(network), output_hidden_states=True)
+                states: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
+            except _Reached as reached:
+                states = reached.args[0]
         return states[:, : ids.shape[1]].float()
+
+    def _skip_upper_layers(self, network: Network) -> None:
+        """End each pass at the layer that is read, if the next layer's input is indeed that layer's states."""
+        stacks = (module for module in network.modules() if isinstance(module, nn.ModuleList))
+        layers = next((each for each in stacks if len(each) == self.model.config.num_hidden_layers), [])
+        if self.layer is None or self.layer >= len(layers):
+            return
+        sentence = [np.arange(self.ordinary_id, self.ordinary_id + 7) % self.model.token_count]
+        expected = self._run(network, sentence)
+        self.first_unused_layer = layers[self.layer]
+        if not torch.equal(self._run(network, sentence), expected):
+            self.first_unused_layer = None
 
     def _ignores_padding(self, network: Network) -> bool:
         """Return whether padding leaves a sentence's states unchanged. FNet and ConvBERT, for two, mix it in."""
