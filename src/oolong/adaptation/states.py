@@ -51,8 +51,7 @@ class FrozenBody:
         network = model.body().eval()
         self.ordinary_id = min(set(range(model.token_count)).difference(model.tokenizer.all_special_ids))
         # The upper layers of a fine-tuned model keep little of a text besides its label, which is too little to match.
-        is_fine_tuned = any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
-        self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned else None
+        self.layer = math.ceil(model.config.num_hidden_layers / 3) if is_fine_tuned(model) else None
         self.first_unused_layer: nn.Module | None = None
         self._skip_upper_layers(network)
         self.can_pad = self._ignores_padding(network)
@@ -134,6 +133,10 @@ class FrozenBody:
         alone = self._run(network, [short])[0]
         in_batch = self._run(network, [short, long])[0, : len(short)]
         return bool((alone - in_batch).abs().max() <= PADDING_TOLERANCE * alone.std())
+
+
+def is_fine_tuned(model: Pretrained) -> bool:
+    return any(name.endswith(TASK_HEADS) for name in model.config.architectures or ())
 
 
 def token_limit(model: Pretrained) -> int:

@@ -19,7 +19,7 @@ from oolong.adaptation.extension.estimates import Estimate
 from oolong.adaptation.extension.links import Example
 from oolong.adaptation.extension.pieces import COUNTED_TEXTS, marks_in
 from oolong.adaptation.request import Request
-from oolong.adaptation.states import encode, sentences_of
+from oolong.adaptation.states import encode, is_fine_tuned, sentences_of
 from oolong.align.mapping import VocabularyMap
 from oolong.common.errors import InputError
 from oolong.data.corpus import count_words
@@ -39,6 +39,9 @@ SHORT_LETTERS = 3  # without text of the language, only so short a token may los
 SEEN_SCORE = -12.0  # of a token that the language's texts have
 LOWEST_SCORE = -16.0
 WEIGHT = 0.3  # of each of the two estimates, for a typical token
+# A task's head turns on single words, and links from a few pairs often join a word to its opposite, as when "not tasty"
+# translates "unpleasant". Training hardly sees that, since opposites have similar states, so the donor counts for more.
+HEAD_TRUST = 10
 MIN_CALIBRATION_PAIRS = 100
 MAX_LENGTH_RATIO = 3  # in tokens; a translation that is longer than this beside its original is being spelt out
 PRIOR_LOG_ODDS = -3.0  # that a token belongs to a given language
@@ -155,7 +158,8 @@ class FromDonor(Source):
         spelling = VocabularyMap.of((problem.size, len(columns)), *np.array(entries).T).weights
         merge = self._merge({piece: variants[piece] for piece in columns})
         mixture, weight = anchors.neighbours(merge)
-        evidence = sparse.csr_array(spelling * (WEIGHT * weight))
+        trust = HEAD_TRUST if is_fine_tuned(problem.model) and problem.corpus.has_translations else 1
+        evidence = sparse.csr_array(spelling * (trust * WEIGHT * weight))
         regressed = Estimate.of("regression", evidence, anchors.regressed(merge, mixture, weight))
         estimates = [Estimate.of("neighbours", evidence @ mixture), regressed]
 
