@@ -3,6 +3,7 @@ format: 1
 title: Topic classification in other languages, from English labels
 
 # Name your own translations: English, a tab, and the translation on each line. A `dictionary` helps.
+# So does `donor: sentence-transformers/LaBSE` in the adapted model's entry; a language then needs no files.
 languages:
   swa: {parallel: [en-swa.tsv]}
   yor: {parallel: [en-yor.tsv]}
