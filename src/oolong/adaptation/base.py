@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oolong.adaptation.extension.estimates import Estimate
+from oolong.adaptation.extension.evidence import TokenEvidence
 from oolong.adaptation.extension.links import Example, Links
 from oolong.adaptation.request import Request
 from oolong.align.mapping import VocabularyMap
@@ -48,6 +49,7 @@ class Candidate:
     details: dict[str, Any] = field(default_factory=dict)  # for the record; after training, they include "steps"
     keeps_heads: bool = True  # whether the original's task head still fits it
     save_more: Callable[[Path], None] | None = None  # writes files of its own into the folder
+    evidence: TokenEvidence | None = None  # if its vocabulary is extended
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Contribution:
     frequencies: np.ndarray | float = 0  # of the tokens in the new language, apart from those in the examples
     # It returns another problem, from whose examples the weights that all tokens share can be learned first.
     calibration: Callable[[], "tuple[Problem, Contribution] | None"] | None = None
+    listed: np.ndarray | float = 0  # the share of each token's links that come from a dictionary
+    trust: float = 1  # a factor in its estimates' weights that is not evidence, and so is not recorded
 
 
 class Source:

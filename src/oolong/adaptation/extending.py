@@ -13,6 +13,7 @@ from oolong.adaptation.extension import calibration, frequencies
 from oolong.adaptation.extension.contexts import by_contexts
 from oolong.adaptation.extension.distillation import Distillation, distil
 from oolong.adaptation.extension.estimates import by_spelling
+from oolong.adaptation.extension.evidence import TokenEvidence, by_kind
 from oolong.adaptation.extension.links import Example
 from oolong.adaptation.extension.mixture import Mixture
 from oolong.adaptation.extension.pieces import MAX_PIECES, marks_in
@@ -143,10 +144,29 @@ class Extension(Source):
         return distil(objective, steps, self.request.seed, problem.runtime, name, self.deadline)
 
     def _candidate(self, problem: Problem, name: str, account: str, **details: object) -> Candidate:
-        model = extend_rows(problem.model, problem.tokenizer, self.mixture.table())
+        table, shares = self.mixture.table()
+        model = extend_rows(problem.model, problem.tokenizer, table)
         model = model.changed({}, **{frequencies.ORIGINAL_SIZE: frequencies.original_size(problem.model)})
         save_more = functools.partial(frequencies.save_frequencies, self.known, self.frequencies)
-        return Candidate(name, model, account, details, save_more=save_more)
+        return Candidate(name, model, account, details, save_more=save_more, evidence=self._evidence(problem, shares))
+
+    def _evidence(self, problem: Problem, mixed: np.ndarray) -> TokenEvidence:
+        """Return the model's earlier evidence with that of the mixture, whose estimates have the shares `mixed`."""
+        estimates = self.mixture.estimates
+        trust = {estimate.name: each.trust for each in self.contributions for estimate in each.estimates}
+        listed = sum(each.listed for each in self.contributions)
+        shares = by_kind({each.name: column for each, column in zip(estimates, mixed.T, strict=True)}, listed)
+        weights = by_kind({each.name: each.weight / trust.get(each.name, 1) for each in estimates}, listed)
+        # What spells an old token is that token itself, so that share of it stays as it was.
+        is_old = np.arange(problem.size) < len(self.known)
+        changed = 1 - is_old * shares["spelling"]
+        shares["spelling"] = ~is_old * shares["spelling"]
+        shares = {kind: values / changed.clip(1e-6) for kind, values in shares.items()}
+        evidence = TokenEvidence.read(problem.model, self.request.model.location)
+        for each in self.contributions:
+            if each.links:
+                evidence = evidence.with_links(each.links.counts.sum(0))
+        return evidence.followed_by(problem.model, shares, weights, self.mixture.plasticity * changed)
 
 
 def _count(sentences: Sequence[np.ndarray], size: int) -> np.ndarray:

@@ -20,6 +20,8 @@ def write_folder(adapted: Candidate, request: Request, copied: dict[str, Path], 
         model.save(model.with_heads_of(original) if adapted.keeps_heads else model.language_model(0), folder)
         if adapted.save_more:
             adapted.save_more(folder)
+        if adapted.evidence:
+            adapted.evidence.save(folder)
         for name, path in copied.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)

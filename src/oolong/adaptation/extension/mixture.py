@@ -100,25 +100,35 @@ class Mixture(nn.Module):
             return torch.lerp(own, rows, on_device(self.plasticity[ids, None]))
 
     @torch.no_grad()
-    def table(self) -> Tensor:
-        """Return all the rows, on the CPU."""
+    def table(self) -> tuple[Tensor, np.ndarray]:
+        """Return all the rows, on the CPU, and the share that each estimate has in each."""
         table = torch.empty(len(self.plasticity), self.old.shape[1])
+        shares = torch.empty(len(table), len(self.estimates))
+        device = self.offset.device
         starts = range(0, len(table), CHUNK)
         for start in track(starts, "mixing embeddings", len(starts)):
             ids = np.arange(start, min(start + CHUNK, len(table)))
-            table[start : start + CHUNK] = self(ids, self.evidence(ids)).cpu()
-        return table
+            evidence = self.evidence(ids)
+            table[ids] = self(ids, evidence).cpu()
+            forms = to_device(self.forms[ids], device)
+            shares[ids] = self._shares(forms, evidence.weights.to(device), evidence.agreement.to(device))[:, :-1].cpu()
+        return table, shares.numpy()
 
-    def _mixed(self, forms: Tensor, evidence: Evidence) -> Tensor:
+    def _shares(self, forms: Tensor, weights: Tensor, agreement: Tensor) -> Tensor:
+        """Return each token's shares of the estimates, and last of the neutral row."""
         rate = GATE_RATE / self.spread
         gates = rate * torch.stack([self.gates[each.name] for each in self.estimates], 1)
         weight_power = WEIGHT_POWER + gates[0] / 2
         agreement_power = 1 + gates[1]
-        logits = forms @ gates[2:] + weight_power * evidence.weights.clamp(min=1e-3).log()
-        logits = logits + agreement_power * evidence.agreement.clamp(min=1e-2).log()
-        logits = logits.masked_fill(evidence.weights <= 0, -torch.inf)
+        logits = forms @ gates[2:] + weight_power * weights.clamp(min=1e-3).log()
+        logits = logits + agreement_power * agreement.clamp(min=1e-2).log()
+        logits = logits.masked_fill(weights <= 0, -torch.inf)
         neutral_logit = rate * forms @ self.neutral_gate + np.log(NEUTRAL_WEIGHT)
-        shares = torch.cat([logits, neutral_logit[:, None]], 1).softmax(1)
+        return torch.cat([logits, neutral_logit[:, None]], 1).softmax(1)
+
+    def _mixed(self, forms: Tensor, evidence: Evidence) -> Tensor:
+        rate = GATE_RATE / self.spread
+        shares = self._shares(forms, evidence.weights, evidence.agreement)
         direction = functional.normalize((shares[:, :-1, None] * evidence.directions).sum(1), eps=1e-6)
         # A mean is shorter than its parts, which the model would read as a token with little meaning.
         stretch = (LENGTH_RATE * rate * forms @ self.length_gate).exp()

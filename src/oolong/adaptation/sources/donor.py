@@ -168,7 +168,7 @@ class FromDonor(Source):
             is_english = piece in self.anchor_variants or (piece[:1] == " " and len(piece) == 2 and piece.isascii())
             if piece in variants and not is_english and _letters(piece) <= SHORT_LETTERS:
                 used[id] = 0.3 / (self.ranks[variants[piece][0]] + 100)  # by Zipf's law
-        return Contribution("the donor's embeddings", estimates, frequencies=used)
+        return Contribution("the donor's embeddings", estimates, frequencies=used, trust=trust)
 
     def _calibration(self, problem: Problem, anchors: Anchors) -> tuple[Problem, Contribution] | None:
         """Return a small problem for the built-in pairs, unless the model or the donor can read too few of them."""

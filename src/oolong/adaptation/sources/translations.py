@@ -92,7 +92,10 @@ class Translations(Source):
             examples += _unlinked_examples(problem, calibration.made_up_pairs(corpus.entries, rng))
         estimates = [links.estimate(links.counts), links.borrowed(_related(problem, new, links))]
         counts = np.bincount(np.concatenate(new), minlength=problem.size)
-        return Contribution(_description(corpus), estimates, examples, links, (counts - 1).clip(0) / counts.sum())
+        frequencies = (counts - 1).clip(0) / counts.sum()
+        in_entries = np.bincount(np.concatenate([np.zeros(0, np.int64), *new[sentences:]]), minlength=problem.size)
+        listed = in_entries / counts.clip(1)
+        return Contribution(_description(corpus), estimates, examples, links, frequencies, listed=listed)
 
     def starts(self, problem: Problem) -> dict[str, Callable[[], Candidate]]:
         return {} if problem.is_extended else {"aligned": functools.partial(_replace_rows, problem)}
