@@ -41,6 +41,7 @@ nav:
       - how-to/tasks.md
       - how-to/likelihood.md
       - how-to/models.md
+      - how-to/evaluate.md
       - how-to/transfer.md
       - how-to/layers-and-checkpoints.md
       - how-to/designs.md

@@ -15,6 +15,7 @@ import nbformat
 import pandas
 import pytest
 import tiny
+import transformers
 import typer
 import write_reference
 from trees import order_task, to_conllu
@@ -66,6 +67,11 @@ def workspace(zoo, tmp_path, monkeypatch):
         shutil.copytree(zoo.subword_folder(kind), name)
     shutil.copytree(zoo.subword_folder("bert"), "sentence-transformers/LaBSE")
     shutil.copytree(zoo.t5_folder(), "google-t5/t5-small")
+    shutil.copytree(zoo.subword_folder("bert"), "dslim/bert-base-NER")
+    tags = dict(enumerate(["O", "B-PER", "B-MISC"]))
+    tagger = transformers.AutoModelForTokenClassification.from_pretrained(zoo.subword_folder("bert"), id2label=tags)
+    tagger.save_pretrained("dslim/bert-base-NER")
+    Path("test.conll").write_text("the O\nking B-PER\nsleeps O\n\nthe O\nqueen B-PER\n")
 
     Path("french.txt").write_text("\n".join(tiny.SENTENCES))
     for name, start in {"corpus.txt": 30, "text.txt": 60, "new.txt": 60, "train.en": 90, "train.fr": 90}.items():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oolong.api.alignment import adapt, align_ids
+    from oolong.api.evaluating import evaluate
     from oolong.api.predicting import predict
     from oolong.api.pretraining import pretrain
     from oolong.api.stores import disk_usage, prune, status, write_report
@@ -37,6 +38,7 @@ __all__ = [
     "demo",
     "describe_file",
     "disk_usage",
+    "evaluate",
     "init",
     "plan",
     "predict",
@@ -52,7 +54,10 @@ __all__ = [
     "write_report",
 ]
 # The modules that define those names. Those that are quickest to import come first.
-_MODULES = "common.errors shifts.plugins api.texts api.stores api.studies api.alignment api.predicting api.pretraining"
+_MODULES = """
+    common.errors shifts.plugins api.texts api.stores api.studies api.alignment api.predicting api.pretraining
+    api.evaluating
+"""
 
 
 def __getattr__(name: str) -> Any:

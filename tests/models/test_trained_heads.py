@@ -100,7 +100,7 @@ def test_the_plan_says_whether_the_head_is_kept(study, zoo, tuned, tmp_path, out
     assert note in found
 
 
-@pytest.mark.parametrize("labels", [["LABEL_0", "LABEL_1"], ["other", *CLASSES]])
+@pytest.mark.parametrize("labels", [["LABEL_0", "LABEL_1"], ["other", CLASSES[0]]])
 def test_a_model_with_other_labels_is_not_scored_as_it_is(study, zoo, tuned, out, labels):
     folder, _ = tuned(zoo.folder("bert"), SequenceHead(), labels)
     with pytest.raises(InputError, match="can't be scored as it is"):

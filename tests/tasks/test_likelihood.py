@@ -171,7 +171,6 @@ def test_published_files_are_read_as_they_are(shared, file, kind, size, fields, 
         ("scratch", {}, "needs a transformer's language-model head"),
         ("gpt2", {"kind": "lm", "text": "context", "label": "label"}, "has no `label`"),
         ("gpt2", {"label": "context"}, "both text and label"),
-        ("gpt2", {"kind": "classification"}, "needs both a `train` and an `eval`"),
     ],
 )
 def test_what_cannot_be_scored_is_refused(zoo, out, choices, model, change, cause):

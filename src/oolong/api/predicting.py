@@ -93,7 +93,7 @@ def predict(
     folder = Path(model).expanduser()
     evaluation_text = None
     if (folder / MANIFEST).is_file():
-        folder, evaluation_text = _find_saved_model(Store(folder), where or {})
+        folder, evaluation_text = find_saved_model(Store(folder), where or {})
     elif where:
         raise InputError(f"{model} is not a store, so --where has nothing to pick from")
     if not (folder / DESCRIPTION).is_file():
@@ -121,7 +121,7 @@ def predict(
     return Predictions(predictor.predict(_read_input(predictor.input_format, texts, file, columns, encoding), language))
 
 
-def _find_saved_model(store: Store, where: Mapping[str, object]) -> tuple[Path, str | None]:
+def find_saved_model(store: Store, where: Mapping[str, object]) -> tuple[Path, str | None]:
     """Return the folder of the one saved model whose run matches `where`, and the key of any own evaluation text."""
 
     def matches(value: object, wanted: object) -> bool:

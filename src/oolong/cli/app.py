@@ -51,6 +51,13 @@ def without_none(**options: object) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def parse_pairs(flag: str, items: list[str] | None, form: str) -> dict[str, str]:
+    """Split each value of a repeatable option at its first equals sign."""
+    if malformed := [item for item in items or [] if "=" not in item]:
+        raise InputError(f"{flag} {malformed[0]}: write it as {form}")
+    return dict(item.split("=", 1) for item in items or [])
+
+
 def _print_version(requested: bool) -> None:
     if requested:
         print(oolong.__version__)

@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import oolong
-from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Encoding, Seed, app, parse_pairs, print_json, without_none
 from oolong.cli.texts import Columns, OrderModels, ParserName, Plugins, parse_columns, parse_condition
-from oolong.common.errors import InputError
 
 Input = Annotated[str | None, Argument(metavar="[INPUT]", help="Text or a table; - is stdin. Write blanks as [MASK].")]
 Where = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Selects a run, as in seed=42. Repeatable.")]
@@ -71,12 +70,11 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Apply a model that a study saved, with its shifts, to new text; or fill in blanks with a masked LM."""
-    if malformed := [item for item in where or [] if "=" not in item]:
-        raise InputError(f"--where {malformed[0]}: write it as COLUMN=VALUE")
+    selected = parse_pairs("--where", where, "COLUMN=VALUE")
     options = without_none(top=top, seed=seed, parser=parser, order_models=order_models, plugins=plugins or None)
     options |= {"columns": parse_columns(columns), "condition": condition and parse_condition(condition)}
     options |= without_none(encoding=encoding, language=language)
-    predictions = oolong.predict(model, file=source, where=dict(item.split("=", 1) for item in where or []), **options)
+    predictions = oolong.predict(model, file=source, where=selected, **options)
     if as_json:
         return print_json(predictions.rows)
     print(predictions)

@@ -215,6 +215,10 @@ def _string_keys(value: Any) -> Any:
     return {str(name): word for name, word in value.items()} if isinstance(value, dict) else value
 
 
+def _string_pairs(value: Any) -> Any:
+    return {str(old): str(new) for old, new in value.items()} if isinstance(value, dict) else value
+
+
 def _as_strings(value: Any) -> Any:
     """Return one label or several as a list of strings, since YAML parses a label such as -1 as a number."""
     return [str(label) for label in as_list(value)]
@@ -247,7 +251,7 @@ class TaskEntry(Layout):
     kind: str = "classification"
     """`classification`, `regression`, `tagging`, `qa`, `generation`, `lm`, `minimal-pairs` or `multiple-choice`."""
     train: Annotated[tuple[SplitEntry, ...], BeforeValidator(_expand_splits)] = ()
-    """A split, or a list of splits whose rows are shuffled together."""
+    """A split, or a list of splits whose rows are shuffled together. Without one, each model is scored as it is."""
     eval: Annotated[dict[str, SplitEntry], BeforeValidator(_name_eval_sets)] = Field(default_factory=dict)
     """A split, a list of splits, or `{name: split}`. The first is the main one."""
     text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] | None = None
@@ -275,6 +279,8 @@ class TaskEntry(Layout):
     label_case: Literal["keep", "ignore"] | None = None
     """`keep` takes each class or tag as it is written, and `ignore` merges those that differ only in case. By default
     words are merged, and codes such as `A` and `a` are refused."""
+    rename: Annotated[dict[str, str], BeforeValidator(_string_pairs)] = Field(default_factory=dict)
+    """New names for the files' classes, tags or entity types, such as a model's: `{0: negative, PERSON: PER}`."""
     label_style: LabelStyle | None = None
     """For multiple choice: whether a label counts from 0, counts from 1, is a letter, or is the choice's text. It is
     needed only where a file's labels fit several of these, or no single one."""
@@ -321,8 +327,8 @@ class TaskEntry(Layout):
                 raise ValueError(f"{self.name} is built in, so `{fixed[0]}` is fixed; give your task another name")
         elif not self.train and not self.eval:
             raise ValueError(str(unknown_name("task", self.name, ["glue", *BUILTIN_TASKS])))
-        elif not self.eval or not (self.train or kind.by_likelihood):
-            raise ValueError(f"{self.name} needs {'' if kind.by_likelihood else 'both a `train` and '}an `eval` file")
+        elif not self.eval:
+            raise ValueError(f"{self.name} needs an `eval` file")
         if self.label is not None and kind.label_column is None:
             raise ValueError(f"a task of the kind {kind.name} has no `label`; leave it out")
         has_targets = any(split.targets for split in (*self.train, *self.eval.values()))

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,7 @@ from oolong.common.progress import log
 from oolong.data.examples import Example
 from oolong.data.parsing.parsers import find_parser
 from oolong.data.parsing.trees import with_trees
+from oolong.inference.batches import Predicted, predict_rows
 from oolong.inference.inputs import InputFormat
 from oolong.jobs.export import (
     DESCRIPTION,
@@ -38,7 +39,7 @@ from oolong.shifts.condition import EVAL, TRAIN, Condition, Rewriter, in_pieces,
 from oolong.shifts.registry import Registry
 from oolong.store.migrations.kept_models import migrate_description
 from oolong.tasks.cutting import Cutter
-from oolong.tasks.kinds.base import ShiftedSplit
+from oolong.tasks.kinds.base import TaskFormat
 from oolong.tasks.label_projection import LabelProjector
 from oolong.training.hardware import choose_hardware
 from oolong.training.runner import MicroBatchRunner
@@ -71,37 +72,47 @@ class Predictor:
 
     def predict(self, examples: Sequence[Example], language: str | None = None) -> list[dict[str, Any]]:
         """Return a row for each example, with its text, what the model read, and the prediction."""
-        saved = self.saved
-        kind = saved.task_format.kind
-        if saved.whole_spans and saved.text_shifts:
+        task_format = self.saved.task_format
+        if self.saved.whole_spans and self.saved.text_shifts:
             log("Note: in training, labelled spans moved as units. New text has no labels, so its words move freely.")
+        ((_, rows),) = self.run([examples], task_format, language)
+        return [
+            {"text": list(example.fields), "read": row["read"]} | task_format.kind.prediction_row(task_format, row)
+            for example, row in zip(examples, rows, strict=True)
+        ]
+
+    def run(
+        self,
+        batches: Iterable[Sequence[Example]],
+        task_format: TaskFormat,
+        language: str | None = None,
+        has_spans: bool = False,
+    ) -> Iterator[Predicted]:
+        """Shift each batch and predict on it. If `has_spans`, the examples' labels mark entities or answers."""
+        saved = self.saved
         folder = saved.transfer.model_folder(self.folder) if language is None else self._language_folder(language)
         embeddings = None if language is None else load_embeddings(folder)
         source = None
         if not saved.transfer.word_model:
             source = TokenizerSource(locate(str(folder), folder), causal=saved.causal)
         shifts = self._load_shifts()
-        rows = self._shift_examples(examples, shifts, source, self._cutter(source))
-        texts = [row["text"] for row in rows]
-        if (self.folder / WORD_REPAIR).exists():
-            word_map = json.loads((self.folder / WORD_REPAIR).read_bytes())
-            texts = [apply_word_map(fields, word_map) for fields in texts]
-
-        tokenizer = source.load() if source else word_tokenizer(build_vocabulary(chain.from_iterable(texts)))
-        vocabulary = TaskVocabulary(tokenizer, None, saved.trained_words)
-        forward = saved.transfer.load(self.folder, saved.head, saved.task_format.labels, vocabulary)
-        reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
-        tokens = kind.tokenize(saved.head, reader, texts, saved.max_length)
-        split = ShiftedSplit(saved.task_format, tokenizer, tokens, lambda name: [row[name] for row in rows])
-        objective = kind.objective(split, forward, training=False)
-        runner = MicroBatchRunner(forward, choose_hardware())
-        with using_embeddings(forward.model, embeddings):
-            columns = kind.predict(split, objective, runner)
-        rows = [row | {name: values[i] for name, values in columns.items()} for i, row in enumerate(rows)]
-        return [
-            {"text": list(example.fields), "read": text} | kind.prediction_row(saved.task_format, row)
-            for example, text, row in zip(examples, texts, rows, strict=True)
-        ]
+        cutter = self._cutter(source)
+        word_map = json.loads(path.read_bytes()) if (path := self.folder / WORD_REPAIR).exists() else None
+        runner = None
+        for examples in batches:
+            rows = self._shift_examples(examples, shifts, source, cutter, has_spans)
+            texts = [row["text"] if word_map is None else apply_word_map(row["text"], word_map) for row in rows]
+            if runner is None or source is None:  # a word-level model's vocabulary is the batch's words
+                tokenizer = source.load() if source else word_tokenizer(build_vocabulary(chain.from_iterable(texts)))
+                vocabulary = TaskVocabulary(tokenizer, None, saved.trained_words)
+                forward = saved.transfer.load(self.folder, saved.head, saved.task_format.labels, vocabulary)
+                runner = MicroBatchRunner(forward, choose_hardware())
+            reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
+            tokens = task_format.kind.tokenize(saved.head, reader, texts, saved.max_length)
+            rows = [row | {"read": text} for row, text in zip(rows, texts, strict=True)]
+            with using_embeddings(runner.model, embeddings):
+                predicted = predict_rows(task_format, tokenizer, tokens, rows, runner)
+            yield predicted
 
     def _language_folder(self, language: str) -> Path:
         if not (folders := {path.name: path for path in sorted(self.folder.glob(f"{LANGUAGES}/*"))}):
@@ -126,6 +137,7 @@ class Predictor:
         shifts: Sequence[TextShift],
         tokenizer: TokenizerSource | None,
         cutter: Cutter | None,
+        has_spans: bool,
     ) -> list[dict[str, Any]]:
         """Shift the examples with the seed and the word counts that were used in training."""
         saved = self.saved
@@ -133,7 +145,7 @@ class Predictor:
         if "lexicon" in needs_of(shifts):
             learnt = json.loads(path.read_bytes()) if (path := self.folder / LEXICONS).exists() else {}
             context = replace(context, lexicons=learnt | saved.read_lexicons)
-        projector = LabelProjector(Rewriter(shifts, context), Counter())
+        projector = LabelProjector(Rewriter(shifts, context), Counter(), has_spans, has_spans and saved.whole_spans)
         parser = None
         if needs_parse(shifts) and not all(example.tree for example in examples):
             parser = find_parser(saved.parser, Path(saved.base), saved.language)

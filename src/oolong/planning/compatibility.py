@@ -104,7 +104,7 @@ def _head_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str, set
     elif head.auto_class not in model.info.auto_classes:
         return f"transformers has no {kind.name} head for its architecture; use the method frozen"
     if settings.epochs == 0 and not (model.works_untrained(head) and regime == "direct"):
-        return "with `epochs: 0` its new head would stay random"
+        return "with no `train`, or with `epochs: 0`, its new head would stay random"
     return None
 
 

@@ -28,7 +28,7 @@ from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
-from oolong.planning.trained_heads import kept_head_rows
+from oolong.planning.trained_heads import with_trained_head
 from oolong.store.records import RunLabels, TextLabels
 from oolong.training.config import TrainConfig, count_steps
 
@@ -272,6 +272,7 @@ class Expansion:
         full = self.resources.tasks[point.task.name].get()
         length = max_length_of(model, "finetune", settings)
         task_format = task_format_of(model, point, full, length)
+        task_format, head_rows = with_trained_head(model, point, task_format, self.resources.notes)
         rows = point.size if isinstance(point.size, int) else settings.max_train
         if task_format.shots is not None:
             rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
@@ -284,11 +285,11 @@ class Expansion:
         shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head, task_format, adapted)
         config, validation = train_config_of(model, point, data.sizes["train"], rate)
         is_random = point.trains or shifted.shifts or (shifted.random_weights and not pretraining)
-        if task_format.window and not is_random:
+        if task_format.shots is None and not is_random:
             config = replace(config, seed=0)  # nothing here is random, so the seeds can share a job
         export = self.resources.condition_source(treatment.condition) if is_kept else None
         start = replace(shifted, updated_by=pretraining, checkpoint=point.checkpoint) if pretraining else shifted
-        start = replace(start, head_rows=kept_head_rows(model, point, task_format, self.resources.notes))
+        start = replace(start, head_rows=head_rows)
         # Rounding to bf16 would undo much of what continued pretraining or a repair has learnt.
         transfer = replace(model.transfer, bf16_base=False) if start.updated_by else model.transfer
         job_class = ProbeJob if transfer.probes_layers else FinetuneJob

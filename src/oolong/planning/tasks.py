@@ -113,5 +113,7 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         label_case=task.label_case,
         label_style=task.label_style,
         totals=task.totals,
+        aliases=split.aliases | task.rename,
+        scored_only=not task.has_training_set,
     )
     return task.task_kind.completed(split, split.language or task.language)

@@ -1,13 +1,36 @@
 """Decides whether a run starts from the head that its model was fine-tuned with before."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from oolong.common.errors import InputError
-from oolong.data.formats.header import normalize_name
+from oolong.common.options import error_prefix
 from oolong.planning.grid import GridPoint
 from oolong.planning.models import ResolvedModel
-from oolong.planning.tasks import label_words
+from oolong.planning.tasks import label_words, stated_metric
 from oolong.tasks.kinds.base import TaskFormat
+from oolong.tasks.own_head import check_metric, match_head, positions_of
+
+
+def with_trained_head(
+    model: ResolvedModel, point: GridPoint, task_format: TaskFormat, notes: list[str]
+) -> tuple[TaskFormat, tuple[int, ...] | None]:
+    """Return the run's task format, and its `kept_head_rows`. A model that is scored as it is keeps all its outputs."""
+    info = model.info
+    if point.trains or not (info and info.head_labels and info.head_class == task_format.head.auto_class):
+        return task_format, kept_head_rows(model, point, task_format, notes)
+    task = point.task
+    labels = task_format.labels
+    with error_prefix(f"{model.title} can't be scored as it is on {task.name}"):
+        matched, remarks = match_head(task_format, info.head_labels, label_words(task, list(labels)))
+        if metric := stated_metric(task):
+            check_metric(metric, labels, matched)
+    notes.append(f"{model.title} is already fine-tuned, and keeps its head for {task.name}.")
+    notes += [f"{model.title}, on {task.name}: {remark}." for remark in remarks]
+    rows = list(range(len(info.head_labels)))
+    if not labels or task_format.kind.has_spans(labels):
+        return matched, tuple(rows)
+    # The task's labels come first and in its order, so that a class has one number for all models.
+    rows.sort(key=lambda row: labels.index(name) if (name := matched.labels[row]) in labels else len(labels))
+    return replace(task_format, labels=tuple(matched.labels[row] for row in rows)), tuple(rows)
 
 
 def kept_head_rows(
@@ -32,30 +55,15 @@ def kept_head_rows(
         names = task_format.head.output_names(task_format.labels)
         if task_format.labels:
             words = label_words(task, list(task_format.labels))
-            rows = _positions(names, info.head_labels) or _positions(words, info.head_labels)
+            rows = positions_of(names, info.head_labels) or positions_of(words, info.head_labels)
         elif len(names) == len(info.head_labels):  # a score, or the two ends of an answer
             rows = tuple(range(len(names)))
         reason = f"its outputs are {', '.join(info.head_labels):.200}, and the task's are {', '.join(names):.200}"
         if task_format.labels and rows is None:
             remedy = "the task's `label_words`" if "label_words" in task.task_kind.options else "the model's `id2label`"
             reason += f"; if they mean the same, match them in {remedy}"
-        # Without some of its labels, it would make other predictions than the checkpoint does.
-        if not point.trains and len(rows or ()) < len(info.head_labels):
-            raise InputError(f"{model.title} can't be scored as it is on {task.name}: {reason}")
     if rows is None:
         notes.append(f"{model.title} is already fine-tuned, but its head is not used for {task.name}: {reason}.")
     else:
         notes.append(f"{model.title} is already fine-tuned, and keeps its head for {task.name}.")
     return rows
-
-
-def _positions(names: Sequence[str], known: Sequence[str]) -> tuple[int, ...] | None:
-    """Return where each name is in `known`, as written or else ignoring case. None unless each has its own place."""
-    positions = []
-    for name in names:
-        exact = [i for i, other in enumerate(known) if other == name]
-        found = exact or [i for i, other in enumerate(known) if normalize_name(other) == normalize_name(name)]
-        if len(found) != 1 or found[0] in positions:
-            return None
-        positions += found
-    return tuple(positions)

@@ -114,7 +114,8 @@ class FineTuner:
         if self.gradient_checkpointing:
             model.forward.use_gradient_checkpointing()
         runner = MicroBatchRunner(model.forward, self.runtime.hardware)
-        objective = self.task_format.kind.objective(self.train_split, model.forward, training=True)
+        learns = bool(config.steps) or self.transfer.probes_layers
+        objective = self.task_format.kind.objective(self.train_split, model.forward, training=learns)
         self.truncated = Counter(_truncation_counts(objective) if config.steps else {})
         if (frozen := model.frozen) and config.steps * config.batch_size > len(objective):  # over one epoch
             instances = all_instances(objective)

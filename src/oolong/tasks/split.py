@@ -49,6 +49,7 @@ class Split:
     label_case: str | None = None  # "keep" or "ignore" the case of labels; by default it is ignored, except in codes
     label_style: LabelStyle | None = None  # if None, the one that fits all of a file's labels
     totals: str | None = None  # "keep" or "skip" the last rows that look like totals; by default they are refused
+    scored_only: bool = False  # its task has no training set, so an answer need not be a span of its passage
     others: tuple["Split", ...] = ()  # further sources of a training set, each with its own options
 
     @property

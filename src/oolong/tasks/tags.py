@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 Tags = Sequence[str]
 MISSING = ""  # the tag of a word that a shift dropped
@@ -45,6 +45,20 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
             spans.append((tag[2:], i, i + 1))
         is_open = tag[0] in "BIM"
     return spans
+
+
+def without_types(tags: Tags, types: Collection[str]) -> list[str]:
+    """Replace the tags of these entity types with O."""
+    return ["O" if tag[2:] in types else tag for tag in tags]
+
+
+def renamed_tag(tag: str, names: Mapping[str, str]) -> str:
+    """Return the new name of a tag, or else the tag with the new name of its type. The keys are case-folded."""
+    if tag.casefold() in names:
+        return tag_name(names[tag.casefold()])
+    if is_entity_tag(tag) and (name := names.get(tag[2:].casefold())):
+        return "O" if name == "O" else tag[:2] + name
+    return tag
 
 
 def most_frequent_tags(training: Iterable[tuple[Tags, Tags]], sentences: Iterable[Tags]) -> list[list[str]]:

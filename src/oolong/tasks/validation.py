@@ -18,8 +18,11 @@ _MERGED = "have another spelling of an earlier label, and are merged with it"
 
 
 def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels: Sequence[str]) -> DatasetStats:
-    """Check every split, starting with "train". Unless `labels` are given, they are those of the training set."""
-    validator = _Validator(kind, labels)
+    """Check every split, starting with "train". Unless `labels` are given, they are those of the training set.
+
+    A task with no training set has the labels of all its evaluation sets.
+    """
+    validator = _Validator(kind, labels, has_training_set=bool(splits["train"].paths))
     samples = {title: Reservoir() for title in splits}
     notes = []
     for title, split in splits.items():
@@ -37,7 +40,8 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         labels=list(labels) or sorted(validator.labels, key=class_order),
         notes=[f"{name}: {note}." for note in notes],
         unanswerable=validator.unanswerable,
-        answer_words=validator.answer_words / max(samples["train"].seen, 1),
+        answer_words=validator.answer_words
+        / max(samples["train"].seen or sum(each.seen for each in samples.values()), 1),
         digests=[validator.digests.get(title) for title in splits],
         training_rows=validator.training_rows,
     )
@@ -46,8 +50,9 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
 class _Validator:
     """Remembers the training set's labels and texts, and compares the evaluation sets with them."""
 
-    def __init__(self, kind: TaskKind, labels: Sequence[str]) -> None:
+    def __init__(self, kind: TaskKind, labels: Sequence[str], has_training_set: bool) -> None:
         self.kind = kind
+        self.has_training_set = has_training_set
         self.labels = set(labels)
         self.labels_are_fixed = bool(labels)
         self.training_hashes: set[int] = set()  # of whole rows, and of their `overlap_fields`
@@ -88,7 +93,7 @@ class _Validator:
         notes = [f"rows of {title} that {text}: {n:,}, the first at {first[text]}" for text, n in problems.items()]
         if not sample.seen:
             raise InputError("; ".join([_no_rows(split), *notes]))
-        if labels.counts and len(self.labels) < 2:
+        if labels.counts and len(self.labels) < 2 and self.has_training_set:
             merged = f", counting two spellings as one at {first[_MERGED]}" if _MERGED in first else ""
             remedy = "check the `label` column" + (", or set `label_case: keep`" if merged else "")
             raise InputError(f"{split.paths[0]}: every row has the same label{merged}; {remedy}")
@@ -118,6 +123,10 @@ class _Validator:
         classes = self.kind.classes_in(record.label)
         if title == "train":
             self.training_hashes.update((row_hash, text_hash))
+        elif text_hash in self.training_hashes:
+            self.training_rows[title] = self.training_rows.get(title, 0) + (row_hash in self.training_hashes)
+            yield self.kind.overlap_note
+        if title == "train" or not self.has_training_set:
             answer_words = self.kind.answer_word_count(record.label)
             self.unanswerable |= answer_words is None
             self.answer_words += answer_words or 0
@@ -125,9 +134,6 @@ class _Validator:
                 self.labels.update(classes)
             if len(self.labels) > MAX_CLASSES:
                 raise InputError(f"{record.place}: over {MAX_CLASSES:,} classes; check the task's `kind` and `label`")
-        elif text_hash in self.training_hashes:
-            self.training_rows[title] = self.training_rows.get(title, 0) + (row_hash in self.training_hashes)
-            yield self.kind.overlap_note
         if not self.labels.issuperset(classes):
             yield self.kind.unknown_label_note(record, self.labels)
 

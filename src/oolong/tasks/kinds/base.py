@@ -42,6 +42,9 @@ class TaskFormat:
     shots: int | None = None  # examples in the prompt; None for a model that is trained instead
     positive: int | None = 1  # the position in `labels` of the class that the metric `f1` scores, if that is known
     window: int = 0  # if texts are scored by their likelihood: the most tokens that the model reads at once
+    left_out: tuple[
+        str, ...
+    ] = ()  # the entity types that are not scored, since only the task or only the model has them
 
     @property
     def head(self) -> Head:

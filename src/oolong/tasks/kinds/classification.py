@@ -1,5 +1,6 @@
 """Classification: one class for each text or pair of texts."""
 
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -38,14 +39,16 @@ class Classification(TaskKind):
     name = "classification"
     head = SequenceHead()
     metrics = {"accuracy": ACCURACY, "matthews": MATTHEWS, "macro_f1": MACRO_F1, "f1": F1}
-    options = ("positive", "missing_labels", "label_case", "label_words", "prefix", "cue")
+    options = ("positive", "missing_labels", "label_case", "rename", "label_words", "prefix", "cue")
     text_to_text = True
     stored_columns = {"label": "string"}
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         split = table.split
         names = table.class_names
-        aliases = {str(i): class_name(name, split.label_case) for i, name in enumerate(names)} | split.aliases
+        spelt = functools.partial(class_name, case=split.label_case)
+        renamed = {spelt(old): spelt(new) for old, new in split.aliases.items()}
+        aliases = {str(i): renamed.get(name, name) for i, name in enumerate(map(spelt, names))} | renamed
         missing = set(map(normalize_name, split.missing_labels or ()))
 
         def parse(cells: list[Any], label: object) -> Record:

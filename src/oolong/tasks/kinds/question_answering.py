@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oolong.common.errors import InputError
 from oolong.data.examples import Answers, DatasetStats, Example
 from oolong.data.formats.header import normalize_name
 from oolong.data.text.offsets import AlignedText
@@ -16,7 +17,7 @@ from oolong.shifts.condition import Trees
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat, TaskKind
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.question_answering import ANSWER_F1, EXACT_MATCH, answer_words
-from oolong.tasks.reading.cells import as_qa_example
+from oolong.tasks.reading.cells import as_qa_example, as_scored_qa_example
 from oolong.tasks.reading.rows import Record, SplitTable
 
 BASELINE_WORDS = 4
@@ -37,7 +38,7 @@ class QuestionAnswering(TaskKind):
     baseline = "best word overlap"
     span_name = "an answer"
     overlap_note = "ask about a passage of the training set"
-    ceiling_reason = "the model predicts one span, and the shift splits some answers into several"
+    ceiling_reason = "the model predicts one span, and some answers are in several pieces or not in the passage"
     # "span" is the answer in the shifted passage. "starts" and "ends" align that passage to the original one.
     stored_columns = {
         "label": ["string"],
@@ -51,11 +52,19 @@ class QuestionAnswering(TaskKind):
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         columns = table.table.columns
         article = next((table.table.find(name) for name in ("article", "title") if name in columns), None)
-        return table.records(
-            lambda cells, answers: as_qa_example(cells[0], cells[1], answers, *cells[2:]),
+        parse = as_scored_qa_example if table.split.scored_only else as_qa_example
+        records = table.records(
+            lambda cells, answers: parse(cells[0], cells[1], answers, *cells[2:]),
             extra_columns=["answer_start"] if "answer_start" in map(normalize_name, columns) else [],
             group=lambda row, fields: fields[-1] if article is None else row.cells[article],
         )
+        is_in_passage: Counter[bool] = Counter()
+        for record in records:
+            if not record.skipped and record.label.texts:
+                is_in_passage[record.label.span is not None] += 1
+            yield record
+        if is_in_passage[False] > is_in_passage[True]:
+            raise InputError(f"{table.table.path}: most answers are not in their passage; check the columns")
 
     def overlap_fields(self, fields: tuple[str, ...]) -> tuple[str, ...]:
         return fields[-1:]

@@ -20,7 +20,16 @@ from oolong.tasks.reading.labels import case_conflict, joined_labels
 from oolong.tasks.reading.rows import SKIP_REMEDY, Note, Record, SplitTable, bad_row, line_of
 from oolong.tasks.reading.tagged_files import open_by_word, word_table_records
 from oolong.tasks.split import Split
-from oolong.tasks.tags import MISSING, are_entities, entities, is_entity_tag, most_frequent_tags, tag_case_matcher
+from oolong.tasks.tags import (
+    MISSING,
+    are_entities,
+    entities,
+    is_entity_tag,
+    most_frequent_tags,
+    renamed_tag,
+    tag_case_matcher,
+    without_types,
+)
 
 
 class Tagging(TaskKind):
@@ -29,7 +38,7 @@ class Tagging(TaskKind):
     name = "tagging"
     head = WordHead()
     metrics = {"accuracy": TAG_ACCURACY, "entity_f1": ENTITY_F1, "word_f1": WORD_F1}
-    options = ("spans", "sentence", "label_case")
+    options = ("spans", "sentence", "label_case", "rename")
     text_columns = ("tokens",)
     label_column = "tags"
     text_counts = (1,)
@@ -45,9 +54,16 @@ class Tagging(TaskKind):
 
     def parse_table(self, table: SplitTable) -> Iterator[Record]:
         if table.sentence is not None:
-            return word_table_records(table, table.sentence)
-        names = table.class_names
-        return table.records(lambda cells, tags: as_tagging_example(cells[0], tags, names))
+            records = word_table_records(table, table.sentence)
+        else:
+            names = table.class_names
+            records = table.records(lambda cells, tags: as_tagging_example(cells[0], tags, names))
+        new_names = {old.casefold(): new for old, new in table.split.aliases.items()}
+        for record in records:
+            if new_names and not record.skipped:
+                tags = [renamed_tag(tag, new_names) for tag in record.label.tags]
+                record = record._replace(label=record.label._replace(tags=tags))
+            yield record
 
     def read_rows(self, split: Split) -> Iterator[Record]:
         """Under `skip_bad_rows`, a sentence with a mistyped entity tag is skipped too."""
@@ -134,8 +150,14 @@ class Tagging(TaskKind):
     def is_constant(self, predictions: Iterable[list[str]]) -> bool:
         return super().is_constant(itertools.chain.from_iterable(predictions))
 
+    def gold(self, split: ShiftedSplit) -> list[list[str]]:
+        return [without_types(tags, split.task_format.left_out) for tags in split.column("label")]
+
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
-        seen = zip(train.column("original"), train.column("label"), strict=True)
+        seen = list(zip(train.column("original"), self.gold(train), strict=True))
+        if not seen:  # without a training set, every word gets this set's most frequent tag
+            tags = list(itertools.chain.from_iterable(self.gold(split)))
+            seen = [([""] * len(tags), tags)]
         return dict.fromkeys(self.metrics, most_frequent_tags(seen, split.column("original")))
 
     def display(self, value: list[str], labels: Sequence[str]) -> str:

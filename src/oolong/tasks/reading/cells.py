@@ -86,19 +86,7 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     whose offset is wrong, with a note.
     """
     fields = (as_text(question), as_text(passage))
-    parsed = parse_list(cell)
-    if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
-        raise InputError("the answers were flattened into a string; save the table as JSON Lines or Parquet")
-    if isinstance(parsed, str | int | float) and not is_missing(parsed) and str(parsed).strip():
-        parsed = [{"text": parsed, "answer_start": None if is_missing(start) or start == "" else start}]
-    if isinstance(cell, dict) and isinstance(cell.get("text"), list):
-        starts = cell.get("answer_start") or []
-        parsed = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
-    elif isinstance(cell, dict):
-        parsed = [cell]
-    if not isinstance(parsed, list):
-        raise Unlabelled("the answer is missing; give its text, or an empty list if the passage has none")
-    answers = [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
+    answers = _answers_in(cell, start)
     texts = [as_text(answer.get("text")) for answer in answers]
     if not texts:
         return Record(fields, Answers([], None))
@@ -118,6 +106,41 @@ def as_qa_example(question: object, passage: object, cell: Any, start: object = 
     near = start - _leading_spaces(str(passage)) if isinstance(start, int) and start >= 0 else None
     note = Note("have an answer whose offset, case or spacing is off, and which is found in the passage", texts[0])
     return Record(fields, Answers(texts, _find_answer(texts[0], fields[1], near)), (note,))
+
+
+def as_scored_qa_example(question: object, passage: object, cell: Any, start: object = None) -> Record:
+    """As `as_qa_example`, for a row that nothing is trained on. Its answer is scored as text, so it needs no place."""
+    passage = "" if is_missing(passage) else passage
+    fields = (as_text(question), as_text(passage))
+    texts = [as_text(answer.get("text")) for answer in _answers_in(cell, start)]
+    if not fields[1] and not texts:
+        return Record((), None, (Note("have neither a passage nor an answer, and are left out"),))
+    try:
+        return as_qa_example(question, passage, cell, start)
+    except InputError:
+        if not texts[0]:
+            raise
+    if (first := fields[1].find(texts[0])) >= 0:
+        return Record(fields, Answers(texts, (first, first + len(texts[0]))))
+    note = Note("have an answer that is not in the passage, and are scored all the same", texts[0])
+    return Record(fields, Answers(texts, None), (note,))
+
+
+def _answers_in(cell: Any, start: object) -> list[dict[str, Any]]:
+    """Return each answer of a cell as its "text" and, if the file has that, its "answer_start"."""
+    parsed = parse_list(cell)
+    if isinstance(cell, str) and re.match(r"""\[?\{['"](text|answer_start)['"]:""", cell):
+        raise InputError("the answers were flattened into a string; save the table as JSON Lines or Parquet")
+    if isinstance(parsed, str | int | float) and not is_missing(parsed) and str(parsed).strip():
+        parsed = [{"text": parsed, "answer_start": None if is_missing(start) or start == "" else start}]
+    if isinstance(cell, dict) and isinstance(cell.get("text"), list):
+        starts = cell.get("answer_start") or []
+        parsed = [{"text": text, "answer_start": start} for text, start in itertools.zip_longest(cell["text"], starts)]
+    elif isinstance(cell, dict):
+        parsed = [cell]
+    if not isinstance(parsed, list):
+        raise Unlabelled("the answer is missing; give its text, or an empty list if the passage has none")
+    return [answer if isinstance(answer, dict) else {"text": answer} for answer in parsed]
 
 
 def _find_answer(answer: str, passage: str, near: int | None) -> tuple[int, int]:
