@@ -35,8 +35,8 @@ def match_head(task_format: TaskFormat, outputs: Sequence[str], other_names: Seq
     numbered = [f"LABEL_{label}" for label in labels] if len(labels) == len(outputs) else []
     found = next(filter(None, (positions_of(names, outputs) for names in (labels, other_names, numbered))), None)
     if found is None:
-        remedy = "" if task_format.kind.has_given_words else ", or leave out a class's rows with `missing_labels`"
-        raise _unknown_labels(labels, outputs, remedy)
+        remedy = ", or leave out a class's rows with `missing_labels` (--missing-label CLASS)"
+        raise _unknown_labels(labels, outputs, "" if task_format.kind.has_given_words else remedy)
     own = dict(zip(found, labels, strict=True))
     names = tuple(own.get(i, name) for i, name in enumerate(outputs))
     extra = [name for i, name in enumerate(outputs) if i not in own]
@@ -99,7 +99,7 @@ def _unknown_labels(labels: Sequence[str], outputs: Sequence[str], other_remedy:
     unknown = [label for label in labels if not positions_of([label], outputs)] or labels
     return InputError(
         f"the model doesn't know {_listed(unknown):.100}. The file's labels are {_listed(labels)}, and the model's are "
-        f"{_listed(outputs)}. Give a label the model's name for it with `rename`{other_remedy}"
+        f"{_listed(outputs)}. Give a label the model's name for it with `rename` (--rename OLD=NEW){other_remedy}"
     )
 
 
