@@ -95,6 +95,12 @@ def workspace(zoo, tmp_path, monkeypatch):
     pandas.DataFrame(pairs).to_json("blimp.jsonl", orient="records", lines=True)
     causes = [{"context": "the king", "choices": ["sees", "dog"], "label": label} for label in (0, 1)]
     pandas.DataFrame(causes).to_json("copa.jsonl", orient="records", lines=True)
+    for name, start in {"faq-train.csv": 0, "faq-test.csv": 8}.items():
+        asked, answered = tiny.SENTENCES[start : start + 4], tiny.SENTENCES[start + 4 : start + 8]
+        pandas.DataFrame({"query": asked, "document": answered}).to_csv(name)
+    pandas.DataFrame([asked, answered]).T.to_csv("swh.tsv.gz", sep="\t", header=False, index=False)
+    Path("answers.txt").write_text("\n".join(tiny.SENTENCES[12:20]))
+    tiny.write_beir(Path("scifact"), asked, answered, {(0, 1): 1, (1, 2): 1})
     texts, labels = tiny.SENTENCES[:8], [0, 1] * 4
     table = pandas.DataFrame({"sentence": texts, "review": texts, "label": labels, "stars": labels})
     table.to_csv("train.csv")

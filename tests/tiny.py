@@ -183,6 +183,21 @@ def write_tasks(folder):
     }
 
 
+def write_beir(folder, queries, documents, gains, split="test"):
+    """Write BEIR's layout. `gains` is by the positions of a query and a document, whose first word is its title."""
+    (folder / "qrels").mkdir(parents=True, exist_ok=True)
+    titled = (text.partition(" ") for text in documents)
+    files = {
+        "queries": [{"_id": f"q{i}", "text": text} for i, text in enumerate(queries)],
+        "corpus": [{"_id": str(i), "title": title, "text": text} for i, (title, _, text) in enumerate(titled)],
+    }
+    for name, rows in files.items():
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    lines = (f"q{query}\t{document}\t{gain}\n" for (query, document), gain in gains.items())
+    (folder / "qrels" / f"{split}.tsv").write_text("query-id\tcorpus-id\tscore\n" + "".join(lines))
+    return folder
+
+
 def predictions(store, record):
     return pq.read_table(Path(store) / "jobs" / record["key"] / "predictions.parquet").to_pydict()
 

@@ -149,6 +149,8 @@ class SplitEntry(Options):
     targets: Strings = ()
     """For parallel text, a file for each reference, which matches `file` line by line. For multiple choice, a file of
     labels."""
+    corpus: str | None = None
+    """For retrieval: this split's documents, in place of the task's `corpus`."""
     hub: str | None = None
     """In place of `file`: any data set that the datasets library loads. It is fetched once, into Oolong's cache."""
     config: str | None = None
@@ -249,7 +251,8 @@ class TaskEntry(Layout):
     name: str
     """A built-in task, or a name of your own."""
     kind: str = "classification"
-    """`classification`, `regression`, `tagging`, `qa`, `generation`, `lm`, `minimal-pairs` or `multiple-choice`."""
+    """`classification`, `regression`, `tagging`, `qa`, `generation`, `lm`, `minimal-pairs`, `multiple-choice` or
+    `retrieval`."""
     train: Annotated[tuple[SplitEntry, ...], BeforeValidator(_expand_splits)] = ()
     """A split, or a list of splits whose rows are shuffled together. Without one, each model is scored as it is."""
     eval: Annotated[dict[str, SplitEntry], BeforeValidator(_name_eval_sets)] = Field(default_factory=dict)
@@ -261,6 +264,8 @@ class TaskEntry(Layout):
     """The column of labels. The default depends on the kind; for classification it is `label`."""
     group: str | int | None = None
     """For minimal pairs: a column by whose values the report also scores them."""
+    corpus: str | None = None
+    """For retrieval: a file of documents to search. By default they are those in the evaluation set's rows."""
     metric: str | None = None
     """The metric to report; by default the kind's first. The job's record has them all."""
     language: str | None = None
@@ -331,8 +336,9 @@ class TaskEntry(Layout):
             raise ValueError(f"{self.name} needs an `eval` file")
         if self.label is not None and kind.label_column is None:
             raise ValueError(f"a task of the kind {kind.name} has no `label`; leave it out")
-        has_targets = any(split.targets for split in (*self.train, *self.eval.values()))
-        for key in sorted(self.model_fields_set | ({"targets"} if has_targets else set())):
+        splits = (*self.train, *self.eval.values())
+        split_keys = {key for key in ("targets", "corpus") for split in splits if getattr(split, key)}
+        for key in sorted(self.model_fields_set | split_keys):
             if key not in kind.options and (others := [name for name in KINDS if key in KINDS[name].options]):
                 raise ValueError(f"`{key}` is for {' and '.join(others)}, and this task's kind is {kind.name}")
         if text_count and kind.text_counts and text_count not in kind.text_counts:

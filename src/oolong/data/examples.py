@@ -55,6 +55,7 @@ class DatasetStats:
     answer_words: float = 0  # the mean number of words in a target text, for generation tasks
     digests: list[str | None] = field(default_factory=list)  # a hash of the examples in each of a task's splits
     training_rows: dict[str, int] = field(default_factory=dict)  # how many rows of each split `train` has too
+    documents: dict[str, int] = field(default_factory=dict)  # how many of a split's last rows are documents to search
 
 
 class DataSource(Protocol):

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from oolong.jobs.export import (
     Description,
 )
 from oolong.jobs.tokenize import apply_word_map
+from oolong.models.heads.base import Head
 from oolong.models.languages import load_embeddings, using_embeddings
 from oolong.models.location import locate
 from oolong.models.tokenization.pieces import reading_pieces
@@ -70,6 +72,10 @@ class Predictor:
     def input_format(self) -> InputFormat:
         return InputFormat(self.saved.task_format.kind, self.saved.fields, self.saved.columns)
 
+    @cached_property
+    def head(self) -> Head:
+        return self.saved.head.for_model(locate(str(self.folder), self.folder))
+
     def predict(self, examples: Sequence[Example], language: str | None = None) -> list[dict[str, Any]]:
         """Return a row for each example, with its text, what the model read, and the prediction."""
         task_format = self.saved.task_format
@@ -108,7 +114,7 @@ class Predictor:
                 forward = saved.transfer.load(self.folder, saved.head, saved.task_format.labels, vocabulary)
                 runner = MicroBatchRunner(forward, choose_hardware())
             reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
-            tokens = task_format.kind.tokenize(saved.head, reader, texts, saved.max_length)
+            tokens = task_format.kind.tokenize(self.head, reader, texts, saved.max_length)
             rows = [row | {"read": text} for row, text in zip(rows, texts, strict=True)]
             with using_embeddings(runner.model, embeddings):
                 predicted = predict_rows(task_format, tokenizer, tokens, rows, runner)
@@ -129,7 +135,7 @@ class Predictor:
         if (self.folder / UNSHIFTED_TOKENIZER).is_dir():
             source = TokenizerSource(locate(UNSHIFTED_TOKENIZER, self.folder, has_model=False), causal=saved.causal)
         tokenizer = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS))
-        return Cutter(saved.task_format.kind, saved.head, tokenizer, saved.cut_length)
+        return Cutter(saved.task_format.kind, self.head, tokenizer, saved.cut_length)
 
     def _shift_examples(
         self,

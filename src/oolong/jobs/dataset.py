@@ -29,7 +29,7 @@ class Dataset:
         sizes = {}
         for split, size in self.stats.sizes.items():
             limit = self.max_train if split == "train" else self.max_eval
-            sizes[split] = size if limit is None else min(size, limit)
+            sizes[split] = size if limit is None else min(size, limit + self.stats.documents.get(split, 0))
         return sizes
 
     @property
@@ -76,8 +76,9 @@ class Dataset:
         size = self.stats.sizes[split]
         if self.sizes[split] < size:
             seed = derive_seed(self.seed or 0, "sample") if split == "train" else derive_seed(0, "evaluation sample")
-            chosen = set(sample_rows(size, self.sizes[split], seed).tolist())
-            examples = (example for example in examples if example.row in chosen)
+            documents = self.stats.documents.get(split, 0)
+            chosen = set(sample_rows(size - documents, self.sizes[split] - documents, seed).tolist())
+            examples = (example for example in examples if example.row in chosen or example.row >= size - documents)
         yield from track(examples, f"{activity} {split}", self.sizes[split])
         self.check_unchanged()
 
@@ -85,9 +86,7 @@ class Dataset:
         """Yield every text of the evaluation sets, with any references that a model is to write."""
         for split in list(self.sizes)[1:]:
             for example in self.examples(split, "reading"):
-                yield from example.fields
-                if isinstance(example.label, list):
-                    yield from example.label
+                yield from self.task.kind.scored_texts(example) if self.task else example.fields
 
     def check_unchanged(self) -> None:
         """Raise `InputError` if the files have changed, since results would then be stored under the wrong key."""

@@ -106,7 +106,7 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
         if tokens.limit.tokenizer.fingerprint != tokens.tokenizer.fingerprint:
             cutter.tokenizer.save_pretrained(folder / UNSHIFTED_TOKENIZER)
     description = Description(
-        head_options=vars(tokens.head),
+        head_options=tokens.head.options,
         fields=len(text.data.stats.samples["train"][0]),
         columns=column_names(task),
         whole_spans=text.data.has_spans and task.whole_spans,

@@ -78,7 +78,7 @@ class LengthLimit:
     def key_fields(self) -> dict[str, Any]:
         return vars(self) | {
             "tokenizer": self.tokenizer.fingerprint,
-            "head": self.head.name,
+            "head": self.head.key,
             "prompt": self.prompt.key_fields() if self.prompt else None,
             "by_set": [each.fingerprint if each else None for each in self.by_set],
         }

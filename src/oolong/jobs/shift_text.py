@@ -83,6 +83,7 @@ class ShiftTextJob(TextJob):
         )
         if self.limit:
             record["cut"] = [sum(summary["cut"] for summary in split) for split in summaries]
+            record["rows"] = list(self.data.sizes.values())
         if self.has_plugins:
             self._add_plugin_digests(record, context.store, out)
         return record

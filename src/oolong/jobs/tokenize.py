@@ -49,7 +49,7 @@ class TokenizeJob(Job):
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
 
     def key_fields(self) -> dict[str, Any]:
-        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.name}
+        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.key}
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("tokenize", self.text.data.words, bytes_per_word=7)

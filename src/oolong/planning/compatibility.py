@@ -101,9 +101,9 @@ def _head_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str, set
             return f"a task network can't learn a {kind.name} task; use a transformer with the method finetune or lora"
     elif reason := model.limit(head.name):
         return reason
-    elif head.auto_class not in model.info.auto_classes:
+    elif head.has_new_weights and head.auto_class not in model.info.auto_classes:
         return f"transformers has no {kind.name} head for its architecture; use the method frozen"
-    if settings.epochs == 0 and not (model.works_untrained(head) and regime == "direct"):
+    if settings.epochs == 0 and not (model.works_untrained(head) and (regime == "direct" or not head.has_new_weights)):
         return "with no `train`, or with `epochs: 0`, its new head would stay random"
     return None
 
@@ -136,6 +136,8 @@ def condition_incompatibility(
         return f"{cause}; put it in a study without that condition"
     if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and not task.task_kind.head.scores_texts:
         return "each choice would be split into subwords without the space before it, which alone changes its score"
+    if in_pieces(condition.text_shifts) and model.own_head(task.task_kind.head).has_prompts:
+        return "its prompts would be misread in front of text that is split into subwords"
     if in_pieces(condition.text_shifts) and (repair or task.shift_target):
         return "its text is split into subwords, which can't be repaired, nor be a target to generate"
     if model.adapts and (shifts_vocabulary(condition) or "tokenizer" in needs_of(condition.text_shifts)):

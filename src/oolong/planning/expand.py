@@ -273,6 +273,7 @@ class Expansion:
         length = max_length_of(model, "finetune", settings)
         task_format = task_format_of(model, point, full, length)
         task_format, head_rows = with_trained_head(model, point, task_format, self.resources.notes)
+        length = min(length, settings.max_length or task_format.head.max_length or length)
         rows = point.size if isinstance(point.size, int) else settings.max_train
         if task_format.shots is not None:
             rows = max(task_format.shots, settings.max_train or PROMPT_POOL)

@@ -66,6 +66,7 @@ def task_format_of(model: ResolvedModel, point: GridPoint, data: Dataset, max_le
     if compatibility.scores_by_likelihood(model, task.task_kind, settings):
         return replace(plain, window=max_length)
     if not compatibility.answers_in_text(model, task.task_kind, point.regime, settings):
+        plain = replace(plain, own_head=model.own_head(task.task_kind.head))
         return task.task_kind.with_settings(plain, settings.max_answer_length, data.stats)
     shots = int(point.size or 0) if point.regime == "in-context" else None
     cue = task.cue if shots or model.family == "causal" else ""

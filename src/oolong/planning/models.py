@@ -87,6 +87,13 @@ class ResolvedModel:
     def can_generate(self) -> bool:
         return self.family in ("causal", "seq2seq") and not self.transfer.has_task_network
 
+    def own_head(self, head: Head) -> Head:
+        """Return the head with any settings that the checkpoint has for it."""
+        source = self.provider.origin
+        return (
+            head.for_model(source.location) if isinstance(source, ModelSource) and self.transfer.is_pretrained else head
+        )
+
     def works_untrained(self, head: Head) -> bool:
         return bool(self.info and self.transfer.tunes_checkpoint and head.works_untrained(self.info))
 

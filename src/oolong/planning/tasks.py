@@ -44,7 +44,7 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     builtin = BUILTIN_TASKS.get(entry.name)
     evals = entry.eval or {name: SplitEntry(file=name) for name in (builtin.evals if builtin else ())}
     sources = entry.train or ([SplitEntry(file="train")] if builtin else [])
-    train, *others = [_find_split(entry, split, base, data_dir) for split in sources] or [Split(())]
+    train, *others = [_find_split(entry, split, base, data_dir, is_training=True) for split in sources] or [Split(())]
     splits = {"train": replace(train, others=tuple(others))}
     splits |= {name: _find_split(entry, split, base, data_dir) for name, split in evals.items()}
     kind = entry.task_kind
@@ -69,7 +69,9 @@ def find_task(entry: TaskEntry, base: Path, data_dir: Path | None) -> Task:
     return Task(entry.name, kind, stated_metric(entry), splits, builtin.labels, tuple(notes), language)
 
 
-def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path | None) -> Split:
+def _find_split(
+    task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path | None, is_training: bool = False
+) -> Split:
     """Locate one split: that of a built-in task, a data set on the hub, or a file."""
 
     def file(name: str) -> Path:
@@ -93,7 +95,7 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         if entry.hub:
             path = hub_data_set(entry.hub, entry.config, entry.split or "", entry.revision)
         else:
-            path = file(entry.file or "")
+            path = require_file(task.task_kind.find_file(base / Path(entry.file or "").expanduser(), is_training))
         if builtin:
             split = builtin.read_as(path, encoding=encoding)
         else:
@@ -115,5 +117,7 @@ def _find_split(task: TaskEntry, entry: SplitEntry, base: Path, data_dir: Path |
         totals=task.totals,
         aliases=split.aliases | task.rename,
         scored_only=not task.has_training_set,
+        corpus=file(corpus) if (corpus := entry.corpus or task.corpus) else None,
+        is_training=is_training,
     )
     return task.task_kind.completed(split, split.language or task.language)

@@ -160,8 +160,8 @@ def refuse_unsuited_shifts(shifts: Sequence[TextShift], samples: Mapping[str, Se
     """
     for shift in shifts:
         for name, examples in samples.items():
-            reasons = ([shift.why_unsuited(text) for text in fields] for fields in examples)
-            unsuited = [each[0] for each in reasons if all(each)]
+            reasons = ([shift.why_unsuited(text) for text in fields if text] for fields in examples)
+            unsuited = [each[0] for each in reasons if each and all(each)]
             if len(unsuited) > len(examples) / 2:
                 raise InputError(
                     f"{name}: in {len(unsuited) / len(examples):.0%} of the texts, {shift.name} finds {unsuited[0]}"

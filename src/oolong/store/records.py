@@ -108,6 +108,7 @@ class ShiftRecord(Record):
     words: int
     sample: dict[str, list[str]] | None
     cut: NotRequired[list[int]]  # how many examples of each split were too long, and cut before the shifts
+    rows: NotRequired[list[int]]  # with `cut`: the size of each split, with any documents to search
     text_digest: NotRequired[str]  # of what a plug-in made of the text
     seed_0_digest: NotRequired[str]  # the same with the seed 0, for the evaluation sets
     seed_0_training_digest: NotRequired[str]

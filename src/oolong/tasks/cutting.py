@@ -23,6 +23,7 @@ def may_be_too_long(head: Head, fields: Sequence[str], max_length: int) -> bool:
         return False
     if head.has_windows:  # the last text is read whole, and a question may fill half of a window
         fields = 2 * list(fields[:-1])
+    fields = [head.prompted(i, text) for i, text in enumerate(fields)]
     return bool(fields) and sum(len(text.encode()) for text in fields) + MAX_ADDED_TOKENS > max_length
 
 
@@ -76,7 +77,8 @@ class Cutter:
     def _shorten(self, inputs: list[tuple[list[str], list[int]]]) -> list[tuple[list[str], list[int]]]:
         """Cut the texts of the inputs that are too long, in place, and return those inputs."""
         texts = [[row[i] for i in positions] for row, positions in inputs]
-        excesses = self.head.tokenize(self.tokenizer, texts, self.max_length).lost_tokens().tolist()
+        prompted = [[self.head.prompted(i, row[i]) for i in positions] for row, positions in inputs]
+        excesses = self.head.tokenize(self.tokenizer, prompted, self.max_length).lost_tokens().tolist()
         shortened = []
         for (row, positions), before, excess in zip(inputs, texts, excesses, strict=True):
             if not excess:
@@ -84,15 +86,17 @@ class Cutter:
             tokens = tokenize_with_offsets(self.tokenizer, before[:-1] if self.head.has_windows else before)
             kept = truncate_longest(tokens, max(sum(map(len, tokens)) - excess, 0))
             for i, text, own, part in zip(positions, before, tokens, kept, strict=False):
-                row[i] = min(row[i], _first_tokens(text, own, len(part)), key=len)
+                row[i] = min(row[i], _first_tokens(text, own, len(part), self.head.cuts_inside_words), key=len)
             if before != [row[i] for i in positions]:
                 shortened.append((row, positions))
         return shortened
 
 
-def _first_tokens(text: str, tokens: OffsetTokens, count: int) -> str:
+def _first_tokens(text: str, tokens: OffsetTokens, count: int, inside_words: bool) -> str:
     if count == len(tokens):
         return text
     _, start, _ = tokens[count]
+    if inside_words and start:
+        return text[:start].rstrip()
     # A slow tokenizer gives each token the offsets of its whole word, which may be the whole text.
     return cut_before(text, start or len(text) * count // len(tokens))

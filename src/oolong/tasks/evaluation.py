@@ -53,4 +53,4 @@ def evaluate(
     )
     if (best := kind.best_possible(split, objective)) is not None:
         record["ceiling"] = scores(dict.fromkeys(metrics, best))
-    return record, {"row": list(split.column("row")), "gold": gold} | columns
+    return record, {"row": list(split.column("row"))[: len(gold)], "gold": gold} | columns

@@ -50,6 +50,9 @@ class Split:
     label_style: LabelStyle | None = None  # if None, the one that fits all of a file's labels
     totals: str | None = None  # "keep" or "skip" the last rows that look like totals; by default they are refused
     scored_only: bool = False  # its task has no training set, so an answer need not be a span of its passage
+    corpus: Path | None = None  # for retrieval: the documents to search
+    queries: Path | None = None  # for retrieval: the queries' texts, if `paths` has only their ids
+    is_training: bool = False
     others: tuple["Split", ...] = ()  # further sources of a training set, each with its own options
 
     @property
@@ -61,6 +64,8 @@ class Split:
         return vars(self) | {
             "paths": file_keys(self.paths, self.layout.encoding),
             "targets": file_keys(self.targets, self.layout.encoding),
+            "corpus": file_keys(filter(None, [self.corpus]), self.layout.encoding),
+            "queries": file_keys(filter(None, [self.queries]), self.layout.encoding),
             "layout": self.layout.model_dump(exclude={"encoding"}),
             "others": [other.identity() for other in self.others],
         }

@@ -57,9 +57,10 @@ class Task:
         training_files = {path.resolve() for source in self.splits["train"].sources for path in source.paths}
         for name, count in stats.training_rows.items():
             paths = self.splits[name].paths
-            if count > stats.sizes[name] / 2 and not training_files.issuperset(path.resolve() for path in paths):
+            size = stats.sizes[name] - stats.documents.get(name, 0)
+            if count > size / 2 and not training_files.issuperset(path.resolve() for path in paths):
                 raise InputError(
-                    f"{paths[0]}: {count:,} of the {stats.sizes[name]:,} rows of {name} are in the training set, so "
+                    f"{paths[0]}: {count:,} of the {size:,} rows of {name} are in the training set, so "
                     "its score would measure memory; remove them from one of the files. To score the training rows on "
                     "purpose, name the same file for `train` and in `eval: {seen: FILE}`"
                 )

@@ -44,6 +44,7 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         / max(samples["train"].seen or sum(each.seen for each in samples.values()), 1),
         digests=[validator.digests.get(title) for title in splits],
         training_rows=validator.training_rows,
+        documents=dict(validator.documents),
     )
 
 
@@ -58,6 +59,7 @@ class _Validator:
         self.training_hashes: set[int] = set()  # of whole rows, and of their `overlap_fields`
         self.training_rows: dict[str, int] = {}  # how many rows of each evaluation set are in the training set
         self.scored_labels: set[str] = set()  # those of the evaluation sets
+        self.documents: Counter[str] = Counter()  # in each split
         self.unanswerable = False
         self.answer_words = 0
         self.spellings: dict[str, str] = {}  # how each class was first written
@@ -78,9 +80,12 @@ class _Validator:
                 sample.add(Example(0, record.fields))
                 tree = [vars(word) for word in record.tree or ()]
                 content.update(ascii((record.fields, record.label, tree)).encode())
+                if self.kind.is_document(record.label):
+                    self.documents[title] += 1
+                    record = record._replace(fields=record.fields[-1:])
                 found += self._merged_spellings(written, record)
                 found += map(Note, _text_problems(record, is_delimited))
-                found += map(Note, self._check_record(record, title))
+                found += () if self.documents[title] else map(Note, self._check_record(record, title))
                 self._count_labels(record, labels)
             for note in found:
                 problems[note.text] += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor
@@ -34,6 +34,23 @@ class Objective(Protocol):
     def __len__(self) -> int: ...
     def items(self, rows: Rows, rng: np.random.Generator) -> list[Instance]: ...
     def loss(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor: ...
+
+
+@runtime_checkable
+class BatchObjective(Objective, Protocol):
+    """An objective whose loss compares the items of a batch, so that it is not a sum over micro-batches.
+
+    `outputs` returns a row for each item, and `batch_loss` the summed loss of a whole batch, given its outputs.
+    """
+
+    def outputs(self, forward: ForwardPass, items: Sequence[Instance]) -> Tensor: ...
+    def batch_loss(self, outputs: Tensor, items: Sequence[Instance]) -> Tensor: ...
+
+
+def batch_objective(objective: Objective) -> BatchObjective | None:
+    """Return the `BatchObjective` that this is, or is a subset of, if any."""
+    whole = objective.whole if isinstance(objective, Subset) else objective
+    return whole if isinstance(whole, BatchObjective) else None
 
 
 def all_instances(objective: Objective) -> list[Instance]:

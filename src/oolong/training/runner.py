@@ -1,5 +1,6 @@
 """Run a network over a batch, in micro-batches that fit the device."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,10 +14,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from oolong.common.errors import Diverged, InputError
 from oolong.common.progress import log, progress_bar
 from oolong.models.execution.cpu_layers import use_cpu_layers
+from oolong.models.execution.device import to_device
 from oolong.models.execution.forward import ForwardPass
 from oolong.training.batching import packed_micro_batches, padded_micro_batches
 from oolong.training.hardware import Hardware
-from oolong.training.objective import Instance, Objective, all_instances, check_finite
+from oolong.training.objective import BatchObjective, Instance, Objective, all_instances, batch_objective, check_finite
 
 T = TypeVar("T")
 Compute = Callable[[list[Instance]], T]  # processes one micro-batch
@@ -58,8 +60,50 @@ class MicroBatchRunner:
             return loss.detach()
 
         self.model.train()
+        if whole := batch_objective(objective):
+            return self._whole_batch_gradient(whole, items, targets)
         losses = [loss for _, loss in self._in_micro_batches(items, backward)]
         return torch.stack(losses).sum() if losses else torch.zeros((), device=self.model.device)
+
+    def _whole_batch_gradient(self, objective: BatchObjective, items: Sequence[Instance], targets: int) -> Tensor:
+        """Give the gradient of the whole batch in the memory of one micro-batch (Gao et al., 2021, "GradCache").
+
+        One pass computes the outputs. A second, with the same dropout, sends the loss's gradient back through each.
+        """
+        place = {id(item): i for i, item in enumerate(items)}
+
+        def run(batch: list[Instance]) -> tuple[Tensor, np.ndarray]:
+            with autocast(self.hardware):
+                return objective.outputs(self.forward, batch), np.array([place[id(item)] for item in batch])
+
+        def backward(outputs: Tensor, indices: np.ndarray) -> Tensor:
+            loss = objective.batch_loss(outputs[to_device(indices.argsort(), outputs.device)], items) / targets
+            with _attention_kernels(self.hardware):
+                self.scaler.scale(loss).backward()
+            return loss.detach()
+
+        def first_pass(batch: list[Instance]) -> Tensor:
+            outputs, indices = run(batch)
+            return backward(outputs, indices) if len(batch) == len(items) else outputs.detach()
+
+        def second_pass(gradients: Tensor, batch: list[Instance]) -> None:
+            outputs, indices = run(batch)
+            with _attention_kernels(self.hardware):
+                outputs.backward(gradients[to_device(indices, outputs.device)])
+
+        while True:
+            torch.manual_seed(torch.initial_seed())
+            splits, parts = zip(*self._in_micro_batches(items, first_pass), strict=True)
+            if len(parts) == 1:  # the batch fitted, so that was its loss
+                return parts[0]
+            outputs = _in_order(splits, parts).requires_grad_()
+            loss = backward(outputs, np.arange(len(items)))
+            assert outputs.grad is not None
+            max_tokens = self.max_tokens
+            torch.manual_seed(torch.initial_seed())
+            self._in_micro_batches(items, functools.partial(second_pass, outputs.grad))
+            if self.max_tokens == max_tokens:  # otherwise memory ran out, and the passes had different dropout
+                return loss
 
     def map(self, items: list[Instance], compute: Compute[Sequence[T]], stepwise: bool = False) -> list[T]:
         """Return one result for each item, in order. `compute` maps a micro-batch to its items' results."""
@@ -80,9 +124,16 @@ class MicroBatchRunner:
     def mean_loss(self, objective: Objective) -> float | None:
         """Return the mean loss per target, or None if there are no instances. The masks are the same on every call."""
         items = all_instances(objective)
-        losses = self.evaluate(items, lambda batch: objective.loss(self.forward, batch))
-        mean = sum(float(loss) for _, loss in losses) / count_targets(items) if items else None
-        if mean is not None and not math.isfinite(mean):
+        if not items:
+            return None
+        if whole := batch_objective(objective):
+            splits, parts = zip(*self.evaluate(items, functools.partial(whole.outputs, self.forward)), strict=True)
+            total = float(whole.batch_loss(_in_order(splits, parts), items))
+        else:
+            total = sum(
+                float(loss) for _, loss in self.evaluate(items, functools.partial(objective.loss, self.forward))
+            )
+        if not math.isfinite(mean := total / count_targets(items)):
             raise Diverged(f"the held-out loss is {mean}; lower the learning rate")
         return mean
 
@@ -147,6 +198,11 @@ def _attention_kernels(hardware: Hardware) -> AbstractContextManager[None]:
     if (hardware.device, hardware.precision) == ("cpu", "bf16") and torch.is_grad_enabled():
         return sdpa_kernel(SDPBackend.MATH)
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
+def _in_order(splits: Sequence[np.ndarray], parts: Sequence[Tensor]) -> Tensor:
+    """Join the outputs of micro-batches, in the order of their batch."""
+    return torch.cat(list(parts))[to_device(np.concatenate(splits).argsort(), parts[0].device)]
 
 
 def count_targets(items: Sequence[Instance]) -> int:

@@ -19,7 +19,7 @@ from oolong.training.checkpoint import load_checkpoint, save_checkpoint
 from oolong.training.config import TrainConfig
 from oolong.training.distributed import ProcessGroup
 from oolong.training.interruption import Interrupted, deferring_signals, stop_requested
-from oolong.training.objective import Objective
+from oolong.training.objective import Objective, batch_objective
 from oolong.training.runner import MicroBatchRunner, count_targets
 from oolong.training.tracking import log_values
 
@@ -43,6 +43,7 @@ class Trainer:
     clips_gradients: bool = True
 
     def __post_init__(self) -> None:
+        assert not (self.process_group and batch_objective(self.objective)), "each process would see part of the batch"
         self.parameters = [parameter for parameter in self.runner.model.parameters() if parameter.requires_grad]
         self.optimizer = self.make_optimizer(self.parameters)
         # As in transformers' Trainer, biases and normalisation weights don't decay.

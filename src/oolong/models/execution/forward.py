@@ -65,6 +65,13 @@ class ForwardPass:
         logits = torch.stack([output.start_logits, output.end_logits], 2) if is_qa else output.logits
         return logits.flatten(0, 1)[self._flat_indices(positions, logits.shape[1])]
 
+    def position_states(self, batch: Sequence[Encoded], positions: Sequence[np.ndarray]) -> Tensor:
+        """Return the last layer's states in a transformer that has no head: (positions, width)."""
+        if self.packs:
+            return packed.position_states(self.model, batch, positions, self.segments)
+        states = self.model(**self.padded(batch), **self.options).last_hidden_state
+        return states.flatten(0, 1)[self._flat_indices(positions, states.shape[1])]
+
     def token_logits(self, batch: Sequence[Encoded], positions: Sequence[np.ndarray]) -> Tensor:
         """Return a language model's logits: (positions, vocabulary). Its head runs on these positions only."""
         if self.packs:

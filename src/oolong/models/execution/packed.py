@@ -29,6 +29,10 @@ def position_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np
     return model.qa_outputs(states) if hasattr(model, "qa_outputs") else model.classifier(model.dropout(states))
 
 
+def position_states(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
+    return _states(model.base_model, batch, positions, segments)
+
+
 def token_logits(model: Any, batch: Sequence[Encoded], positions: Sequence[np.ndarray], segments: bool) -> Tensor:
     head = model.cls if model.config.model_type == "bert" else model.lm_head
     return head(_states(model.base_model, batch, positions, segments))

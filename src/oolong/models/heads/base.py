@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from oolong.models.info import ModelInfo
-from oolong.models.location import locate
+from oolong.models.location import Location, locate
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens, tokenize
 
@@ -22,13 +22,15 @@ Examples = Iterable[Sequence[str]]
 class Head:
     """How a task's examples are tokenised, and how the network that reads them is built, saved and loaded.
 
-    The defaults give the bare transformer, with no layer on top. A subclass's fields are saved with a kept model.
+    The defaults give the bare transformer, with no layer on top.
     """
 
     name: ClassVar[str]  # in job keys
     auto_class: ClassVar[str] = "AutoModel"  # the class of transformers that builds the network
     has_windows: ClassVar[bool] = False  # its tokens are `Windows`, and its outputs refer to places in the text
     adds_special_tokens: ClassVar[bool] = True
+    cuts_inside_words: ClassVar[bool] = False  # a long text is cut after its last token that fits, not its last word
+    has_new_weights: ClassVar[bool] = True  # which must be trained, unless the checkpoint has such a head
     pooled: ClassVar[bool] = False  # it has one output for each text, so its loss is not a mean over tokens
 
     # What it works with.
@@ -41,6 +43,33 @@ class Head:
     # What it costs.
     reads_few_tokens: ClassVar[bool] = False  # so a packed pass skips most of the last layer
     predicted_share: ClassVar[float] = 0  # of the tokens, for which it holds logits over the vocabulary
+
+    def for_model(self, location: Location) -> "Head":
+        """Return the head with any settings that this checkpoint has for it."""
+        return self
+
+    @property
+    def key(self) -> str:
+        """Identifies it in job keys, with any settings from `for_model`."""
+        return self.name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The fields that are saved with a kept model."""
+        return vars(self)
+
+    @property
+    def max_length(self) -> int | None:
+        """The default `max_length`, if the head has one."""
+        return None
+
+    @property
+    def has_prompts(self) -> bool:
+        return False
+
+    def prompted(self, position: int, text: str) -> str:
+        """Return what is tokenised for the text at this position of an example."""
+        return text
 
     def tokenize(self, tokenizer: Tokenizer, examples: Examples, max_length: int) -> Tokens:
         return tokenize(tokenizer, examples, max_length)
@@ -80,8 +109,11 @@ class Head:
             settings["pad_token_id"] = model.pad_id
         return model.changed({}, **settings).build(self.network_class(model.config), seed, used_ids, frozen)
 
+    def save(self, model: "Pretrained", network: Any, folder: Path) -> None:
+        model.save(network, folder)
+
     def load(self, folder: Path) -> Any:
-        """Load a network that `build` made and `Pretrained.save` wrote."""
+        """Load a network that `build` made and `save` wrote."""
         from oolong.models.loading import load_complete, read_config
 
         location = locate(str(folder), folder)

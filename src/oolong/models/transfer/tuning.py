@@ -23,7 +23,7 @@ class FullFinetuning(TransferMethod):
         model = replace(model, tokenizer=vocabulary.tokenizer)  # a causal model's task tokenizer adds a start token
         network = head.build(model, labels, seed, None if head.uses_lm_head else vocabulary.used_ids)
         forward = vocabulary.forward_pass(network, model.uses_segments)
-        return TaskModel(forward, lambda folder: model.save(network, folder))
+        return TaskModel(forward, lambda folder: head.save(model, network, folder))
 
     def load(self, folder: Path, head: Head, labels: Sequence[str], vocabulary: TaskVocabulary) -> Any:
         return vocabulary.forward_pass(head.load(folder), "token_type_ids" in vocabulary.tokenizer.model_input_names)
@@ -60,4 +60,4 @@ class Lora(FullFinetuning):
         network = head.build(model, labels, seed, frozen=self.base_dtype())
         wrapped = add_lora(network, model, self.rank or LORA_RANK)
         forward = vocabulary.forward_pass(network, model.uses_segments)
-        return TaskModel(forward, lambda folder: model.save(merge_lora(wrapped), folder))
+        return TaskModel(forward, lambda folder: head.save(model, merge_lora(wrapped), folder))

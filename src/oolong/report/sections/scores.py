@@ -68,7 +68,10 @@ def _panel_table(results: Results, panel: Panel, folded: bool) -> Table:
 def _cut_share(results: Results, row: Row) -> float:
     """Return the share of the evaluation examples that were cut before the shifts."""
     text = results.evaluation_text(row)
-    return text["cut"][1 + row["set_number"]] / row["evaluation"]["examples"] if text and "cut" in text else 0
+    if not text or "cut" not in text:
+        return 0
+    split = 1 + row["set_number"]
+    return text["cut"][split] / (text["rows"][split] if "rows" in text else row["evaluation"]["examples"])
 
 
 def _pushed_out(cell: Cell) -> str:

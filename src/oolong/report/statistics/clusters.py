@@ -63,5 +63,6 @@ def _read_clusters(results: Results, rows: list[Row]) -> np.ndarray | None:
         return np.arange(rows[0]["evaluation"]["examples"])
     for row, shifts in sorted(versions.values(), key=lambda version: len(version[1])):
         if examples := results.texts(row):
+            examples = examples[: row["evaluation"]["examples"]]  # documents to search may follow
             return find_clusters(examples, get_kind(row["kind"]), is_shifted=bool(shifts))
     return None

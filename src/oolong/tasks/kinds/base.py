@@ -42,19 +42,19 @@ class TaskFormat:
     shots: int | None = None  # examples in the prompt; None for a model that is trained instead
     positive: int | None = 1  # the position in `labels` of the class that the metric `f1` scores, if that is known
     window: int = 0  # if texts are scored by their likelihood: the most tokens that the model reads at once
-    left_out: tuple[
-        str, ...
-    ] = ()  # the entity types that are not scored, since only the task or only the model has them
+    left_out: tuple[str, ...] = ()  # entity types that are not scored, since only the task or the model has them
+    own_head: Head | None = None  # the kind's head, if it takes settings from the model
 
     @property
     def head(self) -> Head:
         """The model's output layer: that of the kind, unless the model writes the label or scores each text."""
         if self.label_words:
             return TextHead()
-        return LikelihoodHead() if self.window else self.kind.head
+        return LikelihoodHead() if self.window else self.own_head or self.kind.head
 
     def key_fields(self) -> dict[str, Any]:
-        return vars(self) | {"kind": self.kind.name}
+        """The job that tokenises has the head's key."""
+        return {name: value for name, value in vars(self).items() if name != "own_head"} | {"kind": self.kind.name}
 
     def label_ids(self, labels: Iterable[str]) -> np.ndarray:
         index = {name: i for i, name in enumerate(self.labels)}
@@ -126,6 +126,10 @@ class TaskKind:
     def check_installed(self) -> None:
         """Raise an InputError if an optional dependency is missing."""
 
+    def find_file(self, path: Path, is_training: bool) -> Path:
+        """Return the file that a split names. A kind may accept a folder in its place."""
+        return path
+
     def completed(self, split: Split, language: str | None) -> Split:
         """Return the split with anything else that decides its examples, such as a published file of labels."""
         return split
@@ -160,6 +164,14 @@ class TaskKind:
         with error_prefix(f"{split.paths[0]}, {self.group_name}"):
             wanted = split.part.of(count)
         return itertools.chain.from_iterable(itertools.islice(groups(), wanted.start, wanted.stop))
+
+    def is_document(self, label: Any) -> bool:
+        """Whether the row is no example, but a document to search. Such rows come last, and are never sampled."""
+        return False
+
+    def scored_texts(self, example: Example) -> Iterable[str]:
+        """The texts of an evaluation row that are kept out of unlabelled training text, with any references."""
+        return [*example.fields, *(example.label if isinstance(example.label, list) else ())]
 
     def label_normalizer(self, known: Collection[str]) -> Callable[[Any], Any]:
         """Return a function that respells an example's label to match the `known` training labels."""
