@@ -37,7 +37,7 @@ def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) 
 
     texts = [example.fields for example in task.examples(split)]
     clusters = find_clusters(texts, kind)
-    results = []
+    results: list[dict[str, Any]] = []
     samples = []
     for model, task_format in zip(models, formats, strict=True):
         outcome = _predict(model, task_format, data, split, texts)
@@ -54,7 +54,7 @@ def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) 
             notes.append(f"{model.name} gives the same answer throughout.")
         # As in a report, the F1 of one class rests on its examples, however many others there are.
         is_one_class = metric_name == "f1" and task_format.labels
-        counted = clusters[np.equal(prediction.gold, prediction.positive)] if is_one_class else clusters
+        counted = clusters[np.array(prediction.gold) == prediction.positive] if is_one_class else clusters
         resampled = np.r_[scores[metric_name], replicates(metric.statistics(prediction), clusters)]
         samples.append(Sample({0: resampled}, metric.bounds, {split: effective_size(counted)}))
         result = {"model": model.name, **_interval(samples[-1])}
