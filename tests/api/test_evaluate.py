@@ -245,6 +245,30 @@ def test_a_reader_is_scored_on_answers_that_are_not_in_the_passage_too(trained):
         oolong.evaluate(model, "test.jsonl", columns=["context", "q"], label="a")
 
 
+def test_a_sentence_encoder_searches_as_in_sentence_transformers(zoo):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    parts = [modules.Transformer(str(zoo.subword_folder("bert")), max_seq_length=12), modules.Pooling(32, "max")]
+    encoder = SentenceTransformer(modules=parts, device="cpu", prompts={"query": "the "})
+    encoder.save("encoder", create_model_card=False)
+    queries = [" ".join(text.split()[:4]) + f" {i}" for i, text in enumerate(TEXTS[:20])]
+    pandas.DataFrame({"query": queries, "document": TEXTS[:20]}).to_csv("test.csv", index=False)
+    Path("corpus.txt").write_text("\n".join(TEXTS))
+    similarities = encoder.similarity(encoder.encode_query(queries), encoder.encode_document(TEXTS))
+    evaluation = oolong.evaluate("encoder", "test.csv", overrides={"corpus": "corpus.txt"})
+    assert evaluation.examples == 20
+    assert evaluation.score == pytest.approx(metrics.ndcg_score(torch.eye(20, 40), similarities, k=10))
+    error = evaluation.models[0]["errors"][0]
+    row = error["example"] - 1
+    assert (error["expected"], error["predicted"]) == (TEXTS[row], TEXTS[similarities[row].argmax()])
+    task = {"kind": "retrieval", "eval": "test.csv", "corpus": "corpus.txt"}
+    assert_a_study_agrees(evaluation, "./encoder", task)
+    study = STUDY | {"models": ["./encoder"], "tasks": [task | {"name": "toy", "train": "test.csv"}], "seeds": [1]}
+    (run,) = oolong.run(study | {"finetune": {"epochs": 1, "learning_rates": 1e-3, "keep_models": True}}, "kept").rows
+    assert oolong.evaluate("kept", "test.csv", overrides={"corpus": "corpus.txt"}).score == pytest.approx(run["score"])
+
+
 @pytest.mark.parametrize(("name", "model"), [("chunks", None), ("qa", None), ("pos", "scratch")])
 def test_a_kept_model_scores_as_in_its_study(study, tmp_path, out, name, model):
     task = tiny.write_tasks(tmp_path)[name]

@@ -35,7 +35,8 @@ def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) 
     notes = [note.removeprefix(f"{entry.name}: ") for note in data.stats.notes]
     formats = _task_formats(models, entry, data, metric_name, notes)
 
-    texts = [example.fields for example in task.examples(split)]
+    count = data.sizes[split] - data.stats.documents.get(split, 0)
+    texts = [example.fields for example in itertools.islice(task.examples(split), count)]
     clusters = find_clusters(texts, kind)
     results: list[dict[str, Any]] = []
     samples = []
@@ -65,7 +66,7 @@ def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) 
         described = {example.row: describe_error(outcome, example) for example in read if example.row in worst}
         details = {"scores": scores, "by_label": scores_by_label(outcome), "errors": [described[i] for i in worst]}
         results.append(result | details)
-    shared = {"kind": kind.name, "metric": metric_name, "examples": len(clusters)}
+    shared = {"kind": kind.name, "metric": metric_name, "examples": count}
     return shared | {"models": results, "left_out": list(formats[0].left_out), "notes": notes}
 
 
@@ -96,7 +97,9 @@ def _predict(
     gold: list[Any] = []
     predicted: list[Any] = []
     margins: list[float] = []
-    for batch, rows in model.run(batched(data.examples(split, "scoring"), BATCH_ROWS), task_format, data):
+    # A search needs all its documents at once. It embeds and ranks them in batches of its own.
+    size = data.sizes[split] if data.stats.documents else BATCH_ROWS
+    for batch, rows in model.run(batched(data.examples(split, "scoring"), size), task_format, data):
         labels = kind.gold(batch)
         gold += list(labels)
         predicted += [row["prediction"] for row in rows]

@@ -9,7 +9,7 @@ from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
 
 class Predicted(NamedTuple):
     split: ShiftedSplit
-    rows: list[dict[str, Any]]  # for each example, the columns of its kind's `shift_example` and `predict`
+    rows: list[dict[str, Any]]  # the columns of `shift_example` and `predict`; documents to search have no row
 
 
 def predict_rows(
@@ -18,4 +18,5 @@ def predict_rows(
     kind = task_format.kind
     split = ShiftedSplit(task_format, tokenizer, tokens, lambda name: [row[name] for row in rows])
     columns = kind.predict(split, kind.objective(split, runner.forward, training=False), runner)
-    return Predicted(split, [row | {name: values[i] for name, values in columns.items()} for i, row in enumerate(rows)])
+    answered = enumerate(rows[: len(columns["prediction"])])
+    return Predicted(split, [row | {name: values[i] for name, values in columns.items()} for i, row in answered])

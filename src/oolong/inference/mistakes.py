@@ -76,4 +76,5 @@ def describe_error(outcome: Outcome, example: Example) -> Mapping[str, Any]:
         values = [", ".join(f"{' '.join(words[i:j])}/{name}" for name, i, j in parts) for parts in in_order]
     else:
         values = [kind.display(value, outcome.task_format.labels) for value in values]
-    return {"example": example.row + 1, "text": list(example.fields), "expected": values[0], "predicted": values[1]}
+    texts = example.fields[:1] if kind.name == "retrieval" else example.fields  # the second is the expected document
+    return {"example": example.row + 1, "text": list(texts), "expected": values[0], "predicted": values[1]}

@@ -14,7 +14,9 @@ from oolong.inference.batches import Predicted, predict_rows
 from oolong.inference.predictor import Predictor
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.providers import ModelProvider
+from oolong.models.heads.base import Head
 from oolong.models.location import locate
+from oolong.models.sentence_files import is_sentence_encoder
 from oolong.models.source import ModelSource
 from oolong.models.transfer.base import TaskVocabulary
 from oolong.models.transfer.registry import DEFAULT_METHOD
@@ -52,9 +54,11 @@ class Checkpoint:
 
     @property
     def kind(self) -> str | None:
-        """The kind of task that it was trained for, if it has a head."""
+        """The kind of task that it was trained for, if that is known."""
         info = self.source.info
-        kind = _KIND_BY_HEAD.get(info.head_class or "") if info.head_labels else None
+        if not info.head_labels:
+            return "retrieval" if is_sentence_encoder(self.source.location) else None
+        kind = _KIND_BY_HEAD.get(info.head_class or "")
         return "regression" if kind == "classification" and len(info.head_labels) == 1 else kind
 
     def match(self, entry: TaskEntry, data: Dataset) -> HeadMatch:
@@ -66,7 +70,7 @@ class Checkpoint:
             raise InputError(reason)
         settings = default_settings(model, kind).model_copy(update={"epochs": 0})
         point = GridPoint(Treatment(self.name, ORIGINAL, "", 0, None), entry, "direct", None, settings)
-        task_format = task_format_of(model, point, data, self._max_length(kind))
+        task_format = task_format_of(model, point, data, self._max_length(kind, kind.head))
         if self.source.info.head_class != kind.head.auto_class:
             return HeadMatch(task_format, [])
         return match_head(task_format, self.source.info.head_labels, label_words(entry, data.stats.labels))
@@ -83,7 +87,7 @@ class Checkpoint:
         network = head.build(model, task_format.labels, 0, frozen=torch.float32)
         forward = TaskVocabulary(tokenizer).forward_pass(network, model.uses_segments)
         runner = MicroBatchRunner(forward, choose_hardware())
-        max_length = self._max_length(kind)
+        max_length = self._max_length(kind, head)
         cutter = Cutter(kind, head, tokenizer, max_length)
         unshifted = LabelProjector(Rewriter((), ShiftContext(0, dict, None)), Counter())
         for examples in batches:
@@ -94,9 +98,10 @@ class Checkpoint:
     def _resolved(self) -> ResolvedModel:
         return ResolvedModel(self.name, ModelProvider(self.name, self.source, self.source.info), DEFAULT_METHOD)
 
-    def _max_length(self, kind: TaskKind) -> int:
+    def _max_length(self, kind: TaskKind, head: Head) -> int:
         model = self._resolved()
-        return max_length_of(model, "finetune", default_settings(model, kind))
+        length = max_length_of(model, "finetune", default_settings(model, kind))
+        return min(length, head.max_length or length)
 
 
 @dataclass(frozen=True)
