@@ -105,6 +105,8 @@ def workspace(zoo, tmp_path, monkeypatch):
     table = pandas.DataFrame({"sentence": texts, "review": texts, "label": labels, "stars": labels})
     table.to_csv("train.csv")
     table.assign(sentence=tiny.SENTENCES[8:16], review=tiny.SENTENCES[8:16]).to_csv("dev.csv")
+    for name, start in {"swa-train.csv": 16, "swa-dev.csv": 24}.items():
+        table.assign(review=[*map(tiny.in_cipher, tiny.SENTENCES[start : start + 8])]).to_csv(name)
     table.assign(translation=[{"en": text, "fr": text} for text in texts]).to_parquet("hub.parquet")
     pandas.DataFrame({"text": texts, "category": ["travel", "sports"] * 4}).to_csv("topics.tsv", sep="\t")
     Path("wikitext.txt").write_text("\n".join(dict.fromkeys(grammar.text(200, seed=4))))

@@ -50,6 +50,16 @@ def test_each_label_keeps_its_output(zoo, tuned, name, head):
     torch.testing.assert_close(found, network(ids).logits[..., [2, 0]])
 
 
+def test_a_label_that_the_head_lacks_starts_between_the_others(zoo, tuned):
+    folder, network = tuned(zoo.folder("bert"), WordHead(), ["a", "b", "c"])
+    source = ModelSource(locate(str(folder), folder))
+    model = source.with_trained_head(source.load(), [2, None, 0])
+    ids = torch.tensor([[7, 8, 9, 10]])
+    a, _, c = network(ids).logits.unbind(-1)
+    found = WordHead().build(model, ["c", "new", "a"], seed=0).eval()(ids).logits
+    torch.testing.assert_close(found, torch.stack([c, (a + c) / 2, a], -1))
+
+
 def test_lora_trains_a_kept_head(zoo, tuned):
     folder, network = tuned(zoo.folder("bert"), SequenceHead(), ["a", "b"])
     source = ModelSource(locate(str(folder), folder))
@@ -90,6 +100,13 @@ def test_a_reader_keeps_its_head(study, zoo, tuned, tmp_path, out):
         (SequenceHead(), CLASSES, {}, "frozen", "a head of its own"),
         (WordHead(), CLASSES, {}, "finetune", "another kind of head"),
         (WordHead(), ["I-NP", "O", "B-NP"], "chunks", "finetune", "keeps its head"),
+        (
+            WordHead(),
+            ["B-VP", "O", "B-NP"],
+            "chunks",
+            "finetune",
+            "keeps its head for chunks, with new outputs for I-NP",
+        ),
     ],
 )
 def test_the_plan_says_whether_the_head_is_kept(study, zoo, tuned, tmp_path, out, head, labels, task, method, note):

@@ -102,7 +102,7 @@ def test_evaluation_text_is_left_out_of_all_that_learns_from_a_language(language
     [
         ({"eval": ["sib200/eng_Latn:test", "sib200/swh_Latn:test"]}, (None, "swh_Latn")),
         ({"name": "sib200/swh_Latn", "train": "sib200/eng_Latn:train"}, ("swh_Latn",)),
-        ({"name": "sib200/swh_Latn"}, "is trained in swh_Latn"),
+        ({"name": "sib200/swh_Latn"}, ("swh_Latn",)),
         ({"eval": ["sib200/swh_Latn:test", "sib200/yor_Latn:test"]}, "is in yor_Latn, which an adapted model would"),
         ({"eval": {"swh_latin": "a.csv"}}, "no evaluation set is in this language.* give the set swh_latin its"),
         ({}, "no evaluation set is in this language; name a set so, or remove it"),
@@ -122,7 +122,7 @@ def test_an_adapted_model_reads_no_other_language_with_its_original_embeddings(t
 def test_a_set_with_no_language_is_refused_if_its_words_are_of_another(language_study, out, tmp_path):
     (task,) = language_study["tasks"]
     task["eval"]["other"] = str(tmp_path / "kat.csv")
-    with pytest.raises(oolong.InputError, match=r"by its words, other is not in the training .* its `language`"):
+    with pytest.raises(oolong.InputError, match=r"by its words, other is not in the language .* its `language`"):
         oolong.plan(language_study, out)
 
 

@@ -165,7 +165,7 @@ class SplitEntry(Options):
     last: RowCount | None = None
     """The same, from the end. The first 80% and the last 20% never overlap."""
     language: str | None = None
-    """This split's language, for a parser, for `adapt: true` and for `diagnose`."""
+    """This split's language, for a parser, for `adapt: true` and for `diagnose`. A training split may have one too."""
 
     @property
     def name(self) -> str:

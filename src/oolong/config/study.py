@@ -216,8 +216,10 @@ class Study(Options):
     regimes: Regimes = ("direct",)
     """`direct` shifts, then fine-tunes. `continued` first pretrains on the shifted corpus, with the model's own
     objective. `in-context` trains nothing."""
-    train_sizes: Annotated[tuple[PositiveInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
-    """The sizes of training set for a learning curve, as in `[250, 1000, all]`."""
+    train_sizes: Annotated[tuple[NonNegativeInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
+    """The sizes of training set for a learning curve, as in `[250, 1000, all]`. If a model adapts and `train` has
+    splits in `languages`, they count the rows in each of those languages, and the other splits stay whole. With no
+    rows at all, the model is scored as it is."""
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     """One seed drives the shifts and both stages of training, each through its own random stream."""
     cut: Literal["before-shift", "after-shift"] = "before-shift"

@@ -8,9 +8,11 @@ from oolong.adaptation.request import BATCH_TOKENS, MAX_STEPS, Request
 from oolong.common.errors import AdaptationFailed, InputError
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, flops_per_second
+from oolong.jobs.dataset import Dataset
 from oolong.jobs.providers import ModelJob
 from oolong.models.location import locate
-from oolong.models.tokenization.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource
+from oolong.store.folder import Store
 from oolong.training.hardware import Hardware
 
 SETUP_SECONDS = 40  # for the time estimate: the tokenizer and the word alignment
@@ -60,14 +62,36 @@ class AdaptJob(ModelJob):
 
 @dataclass(frozen=True, eq=False)
 class AdaptedSets:
-    """The languages through which a fine-tuned model reads its evaluation sets."""
+    """The languages through which a model reads a task's splits. None stands for the model's own."""
 
-    sets: tuple[str | None, ...]  # the language of each set, in order; None for the model's own
+    sets: tuple[str | None, ...]  # of each evaluation set, in order
+    sources: tuple[str | None, ...]  # of each source of the training set; empty if all are in the model's own
     jobs: dict[str, AdaptJob]  # by language
 
-    def key_fields(self, is_kept: bool) -> dict[str, Any]:
+    @property
+    def read_jobs(self) -> list[AdaptJob]:
+        """The jobs of the languages that some split is in. A kept model has those of the others too."""
+        jobs = {self.jobs[name].key: self.jobs[name] for name in (*self.sets, *self.sources) if name}
+        return [jobs[key] for key in sorted(jobs)]
+
+    def key_fields(self, is_kept: bool = False) -> dict[str, Any]:
         """Only a kept model stores the languages' names."""
         return {
             "sets": [self.jobs[name].key if name else None for name in self.sets],
+            "sources": [self.jobs[name].key if name else None for name in self.sources],
             "kept": list(self.jobs) if is_kept else [],
         }
+
+    def of_set(self, data: Dataset, split: str) -> str | None:
+        """Return the language of an evaluation set. The training set has one for each row instead."""
+        position = data.position(split)
+        return self.sets[position - 1] if position else None
+
+    def of_row(self, data: Dataset, row: int) -> str | None:
+        return self.sources[data.source_of(row)] if self.sources else None
+
+    def tokenizer(self, store: Store, language: str) -> Tokenizer:
+        return TokenizerSource(locate("model", store.folder(self.jobs[language].key))).load()
+
+    def embeddings(self, store: Store, language: str) -> Any:
+        return self.jobs[language].load_model(store, 0).embeddings

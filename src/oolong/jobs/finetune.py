@@ -15,6 +15,7 @@ from oolong.jobs.base import Job, JobContext
 from oolong.jobs.cost import RECURRENT_EFFICIENCY, Cost, Workload, flops_per_second
 from oolong.jobs.export import LANGUAGES, ConditionSource, column_names, export_preprocessing
 from oolong.jobs.text import TextJob
+from oolong.jobs.tokenize import Tokenizers
 from oolong.jobs.training import TrainingJob
 from oolong.models.transfer.base import TransferMethod
 from oolong.store.folder import Store
@@ -25,6 +26,7 @@ from oolong.training.config import Validation
 from oolong.training.hardware import Hardware
 
 if TYPE_CHECKING:
+    from oolong.models.languages import JointEmbeddings
     from oolong.tasks.finetuning import FineTuner
     from oolong.training.trainer import Trainer
 
@@ -97,29 +99,41 @@ class FinetuneJob(TrainingJob):
         return Cost(seconds, size)
 
     def run(self, context: JobContext, out: Path) -> FinetuneRecord:
-        from oolong.models.languages import save_language
+        from oolong.models.languages import JointEmbeddings, save_language
         from oolong.tasks.finetuning import Candidate, FineTuner
 
         store = context.store
         seed = self.config.seed
         tokens = self.tokens
-        tokenizer = tokens.load_tokenizer(store)
+        tokenizers = tokens.tokenizers(store, tokens.load_tokenizer(store))
 
         def read(text: TextJob, name: str) -> ShiftedSplit:
+            tokenizer = tokenizers(tokens.language(text, name))
             column = partial(text.column, store, name)
             return ShiftedSplit(self.task_format, tokenizer, tokens.tokens(store, name, text), column)
 
         train = read(tokens.text, "train")
+        is_mixed = self.config.steps and any(tokens.training_languages())
+        joint = JointEmbeddings(self.model.load(store, seed).embeddings) if is_mixed else None
+        if joint:
+            train = self._training_rows(store, train, np.ones(tokens.text.data.sizes["train"], bool), tokenizers, joint)
+        held_out = None
+        if self.validation.scored:
+            size = tokens.text.data.sizes["train"]
+            is_held_out = np.isin(np.arange(size), self.validation.rows(size, seed))
+            held_out = self._training_rows(store, train, is_held_out, tokenizers, joint)
         texts = (tokens.text, *tokens.other_texts)
         sets = {text: {name: read(text, name) for name in text.evaluation_sets} for text in texts}
         splits = [train, *(split for named in sets.values() for split in named.values())]
         trained = "body" if self.adapted else self.train
-        tuner = FineTuner(splits, self.transfer, trained, context.start_training(self), self.gradient_checkpointing)
+        runtime = context.start_training(self)
+        table = joint.table if joint else None
+        tuner = FineTuner(splits, self.transfer, trained, runtime, self.gradient_checkpointing, table)
         candidates = [Candidate(job.config, partial(job.model.load, store, seed)) for job in (self, *self.rivals)]
         model, trainer = tuner.train(candidates, self.validation)
         scored = self.score(store, tuner, trainer, sets, out)
-        if self.validation.scored:
-            tuner.score_held_out(self._held_out_split(store, train), trainer.runner)
+        if held_out:
+            tuner.score_held_out(held_out, trainer.runner)
         if self.export and model.save:
             model.save(out / "model")
             training = {"seed": seed, "trained_words": tuner.vocabulary.trained_words} | self._task_fields()
@@ -145,20 +159,27 @@ class FinetuneJob(TrainingJob):
     ) -> Iterator[tuple[str, ShiftedSplit, Any]]:
         """Yield each set's name, its examples, and the word embeddings to read them with, or None for the model's."""
         for name, split in splits.items():
-            if self.adapted and (language := self.adapted.sets[text.data.position(name) - 1]):
-                model = self.adapted.jobs[language].load_model(store, 0)
-                texts = self.tokens.texts(store, text, name)
-                tokens = self.tokens.tokenize(text, model.tokenizer, texts)
-                yield name, replace(split, tokenizer=model.tokenizer, tokens=tokens), model.embeddings
-            else:
-                yield name, split, None
+            language = self.tokens.language(text, name)
+            yield name, split, self.adapted.embeddings(store, language) if self.adapted and language else None
 
     def _task_fields(self) -> dict[str, Any]:
         return {"form": self.task_format.key_fields(), "use": self.transfer.key_fields()}
 
-    def _held_out_split(self, store: Store, train: ShiftedSplit) -> ShiftedSplit:
-        size = self.tokens.text.data.sizes["train"]
-        is_held_out = np.isin(np.arange(size), self.validation.rows(size, self.config.seed))
-        texts = itertools.compress(self.tokens.texts(store, self.tokens.text, "train"), is_held_out)
-        tokens = self.tokens.tokenize(self.tokens.text, train.tokenizer, texts)
-        return replace(train, tokens=tokens, column=lambda name: itertools.compress(train.column(name), is_held_out))
+    def _training_rows(
+        self,
+        store: Store,
+        train: ShiftedSplit,
+        is_chosen: np.ndarray,
+        tokenizers: Tokenizers,
+        joint: "JointEmbeddings | None",
+    ) -> ShiftedSplit:
+        """Return some training rows. The tokens of those in other languages get their ids in the `joint` table."""
+        texts = itertools.compress(self.tokens.texts(store, self.tokens.text, "train"), is_chosen)
+        languages = itertools.compress(self.tokens.training_languages(), is_chosen)
+        parts = []
+        for language, part in self.tokens.by_language(tokenizers, texts, languages):
+            if language and joint and self.adapted:
+                part = part.with_ids(joint.add(part.ids, self.adapted.embeddings(store, language)))
+            parts.append(part)
+        tokens = parts[0].joined(parts)
+        return replace(train, tokens=tokens, column=lambda name: itertools.compress(train.column(name), is_chosen))

@@ -1,8 +1,10 @@
 """`LengthLimit`: the length at which a data set's text is cut, the same under every condition."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Any
 
+from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import Job
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.providers import TokenizerProvider
@@ -68,30 +70,35 @@ class LengthLimit:
     max_length: int
     prompt: Prompt | None = None  # it may leave less room than `max_length`
     answer_length: int | None = None  # of a reference that is shifted and trained on
-    by_set: tuple[TokenizerProvider | None, ...] = ()  # for each evaluation set: its language's tokenizer, if adapted
+    adapted: AdaptedSets | None = None  # text in one of its languages is counted by that language's tokenizer
 
     @property
     def jobs(self) -> list[Job]:
         """The jobs that make its tokenizers."""
-        return [each.job for each in (self.tokenizer, *self.by_set) if each and each.job]
+        own = [self.tokenizer.job] if self.tokenizer.job else []
+        return [*own, *(self.adapted.read_jobs if self.adapted else ())]
 
     def key_fields(self) -> dict[str, Any]:
         return vars(self) | {
             "tokenizer": self.tokenizer.fingerprint,
             "head": self.head.key,
             "prompt": self.prompt.key_fields() if self.prompt else None,
-            "by_set": [each.fingerprint if each else None for each in self.by_set],
+            "adapted": self.adapted.key_fields() if self.adapted else None,
         }
 
     def cutter(self, store: Store, data: Dataset, split: str) -> Cutter:
-        position = data.position(split)
-        own = self.by_set[position - 1] if position and self.by_set else None
-        source = (own or self.tokenizer).resolve(store)
+        source = self.tokenizer.resolve(store)
         tokenizer = source.load() if source else word_tokenizer(list(SPECIAL_TOKENS))
         length = self.prompt.text_length(tokenizer, self.max_length) if self.prompt else self.max_length
         kind = data.task.kind if data.task else TaskKind()
         answer_length = self.answer_length if split == "train" else None
-        return Cutter(kind, self.head, tokenizer, length, _has_references(data), answer_length)
+        cutter = Cutter(kind, self.head, tokenizer, length, _has_references(data), answer_length)
+        if (adapted := self.adapted) is None:
+            return cutter
+        tokenizer_of = functools.cache(lambda language: adapted.tokenizer(store, language) if language else tokenizer)
+        if split == "train":
+            return replace(cutter, tokenizer_of_row=lambda row: tokenizer_of(adapted.of_row(data, row)))
+        return replace(cutter, tokenizer=tokenizer_of(adapted.of_set(data, split)))
 
 
 def _has_references(data: Dataset) -> bool:

@@ -14,6 +14,8 @@ from oolong.shifts.base import ModelShift
 from oolong.shifts.condition import shift_model, shift_word_model
 from oolong.store.folder import Store
 
+HeadRows = tuple[int | None, ...]  # for each of a task's outputs: its row in a trained head, or None for a new one
+
 
 def checkpoint_name(step: int) -> str:
     return f"model-{step}"
@@ -66,7 +68,7 @@ class ModelProvider:
     shift_identities: list[dict[str, Any]] = field(default_factory=list)
     updated_by: ModelJob | None = None
     checkpoint: int | None = None  # if set, the model as `updated_by` had it after this many steps
-    head_rows: tuple[int, ...] | None = None  # if set, it gets these outputs of the task head that `origin` has
+    head_rows: HeadRows | None = None  # if set, it gets these outputs of the task head that `origin` has
 
     @property
     def job(self) -> Job | None:

@@ -1,7 +1,9 @@
 """The job that tokenises shifted text."""
 
+import functools
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 from oolong.common.cache import disk_cached
 from oolong.common.files import write_json
 from oolong.common.progress import track
+from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.base import WORDS, Job, JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.length_limit import LengthLimit
@@ -31,6 +34,7 @@ from oolong.store.records import ShiftRecord, TokenizeRecord
 from oolong.training.hardware import Hardware
 
 PERCENTILES = [5, 25, 50, 75, 95]
+Tokenizers = Callable[[str | None], Tokenizer]  # by language; None is the model's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +51,15 @@ class TokenizeJob(Job):
     limit: LengthLimit | None
     word_repair: Job | None = None  # a RepairWordsJob, whose map is applied to the text first
     other_texts: tuple[TextJob, ...] = ()  # further versions of the evaluation sets, sorted by key
+    adapted: AdaptedSets | None = None  # text in one of its languages is split by that language's tokenizer
+
+    @cached_property
+    def needs(self) -> tuple[Job, ...]:
+        return (*super().needs, *(self.adapted.read_jobs if self.adapted else ()))
 
     def key_fields(self) -> dict[str, Any]:
-        return {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.key}
+        fields = {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.key}
+        return fields | ({"adapted": self.adapted.key_fields()} if self.adapted else {})
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("tokenize", self.text.data.words, bytes_per_word=7)
@@ -64,18 +74,46 @@ class TokenizeJob(Job):
             vocabulary = build_vocabulary(texts)
             write_json(out / WORDS, vocabulary, indent=None)
             tokenizer = word_tokenizer(vocabulary)
-        record = self._tokenize(store, self.text, tokenizer, out)
+        tokenizers = self.tokenizers(store, tokenizer)
+        record = self._tokenize(store, self.text, tokenizers, out)
         if self.other_texts:
-            record["other_texts"] = {job.key: self._tokenize(store, job, tokenizer, out) for job in self.other_texts}
+            record["other_texts"] = {job.key: self._tokenize(store, job, tokenizers, out) for job in self.other_texts}
         return record
 
-    def _tokenize(self, store: Store, text: TextJob, tokenizer: Tokenizer, out: Path) -> TokenizeRecord:
+    def tokenizers(self, store: Store, own: Tokenizer) -> Tokenizers:
+        """Return a function that loads each language's tokenizer once."""
+        adapted = self.adapted
+        return functools.cache(lambda language: adapted.tokenizer(store, language) if adapted and language else own)
+
+    def language(self, text: TextJob, split: str) -> str | None:
+        return self.adapted.of_set(text.data, split) if self.adapted else None
+
+    def training_languages(self) -> list[str | None]:
+        """Return the language of each training example."""
+        data = self.text.data
+        if not (self.adapted and self.adapted.sources):
+            return [None] * data.sizes["train"]
+        return [self.adapted.of_row(data, row) for row in data.training_rows.tolist()]
+
+    def by_language(
+        self, tokenizers: Tokenizers, examples: Iterable[Sequence[str]], languages: Iterable[str | None]
+    ) -> Iterator[tuple[str | None, Tokens]]:
+        """Tokenise training examples, and yield each run of them that is in one language."""
+        for language, run in itertools.groupby(zip(languages, examples, strict=True), lambda pair: pair[0]):
+            yield language, self.tokenize(self.text, tokenizers(language), (example for _, example in run))
+
+    def _tokenize(self, store: Store, text: TextJob, tokenizers: Tokenizers, out: Path) -> TokenizeRecord:
         """Write the tokens of one version of the text, and return their statistics."""
         data = text.data
         record = TokenizeRecord(splits={})
         for split in self.splits_of(text):
             examples = track(self.texts(store, text, split), f"tokenising {split}", data.sizes[split])
-            tokens = self.tokenize(text, tokenizer, examples)
+            tokenizer = tokenizers(self.language(text, split))
+            if split == "train" and any(languages := self.training_languages()):
+                parts = [part for _, part in self.by_language(tokenizers, examples, languages)]
+                tokens = parts[0].joined(parts)
+            else:
+                tokens = self.tokenize(text, tokenizer, examples)
             tokens.save(out / self._file_name(text, split))
             record["splits"][split] = tokens.statistics(tokenizer) | {"examples": data.sizes[split]}
             if split == "train" and len(tokens) and not self.head.has_windows:  # the report compares these lengths
@@ -84,6 +122,7 @@ class TokenizeJob(Job):
                 record["pieces"] = {"mean": lengths.mean(), "quantiles": np.percentile(lengths, PERCENTILES).tolist()}
         shifted = cast(ShiftRecord, store.record(text.key) or {})
         if sample := shifted.get("sample"):  # the example that the report shows
+            tokenizer = tokenizers(self.language(text, text.evaluation_sets[0]))
             reader = reading_pieces(tokenizer) if text.in_pieces else tokenizer
             ids = [id for field in tokenize_with_offsets(reader, sample["text"]) for id, _, _ in field]
             record["sample"] = [tokenizer.decode([id]).strip().removeprefix("##") or "_" for id in ids]

@@ -42,7 +42,7 @@ class ModelSource:
         downloaded = self.location.is_local or bool(self.info)  # `info` downloads the files
         return _load(replace(self.location, downloaded=downloaded))
 
-    def with_trained_head(self, model: "Pretrained", rows: Sequence[int]) -> "Pretrained":
+    def with_trained_head(self, model: "Pretrained", rows: Sequence[int | None]) -> "Pretrained":
         """Return `model`, which was made from this checkpoint, with these rows of the checkpoint's task head."""
         from oolong.models.trained_head import TrainedHead
 

@@ -51,10 +51,14 @@ class TrainedHead:
             return None
         return cls(tensors, outputs[-1], [str(label) for _, label in sorted(config.id2label.items())])
 
-    def put_on(self, model: Pretrained, rows: Sequence[int]) -> Pretrained:
-        """Return the model with this head, whose output i is then this head's output `rows[i]`."""
-        tensors = {
-            name: value[list(rows)] if name.startswith(f"{self.output_layer}.") else value
-            for name, value in self.tensors.items()
-        }
+    def put_on(self, model: Pretrained, rows: Sequence[int | None]) -> Pretrained:
+        """Return the model with this head, whose output i is then this head's output `rows[i]`.
+
+        An output without a row starts as the mean of the others, so it changes no prediction until it is trained.
+        """
+        tensors = dict(self.tensors)
+        for name, value in self.tensors.items():
+            if name.startswith(f"{self.output_layer}."):
+                kept = value[[row for row in rows if row is not None]]
+                tensors[name] = torch.stack([kept.mean(0) if row is None else value[row] for row in rows])
         return replace(model.changed(tensors), task_head=frozenset(tensors))

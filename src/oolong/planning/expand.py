@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from oolong.common.errors import InputError, Unreachable
 from oolong.common.remarks import Remark
@@ -163,6 +164,9 @@ class Expansion:
                     metric=metric,
                     **texts,
                 )
+                if isinstance(job, FinetuneJob) and (sample := job.tokens.text.data).languages:
+                    labelled = max(size for name, size in sample.training_sizes.items() if name)
+                    labels["labelled"] = labelled if point.trains else 0
                 if positive is not None:
                     labels["positive"] = positive
                 yield from (Run(each, job) for each in _series_labels(labels, model, point.checkpoint))
@@ -177,7 +181,20 @@ class Expansion:
             for size, (condition, repair), seed in itertools.product(sizes, pairs, self.study.seeds):
                 repair_task = task.name if self.preparation.repair_reads_task(condition, repair) else None
                 treatment = Treatment(entry.title, condition, repair, seed, repair_task)
-                yield GridPoint(treatment, task, regime, size, settings, checkpoint)
+                own = settings
+                if size == 0 and regime != "in-context" and None not in self.resources.languages.of_training(task):
+                    own = self._untrained(entry, model, task, regime, settings)
+                yield GridPoint(treatment, task, regime, size, own, checkpoint)
+
+    def _untrained(
+        self, entry: ModelEntry, model: ResolvedModel | None, task: TaskEntry, regime: str, settings: Finetune
+    ) -> Finetune:
+        """Return the settings for a size that leaves no training row."""
+        settings = settings.model_copy(update={"epochs": 0})
+        if model and compatibility.task_incompatibility(model, task.task_kind, regime, settings):
+            cause = f"0 leaves {task.name} no training row, and {entry.title} can't be scored without training"
+            raise InputError(f"train_sizes: {cause}; leave out 0, or add a split in the model's language to `train`")
+        return settings
 
     def _check(self, entry: ModelEntry, model: ResolvedModel, task: TaskEntry, settings: Finetune) -> None:
         """Check the model and the task against every regime, condition and repair."""
@@ -209,10 +226,16 @@ class Expansion:
             return list(self.study.in_context.examples)
         if self.study.train_sizes is None or settings.epochs == 0:
             return [None]
-        if settings.max_train:
+        languages = self.resources.languages.of_training(task)
+        if settings.max_train and None not in languages:
             raise InputError(f"{task.name}: `train_sizes` and `max_train` both set the training size; keep one")
         data = self.resources.tasks[task.name].value
         rows = data.sizes["train"] if data else math.inf
+        if data and languages:
+            totals = {name: size for name, size in replace(data, languages=languages).training_sizes.items() if name}
+            rows = max(totals.values())
+            counts = ", ".join(f"{name} has {size:,}" for name, size in totals.items())
+            self.resources.notes.append(f"{task.name}: a size counts the training rows in each language ({counts}).")
         sizes = ["all" if isinstance(size, int) and size > rows else size for size in self.study.train_sizes]
         if sizes != list(self.study.train_sizes):
             self.resources.notes.append(Remark(f"{task.name} has {rows:,} rows; larger sizes run once, as `all`."))
@@ -274,13 +297,7 @@ class Expansion:
         task_format = task_format_of(model, point, full, length)
         task_format, head_rows = with_trained_head(model, point, task_format, self.resources.notes)
         length = min(length, settings.max_length or task_format.head.max_length or length)
-        rows = point.size if isinstance(point.size, int) else settings.max_train
-        if task_format.shots is not None:
-            rows = max(task_format.shots, settings.max_train or PROMPT_POOL)
-            if task_format.shots > full.sizes["train"]:
-                raise InputError(f"in_context.examples: {point.task.name} has only {full.sizes['train']:,} rows")
-        sampled = (rows or full.sizes["train"]) < full.sizes["train"]
-        data = self._sample(full, max_train=rows, max_eval=settings.max_eval, seed=treatment.seed if sampled else None)
+        data = self._training_sample(point, full, task_format.shots)
         is_kept = settings.keep_models and point.trains
         adapted = self._adapted(model, point.task.name, is_kept) if model.adapts else None
         shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head, task_format, adapted)
@@ -309,14 +326,30 @@ class Expansion:
             adapted=adapted,
         )
 
+    def _training_sample(self, point: GridPoint, full: Dataset, shots: int | None) -> Dataset:
+        """Return the rows that a run reads. One that doesn't train has training rows too, for its baseline."""
+        settings = point.settings
+        size = point.size if isinstance(point.size, int) and point.trains else None
+        limits: dict[str, Any] = {"max_train": size or settings.max_train, "max_eval": settings.max_eval}
+        if shots is not None:
+            limits["max_train"] = max(shots, settings.max_train or PROMPT_POOL)
+            if shots > full.sizes["train"]:
+                raise InputError(f"in_context.examples: {point.task.name} has only {full.sizes['train']:,} rows")
+        elif languages := self.resources.languages.of_training(point.task):
+            labelled = full.sizes["train"] if point.size == "all" else size
+            limits |= {"max_train": settings.max_train, "languages": languages, "max_labelled": labelled}
+        data = self._sample(full, **limits)
+        return self._sample(data, seed=point.treatment.seed) if data.is_random else data
+
     def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
         """Return the languages that a run reads. A model that is kept gets all of them, for `predict`."""
         languages = self.resources.languages
         entry = next(each for each in self.study.tasks if each.name == task)
         sets = languages.of_sets(entry)
-        names = sorted(name for name in languages.files if is_kept or name in sets)
+        sources = languages.of_training(entry)
+        names = sorted(name for name in languages.files if is_kept or name in (*sets, *sources))
         jobs = {name: languages.job(model.provider.origin, model.donor, name, self.precision) for name in names}
-        return AdaptedSets(sets, jobs)
+        return AdaptedSets(sets, sources, jobs)
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings = self.study.continued

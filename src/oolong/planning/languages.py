@@ -1,11 +1,13 @@
-"""Resolves a study's `languages`, and decides which evaluation sets an adapted model reads through which."""
+"""Resolves a study's `languages`, and decides which splits an adapted model reads through which."""
 
 import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from oolong.adaptation.extension import calibration
 from oolong.adaptation.request import Request
 from oolong.common.cache import disk_cached
 from oolong.common.errors import InputError
@@ -32,6 +34,13 @@ from oolong.parallel.sides import swapped_by_text
 from oolong.tasks.builtin import BUILTIN_TASKS
 
 SEED = 42  # one adapted model serves all of a study's seeds
+
+
+class Sample(NamedTuple):
+    """Some texts of a split, with its language if that is one of the study's."""
+
+    language: str | None
+    texts: list[str]
 
 
 def find_language_files(study: Study, base: Path) -> dict[str, LanguageFiles]:
@@ -79,23 +88,45 @@ class Languages:
 
     def named_by(self, task: TaskEntry) -> list[str | None]:
         """Return the language of each evaluation set, or None if it is not one of these."""
-        names = ((split.language or name, _language(task, split)) for name, split in _evaluation_sets(task).items())
-        return [next((name for name in candidates if name in self.files), None) for candidates in names]
+        return [self._one_of(task, split, name) for name, split in _evaluation_sets(task).items()]
+
+    def of_sources(self, task: TaskEntry) -> list[str | None]:
+        """Return the language of each source of the training set, or None if it is not one of these."""
+        sets = list(zip(_evaluation_sets(task).values(), self.named_by(task), strict=True))
+        languages = []
+        for source in _training_sources(task):
+            language = self._one_of(task, source, source.name)
+            # A built-in set's code may go by another name, as in `eval: {swa: sib200/swh_Latn}`.
+            if language is None and (code := _language(task, source)):
+                names = sorted({name for split, name in sets if name and _language(task, split) == code})
+                if len(names) > 1:
+                    remedy = f"give it the `language` {' or '.join(names)}"
+                    raise InputError(f"{task.name}: {source.name} could be in several of `languages`; {remedy}")
+                language = next(iter(names), None)
+            languages.append(language)
+        return languages
+
+    def of_training(self, task: TaskEntry) -> tuple[str | None, ...]:
+        """Return `of_sources` if the study adapts a model and some source is in one of these, and else nothing."""
+        languages = self.of_sources(task) if any(model.adapt for model in self.study.models) else []
+        return tuple(languages) if any(languages) else ()
+
+    def _one_of(self, task: TaskEntry, split: SplitEntry, name: str) -> str | None:
+        stated = _language(task, split) or (None if ENGLISH.fullmatch(name) else task.language)
+        return next((each for each in (split.language or name, stated) if each in self.files), None)
 
     def of_sets(self, task: TaskEntry) -> tuple[str | None, ...]:
         """Return the language of each evaluation set, or None for one that keeps the model's own embeddings."""
-        trained_in = _training_languages(task)
-        sets = zip(_evaluation_sets(task).values(), self.named_by(task), strict=True)
-        renamed = {name for split, name in sets if (code := _language(task, split)) and code in trained_in}
-        if language := next((name for name in self.files if name in trained_in | renamed), None):
-            raise InputError(f"{task.name} is trained in {language}, but `adapt` trains in the model's own language")
+        sources = zip(_training_sources(task), self.of_sources(task), strict=True)
+        trained_in = {_language(task, source) or task.language for source, language in sources if language is None}
         own = self._other_sets(task)
         for name, language in own.items():
-            if language and not any(_is_same(language, each or "en") for each in trained_in):
+            if language and not any(_is_same(language, each or "en") for each in trained_in or [None, task.language]):
                 cause = f"{name} is in {language}, which an adapted model would read with its original embeddings"
                 remedy = f"add {language} to `languages`, or give the set or the task its right `language`"
                 raise InputError(f"{task.name}: {cause}; {remedy}")
         self._check_all_are_read()
+        self._check_sources(task)
         if unknown := [name for name, language in own.items() if language is None]:
             self._check_words(task, unknown)
             self.notes.append(f"{task.name}: an adapted model reads {', '.join(unknown)} with its original embeddings.")
@@ -110,15 +141,38 @@ class Languages:
             if language is None
         }
 
+    def _training_samples(self, task: TaskEntry) -> list[Sample]:
+        """Return a sample of each source of the training set."""
+        if not (data := self.data.get(task.name)) or not task.has_training_set:
+            return []
+        samples = data.stats.source_samples or [data.stats.samples["train"]]
+        return [*map(_sample, self.of_sources(task), samples)]
+
+    def _evaluation_samples(self, task: TaskEntry) -> list[Sample]:
+        if not (data := self.data.get(task.name)):
+            return []
+        return [*map(_sample, self.named_by(task), list(data.stats.samples.values())[1:])]
+
     def _check_words(self, task: TaskEntry, names: list[str]) -> None:
-        """Refuse any of these sets whose words are not those of the training set."""
-        samples = self.data[task.name].stats.samples
-        reference = list(itertools.chain(*samples["train"]))
-        for name, split in zip(_evaluation_sets(task), list(samples)[1:], strict=True):
-            if name in names and is_other_language(itertools.chain(*samples[split]), reference):
-                cause = f"by its words, {name} is not in the training language, which the original embeddings read"
-                remedy = "give the set its `language`: one of `languages`, or else the training language"
+        """Refuse any of these sets whose words are not those of the language that the original embeddings read."""
+        reference = _own_texts(self._training_samples(task)) or calibration.english()
+        for name, sample in zip(_evaluation_sets(task), self._evaluation_samples(task), strict=True):
+            if name in names and is_other_language(sample.texts, reference):
+                cause = f"by its words, {name} is not in the language that the original embeddings read"
+                remedy = "give the set its `language`: one of `languages`, or else the model's own"
                 raise InputError(f"{task.name}: {cause}; {remedy}")
+
+    def _check_sources(self, task: TaskEntry) -> None:
+        """Refuse a training source that states no language, and has the words of a split in one of these."""
+        training = self._training_samples(task)
+        known = [each for each in (*training, *self._evaluation_samples(task)) if each.language]
+        for source, sample in zip(_training_sources(task), training, strict=False):
+            is_stated = sample.language or _language(task, source) or task.language
+            if is_stated or not is_other_language(sample.texts, calibration.english()):
+                continue
+            if alike := [each.language for each in known if not is_other_language(sample.texts, each.texts)]:
+                cause = f"by its words, the training split {source.name} may be in {alike[0]}"
+                raise InputError(f"{task.name}: {cause}; give it that `language`, or else the model's own")
 
     def _check_all_are_read(self) -> None:
         """Refuse a language in which no set is, as when a set's name is misspelt.
@@ -127,7 +181,7 @@ class Languages:
         """
         models = [model for model in self.study.models if model.adapt]
         tasks = [task for task in self.study.tasks if any(self.study.runs_model_on_task(m, task) for m in models)]
-        used = {language for task in self.study.tasks for language in self.named_by(task)}
+        used = {language for task in self.study.tasks for language in (*self.named_by(task), *self.of_sources(task))}
         unknown = [name for task in tasks for name, language in self._other_sets(task).items() if language is None]
         settings = [self.study.finetune, *(model.finetune for model in models), *(task.finetune for task in tasks)]
         is_kept = any(each.keep_models for each in settings)
@@ -153,7 +207,7 @@ class Languages:
     def _prepare(self, name: str) -> LanguageFiles:
         """Decide the order of each file's sides, and which texts to leave out, once for all that learn from them."""
         files = self.files[name]
-        texts = self._source_texts()
+        texts = self._source_texts() or calibration.english()
         with error_prefix(f"languages.{name}"):
             swapped = disk_cached(["sides", files.identity(), digest(texts)], lambda: swapped_by_text(files, texts))
             key = ["evaluation text of a language", files.identity(), self.evaluation_text.fingerprint]
@@ -163,15 +217,22 @@ class Languages:
         return replace(files, swapped=tuple(swapped), left_out=frozenset(itertools.chain(*rows)))
 
     def _source_texts(self) -> list[str]:
-        """Return a sample of each task's training text, or else of its first set that is in none of these languages."""
+        """Return a sample of each task's training text, or else of its first set, in none of these languages."""
         texts: list[str] = []
         for task in self.study.tasks:
-            if data := self.data.get(task.name):
-                sets = zip(list(data.sizes)[1:], self.named_by(task), strict=True)
-                splits = ["train", *(split for split, language in sets if language is None)]
-                examples = next(filter(None, map(data.stats.samples.get, splits)), [])
-                texts += itertools.chain(*examples)
+            sets = [each for each in self._evaluation_samples(task) if each.language is None]
+            texts += _own_texts(self._training_samples(task)) or _own_texts(sets[:1])
         return texts
+
+
+def _sample(language: str | None, examples: list[list[str]]) -> Sample:
+    """Take each example's first text, since the passage of a question or a query may be in another language."""
+    return Sample(language, [fields[0] for fields in examples if fields[0]])
+
+
+def _own_texts(samples: list[Sample]) -> list[str]:
+    """Return the texts that are in none of the study's languages."""
+    return [text for sample in samples if sample.language is None for text in sample.texts]
 
 
 def _evaluation_rows(files: LanguageFiles, evaluation_text: EvaluationText) -> Iterator[list[str]]:
@@ -195,9 +256,8 @@ def _language(task: TaskEntry, split: SplitEntry) -> str | None:
     return split.language or (builtin.language if builtin else None)
 
 
-def _training_languages(task: TaskEntry) -> set[str | None]:
-    """Return the language of each training split, or None where nothing states it."""
-    return {_language(task, split) or task.language for split in task.train or [SplitEntry(file="train")]}
+def _training_sources(task: TaskEntry) -> tuple[SplitEntry, ...]:
+    return task.train or ((SplitEntry(file="train"),) if task.has_training_set else ())
 
 
 def _is_same(first: str, second: str) -> bool:

@@ -10,7 +10,6 @@ from oolong.config.study import Continued
 from oolong.jobs.adapt import AdaptedSets
 from oolong.jobs.dataset import Dataset
 from oolong.jobs.length_limit import LengthLimit, Prompt
-from oolong.jobs.providers import TokenizerProvider
 from oolong.models.heads.base import Head
 from oolong.models.tokenization.tokens import NO_LIMIT
 from oolong.planning.models import ResolvedModel
@@ -38,11 +37,8 @@ def limit_of(
     seed: int,
 ) -> LengthLimit:
     """Return the limit of a run. `model` must be the unshifted one."""
-    limit = LengthLimit(model.provider.tokenizer, head, max_length)
+    limit = LengthLimit(model.provider.tokenizer, head, max_length, adapted=adapted)
     is_causal = model.family == "causal"
-    if adapted and any(adapted.sets):
-        tokenizers = {name: TokenizerProvider(job=job, causal=is_causal) for name, job in adapted.jobs.items()}
-        limit = replace(limit, by_set=tuple(tokenizers[name] if name else None for name in adapted.sets))
     if not (task_format and head.generates and data.task):
         return limit
     if data.task.shift_target and task_format.shots is None:

@@ -93,7 +93,7 @@ class Preparation:
         name = tokenizer.source.location.name if tokenizer.source else model.title if tokenizer.job else "words"
         title = f"tokenise {text.title.removeprefix('shift ')} with {name}"
         title += f", after {word_repair.method.name}" if word_repair else ""
-        return provider, TokenizeJob(title, text, tokenizer, max_length, head, limit, word_repair)
+        return provider, TokenizeJob(title, text, tokenizer, max_length, head, limit, word_repair, adapted=adapted)
 
     def _resolve(self, treatment: Treatment) -> tuple[ResolvedModel, ResolvedCondition]:
         model = self.resources.models[treatment.model].get()

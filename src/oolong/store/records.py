@@ -34,6 +34,7 @@ class RunLabels(TextLabels):
     regime: str
     size: int | str | None  # as the study gives it
     train_size: int | None
+    labelled: NotRequired[int]  # the most training rows in one of the study's `languages`, if `train` has any
     seed: int
     learning_rate: float | None  # None if the job chooses one itself, or trains nothing
     select: str

@@ -1,6 +1,7 @@
 """Cutting long examples to a model's length before any shift, so that every condition gets the same words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -37,8 +38,13 @@ class Cutter:
     max_length: int
     has_references: bool = False  # they follow the first text, as under `shift_target`
     answer_length: int | None = None  # if set, the first reference is cut too, as it is to be trained on
+    tokenizer_of_row: Callable[[int], Tokenizer] | None = None  # replaces `tokenizer` where rows differ in language
 
     def cut(self, examples: Iterable[Example]) -> Iterator[Example]:
+        if tokenizer_of := self.tokenizer_of_row:
+            for tokenizer, run in itertools.groupby(examples, lambda example: tokenizer_of(example.row)):
+                yield from replace(self, tokenizer=tokenizer, tokenizer_of_row=None).cut(run)
+            return
         for batch in batched(examples, 1000):
             for example, fields in zip(batch, self._cut_rows([each.fields for each in batch]), strict=True):
                 tree = example.tree and words_within(example.tree, example.fields[0], len(fields[0]))

@@ -1,7 +1,7 @@
 """Fine-tuning a model on a task's shifted splits, and evaluating its last checkpoint."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -44,6 +44,7 @@ class FineTuner:
     trained: str
     runtime: Runtime
     gradient_checkpointing: bool = False
+    embeddings: Tensor | None = None  # those that the training split is read with, if not the model's
 
     def __post_init__(self) -> None:
         self.train_split = self.splits[0]
@@ -57,16 +58,16 @@ class FineTuner:
         """Train the one candidate or, if there are several, the one with the lowest held-out loss early on."""
         chosen = candidates[0]
         if validation.prune_at:
-            runs = (self._set_up(candidate, validation)[1:] for candidate in candidates)
-            losses = prune_learning_rates(runs, validation.prune_at)
+            losses = prune_learning_rates(self._trials(candidates, validation), validation.prune_at)
             chosen = candidates[losses.index(min(loss for loss in losses if loss is not None))]
             rates = (candidate.config.learning_rate for candidate in candidates)
             self.record["held_out_loss_by_rate"] = [*map(list, zip(rates, losses, strict=True))]
         model, trainer, held_out = self._set_up(chosen, validation)
-        if validation.patience:
-            train_with_early_stopping(trainer, held_out, validation.patience, after=validation.prune_at or 0)
-        else:
-            trainer.run()
+        with using_embeddings(trainer.runner.model, self.embeddings):
+            if validation.patience:
+                train_with_early_stopping(trainer, held_out, validation.patience, after=validation.prune_at or 0)
+            else:
+                trainer.run()
         self.record["trained_parameters"] = sum(each.numel() for each in trainer.parameters) if trainer.step else 0
         if model.frozen and trainer.step:
             self.record["layer_weights"] = model.frozen.weights.softmax(0).tolist()
@@ -95,7 +96,15 @@ class FineTuner:
 
     def score_held_out(self, split: ShiftedSplit, runner: MicroBatchRunner) -> None:
         objective = self.task_format.kind.objective(split, runner.forward, training=False)
-        self.record["held_out"] = evaluate(split, objective, runner, self.train_split)[0]["scores"]
+        with using_embeddings(runner.model, self.embeddings):
+            self.record["held_out"] = evaluate(split, objective, runner, self.train_split)[0]["scores"]
+
+    def _trials(self, candidates: Sequence[Candidate], validation: Validation) -> Iterator[tuple[Trainer, Objective]]:
+        for candidate in candidates:
+            trainer, held_out = self._set_up(candidate, validation)[1:]
+            with using_embeddings(trainer.runner.model, self.embeddings):
+                yield trainer, held_out
+            del trainer, held_out  # so that only one model is in memory at a time
 
     def _set_up(self, candidate: Candidate, validation: Validation) -> tuple[TaskModel, Trainer, Objective]:
         """Build the network, its trainer, and the objective on the held-out training rows."""
@@ -133,6 +142,8 @@ class FineTuner:
 
     def _task_vocabulary(self) -> TaskVocabulary:
         tokenizer = self.train_split.tokenizer
+        if self.trained == "body":  # no row is trained, and some ids are those of other tables
+            return TaskVocabulary(tokenizer, None)
         if not self.transfer.word_model:
             return TaskVocabulary(tokenizer, np.flatnonzero(self._token_counts(self.splits)))
         counts = self._token_counts([self.train_split])

@@ -32,8 +32,9 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
             subject = f"{title}, in {source.paths[0].name}," if split.others else title
             notes += [f"{subject} {note}" for note in kind.open_table(source, source.paths[0]).notes()]
         notes += validator.check(title, split, samples[title])
-    if splits["train"].others:
-        notes += _mixture_notes(kind, splits["train"], validator.labels, validator.scored_labels)
+    sources = [Reservoir() for _ in splits["train"].sources] if splits["train"].others else []
+    if sources:
+        notes += _mixture_notes(kind, splits["train"], validator.labels, validator.scored_labels, sources)
     return DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
@@ -45,6 +46,8 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         digests=[validator.digests.get(title) for title in splits],
         training_rows=validator.training_rows,
         documents=dict(validator.documents),
+        source_sizes=[sample.seen for sample in sources],
+        source_samples=[sample.fields for sample in sources],
     )
 
 
@@ -155,22 +158,23 @@ def _text_problems(record: Record, is_delimited: bool) -> Iterator[str]:
         yield "are not in Unicode's usual form, NFC, and may be tokenised differently"
 
 
-def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str], scored: set[str]) -> Iterator[str]:
-    """Give the size of each source of a training set, and name any source whose labels are all new.
+def _mixture_notes(
+    kind: TaskKind, split: Split, known: Collection[str], scored: set[str], samples: Sequence[Reservoir]
+) -> Iterator[str]:
+    """Read each source of a training set into its sample. Give their sizes, and name any whose labels are all new.
 
     Two sets of labels, of which only one is scored, may be the same classes in two spellings. That is refused.
     """
     normalize_label = kind.label_normalizer(known)
     sizes = []
     earlier = set[str]()
-    for source in split.sources:
+    for source, sample in zip(split.sources, samples, strict=True):
         labels = set[str]()
-        rows = 0
         path = source.paths[0]
         for record in kind.read_split(source):
             labels.update(kind.classes_in(normalize_label(record.label)))
-            rows += 1
-        if not rows:
+            sample.add(Example(0, record.fields))
+        if not sample.seen:
             raise InputError(_no_rows(source))
         if len(earlier) > 1 and labels.isdisjoint(earlier):
             if len(labels) > 1 and (scored.isdisjoint(labels) or scored.isdisjoint(earlier)):
@@ -180,7 +184,7 @@ def _mixture_notes(kind: TaskKind, split: Split, known: Collection[str], scored:
                 )
             yield f"{path.name} shares no label with the files before it; if they mean the same, spell them alike"
         earlier |= labels
-        sizes.append(f"{rows:,} rows of {path.name}")
+        sizes.append(f"{sample.seen:,} rows of {path.name}")
     yield f"train mixes {', '.join(sizes)}"
 
 

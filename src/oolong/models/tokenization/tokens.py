@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import compress, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -38,6 +38,8 @@ class Tokens:
     offsets: np.ndarray  # passage i is [offsets[i], offsets[i + 1])
     full_lengths: np.ndarray  # each passage's length before truncation
 
+    running_totals: ClassVar[tuple[str, ...]] = ("offsets",)
+
     @staticmethod
     def of(passages: Iterable[Sequence[int] | np.ndarray]) -> "Tokens":
         """Concatenate lists of ids, dropping the empty ones."""
@@ -59,6 +61,18 @@ class Tokens:
                     yield from tokenizer(batch, add_special_tokens=False, return_attention_mask=False)["input_ids"]
 
         return Tokens.of(encoded())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the passages of all the parts, in order."""
+        arrays = {}
+        for name in (field.name for field in fields(cls)):
+            columns = [getattr(part, name) for part in parts]
+            if name in cls.running_totals:
+                arrays[name] = np.cumsum(np.concatenate([[0], *map(np.diff, columns)]), dtype=np.int64)
+            else:
+                arrays[name] = np.concatenate(columns)
+        return cls(**arrays)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

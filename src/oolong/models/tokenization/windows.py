@@ -27,6 +27,8 @@ class Windows(Tokens):
     spans: np.ndarray  # (tokens, 2): character offsets in the last field, or -1 for any other token
     first_windows: np.ndarray  # example i has the windows [first_windows[i], first_windows[i + 1])
 
+    running_totals = ("offsets", "first_windows")
+
     @property
     def examples(self) -> int:
         return len(self.first_windows) - 1

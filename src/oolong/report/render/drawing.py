@@ -146,6 +146,9 @@ def line_chart(
             _draw_uncertainty(axes, points, style["color"], vertical=True)
         ticks = sorted({x for points in lines.values() for x, _ in points})
         if log:
+            if ticks[0] == 0 < ticks[-1]:  # a logarithmic axis has no place for 0, so it starts with a linear stretch
+                axes.set_xscale("symlog", linthresh=ticks[1], linscale=0.5)
+                axes.autoscale_view()
             ticks = ticks[:: math.ceil(len(ticks) / 6)]
             axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
             axes.xaxis.set_minor_locator(NullLocator())

@@ -34,7 +34,7 @@ def learning_curves(panels: list[Panel]) -> Section:
     """
     several_models = len({panel.model for panel in panels}) > 1
     charts: dict[str, tuple[Lines, list[Panel]]] = {}
-    for panel in sorted((p for p in panels if p.size and p.examples), key=lambda p: p.examples):
+    for panel in sorted((p for p in panels if p.size and len(p.tasks) == 1), key=lambda p: p.examples):
         for cell in panel.cells:
             lines, plotted = charts.setdefault(panel.task + (f", {cell.name}" if several_models else ""), ({}, []))
             if point := to_point(cell.score):
@@ -46,7 +46,8 @@ def learning_curves(panels: list[Panel]) -> Section:
         # Many lines between only two sizes show less than the comparison of models does.
         if any(len(line) >= (3 if len(lines) > MAX_LINES else 2) for line in lines.values()):
             heading = Heading(f"learning {title}", title, describe_error_bars(*plotted))
-            labels = ("training examples", plotted[0].metric_label)
+            x_label = "training examples in the language" if plotted[0].counts_labelled else "training examples"
+            labels = (x_label, plotted[0].metric_label)
             figures.append(line_chart(heading, lines, *labels, log=True, bounds=plotted[0].bounds))
     return Section("Learning curves", figures)
 

@@ -98,6 +98,7 @@ class Panel:
     can_average: bool  # its scores are fractions where higher is better, so they can be averaged with other tasks'
     positive: str | None = None  # the class that the metric scores, if it scores only one
     control_is_shifted: bool = False
+    counts_labelled: bool = False  # `examples` counts only those in one of the study's `languages`
     suffix: str = ""  # of the model's name, for an earlier checkpoint or a lower layer, which only curves show
 
     @property

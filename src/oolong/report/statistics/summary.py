@@ -51,7 +51,8 @@ def _size_name(run: RunLabels) -> str:
         return f"{size} in the prompt"
     if size is None:
         return ""
-    return "all examples" if size == "all" else f"{size:,} examples"
+    examples = "all examples" if size == "all" else f"{size:,} examples"
+    return f"{examples} in the language" if "labelled" in run else examples
 
 
 def _mean_panel(panels: list[Panel]) -> Panel:
@@ -119,7 +120,8 @@ def _task_panels(results: Results, runs: list[RunLabels], grid: list[CellKey]) -
         panel = Panel(
             model=first["title"],
             size=_size_name(first),
-            examples=runs[0]["train_size"] or 0,
+            examples=runs[0].get("labelled", runs[0]["train_size"] or 0),
+            counts_labelled="labelled" in runs[0],
             task=f"{first['task']} ({details})" if details else first["task"],
             tasks=[first["task"]],
             metric=first["metric"],
