@@ -37,7 +37,12 @@ def test_a_shift_reads_its_file_in_the_encoding_that_it_was_trained_with(tmp_pat
         identity = {"vocabulary": file_digest(path)} | stored
     shifts = [{"shift": "reverse", "version": 1}, {"shift": shift, "version": 1} | identity]
     write_description(tmp_path, base=str(tmp_path), condition=["reverse", entry], text_shifts=shifts)
-    assert Predictor.open(tmp_path, {})._load_shifts()[1].encoding == encoding
+    predictor = Predictor.open(tmp_path, {})
+    loaded = predictor._load_shifts()[1]
+    if shift == "gloss":  # the migration reads an old dictionary
+        assert predictor.saved.read_lexicons[loaded.lexicon] == {"cat": "chaté"}
+    else:
+        assert loaded.encoding == encoding
     path.write_text("cat\tdog\ndog\tcat\n" if shift == "gloss" else "cat\ndog\n")
     with pytest.raises(InputError, match="has changed since"):
         Predictor.open(tmp_path, {})._load_shifts()

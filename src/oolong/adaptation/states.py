@@ -118,7 +118,7 @@ class FrozenBody:
     def _skip_upper_layers(self, network: Network) -> None:
         """End each pass at the layer that is read, if the next layer's input is indeed that layer's states."""
         stacks = (module for module in network.modules() if isinstance(module, nn.ModuleList))
-        layers = next((each for each in stacks if len(each) == self.model.config.num_hidden_layers), [])
+        layers = next((each for each in stacks if len(each) == self.model.config.num_hidden_layers), nn.ModuleList())
         if self.layer is None or self.layer >= len(layers):
             return
         sentence = [np.arange(self.ordinary_id, self.ordinary_id + 7) % self.model.token_count]
