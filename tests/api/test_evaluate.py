@@ -285,9 +285,7 @@ def test_an_adapted_model_keeps_its_head_in_a_study(classifier):
     table.assign(text=table["text"].map(tiny.in_cipher)).to_csv("kat.csv", index=False)
     study = {"models": [{"name": classifier, "adapt": True}], "conditions": ["original"], "seeds": [1, 2]}
     study |= {"tasks": [{"name": "toy", "eval": {"kat": "kat.csv"}}]}
-    report = oolong.run(
-        study | {"languages": {"kat": {"parallel": "pairs.tsv", "steps": 0, "swapped": False}}}, "store"
-    )
+    report = oolong.run(study | {"languages": {"kat": {"parallel": "pairs.tsv", "steps": 0}}}, "store")
     (adapted,) = Path("store").glob("jobs/*/model")
     assert not report.failures and len(tiny.records("store", "finetune")) == 1
     (logits,) = tiny.outputs("store").values()

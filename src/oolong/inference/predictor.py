@@ -112,6 +112,7 @@ class Predictor:
                 tokenizer = source.load() if source else word_tokenizer(build_vocabulary(chain.from_iterable(texts)))
                 vocabulary = TaskVocabulary(tokenizer, None, saved.trained_words)
                 forward = saved.transfer.load(self.folder, saved.head, saved.task_format.labels, vocabulary)
+                forward.model.requires_grad_(False)  # or else the runner would allocate the embeddings' gradient
                 runner = MicroBatchRunner(forward, choose_hardware())
             reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
             tokens = task_format.kind.tokenize(self.head, reader, texts, saved.max_length)

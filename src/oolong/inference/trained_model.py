@@ -84,7 +84,7 @@ class Checkpoint:
         if info.head_class == head.auto_class:
             model = self.source.with_trained_head(model, range(len(info.head_labels)))
         # A frozen network shares the checkpoint's mapped memory, so only the embeddings that are read take up room.
-        network = head.build(model, task_format.labels, 0, frozen=torch.float32)
+        network = head.build(model, task_format.labels, 0, frozen=torch.float32).requires_grad_(False)
         forward = TaskVocabulary(tokenizer).forward_pass(network, model.uses_segments)
         runner = MicroBatchRunner(forward, choose_hardware())
         max_length = self._max_length(kind, head)
