@@ -154,6 +154,7 @@ def test_a_model_that_knows_no_word_scores_chance(zoo, tmp_path, out):
     evaluation = only_set(run(zoo.folder("bert"), out, eval=pairs)[0])
     assert evaluation["scores"]["recall_at_1"] == pytest.approx(1 / 25)
     assert evaluation["scores"] == pytest.approx(evaluation["baseline"])
+    assert evaluation["scores"] == pytest.approx(evaluation["chance"])
     assert evaluation["constant"]
 
 
@@ -319,6 +320,23 @@ def test_a_sample_of_the_queries_searches_every_document(zoo, beir, tmp_path):
     assert [each["above"] for each in sample["prediction"]] == [whole["prediction"][i]["above"] for i in sample["row"]]
 
 
+def test_a_word_swap_is_repaired_without_a_training_set(study, beir, out):
+    study |= {"tasks": [{"name": "search", "kind": "retrieval", "eval": beir}], "repairs": ["oracle"]}
+    assert not oolong.run(study | {"conditions": ["word-swap"], "regimes": ["direct", "continued"]}, out).failures
+    direct, continued = oolong.write_report(out).rows
+    assert 0.5 < direct["score"] != continued["score"]
+
+
+def test_a_diverged_run_counts_as_chance_and_not_as_bm25(study, beir, out, monkeypatch):
+    judged = f"{beir}/qrels/test.tsv"
+    study |= {"tasks": [{"name": "search", "kind": "retrieval", "train": judged, "eval": judged}]}
+    oolong.run(study | {"conditions": ["original"]}, out)
+    monkeypatch.setattr(InBatchNegatives, "batch_loss", lambda self, outputs, items: outputs.sum() * math.nan)
+    oolong.run(study, out)
+    _, diverged = oolong.write_report(out).summary
+    assert diverged["score"] < 0.2 < 0.8 < diverged["baseline"]
+
+
 def test_other_pooling_is_another_job(zoo, beir, tmp_path, out):
     folder = sentence_model(zoo.folder("bert"), tmp_path / "model")
     run(folder, out, eval=beir)
@@ -338,7 +356,9 @@ def test_a_study_with_shifts_has_its_golden_scores_and_a_report(beir, tmp_path, 
     assert [row["score"] for row in rows] == pytest.approx([0.9033, 0.9224, 0.9186], abs=2e-3)
     assert [row["baseline"] for row in rows] == pytest.approx([0.9094] * 3, abs=1e-4)
     assert all(row["score_low"] < row["score"] < row["score_high"] for row in rows)
-    assert "BM25" in (out / "report" / "index.html").read_text()
+    page = (out / "report" / "index.html").read_text()
+    assert "BM25" in page
+    assert "mean little" not in page  # it is below BM25, but far above chance
 
 
 def test_an_adapted_model_finds_english_documents_for_queries_in_the_language(zoo, tmp_path, out):
@@ -348,7 +368,7 @@ def test_an_adapted_model_finds_english_documents_for_queries_in_the_language(zo
     model = str(zoo.subword_folder("bert"))
     study = {
         "models": [{"name": model, "label": "plain"}, {"name": model, "adapt": True, "label": "adapted"}],
-        "languages": {"ka": {"parallel": str(tmp_path / "parallel.tsv"), "steps": 2, "swapped": False}},
+        "languages": {"ka": {"parallel": str(tmp_path / "parallel.tsv"), "steps": 2}},
         "tasks": [{"name": "search", "kind": "retrieval", "eval": {"ka": pairs}, "metric": "recall_at_1"}],
         "conditions": ["original"],
         "seeds": [1],

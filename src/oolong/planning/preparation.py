@@ -200,7 +200,8 @@ class Preparation:
         method = repair.method
         seed = treatment.seed
         task = resources.tasks[treatment.task].get() if treatment.task else None
-        texts = [task.training_part()] if task and (resources.study.repair.task_text or not repair.reads_target) else []
+        reads_task = resources.study.repair.task_text or not repair.reads_target
+        texts = [task.training_part()] if task and task.sizes["train"] and reads_task else []
         if repair.reads_target or not (texts or condition.condition.model_shifts):
             texts += filter(None, [resources.repair_text("target")])
             if not texts:

@@ -61,6 +61,8 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
         yield f"{missing:,} of {len(runs):,} runs have not finished; see `oolong status`."
     if diverged:
         counted = "A seed that diverged at every learning rate counts as scoring the baseline."
+        if any("chance" in row["evaluation"] for row in results.rows):
+            counted += " In retrieval it counts as scoring chance."
         yield f"{diverged:,} of {len(runs):,} runs diverged. {counted}"
     if any("e" in cell.flags for panel in panels for cell in panel.cells):
         yield 'Some predictions or texts are missing or damaged. Numbers marked "e" are not tested for significance.'

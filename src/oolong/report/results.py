@@ -192,5 +192,10 @@ def read_results(store: Store) -> Results:
     return Results(manifest, records, folders, frozenset(diverged), store.stale(manifest))
 
 
+def floor_of(row: Row) -> float:
+    """Return the score of a model that has learnt nothing: chance if the record has that, and else the baseline."""
+    return row["evaluation"].get("chance", {}).get(row["metric"], row["baseline"])
+
+
 def metric_of(run: RunLabels) -> Metric:
     return get_kind(run["kind"]).metrics[run["metric"]]

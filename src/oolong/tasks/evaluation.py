@@ -12,6 +12,7 @@ class Evaluation(TypedDict):
     examples: int
     scores: dict[str, float | None]  # None if it is undefined
     baseline: dict[str, float]
+    chance: NotRequired[dict[str, float]]  # what a model that knows nothing would score, if not the baseline
     ceiling: NotRequired[dict[str, float]]  # what a flawless model would score
     constant: bool  # all its predictions are the same
     truncated: float  # the share of tokens that were cut off
@@ -51,6 +52,8 @@ def evaluate(
         constant=kind.is_constant(columns["prediction"]),
         truncated=1 - len(split.tokens.ids) / max(int(split.tokens.full_lengths.sum()), 1),
     )
+    if (guesses := kind.chance(split)) is not None:
+        record["chance"] = scores(dict.fromkeys(metrics, guesses))
     if (best := kind.best_possible(split, objective)) is not None:
         record["ceiling"] = scores(dict.fromkeys(metrics, best))
     return record, {"row": list(split.column("row"))[: len(gold)], "gold": gold} | columns

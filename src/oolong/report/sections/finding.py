@@ -114,7 +114,8 @@ def _describe_effects(panel: Panel, regime: str) -> Iterator[str]:
         yield f"Under {join_with_and(floored)}, the model is no better than its baseline."
     scored = (cell for cell in panel.without_repair(regime) if cell.score)
     if failed := [cell.condition for cell in scored if "d" in cell.flags or "n" in cell.flags]:
-        yield f"Under {join_with_and(failed)}, a run that diverged or has no score counts as scoring the baseline."
+        floor = "chance" if any(cell.has_chance for cell in panel.cells) else "the baseline"
+        yield f"Under {join_with_and(failed)}, a run that diverged or has no score counts as scoring {floor}."
     if missing := cells_without_drop(panel, regime):
         names = [f"{cell.condition} ({'unpaired' if cell.score else score_of(cell)})" for cell in missing]
         yield f"This leaves out {join_with_and(names)}."

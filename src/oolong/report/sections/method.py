@@ -15,7 +15,8 @@ SELECTION = {
     "held-out": "by the score on held-out training rows, so no reported evaluation set influenced the choice",
 }
 STATISTICS = (
-    "A score is the mean over seeds. A run that diverged, or whose score is undefined, counts as scoring the baseline. "
+    "A score is the mean over seeds. A run that diverged, or whose score is undefined, counts as scoring the baseline, "
+    "or chance in retrieval. "
     f"The 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap resamples of the evaluation "
     "examples, which all runs share, and one from Student's t over the seeds. The first takes the form of Wilson's "
     "interval. Repeated rows, and rows on one passage, are resampled together and count as one example. For the "

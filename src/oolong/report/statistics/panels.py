@@ -1,17 +1,18 @@
 """`Cell` and `Panel`: the scores and drops that every table and figure takes its numbers from."""
 
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from oolong.config.labels import NO_REPAIR, treatment_name
 from oolong.report.grouping import group_by
-from oolong.report.results import Row, metric_of
+from oolong.report.results import Row, floor_of, metric_of
 from oolong.report.statistics.bootstrap import Estimate, Sample
 
 # The letters that can follow a score, and their meanings for the legend.
 FLAGS = {
     "c": "includes a run that made the same prediction for every example",
-    "d": "a run diverged, and counts as scoring the baseline",
+    "d": "a run diverged, and counts as scoring the baseline, or chance in retrieval",
     "e": "a run's predictions or texts are missing, so the interval leaves out some variation over examples",
     "i": "some runs are unfinished",
     "n": "a run's score is undefined, and counts as the baseline",
@@ -72,10 +73,18 @@ class Cell:
         return bool(self.rows or self.flags)
 
     @property
+    def has_chance(self) -> bool:
+        return any("chance" in row["evaluation"] for row in self.outcomes)
+
+    @property
     def at_baseline(self) -> bool:
-        """Whether no seed beats the baseline by more than two standard errors over examples, or `NEAR_BASELINE`."""
+        """Whether no seed beats the baseline by more than two standard errors over examples, or `NEAR_BASELINE`.
+
+        Where the baseline is a rival such as BM25, chance takes its place.
+        """
+        floor = statistics.fmean(map(floor_of, self.outcomes)) if self.has_chance else self.baseline or 0
         return bool(self.sample) and all(
-            self.sign * (scores[0] - (self.baseline or 0)) <= max(2 * scores[1:].std(), NEAR_BASELINE)
+            self.sign * (scores[0] - floor) <= max(2 * scores[1:].std(), NEAR_BASELINE)
             for scores in self.sample.by_seed.values()
         )
 

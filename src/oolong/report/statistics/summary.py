@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from oolong.report.grouping import group_by
-from oolong.report.results import Results, Row, metric_of
+from oolong.report.results import Results, Row, floor_of, metric_of
 from oolong.report.statistics.bootstrap import RESAMPLES, Sample, replicates
 from oolong.report.statistics.clusters import clusters_of, effective_size
 from oolong.report.statistics.drops import with_estimates
@@ -172,7 +172,7 @@ def make_cell(results: Results, key: CellKey, rows: list[Row], flags: set[str], 
     by_seed = {}
     for row in outcomes:
         if row["score"] is None:
-            by_seed[row["seed"]] = np.full(1 + RESAMPLES, row["baseline"])
+            by_seed[row["seed"]] = np.full(1 + RESAMPLES, floor_of(row))
         elif prediction := results.predictions(row):
             by_seed[row["seed"]] = np.r_[row["score"], replicates(metric.statistics(prediction), clusters)]
             if "positive" in row:  # the F1 of one class rests on its examples, however many others there are

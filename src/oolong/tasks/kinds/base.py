@@ -254,6 +254,10 @@ class TaskKind:
         """For every name in `metrics`, the best predictions that need no model."""
         raise NotImplementedError
 
+    def chance(self, split: ShiftedSplit) -> Any:
+        """The predictions of a model that knows nothing, if the baseline is a rival that a good model may lose to."""
+        return None
+
     def best_possible(self, split: ShiftedSplit, objective: Any) -> Any:
         """The predictions of a model that hits every training target, or None if those always equal the labels."""
         return None

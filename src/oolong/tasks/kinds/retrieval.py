@@ -123,6 +123,10 @@ class Retrieval(TaskKind):
         documents = (document for row, (_, document) in enumerate(split.column("text")) if row in rows)
         return dict.fromkeys(self.metrics, search.predictions(bm25_scores(queries, documents), split))
 
+    def chance(self, split: ShiftedSplit) -> Any:
+        search = _Search.of(split)
+        return [{"above": [0] * len(own), "tied": [len(search.documents)] * len(own)} for own in search.relevant]
+
     def display(self, value: dict[str, Any], labels: Sequence[str]) -> str:
         return str(value["text"])
 
