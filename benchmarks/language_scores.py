@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import gzip
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,6 @@ ENGLISH = "eng_Latn"
 FOLDS = 5
 FINETUNING = {"epochs": 6, "batch": 16, "rate": 1e-4}
 DTYPE = torch.bfloat16 if cpu_has_bf16() else torch.float32
-TAGGED_SENTENCES = 300
 
 
 @functools.lru_cache(maxsize=2)
@@ -150,27 +148,3 @@ def sentiment_accuracy(data: Path, model: str, languages: Sequence[str], split: 
         )
         scores[language] = float(np.concatenate(list(right)).mean())
     return scores
-
-
-def entity_f1(data: Path, model: str, language: str) -> float:
-    """Score a tagger's own head, through transformers' pipeline, on the first test sentences of MasakhaNER."""
-    tag = transformers.pipeline("ner", model, aggregation_strategy="first", dtype=DTYPE)
-    with gzip.open(data / f"masakhaner/{language}/test.txt.gz", "rt", encoding="utf-8") as file:
-        sentences = file.read().strip().split("\n\n")[:TAGGED_SENTENCES]
-    right = total = 0
-    for sentence in sentences:
-        text = ""
-        gold: list[list] = []
-        for word, label in (line.rsplit(" ", 1) for line in sentence.splitlines()):
-            if label.startswith("B-"):
-                gold.append([label[2:], len(text), 0])
-            if label != "O" and gold:
-                gold[-1][2] = len(text) + len(word)
-            text += f"{word} "
-        wanted = {tuple(entity) for entity in gold if entity[0] != "DATE"}
-        found = {
-            (each["entity_group"], each["start"], each["end"]) for each in tag(text) if each["entity_group"] != "MISC"
-        }
-        right += len(wanted & found)
-        total += len(wanted) + len(found)
-    return 2 * right / total

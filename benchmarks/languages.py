@@ -1,10 +1,11 @@
 """Measure `oolong adapt` on real languages, with English labels only.
 
-    python benchmarks/languages.py DATA WORK swh_Latn:all unseen:all atlas:donor swh_Latn:all:no-gates sentiment
+    python benchmarks/languages.py DATA WORK swh_Latn:all unseen:all atlas:donor swh_Latn:all:no-gates entities:swa
 
 A case is a language or a group (see GROUPS), what it adapts from (see INPUTS), and any variant of the method. The other
 cases are in CHECKS. docs/results/languages.md describes DATA. Each result is kept in WORK, so a second call goes on
-where the first stopped, and two calls can share the work. Plain transformers scores the adapted folders.
+where the first stopped, and two calls can share the work. Topics and sentiment are scored by plain transformers, and
+the other tasks by `oolong evaluate`.
 """
 
 import argparse
@@ -22,16 +23,19 @@ import filelock
 import numpy as np
 import torch
 import transformers
-from language_scores import Topics, entity_f1, sentiment_accuracy
+from language_scores import Topics, sentiment_accuracy
 
 import oolong
 from oolong.adaptation.extension import contexts, links, mixture
+from oolong.training.hardware import cpu_has_bf16
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TAGGER = "dslim/bert-base-NER"
+READER = "distilbert/distilbert-base-cased-distilled-squad"
 DONOR = "sentence-transformers/LaBSE"
+PEERS = {"labse": DONOR, "xlmr": "FacebookAI/xlm-roberta-base"}
 ENGLISH = "eng_Latn"
 TUNING = "arb_Arab ewe_Latn fin_Latn fur_Latn kor_Hang lin_Latn pag_Latn ssw_Latn swh_Latn zho_Hans".split()  # noqa: SIM905
 COMMON = "amh eus fra gle hin ind jpn nld spa tam tur vie yor".split()  # noqa: SIM905
@@ -116,10 +120,28 @@ class Benchmark:
         models |= {"donor": self.adapt(CLASSIFIER, "sentiment-donor", donor=DONOR), "unadapted": CLASSIFIER}
         return {name: sentiment_accuracy(self.data, str(model), languages) for name, model in models.items()}
 
-    def entities(self) -> dict[str, object]:
-        """An English tagger on MasakhaNER's Swahili."""
-        models = {"all": self.adapt(TAGGER, "entities", **self.inputs("swh_Latn", "all")), "unadapted": TAGGER}
-        return {name: entity_f1(self.data, str(model), "swa") for name, model in models.items()}
+    def entities(self, language: str, kind: str = "all") -> dict[str, object]:
+        """An English tagger on MasakhaNER."""
+        return self.evaluate(TAGGER, language, kind, f"masakhaner/{language}/test.txt.gz")
+
+    def questions(self, language: str, kind: str = "all") -> dict[str, object]:
+        """An English reader on AfriQA: questions in the language, about English passages."""
+        columns = {"columns": ["question_lang", "context"], "label": "answer_pivot"}
+        return self.evaluate(READER, language, kind, f"afriqa/{language}/test.jsonl.gz", **columns)
+
+    def search(self, language: str, kind: str = "all") -> dict[str, object]:
+        """Finding each sentence's English translation in Tatoeba. The kind may also be one of PEERS."""
+        options = {"columns": [1, 0], "metric": "recall_at_1", "overrides": {"kind": "retrieval"}}
+        model, kind = (PEERS[kind], "unadapted") if kind in PEERS else (ENCODER, kind)
+        return self.evaluate(model, language, kind, f"tatoeba/{language}.tsv.gz", **options)
+
+    def evaluate(self, model: str, language: str, kind: str, file: str, **options: object) -> dict[str, object]:
+        if kind != "unadapted":
+            code = next(code for code in self.groups if code.startswith(language.replace("swa", "swh")))
+            model = str(self.adapt(model, f"{Path(model).name}-{code}-{kind}", **self.inputs(code, kind)))
+        precision = "bf16" if cpu_has_bf16() else "fp32"
+        result = oolong.evaluate(model, self.data / file, precision=precision, **options)
+        return {name: getattr(result, name) for name in ("metric", "score", "low", "high", "examples")}
 
     def second_language(self) -> dict[str, object]:
         """Swahili, before and after a second language with the same script and many of the same subwords is added."""
@@ -168,7 +190,7 @@ class Benchmark:
         }
 
 
-CHECKS = ("sentiment", "entities", "second_language", "multilingual", "speed")
+CHECKS = ("sentiment", "entities", "questions", "search", "second_language", "multilingual", "speed")
 
 
 def main() -> None:

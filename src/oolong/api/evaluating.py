@@ -14,6 +14,7 @@ from oolong.data.formats.describe import rereadable_path
 from oolong.data.formats.tables import Column
 from oolong.jobs.export import DESCRIPTION, LANGUAGES
 from oolong.store.folder import MANIFEST, Store
+from oolong.training.hardware import choose_hardware
 
 if TYPE_CHECKING:
     from oolong.inference.trained_model import TrainedModel
@@ -36,6 +37,8 @@ def evaluate(
     language: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     encoding: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
 ) -> Evaluation:
     """Score classifiers, regressors, taggers, readers or sentence encoders with their own heads. Nothing is trained.
 
@@ -57,6 +60,8 @@ def evaluate(
         language: For a kept model with `adapt: true`: which of its study's `languages` the file is in.
         overrides: Any other keys of a study's task, such as `skip_bad_rows`, `sheet`, `corpus` or `kind`.
         encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
+        device: "cpu", "cuda" or "mps". The default is the best that this machine has.
+        precision: "fp32", "bf16" or "fp16". The default is bf16 on a GPU that has it, and otherwise fp32.
 
     Returns:
         An `Evaluation`, which prints as tables. It has the `metric`, and the first model's `score`, `low` and `high`.
@@ -76,6 +81,7 @@ def evaluate(
         raise InputError("give at least one model")
     if errors < 0:
         raise InputError(f"--errors must be 0 or more, not {errors}")
+    hardware = choose_hardware(device, precision)
     keys = dict(overrides or {})
     if unused := sorted(keys.keys() & _STUDY_KEYS):
         raise InputError(f"`{unused[0]}` is for a study, and has no effect here; leave it out")
@@ -91,7 +97,7 @@ def evaluate(
         keys.setdefault("missing_labels", missing_labels)
     with rereadable_path(file) as path:
         entry = TaskEntry.parse(keys | {"name": "the task", "kind": kind, "eval": {"the file": str(path)}})
-        return Evaluation(**score_models(opened, entry, errors))
+        return Evaluation(**score_models(opened, entry, errors, hardware))
 
 
 def _open_model(name: str, where: Mapping[str, object], language: str | None) -> "TrainedModel":

@@ -20,11 +20,12 @@ from oolong.report.statistics.clusters import effective_size, find_clusters
 from oolong.tasks.kinds.base import TaskFormat
 from oolong.tasks.metrics.base import EvalPrediction
 from oolong.tasks.own_head import check_metric, leaving_out
+from oolong.training.hardware import Hardware
 
 BATCH_ROWS = 2000  # only their labels and predictions are kept from one batch to the next
 
 
-def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) -> dict[str, Any]:
+def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int, hardware: Hardware) -> dict[str, Any]:
     """Score each model on the entry's one evaluation set. Return the fields of an `Evaluation`."""
     task = find_task(entry, Path.cwd(), None)
     data = Dataset(task, task.fingerprint(), task.stats())
@@ -41,7 +42,7 @@ def score_models(models: Sequence[TrainedModel], entry: TaskEntry, errors: int) 
     results: list[dict[str, Any]] = []
     samples = []
     for model, task_format in zip(models, formats, strict=True):
-        outcome = _predict(model, task_format, data, split, texts)
+        outcome = _predict(model, task_format, data, split, texts, hardware)
         prediction = outcome.prediction
         metrics = kind.metrics_for(task_format, None)
         if kind.has_spans(task_format.labels) and metric_name != "accuracy":
@@ -91,7 +92,12 @@ def _task_formats(
 
 
 def _predict(
-    model: TrainedModel, task_format: TaskFormat, data: Dataset, split: str, texts: Sequence[Sequence[str]]
+    model: TrainedModel,
+    task_format: TaskFormat,
+    data: Dataset,
+    split: str,
+    texts: Sequence[Sequence[str]],
+    hardware: Hardware,
 ) -> Outcome:
     kind = task_format.kind
     gold: list[Any] = []
@@ -99,7 +105,7 @@ def _predict(
     margins: list[float] = []
     # A search needs all its documents at once. It embeds and ranks them in batches of its own.
     size = data.sizes[split] if data.stats.documents else BATCH_ROWS
-    for batch, rows in model.run(batched(data.examples(split, "scoring"), size), task_format, data):
+    for batch, rows in model.run(batched(data.examples(split, "scoring"), size), task_format, data, hardware):
         labels = kind.gold(batch)
         gold += list(labels)
         predicted += [row["prediction"] for row in rows]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import oolong
-from oolong.cli.app import AsJson, Encoding, Seed, app, print_json, without_none
+from oolong.cli.app import AsJson, Device, Encoding, Precision, Seed, app, print_json, without_none
 from oolong.cli.texts import Delimiter, Header, Quoting, Sheet, parse_columns, parse_layout
 
 Source = Annotated[list[Path] | None, Option(metavar="TEXT", help="A text file in the model's language. Repeatable.")]
@@ -100,8 +100,8 @@ def adapt(
     effort: Effort = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: 200 for text alone, or 60 to 800.")] = None,
     minutes: Annotated[float | None, Option(help="Train for about this many minutes, instead of --steps.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
-    precision: Annotated[str, Option(help="auto, fp32, bf16 or fp16.")] = "auto",
+    device: Device = "auto",
+    precision: Precision = "auto",
     seed: Seed = 42,
     encoding: Encoding = None,
     as_json: AsJson = False,

@@ -39,6 +39,8 @@ app = Commands(no_args_is_help=True, add_completion=False, pretty_exceptions_ena
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Encoding = Annotated[str | None, Option(help="The encoding of the input files, such as cp1250. Default: UTF-8.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
 

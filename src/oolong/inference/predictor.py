@@ -43,7 +43,7 @@ from oolong.store.migrations.kept_models import migrate_description
 from oolong.tasks.cutting import Cutter
 from oolong.tasks.kinds.base import TaskFormat
 from oolong.tasks.label_projection import LabelProjector
-from oolong.training.hardware import choose_hardware
+from oolong.training.hardware import Hardware, choose_hardware
 from oolong.training.runner import MicroBatchRunner
 
 
@@ -81,7 +81,7 @@ class Predictor:
         task_format = self.saved.task_format
         if self.saved.whole_spans and self.saved.text_shifts:
             log("Note: in training, labelled spans moved as units. New text has no labels, so its words move freely.")
-        ((_, rows),) = self.run([examples], task_format, language)
+        ((_, rows),) = self.run([examples], task_format, choose_hardware(), language)
         return [
             {"text": list(example.fields), "read": row["read"]} | task_format.kind.prediction_row(task_format, row)
             for example, row in zip(examples, rows, strict=True)
@@ -91,6 +91,7 @@ class Predictor:
         self,
         batches: Iterable[Sequence[Example]],
         task_format: TaskFormat,
+        hardware: Hardware,
         language: str | None = None,
         has_spans: bool = False,
     ) -> Iterator[Predicted]:
@@ -113,7 +114,7 @@ class Predictor:
                 vocabulary = TaskVocabulary(tokenizer, None, saved.trained_words)
                 forward = saved.transfer.load(self.folder, saved.head, saved.task_format.labels, vocabulary)
                 forward.model.requires_grad_(False)  # or else the runner would allocate the embeddings' gradient
-                runner = MicroBatchRunner(forward, choose_hardware())
+                runner = MicroBatchRunner(forward, hardware)
             reader = reading_pieces(tokenizer) if in_pieces(shifts) else tokenizer
             tokens = task_format.kind.tokenize(self.head, reader, texts, saved.max_length)
             rows = [row | {"read": text} for row, text in zip(rows, texts, strict=True)]

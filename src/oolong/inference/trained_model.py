@@ -33,7 +33,7 @@ from oolong.tasks.kinds.base import TaskFormat, TaskKind
 from oolong.tasks.kinds.registry import KINDS
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.own_head import HeadMatch, match_head
-from oolong.training.hardware import choose_hardware
+from oolong.training.hardware import Hardware
 from oolong.training.runner import MicroBatchRunner
 
 Batches = Iterable[Sequence[Example]]
@@ -75,7 +75,7 @@ class Checkpoint:
             return HeadMatch(task_format, [])
         return match_head(task_format, self.source.info.head_labels, label_words(entry, data.stats.labels))
 
-    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset) -> Iterator[Predicted]:
+    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset, hardware: Hardware) -> Iterator[Predicted]:
         kind = task_format.kind
         head = task_format.head
         info = self.source.info
@@ -86,7 +86,7 @@ class Checkpoint:
         # A frozen network shares the checkpoint's mapped memory, so only the embeddings that are read take up room.
         network = head.build(model, task_format.labels, 0, frozen=torch.float32).requires_grad_(False)
         forward = TaskVocabulary(tokenizer).forward_pass(network, model.uses_segments)
-        runner = MicroBatchRunner(forward, choose_hardware())
+        runner = MicroBatchRunner(forward, hardware)
         max_length = self._max_length(kind, head)
         cutter = Cutter(kind, head, tokenizer, max_length)
         unshifted = LabelProjector(Rewriter((), ShiftContext(0, dict, None)), Counter())
@@ -130,8 +130,8 @@ class KeptModel:
         wanted = replace(own, labels=tuple(labels), positive=positive_class(entry, labels))
         return match_head(wanted, own.labels, label_words(entry, labels))
 
-    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset) -> Iterator[Predicted]:
-        return self.predictor.run(batches, task_format, self.language, data.has_spans)
+    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset, hardware: Hardware) -> Iterator[Predicted]:
+        return self.predictor.run(batches, task_format, hardware, self.language, data.has_spans)
 
 
 TrainedModel = Checkpoint | KeptModel
