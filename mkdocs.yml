@@ -49,6 +49,7 @@ nav:
       - how-to/own-shift.md
       - how-to/repair.md
       - how-to/languages.md
+      - how-to/lexicon.md
       - how-to/adapt.md
       - how-to/diagnosis.md
       - how-to/python.md

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oolong.api.alignment import adapt, align_ids
     from oolong.api.evaluating import evaluate
+    from oolong.api.lexicons import lexicon, select
     from oolong.api.predicting import predict
     from oolong.api.pretraining import pretrain
     from oolong.api.stores import disk_usage, prune, status, write_report
@@ -40,12 +41,14 @@ __all__ = [
     "disk_usage",
     "evaluate",
     "init",
+    "lexicon",
     "plan",
     "predict",
     "prepare",
     "pretrain",
     "prune",
     "run",
+    "select",
     "shift",
     "status",
     "train_order_model",
@@ -56,7 +59,7 @@ __all__ = [
 # The modules that define those names. Those that are quickest to import come first.
 _MODULES = """
     common.errors shifts.plugins api.texts api.stores api.studies api.alignment api.predicting api.pretraining
-    api.evaluating
+    api.evaluating api.lexicons
 """
 
 

@@ -26,9 +26,11 @@ def model_card(adapted: Candidate, original: Location, donor: Location | None, r
     parents = {"base model": original} | ({"donor": donor} if donor else {})
     cards = {role: _metadata_of(location) for role, location in parents.items()}
     files = {"parallel": record.parallel, "dictionary": record.dictionary, "text": record.text}
+    has_language = any(files.values())
+    files["corrections"] = record.corrections
     names = [_code(name) for each in files.values() for name, _ in each]
     languages = _listed(cards["base model"].get("language")) if record.english is not None else []
-    if donor and not names:
+    if donor and not has_language:
         languages += _listed(cards["donor"].get("language"))
     languages = list(dict.fromkeys([*languages, *record.languages]))
 
@@ -41,7 +43,7 @@ def model_card(adapted: Candidate, original: Location, donor: Location | None, r
     if len(set(licences.values())) == 1 and cards["base model"].get("license") and not names:
         metadata["license"] = licences["base model"]
 
-    new = "the language of its files" if names else "the donor's languages"
+    new = "the language of its files" if has_language else "the donor's languages"
     if record.english is None:
         reads = f"It reads {new}; for text in the original language, use the original model."
     else:
@@ -65,6 +67,16 @@ def model_card(adapted: Candidate, original: Location, donor: Location | None, r
         "oolong.json has any other options, the files' hashes and the libraries' versions.",
     ]
     return "\n".join(lines) + "\n"
+
+
+def corrected_card(original: Location, record: Record) -> str:
+    """Return the original's own card, which names its sources and their licences, with a section on the corrections."""
+    path = model_file(original, "README.md")
+    earlier = path.read_text("utf-8", errors="replace") if path else f"# {_code(_name(original))}\n"
+    names = ", ".join(_code(name) for name, _ in record.corrections)
+    command = _command(original, None, {"corrections": record.corrections}, record.seed)
+    account = f"Words were then corrected from {names}, whose licences may apply too. {record.summary()}"
+    return f"{earlier}\n## Corrections\n\n{account}\n\n{_code(command)}\n"
 
 
 def _metadata_of(location: Location) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from oolong.adaptation.base import Candidate
-from oolong.adaptation.card import model_card
-from oolong.adaptation.record import RECORD, Record
+from oolong.adaptation.card import corrected_card, model_card
+from oolong.adaptation.record import CORRECTED, RECORD, Record
 from oolong.adaptation.request import Request
 from oolong.common.files import atomic_folder, write_json, write_text
 
@@ -14,7 +14,10 @@ from oolong.common.files import atomic_folder, write_json, write_text
 def write_folder(adapted: Candidate, request: Request, copied: dict[str, Path], record: Record, out: Path) -> None:
     """Write the folder `out`, with the `copied` files of the original under their names."""
     original = request.model.location
-    card = model_card(adapted, original, request.donor.location if request.donor else None, record)
+    if record.chosen == CORRECTED:
+        card = corrected_card(original, record)
+    else:
+        card = model_card(adapted, original, request.donor.location if request.donor else None, record)
     model = adapted.model
     with atomic_folder(out) as folder:
         model.save(model.with_heads_of(original) if adapted.keeps_heads else model.language_model(0), folder)

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +12,13 @@ from oolong.adaptation import sources
 from oolong.adaptation.base import Candidate, Problem, Source
 from oolong.adaptation.checks import Check, choose_check, kept_english, nearest_words
 from oolong.adaptation.extending import Extension
-from oolong.adaptation.extension import calibration
+from oolong.adaptation.extension import calibration, frequencies
+from oolong.adaptation.extension.evidence import TokenEvidence
 from oolong.adaptation.folder import write_folder
 from oolong.adaptation.held_out import hold_out
-from oolong.adaptation.record import Record
+from oolong.adaptation.lexicon.corrections import Corrections
+from oolong.adaptation.lexicon.table import stored_corrections
+from oolong.adaptation.record import CORRECTED, Record
 from oolong.adaptation.request import Request
 from oolong.adaptation.vocabulary import new_tokenizer, tokenizer_quality
 from oolong.common.cache import named_digests
@@ -22,7 +26,8 @@ from oolong.common.errors import Diverged, InputError, unknown_name
 from oolong.common.progress import log
 from oolong.data.corpus import count_words
 from oolong.models.donor import RECOMMENDED
-from oolong.models.sentence_files import sentence_files
+from oolong.models.pretrained import Pretrained
+from oolong.models.sentence_files import model_file, sentence_files
 from oolong.models.tokenization.tokenizer import vocabulary_size
 from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel.corpus import BilingualCorpus
@@ -36,7 +41,7 @@ class Pipeline:
         self.request = request
         kinds = list(_source_classes())
         given = [kind for kind in kinds if kind.is_given(request)]
-        if not given:
+        if not given and not request.files.corrections:
             raise InputError(
                 f"nothing to adapt from; try --donor {RECOMMENDED}, which needs no files, or give translations with "
                 "--parallel, a --dictionary, or --text in the new language"
@@ -50,6 +55,7 @@ class Pipeline:
         self.sources = [kind(request) for kind in given]
         extending = [source for source in self.sources if source.extends]
         self.extension = Extension(request, extending) if extending else None
+        self.stored_corrections = stored_corrections(request.model.location)
         self.files: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
         self.inputs: dict[str, Any] = {}
         for source in self.sources:
@@ -63,6 +69,11 @@ class Pipeline:
         record.languages = list(request.languages)
         copied_files = sentence_files(request.model.location)  # first, since the hub may be out of reach
         model = request.model.load()
+        if not self.sources:
+            write_folder(self._only_corrected(model, record, runtime), request, copied_files, record, out)
+            return record
+        for file in request.files.corrections:  # so that a bad file is refused before the work
+            Corrections(model, TokenEvidence.read(model, request.model.location), ()).read(file, [])
         corpus = BilingualCorpus(notes=record.notes)
         for source in self._stages:
             source.read(model, corpus)
@@ -78,6 +89,11 @@ class Pipeline:
         tokenizer = new_tokenizer(model, corpus, given, extended, request.vocabulary_size)
         if request.donor and tokenizer is not extended:
             raise InputError(f"{request.model.name}: its tokenizer can't be extended; leave out --donor")
+        if self._has_corrections and tokenizer is not extended:
+            remedy = "adapt an encoder with --donor, --parallel or --dictionary"
+            raise InputError(
+                f"{request.model.name}: corrections need its vocabulary, which would be replaced; {remedy}"
+            )
         record.vocabulary = vocabulary_size(tokenizer)
         if held_out.texts:
             tokenizers = {"original": model.tokenizer, "new": tokenizer}
@@ -104,12 +120,50 @@ class Pipeline:
         record.chosen = best.name
         record.retrieval = {name: each["retrieval"] for name, each in record.scores() if "retrieval" in each}
         record.warning = check.verdict(scores, record)
+        if self._has_corrections:
+            best = self._corrected(best, record)
         if problem.is_extended:
             record.english = kept_english(best.model, model, runtime.hardware)
         sample = corpus.new_texts or [translation for _, translation in calibration.pairs()]
         record.nearest_words = nearest_words(best.model, model, sample)
         write_folder(best, request, copied_files, record, out)
         return record
+
+    @property
+    def _has_corrections(self) -> bool:
+        return bool(self.stored_corrections or self.request.files.corrections)
+
+    def _corrected(self, candidate: Candidate, record: Record) -> Candidate:
+        """Apply the model's earlier corrections, and then the new ones."""
+        assert candidate.evidence
+        corrections = Corrections(candidate.model, candidate.evidence, self.stored_corrections)
+        for file in self.request.files.corrections:
+            corrections.read(file, record.notes)
+        corrected = corrections.applied_to(candidate)
+        record.corrected = len(corrections.senses)
+        record.vocabulary = corrected.model.token_count
+        return corrected
+
+    def _only_corrected(self, model: Pretrained, record: Record, runtime: Runtime) -> Candidate:
+        location = self.request.model.location
+        if not hasattr(model.config, frequencies.ORIGINAL_SIZE):
+            raise InputError(
+                f"{location.name}: corrections need an encoder whose vocabulary adapting has extended; give them "
+                "with the base model and --donor, --parallel or --dictionary"
+            )
+        saved = model_file(location, frequencies.FILE)
+
+        def copy_frequencies(folder: Path) -> None:
+            if saved:
+                shutil.copyfile(saved, folder / frequencies.FILE)
+
+        evidence = TokenEvidence.read(model, location)
+        corrected = self._corrected(
+            Candidate(CORRECTED, model, "", save_more=copy_frequencies, evidence=evidence), record
+        )
+        record.chosen = CORRECTED
+        record.english = kept_english(corrected.model, model, runtime.hardware)
+        return corrected
 
     @property
     def _stages(self) -> list[Source]:

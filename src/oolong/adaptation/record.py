@@ -6,6 +6,8 @@ from typing import Any
 from oolong.common.versions import library_versions
 
 RECORD = "oolong.json"
+FORMAT = 3
+CORRECTED = "corrected"  # the `chosen` of an adaptation that only corrected words
 
 
 @dataclass
@@ -17,14 +19,16 @@ class Record:
     seed: int
     hardware: dict[str, Any]
     inputs: dict[str, Any]  # the other arguments, such as the methods and their files
-    parallel: list[list[str]] = field(default_factory=list)  # each file's name and hash, as in the next two
+    parallel: list[list[str]] = field(default_factory=list)  # each file's name and hash, as in the next three
     dictionary: list[list[str]] = field(default_factory=list)
     text: list[list[str]] = field(default_factory=list)
+    corrections: list[list[str]] = field(default_factory=list)
     languages: list[str] = field(default_factory=list)  # as the user named them
-    format: int = 3
+    format: int = FORMAT
     libraries: dict[str, str] = field(default_factory=library_versions)
     pairs: dict[str, int] = field(default_factory=dict)  # how many are in "train", "held_out" and "dictionary"
     words: dict[str, int] = field(default_factory=dict)  # of plain text, in "train", "selection" and "test"
+    corrected: int = 0  # the number of words that have a correction, from these files or earlier ones
     vocabulary: int = 0
     tokenizers: dict[str, dict[str, float]] = field(default_factory=dict)  # "original" and "new", on held-out text
     unadapted: dict[str, float] = field(default_factory=dict)  # the original model's scores
@@ -55,6 +59,8 @@ class Record:
                 f"On {checked} translations, the similarity to the original is {after:.2f}, against {before:.2f} "
                 f"before, and {self.retrieval[self.chosen]:.0%} find their original."
             )
+        if self.corrected:
+            sentences.append(f"Words with a corrected meaning: {self.corrected:,}.")
         if self.english is not None:
             sentences.append(f"On English text, the similarity to the unadapted model is {self.english:.2f}.")
         return " ".join(sentences)

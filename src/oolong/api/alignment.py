@@ -120,6 +120,7 @@ def adapt(
     donor: PathLike | None = None,
     parallel: FileEntry | Sequence[FileEntry] = (),
     dictionary: FileEntry | Sequence[FileEntry] | None = None,
+    corrections: FileEntry | Sequence[FileEntry] = (),
     columns: Sequence[str | int] | None = None,
     sheet: str | None = None,
     languages: Sequence[str] | None = None,
@@ -159,6 +160,9 @@ def adapt(
             one file its own `columns`, `sheet` or other such option.
         dictionary: One or more files with a word and its translations in each row, given in the same way. With `text`
             and any of `methods`, `source` and `source_vectors`, and no `parallel`, it is one file for wechsel.
+        corrections: One or more tables from `oolong.lexicon` that a speaker has filled in, or dictionaries. Each word
+            then means what they say, whatever the other evidence, and also after any later adapting. Alone, they
+            correct an adapted encoder in seconds.
         columns: The two columns of those files, by name or by number from 0, with the model's language first. By
             default the two that hold text.
         sheet: The sheet of a workbook that has several.
@@ -206,6 +210,7 @@ def adapt(
         >>> print(adapted)
         >>> oolong.adapt("google-bert/bert-base-cased", donor="sentence-transformers/LaBSE", out="bert-labse")
         >>> oolong.adapt("sentence-transformers/all-MiniLM-L6-v2", parallel="en-sw.tsv", out="minilm-swahili")
+        >>> oolong.adapt("minilm-swahili", corrections="words.xlsx", out="minilm-swahili-2")
     """
     if out is None:
         raise InputError("give --out, a new folder for the adapted model")
@@ -223,7 +228,8 @@ def adapt(
     layout = {"columns": columns or None, "sheet": sheet, "languages": languages or None, "swapped": swapped}
     layout |= {"header": header, "delimiter": delimiter, "quoting": quoting}
     layout["encoding"] = codec_name(encoding) if encoding else None
-    files = LanguageFiles.find(_entries(parallel), _entries(dictionary), path_list(text), PairLayout.parse(layout))
+    given = (_entries(parallel), _entries(dictionary), path_list(text))
+    files = LanguageFiles.find(*given, PairLayout.parse(layout), corrections=_entries(corrections))
     if files.texts and files.dictionaries and not files.parallel and not donor and _ASKS_FOR_METHODS & options.keys():
         options |= _wechsel_options(files)
         files = replace(files, dictionaries=())

@@ -81,6 +81,13 @@ def adapt(
     dictionary: Annotated[
         list[str] | None, Option(metavar="FILE", help="A word and its translations per row. Repeatable.")
     ] = None,
+    corrections: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE",
+            help="A filled-in table from `oolong lexicon`, or a dictionary, that overrides all else. Repeatable.",
+        ),
+    ] = None,
     columns: Columns = None,
     sheet: Sheet = None,
     languages: Languages = None,
@@ -113,6 +120,7 @@ def adapt(
     options |= parse_layout(delimiter, quoting, header, sheet)
     options |= without_none(columns=parse_columns(columns) or None, languages=languages, swapped=swapped)
     options |= {"parallel": _parse_files(parallel), "dictionary": _parse_files(dictionary)}
+    options["corrections"] = _parse_files(corrections)
     adapted = oolong.adapt(model, text or (), out, seed=seed, encoding=encoding, **options)
     if not as_json:
         print(f"{adapted}\n\nModel: {adapted.path}")

@@ -40,6 +40,7 @@ class LanguageFiles:
     encoding: str | None = None  # of the texts
     swapped: tuple[bool, ...] | None = None  # for each of `open()`, once the order of its sides is decided
     left_out: frozenset[str] = frozenset()  # texts that nothing may learn from
+    corrections: tuple[PairFile, ...] = ()
 
     @classmethod
     def find(
@@ -49,6 +50,7 @@ class LanguageFiles:
         texts: Sequence[str | Path],
         shared: PairLayout,
         base: Path = Path(),
+        corrections: Sequence[FileEntry] = (),
     ) -> Self:
         """Locate the files, and give each the `shared` options that it doesn't set itself."""
 
@@ -65,10 +67,12 @@ class LanguageFiles:
             dictionaries=tuple(map(pair_file, dictionaries)),
             texts=tuple(map(locate, texts)),
             encoding=shared.encoding,
+            corrections=tuple(map(pair_file, corrections)),
         )
-        if shared.sheet and not any(file.layout.sheet for file in (*files.parallel, *files.dictionaries)):
+        pair_files = (*files.parallel, *files.dictionaries, *files.corrections)
+        if shared.sheet and not any(file.layout.sheet for file in pair_files):
             raise InputError("`sheet` is for translations or a dictionary in an .xlsx file; leave it out")
-        if not files.has_translations and (unused := shared.stated.keys() - {"encoding"}):
+        if not pair_files and (unused := shared.stated.keys() - {"encoding"}):
             raise InputError(f"`{min(unused)}` is for translations or a dictionary; leave it out")
         return files
 
@@ -76,7 +80,8 @@ class LanguageFiles:
     def by_role(self) -> dict[str, tuple[Path, ...]]:
         parallel = tuple(file.path for file in self.parallel)
         dictionaries = tuple(file.path for file in self.dictionaries)
-        return {"parallel": parallel, "dictionary": dictionaries, "text": self.texts}
+        corrections = tuple(file.path for file in self.corrections)
+        return {"parallel": parallel, "dictionary": dictionaries, "text": self.texts, "corrections": corrections}
 
     @property
     def has_translations(self) -> bool:

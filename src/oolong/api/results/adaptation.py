@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oolong.adaptation.record import Record
+from oolong.adaptation.record import CORRECTED, Record
 from oolong.common.table import text_table
 
 _LOSSY_SHARES = ("unknown_share", "altered_share")  # the two ways in which a tokenizer can lose part of the text
@@ -43,6 +43,8 @@ class Adapted:
 
     def __str__(self) -> str:
         record = Record(**self.record)
+        if record.chosen == CORRECTED:
+            return "\n\n".join([record.summary(), *record.notes])
         if record.unadapted:
             blocks = [_tokenizer_table(record) if record.tokenizers else "", _score_table(record)]
         else:

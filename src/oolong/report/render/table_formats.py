@@ -93,9 +93,10 @@ def estimates_csv(header: Sequence[str], rows: Iterable[tuple[Sequence[object], 
     return csv_text([*header, "low", "high", "stale"], values)
 
 
-def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([*map(_escape_formula, row)] for row in (header, *rows))
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerows([*map(_escape_formula, row)] for row in (header, *rows))
     return text.getvalue()
 
 
