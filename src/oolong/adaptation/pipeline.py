@@ -55,7 +55,6 @@ class Pipeline:
         self.sources = [kind(request) for kind in given]
         extending = [source for source in self.sources if source.extends]
         self.extension = Extension(request, extending) if extending else None
-        self.stored_corrections = stored_corrections(request.model.location)
         self.files: dict[str, Any] = {role: named_digests(paths) for role, paths in request.files.by_role.items()}
         self.inputs: dict[str, Any] = {}
         for source in self.sources:
@@ -131,12 +130,12 @@ class Pipeline:
 
     @property
     def _has_corrections(self) -> bool:
-        return bool(self.stored_corrections or self.request.files.corrections)
+        return bool(self.request.files.corrections or stored_corrections(self.request.model.location))
 
     def _corrected(self, candidate: Candidate, record: Record) -> Candidate:
         """Apply the model's earlier corrections, and then the new ones."""
         assert candidate.evidence
-        corrections = Corrections(candidate.model, candidate.evidence, self.stored_corrections)
+        corrections = Corrections(candidate.model, candidate.evidence, stored_corrections(self.request.model.location))
         for file in self.request.files.corrections:
             corrections.read(file, record.notes)
         corrected = corrections.applied_to(candidate)
