@@ -71,6 +71,7 @@ nav:
       - results/reproduction.md
       - results/repair.md
       - results/languages.md
+      - results/tasks.md
       - results/diagnosis.md
       - results/likelihood.md
       - results/transfer.md
