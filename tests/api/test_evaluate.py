@@ -269,6 +269,29 @@ def test_a_sentence_encoder_searches_as_in_sentence_transformers(zoo):
     assert oolong.evaluate("kept", "test.csv", overrides={"corpus": "corpus.txt"}).score == pytest.approx(run["score"])
 
 
+def test_two_files_of_lines_are_searched_as_their_table_is(zoo):
+    encoder = zoo.subword_folder("bert")
+    queries, documents = TEXTS[:20], TEXTS[20:]
+    pandas.DataFrame({"query": queries, "document": documents}).to_csv("test.csv", index=False)
+    Path("queries.swh").write_text("\n".join(queries))
+    Path("documents.eng").write_text("\r\n".join(documents))
+    keys = {"kind": "retrieval", "targets": "documents.eng"}
+    table = oolong.evaluate(encoder, "test.csv", overrides={"kind": "retrieval"})
+    assert oolong.evaluate(encoder, "queries.swh", overrides=keys).models == table.models
+    with pytest.raises(InputError, match="give one file of `targets`"):
+        oolong.evaluate(encoder, "queries.swh", overrides=keys | {"targets": ["documents.eng"] * 2})
+    Path("documents.eng").write_text("\n".join(documents[1:]))
+    with pytest.raises(InputError, match="must match line by line"):
+        oolong.evaluate(encoder, "queries.swh", overrides=keys)
+
+
+def test_the_first_rows_score_as_a_file_of_them_does(classifier, cli):
+    write_classes(MOODS)
+    pandas.read_csv("test.csv").head(18).to_csv("excerpt.csv", index=False)
+    excerpt = cli("evaluate", classifier, "excerpt.csv", "--json")
+    assert cli("evaluate", classifier, "test.csv", "--set", "first=18", "--json") == excerpt
+
+
 @pytest.mark.parametrize(("name", "model"), [("chunks", None), ("qa", None), ("pos", "scratch")])
 def test_a_kept_model_scores_as_in_its_study(study, tmp_path, out, name, model):
     task = tiny.write_tasks(tmp_path)[name]

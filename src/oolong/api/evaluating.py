@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # The keys of a task that concern its training, its shifts or its place in a study.
 _STUDY_KEYS = {"name", "train", "eval", "finetune", "spans", "shift_target", "prefix", "cue", "in_mean", "language"}
+_SPLIT_KEYS = ("first", "last", "targets")
 
 
 def evaluate(
@@ -58,7 +59,8 @@ def evaluate(
         errors: How many of each model's worst errors to return.
         where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
         language: For a kept model with `adapt: true`: which of its study's `languages` the file is in.
-        overrides: Any other keys of a study's task, such as `skip_bad_rows`, `sheet`, `corpus` or `kind`.
+        overrides: Any other keys of a study's task, such as `skip_bad_rows`, `sheet`, `corpus` or `kind`; or a
+            split's `first`, `last` or `targets`.
         encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
         device: "cpu", "cuda" or "mps". The default is the best that this machine has.
         precision: "fp32", "bf16" or "fp16". The default is bf16 on a GPU that has it, and otherwise fp32.
@@ -95,8 +97,11 @@ def evaluate(
     keys |= {key: value for key, value in given.items() if value or value == 0}
     if missing_labels or kind == "classification":  # a label such as `none` is a class if the model has it
         keys.setdefault("missing_labels", missing_labels)
+    split = {key: keys.pop(key) for key in _SPLIT_KEYS if key in keys}
     with rereadable_path(file) as path:
-        entry = TaskEntry.parse(keys | {"name": "the task", "kind": kind, "eval": {"the file": str(path)}})
+        entry = TaskEntry.parse(
+            keys | {"name": "the task", "kind": kind, "eval": {"the file": split | {"file": str(path)}}}
+        )
         return Evaluation(**score_models(opened, entry, errors, hardware))
 
 

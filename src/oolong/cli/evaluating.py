@@ -19,7 +19,7 @@ MissingLabels = Annotated[
 ]
 TaskKeys = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Any other key of a study's task, as in skip_bad_rows=true. Repeatable."),
+    Option("--set", metavar="KEY=VALUE", help="Another key of a study's task or split, as in first=200. Repeatable."),
 ]
 
 

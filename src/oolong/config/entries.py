@@ -147,8 +147,8 @@ class SplitEntry(Options):
     encoding: Encoding | None = None
     """The encoding of `file` and `targets`; the task's by default."""
     targets: Strings = ()
-    """For parallel text, a file for each reference, which matches `file` line by line. For multiple choice, a file of
-    labels."""
+    """For parallel text, a file for each reference, which matches `file` line by line. For retrieval, a file of
+    each query's document. For multiple choice, a file of labels."""
     corpus: str | None = None
     """For retrieval: this split's documents, in place of the task's `corpus`."""
     hub: str | None = None

@@ -6,9 +6,7 @@ from typing import Any
 
 import regex
 
-from oolong.common.errors import InputError
 from oolong.data.examples import Example
-from oolong.data.formats.aligned_lines import parallel_lines
 from oolong.data.formats.tables import Row, Table
 from oolong.data.text.words import TERMINALS, Word, lacks_spaces, split_sentences, split_words
 from oolong.models.heads.language_model import TextHead
@@ -19,6 +17,7 @@ from oolong.tasks.kinds.prompting import target_texts, text_objective
 from oolong.tasks.label_projection import LabelProjector
 from oolong.tasks.metrics.generation import CORPUS_METRICS, ROUGES, require_scorers
 from oolong.tasks.reading.cells import as_references, join_texts
+from oolong.tasks.reading.parallel import parallel_rows
 from oolong.tasks.reading.rows import Record, SplitTable
 from oolong.tasks.split import Split
 
@@ -86,18 +85,8 @@ class Generation(TaskKind):
 
 
 def _parallel(split: Split, path: Path) -> Iterator[Row]:
-    first_blank: dict[Path, int] = {}
-    for line, (source, *references) in parallel_lines((path, *split.targets), split.layout.encoding):
-        if source and any(references):
-            yield Row(line, [[source], references])
-        else:
-            blank = split.targets[0] if source else path
-            first_blank.setdefault(blank, line)
-            if len(first_blank) > 1:
-                places = " and ".join(f"{file}, line {number}" for file, number in first_blank.items())
-                cause = "each is blank in only one file, so the lines between them may be out of step"
-                raise InputError(f"{places}: {cause}; match the files, and fill in or delete such lines in both")
-            yield Row(line, [], error=f"blank in only one file; fill it in {blank}, or check that the files match")
+    for row in parallel_rows(split, path):
+        yield row if row.error else Row(row.number, [row.cells[:1], row.cells[1:]])
 
 
 def first_sentence(text: str) -> str:

@@ -33,7 +33,7 @@ class Retrieval(TaskKind):
     name = "retrieval"
     head = EmbeddingHead()
     metrics = {"ndcg_at_10": NDCG_AT_10, "recall_at_1": RECALL_AT_1, "mrr": MRR}
-    options = ("corpus",)
+    options = ("corpus", "targets")
     text_columns = judgements.COLUMNS
     label_column = judgements.RELEVANCE_COLUMNS[0]
     text_counts = (2,)

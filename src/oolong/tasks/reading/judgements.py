@@ -21,6 +21,7 @@ from oolong.data.formats.text_files import uncompressed_name
 from oolong.data.text.words import TERMINALS
 from oolong.tasks.reading.cells import as_text, parse_list
 from oolong.tasks.reading.labels import parse_number
+from oolong.tasks.reading.parallel import parallel_rows
 from oolong.tasks.reading.rows import Note, Record, SplitTable, bad_row, checked_records
 from oolong.tasks.split import Split
 
@@ -79,7 +80,12 @@ def with_beir_files(split: Split) -> Split:
 def open_judgements(split: Split, path: Path) -> SplitTable:
     """Open the table whose rows have a query, a document and perhaps its relevance."""
     text = split.text or (BEIR_COLUMNS if split.queries else COLUMNS)
-    table = open_table(path, split.layout, text)
+    if len(split.targets) > 1:
+        raise InputError(f"{path}: give one file of `targets`, which has each query's document on the same line")
+    if split.targets:
+        table = Table(path, "text", list(COLUMNS), lambda: parallel_rows(split, path))
+    else:
+        table = open_table(path, split.layout, text)
     is_guessed = table.layout.header and split.layout.header is None and all(isinstance(each, int) for each in text)
     if is_guessed and any(map(_is_sentence, table.columns)):
         table = open_table(path, split.layout.model_copy(update={"header": False}), text)
