@@ -153,11 +153,11 @@ def test_a_corrected_word_reads_as_its_meaning_and_no_other_word_changes(zoo, fi
     base = zoo.subword_folder(kind)
     before = oolong.adapt(base, dictionary=files / "pairs.tsv", out=tmp_path / "before", steps=0).path
     river = in_cipher("river")
-    words = [KING, river, "dog", "ng'ombe", "图书", "หนังสือ"]
+    words = [KING, river, "dog", "ng'ombe", "uMongameli", "İki", "图书", "หนังสือ"]
     tokenize = tiny.load(base).tokenizer.tokenize
     meaning = next(word for word in WORDS if len(tokenize(f" {word}")) == 1)
     after = correct(before, tmp_path / "after", *((word, meaning) for word in words)).path
-    written = [*words, "Dog", "DOG", "Ng’ombe"]
+    written = [*words, "Dog", "DOG", "Ng’ombe", "umongameli", "iki"]
     expected = embedded(base, f" {meaning}" * len(written))
     torch.testing.assert_close(embedded(after, "".join(f" {word}" for word in written)), expected)
     assert [row["meanings"] for row in oolong.lexicon(after, written).rows] == [[meaning]] * len(written)

@@ -81,9 +81,10 @@ class Corrections:
         """Return the senses of each word, and of its other spellings that the tokenizer tells from it."""
         forms = {self._normalise(word): (word, senses) for word, senses in self.senses.items()}
         for word, senses in self.senses.items():
-            for spelling in (word.replace("’", "'"), word.replace("'", "’")):
+            plain = word if self._is_name(senses[0]) else _lower(word)
+            for spelling in (each.replace(*marks) for each in (word, plain) for marks in ("’'", "'’")):
                 forms.setdefault(self._normalise(spelling), (spelling, senses))
-                for form in (_capitalised(spelling), spelling.upper()):
+                for form in _with_capitals(spelling):
                     if self._normalise(form) not in forms:
                         forms[self._normalise(form)] = (form, list(self._as_capitalised(senses)))
         return dict(forms.values())
@@ -96,8 +97,9 @@ class Corrections:
             # People capitalise any cell of a list, but a capital would make a cased model read a name.
             is_name = self._is_name(meaning)
             meaning = meaning if is_name else meaning.lower()
-            if not is_name or meaning.split()[0] == "I":
-                word = word.replace("İ", "i").lower()
+            # Other capitals, as in Zulu's `uMongameli`, stay, since `forms` couldn't put them back.
+            if (not is_name or meaning.split()[0] == "I") and word in _with_capitals(_lower(word)):
+                word = _lower(word)
             if key := self._normalise(word).strip():
                 added.setdefault(self._spellings.setdefault(key, word), []).append(meaning)
         self.senses |= {word: list(dict.fromkeys(senses)) for word, senses in added.items()}
@@ -124,6 +126,14 @@ class Corrections:
         unknown = self.model.tokenizer.unk_token_id
         scores = [shares[ids].mean() / len(ids) if len(ids) and unknown not in ids else 0 for ids in splits]
         return float(np.mean(scores or [0]))
+
+
+def _lower(text: str) -> str:
+    return text.replace("İ", "i").lower()
+
+
+def _with_capitals(text: str) -> tuple[str, str]:
+    return _capitalised(text), text.upper()
 
 
 def _capitalised(text: str) -> str:
