@@ -9,6 +9,7 @@ from collections import Counter
 
 import golden
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import tiny
 import torch
@@ -282,6 +283,21 @@ def test_beir_keeps_documents_that_differ_only_in_their_id(tmp_path):
     assert read(tmp_path, eval="test")[:2] == ({"a": {"x y": 2}}, ["x y", "x y", "z"])
 
 
+def test_a_query_does_not_find_its_own_copy_in_beir(zoo, beir, tmp_path, out):
+    """A document that shares only the query's id, or only its text, is searched like any other."""
+    model = zoo.folder("bert")
+    corpus = tmp_path / "beir" / "corpus.jsonl"
+    original = corpus.read_text()
+
+    def scores(*added):
+        corpus.write_text("\n".join([original, *(json.dumps({"_id": id, "text": text}) for id, text in added)]))
+        return oolong.evaluate(model, beir, overrides={"kind": "retrieval", "first": 1}).models[0]["scores"]
+
+    assert scores(("q0", QUERIES[0])) == pytest.approx(scores())
+    assert scores(("q0", QUERIES[0].upper())) == scores(("other", QUERIES[0].upper()))
+    assert scores(("other", QUERIES[0]))["mrr"] < scores()["mrr"]
+
+
 @pytest.mark.parametrize(
     ("gains", "message"),
     [
@@ -318,6 +334,18 @@ def test_a_sample_of_the_queries_searches_every_document(zoo, beir, tmp_path):
     )
     assert len(sample["row"]) == 5
     assert [each["above"] for each in sample["prediction"]] == [whole["prediction"][i]["above"] for i in sample["row"]]
+
+
+def test_a_syntax_shift_reorders_a_document_alike_beside_any_query(study, beir, out):
+    study |= {"tasks": [{"name": "search", "kind": "retrieval", "eval": beir}], "finetune": {}}
+    study["parser"] = f"spacy:{golden.FOLDER / 'parser'}"
+    with golden.stand_in_parser():
+        assert not oolong.run(study | {"conditions": ["galactic:ja@N+ja@V"]}, out).failures
+    (record,) = tiny.records(out, "shift")
+    texts = pq.read_table(out / "jobs" / record["key"] / "1.parquet")["text"].to_pylist()
+    beside_queries, searched = ([document for _, document in part] for part in (texts[:20], texts[20:]))
+    assert beside_queries == searched[:20] and searched != DOCUMENTS
+    assert [sorted(text.lower().split()) for text in searched] == [sorted(text.lower().split()) for text in DOCUMENTS]
 
 
 def test_a_word_swap_is_repaired_without_a_training_set(study, beir, out):

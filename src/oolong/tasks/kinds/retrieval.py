@@ -45,6 +45,7 @@ class Retrieval(TaskKind):
         "document": "int64",
         "relevant": ["int64"],
         "gains": ["float64"],
+        "itself": "int64",
         "excerpt": "string",
     }
 
@@ -125,7 +126,9 @@ class Retrieval(TaskKind):
 
     def chance(self, split: ShiftedSplit) -> Any:
         search = _Search.of(split)
-        return [{"above": [0] * len(own), "tied": [len(search.documents)] * len(own)} for own in search.relevant]
+        sizes = (len(search.documents) - (copy is not None) for copy in search.copies)
+        queries = zip(search.relevant, sizes, strict=True)
+        return [{"above": [0] * len(own), "tied": [size] * len(own)} for own, size in queries]
 
     def display(self, value: dict[str, Any], labels: Sequence[str]) -> str:
         return str(value["text"])
@@ -138,6 +141,7 @@ class _Search:
     queries: np.ndarray  # the first row of each query
     documents: np.ndarray  # the first row of each document
     relevant: list[dict[int, float]]  # for each query, the gain of each relevant position in `documents`
+    copies: list[int | None]  # for each query, the position of any copy of it, which is not searched
 
     @classmethod
     def of(cls, split: ShiftedSplit) -> "_Search":
@@ -148,14 +152,16 @@ class _Search:
         for query, own, gains in zip(*map(split.column, ("query", "relevant", "gains")), strict=True):
             if query is not None:
                 relevant[query].update(zip(map(position.__getitem__, own), gains, strict=True))
-        return cls(np.array([*queries.values()]), np.array([*documents.values()]), [*relevant.values()])
+        copies = [position.get(id) for id in _values(split, "itself", queries.values()).values()]
+        return cls(np.array([*queries.values()]), np.array([*documents.values()]), [*relevant.values()], copies)
 
     def predictions(self, scores: Iterable[np.ndarray], split: ShiftedSplit) -> list[dict[str, Any]]:
         """Given each query's scores, return the `places` of its documents, and the row and text of the first found."""
-        found: list[dict[str, Any]] = [
-            {**places(own, list(relevant)), "first": int(self.documents[own.argmax()])}
-            for own, relevant in zip(scores, self.relevant, strict=True)
-        ]
+        found: list[dict[str, Any]] = []
+        for own, relevant, copy in zip(scores, self.relevant, self.copies, strict=True):
+            if copy is not None:
+                own[copy] = -np.inf
+            found.append({**places(own, list(relevant)), "first": int(self.documents[own.argmax()])})
         excerpts = _values(split, "excerpt", [each["first"] for each in found])
         return [each | {"text": excerpts[each["first"]]} for each in found]
 

@@ -38,6 +38,7 @@ class Judged(NamedTuple):
     document: int | None = None  # set if the record's document is one of those to search
     relevant: tuple[int, ...] = ()  # for a query, its documents; for a document, itself if some query wants it
     gains: tuple[float, ...] = ()  # the relevance of each of a query's documents
+    itself: int | None = None  # for a query: the document that is a copy of it, which its search leaves out
 
 
 class Document(NamedTuple):
@@ -136,10 +137,11 @@ def _parse_row(table: SplitTable, cells: list[Any], relevance: object) -> tuple[
 def _named_documents(split: Split, rows: list[Record]) -> tuple[dict[str, Document], bool]:
     """Return the document that each cell stands for, and whether the cells are ids in the corpus and not texts."""
     places = {_plain(cell): (cell, row.place) for row in reversed(rows) for cell in row.fields[1:]}
+    query_ids = {_plain(row.fields[0]) for row in rows if split.queries and not row.skipped}
     with_id: dict[str, Document] = {}
     with_text: dict[str, Document] = {}
     for document in _read_texts(split.corpus, split) if split.corpus else ():
-        if document.name in places and document.name != _plain(document.text):
+        if (document.name in places or document.name in query_ids) and document.name != _plain(document.text):
             with_id[document.name] = document
         for text in places.keys() & {_plain(document.text), _plain(document.body)}:
             with_text.setdefault(text, document._replace(name=_plain(document.text)))
@@ -188,7 +190,12 @@ def _query_records(name: str, query: Query, documents: dict[str, Document], is_t
     else:
         best = documents[max(gains, key=gains.__getitem__)]
         label = Judged(_number(name), None, tuple(map(_number, gains)), tuple(gains.values()))
-        yield Record((query.text, best.text), label, place=query.place)
+        record = Record((query.text, best.text), label, place=query.place)
+        # In ArguAna a query is one of the documents, and would find itself first. In other sets ids coincide by chance.
+        if name in documents and name not in gains and _plain(documents[name].body) == _plain(query.text):
+            note = Note("have a query that is a document too, with the same id, and don't search that one")
+            record = record._replace(label=label._replace(itself=_number(name))).noting(note)
+        yield record
 
 
 def _document_records(
