@@ -146,6 +146,7 @@ def test_numbers_match_only_outputs_that_have_no_names(classifier, trained):
     unnamed = trained("SequenceClassification", ["LABEL_0", "LABEL_1"])  # the same weights
     renamed = oolong.evaluate(classifier, "test.csv", rename={0: "positive", 1: "negative"})
     assert oolong.evaluate(unnamed, "test.csv").score == renamed.score != 0.5
+    assert oolong.evaluate(trained("SequenceClassification", ["0.0", "+1"]), "test.csv").score == renamed.score
 
 
 def test_a_class_that_the_file_lacks_counts_as_wrong(trained):
@@ -185,6 +186,17 @@ def test_a_tagger_scores_as_seqeval_does_on_the_shared_types(tagger):
     assert_a_study_agrees(evaluation, tagger, task | {"train": "test.txt", "finetune": {"epochs": 0}})
 
 
+def test_each_set_of_a_study_is_scored_as_it_would_be_alone(tagger):
+    write_tags(["B-PER", "O", "B-MISC", "B-LOC"])
+    Path("test.txt").rename("wide.txt")
+    write_tags(["B-PER", "O", "B-DATE"])
+    sets = {"wide": "wide.txt", "narrow": "test.txt"}
+    report = oolong.run(STUDY | {"models": [tagger], "tasks": [{"name": "toy", "kind": "tagging", "eval": sets}]}, "s")
+    alone = {name: oolong.evaluate(tagger, file).score for name, file in sets.items()}
+    assert {row["eval_set"]: row["score"] for row in report.rows} == pytest.approx(alone)
+    assert "only the model or narrow has are left out there: LOC, MISC" in str(report.notes)
+
+
 def test_entities_match_across_schemes(tagger, trained):
     write_tags(["B-PER", "O", "B-LOC", "I-LOC"])
     plain = oolong.evaluate(tagger, "test.txt").score
@@ -212,7 +224,9 @@ def test_parts_of_speech_must_all_be_known(tagger, trained):
 def test_models_are_compared_by_example_on_the_types_that_all_know(tagger, trained, classifier, cli):
     gold = write_tags(["B-PER", "O", "B-LOC", "I-LOC"])
     narrow = trained("TokenClassification", NER[:3], seed=1)
-    first, same, other = json.loads(cli("evaluate", tagger, tagger, narrow, "test.txt", "--json"))["models"]
+    printed = json.loads(cli("evaluate", tagger, tagger, narrow, "test.txt", "--json"))
+    first, same, other = printed["models"]
+    assert [printed[key] for key in ("score", "low", "high")] == [first[key] for key in ("score", "low", "high")]
     expected = seqeval.metrics.f1_score(only({"PER"}, gold), only({"PER"}, tags_by_transformers(tagger)))
     assert first["score"] == pytest.approx(expected) and "difference" not in first
     assert same["difference"]["score"] == 0 and same["difference"]["low"] == -same["difference"]["high"]
@@ -326,3 +340,7 @@ def test_a_model_without_a_head_is_refused(zoo, classifier):
         oolong.evaluate(classifier, "test.txt", overrides={"kind": "tagging"})
     with pytest.raises(InputError, match="would stay random"):
         oolong.plan(STUDY | {"models": [str(zoo.folder("bert"))]}, "store")
+    Path("corpus.txt").write_text("\n".join(tiny.SENTENCES))
+    continued = {"regimes": ["continued"], "continued": {"corpus": "corpus.txt", "new_head": True}}
+    with pytest.raises(InputError, match="changes what its head reads"):
+        oolong.plan(STUDY | {"models": [classifier]} | continued, "store")

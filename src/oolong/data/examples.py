@@ -56,6 +56,7 @@ class DatasetStats:
     digests: list[str | None] = field(default_factory=list)  # a hash of the examples in each of a task's splits
     training_rows: dict[str, int] = field(default_factory=dict)  # how many rows of each split `train` has too
     documents: dict[str, int] = field(default_factory=dict)  # how many of a split's last rows are documents to search
+    set_labels: dict[str, list[str]] = field(default_factory=dict)  # those that each evaluation set has
     source_sizes: list[int] = field(default_factory=list)  # if `train` has several sources: the examples of each,
     source_samples: list[list[list[str]]] = field(default_factory=list)  # and a sample of each
 

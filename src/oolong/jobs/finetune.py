@@ -1,8 +1,8 @@
 """The job that fine-tunes a model on a task and evaluates it. With no steps, it only evaluates."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -22,6 +22,7 @@ from oolong.store.folder import Store
 from oolong.store.records import FinetuneRecord
 from oolong.tasks.evaluation import Scored
 from oolong.tasks.kinds.base import ShiftedSplit, TaskFormat
+from oolong.tasks.own_head import leaving_out
 from oolong.training.config import Validation
 from oolong.training.hardware import Hardware
 
@@ -51,6 +52,7 @@ class FinetuneJob(TrainingJob):
     export: ConditionSource | None = None  # if the model is kept: how to rebuild its condition outside the study
     rivals: tuple["FinetuneJob", ...] = ()  # the same run at the other learning rates, if only the best is to finish
     adapted: AdaptedSets | None = None  # if set, the word embeddings are frozen, so that others can replace them
+    left_out: Mapping[str, set[str]] = field(default_factory=dict)  # entity types, by the set that doesn't score them
 
     @cached_property
     def needs(self) -> tuple[Job, ...]:
@@ -70,6 +72,8 @@ class FinetuneJob(TrainingJob):
         if self.export:
             fields["columns"] = column_names(self.tokens.text.data.task)
             fields["cuts_before_shifts"] = bool(self.tokens.limit)
+        if self.left_out:
+            fields["left_out"] = [sorted(self.left_out.get(name, ())) for name in self.tokens.text.evaluation_sets]
         if self.validation.size:
             rates = [job.config.learning_rate for job in self.rivals]
             fields |= {"validation": asdict(self.validation), "rival_learning_rates": rates}
@@ -110,7 +114,8 @@ class FinetuneJob(TrainingJob):
         def read(text: TextJob, name: str) -> ShiftedSplit:
             tokenizer = tokenizers(tokens.language(text, name))
             column = partial(text.column, store, name)
-            return ShiftedSplit(self.task_format, tokenizer, tokens.tokens(store, name, text), column)
+            task_format = leaving_out(self.task_format, self.left_out.get(name, ()))
+            return ShiftedSplit(task_format, tokenizer, tokens.tokens(store, name, text), column)
 
         train = read(tokens.text, "train")
         is_mixed = self.config.steps and any(tokens.training_languages())

@@ -103,8 +103,10 @@ def _head_incompatibility(model: ResolvedModel, kind: TaskKind, regime: str, set
         return reason
     elif head.has_new_weights and head.auto_class not in model.info.auto_classes:
         return f"transformers has no {kind.name} head for its architecture; use the method frozen"
-    if settings.epochs == 0 and not (model.works_untrained(head) and (regime == "direct" or not head.has_new_weights)):
+    if settings.epochs == 0 and not model.works_untrained(head):
         return "with no `train`, or with `epochs: 0`, its new head would stay random"
+    if settings.epochs == 0 and regime != "direct" and head.has_new_weights:
+        return "continued pretraining changes what its head reads, so the head needs a `train` file and some `epochs`"
     return None
 
 

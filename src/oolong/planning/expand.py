@@ -29,7 +29,7 @@ from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
 from oolong.planning.tasks import stated_metric
-from oolong.planning.trained_heads import with_trained_head
+from oolong.planning.trained_heads import unshared_types, with_trained_head
 from oolong.store.records import RunLabels, TextLabels
 from oolong.training.config import TrainConfig, count_steps
 
@@ -324,6 +324,7 @@ class Expansion:
             validation=validation,
             export=export,
             adapted=adapted,
+            left_out=unshared_types(model, point, task_format, full.stats, self.resources.notes),
         )
 
     def _training_sample(self, point: GridPoint, full: Dataset, shots: int | None) -> Dataset:

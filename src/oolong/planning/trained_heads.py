@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oolong.common.options import error_prefix
+from oolong.data.examples import DatasetStats
 from oolong.jobs.providers import HeadRows
 from oolong.planning.grid import GridPoint
 from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import label_words, stated_metric
 from oolong.tasks.kinds.base import TaskFormat
 from oolong.tasks.own_head import check_metric, match_head, positions_of
+from oolong.tasks.tags import entity_types
 
 
 def with_trained_head(
@@ -36,6 +38,25 @@ def with_trained_head(
     # The task's labels come first and in its order, so that a class has one number for all models.
     rows.sort(key=lambda row: labels.index(name) if (name := matched.labels[row]) in labels else len(labels))
     return replace(task_format, labels=tuple(matched.labels[row] for row in rows)), tuple(rows)
+
+
+def unshared_types(
+    model: ResolvedModel, point: GridPoint, task_format: TaskFormat, stats: DatasetStats, notes: list[str]
+) -> dict[str, set[str]]:
+    """For a tagger that is scored as it is, return the further entity types that each evaluation set leaves out.
+
+    A set is scored as it would be alone, so a type that only another set marks is no error in it.
+    """
+    if point.trains or point.size == 0 or not (stats.labels and task_format.kind.has_spans(stats.labels)):
+        return {}
+    known = entity_types(task_format.labels)
+    by_set = {}
+    for name, labels in stats.set_labels.items():
+        if types := (known ^ entity_types(labels)).difference(task_format.left_out):
+            by_set[name] = types
+            remark = f"entity types that only the model or {name} has are left out there: {', '.join(sorted(types))}"
+            notes.append(f"{model.title}, on {point.task.name}: {remark}.")
+    return by_set
 
 
 def kept_head_rows(

@@ -1,13 +1,14 @@
 """Matching the outputs of a trained head to a task's labels by name, so that the model can be scored as it is."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from oolong.common.errors import InputError
 from oolong.data.formats.header import normalize_name
 from oolong.tasks.kinds.base import TaskFormat
-from oolong.tasks.tags import is_entity_tag, tag_name, without_types
+from oolong.tasks.reading.labels import normalize_class
+from oolong.tasks.tags import entity_types, is_entity_tag, tag_name, without_types
 
 MAX_LIST = 250  # characters of each list of labels in a message
 
@@ -48,11 +49,11 @@ def match_head(task_format: TaskFormat, outputs: Sequence[str], other_names: Seq
 
 
 def positions_of(names: Sequence[str], known: Sequence[str]) -> tuple[int, ...] | None:
-    """Return where each name is in `known`, as written or else ignoring case. None unless each has its own place."""
+    """Return where each name is in `known`, as written or else in any spelling. None unless each has its own place."""
     positions = []
     for name in names:
         exact = [i for i, other in enumerate(known) if other == name]
-        found = exact or [i for i, other in enumerate(known) if normalize_name(other) == normalize_name(name)]
+        found = exact or [i for i, other in enumerate(known) if normalize_class(other) == normalize_class(name)]
         if len(found) != 1 or found[0] in positions:
             return None
         positions += found
@@ -62,7 +63,7 @@ def positions_of(names: Sequence[str], known: Sequence[str]) -> tuple[int, ...] 
 def leaving_out(task_format: TaskFormat, types: Collection[str]) -> TaskFormat:
     """Return the format in which neither the labels nor the predictions have entities of these types."""
     labels = without_types(task_format.labels, types)
-    return replace(task_format, labels=tuple(labels), left_out=tuple(sorted(types)))
+    return replace(task_format, labels=tuple(labels), left_out=tuple(sorted({*task_format.left_out, *types})))
 
 
 def check_metric(metric: str, labels: Sequence[str], task_format: TaskFormat) -> None:
@@ -78,10 +79,10 @@ def check_metric(metric: str, labels: Sequence[str], task_format: TaskFormat) ->
 def _match_entities(task_format: TaskFormat, outputs: Sequence[str]) -> HeadMatch:
     """Entities match by type, whatever the scheme of their tags. A tag that is a bare type, such as PER, is I-PER."""
     tags = [tag if is_entity_tag(tag) else f"I-{tag}" for tag in map(tag_name, outputs)]
-    types = _types(task_format.labels)
+    types = entity_types(task_format.labels)
     spellings = {normalize_name(name): name for name in types}
     tags = [tag if tag[2:] in types else tag[:2] + spellings.get(normalize_name(tag[2:]), tag[2:]) for tag in tags]
-    known = _types(tags)
+    known = entity_types(tags)
     if "O" not in tags or types.isdisjoint(known):
         raise _unknown_labels(task_format.labels, outputs)
     sides = {"the file": types - known, "the model": known - types}
@@ -89,10 +90,6 @@ def _match_entities(task_format: TaskFormat, outputs: Sequence[str]) -> HeadMatc
         f"entity types that only {side} has are left out: {_listed(sorted(own))}" for side, own in sides.items() if own
     ]
     return HeadMatch(leaving_out(replace(task_format, labels=tuple(tags)), types ^ known), notes)
-
-
-def _types(tags: Iterable[str]) -> set[str]:
-    return {tag[2:] for tag in tags if tag != "O"}
 
 
 def _unknown_labels(labels: Sequence[str], outputs: Sequence[str], other_remedy: str = "") -> InputError:

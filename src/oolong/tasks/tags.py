@@ -47,6 +47,10 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
     return spans
 
 
+def entity_types(tags: Iterable[str]) -> set[str]:
+    return {tag[2:] for tag in tags if tag != "O"}
+
+
 def without_types(tags: Tags, types: Collection[str]) -> list[str]:
     """Replace the tags of these entity types with O."""
     return ["O" if tag[2:] in types else tag for tag in tags]

@@ -34,7 +34,8 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         notes += validator.check(title, split, samples[title])
     sources = [Reservoir() for _ in splits["train"].sources] if splits["train"].others else []
     if sources:
-        notes += _mixture_notes(kind, splits["train"], validator.labels, validator.scored_labels, sources)
+        scored = set().union(*validator.set_labels.values())
+        notes += _mixture_notes(kind, splits["train"], validator.labels, scored, sources)
     return DatasetStats(
         sizes={title: sample.seen for title, sample in samples.items()},
         samples={title: sample.fields for title, sample in samples.items()},
@@ -46,6 +47,7 @@ def validate_task(name: str, kind: TaskKind, splits: Mapping[str, Split], labels
         digests=[validator.digests.get(title) for title in splits],
         training_rows=validator.training_rows,
         documents=dict(validator.documents),
+        set_labels=validator.set_labels,
         source_sizes=[sample.seen for sample in sources],
         source_samples=[sample.fields for sample in sources],
     )
@@ -61,7 +63,7 @@ class _Validator:
         self.labels_are_fixed = bool(labels)
         self.training_hashes: set[int] = set()  # of whole rows, and of their `overlap_fields`
         self.training_rows: dict[str, int] = {}  # how many rows of each evaluation set are in the training set
-        self.scored_labels: set[str] = set()  # those of the evaluation sets
+        self.set_labels: dict[str, list[str]] = {}  # those of each evaluation set
         self.documents: Counter[str] = Counter()  # in each split
         self.unanswerable = False
         self.answer_words = 0
@@ -97,7 +99,7 @@ class _Validator:
                     first[note.text] = line_of(written.place) + (f" ({detail:.100})" if detail else "")
         self.digests[title] = content.hexdigest()
         if title != "train":
-            self.scored_labels.update(labels.counts)
+            self.set_labels[title] = sorted(labels.counts)
         notes = [f"rows of {title} that {text}: {n:,}, the first at {first[text]}" for text, n in problems.items()]
         if not sample.seen:
             raise InputError("; ".join([_no_rows(split), *notes]))

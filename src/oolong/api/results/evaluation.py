@@ -56,9 +56,9 @@ class Evaluation:
         return float(self.models[0]["high"])
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `--json` prints. If there is one model, its entries are at the top, in place of `models`."""
+        """Return what `--json` prints. The first model's entries are at the top, and `models` is there for several."""
         shared = {name: value for name, value in vars(self).items() if name != "models"}
-        return shared | (self.models[0] if len(self.models) == 1 else {"models": self.models})
+        return shared | self.models[0] | ({"models": self.models} if len(self.models) > 1 else {})
 
     def __str__(self) -> str:
         parts = [f"{self.kind}, {self.examples:,} examples", self._score_table()]

@@ -46,10 +46,15 @@ def class_name(cell: object, case: str | None = None) -> str:
     If `case` is "keep", capitals stay.
     """
     require_label(cell)
-    name = re.sub(r"^\+(?=\d+$)", "", normalize_name(str(cell)))
+    return normalize_class(str(cell), case)
+
+
+def normalize_class(text: str, case: str | None = None) -> str:
+    """As `class_name`, for a name that is known to be one, such as a model's."""
+    name = re.sub(r"^\+(?=\d+$)", "", normalize_name(text))
     if integer := _INTEGER.fullmatch(name):
         return integer[1]
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split()) if case == "keep" else name
+    return " ".join(unicodedata.normalize("NFC", text).split()) if case == "keep" else name
 
 
 def case_conflict(place: str, name: str, other: str) -> InputError:
