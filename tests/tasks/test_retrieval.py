@@ -273,6 +273,16 @@ def test_documents_are_found_in_the_corpus_by_id_or_by_text(cell, tmp_path):
     assert read(tmp_path, eval="test.jsonl", corpus="all.csv")[:2] == ({"a": {"x": 1, "T y": 1}}, ["x", "T y", "z"])
 
 
+@pytest.mark.parametrize("corpus", [None, ("id", "1.0"), ("pid", "1")])
+def test_ids_that_the_corpus_lacks_are_not_searched_as_texts(corpus, tmp_path):
+    write_table(tmp_path / "test.csv", [("a", "1")])
+    keys = {"corpus": write_table(tmp_path / "all.csv", [(corpus[1], "x")], (corpus[0], "text"))} if corpus else {}
+    with pytest.raises(InputError, match="line 2: most documents, such as '1', look like ids"):
+        read(tmp_path, eval="test.csv", **keys)
+    (tmp_path / "numbers.txt").write_text("1\n2\n")
+    assert read(tmp_path, eval="test.csv", corpus="numbers.txt")[:2] == ({"a": {"1": 1}}, ["1", "2"])
+
+
 def test_translations_without_a_header_lose_no_row(tmp_path):
     write_table(tmp_path / "test.tsv", [("Go.", "Nenda."), ("Come here.", "Njoo hapa.")], None)
     assert read(tmp_path, eval="test.tsv", text=[1, 0])[0] == {"Nenda.": {"Go.": 1}, "Njoo hapa.": {"Come here.": 1}}

@@ -29,6 +29,7 @@ COLUMNS = ("query", "document")
 RELEVANCE_COLUMNS = ("relevance", "score", "label")
 BEIR_COLUMNS = ("query-id", "corpus-id")
 ID_COLUMNS = ("_id", "id", "docid", "doc_id")
+_LIKE_ID = regex.compile(r"(?=.*[0-9_])[!-~]+")  # one word of ASCII, such as 17, doc-3 or faq_reset
 
 
 class Judged(NamedTuple):
@@ -147,6 +148,11 @@ def _named_documents(split: Split, rows: list[Record]) -> tuple[dict[str, Docume
             with_text.setdefault(text, document._replace(name=_plain(document.text)))
     if split.queries or len(with_id) > len(with_text):
         return with_id, True
+    ids = [each for name, each in places.items() if name not in with_text and _LIKE_ID.fullmatch(name)]
+    if len(ids) > len(places) / 2:
+        cell, place = ids[-1]
+        remedy = "give a `corpus` with the columns `id` and `text` that has them, or if they are texts, that lists them"
+        raise InputError(f"{place}: most documents, such as '{cell:.40}', look like ids, and have no text; {remedy}")
     return {name: Document(name, text, text, place) for name, (text, place) in places.items()} | with_text, False
 
 
