@@ -100,7 +100,7 @@ class Dataset:
         return list(self.sizes).index(split)
 
     def key_fields(self) -> dict[str, Any]:
-        fields = {"data": self.fingerprint, "sizes": list(self.sizes.values()), "sample_seed": self.seed}
+        fields: dict[str, Any] = {"data": self.fingerprint, "sizes": [*self.sizes.values()], "sample_seed": self.seed}
         if self.languages:
             sources = [[len(rows), self.languages.index(language)] for language, rows in self._sources]
             fields["by_language"] = {"sources": sources, "sizes": list(self.training_sizes.values())}
