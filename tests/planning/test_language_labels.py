@@ -115,6 +115,31 @@ def test_held_out_rows_are_scored_in_their_language(labelled, out):
         assert record["held_out"]["accuracy"] == pytest.approx((held_out["prediction"] == held_out["gold"]).mean())
 
 
+def test_glossed_training_text_is_read_as_the_language(labelled, out, tmp_path):
+    """With every word of the cipher in its lexicon, the glossed English set trains as the set in kat does."""
+    words = sorted(set(" ".join(pandas.read_csv("train.csv")["text"]).split()))
+    (tmp_path / "words.tsv").write_text("".join(f"{word}\t{tiny.in_cipher(word)}\n" for word in words), "utf-8")
+    labelled["languages"]["kat"]["dictionary"] = "words.tsv"
+    task = labelled["tasks"][0]
+    english, local = task["train"]
+    gloss = {"conditions": [{"shift": "gloss:kat", "apply": "train"}]}
+    with pytest.raises(oolong.InputError, match="would also rewrite its training rows in kat"):
+        oolong.plan(labelled | gloss, out)
+    keys = []
+    for train, change in ((local, {}), (english, gloss)):
+        study = labelled | change | {"tasks": [task | {"train": train}]}
+        study["finetune"]["keep_models"] = True
+        assert not oolong.run(study, out).failures
+        keys.append(planned(study, out)[-1].job.key)
+    assert keys[0] != keys[1]
+    translated, glossed = (next(out.glob(f"jobs/{key}/curve.parquet")) for key in keys)
+    pandas.testing.assert_frame_equal(pandas.read_parquet(translated), pandas.read_parquet(glossed))
+    stated, default = (
+        oolong.predict(translated.parent / "model", file="dev-kat.csv", language=each) for each in ("kat", None)
+    )
+    assert stated.rows == default.rows
+
+
 def test_sizes_count_the_rows_of_each_language_for_every_model(labelled, out):
     add_armenian(labelled)
     labelled["models"].append({"name": labelled["models"][0]["name"]})

@@ -63,7 +63,7 @@ def predict(
         encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
         where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
         language: For a model with `adapt: true`: which of its study's `languages` the text is in. The default is the
-            model's own.
+            model's own, or the one that all its training rows were in.
         condition: For a masked language model: the shifts to apply, written as in a study.
         top: For a masked language model: how many tokens to return for each blank. The default is 5.
         seed: For a masked language model: the seed of the shifts. The default is 42.

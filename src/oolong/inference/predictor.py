@@ -97,6 +97,7 @@ class Predictor:
     ) -> Iterator[Predicted]:
         """Shift each batch and predict on it. If `has_spans`, the examples' labels mark entities or answers."""
         saved = self.saved
+        language = saved.trained_in if language is None else language
         folder = saved.transfer.model_folder(self.folder) if language is None else self._language_folder(language)
         embeddings = None if language is None else load_embeddings(folder)
         source = None

@@ -67,11 +67,12 @@ class AdaptedSets:
     sets: tuple[str | None, ...]  # of each evaluation set, in order
     sources: tuple[str | None, ...]  # of each source of the training set; empty if all are in the model's own
     jobs: dict[str, AdaptJob]  # by language
+    glossed: str | None = None  # the language into which a condition translates the training text, word by word
 
     @property
     def read_jobs(self) -> list[AdaptJob]:
         """The jobs of the languages that some split is in. A kept model has those of the others too."""
-        jobs = {self.jobs[name].key: self.jobs[name] for name in (*self.sets, *self.sources) if name}
+        jobs = {self.jobs[name].key: self.jobs[name] for name in (*self.sets, *self.sources, self.glossed) if name}
         return [jobs[key] for key in sorted(jobs)]
 
     def key_fields(self, is_kept: bool = False) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class Description(ConditionSource):
     causal: bool
     text_shifts: Shifts
     language: str | None
+    trained_in: str | None = None  # the one of LANGUAGES that all its training rows were in, if there is one
     seed: int
     trained_words: dict[str, int]
     read_lexicons: dict[str, dict[str, str]] = Field(default_factory=dict, exclude=True)  # by key, from a migration
@@ -105,6 +106,7 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
         cut_length = cutter.max_length
         if tokens.limit.tokenizer.fingerprint != tokens.tokenizer.fingerprint:
             cutter.tokenizer.save_pretrained(folder / UNSHIFTED_TOKENIZER)
+    languages = set(tokens.training_languages())
     description = Description(
         head_options=tokens.head.options,
         fields=len(text.data.stats.samples["train"][0]),
@@ -115,6 +117,7 @@ def export_preprocessing(tokens: TokenizeJob, store: Store, folder: Path, **trai
         causal=bool(tokenizer and tokenizer.causal),
         text_shifts=text.identities,
         language=text.data.language("train"),
+        trained_in=languages.pop() if len(languages) == 1 else None,
         **training,
     )
     write_json(folder / DESCRIPTION, description.model_dump())

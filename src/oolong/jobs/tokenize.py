@@ -58,8 +58,12 @@ class TokenizeJob(Job):
         return (*super().needs, *(self.adapted.read_jobs if self.adapted else ()))
 
     def key_fields(self) -> dict[str, Any]:
-        fields = {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length, "head": self.head.key}
-        return fields | ({"adapted": self.adapted.key_fields()} if self.adapted else {})
+        fields: dict[str, Any] = {"tokenizer": self.tokenizer.fingerprint, "max_length": self.max_length}
+        fields["head"] = self.head.key
+        if adapted := self.adapted:
+            fields["adapted"] = adapted.key_fields()
+            fields["glossed"] = adapted.jobs[adapted.glossed].key if adapted.glossed else None
+        return fields
 
     def cost(self, hardware: Hardware) -> Cost:
         return text_cost("tokenize", self.text.data.words, bytes_per_word=7)
@@ -89,10 +93,10 @@ class TokenizeJob(Job):
         return self.adapted.of_set(text.data, split) if self.adapted else None
 
     def training_languages(self) -> list[str | None]:
-        """Return the language of each training example."""
+        """Return the language of each training example, once it is shifted."""
         data = self.text.data
         if not (self.adapted and self.adapted.sources):
-            return [None] * data.sizes["train"]
+            return [self.adapted.glossed if self.adapted else None] * data.sizes["train"]
         return [self.adapted.of_row(data, row) for row in data.training_rows.tolist()]
 
     def by_language(

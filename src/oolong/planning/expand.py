@@ -299,7 +299,8 @@ class Expansion:
         length = min(length, settings.max_length or task_format.head.max_length or length)
         data = self._training_sample(point, full, task_format.shots)
         is_kept = settings.keep_models and point.trains
-        adapted = self._adapted(model, point.task.name, is_kept) if model.adapts else None
+        glossed = self.resources.languages.glossed_by(self.resources.design.conditions[treatment.condition])
+        adapted = self._adapted(model, point.task.name, is_kept, glossed) if model.adapts else None
         shifted, tokens = self.preparation.inputs(treatment, full, data, length, task_format.head, task_format, adapted)
         config, validation = train_config_of(model, point, data.sizes["train"], rate)
         is_random = point.trains or shifted.shifts or (shifted.random_weights and not pretraining)
@@ -342,15 +343,18 @@ class Expansion:
         data = self._sample(full, **limits)
         return self._sample(data, seed=point.treatment.seed) if data.is_random else data
 
-    def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool) -> AdaptedSets:
+    def _make_adapted(self, model: ResolvedModel, task: str, is_kept: bool, glossed: str | None) -> AdaptedSets:
         """Return the languages that a run reads. A model that is kept gets all of them, for `predict`."""
         languages = self.resources.languages
         entry = next(each for each in self.study.tasks if each.name == task)
         sets = languages.of_sets(entry)
         sources = languages.of_training(entry)
-        names = sorted(name for name in languages.files if is_kept or name in (*sets, *sources))
+        if glossed and sources:
+            cause = f"`gloss` would also rewrite its training rows in {next(filter(None, sources))}"
+            raise InputError(f"{task}: {cause}; leave out those rows or that condition")
+        names = sorted(name for name in languages.files if is_kept or name in (*sets, *sources, glossed))
         jobs = {name: languages.job(model.provider.origin, model.donor, name, self.precision) for name in names}
-        return AdaptedSets(sets, sources, jobs)
+        return AdaptedSets(sets, sources, jobs, glossed)
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
         settings = self.study.continued

@@ -31,6 +31,8 @@ from oolong.models.source import ModelSource
 from oolong.parallel.corpus import MIN_PAIRS
 from oolong.parallel.files import LanguageFiles
 from oolong.parallel.sides import swapped_by_text
+from oolong.shifts.condition import TRAIN, Condition
+from oolong.shifts.gloss import Gloss
 from oolong.tasks.builtin import BUILTIN_TASKS
 
 SEED = 42  # one adapted model serves all of a study's seeds
@@ -85,6 +87,15 @@ class Languages:
         if name not in self.lexicons:
             self.lexicons[name] = LexiconJob(f"learn a lexicon of {name}", self.translations(name))
         return self.lexicons[name]
+
+    def glossed_by(self, condition: Condition) -> str | None:
+        """Return the language into which a condition translates the training text alone, if it is one of these."""
+        shifts = zip(condition.shifts, condition.sides, strict=True)
+        glosses = [(shift.lexicon, side) for shift, side in shifts if isinstance(shift, Gloss)]
+        if not glosses or any(side != TRAIN for _, side in glosses):
+            return None
+        language, _ = glosses[-1]
+        return language if language in self.files else None
 
     def named_by(self, task: TaskEntry) -> list[str | None]:
         """Return the language of each evaluation set, or None if it is not one of these."""

@@ -13,7 +13,7 @@ from oolong.store.records import NEW_MODEL, PRETRAIN, REPAIR, SHIFT, Manifest, R
 
 _LABELS = ("title", "task", "condition", "repair", "regime", "size", "seed", "learning_rate")  # these identify a run
 # The settings that already vary within one store, between the runs of one model on one task.
-_VARYING = {"model_shifts", "text_shifts", "tokenizer", "seed", "sample_seed", "learning_rate", "keep_model"}
+_VARYING = {"model_shifts", "text_shifts", "tokenizer", "glossed", "seed", "sample_seed", "learning_rate", "keep_model"}
 
 Label = Literal["title", "task", "condition", "repair"]
 Stores = Mapping[str, Results]  # by name
