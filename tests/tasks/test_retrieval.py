@@ -415,3 +415,27 @@ def test_an_adapted_model_finds_english_documents_for_queries_in_the_language(zo
     scores = {row["model"]: row["score"] for row in oolong.write_report(out).rows}
     assert scores["plain"] < 0.2
     assert scores["adapted"] > 0.5
+
+
+def test_a_model_that_was_trained_in_two_languages_is_scored_in_the_file_s(zoo, tmp_path, out):
+    seen = {english for english, _ in tiny.write_parallel(tmp_path / "parallel.tsv")}
+    texts = [text for text in TEXTS if text not in seen]
+
+    def table(name, spell, part):
+        return write_table(tmp_path / f"{name}.csv", [(spell(text), text) for text in part])
+
+    train = [table("english", str, texts[:8]), {"file": table("train", tiny.in_cipher, texts[8:16]), "language": "ka"}]
+    sets = {"ka": table("ka", tiny.in_cipher, texts[16:46]), "en": table("en", str, texts[16:46])}
+    study = {
+        "models": [{"name": str(zoo.subword_folder("bert")), "adapt": True}],
+        "languages": {"ka": {"parallel": str(tmp_path / "parallel.tsv"), "steps": 0}},
+        "tasks": [{"name": "search", "kind": "retrieval", "train": train, "eval": sets}],
+        "finetune": {"epochs": 1, "learning_rates": [1e-3], "batch_size": 8, "keep_models": True},
+    }
+    rows = oolong.run(study | {"conditions": ["original"], "seeds": [1]}, out).rows
+    scores = {row["eval_set"]: row["score"] for row in rows}
+    assert oolong.evaluate(out, sets["ka"], language="ka").score == pytest.approx(scores["ka"])
+    assert oolong.evaluate(out, sets["ka"], language="original").score < 0.5 < scores["ka"]
+    assert oolong.evaluate(out, sets["en"]).score == pytest.approx(scores["en"])
+    with pytest.raises(InputError, match="--language: ka, or original"):
+        oolong.evaluate(out, sets["ka"])

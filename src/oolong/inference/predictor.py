@@ -38,7 +38,7 @@ from oolong.models.transfer.base import TaskVocabulary
 from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenizer
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
 from oolong.shifts.condition import EVAL, TRAIN, Condition, Rewriter, in_pieces, needs_of, needs_parse
-from oolong.shifts.registry import Registry
+from oolong.shifts.registry import ORIGINAL, Registry
 from oolong.store.migrations.kept_models import migrate_description
 from oolong.tasks.cutting import Cutter
 from oolong.tasks.kinds.base import TaskFormat
@@ -73,6 +73,11 @@ class Predictor:
         return InputFormat(self.saved.task_format.kind, self.saved.fields, self.saved.columns)
 
     @cached_property
+    def languages(self) -> list[str]:
+        """Those of its study that it has embeddings for."""
+        return sorted(path.name for path in self.folder.glob(f"{LANGUAGES}/*"))
+
+    @cached_property
     def head(self) -> Head:
         return self.saved.head.for_model(locate(str(self.folder), self.folder))
 
@@ -97,9 +102,9 @@ class Predictor:
     ) -> Iterator[Predicted]:
         """Shift each batch and predict on it. If `has_spans`, the examples' labels mark entities or answers."""
         saved = self.saved
-        language = saved.trained_in if language is None else language
-        folder = saved.transfer.model_folder(self.folder) if language is None else self._language_folder(language)
-        embeddings = None if language is None else load_embeddings(folder)
+        language_folder = self._language_folder(saved.trained_in if language is None else language)
+        folder = language_folder or saved.transfer.model_folder(self.folder)
+        embeddings = load_embeddings(language_folder) if language_folder else None
         source = None
         if not saved.transfer.word_model:
             source = TokenizerSource(locate(str(folder), folder), causal=saved.causal)
@@ -123,12 +128,15 @@ class Predictor:
                 predicted = predict_rows(task_format, tokenizer, tokens, rows, runner)
             yield predicted
 
-    def _language_folder(self, language: str) -> Path:
-        if not (folders := {path.name: path for path in sorted(self.folder.glob(f"{LANGUAGES}/*"))}):
+    def _language_folder(self, language: str | None) -> Path | None:
+        """Return None for the model's own tokenizer and embeddings."""
+        if language in self.languages:
+            return self.folder / LANGUAGES / language
+        if language is not None and not self.languages:
             raise InputError("--language is for a model that a study trained with `adapt: true`; leave it out")
-        if language not in folders:
-            raise unknown_name("language", language, folders)
-        return folders[language]
+        if language is not None and language != ORIGINAL:
+            raise unknown_name("language", language, [*self.languages, ORIGINAL])
+        return None
 
     def _cutter(self, source: TokenizerSource | None) -> Cutter | None:
         """Return what cuts long text before the shifts, as in training. `source` is the tokenizer that reads it."""

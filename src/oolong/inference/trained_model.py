@@ -7,9 +7,11 @@ from pathlib import Path
 
 import torch
 
+from oolong.adaptation.extension import calibration
 from oolong.common.errors import InputError
 from oolong.config.entries import TaskEntry
 from oolong.data.examples import Example
+from oolong.data.text.same_language import is_other_language
 from oolong.inference.batches import Predicted, predict_rows
 from oolong.inference.predictor import Predictor
 from oolong.jobs.dataset import Dataset
@@ -121,7 +123,9 @@ class KeptModel:
         own = saved.task_format
         if own.kind.by_likelihood or own.kind.name == "generation" or own.kind is not entry.task_kind:
             raise InputError(f"it was trained for {own.kind.name}; score it in a study, under its task's `eval`")
-        count = len(next(filter(None, data.stats.samples.values()))[0])
+        sample = next(filter(None, data.stats.samples.values()))
+        self._check_language([fields[0] for fields in sample])
+        count = len(sample[0])
         if not own.kind.accepts_text_count(count, saved.fields):
             raise InputError(f"it reads {saved.fields} of a row's texts, not {count}; name them with --column")
         if not own.labels:
@@ -132,6 +136,17 @@ class KeptModel:
 
     def run(self, batches: Batches, task_format: TaskFormat, data: Dataset, hardware: Hardware) -> Iterator[Predicted]:
         return self.predictor.run(batches, task_format, hardware, self.language, data.has_spans)
+
+    def _check_language(self, texts: Sequence[str]) -> None:
+        """Refuse texts that the default embeddings may not be for, since the score would be low for that reason."""
+        languages = self.predictor.languages
+        if self.language or not languages:
+            return
+        trained_in = self.predictor.saved.trained_in
+        is_english = not is_other_language(texts, calibration.english())
+        if not (trained_in is None if is_english else languages == [trained_in]):
+            choices = f"{', '.join(languages)}, or {ORIGINAL} for the model's own"
+            raise InputError(f"it has embeddings for each language; give the file's with --language: {choices}")
 
 
 TrainedModel = Checkpoint | KeptModel
