@@ -141,11 +141,12 @@ def test_unknown_labels_are_refused_until_they_are_renamed_or_left_out(classifie
 
 def test_numbers_match_only_outputs_that_have_no_names(classifier, trained):
     write_classes([0, 1, 1])
+    pandas.read_csv("test.csv")[1:].to_csv("test.csv", index=False)  # an odd count, so a swap changes the score
     with pytest.raises(InputError, match="doesn't know 0, 1"):
         oolong.evaluate(classifier, "test.csv")
     unnamed = trained("SequenceClassification", ["LABEL_0", "LABEL_1"])  # the same weights
     renamed = oolong.evaluate(classifier, "test.csv", rename={0: "positive", 1: "negative"})
-    assert oolong.evaluate(unnamed, "test.csv").score == renamed.score != 0.5
+    assert oolong.evaluate(unnamed, "test.csv").score == renamed.score
     assert oolong.evaluate(trained("SequenceClassification", ["0.0", "+1"]), "test.csv").score == renamed.score
 
 
