@@ -5,6 +5,7 @@ chart has a function that takes its name, title, caption and data, and returns a
 """
 
 import io
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -23,6 +24,9 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
 HATCHES = ("", "////", "\\\\\\\\", "xxxx", "||||")
 GREY = "#555555"
 LABEL_WIDTH = 26  # characters; a wide one, as in Chinese, counts twice
+DODGE = 0.035  # the most that neighbouring lines are moved apart, as a share of the range of x
+DODGE_NOTE = "Points that share a place on the horizontal axis are drawn side by side."
+OWN_BASELINE = "own baseline"
 _STYLE: Any = {
     "text.parse_math": False,
     "font.family": fonts.DEFAULT_FAMILY,
@@ -47,6 +51,7 @@ class Point(NamedTuple):
     label: str = ""
     interval: tuple[float, float] | None = None
     by_seed: Sequence[float] = ()
+    baseline: float | None = None  # it is drawn beside the point if it is not the chart's
 
 
 class Series(NamedTuple):
@@ -107,7 +112,8 @@ def row_chart(
                 axes.plot(list(values.values()), list(values), label=label, **style, **_HOLLOW)
             elif values:
                 axes.barh(list(values), list(values.values()), step, label=label, **_bar_style(i))
-            _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", spread=0.5 * step)
+            _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", step)
+            _draw_own_baselines(axes, list(placed.items()), baseline, step)
             _label_points(axes, placed)
             if baseline is not None:
                 axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
@@ -130,27 +136,38 @@ def line_chart(
     dense: bool = False,
     percent: bool = False,
     bounds: Bounds = UNBOUNDED,
+    baseline: float | None = None,
+    baseline_name: str = "baseline",
 ) -> Figure:
-    """Return a line chart. `log` makes x logarithmic, `percent` shows y in percent, and `dense` draws few markers."""
+    """Return a line chart. `log` makes x logarithmic, `percent` shows y in percent, and `dense` draws few markers.
+
+    The baseline is a horizontal line. Lines with error bars are moved a little apart, so that no bar covers another.
+    """
+    ticks = sorted({x for points in lines.values() for x, _ in points})
+    has_uncertainty = any(point.interval or point.by_seed for points in lines.values() for _, point in points)
 
     def draw(axes: Any, spell: fonts.StandIns) -> None:
         from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
         axes.set(xlabel=spell(x_label), ylabel=spell(y_label), xscale="log" if log else "linear")
+        if log and ticks[0] == 0 < ticks[-1]:  # a logarithmic axis has no place for 0, so it starts as a linear one
+            axes.set_xscale("symlog", linthresh=ticks[1], linscale=0.5)
+        step = _dodge_step(axes, lines) if has_uncertainty else 0
         for i, (line, points) in enumerate(lines.items()):
             style = _line_style(i)
-            xs = [x for x, _ in points]
-            ys = [point.value for _, point in points]
+            placed = [(_moved(axes.xaxis, x, (i - (len(lines) - 1) / 2) * step), point) for x, point in points]
+            xs = [x for x, _ in placed]
+            ys = [point.value for _, point in placed]
             markers = {"markevery": 0.25, "markersize": 4} if dense else _HOLLOW
             axes.plot(xs, ys, label=_shorten(spell(line)), linewidth=1.3, **markers, **style)
-            _draw_uncertainty(axes, points, style["color"], vertical=True)
-        ticks = sorted({x for points in lines.values() for x, _ in points})
+            _draw_uncertainty(axes, placed, style["color"], step, vertical=True)
+            _draw_own_baselines(axes, placed, baseline, step, vertical=True)
+        if baseline is not None:
+            axes.axhline(baseline, color=GREY, label=baseline_name, zorder=1.8, **_DASHED)
+        axes.autoscale_view()
         if log:
-            if ticks[0] == 0 < ticks[-1]:  # a logarithmic axis has no place for 0, so it starts with a linear stretch
-                axes.set_xscale("symlog", linthresh=ticks[1], linscale=0.5)
-                axes.autoscale_view()
-            ticks = ticks[:: math.ceil(len(ticks) / 6)]
-            axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+            shown = ticks[:: math.ceil(len(ticks) / 6)]
+            axes.set_xticks(shown, [f"{tick:,.0f}" for tick in shown])
             axes.xaxis.set_minor_locator(NullLocator())
         elif all(isinstance(x, int) for x in ticks):
             axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
@@ -159,7 +176,9 @@ def line_chart(
         axes.set_ylim(_within(axes.get_ylim(), bounds))
         axes.grid(axis="y")
 
-    height = 2.6 + 0.2 * math.ceil(len(lines) / 2)  # with room for the legend
+    if has_uncertainty and len(lines) > 1:
+        heading = heading._replace(caption=f"{heading.caption} {DODGE_NOTE}")
+    height = 2.6 + 0.2 * math.ceil((len(lines) + (baseline is not None)) / 2)  # with room for the legend
     return _figure(heading, height, [], [*lines, x_label, y_label], draw)
 
 
@@ -217,8 +236,10 @@ def _figure(
         if rows:
             axes.set_yticks(range(len(rows)), [_wrap(_shorten(spell(row), 2 * LABEL_WIDTH - 6)) for row in rows])
             axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
-        handles, names = axes.get_legend_handles_labels()
-        if names:
+        entries = list(zip(*axes.get_legend_handles_labels(), strict=True))
+        own_baselines = [entry for entry in entries if entry[1] == OWN_BASELINE]
+        if entries := [entry for entry in entries if entry not in own_baselines] + own_baselines[:1]:
+            handles, names = zip(*entries, strict=True)
             columns = 2 if max(map(cell_len, names)) > 17 else 3
             canvas.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=8.5)
 
@@ -240,20 +261,34 @@ def _within(limits: Bounds, bounds: Bounds) -> Bounds:
     return max(limits[0], bounds[0]), min(limits[1], bounds[1])
 
 
+def _moved(axis: Any, position: float, distance: float) -> float:
+    """Move a position by a distance along the axis as it is drawn, which may be logarithmic."""
+    scale = axis.get_transform()
+    return float(scale.inverted().transform(scale.transform([position]) + distance)[0]) if distance else position
+
+
+def _dodge_step(axes: Any, lines: Lines) -> float:
+    """Return the distance between neighbouring lines, at which the points of one x stay clear of the next x's."""
+    scale = axes.xaxis.get_transform()
+    drawn = [sorted(set(scale.transform([x for x, _ in points]))) for points in lines.values() if points]
+    span = max((xs[-1] for xs in drawn), default=0) - min((xs[0] for xs in drawn), default=0) or 1
+    nearest = min((after - before for xs in drawn for before, after in itertools.pairwise(xs)), default=span)
+    return float(min(DODGE * span, 0.7 * nearest / len(lines)))
+
+
 def _draw_uncertainty(
-    axes: Any, points: Sequence[tuple[float, Point]], colour: str, spread: float = 0.0, vertical: bool = False
+    axes: Any, points: Sequence[tuple[float, Point]], colour: str, room: float, vertical: bool = False
 ) -> None:
-    """Draw each point's interval as a line and its seeds as dots, at its position on the other axis.
+    """Draw each point's interval as a line and its seeds as dots, within `room` of its position on the other axis.
 
-    The dots are spaced across `spread`, so that seeds with equal values don't hide each other. Beside a `vertical`
-    line they are moved a little to the right, clear of the mean's marker.
+    The dots lie to one side of the line, a little apart, so that seeds with equal values don't hide each other.
     """
-    from matplotlib.transforms import offset_copy
-
+    across = axes.xaxis if vertical else axes.yaxis
     if intervals := [(position, *point.interval) for position, point in points if point.interval]:
         (axes.vlines if vertical else axes.hlines)(*zip(*intervals, strict=True), color=colour, linewidth=1, zorder=3)
+    near, far = (0.3, 0.6) if vertical else (0.16, 0.4)
     seeds = [
-        (value, position + spread * (i / (len(point.by_seed) - 1) - 0.5 if len(point.by_seed) > 1 else 0))
+        (value, _moved(across, position, room * (near + (far - near) * i / max(len(point.by_seed) - 1, 1))))
         for position, point in points
         for i, value in enumerate(point.by_seed)
     ]
@@ -261,9 +296,22 @@ def _draw_uncertainty(
         values, positions = zip(*seeds, strict=True)
         xs, ys = (positions, values) if vertical else (values, positions)
         # They are not clipped, so that a seed at the end of the metric's range shows whole.
-        dots = axes.scatter(xs, ys, 7, colour, linewidths=0, zorder=4, clip_on=False)
-        axes.autoscale_view()
-        dots.set_offset_transform(offset_copy(axes.transData, axes.figure, x=6 if vertical else 0, units="points"))
+        axes.scatter(xs, ys, 5, colour, linewidths=0, zorder=4, clip_on=False)
+
+
+def _draw_own_baselines(
+    axes: Any, points: Sequence[tuple[float, Point]], shared: float | None, room: float, vertical: bool = False
+) -> None:
+    """Draw a short line for each point whose baseline is not the shared one, as when a shift removes tagged words."""
+    across = axes.xaxis if vertical else axes.yaxis
+    marks = [
+        (point.baseline, _moved(across, position, -room / 2), _moved(across, position, room / 2))
+        for position, point in points
+        if point.baseline is not None and (shared is None or abs(point.baseline - shared) >= 0.0005)
+    ]
+    if marks:
+        draw = axes.hlines if vertical else axes.vlines
+        draw(*zip(*marks, strict=True), color=GREY, linewidth=2, zorder=3, label=OWN_BASELINE)
 
 
 def _label_points(axes: Any, points: Mapping[float, Point]) -> None:

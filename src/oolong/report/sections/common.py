@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 
 from oolong.report.grouping import group_by
-from oolong.report.render.blocks import ONE_SEED, legend, score_of
-from oolong.report.render.drawing import Point
+from oolong.report.render.blocks import ONE_SEED, Figure, legend, score_of
+from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.statistics.bootstrap import ALPHA, SHARES, Estimate
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 
@@ -72,7 +72,22 @@ def to_point(estimate: Estimate | None, label: str = "") -> Point | None:
 
 def score_point(cell: Cell, label: str = "") -> Point:
     """Return the cell's score, labelled with its flags. Without a score, the value is NaN and the label says why."""
-    return to_point(cell.score, f"{label} {cell.flags}".strip()) or Point(math.nan, str(score_of(cell)))
+    point = to_point(cell.score, f"{label} {cell.flags}".strip())
+    return point._replace(baseline=cell.baseline) if point else Point(math.nan, str(score_of(cell)))
+
+
+def score_chart(heading: Heading, lines: Lines, x_label: str, panel: Panel, log: bool = False) -> Figure:
+    """Return a line chart of scores, with the panel's metric and baseline."""
+    return line_chart(
+        heading,
+        lines,
+        x_label,
+        panel.metric_label,
+        log=log,
+        bounds=panel.bounds,
+        baseline=panel.baseline,
+        baseline_name=panel.baseline_name,
+    )
 
 
 def describe_flags(*panels: Panel) -> str:

@@ -59,17 +59,17 @@ def dose_response(results: Results, panels: list[Panel]) -> Section:
         lines: Lines = {}
         for cell in panel.cells:
             shifts = shifts_of(results, cell.condition)
-            if len(shifts) == 1 and cell.repair == NO_REPAIR and (point := to_point(cell.score)):
+            if len(shifts) == 1 and cell.repair == NO_REPAIR and cell.score:
                 options = (f"{key}={value}" for key, value in shifts[0].items() if key not in ("shift", "strength"))
                 name = cell.with_regime(" ".join([shifts[0]["shift"], *options]))
                 control = panel.cell(panel.control, cell.regime)
-                start = [(0.0, unshifted)] if control and (unshifted := to_point(control.score)) else []
-                lines.setdefault(name, start).append((strength_of(results, cell.condition), point))
+                start = [(0.0, common.score_point(control))] if control and control.score else []
+                lines.setdefault(name, start).append((strength_of(results, cell.condition), common.score_point(cell)))
         if lines := {name: line for name, line in lines.items() if any(0 < x < 1 for x, _ in line)}:
             lines = {name: sorted(line, key=lambda item: item[0]) for name, line in lines.items()}
             caption = f"{describe_error_bars(panel)} Strength 0 is the unshifted run."
             heading = Heading(f"dose {panel.title}", panel.title, caption)
-            figures.append(line_chart(heading, lines, "shift strength", panel.metric_label, bounds=panel.bounds))
+            figures.append(common.score_chart(heading, lines, "shift strength", panel))
     return Section("Dose and response", figures)
 
 

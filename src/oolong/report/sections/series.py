@@ -8,7 +8,7 @@ from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Section, T
 from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.render.table_formats import csv_text, estimates_csv
 from oolong.report.results import Results
-from oolong.report.sections.common import describe_error_bars, task_and_set, task_panels, to_point
+from oolong.report.sections.common import describe_error_bars, score_chart, score_point, task_and_set, task_panels
 from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.similarity import similarities
 
@@ -68,11 +68,11 @@ def _blocks(series: Series) -> Iterator[Table | Figure]:
     rows: list[list[Entry]] = []
     for i, cell in enumerate(final.cells):
         label = cell.with_regime(cell.name)
-        lines[label] = [(x, point) for x, panel in panels.items() if (point := to_point(panel.cells[i].score))]
+        lines[label] = [(x, score_point(panel.cells[i])) for x, panel in panels.items() if panel.cells[i].score]
         rows.append([label, *(score_of(panel.cells[i]) for panel in panels.values())])
     title = f"{final.title}, by {X_LABELS[axis]}"
     heading = Heading(f"{axis} {final.title}", title, describe_error_bars(*panels.values()))
-    yield line_chart(heading, lines, X_LABELS[axis], final.metric_label, bounds=final.bounds)
+    yield score_chart(heading, lines, X_LABELS[axis], final)
     header = ["condition", *(f"{axis} {x}" for x in panels)]
     yield Table(heading.name, f"{title}, as a table", header, rows, INTERVAL_NOTE, folded=True)
 
