@@ -19,6 +19,7 @@ from oolong.report.statistics.bootstrap import UNBOUNDED
 
 FORMATS = ("svg", "pdf", "png")
 WIDTH = 5.0  # inches
+PAGE_HEIGHT = 6.0  # inches; this leaves room for a caption
 # Okabe and Ito's colours, which colour-blind people can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
 HATCHES = ("", "////", "\\\\\\\\", "xxxx", "||||")
@@ -63,6 +64,15 @@ Bounds = tuple[float, float]  # the lowest and highest values of the metric on a
 Lines = dict[str, list[tuple[float, Point]]]  # the (x, y) points of each named line
 
 
+class Chart(NamedTuple):
+    """The data of a chart that has rows."""
+
+    series: Mapping[str, Series]
+    x_label: str
+    baseline_name: str
+    bounds: Bounds = UNBOUNDED
+
+
 class Heading(NamedTuple):
     """The text that goes with a chart."""
 
@@ -101,29 +111,29 @@ def row_chart(
     has_legend = len(series) > 1 or as_dots
 
     def draw(axes: Any, spell: fonts.StandIns) -> None:
-        step = 0.8 / len(series)
-        baselines = {each.baseline for each in series.values()} - {None}
-        for i, (name, (points, baseline)) in enumerate(series.items()):
-            style = _line_style(i) | {"linestyle": ""}
-            label = _shorten(spell(name)) if has_legend else None
-            placed = {row - 0.4 + (i + 0.5) * step: point for row, point in enumerate(points) if point}
-            values = {y: point.value for y, point in placed.items() if not math.isnan(point.value)}
-            if values and as_dots:
-                axes.plot(list(values.values()), list(values), label=label, **style, **_HOLLOW)
-            elif values:
-                axes.barh(list(values), list(values.values()), step, label=label, **_bar_style(i))
-            _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", step)
-            _draw_own_baselines(axes, list(placed.items()), baseline, step)
-            _label_points(axes, placed)
-            if baseline is not None:
-                axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
-        if baselines:
-            axes.plot([], [], color=GREY, label=baseline_name, **_DASHED)  # only for the legend
-        axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
-        axes.grid(as_dots, axis="x")
+        _draw_rows(axes, spell, Chart(series, x_label, baseline_name, bounds), as_dots, has_legend)
 
     labels = [*series, x_label] if has_legend else [x_label]
     return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
+
+
+def dot_charts(heading: Heading, rows: Sequence[str], charts: Sequence[Chart]) -> Figure:
+    """Return dot plots side by side. They share their rows and the legend of the first, and fit on a paper's page."""
+
+    def draw(first: Any, spell: fonts.StandIns) -> None:
+        grid = first.figure.add_gridspec(1, len(charts))
+        first.set_subplotspec(grid[0])
+        for i, chart in enumerate(charts):
+            axes = first.figure.add_subplot(grid[i], sharey=first) if i else first
+            _draw_rows(axes, spell, chart, as_dots=True, has_legend=True)
+            axes.tick_params(axis="y", length=0, labelleft=not i)
+            axes.locator_params(axis="x", nbins=8 // len(charts))
+            for row in range(1, len(rows), 2):
+                axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+
+    series = charts[0].series
+    height = min(1.0 + 0.2 * (len(series) // 3) + len(rows) * max(0.08 + 0.14 * len(series), 0.33), PAGE_HEIGHT)
+    return _figure(heading, height, rows, [*series, *(chart.x_label for chart in charts)], draw)
 
 
 def line_chart(
@@ -244,6 +254,30 @@ def _figure(
             canvas.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=8.5)
 
     return Figure(heading.name, heading.title, f"{heading.caption} {spell.caption}".strip(), height, draw_all)
+
+
+def _draw_rows(axes: Any, spell: fonts.StandIns, chart: Chart, as_dots: bool, has_legend: bool) -> None:
+    series, x_label, baseline_name, bounds = chart
+    step = 0.8 / len(series)
+    baselines = {each.baseline for each in series.values()} - {None}
+    for i, (name, (points, baseline)) in enumerate(series.items()):
+        style = _line_style(i) | {"linestyle": ""}
+        label = _shorten(spell(name)) if has_legend else None
+        placed = {row - 0.4 + (i + 0.5) * step: point for row, point in enumerate(points) if point}
+        values = {y: point.value for y, point in placed.items() if not math.isnan(point.value)}
+        if values and as_dots:
+            axes.plot(list(values.values()), list(values), label=label, **style, **_HOLLOW)
+        elif values:
+            axes.barh(list(values), list(values.values()), step, label=label, **_bar_style(i))
+        _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", step)
+        _draw_own_baselines(axes, list(placed.items()), baseline, step)
+        _label_points(axes, placed)
+        if baseline is not None:
+            axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
+    if baselines:
+        axes.plot([], [], color=GREY, label=baseline_name, **_DASHED)  # only for the legend
+    axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
+    axes.grid(as_dots, axis="x")
 
 
 def _rows_height(rows: int, series: int = 1) -> float:
