@@ -33,16 +33,20 @@ def correct_answers(accuracy, examples, *labels):
 
 
 def make_store(folder, runs, examples=200, stale=False, **settings):
-    """Write a store. `runs` maps (model, task, condition, regime, seed, rate) to a score, UNFINISHED or DIVERGED."""
+    """Write a store. `runs` maps (model, task, condition, regime, seed, rate) to a score, UNFINISHED or DIVERGED.
+
+    The labels may end with an entry of `train_sizes` and the number of rows that it stands for.
+    """
     store, planned, conditions = Store(folder), [], {}
     for labels, outcome in runs.items():
-        model, task, condition, regime, seed, rate = labels
+        model, task, condition, regime, seed, rate, *sizes = labels
+        size, rows = sizes or (None, 96)
         key = f"{abs(hash((labels, repr(settings), outcome))):x}"
         metric = GLUE[task].metric if task in GLUE else "accuracy"
         run = {"model": model, "method": "finetune", "task": task, "condition": condition, "repair": "none"}
-        run |= {"regime": regime, "train_size": 96, "seed": seed, "learning_rate": rate, "metric": metric, "key": key}
+        run |= {"regime": regime, "train_size": rows, "seed": seed, "learning_rate": rate, "metric": metric, "key": key}
         run |= {"title": model, "kind": "regression" if metric == "pearson" else "classification"}
-        planned.append(run | {"size": None, "select": "published"})
+        planned.append(run | {"size": size, "select": "published"})
         shifts = Condition.parse(condition).shifts if condition[0].isalpha() else ()
         conditions[condition] = [{"shift": s.name} | s.model_dump(mode="json", exclude_defaults=True) for s in shifts]
         if outcome == DIVERGED:

@@ -38,7 +38,8 @@ def test_effects_and_drops_from_a_reference_follow_from_the_scores(study, out, t
     neither, first, second, both = scores(report)[["original", "reverse", "token-swap", "reverse+token-swap"]]
     assert len({neither, first, second, both}) > 1
     table = pandas.read_csv(report.path.parent / "effects.csv")
-    assert list(table) == ["model", "task", "eval_set", "regime", "kind", "effect", "estimate", "low", "high", "stale"]
+    assert list(table)[:9] == ["model", "task", "eval_set", "regime", "kind", "effect", "estimate", "low", "high"]
+    assert (table[["drop", "drop_low", "drop_high"]].values == -table[["estimate", "high", "low"]].values).all()
     assert list(table["kind"]) == ["main", "main", "interaction"] and set(table["eval_set"]) == {"pos"}
     assert table["effect"][2] == "order: reverse × words: token-swap"
     expected = [(first - neither + both - second) / 2, (second - neither + both - first) / 2]

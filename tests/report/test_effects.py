@@ -27,7 +27,7 @@ def test_effects_are_the_coefficients_of_a_regression_with_simple_coding():
     expected = dict(zip(columns, np.linalg.solve(np.transpose([*columns.values()]), scores), strict=True))
     samples = {each: Sample({1: np.full(3, score)}) for each, score in zip(combinations, scores, strict=True)}
     effects = list(contrasts(levels_of(shape), samples))
-    assert {effect.name: effect.estimate.mean for effect in effects} == pytest.approx(dict([*expected.items()][1:]))
+    assert {effect.name: effect.drop.mean for effect in effects} == pytest.approx(dict([*expected.items()][1:]))
     assert [effect.name for effect in effects if effect.kind == "main"] == ["f0: 1", "f1: 1", "f1: 2", "f2: 1"]
 
 
@@ -45,6 +45,6 @@ def test_the_intervals_of_effects_cover_the_truth(seeds, examples, seed_deviatio
         scores = (difficulty[:, None] < moved[..., None]) @ weights.T
         cells = with_pooled_variance([Sample(dict(enumerate(cell)), (0, 1), {"dev": examples}) for cell in scores])
         effects = contrasts(levels_of((2, 2)), dict(zip(itertools.product(range(2), repeat=2), cells, strict=True)))
-        covered.append([e.estimate.low <= value <= e.estimate.high for e, value in zip(effects, truth, strict=True)])
+        covered.append([e.drop.low <= value <= e.drop.high for e, value in zip(effects, truth, strict=True)])
     coverage = np.mean(covered, 0)
     assert np.all((coverage > 0.92) & (coverage < 0.998)), coverage

@@ -21,11 +21,13 @@ from oolong.report.sections import (
     scores,
     series,
     texts,
+    trends,
 )
 from oolong.report.sections.common import by_subject
 from oolong.report.statistics.bootstrap import ALPHA
 from oolong.report.statistics.panels import Panel
 from oolong.report.statistics.summary import summarise
+from oolong.report.statistics.trends import find_trends
 
 SUMMARY_COLUMNS = (
     *("model", "size", "task", "metric", "condition", "repair", "regime", "seeds", "score", "score_margin", "baseline"),
@@ -58,10 +60,12 @@ class Document:
         # If the models are compared, then a model with only one condition needs no score tables of its own.
         subjects = [group for group in by_subject(panels) if not compared.blocks or len(group[0].by_condition()) > 1]
         overall = scores.scores(results, subjects)
+        by_size = find_trends(panels)
         sections = [
             finding.finding(results, panels, from_original),
             diagnosis.diagnosis(results, from_original),
-            effects.effects(results, panels),
+            effects.effects(results, panels, by_size),
+            trends.cost_against_data(by_size),
             *([overall, compared] if has_drops else [compared, overall]),
             scores.by_task(results, subjects),
             groups.by_group(results, panels),

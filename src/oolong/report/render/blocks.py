@@ -12,7 +12,7 @@ INTERVAL_NOTE = "Brackets hold 95% intervals."
 # Every mark that can follow a number, and its meaning for the legend.
 MARKS = {
     ONE_SEED: "only one seed, so the interval covers the variation over examples but not over seeds",
-    "*": "the drop differs significantly from zero, after Holm's correction",
+    "*": "it differs significantly from zero, after Holm's correction",
     **FLAGS,
 }
 

@@ -11,7 +11,7 @@ from oolong.report.render.blocks import Entry, Figure, Section, Table, number
 from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.results import Results
 from oolong.report.sections import common
-from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, to_point
+from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars
 from oolong.report.statistics.factors import factor_of, shifts_of, strength_of
 from oolong.report.statistics.panels import Panel
 from oolong.store.records import PRETRAIN, PretrainRecord
@@ -37,18 +37,17 @@ def learning_curves(panels: list[Panel]) -> Section:
     for panel in sorted((p for p in panels if p.size and len(p.tasks) == 1), key=lambda p: p.examples):
         for cell in panel.cells:
             lines, plotted = charts.setdefault(panel.task + (f", {cell.name}" if several_models else ""), ({}, []))
-            if point := to_point(cell.score):
+            if cell.score:
                 name = cell.with_regime(panel.model if several_models else cell.name)
-                lines.setdefault(name, []).append((panel.examples, point))
+                lines.setdefault(name, []).append((panel.examples, common.score_point(cell)))
                 plotted.append(panel)
     figures = []
     for title, (lines, plotted) in charts.items():
         # Many lines between only two sizes show less than the comparison of models does.
         if any(len(line) >= (3 if len(lines) > MAX_LINES else 2) for line in lines.values()):
             heading = Heading(f"learning {title}", title, describe_error_bars(*plotted))
-            x_label = "training examples in the language" if plotted[0].counts_labelled else "training examples"
-            labels = (x_label, plotted[0].metric_label)
-            figures.append(line_chart(heading, lines, *labels, log=True, bounds=plotted[0].bounds))
+            x_label = ", or ".join(dict.fromkeys(panel.size_label for panel in plotted))
+            figures.append(common.score_chart(heading, lines, x_label, plotted[-1], log=True))
     return Section("Learning curves", figures)
 
 

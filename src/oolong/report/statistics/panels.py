@@ -16,7 +16,7 @@ FLAGS = {
     "e": "a run's predictions or texts are missing, so the interval leaves out some variation over examples",
     "i": "some runs are unfinished",
     "n": "a run's score is undefined, and counts as the baseline",
-    "p": "leaves out seeds that another condition lacks, so that the scores and drops come from the same seeds",
+    "p": "leaves out seeds that another condition or size lacks, so that the scores and drops come from the same seeds",
     "s": "includes a stale run, whose code or input files have since changed",
     "u": "lacks seeds that the other scores come from, so it has no drop",
 }
@@ -119,6 +119,17 @@ class Panel:
     def metric_label(self) -> str:
         """The metric as the report names it, such as "accuracy" or "f1 of hate"."""
         return self.metric if self.positive is None else f"{self.metric} of {self.positive}"
+
+    @property
+    def is_in_context(self) -> bool:
+        return self.regimes == ["in-context"]
+
+    @property
+    def size_label(self) -> str:
+        """What `examples` counts, as an axis names it."""
+        if self.is_in_context:
+            return "examples in the prompt"
+        return "training examples in the language" if self.counts_labelled else "training examples"
 
     @property
     def subject(self) -> str:

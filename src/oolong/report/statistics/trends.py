@@ -1,0 +1,169 @@
+"""How each drop changes with the training size: its least-squares slope against the size's logarithm to base 2.
+
+A slope is a weighted sum of scores, so it is paired by seed and by example across conditions and sizes.
+"""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oolong.report.grouping import group_by
+from oolong.report.results import floor_of
+from oolong.report.statistics.bootstrap import ALPHA, Estimate, Sample, corrected_p_values
+from oolong.report.statistics.panels import Cell, Panel, flags_of
+
+
+class Pair(NamedTuple):
+    """A cell that has a drop, and its control, at one size."""
+
+    examples: int
+    control: Cell
+    cell: Cell
+
+    @property
+    def drop(self) -> Sample:
+        return self.control.higher_is_better_scores - self.cell.higher_is_better_scores
+
+    @property
+    def lead(self) -> Sample:
+        """How much better the control is than a model that has learnt nothing."""
+        floor = statistics.fmean(map(floor_of, self.control.outcomes))
+        return self.control.sample.plus(-floor) * self.control.sign
+
+    @property
+    def can_drop(self) -> bool:
+        """Whether the control has anything to lose. At its baseline, the drop is near zero whatever the shift."""
+        return not self.control.at_baseline and self.lead.mean > 0
+
+    @property
+    def share_lost(self) -> Sample:
+        """The drop as a share of the lead, linearised by the delta method."""
+        lead = self.lead
+        share = self.drop.mean / lead.mean
+        return ((self.drop - lead * share) * (1 / lead.mean)).plus(share)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The change in one cell's drop for each doubling of the size. It is positive if the drop grows."""
+
+    cell: Cell  # at any size; it gives the condition, the repair and the regime
+    pairs: Sequence[Pair] = ()  # one for each size that has a drop, smallest first; none for a mean of tasks
+    fitted: Sequence[Pair] = ()  # those that the slope comes from
+    slope: Sample | None = None
+    share_slope: Sample | None = None  # of `Pair.share_lost`
+    flags: str = ""
+    p_value: float | None = None  # after Holm's correction within its `Curves`; None if untestable
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        return self.slope.estimate() if self.slope else None
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value is not None and self.p_value < ALPHA
+
+    @property
+    def may_follow_lead(self) -> bool:
+        """Whether the drop grows, but not clearly faster than the control's lead over the baseline, which caps it."""
+        share = self.share_slope.estimate() if self.share_slope else None
+        return bool(self.estimate and self.estimate.low > 0 and share and share.low <= 0)
+
+
+class Curves(NamedTuple):
+    """The trends of one model on one evaluation set, or on the mean of several tasks."""
+
+    panels: list[Panel]  # by size, smallest first
+    trends: list[Trend]
+
+    @property
+    def panel(self) -> Panel:
+        """A panel that has results, which gives the model, the task and the metric."""
+        return max(self.panels, key=lambda panel: any(cell.rows for cell in panel.cells))
+
+
+def slope_of(sizes: Sequence[int], values: Sequence[Sample]) -> Sample:
+    """Return the least-squares change for each doubling of the size, on the seeds that all the values have."""
+    centred = np.log2(sizes) - np.log2(sizes).mean()
+    weights = centred / np.mean(centred**2)
+    return Sample.mean_of(value * float(weight) for value, weight in zip(values, weights, strict=True))
+
+
+def find_trends(panels: list[Panel]) -> list[Curves]:
+    """Return each model's curves: those of the mean of its tasks if it has one, then each evaluation set's.
+
+    Examples in the prompt and training examples make separate curves.
+    """
+    found = []
+    for own in group_by((panel for panel in panels if panel.size), lambda p: (p.model, p.is_in_context)).values():
+        single = sorted((panel for panel in own if len(panel.tasks) == 1), key=lambda panel: panel.examples)
+        by_set = [_curves(group, single) for group in group_by(single, lambda panel: panel.task).values()]
+        by_set = [curves for curves in by_set if len({panel.examples for panel in curves.panels}) > 1]
+        means = [panel for panel in own if len(panel.tasks) > 1]
+        found += [*_mean_curves(means, by_set), *by_set]
+    return [_with_p_values(curves) for curves in found if curves.trends]
+
+
+def _curves(panels: list[Panel], planned: list[Panel]) -> Curves:
+    """`planned` has all the model's panels: one with no result yet doesn't name its set, so `panels` may lack it."""
+    pairs = (
+        Pair(panel.examples, control, cell)
+        for panel in panels
+        for cell in panel.cells
+        if cell.drop and (control := panel.cell(panel.control, cell.regime))
+    )
+    unfinished = {
+        (cell.name, cell.regime)
+        for panel in planned
+        for cell in panel.cells
+        if panel.tasks == panels[0].tasks and panel.examples and not cell.drop
+        if "i" in flags_of(filter(None, [cell, panel.cell(panel.control, cell.regime)]))
+    }
+    by_cell = group_by(pairs, lambda pair: (pair.cell.name, pair.cell.regime))
+    return Curves(panels, [_trend(own, key in unfinished) for key, own in by_cell.items()])
+
+
+def _trend(pairs: list[Pair], lacks_a_size: bool) -> Trend:
+    pairs = list({pair.examples: pair for pair in pairs}.values())  # `all` may equal another size
+    fitted = [pair for pair in pairs if pair.examples and pair.can_drop]  # no doubling leads away from 0
+    trend = Trend(pairs[0].cell, pairs, fitted)
+    if len(fitted) < 2:
+        return trend
+    sizes = [pair.examples for pair in fitted]
+    slope = slope_of(sizes, [pair.drop for pair in fitted])
+    flags = set(flags_of(cell for pair in fitted for cell in (pair.control, pair.cell)))
+    if lacks_a_size:
+        flags.add("i")
+    if any(len(pair.cell.sample.by_seed) > len(slope.by_seed) for pair in fitted):
+        flags.add("p")
+    share_slope = slope_of(sizes, [pair.share_lost for pair in fitted])
+    return replace(trend, slope=slope, share_slope=share_slope, flags="".join(sorted(flags)))
+
+
+def _mean_curves(means: list[Panel], by_set: list[Curves]) -> list[Curves]:
+    """Average the tasks' slopes, since their sizes may differ. A mean needs a slope from every task."""
+    if not means:
+        return []
+    tasks = max((panel.tasks for panel in means), key=len)
+    averaged = [curves for curves in by_set if curves.panel.main and curves.panel.tasks[0] in tasks]
+    every_trend = (trend for curves in averaged for trend in curves.trends if trend.slope)
+    trends = [
+        Trend(
+            parts[0].cell,
+            slope=Sample.mean_of(part.slope for part in parts if part.slope),
+            share_slope=Sample.mean_of(part.share_slope for part in parts if part.share_slope),
+            flags="".join(sorted({flag for part in parts for flag in part.flags})),
+        )
+        for parts in group_by(every_trend, lambda trend: (trend.cell.name, trend.cell.regime)).values()
+        if len(parts) == len(tasks)
+    ]
+    return [Curves([panel for panel in means if panel.tasks == tasks], [trend for trend in trends if trend.slope])]
+
+
+def _with_p_values(curves: Curves) -> Curves:
+    p_values = corrected_p_values([trend.estimate for trend in curves.trends])
+    return curves._replace(trends=[replace(t, p_value=p) for t, p in zip(curves.trends, p_values, strict=True)])
