@@ -13,8 +13,8 @@ from oolong.shifts.registry import ORIGINAL
 
 SUPPORTED = "supported"
 CONTRADICTED = "contradicted"
-INCONCLUSIVE = "inconclusive"  # it could not have failed on these runs
-UNTESTED = "not tested"
+INCONCLUSIVE = "inconclusive"  # it could not have failed on these runs, or the intervals are too wide
+UNTESTED = "not tested"  # planned runs are missing
 COLA = "glue/cola"
 REGIMES = ("direct", "continued")
 # Shares of the unshifted score above the baseline, set loosely around the published ones.
@@ -182,33 +182,35 @@ CLAIMS: dict[str, Claim] = {
 }
 
 
-def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
-    """Return the verdict on a claim, and the reason for it. `cells` are all the planned cells, finished or not.
+def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str] | None:
+    """Return the verdict on a claim and its reason, or None if the study can't test it. `cells` are all planned cells.
 
     The claim is supported if every comparison holds by its 95% interval. It is contradicted if any comparison fails by
-    an interval that is widened with Bonferroni's correction. One seed, or a handful of examples, can do neither.
-    It is inconclusive if it could not have failed, because a score is too near its baseline.
+    an interval that is widened with Bonferroni's correction. It is inconclusive if it could not have failed, because a
+    score is too near its baseline. A study can't test it with one seed or a handful of examples, without its
+    conditions, or on tasks where even the published scores don't support it.
     """
     scope = Scope(cells)
     planned = [check for check in claim(scope) if all(key in cells for key, _ in check.weights)] if cells else []
-    if not planned:
-        return UNTESTED, "The study lacks the conditions, regimes or tasks that this claim needs."
-    if not (checks := [check for check in planned if not all(map(scope.at_baseline, check.terms))]):
+    checks = [check for check in planned if _holds_as_published(check)]
+    involved = [cells[key] for check in checks for key, _ in check.weights]
+    is_finished = all(cell.sample and "i" not in cell.flags for cell in involved)
+    if not checks or (is_finished and not all(cell.score and cell.score.is_testable for cell in involved)):
+        return None
+    if not (checks := [check for check in checks if not all(map(scope.at_baseline, check.terms))]):
         return INCONCLUSIVE, "All the conditions that it compares score at the constant baseline."
     if not (checks := [check for check in checks if not any(map(scope.at_baseline, check.wholes))]):
         return INCONCLUSIVE, "An unshifted score is at the constant baseline, so it has nothing to lose."
-    if not (checks := [check for check in checks if _holds_as_published(check)]):
-        return UNTESTED, "On these tasks alone, even the published scores don't support it."
 
     tested = [(check, est) for check in checks if (est := _sample(check, cells).estimate())]
     total = len(checks)
     if failed := [check for check, est in tested if est.is_below_zero(ALPHA / total)]:
         return CONTRADICTED, f"{len(failed)} of {total} comparisons fail, such as: {failed[0].description}."
-    if len(tested) < total:
-        return UNTESTED, f"{total - len(tested)} of {total} comparisons lack runs that were planned."
+    if lacking := total - sum(est.is_testable for _, est in tested):
+        return UNTESTED, f"{lacking} of {total} comparisons lack runs that were planned."
     if any(check.is_upper_bound and any(map(scope.at_baseline, check.terms)) for check in checks):
         return INCONCLUSIVE, "A condition scores at the constant baseline, which limits how large its drop can be."
-    if any(check.is_upper_bound and est.is_testable and not _could_fail(check, scope) for check, est in tested):
+    if any(check.is_upper_bound and not _could_fail(check, scope) for check in checks):
         return (
             INCONCLUSIVE,
             "The scores are so near the baseline that even a fall to it would not contradict the claim.",
@@ -219,12 +221,7 @@ def verdict(claim: Claim, cells: Mapping[Key, Cell]) -> tuple[str, str]:
             reason += f" This leaves out {left_out} at the baseline, or not shown by the published scores either."
         return SUPPORTED, reason
     agreement = f"{sum(est.mean > 0 for _, est in tested)} of {total} comparisons agree with it"
-    if any(est.seeds == 1 for _, est in tested):
-        return UNTESTED, f"{agreement}, but on one seed, and that may not hold for others."
-    if not all(est.is_testable for _, est in tested):
-        needs = f"a test needs the predictions on at least {MIN_EXAMPLES} examples of each task"
-        return UNTESTED, f"{agreement}, but {needs}."
-    return UNTESTED, f"The intervals are too wide: {agreement}, {held} significantly."
+    return INCONCLUSIVE, f"The intervals are too wide: {agreement}, {held} significantly."
 
 
 def _sample(check: Check, cells: Mapping[Key, Cell]) -> Sample:

@@ -106,12 +106,19 @@ def row_chart(
     baseline_name: str,
     bounds: Bounds = UNBOUNDED,
     as_dots: bool = False,
+    label_title: str = "",
 ) -> Figure:
-    """Return a chart with a horizontal bar, or a dot, for each series in each row. Baselines are vertical lines."""
+    """Return a chart with a horizontal bar, or a dot, for each series in each row. Baselines are vertical lines.
+
+    The points' labels form a column, under `label_title` if any of them is a number.
+    """
     has_legend = len(series) > 1 or as_dots
 
     def draw(axes: Any, spell: fonts.StandIns) -> None:
         _draw_rows(axes, spell, Chart(series, x_label, baseline_name, bounds), as_dots, has_legend)
+        if any(point and point.label[:1] in set("-0123456789") for each in series.values() for point in each.points):
+            title = label_title.replace(" ", "\n")
+            axes.annotate(title, (1, 1), (7, 0), "axes fraction", "offset points", va="bottom", size=8.5, color=GREY)
 
     labels = [*series, x_label] if has_legend else [x_label]
     return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)

@@ -1,7 +1,6 @@
 """Helpers that the sections share: grouping panels, turning cells into plotted points, and parts of captions."""
 
 import math
-from collections.abc import Iterator, Mapping
 
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import ONE_SEED, Figure, legend, score_of
@@ -10,7 +9,7 @@ from oolong.report.statistics.bootstrap import ALPHA, SHARES, Estimate
 from oolong.report.statistics.panels import Cell, Panel, flags_of
 
 MAX_SEPARATE = 4  # the most models and sizes that get their own figures; more than this are only shown side by side
-MAX_NAMED = 3  # the most effects that one paragraph of the finding spells out
+MAX_NAMED = 3  # the most estimates that one sentence spells out
 PERCENT = "z.1%"  # the format of every relative drop, so that one effect reads the same everywhere
 SHARE_RANGE = f"between {SHARES[0]:.0%} and {SHARES[1]:.0%}"
 
@@ -30,11 +29,14 @@ def task_panels(panels: list[Panel]) -> list[Panel]:
     return [panel for panel in panels if panel.main and len(panel.tasks) == 1]
 
 
-def parallel_sets(group: list[Panel]) -> list[list[Panel]]:
-    """Return the panels of each task that has several evaluation sets. XNLI's languages count as one task."""
-    single = (panel for panel in group if len(panel.tasks) == 1)
-    tasks = group_by(single, lambda panel: ("xnli" if panel.task.startswith("xnli/") else panel.tasks[0], panel.metric))
-    return [panels for panels in tasks.values() if len(panels) > 1]
+def largest_sizes(panels: list[Panel]) -> list[Panel]:
+    """Return each model's panels at its largest training size that has a score."""
+    largest = []
+    for sizes in group_by(by_subject(panels), lambda group: group[0].model).values():
+        scored = [group for group in sizes if any(cell.score for panel in group for cell in panel.cells)] or sizes
+        with_drops = [group for group in scored if any(cell.drop for panel in group for cell in panel.cells)] or scored
+        largest += max(with_drops, key=lambda group: max(panel.examples for panel in group))
+    return largest
 
 
 def task_and_set(panel: Panel) -> tuple[str, str]:
@@ -49,21 +51,25 @@ def regime_phrase(regime: str) -> str:
     return " after continued pretraining" if regime == "continued" else ""
 
 
-def format_estimate(estimate: Estimate, absolute: bool = False) -> str:
-    """Return an estimate as a sentence gives it. With `absolute`, a negative one is negated along with its interval."""
-    sign = -1 if absolute and estimate.mean < 0 else 1
-    low, high = sorted([sign * estimate.low, sign * estimate.high])
+def format_estimate(estimate: Estimate, style: str = "z.3f") -> str:
+    """Return an estimate as a sentence gives it, with the sign and the digits that it has in a table."""
     one_seed = ONE_SEED if estimate.seeds == 1 else ""
     stale = ", stale" if estimate.is_stale else ""
-    return f"{sign * estimate.mean:z.3f}{one_seed} (95% CI {low:z.3f} to {high:z.3f}{stale})"
+    return f"{estimate.mean:{style}}{one_seed} (95% CI {estimate.low:{style}} to {estimate.high:{style}}{stale})"
 
 
-def describe_significance(p_values: Mapping[str, float | None], noun: str) -> Iterator[str]:
-    """Yield sentences on the effects that are not significant, or can't be tested, given their corrected p-values."""
-    if names := [name for name, p_value in p_values.items() if p_value is not None and p_value >= ALPHA]:
-        yield f"For {join_with_and(names)}, the {noun} is not significant after Holm's correction."
-    if names := [name for name, p_value in p_values.items() if p_value is None]:
-        yield f"For {join_with_and(names)}, there are too few seeds or examples to test the {noun} for significance."
+def is_significant(p_value: float | None) -> bool:
+    return p_value is not None and p_value < ALPHA
+
+
+def star(p_value: float | None) -> str:
+    return "*" if is_significant(p_value) else ""
+
+
+def describe_direction(*panels: Panel) -> str:
+    """Return, with a leading space, what a drop means where a lower score is better. Otherwise return ""."""
+    metrics = dict.fromkeys(panel.metric_label for panel in panels if any(cell.sign < 0 for cell in panel.cells))
+    return f" For {join_with_and(list(metrics))}, lower is better, so a rise counts as a drop." if metrics else ""
 
 
 def to_point(estimate: Estimate | None, label: str = "") -> Point | None:
@@ -105,6 +111,6 @@ def describe_error_bars(*panels: Panel) -> str:
     return f"Error bars are 95% intervals over examples and {count} seeds.{one_seed} Each small dot is one seed."
 
 
-def join_with_and(names: list[str]) -> str:
+def join_with_and(names: list[str], word: str = "and") -> str:
     """Return the names in the form "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

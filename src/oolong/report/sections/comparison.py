@@ -25,13 +25,21 @@ def comparison(panels: list[Panel]) -> Section:
         for cell in panel.cells:
             row = by_condition.setdefault(cell.name, {}).setdefault(cell.with_regime(panel.model), {})
             row[panel.task, panel.size] = cell
+    if len(by_condition) > 1 and len({panel.model for panel in panels}) == 1:  # then the conditions are the rows
+        rows: Rows = {}
+        for panel in panels:
+            for cell in panel.cells:
+                rows.setdefault(cell.with_regime(cell.name), {})[panel.task, panel.size] = cell
+        columns = {(panel.task, panel.size): panel for panel in ordered}
+        title = f"{panels[0].model}: scores by training size"
+        return Section(TITLE, [_table("sizes", title, "condition", rows, columns, folded=True)])
     blocks: list[Table | Figure] = []
     for i, (condition, rows) in enumerate(by_condition.items()):
         columns = {(panel.task, panel.size): panel for panel in ordered if condition in panel.by_condition()}
         folded = i > 0 and len(by_condition) > 2
         if len(tasks) <= MAX_SEPARATE and len(rows) > 1 and not folded:
             blocks += _figures(condition, rows, columns)
-        blocks.append(_table(condition, rows, columns, folded))
+        blocks.append(_table(f"models {condition}", f"Compared under {condition}", "model", rows, columns, folded))
     return Section(TITLE, blocks)
 
 
@@ -39,7 +47,7 @@ def _baseline(rows: Rows, column: Column) -> float | None:
     return next((row[column].baseline for row in rows.values() if column in row and row[column].score), None)
 
 
-def _table(condition: str, rows: Rows, columns: dict[Column, Panel], folded: bool) -> Table:
+def _table(name: str, title: str, noun: str, rows: Rows, columns: dict[Column, Panel], folded: bool) -> Table:
     metrics = {}
     for panel in columns.values():
         baseline = "" if "constant" in panel.baseline_name else f" (baseline: {panel.baseline_name})"
@@ -47,13 +55,12 @@ def _table(condition: str, rows: Rows, columns: dict[Column, Panel], folded: boo
     caption = f"{INTERVAL_NOTE} Metrics: {'; '.join(metrics.values())}."
     if any(len(row) < len(columns) for row in rows.values()):
         caption += " A blank cell was not part of the study."
-    header = ["model", *(", ".join(filter(None, column)) for column in columns)]
+    header = [noun, *(", ".join(filter(None, column)) for column in columns)]
     body = [
-        [name, *(score_of(row[column]) if column in row else "" for column in columns)] for name, row in rows.items()
+        [label, *(score_of(row[column]) if column in row else "" for column in columns)] for label, row in rows.items()
     ]
     footer = ["(baseline)", *(number(_baseline(rows, column)) for column in columns)]
-    title = f"Compared under {condition}"
-    return Table(f"models {condition}", title, header, body, caption, footer=footer, folded=folded, printed=not folded)
+    return Table(name, title, header, body, caption, footer=footer, folded=folded, printed=not folded)
 
 
 def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterator[Figure]:
@@ -68,4 +75,4 @@ def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterat
         if len(names) > 1:
             caption = describe_error_bars(*panels) + describe_flags(*panels)
             heading = drawing.Heading(f"models {task} {condition}", f"{task}, under {condition}", caption)
-            yield drawing.row_chart(heading, names, series, panel.metric_label, "baseline", panel.bounds, as_dots=True)
+            yield drawing.row_chart(heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, as_dots=True)

@@ -1,8 +1,10 @@
 """The "Beside the published study" section, which compares a study with the paper's claims, scores and settings."""
 
+from collections.abc import Iterator
+
 from oolong.config.labels import NO_REPAIR
 from oolong.report.published import paper
-from oolong.report.published.claims import CLAIMS, ORDER_LOSS, VOCABULARY_CLAIM, VOCABULARY_LOSS, Key, verdict
+from oolong.report.published.claims import CLAIMS, VOCABULARY_CLAIM, Key, verdict
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Section, Table, number, score_of
 from oolong.report.results import Results
 from oolong.report.sections.common import by_subject, join_with_and, task_panels
@@ -16,11 +18,11 @@ SOURCE = (
     "headings have been reordered to match the authors' own analysis."
 )
 RULES = (
-    "A claim is supported if every planned comparison holds by its 95% interval. It is contradicted if any fails by an "
-    "interval corrected for multiple comparisons, and inconclusive if it could not have failed. A loss is a share of "
-    f"the unshifted score above the baseline. The bounds of {ORDER_LOSS:.0%}, {VOCABULARY_LOSS:.0%} and .02 are "
-    "Oolong's own, set loosely around the published numbers. The published Galactic orders were not based on real "
-    "parses."
+    "Only the claims that this study can test are listed. A claim is supported if every planned comparison holds by "
+    "its 95% interval, contradicted if any fails by an interval corrected for multiple comparisons, and otherwise "
+    "inconclusive. A loss is a share of the unshifted score above the baseline, so it exceeds the relative drop. "
+    "The bounds are Oolong's own, set loosely around the published numbers. The published Galactic orders were not "
+    "based on real parses."
 )
 
 
@@ -40,7 +42,7 @@ def published(results: Results, panels: list[Panel]) -> Section:
             continue
         shared = {key: cell for key, cell in glue.items() if key in paper.SCORES and cell.score}
         if any(cell.drop for cell in (*glue.values(), *xnli.values())):
-            blocks.append(_claims_table(subject, glue, xnli, folded))
+            blocks += _claims_table(subject, glue, xnli, folded)
         if any(key[2] != ORIGINAL for key in shared):
             blocks.append(_scores_table(subject, shared, folded or len(shared) > 26))
             rows = paper.differences(results, [row for cell in shared.values() for row in cell.rows])
@@ -50,14 +52,17 @@ def published(results: Results, panels: list[Panel]) -> Section:
     return Section("Beside the published study", blocks, [SOURCE] if blocks else [])
 
 
-def _claims_table(subject: str, glue: dict[Key, Cell], xnli: dict[Key, Cell], folded: bool) -> Table:
-    rows = [[statement, *verdict(claim, glue)] for statement, claim in CLAIMS.items()]
-    rows.append(["On XNLI too, embeddings cost more than word order.", *verdict(CLAIMS[VOCABULARY_CLAIM], xnli)])
+def _claims_table(subject: str, glue: dict[Key, Cell], xnli: dict[Key, Cell], folded: bool) -> Iterator[Table]:
+    """Yield a table of the claims that the study can test, if there are any."""
+    verdicts = {statement: verdict(claim, glue) for statement, claim in CLAIMS.items()}
+    verdicts["On XNLI too, embeddings cost more than word order."] = verdict(CLAIMS[VOCABULARY_CLAIM], xnli)
+    if not (rows := [[statement, *judged] for statement, judged in verdicts.items() if judged]):
+        return
     suites = ([task.removeprefix("glue/") for task, _, _ in cells] for cells in (glue, xnli) if cells)
     task_lists = (join_with_and(list(dict.fromkeys(tasks))) for tasks in suites)
     caption = f"Scores are means over {', or over '.join(task_lists)}. {RULES}"
     title = f"The paper's claims, for {subject}"
-    return Table(f"claims {subject}", title, ["claim", "verdict", "reason"], rows, caption, folded=folded)
+    yield Table(f"claims {subject}", title, ["claim", "verdict", "reason"], rows, caption, folded=folded)
 
 
 def _cells_by_paper_name(results: Results, group: list[Panel]) -> dict[Key, Cell]:
@@ -97,7 +102,10 @@ def _scores_table(subject: str, cells: dict[Key, Cell], folded: bool) -> Table:
             rows.append([cell.condition, task.removeprefix("glue/"), regime, score_of(cell), *numbers])
     rows.sort(key=lambda row: (list(paper.SIZES).index(f"glue/{row[1]}"), row[2] != "direct"))
     header = ["condition", "task", "regime", "here", "published", "published SD", "difference"]
-    caption = f"{INTERVAL_NOTE} The published SD is the population standard deviation of three seeds, not an interval."
+    caption = (
+        f"{INTERVAL_NOTE} The published SD is the population standard deviation of three seeds, not an interval. The "
+        "difference is the score here less the published one."
+    )
     title = f"{subject} beside the published scores"
     # With one task and one regime, move them into the title, so that both scores fit on a phone.
     if len({(row[1], row[2]) for row in rows}) == 1:

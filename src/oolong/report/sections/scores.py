@@ -12,18 +12,23 @@ from oolong.report.results import Results, Row
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
 from oolong.report.statistics.factors import ORDER, factor_of
+from oolong.report.statistics.gaps import parallel_sets
 from oolong.report.statistics.panels import Cell, Panel
 
 MAX_BAR_ROWS = 7  # with more conditions than this, the word orders get a figure of their own
+RELATIVE = "relative drop"
 
 
 def scores(results: Results, groups: list[list[Panel]]) -> Section:
-    """Show the first panel of each model and size, as bar charts and as a table."""
+    """Show the first panel of each model and size, as bar charts and as a table. Smaller sizes are folded."""
+    largest = common.largest_sizes([panel for group in groups for panel in group])
     blocks: list[Table | Figure] = []
-    for i, (headline, *_) in enumerate(groups):
+    for headline, *_ in groups:
+        is_largest = headline in largest
         if len(groups) <= MAX_SEPARATE and any(cell.score for cell in headline.cells):
-            blocks += _score_figures(results, headline)
-        blocks.append(_panel_table(results, headline, folded=len(groups) > 2 and i > 0))
+            blocks += [replace(figure, folded=not is_largest) for figure in _score_figures(results, headline)]
+        is_open = len(groups) <= 2 or headline is largest[0]
+        blocks.append(_panel_table(results, headline, folded=not is_open))
     return Section("Scores", blocks)
 
 
@@ -34,7 +39,7 @@ def by_task(results: Results, groups: list[list[Panel]]) -> Section:
     for i, group in enumerate(groups):
         for regime in group[0].regimes:
             if len(groups) <= MAX_SEPARATE:
-                blocks += [_side_by_side(panels, regime) for panels in common.parallel_sets(group)[:MAX_SEPARATE]]
+                blocks += [_side_by_side(panels, regime) for panels in parallel_sets(group)[:MAX_SEPARATE]]
             blocks += [*_heat_map(group, regime, folded=i > 0), _score_matrix(group, regime, folded=i > 0)]
         blocks += [_panel_table(results, panel, folded=True) for panel in group[1:]]
     return Section("Task by task", blocks)
@@ -55,6 +60,7 @@ def _panel_table(results: Results, panel: Panel, folded: bool) -> Table:
     title = f"{panel.title}, {panel.metric_label}"
     footer = [f"({panel.baseline_name})", number(panel.baseline)]
     caption = f"{scope}{INTERVAL_NOTE} A drop is measured from the {panel.control_score} of the same regime and seeds."
+    caption += common.describe_direction(panel)
     if share := max((_cut_share(results, row) for cell in panel.cells for row in cell.rows), default=0):
         caption += (
             f" Up to {100 * share:.3g}% of a set's examples were too long, and were cut before any shift, so all"
@@ -98,19 +104,22 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         series = {regime: Series(_bars(plotted, regime), panel.baseline) for regime in panel.regimes}
         title = f"{panel.title}, by {part}" if part else panel.title
         heading = Heading(f"scores {panel.title} {part}", title, _bar_caption("in the same regime", plotted))
-        yield drawing.row_chart(heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds)
+        yield drawing.row_chart(
+            heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, label_title=RELATIVE
+        )
 
 
 def _bars(panel: Panel, regime: str) -> list[Point]:
-    """Return each score in the regime, labelled with its change from the control's."""
-    cells = panel.in_regime(regime)
-    changes = ("" if c.relative_drop is None else format(-c.sign * c.relative_drop, f"+{PERCENT}") for c in cells)
-    return list(map(common.score_point, cells, changes))
+    """Return each score in the regime, labelled with its relative drop."""
+    return [common.score_point(cell, str(number(cell.relative_drop, PERCENT))) for cell in panel.in_regime(regime)]
 
 
 def _bar_caption(scope: str, *panels: Panel) -> str:
-    percentages = f"Percentages are changes from the {panels[0].control_score} {scope}."
-    return f"{common.describe_error_bars(*panels)} {percentages}{describe_flags(*panels)}"
+    caption = common.describe_error_bars(*panels)
+    if any(cell.relative_drop is not None for panel in panels for cell in panel.cells):
+        caption += f" A relative drop is the share of the {panels[0].control_score} {scope} that is lost."
+        caption += common.describe_direction(*panels)
+    return caption + describe_flags(*panels)
 
 
 def _side_by_side(panels: list[Panel], regime: str) -> Figure:
@@ -120,7 +129,9 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     series = {panel.task: Series(_bars(panel, regime), panel.baseline) for panel in panels}
     title = f"{first.subject}, {regime}: each evaluation set"
     heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption("on the same set", *panels))
-    return drawing.row_chart(heading, names, series, first.metric_label, first.baseline_name, first.bounds)
+    return drawing.row_chart(
+        heading, names, series, first.metric_label, first.baseline_name, first.bounds, label_title=RELATIVE
+    )
 
 
 def _task_grid(group: list[Panel], regime: str) -> tuple[list[str], dict[str, list[Cell]]]:
@@ -149,6 +160,7 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     title = f"{group[0].subject}, {regime}: relative drop by task"
     reference = group[0].control_score
     caption = f"Each cell is the share of the {reference} that is lost. Darker cells lose more."
+    caption += common.describe_direction(*group)
     if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
         caption += (
             f" n/a: the {reference} is too small or uncertain for a ratio."

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from oolong.report.grouping import group_by
 from oolong.report.results import Results
-from oolong.report.statistics.bootstrap import ALPHA, Estimate, Sample, corrected_p_values, share_of
+from oolong.report.statistics.bootstrap import Estimate, Sample, corrected_p_values, share_of
 from oolong.report.statistics.factors import TOKENIZER, factor_of, shifts_of, strength_of
 from oolong.report.statistics.panels import Cell, Panel
 
@@ -18,7 +18,7 @@ class FactorCost(NamedTuple):
     drop: Estimate
     relative: float | None  # the drop as a fraction of the unshifted score, where that means something
     reference: str  # the condition that the drop is measured from, or "" for the unshifted one
-    is_significant: bool = False  # the drop differs from zero, after Holm's correction
+    p_value: float | None  # after Holm's correction; None if it can't be tested
 
 
 def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost]:
@@ -40,31 +40,18 @@ def rank_factors(results: Results, panel: Panel, regime: str) -> list[FactorCost
         sample = start.higher_is_better_scores - Sample.mean_of(cell.higher_is_better_scores for cell in cells)
         if drop := sample.estimate():
             reference = "" if start is control else start.condition
-            costs.append(FactorCost(name, cells, sample, drop, share_of(sample, control.sample), reference))
-    costs.sort(key=lambda cost: -cost.drop.mean)
-    corrected = corrected_p_values([cost.drop for cost in costs])
-    return [cost._replace(is_significant=(p or 1) < ALPHA) for cost, p in zip(costs, corrected, strict=True)]
+            p_value = _p_value(panel, cells, drop, reference)
+            costs.append(FactorCost(name, cells, sample, drop, share_of(sample, control.sample), reference, p_value))
+    return sorted(costs, key=lambda cost: -cost.drop.mean)
+
+
+def _p_value(panel: Panel, cells: list[Cell], drop: Estimate, reference: str) -> float | None:
+    """A factor with one condition has that condition's drop. Any other is corrected as one more of the panel's."""
+    if len(cells) == 1 and not reference:
+        return cells[0].p_value
+    return corrected_p_values([*(cell.drop for cell in panel.cells), drop])[-1]
 
 
 def cells_without_drop(panel: Panel, regime: str) -> list[Cell]:
     """Return the shifted conditions that were planned but have no drop, so that no factor's cost includes them."""
     return [c for c in panel.without_repair(regime) if c.is_planned and c.condition != panel.control and not c.drop]
-
-
-def most_costly(ranked: list[FactorCost]) -> FactorCost | None:
-    """Return the first factor if its cost is significantly above zero, and significantly above each of the others."""
-    first, *others = ranked
-    leads = _all_above_zero([first.sample - other.sample for other in others])
-    return first if leads and first.is_significant and first.drop.mean > 0 else None
-
-
-def least_costly(ranked: list[FactorCost]) -> FactorCost | None:
-    """Return the last factor if its cost is significantly below each of the others."""
-    *others, last = ranked
-    return last if others and _all_above_zero([other.sample - last.sample for other in others]) else None
-
-
-def _all_above_zero(differences: list[Sample]) -> bool:
-    """Return whether every difference is significantly positive, after Bonferroni's correction."""
-    estimates = (difference.estimate() for difference in differences)
-    return all(estimate and estimate.is_above_zero(ALPHA / len(differences)) for estimate in estimates)

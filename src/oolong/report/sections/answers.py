@@ -1,0 +1,196 @@
+"""A sentence for each question that a design can ask. It is "" if the study doesn't ask it, or has no answer yet."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from oolong.report.grouping import group_by
+from oolong.report.results import Results
+from oolong.report.sections.common import MAX_NAMED, format_estimate, is_significant, join_with_and
+from oolong.report.sections.repairs import repair_outcomes
+from oolong.report.sections.wording import Quantity, describe_leads, is_nil, list_quantities
+from oolong.report.statistics.bootstrap import Estimate, Sample
+from oolong.report.statistics.drops import recovered
+from oolong.report.statistics.effects import find_effects
+from oolong.report.statistics.factor_costs import cells_without_drop, rank_factors
+from oolong.report.statistics.panels import Cell, Panel
+from oolong.report.statistics.ranking import clear_leads
+
+SHARE = "z.0%"  # the format of a recovered share, as in the tables
+
+
+def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]:
+    """Yield the drops and their ranking: of the conditions, or of their factors where that names more of the study."""
+    control = panel.cell(panel.control, regime)
+    assert control
+    shifted = [cell for cell in panel.without_repair(regime) if cell.drop]
+    combined = [cell for levels, cell in _combinations(results, panel, regime).items() if sum(map(bool, levels)) > 1]
+    cells = [cell for cell in shifted if cell not in combined] or shifted  # the interaction speaks for the combined
+    factors = [] if panel.control_is_shifted or combined else rank_factors(results, panel, regime)
+    costs: list[tuple[Quantity, Sample]] = []
+    if len(cells) > MAX_NAMED and 1 < len(factors) < len(cells) and not cells_without_drop(panel, regime):
+        words = ("The mean drop", "for", "factor")
+        for cost in factors:
+            name = f"{cost.factor} beyond {cost.reference}" if cost.reference else cost.factor
+            costs.append((Quantity(name, cost.drop, cost.p_value), cost.sample))
+    else:
+        words = ("The drop", "under", "condition")
+        for cell in cells:
+            assert cell.drop
+            sample = control.higher_is_better_scores - cell.higher_is_better_scores
+            costs.append((Quantity(cell.condition, cell.drop, cell.p_value), sample))
+    yield list_quantities(*words, [quantity for quantity, _ in costs])
+
+    costs.sort(key=lambda cost: -abs(cost[0].estimate.mean))
+    named = [quantity for quantity, _ in costs[:MAX_NAMED]]
+    if better := [each.name for each in named if is_significant(each.p_value) and each.estimate.mean < 0]:
+        yield f"A negative drop is an improvement, as with {join_with_and(better)}."
+    elif len(named) > 1 and is_significant(named[0].p_value) and not control.at_baseline:
+        leads = clear_leads({quantity.name: sample for quantity, sample in costs}, MAX_NAMED)
+        yield describe_leads(leads, [each.name for each in named], "cost", "more", "costs")
+
+
+def _combinations(results: Results, panel: Panel, regime: str) -> dict[tuple[int, ...], Cell]:
+    """Return the cell of each combination of the factors' levels, if all have a score."""
+    if not (factorial := results.manifest["factorial"]):
+        return {}
+    cells = [cell for label in factorial["cells"] if (cell := panel.cell(label, regime)) and cell.score]
+    levels = list(itertools.product(*(range(len(labels)) for _, labels in factorial["levels"])))
+    return dict(zip(levels, cells, strict=True)) if len(cells) == len(levels) else {}
+
+
+def describe_interaction(results: Results, panel: Panel, regime: str) -> str:
+    """Say whether two changes cost more or less together than apart, for the pair that departs most from adding up."""
+    if not (cells := _combinations(results, panel, regime)):
+        return ""
+    assert results.manifest["factorial"]
+    levels = results.manifest["factorial"]["levels"]
+    pairs = [each for each in find_effects(levels, list(cells.values())) if sum(map(bool, each.combination)) == 2]
+    if not pairs:
+        return ""
+    effect = max(pairs, key=lambda each: (is_significant(each.p_value), abs(each.estimate.mean)))
+    labels = [levels[factor][1][level] for factor, level in enumerate(effect.combination) if level]
+    both = cells[effect.combination]
+    # With more factors, the interaction is averaged over their levels, and doesn't follow from these cells.
+    is_plain = len(levels) == 2 and cells[0, 0].condition == panel.control
+    text = f"Together, {join_with_and(labels)}"
+    text += (
+        f" give a drop of {format_estimate(both.drop)},"
+        if is_plain and both.drop and not is_nil(both.drop.mean)
+        else " cost"
+    )
+    direction = "less" if effect.estimate.mean < 0 else "more"
+    if is_nil(effect.estimate.mean):
+        return f"{text} the sum of their separate costs."
+    interaction = f"the interaction is {format_estimate(effect.estimate)}"
+    if effect.p_value is None:
+        return f"Between {join_with_and(labels)}, {interaction}."
+    if not is_significant(effect.p_value):
+        return f"{text} not significantly {direction} than the sum of their separate costs: {interaction}."
+    text += f" {direction} than the sum of their separate costs: {interaction}."
+    if both.at_baseline and direction == "less":
+        return f"{text} The score may simply have no further to fall."
+    if is_plain and direction == "less":
+        first, second = effect.combination
+        alone = dict(zip(labels, (cells[first, 0], cells[0, second]), strict=True))
+        helper, costly = sorted(alone, key=lambda label: -alone[label].higher_is_better_scores.mean)
+        if (share := recovered(panel, alone[costly], both)) and share.is_above_zero():
+            text += f" Adding {helper} wins back {format_estimate(share, SHARE)} of what {costly} costs."
+    return text
+
+
+def describe_continued(panel: Panel) -> str:
+    """Say how much continued pretraining recovers of the largest drops that allow a share."""
+    shares = []
+    for direct in costliest_first(panel, "direct"):
+        continued = panel.cell(direct.condition, "continued")
+        if continued and (share := recovered(panel, direct, continued)):
+            shares.append((direct.condition, share))
+    if not shares:
+        return ""
+    (name, share), *rest = shares
+    others = _share_range([share for _, share in rest], "under", rest[0][0], "conditions") if rest else ""
+    return f"Continued pretraining recovers {format_estimate(share, SHARE)} of the drop under {name}{others}."
+
+
+def costliest_first(panel: Panel, regime: str) -> list[Cell]:
+    """Return the regime's cells that have a drop and no repair, from the largest drop down."""
+    drops = [(cell, cell.drop) for cell in panel.without_repair(regime) if cell.drop]
+    return [cell for cell, _ in sorted(drops, key=lambda pair: -pair[1].mean)]
+
+
+def describe_repair(results: Results, panel: Panel) -> str:
+    """Say how much the repairs recover, naming the one that recovers most, and preferring blind ones.
+
+    It covers only the first repaired condition and regime, because shares of different drops are not comparable.
+    """
+    measured = [(each, each.gap_closed) for each in repair_outcomes(panel, results) if each.gap_closed]
+    if not measured:
+        return ""
+    rivals, *_ = group_by(measured, lambda pair: (pair[0].cell.condition, pair[0].cell.regime)).values()
+    (outcome, share), *rest = sorted(rivals, key=lambda pair: (not pair[0].blind, -pair[1].mean))
+    cell = outcome.cell
+    repair = f"The {'blind ' if outcome.blind else ''}repair {cell.repair}"
+    others = _share_range([share for _, share in rest], "with", rest[0][0].cell.repair, "repairs") if rest else ""
+    drop = f"the drop under {cell.with_regime(cell.condition)}"
+    return f"{repair} recovers {format_estimate(share, SHARE)} of {drop}{others}."
+
+
+def _share_range(shares: Sequence[Estimate], preposition: str, first_name: str, nouns: str) -> str:
+    if len(shares) == 1:
+        return f", against {format_estimate(shares[0], SHARE)} {preposition} {first_name}"
+    return f", against {_range(shares, SHARE)} {preposition} {len(shares)} other {nouns}"
+
+
+def _range(estimates: Sequence[Estimate], style: str = "z.3f") -> str:
+    means = [estimate.mean for estimate in estimates]
+    ends = dict.fromkeys(format(mean, style) for mean in (min(means), max(means)))
+    return " to ".join(ends) + (" (stale)" if any(estimate.is_stale for estimate in estimates) else "")
+
+
+def describe_spread(lead: Panel, panels: list[Panel], regime: str) -> str:
+    """Give the range of one condition's drop over the models, or else the tasks, which a single figure could hide."""
+    models = [panel for panel in panels if panel.tasks == lead.tasks and panel.task == lead.task]
+    tasks = [p for p in panels if p.model == lead.model and len(p.tasks) == 1 and p.can_average and lead.can_average]
+    noun, compared = ("models", models) if len(models) > 1 else ("tasks", tasks)
+    drops = [(cell.condition, cell.drop) for p in compared for cell in p.without_repair(regime) if cell.drop]
+    if not drops:
+        return ""
+    condition, largest = max(drops, key=lambda pair: abs(pair[1].mean))
+    own = [drop for name, drop in drops if name == condition]
+    if len(own) < 2 or is_nil(largest.mean):
+        return ""
+    return f"Across {len(own)} {noun}, the drop under {condition} is {_range(own)}."
+
+
+def describe_models(panels: list[Panel]) -> str:
+    """Compare the models under the first condition, on the evaluation set where they differ most."""
+    comparisons = []
+    for on_set in group_by((panel for panel in panels if len(panel.tasks) == 1), lambda panel: panel.task).values():
+        first = on_set[0]
+        same = (panel for panel in on_set if panel.size == first.size or not panel.size)
+        cells = {c.with_regime(p.model): c for p in same for c in p.cells if c.name == first.cells[0].name}
+        scores = {name: cell.higher_is_better_scores for name, cell in cells.items() if cell.score}
+        if len(scores) > 1:
+            means = [sample.mean for sample in scores.values()]
+            comparisons.append((max(means) - min(means), first, cells, scores))
+    if not comparisons:
+        return ""
+    _, panel, cells, scores = max(comparisons, key=lambda comparison: comparison[0])
+    scores = dict(sorted(scores.items(), key=lambda item: -item[1].mean))
+    estimates = {name: score for name in scores if (score := cells[name].score)}
+    named = list(scores)[:MAX_NAMED]
+    clauses = [f"{format_estimate(estimates[name])} for {name}" for name in named]
+    if rest := [estimates[name] for name in list(scores)[MAX_NAMED:]]:
+        clauses.append(f"{_range(rest)} for {len(rest)} more")
+    where = f"{panel.task} with {panel.size}" if panel.size else panel.task
+    if (condition := panel.cells[0].name) != panel.control:
+        where += f", under {condition}"
+    if len(comparisons) > 1:
+        where += f", one of {len(comparisons)} evaluation sets"
+    text = f"On {where}, the {panel.metric_label} is {join_with_and(clauses)}."
+    if len(scores) < len(cells):
+        text += f" This leaves out {len(cells) - len(scores)} with no score."
+    if all(estimates[name].is_testable for name in named):
+        leads = clear_leads(scores, MAX_NAMED, len(comparisons))
+        text += " " + describe_leads(leads, named, "score", "better", "scores")
+    return text

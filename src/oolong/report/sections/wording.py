@@ -1,0 +1,60 @@
+"""Put several estimates into sentences that claim no more than their tests show."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from oolong.report.grouping import group_by
+from oolong.report.sections.common import MAX_NAMED, format_estimate, is_significant, join_with_and
+from oolong.report.statistics.bootstrap import Estimate
+
+
+class Quantity(NamedTuple):
+    """A named drop or gap."""
+
+    name: str
+    estimate: Estimate
+    p_value: float | None  # corrected, as in its table; None if it can't be tested
+
+
+def is_nil(value: float) -> bool:
+    """Return whether the value would be shown as 0.000."""
+    return round(value, 3) == 0
+
+
+def list_quantities(subject: str, preposition: str, noun: str, quantities: Sequence[Quantity]) -> str:
+    """Give the first few by size, bound the rest, and say which are not significant.
+
+    For example, with "The drop", "under" and "condition": "The drop is 0.100 (95% CI ...) under reverse."
+    """
+    ordered = sorted(quantities, key=lambda each: -abs(each.estimate.mean))
+    named = [each for each in ordered[:MAX_NAMED] if not is_nil(each.estimate.mean)]
+    if not named or all(each.p_value is not None and not is_significant(each.p_value) for each in ordered):
+        scope = f"any {noun}" if len(ordered) > MAX_NAMED else join_with_and([q.name for q in quantities], "or")
+        state = "measurable" if any(each.p_value is None for each in ordered) else "significant"
+        low = min(each.estimate.low for each in ordered)
+        high = max(each.estimate.high for each in ordered)
+        intervals = "the 95% intervals lie within" if len(ordered) > 1 else "its 95% interval is"
+        stale = " (stale)" if any(each.estimate.is_stale for each in ordered) else ""
+        return f"{subject} is not {state} {preposition} {scope}: {intervals} {low:z.3f} to {high:z.3f}{stale}."
+    clauses = [f"{format_estimate(each.estimate)} {preposition} {each.name}" for each in named]
+    if rest := ordered[len(named) :]:
+        others = rest[0].name if len(rest) == 1 else f"the other {len(rest)} {noun}s"
+        largest = abs(rest[0].estimate.mean)
+        bound = "not measurable" if is_nil(largest) else f"within {largest:.3f} of zero"
+        clauses.append(f"{bound} {preposition} {others}")
+    text = f"{subject} is {join_with_and(clauses)}."
+    if doubtful := [each.name for each in named if each.p_value is not None and not is_significant(each.p_value)]:
+        text += f" It is not significant {preposition} {join_with_and(doubtful, 'or')}."
+    return text
+
+
+def describe_leads(leads: Mapping[str, list[str]], names: Sequence[str], verb: str, more: str, noun: str) -> str:
+    """Say which of the names lead which, as in "a costs more than b", and that the runs don't rank the others."""
+    if not leads:
+        return f"These runs can't tell the {noun} of {join_with_and(list(names))} apart."
+    clauses = []
+    for beaten, leaders in group_by(leads, lambda name: tuple(leads[name])).items():
+        form = f" {verb}s" if len(leaders) == 1 else f" {verb}"
+        clauses.append(f"{join_with_and(leaders)}{'' if clauses else form} {more} than {join_with_and(list(beaten))}")
+    is_total = sum(map(len, leads.values())) == len(names) * (len(names) - 1) // 2
+    return f"So {', and '.join(clauses)}{'' if is_total else '; the runs rank them no further'}."
