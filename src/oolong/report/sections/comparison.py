@@ -75,4 +75,6 @@ def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterat
         if len(names) > 1:
             caption = describe_error_bars(*panels) + describe_flags(*panels)
             heading = drawing.Heading(f"models {task} {condition}", f"{task}, under {condition}", caption)
-            yield drawing.row_chart(heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, as_dots=True)
+            yield drawing.row_chart(
+                heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, as_dots=True
+            )

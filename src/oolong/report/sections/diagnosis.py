@@ -7,9 +7,18 @@ from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Figure, Number, Section, Table, number, score_of
 from oolong.report.render.table_formats import estimates_csv
 from oolong.report.results import Results
-from oolong.report.sections.common import MAX_NAMED, describe_error_bars, format_estimate, join_with_and, to_point
+from oolong.report.sections.common import (
+    MAX_NAMED,
+    describe_direction,
+    describe_error_bars,
+    format_estimate,
+    join_with_and,
+    star,
+    to_point,
+)
 from oolong.report.sections.texts import format_fields
 from oolong.report.statistics.diagnosis import Diagnosis, Verdict, find_diagnoses
+from oolong.report.statistics.gaps import Gap, find_gaps
 from oolong.report.statistics.panels import Panel
 
 COLUMNS = ("model", "task", "language", "part", "estimate")
@@ -20,9 +29,11 @@ EFFECTS_CAPTION = (
     "is. What order costs once words are read is A − B: the source, against the source put into the language's order. "
     "They differ because a model loses nothing to the order of words that it can't read."
 )
+FIGURE_CAPTION = "Each is a drop: it is positive if the model does worse in the language, or in its word order."
 MEANS = ("order", "words", "interaction")
 MEANS_CAPTION = (
-    "Order is the mean of A − B and C − D, words is the rest of the gap, and the interaction is A − B minus C − D. "
+    "Order is the mean of A − B and C − D, words is the rest of the gap, and the interaction is A − B minus C − D: "
+    "how much of the cost of order unread words hide. "
     "Words holds all that reordering can't reach: vocabulary, morphology, the tokenizer and the translator's choices. "
     "Where the interaction is large, order and words are not shares of the gap: unread words hide any order."
 )
@@ -54,7 +65,8 @@ def diagnosis(results: Results, panels: list[Panel]) -> Section:
     """Show a figure and three tables for each model and task, and example sentences for each task."""
     diagnoses = find_diagnoses(results, panels)
     groups = group_by(diagnoses, lambda each: f"{each.model} on {each.panel.tasks[0]}")
-    blocks = [block for subject, group in groups.items() for block in _blocks(subject, group)]
+    gaps = find_gaps(results, panels)
+    blocks = [block for subject, group in groups.items() for block in _blocks(subject, group, gaps)]
     for task, group in group_by(diagnoses, lambda each: each.panel.tasks[0]).items():
         blocks += _examples(results, task, list({each.language: each for each in group}.values()))
     paragraphs = [_advice(results, subject, group) for subject, group in groups.items()]
@@ -68,20 +80,22 @@ def diagnosis(results: Results, panels: list[Panel]) -> Section:
     return Section("Diagnosis", blocks, paragraphs, printed=True, files=files)
 
 
-def _blocks(subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
+def _blocks(subject: str, group: list[Diagnosis], gaps: list[Gap]) -> Iterator[Table | Figure]:
     panel = group[0].panel
     name = f"diagnosis {subject}"
     title = f"The gap of {subject}, and the effects of word order"
     series = {
-        label: drawing.Series([to_point(d.parts.get(part), d.flags) for d in group], baseline=None)
+        label: drawing.Series([to_point(d.parts.get(part), d.flags) for d in group], baseline=0)
         for part, label in EFFECTS.items()
     }
-    heading = drawing.Heading(name, title, describe_error_bars(panel))
-    yield drawing.row_chart(heading, [d.language for d in group], series, f"difference in {panel.metric_label}", "")
+    heading = drawing.Heading(name, title, f"{FIGURE_CAPTION}{describe_direction(panel)} {describe_error_bars(panel)}")
+    yield drawing.row_chart(
+        heading, [d.language for d in group], series, f"drop in {panel.metric_label}", "no drop", as_dots=True
+    )
 
     header = ["language", *EFFECTS.values()]
-    caption = f"{EFFECTS_CAPTION} {INTERVAL_NOTE}"
-    yield Table(name, f"{title}, in {panel.metric_label}", header, _rows(group, EFFECTS), caption, printed=True)
+    caption = f"{EFFECTS_CAPTION}{describe_direction(panel)} {INTERVAL_NOTE}"
+    yield Table(name, f"{title}, in {panel.metric_label}", header, _rows(group, EFFECTS, gaps), caption, printed=True)
 
     rows = [[d.language, *map(score_of, d.versions), Number.of(d.noise_floor), *_links(d)] for d in group]
     header = ["language", *"ABCD", "noise floor", "linked in A", "linked in D", "swapped"]
@@ -90,12 +104,15 @@ def _blocks(subject: str, group: list[Diagnosis]) -> Iterator[Table | Figure]:
 
     title = f"The mean costs of order and words, for {subject}"
     caption = f"{MEANS_CAPTION} {INTERVAL_NOTE}"
-    yield Table(f"mean costs {subject}", title, ["language", *MEANS], _rows(group, MEANS), caption, folded=True)
+    yield Table(f"mean costs {subject}", title, ["language", *MEANS], _rows(group, MEANS, gaps), caption, folded=True)
 
 
-def _rows(group: list[Diagnosis], parts: Collection[str]) -> list[list[Entry]]:
+def _rows(group: list[Diagnosis], parts: Collection[str], gaps: list[Gap]) -> list[list[Entry]]:
     def entry(each: Diagnosis, part: str) -> Entry:
-        return Number.of(each.parts[part], marks=each.flags) if part in each.parts else "unreliable"
+        if part not in each.parts:
+            return "unreliable"
+        same = (gap for gap in gaps if part == "gap" and each.is_of(gap.reference, gap.cell))
+        return Number.of(each.parts[part], marks="".join(star(gap.p_value) for gap in same) + each.flags)
 
     return [[each.language, *(entry(each, part) for part in parts)] for each in group]
 

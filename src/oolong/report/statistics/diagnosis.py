@@ -40,6 +40,14 @@ class Diagnosis:
     def flags(self) -> str:
         return flags_of(self.versions)
 
+    def is_of(self, source: Cell, translation: Cell) -> bool:
+        """Return whether those cells are its versions A and D."""
+        own, given = (
+            [(row["title"], row["size"], row["task"], row["regime"], row["eval_set"]) for row in rows]
+            for rows in ([self.versions[0].rows[0], self.versions[3].rows[0]], source.rows[:1] + translation.rows[:1])
+        )
+        return own == given
+
     @functools.cached_property
     def parts(self) -> dict[str, Estimate]:
         """The gap, the two effects of word order, and the means that sum to the gap. A positive cost is a worse score.
