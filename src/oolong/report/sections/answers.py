@@ -7,7 +7,7 @@ from oolong.report.grouping import group_by
 from oolong.report.results import Results
 from oolong.report.sections.common import MAX_NAMED, format_estimate, is_significant, join_with_and
 from oolong.report.sections.repairs import repair_outcomes
-from oolong.report.sections.wording import Quantity, describe_leads, is_nil, list_quantities
+from oolong.report.sections.wording import Quantity, count_named, describe_leads, format_range, is_nil, list_quantities
 from oolong.report.statistics.bootstrap import Estimate, Sample
 from oolong.report.statistics.drops import recovered
 from oolong.report.statistics.effects import find_effects
@@ -30,7 +30,7 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     if len(cells) > MAX_NAMED and 1 < len(factors) < len(cells) and not cells_without_drop(panel, regime):
         words = ("The mean drop", "for", "factor")
         for cost in factors:
-            name = f"{cost.factor} beyond {cost.reference}" if cost.reference else cost.factor
+            name = f"{cost.factor} (from {cost.reference})" if cost.reference else cost.factor
             costs.append((Quantity(name, cost.drop, cost.p_value), cost.sample))
     else:
         words = ("The drop", "under", "condition")
@@ -41,11 +41,11 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     yield list_quantities(*words, [quantity for quantity, _ in costs])
 
     costs.sort(key=lambda cost: -abs(cost[0].estimate.mean))
-    named = [quantity for quantity, _ in costs[:MAX_NAMED]]
+    named = [quantity for quantity, _ in costs[: count_named(len(costs))]]
     if better := [each.name for each in named if is_significant(each.p_value) and each.estimate.mean < 0]:
         yield f"A negative drop is an improvement, as with {join_with_and(better)}."
     elif len(named) > 1 and is_significant(named[0].p_value) and not control.at_baseline:
-        leads = clear_leads({quantity.name: sample for quantity, sample in costs}, MAX_NAMED)
+        leads = clear_leads({quantity.name: sample for quantity, sample in costs}, len(named))
         yield describe_leads(leads, [each.name for each in named], "cost", "more", "costs")
 
 
@@ -138,13 +138,7 @@ def describe_repair(results: Results, panel: Panel) -> str:
 def _share_range(shares: Sequence[Estimate], preposition: str, first_name: str, nouns: str) -> str:
     if len(shares) == 1:
         return f", against {format_estimate(shares[0], SHARE)} {preposition} {first_name}"
-    return f", against {_range(shares, SHARE)} {preposition} {len(shares)} other {nouns}"
-
-
-def _range(estimates: Sequence[Estimate], style: str = "z.3f") -> str:
-    means = [estimate.mean for estimate in estimates]
-    ends = dict.fromkeys(format(mean, style) for mean in (min(means), max(means)))
-    return " to ".join(ends) + (" (stale)" if any(estimate.is_stale for estimate in estimates) else "")
+    return f", against {format_range(shares, SHARE)} {preposition} {len(shares)} other {nouns}"
 
 
 def describe_spread(lead: Panel, panels: list[Panel], regime: str) -> str:
@@ -159,7 +153,7 @@ def describe_spread(lead: Panel, panels: list[Panel], regime: str) -> str:
     own = [drop for name, drop in drops if name == condition]
     if len(own) < 2 or is_nil(largest.mean):
         return ""
-    return f"Across {len(own)} {noun}, the drop under {condition} is {_range(own)}."
+    return f"Across {len(own)} {noun}, the drop under {condition} is {format_range(own)}."
 
 
 def describe_models(panels: list[Panel]) -> str:
@@ -178,19 +172,19 @@ def describe_models(panels: list[Panel]) -> str:
     _, panel, cells, scores = max(comparisons, key=lambda comparison: comparison[0])
     scores = dict(sorted(scores.items(), key=lambda item: -item[1].mean))
     estimates = {name: score for name in scores if (score := cells[name].score)}
-    named = list(scores)[:MAX_NAMED]
+    named = list(scores)[: count_named(len(scores))]
     clauses = [f"{format_estimate(estimates[name])} for {name}" for name in named]
-    if rest := [estimates[name] for name in list(scores)[MAX_NAMED:]]:
-        clauses.append(f"{_range(rest)} for {len(rest)} more")
+    if rest := [estimates[name] for name in list(scores)[len(named) :]]:
+        clauses.append(f"{format_range(rest)} for {len(rest)} more")
     where = f"{panel.task} with {panel.size}" if panel.size else panel.task
     if (condition := panel.cells[0].name) != panel.control:
         where += f", under {condition}"
     if len(comparisons) > 1:
-        where += f", one of {len(comparisons)} evaluation sets"
+        where += ", where the models differ most"
     text = f"On {where}, the {panel.metric_label} is {join_with_and(clauses)}."
     if len(scores) < len(cells):
         text += f" This leaves out {len(cells) - len(scores)} with no score."
     if all(estimates[name].is_testable for name in named):
-        leads = clear_leads(scores, MAX_NAMED, len(comparisons))
+        leads = clear_leads(scores, len(named), len(comparisons))
         text += " " + describe_leads(leads, named, "score", "better", "scores")
     return text

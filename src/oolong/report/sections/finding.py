@@ -19,6 +19,7 @@ from oolong.report.sections.common import (
 )
 from oolong.report.sections.factor_costs import factor_table
 from oolong.report.sections.gaps import describe_gaps, gap_table
+from oolong.report.sections.trends import describe_trend
 from oolong.report.statistics.bootstrap import MIN_EXAMPLES
 from oolong.report.statistics.factor_costs import cells_without_drop
 from oolong.report.statistics.gaps import Gap, find_gaps
@@ -58,12 +59,13 @@ def _sentences(results: Results, panels: list[Panel], from_original: list[Panel]
         yield from _caveats(panel, regime)
         design = [
             answers.describe_interaction(results, panel, regime),
+            describe_trend(panels, panel, answers.costliest_first(panel, regime)[0]),
             answers.describe_continued(unshifted),
             answers.describe_repair(results, unshifted),
             between_sets,
         ]
         yield from design
-        if not any(design):
+        if sum(map(bool, design)) < 2:  # the paragraph has room
             yield answers.describe_spread(panel, largest, regime)
     else:
         yield answers.describe_models(largest) or _describe_score(panel, cell, _smallest(panels, panel, cell))

@@ -3,7 +3,7 @@
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Table
 from oolong.report.sections.common import describe_direction, star
-from oolong.report.sections.wording import Quantity, list_quantities
+from oolong.report.sections.wording import Quantity, count_named, format_range, list_quantities
 from oolong.report.statistics.gaps import Gap
 from oolong.report.statistics.panels import flags_of
 
@@ -28,16 +28,19 @@ def gap_table(gaps: list[Gap]) -> Table | None:
 
 
 def describe_gaps(gaps: list[Gap]) -> str:
-    """Give the gaps of the first task and regime: on each set for one model, or on one set for each of several."""
+    """Give the gaps of the first task and regime: set by set for one model, and else model by model."""
     if not gaps:
         return ""
     first, *_ = group_by(gaps, lambda gap: (gap.reference.outcomes[0]["task"], gap.cell.regime)).values()
-    reference = first[0].reference_name
-    if len({gap.panel.model for gap in first}) == 1:
-        sets = [Quantity(gap.name, gap.estimate, gap.p_value) for gap in first]
-        return list_quantities(f"The gap from {reference}", "on", "set", sets)
-    widest = max(first, key=lambda gap: abs(gap.estimate.mean)).name
-    models = [Quantity(gap.panel.model, gap.estimate, gap.p_value) for gap in first if gap.name == widest]
-    count = len({gap.name for gap in first})
-    scope = f", one of {count} other sets," if count > 1 else ""
-    return list_quantities(f"The gap from {reference} to {widest}{scope}", "for", "model", models)
+    subject = f"The gap from {first[0].reference_name}"
+    by_model = group_by(first, lambda gap: gap.panel.model)
+    sets = {gap.name for gap in first}
+    if len(by_model) == 1:
+        return list_quantities(subject, "on", "set", [Quantity(gap.name, gap.estimate, gap.p_value) for gap in first])
+    if len(sets) == 1:
+        models = [Quantity(gap.panel.model, gap.estimate, gap.p_value) for gap in first]
+        return list_quantities(f"{subject} to {first[0].name}", "for", "model", models)
+    if len(by_model) > count_named(len(by_model)):
+        by_model = {f"the {len(by_model)} models": first}
+    ranges = [f"{format_range([gap.estimate for gap in own])} for {model}" for model, own in by_model.items()]
+    return f"{subject} to the other {len(sets)} sets is {', and '.join(ranges)}."

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oolong.report.grouping import group_by
+from oolong.report.render.blocks import ONE_SEED
 from oolong.report.sections.common import MAX_NAMED, format_estimate, is_significant, join_with_and
 from oolong.report.statistics.bootstrap import Estimate
 
@@ -21,13 +22,27 @@ def is_nil(value: float) -> bool:
     return round(value, 3) == 0
 
 
+def count_named(total: int) -> int:
+    """Return how many of that many estimates a sentence spells out. A single one is never left over."""
+    return total if total <= MAX_NAMED + 1 else MAX_NAMED
+
+
+def format_range(estimates: Sequence[Estimate], style: str = "z.3f") -> str:
+    """Return the lowest and the highest of several estimates, without their intervals."""
+    means = [estimate.mean for estimate in estimates]
+    low, high = format(min(means), style), format(max(means), style)
+    one_seed = ONE_SEED if any(estimate.seeds == 1 for estimate in estimates) else ""
+    stale = " (stale)" if any(estimate.is_stale for estimate in estimates) else ""
+    return (high if low == high else f"between {low} and {high}") + one_seed + stale
+
+
 def list_quantities(subject: str, preposition: str, noun: str, quantities: Sequence[Quantity]) -> str:
-    """Give the first few by size, bound the rest, and say which are not significant.
+    """Give the first few by size, then the range of the rest, and say which are not significant.
 
     For example, with "The drop", "under" and "condition": "The drop is 0.100 (95% CI ...) under reverse."
     """
     ordered = sorted(quantities, key=lambda each: -abs(each.estimate.mean))
-    named = [each for each in ordered[:MAX_NAMED] if not is_nil(each.estimate.mean)]
+    named = [each for each in ordered[: count_named(len(ordered))] if not is_nil(each.estimate.mean)]
     if not named or all(each.p_value is not None and not is_significant(each.p_value) for each in ordered):
         scope = f"any {noun}" if len(ordered) > MAX_NAMED else join_with_and([q.name for q in quantities], "or")
         state = "measurable" if any(each.p_value is None for each in ordered) else "significant"
@@ -39,9 +54,8 @@ def list_quantities(subject: str, preposition: str, noun: str, quantities: Seque
     clauses = [f"{format_estimate(each.estimate)} {preposition} {each.name}" for each in named]
     if rest := ordered[len(named) :]:
         others = rest[0].name if len(rest) == 1 else f"the other {len(rest)} {noun}s"
-        largest = abs(rest[0].estimate.mean)
-        bound = "not measurable" if is_nil(largest) else f"within {largest:.3f} of zero"
-        clauses.append(f"{bound} {preposition} {others}")
+        values = "not measurable" if is_nil(rest[0].estimate.mean) else format_range([each.estimate for each in rest])
+        clauses.append(f"{values} {preposition} {others}")
     text = f"{subject} is {join_with_and(clauses)}."
     if doubtful := [each.name for each in named if each.p_value is not None and not is_significant(each.p_value)]:
         text += f" It is not significant {preposition} {join_with_and(doubtful, 'or')}."
@@ -51,10 +65,10 @@ def list_quantities(subject: str, preposition: str, noun: str, quantities: Seque
 def describe_leads(leads: Mapping[str, list[str]], names: Sequence[str], verb: str, more: str, noun: str) -> str:
     """Say which of the names lead which, as in "a costs more than b", and that the runs don't rank the others."""
     if not leads:
-        return f"These runs can't tell the {noun} of {join_with_and(list(names))} apart."
+        return f"The runs can't tell the {noun} of {join_with_and(list(names))} apart."
     clauses = []
     for beaten, leaders in group_by(leads, lambda name: tuple(leads[name])).items():
         form = f" {verb}s" if len(leaders) == 1 else f" {verb}"
         clauses.append(f"{join_with_and(leaders)}{'' if clauses else form} {more} than {join_with_and(list(beaten))}")
     is_total = sum(map(len, leads.values())) == len(names) * (len(names) - 1) // 2
-    return f"So {', and '.join(clauses)}{'' if is_total else '; the runs rank them no further'}."
+    return f"The runs show that {', and '.join(clauses)}{'' if is_total else ', but rank them no further'}."
