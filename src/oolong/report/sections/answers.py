@@ -67,7 +67,7 @@ def describe_interaction(results: Results, panel: Panel, regime: str) -> str:
     pairs = [each for each in find_effects(levels, list(cells.values())) if sum(map(bool, each.combination)) == 2]
     if not pairs:
         return ""
-    effect = max(pairs, key=lambda each: (is_significant(each.p_value), abs(each.estimate.mean)))
+    effect = max(pairs, key=lambda each: (is_significant(each.p_value), abs(each.drop.mean)))
     labels = [levels[factor][1][level] for factor, level in enumerate(effect.combination) if level]
     both = cells[effect.combination]
     # With more factors, the interaction is averaged over their levels, and doesn't follow from these cells.
@@ -78,10 +78,10 @@ def describe_interaction(results: Results, panel: Panel, regime: str) -> str:
         if is_plain and both.drop and not is_nil(both.drop.mean)
         else " cost"
     )
-    direction = "less" if effect.estimate.mean < 0 else "more"
-    if is_nil(effect.estimate.mean):
+    direction = "less" if effect.drop.mean < 0 else "more"
+    if is_nil(effect.drop.mean):
         return f"{text} the sum of their separate costs."
-    interaction = f"the interaction is {format_estimate(effect.estimate)}"
+    interaction = f"the interaction is {format_estimate(effect.drop)}"
     if effect.p_value is None:
         return f"Between {join_with_and(labels)}, {interaction}."
     if not is_significant(effect.p_value):
