@@ -40,7 +40,7 @@ _STYLE: Any = {
     "grid.color": "#e5e5e5",
     "legend.frameon": False,
 }
-_HOLLOW = {"markerfacecolor": "white", "markersize": 6, "clip_on": False}  # a mean, on which seeds' dots can be seen
+_HOLLOW = {"markerfacecolor": "white", "markersize": 4.5, "clip_on": False}  # a mean, on which seeds' dots can be seen
 _DASHED = {"linestyle": "--", "linewidth": 1}
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}  # so that the files are reproducible
 
@@ -112,7 +112,7 @@ def row_chart(
 
     The points' labels form a column, under `label_title` if any of them is a number.
     """
-    has_legend = len(series) > 1 or as_dots
+    has_legend = len(series) > 1
 
     def draw(axes: Any, spell: fonts.StandIns) -> None:
         _draw_rows(axes, spell, Chart(series, x_label, baseline_name, bounds), as_dots, has_legend)
@@ -121,7 +121,7 @@ def row_chart(
             axes.annotate(title, (1, 1), (7, 0), "axes fraction", "offset points", va="bottom", size=8.5, color=GREY)
 
     labels = [*series, x_label] if has_legend else [x_label]
-    return _figure(heading, _rows_height(len(rows), len(series)), rows, labels, draw)
+    return _figure(heading, _rows_height(len(rows), len(series)) + 0.25 * bool(label_title), rows, labels, draw)
 
 
 def dot_charts(heading: Heading, rows: Sequence[str], charts: Sequence[Chart]) -> Figure:
@@ -215,7 +215,7 @@ def boxes(heading: Heading, rows: Mapping[str, Mapping[str, Any]], x_label: str)
 
 
 def heat_map(
-    heading: Heading, rows: Sequence[str], columns: Sequence[str], points: Sequence[Sequence[Point]]
+    heading: Heading, rows: Sequence[str], columns: Sequence[str], points: Sequence[Sequence[Point]], x_label: str
 ) -> Figure:
     """Return a grid of labelled cells, shaded from white for 0 to blue for 1."""
 
@@ -229,7 +229,10 @@ def heat_map(
             for x, point in enumerate(row):
                 axes.text(x, y, point.label, ha="center", va="center", size=min(8.5, 62 / len(columns)))
         labels = [_shorten(spell(name), 20) for name in columns]
-        axes.set_xticks(range(len(columns)), labels, rotation=45, ha="left", rotation_mode="anchor")
+        is_crowded = max(map(cell_len, labels)) * len(labels) > 36
+        slanted = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"} if is_crowded else {}
+        axes.set_xticks(range(len(columns)), labels, **slanted)
+        axes.set_xlabel(x_label)
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
 
@@ -254,6 +257,7 @@ def _figure(
             axes.set_yticks(range(len(rows)), [_wrap(_shorten(spell(row), 2 * LABEL_WIDTH - 6)) for row in rows])
             axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
         entries = list(zip(*axes.get_legend_handles_labels(), strict=True))
+        entries.sort(key=lambda entry: not isinstance(entry[0], tuple))  # bars come before their baseline
         own_baselines = [entry for entry in entries if entry[1] == OWN_BASELINE]
         if entries := [entry for entry in entries if entry not in own_baselines] + own_baselines[:1]:
             handles, names = zip(*entries, strict=True)
@@ -327,7 +331,7 @@ def _draw_uncertainty(
     across = axes.xaxis if vertical else axes.yaxis
     if intervals := [(position, *point.interval) for position, point in points if point.interval]:
         (axes.vlines if vertical else axes.hlines)(*zip(*intervals, strict=True), color=colour, linewidth=1, zorder=3)
-    near, far = (0.3, 0.6) if vertical else (0.16, 0.4)
+    near, far = (0.38, 0.62) if vertical else (0.22, 0.42)
     seeds = [
         (value, _moved(across, position, room * (near + (far - near) * i / max(len(point.by_seed) - 1, 1))))
         for position, point in points

@@ -82,13 +82,17 @@ def score_point(cell: Cell, label: str = "") -> Point:
     return point._replace(baseline=cell.baseline) if point else Point(math.nan, str(score_of(cell)))
 
 
+def score_axis(panel: Panel) -> str:
+    return panel.metric_label + (" (lower is better)" if describe_direction(panel) else "")
+
+
 def score_chart(heading: Heading, lines: Lines, x_label: str, panel: Panel, log: bool = False) -> Figure:
     """Return a line chart of scores, with the panel's metric and baseline."""
     return line_chart(
         heading,
         lines,
         x_label,
-        panel.metric_label,
+        score_axis(panel),
         log=log,
         bounds=panel.bounds,
         baseline=panel.baseline,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from oolong.report.grouping import group_by
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Figure, Section, Table, number, score_of
-from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, score_point
+from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, score_axis, score_point
 from oolong.report.statistics.panels import Cell, Panel
 
 TITLE = "Models and sizes compared"
@@ -74,7 +74,9 @@ def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterat
             series[panel.size] = drawing.Series(points, _baseline(rows, column))
         if len(names) > 1:
             caption = describe_error_bars(*panels) + describe_flags(*panels)
-            heading = drawing.Heading(f"models {task} {condition}", f"{task}, under {condition}", caption)
+            size = f" with {panel.size}" if len(panels) == 1 and panel.size else ""  # it has no legend
+            title = f"{task}{size}, under {condition}"
+            heading = drawing.Heading(f"models {task} {condition}", title, caption)
             yield drawing.row_chart(
-                heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, as_dots=True
+                heading, names, series, score_axis(panel), panel.baseline_name, panel.bounds, as_dots=True
             )

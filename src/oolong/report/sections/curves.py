@@ -67,7 +67,7 @@ def dose_response(results: Results, panels: list[Panel]) -> Section:
         if lines := {name: line for name, line in lines.items() if any(0 < x < 1 for x, _ in line)}:
             lines = {name: sorted(line, key=lambda item: item[0]) for name, line in lines.items()}
             caption = f"{describe_error_bars(panel)} Strength 0 is the unshifted run."
-            heading = Heading(f"dose {panel.title}", panel.title, caption)
+            heading = Heading(f"dose {panel.title}", f"{panel.title}, by strength", caption)
             figures.append(common.score_chart(heading, lines, "shift strength", panel))
     return Section("Dose and response", figures)
 
@@ -75,11 +75,13 @@ def dose_response(results: Results, panels: list[Panel]) -> Section:
 def losses(results: Results, panels: list[Panel]) -> Section:
     """Plot the training loss of the first few tasks and of continued pretraining, and list the pretraining jobs."""
     groups = common.by_subject(panels)
+    largest = common.largest_sizes(panels)
     blocks: list[Table | Figure] = []
     if len(groups) <= MAX_SEPARATE:
         for tasks in map(common.task_panels, groups):
             for panel in tasks[: MAX_SEPARATE // len(groups)]:
-                blocks += _finetuning_losses(results, panel)
+                figures = _finetuning_losses(results, panel)
+                blocks += [replace(figure, folded=figure.folded or panel not in largest) for figure in figures]
             blocks += _pretraining_losses(results, tasks[0])
     if pretraining := results.of_kind(PRETRAIN):
         blocks.append(_pretraining_table(pretraining))

@@ -98,14 +98,15 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
     rest = [name for name in rows if name not in (*orders, panel.control)]
     if len(rows) > MAX_BAR_ROWS and orders and rest:
         control = [panel.control] if panel.control in rows else []
-        parts = {"word order": control + orders, "words and tokenizers": control + rest}
+        parts = {"word order": control + orders, "other shifts": control + rest}
     for part, names in parts.items():
         plotted = replace(panel, cells=[cell for name in names for cell in rows[name]])
         series = {regime: Series(_bars(plotted, regime), panel.baseline) for regime in panel.regimes}
-        title = f"{panel.title}, by {part}" if part else panel.title
-        heading = Heading(f"scores {panel.title} {part}", title, _bar_caption("in the same regime", plotted))
+        title = f"{panel.title}, under {part}" if part else panel.title
+        scope = " in the same regime" if len(panel.regimes) > 1 else ""
+        heading = Heading(f"scores {panel.title} {part}", title, _bar_caption(scope, plotted))
         yield drawing.row_chart(
-            heading, names, series, panel.metric_label, panel.baseline_name, panel.bounds, label_title=RELATIVE
+            heading, names, series, common.score_axis(panel), panel.baseline_name, panel.bounds, label_title=RELATIVE
         )
 
 
@@ -117,7 +118,7 @@ def _bars(panel: Panel, regime: str) -> list[Point]:
 def _bar_caption(scope: str, *panels: Panel) -> str:
     caption = common.describe_error_bars(*panels)
     if any(cell.relative_drop is not None for panel in panels for cell in panel.cells):
-        caption += f" A relative drop is the share of the {panels[0].control_score} {scope} that is lost."
+        caption += f" A relative drop is the share of the {panels[0].control_score}{scope} that is lost."
         caption += common.describe_direction(*panels)
     return caption + describe_flags(*panels)
 
@@ -128,9 +129,9 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     names = list(first.by_condition())
     series = {panel.task: Series(_bars(panel, regime), panel.baseline) for panel in panels}
     title = f"{first.subject}, {regime}: each evaluation set"
-    heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption("on the same set", *panels))
+    heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption(" on the same set", *panels))
     return drawing.row_chart(
-        heading, names, series, first.metric_label, first.baseline_name, first.bounds, label_title=RELATIVE
+        heading, names, series, common.score_axis(first), first.baseline_name, first.bounds, label_title=RELATIVE
     )
 
 
@@ -161,14 +162,14 @@ def _heat_map(group: list[Panel], regime: str, folded: bool) -> Iterator[Table |
     reference = group[0].control_score
     caption = f"Each cell is the share of the {reference} that is lost. Darker cells lose more."
     caption += common.describe_direction(*group)
-    if any(entry in ("n/a", "unpaired") for row in rows.values() for entry in row):
-        caption += (
-            f" n/a: the {reference} is too small or uncertain for a ratio."
-            f" unpaired: the condition and the {reference} lack the same seeds."
-        )
+    blanks = {
+        "n/a": f"the {reference} is too small or uncertain for a ratio",
+        "unpaired": f"the condition and the {reference} lack the same seeds",
+    }
+    caption += "".join(f" {word}: {cause}." for word, cause in blanks.items() if any(word in r for r in rows.values()))
     points = [[Point(e.value if isinstance(e, Number) else math.nan, str(e)) for e in row] for row in rows.values()]
     heading = Heading(name, title, caption + describe_flags(*group))
-    figure = drawing.heat_map(heading, list(rows), columns, points)
+    figure = drawing.heat_map(heading, list(rows), columns, points, RELATIVE)
     body = [[condition, *row] for condition, row in rows.items()]
     yield Table(name, title, ["condition", *columns], body, caption, folded=folded)
     yield replace(figure, on_page=figure.caption != heading.caption)  # only the page can spell out stand-ins

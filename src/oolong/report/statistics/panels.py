@@ -118,6 +118,8 @@ class Panel:
     @property
     def metric_label(self) -> str:
         """The metric as the report names it, such as "accuracy" or "f1 of hate"."""
+        if len(self.tasks) > 1:
+            return "mean score"
         return self.metric if self.positive is None else f"{self.metric} of {self.positive}"
 
     @property
