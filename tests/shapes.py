@@ -80,7 +80,7 @@ def write_study(folder, drops, seeds=(1, 2, 3), metric="accuracy", factors=None,
         runs.append(run | {"seed": seed, "learning_rate": 2e-5, "select": "held-out", "metric": metric})
     conditions = {name: [shift for part in name.split("+") for shift in _shifts(part)] for name in drops}
     manifest = {"title": folder.name, "study": {}, "control": "original", "reference": reference, "factorial": None}
-    manifest |= {"notes": [], "repairs": {}, "outside_mean": [], "eval_sets": dict.fromkeys(tasks, list(sets))}
+    manifest |= {"notes": [], "repairs": {}, "outside_mean": [], "eval_sets": {task: [*sets] for task in tasks}}
     if factors:
         combined = ([level for level in each if level != "original"] for each in itertools.product(*factors.values()))
         cells = ["+".join(levels) or "original" for levels in combined]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from oolong.report.published import paper
-from oolong.report.statistics.bootstrap import ALPHA, MIN_EXAMPLES, Sample
+from oolong.report.statistics.bootstrap import ALPHA, Sample
 from oolong.report.statistics.panels import NEAR_BASELINE, Cell
 from oolong.shifts.registry import ORIGINAL
 
