@@ -91,20 +91,18 @@ def test_the_finding_leads_with_the_largest_effects_by_their_labels(tmp_path):
     scores = {"original": 0.9, "reverse": 0.89, "word-swap": 0.85, "half random": 0.75, "typos": 0.6}
     report = oolong.write_report(study(tmp_path, scores))
     text, rows = finding_of(report)[0], {row["condition"]: row for row in report.summary}
-    assert text.startswith("For m on reviews, typos has the largest measured effect: it lowers the accuracy from")
-    assert text.index("typos") < text.index("half random") < text.index("word-swap") and "reverse" not in text
+    assert text.index("typos") < text.index("half random") < text.index("word-swap") < text.index("reverse")
     means = report.to_frame().groupby("condition").score.mean()
-    assert f"from {means['original']:.3f} to {means['typos']:.3f}" in text
+    assert text.startswith(f"With no shift, m scores {means['original']:.3f}")
     for name in ("typos", "half random", "word-swap"):
         drop, row = means["original"] - means[name], rows[name]
-        interval = f"(95% CI {row['drop_low']:.3f} to {row['drop_high']:.3f})"
-        assert f"a drop of {drop:.3f} {interval}, or {drop / means['original']:.1%}" in text
+        assert f"{drop:.3f} ({row['drop_low']:.3f} to {row['drop_high']:.3f}) under {name}" in text
 
 
 def test_a_gain_and_a_plug_in_whose_strength_is_a_word_are_reported(tmp_path):
     shifts = {"cleaned": [{"shift": "clean", "strength": "high"}]}
     report = oolong.write_report(study(tmp_path, {"original": 0.7, "reverse": 0.68, "cleaned": 0.9}, shifts))
-    assert re.search(r"cleaned has .* raises the accuracy .* a gain of 0\.\d+ \(95% CI 0\.", finding_of(report)[0])
+    assert re.search(r"The drop is -0\.\d+ \(-0\.\d+ to -0\.\d+\) under cleaned", finding_of(report)[0])
     assert [row["factor"] for row in table_of(report, "factors-m")] == ["word order", "cleaned"]
 
 
@@ -112,14 +110,14 @@ def test_the_gap_between_sets_is_paired_only_where_they_have_the_same_examples(t
     gold = np.arange(400) % 2
     sets = {"en": (0, gold), "translated": (0.1, gold), "other": (0.1, np.sort(gold))}
     report = oolong.write_report(study(tmp_path, {"original": 0.7}, sets=sets, seeds=[1]))
-    (text,) = (paragraph for paragraph in finding_of(report) if "than on en" in paragraph)
+    (text,) = (paragraph for paragraph in finding_of(report) if "gap from en" in paragraph)
     predictions = pq.read_table(next(tmp_path.glob("jobs/*/predictions.parquet")))
     english, *others = np.equal(predictions["gold"], predictions["prediction"]).reshape(3, -1).astype(float)
     for name, right, test in zip(list(sets)[1:], others, (scipy.stats.ttest_rel, scipy.stats.ttest_ind), strict=True):
-        shown = re.search(rf"lower on {name} than on en by (\S+)† \(95% CI (\S+) to (\S+)\)", text).groups()
+        shown = re.search(rf"(\S+)† \((\S+) to (\S+)\) on {name}", text).groups()
         expected = (english - right).mean(), *test(english, right).confidence_interval()
         assert [*map(float, shown)] == pytest.approx(expected, abs=0.01)
-    assert "For translated, the comparison is paired" in text and "For other, the sets are treated as indep" in text
+    assert [row["paired"] for row in table_of(report, "gaps")] == ["yes", "no"]
 
 
 def test_an_effect_has_one_rounding_in_the_finding_the_tables_and_the_figures(tmp_path):
@@ -158,7 +156,7 @@ def test_figures_show_each_seed_and_interval_within_the_metrics_range_and_clear_
         low, high = (axes.get_xlim(), axes.get_ylim())[axis]
         assert 0 <= low <= ends.min() and ends.max() <= high <= 1
     bars.draw_without_rendering()
-    (label,) = (text.get_window_extent() for text in bars.axes[0].texts)
+    label, _ = (text.get_window_extent() for text in bars.axes[0].texts)
     assert bars.axes[0].bbox.x1 < label.x0 and label.x1 <= bars.bbox.x1
 
 

@@ -73,11 +73,10 @@ def test_one_seed_or_a_handful_of_examples_earns_no_star_and_supports_no_claim(t
         tmp_path, {"original": [1] * seeds, "reverse": [1] * seeds, "reinit": [0] * seeds}, examples, "glue/sst2"
     )
     (panel,) = summarise(results)
-    assert (
-        ("*" in drop_of(panel.cells[2]).marks) == rank_factors(results, panel, "direct")[0].is_significant == is_tested
-    )
+    assert ("*" in drop_of(panel.cells[2]).marks) == is_tested
+    assert rank_factors(results, panel, "direct")[0].p_value == panel.cells[2].p_value
     cells = {("glue/sst2", "direct", cell.condition): cell for cell in panel.cells}
-    assert {verdict(claim, cells)[0] for claim in CLAIMS.values()} == {"not tested", *["supported"] * is_tested}
+    assert {judged[0] for claim in CLAIMS.values() if (judged := verdict(claim, cells))} == {*["supported"] * is_tested}
 
 
 def test_a_drop_is_the_difference_of_the_scores_beside_it(tmp_path):

@@ -13,6 +13,7 @@ from stores import DIVERGED, UNFINISHED, as_published, grid, make_store
 import oolong
 from oolong import InputError
 from oolong.report.published import paper
+from oolong.report.published.claims import CLAIMS
 
 SCORES = {"original": 0.9, "reverse": 0.8, "random": 0.75, "token-swap": 0.5}
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?%?")
@@ -73,10 +74,9 @@ def test_every_score_and_drop_on_the_page_is_the_stored_one(tmp_path):
     costs = [means["original"] - means["token-swap"], means["original"] - (means["reverse"] + means["random"]) / 2]
     assert [row["drop"].split()[0] for row in table(report, "factors-m").values()] == [f"{cost:.3f}" for cost in costs]
     finding = lxml.html.parse(report.path).find(".//section/p").text
-    assert finding.startswith("For m on 2 tasks, token-swap has the largest measured effect")
-    assert f"from {means['original']:.3f} to {means['token-swap']:.3f}, a drop of {costs[0]:.3f}" in finding
+    assert finding.startswith(f"With no shift, m scores a mean of {means['original']:.3f}")
+    assert f"The drop is {costs[0]:.3f}" in finding and "token-swap costs more than" in finding
     assert "Under token-swap, the model is no better than its baseline" in finding and "seed" not in finding
-    assert finding.endswith("word identity costs the most.")
     frame = report.to_frame()
     best = frame.groupby(["task", "condition", "seed"]).score.max()
     assert best["a", "reverse"].tolist() == stored["a", "reverse"].tolist()
@@ -176,7 +176,7 @@ def test_one_seed_yields_no_claim_about_seeds(tmp_path):
     assert len(with_interval) > 10 and all("†" in cell for cell in with_interval)
     page = report.path.read_text()
     assert "come from one seed" in page and "over examples only, for one seed" in page
-    assert "may not hold for others" in page
+    assert "Beside the published study" in page and "The paper&#39;s claims" not in page
 
 
 def test_user_supplied_labels_are_escaped_in_every_format(tmp_path):
@@ -230,16 +230,18 @@ def test_the_published_scores_are_the_papers(shared):
 
 
 def judge_claims(folder, runs, examples=4000):
-    """Report on the runs. Return the verdict on each of the paper's claims, the reasons, and the report."""
+    """Report on the runs. Return the verdict on each claim (None if it is left out), the reasons, and the report."""
     make_store(folder, runs, examples)
     report = oolong.write_report(folder)
-    (rows,) = (rows for name, rows in page_tables(report).items() if name.startswith("claims"))
-    return [row[1] for row in rows[1:]], [row[2] for row in rows[1:]], report
+    tables = (rows[1:] for name, rows in page_tables(report).items() if name.startswith("claims"))
+    listed = {claim: judged for rows in tables for claim, *judged in rows}
+    verdicts, reasons = zip(*(listed.get(claim, [None, None]) for claim in CLAIMS), strict=True)
+    return list(verdicts), list(reasons), report
 
 
 def test_the_papers_own_scores_contradict_none_of_its_claims(tmp_path):
-    verdicts, reasons, report = judge_claims(tmp_path, as_published(seeds=[1, 2]))
-    assert verdicts[:7] == ["supported"] * 7 and "contradicted" not in verdicts and "lacks" in reasons[-1]
+    verdicts, _, report = judge_claims(tmp_path, as_published(seeds=[1, 2]))
+    assert verdicts[:7] == ["supported"] * 7 and "contradicted" not in verdicts
     (beside,) = (rows for name, rows in page_tables(report).items() if name.startswith("published"))
     assert len(beside) == 235 and {abs(float(row[-1])) for row in beside[1:]} == {0}
     differences = table(report, "differences-facebookai-roberta-base")
@@ -260,8 +262,7 @@ def test_claims_are_contradicted_or_left_untested_by_the_data(tmp_path):
     assert reasons[4] == reasons[7] == "All the conditions that it compares score at the constant baseline."
 
     verdicts, reasons, _ = judge_claims(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
-    assert verdicts[0] == "not tested"
-    assert reasons[0] == "On these tasks alone, even the published scores don't support it."
+    assert not any(verdicts)  # on CoLA alone, even the published scores don't show that word order is cheap
 
 
 def test_conditions_are_matched_to_the_paper_by_their_shifts_and_not_their_labels(study, out):
@@ -281,14 +282,14 @@ def test_no_verdict_or_top_factor_is_given_when_a_planned_condition_is_unfinishe
     verdicts, reasons, report = judge_claims(tmp_path, runs)
     assert (verdicts[0], reasons[0]) == ("not tested", "1 of 2 comparisons lack runs that were planned.")
     text = " ".join(str(report).split())
-    assert "This leaves out random (missing)" in text and "do not show which factor costs the most" in text
+    assert "This leaves out random (missing)" in text and "word order" not in text
 
 
 @pytest.mark.parametrize(("reverse", "is_named"), [(0.85, True), (0.5, False)])
-def test_where_none_costs_the_most_the_finding_names_any_that_costs_the_least(tmp_path, reverse, is_named):
+def test_where_none_costs_the_most_the_finding_names_any_that_costs_less(tmp_path, reverse, is_named):
     runs = grid({"original": 0.9, "reverse": reverse, "reinit": 0.5, "tokenizer:bert": 0.5}, tasks=["glue/sst2"])
     report = oolong.write_report(make_store(tmp_path, runs).root)
-    assert ("word order costs the least" in " ".join(str(report).split())) == is_named
+    assert ("cost more than reverse" in " ".join(str(report).split())) == is_named
     assert table(report, "published-m")["reverse"]["published"] == "0.91"
 
 
@@ -325,10 +326,9 @@ def test_damaged_predictions_are_marked_until_they_are_restored(tmp_path):
 @pytest.mark.parametrize(
     ("rival", "seeds", "expected"),
     [
-        (0.6, (1, 2, 3), "scores best, significantly better than b"),
-        (0.895, (1, 2, 3), "scores best, but not significantly better than b"),
-        (0.6, (1,), "a test needs more seeds or examples"),
-        (0.9, (1, 2, 3), ") tie."),
+        (0.6, (1, 2, 3), "a scores better than b"),
+        (0.895, (1, 2, 3), "can't tell the scores of a and b apart"),
+        (0.6, (1,), "neither tested nor ranked"),
     ],
 )
 def test_the_best_model_is_tested_only_if_it_can_be(tmp_path, rival, seeds, expected):
@@ -343,10 +343,3 @@ def test_a_task_that_merged_stores_show_apart_stays_outside_the_mean(tmp_path):
         store.write_manifest(store.manifest() | {"outside_mean": ["c"]})
     report = oolong.write_report(tmp_path / "one", tmp_path / "two", out=tmp_path / "both")
     assert [row["task"] for row in report.summary[:4]] == ["mean of 2 tasks", "a [one]", "b [one]", "c [one]"]
-
-
-def test_models_beyond_the_first_four_get_one_sentence_each(tmp_path):
-    scores = {"original": 0.9, "reverse": 0.8, "random": 0.7}
-    make_store(tmp_path, {run: score for model in "abcdef" for run, score in grid(scores, model=model).items()})
-    *_, last = lxml.html.parse(oolong.write_report(tmp_path).path).xpath("//section[@id='finding']/p/text()")
-    assert re.findall(r"For (\w) on t, random has the largest", last) == ["e", "f"] and "reverse" not in last

@@ -58,8 +58,8 @@ def test_in_merged_stores_a_number_is_stale_only_if_a_run_behind_it_is(tmp_path)
     assert "s" not in reverse["direct marks"] and "s" in reverse["drop marks"]
     assert stale_column(tables / "factors-m.csv") == ["True"] and stale_column(tables / "factors-n.csv") == ["False"]
     assert "stale" not in (tables / "scores-n-t.tex").read_text()
-    on_m, on_n, _ = lxml.html.parse(report.path).xpath("//section[@id='finding']/p/text()")
-    assert ", stale)" in on_m and "stale" not in on_n
+    finding, _ = lxml.html.parse(report.path).xpath("//section[@id='finding']/p/text()")
+    assert ", stale) under reverse" in finding and finding.endswith("(stale).")
 
 
 def test_a_report_becomes_stale_when_a_job_that_its_runs_need_does(tmp_path):

@@ -71,7 +71,7 @@ def test_the_report_picks_the_learning_rate_with_the_lowest_error(counting, out)
     assert (original["metric"], original["baseline"]) == ("mae", 2)
     # A drop is a change for the worse, whichever way the metric runs.
     assert shifted["drop"] == pytest.approx(shifted["score"] - original["score"]) and shifted["drop"] > 1
-    assert "drop-first raises the mae from" in " ".join(str(report).split())
+    assert "For mae, lower is better, so a rise counts as a drop. The drop is" in " ".join(str(report).split())
     page = report.path.read_text("utf-8")
     assert "Averaged over seeds and windows of steps" in page and "A loss over tokens" not in page
     kept = oolong.predict(out, ["king cat", "dog cat"], where={"condition": "original", "learning_rate": 1e-2})

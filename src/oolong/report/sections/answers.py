@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from oolong.report.grouping import group_by
 from oolong.report.results import Results
-from oolong.report.sections.common import MAX_NAMED, format_estimate, is_significant, join_with_and
+from oolong.report.sections.common import format_estimate, is_significant, join_with_and
 from oolong.report.sections.repairs import repair_outcomes
 from oolong.report.sections.wording import Quantity, count_named, describe_leads, format_range, is_nil, list_quantities
 from oolong.report.statistics.bootstrap import Estimate, Sample
@@ -19,7 +19,7 @@ SHARE = "z.0%"  # the format of a recovered share, as in the tables
 
 
 def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]:
-    """Yield the drops and their ranking: of the conditions, or of their factors where that names more of the study."""
+    """Yield the drops and their ranking: of the conditions, or of their factors if there are too many to name."""
     control = panel.cell(panel.control, regime)
     assert control
     shifted = [cell for cell in panel.without_repair(regime) if cell.drop]
@@ -27,8 +27,9 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     cells = [cell for cell in shifted if cell not in combined] or shifted  # the interaction speaks for the combined
     factors = [] if panel.control_is_shifted or combined else rank_factors(results, panel, regime)
     costs: list[tuple[Quantity, Sample]] = []
-    if len(cells) > MAX_NAMED and 1 < len(factors) < len(cells) and not cells_without_drop(panel, regime):
-        words = ("The mean drop", "for", "factor")
+    averaged = sum(len(cost.cells) for cost in factors)
+    if count_named(len(cells)) < len(cells) and 1 < len(factors) < averaged and not cells_without_drop(panel, regime):
+        words = ("The mean drop" if averaged == len(cells) else "At full strength, the mean drop", "for", "factor")
         for cost in factors:
             name = f"{cost.factor} (from {cost.reference})" if cost.reference else cost.factor
             costs.append((Quantity(name, cost.drop, cost.p_value), cost.sample))
