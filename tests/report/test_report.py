@@ -258,8 +258,8 @@ def test_claims_are_contradicted_or_left_untested_by_the_data(tmp_path):
 
     scores = {"original": 0.9, "reverse": 0.85, "token-swap": 0.495, "reinit": 0.49, "tokenizer:bert": 0.495}
     verdicts, reasons, _ = judge_claims(tmp_path / "b", grid(scores, tasks=["glue/sst2"]))
-    assert [verdicts[i] for i in (0, 3, 4, 7)] == ["supported", "supported", "inconclusive", "inconclusive"]
-    assert reasons[4] == reasons[7] == "All the conditions that it compares score at the constant baseline."
+    assert [verdicts[i] for i in (0, 3, 4, 7)] == ["supported", "supported", None, "inconclusive"]
+    assert reasons[7] == "All the conditions that it compares score at the constant baseline."
 
     verdicts, reasons, _ = judge_claims(tmp_path / "c", grid({"original": 0.58, "reverse": 0.02}, tasks=["glue/cola"]))
     assert not any(verdicts)  # on CoLA alone, even the published scores don't show that word order is cheap
