@@ -2,6 +2,8 @@
 
 It simulates studies of accuracy whose true scores are known. Beside each figure is that of the plain interval, which
 uses only a condition's own seeds: the mean ± √((z × examples' error)² + (t × seeds' error)²), cut to the range.
+
+The design `trends` simulates learning curves instead, for the change in a drop and for the cost in examples.
 """
 
 import sys
@@ -11,6 +13,8 @@ import numpy as np
 from scipy import stats
 
 from oolong.report.statistics.bootstrap import Sample, resample_weights, with_pooled_variance
+from oolong.report.statistics.example_cost import ExampleCost, compare_curves
+from oolong.report.statistics.trends import slope_of
 
 
 class Design(NamedTuple):
@@ -41,6 +45,23 @@ DESIGNS = {
 }
 # It is slow, so it runs only if it is named. Two or three seeds are known to cover too rarely here.
 LARGE = {"large set": Design(spread=0.01, odd_spread=0.05, examples=5000)}
+
+
+class Curve(NamedTuple):
+    """Two learning curves whose error falls as a power of the size. The shifted one needs `TIMES` the examples."""
+
+    sizes: tuple[int, ...]
+    spread: float = 0.01  # of each of three effects of a seed: on all runs, on one condition's, and on a single run
+    examples: int = 500
+
+
+TIMES = 2.5
+CURVES = {
+    "five sizes, doubling": Curve((250, 500, 1000, 2000, 4000)),
+    "three sizes, noisy": Curve((250, 1000, 4000), spread=0.025),
+    "two sizes": Curve((250, 1000)),
+    "three sizes, precise": Curve((160, 800, 4000), spread=0.002, examples=5000),
+}
 
 
 def draw(rng: np.random.Generator, design: Design, seeds: int, studies: int) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +130,49 @@ def print_row(label: str, seeds: int, covered: np.ndarray, widths: np.ndarray, c
     print(f"| {label} | {seeds} | {' | '.join(cells)} |", flush=True)
 
 
+def simulate_trends(rng: np.random.Generator, curve: Curve, seeds: int, studies: int) -> list[str]:
+    """Return the slope's coverage and width, and how often there is a ratio, its coverage and its median."""
+    sizes, examples = np.array(curve.sizes), curve.examples
+    truth = 0.95 - 0.25 * (sizes[:, None] / [250, 250 * TIMES]) ** -0.35  # (sizes, conditions)
+    true_slope = np.polyfit(np.log2(sizes), truth[:, 0] - truth[:, 1], 1)[0]
+    weights = np.vstack([np.ones(examples), resample_weights(examples)]).astype(np.float32) / examples
+    slopes, costs = [], []
+    for _ in range(studies):
+        shapes = [(seeds,), (2, seeds), (len(sizes), 2, seeds)]  # nested samples make a seed's luck last across sizes
+        accuracy = truth[..., None] + sum(rng.normal(0, curve.spread, shape) for shape in shapes)
+        difficulty = rng.random(examples)
+        for own in ((2, 1, examples), (*accuracy.shape, examples)):
+            difficulty = np.where(rng.random(own) < 0.15, rng.random(own), difficulty)
+        right = (difficulty < accuracy[..., None]).reshape(-1, examples).astype(np.float32)
+        tables = (right @ weights.T).reshape(*accuracy.shape, -1).astype(float)
+        panels = [[Sample(dict(enumerate(runs)), (0, 1), {"dev": examples}) for runs in table] for table in tables]
+        control, shifted = zip(*map(with_pooled_variance, panels), strict=True)
+        drops = [before - after for before, after in zip(control, shifted, strict=True)]
+        slopes.append(slope_of(curve.sizes, drops).estimate().interval_at(0.05))
+        if isinstance(cost := compare_curves(curve.sizes, control, shifted), ExampleCost):
+            costs.append(cost)
+    low, high = np.transpose(slopes)
+    return [
+        f"{np.mean((low <= true_slope) & (true_slope <= high)):.1%}",
+        f"{np.mean(high - low):.3f}".removeprefix("0"),
+        f"{len(costs) / studies:.0%}",
+        f"{np.mean([cost.low <= TIMES <= cost.high for cost in costs]):.1%}",
+        f"{np.median([cost.times for cost in costs]):.2f}",
+    ]
+
+
+def print_trends(random_seed: int, studies: int) -> None:
+    print("| design | seeds | trends covered | their width | ratios given | of those, covered | their median |")
+    print("|---" * 7 + "|")
+    for name, curve in CURVES.items():
+        rng = np.random.default_rng([random_seed, *name.encode()])
+        for seeds in (2, 3, 5):
+            print(f"| {name} | {seeds} | {' | '.join(simulate_trends(rng, curve, seeds, studies))} |", flush=True)
+
+
 def main(random_seed: int = 0, studies: int = 1000, *names: str) -> None:
+    if names == ("trends",):
+        return print_trends(random_seed, studies)
     print("| design | seeds | scores covered | their width | drops covered | their width |\n" + "|---" * 6 + "|")
     for name in names or DESIGNS:
         design = (DESIGNS | LARGE)[name]
