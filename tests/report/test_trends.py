@@ -149,6 +149,18 @@ def test_the_mean_of_tasks_averages_slopes_from_each_tasks_own_sizes(tmp_path):
     assert u == slope([100, 300], drops_of(report, task="u")) and mean == pytest.approx((t + u) / 2)
 
 
+def test_each_regime_has_its_own_trend(tmp_path):
+    def in_regime(regime, runs):
+        return {(*labels[:3], regime, *labels[4:]): score for labels, score in runs.items()}
+
+    prompted = runs_of([1, 2, 4], reverse=(0.75, 0.8, 0.8))
+    runs = runs_of() | in_regime("continued", runs_of(reverse=RISING)) | in_regime("in-context", prompted)
+    report, rows, words = report_of(tmp_path, runs)
+    assert [row["regime"] for row in rows] == ["direct", "continued", "in-context"]
+    assert [float(row["estimate"]) for row in rows] == pytest.approx([-0.025, 0, 0.05], abs=1e-3)
+    assert "From 1 to 4 examples in the prompt" in words and "m: t, in context" in report.text
+
+
 def test_where_lower_is_better_the_signs_are_the_same(tmp_path, monkeypatch):
     results = read_results(make_store(tmp_path, runs_of(), examples=1000))
     [[expected]] = (curves.trends for curves in find_trends(summarise(results)))
