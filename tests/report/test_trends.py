@@ -15,6 +15,7 @@ from oolong.report.statistics.bootstrap import Sample, holm, resample_weights, w
 from oolong.report.statistics.example_cost import ExampleCost, NoCost, compare_curves, example_cost
 from oolong.report.statistics.summary import summarise
 from oolong.report.statistics.trends import find_trends, slope_of
+from oolong.tasks.kinds.registry import get_kind
 
 SIZES = (100, 400, 1600)
 RISING = (0.75, 0.85, 0.9)
@@ -74,7 +75,7 @@ def test_a_study_without_factors_gets_trends_on_the_real_numbers_of_rows(tmp_pat
     assert float(rows[0]["low"]) < 0 < float(rows[0]["high"]) and float(rows[1]["high"]) < 0
     [curves] = find_trends(summarise(read_results(make_store(tmp_path / "again", runs, examples=1000))))
     assert [float(row["p_holm"]) for row in rows] == pytest.approx(holm([t.estimate.p_value for t in curves.trends]))
-    assert "From 90 to 1,234 training examples, the drop of reverse shrinks with more data" in words
+    assert "From 90 to 1,234 training examples, the drop under reverse shrinks with more data" in words
     assert f"needs {example_cost(curves.trends[1]).times:.1f} times the examples" in words
     assert "Cost against data" in report.text
     assert "drop in accuracy" in (report.path.parent / "figures" / "trend-m-t.svg").read_text("utf-8")
@@ -111,7 +112,7 @@ def test_a_size_at_which_the_unshifted_model_has_not_learnt_is_left_out(tmp_path
     assert float(row["estimate"]) == slope(SIZES, drops[1:])
     assert "100 to 1,600" in report.text and "Left out: 25 examples, where" in report.path.read_text("utf-8")
     _, rows, words = report_of(tmp_path / "two", runs_of((25, 100), (0.5, 0.8), reverse=(0.5, 0.6)))
-    assert rows == [] and "beats its baseline only with 100 examples" in words
+    assert rows == [] and "learns the task only with 100 examples" in words
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,13 @@ def test_a_drop_that_grows_only_with_the_lead_over_the_baseline_is_said_to(tmp_p
     assert "grows with more data" in words
     assert ("more to lose" in words, "more to lose" in row["note"]) == (warns, warns)
     assert ("never beats its baseline" in words) == (shifted[-1] == 0.5)
+
+
+def test_a_model_that_trails_a_rival_baseline_still_has_something_to_lose(tmp_path, monkeypatch):
+    monkeypatch.setattr(type(get_kind("classification")), "baseline_is_rival", True)
+    report, [row], words = report_of(tmp_path, runs_of(original=(0.3, 0.45, 0.7), reverse=(0.28, 0.35, 0.48)))
+    assert float(row["estimate"]) == slope(SIZES, drops_of(report))
+    assert "more to lose" in words and "times the examples" in words
 
 
 def test_unfinished_diverged_and_stale_runs_are_marked(tmp_path):
@@ -202,7 +210,7 @@ def test_an_interval_that_passes_the_smallest_size_is_left_open(tmp_path):
 @pytest.mark.parametrize(("last", "ending"), [(0.65, "."), (0.745, ", though not significantly.")])
 def test_a_curve_is_never_extended(tmp_path, last, ending):
     report, _, words = report_of(tmp_path, runs_of(reverse=(0.55, 0.6, last)))
-    assert words.endswith(f"Even with 1,600 examples, reverse is behind the unshifted score with 100{ending}")
+    assert words.endswith(f"With 1,600 examples, reverse still trails original with 100{ending}")
     assert "score not reached" in report.text
 
 

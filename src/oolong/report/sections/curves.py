@@ -45,7 +45,7 @@ def learning_curves(panels: list[Panel]) -> Section:
     for title, (lines, plotted) in charts.items():
         # Many lines between only two sizes show less than the comparison of models does.
         if any(len(line) >= (3 if len(lines) > MAX_LINES else 2) for line in lines.values()):
-            heading = Heading(f"learning {title}", title, describe_error_bars(*plotted))
+            heading = Heading(f"learning {title}", f"Score against size, for {title}", describe_error_bars(*plotted))
             x_label = ", or ".join(dict.fromkeys(panel.size_label for panel in plotted))
             figures.append(common.score_chart(heading, lines, x_label, plotted[-1], log=True))
     return Section("Learning curves", figures)

@@ -6,7 +6,15 @@ from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Figure, Number, Section, Table
 from oolong.report.render.table_formats import csv_text
 from oolong.report.results import Results
-from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, task_and_set, to_point
+from oolong.report.sections.common import (
+    MAX_SEPARATE,
+    describe_direction,
+    describe_error_bars,
+    describe_flags,
+    star,
+    task_and_set,
+    to_point,
+)
 from oolong.report.sections.trends import note_on
 from oolong.report.statistics.bootstrap import Estimate
 from oolong.report.statistics.effects import Effect, find_effects
@@ -40,7 +48,7 @@ def effects(results: Results, panels: list[Panel], curves: list[Curves]) -> Sect
             if found := find_effects(factorial["levels"], cells):
                 names = [effect.name for effect in found]
                 flags = flags_of(cells)
-                columns[regime] = [Number.of(e.drop, marks=("*" if e.is_significant else "") + flags) for e in found]
+                columns[regime] = [Number.of(e.drop, marks=star(e.p_value) + flags) for e in found]
                 series[regime] = drawing.Series([to_point(effect.drop) for effect in found], baseline=0)
                 csv_rows += [_effect_row(panel, regime, effect, cells[0].sign, flags) for effect in found]
         if not columns:
@@ -50,11 +58,13 @@ def effects(results: Results, panels: list[Panel], curves: list[Curves]) -> Sect
         name = f"effects {panel.title}"
         title = f"Effects on {panel.title}, {panel.metric_label}"
         if is_open:
-            heading = drawing.Heading(name, title, describe_error_bars(panel) + describe_flags(panel))
+            caption = describe_error_bars(panel) + describe_direction(panel) + describe_flags(panel)
+            heading = drawing.Heading(name, title, caption)
             x_label = f"drop in {panel.metric_label}"
             blocks.append(drawing.row_chart(heading, names, series, x_label, "no effect", as_dots=True))
         rows = list(zip(names, *columns.values(), strict=True))
-        blocks.append(Table(name, title, ["effect", *columns], rows, CAPTION, folded=not is_open, printed=is_open))
+        caption = CAPTION + describe_direction(panel)
+        blocks.append(Table(name, title, ["effect", *columns], rows, caption, folded=not is_open, printed=is_open))
     return Section("Effects", blocks, files={"effects.csv": csv_text(COLUMNS, csv_rows + trend_rows)})
 
 

@@ -8,10 +8,12 @@ from oolong.report.render.blocks import INTERVAL_NOTE, ONE_SEED, Entry, Figure, 
 from oolong.report.render.drawing import Heading, Lines, Point, line_chart
 from oolong.report.sections.common import (
     MAX_SEPARATE,
+    describe_direction,
     describe_error_bars,
     describe_flags,
     format_estimate,
     join_with_and,
+    star,
     to_point,
 )
 from oolong.report.statistics.example_cost import ExampleCost, NoCost, example_cost
@@ -27,8 +29,11 @@ COST_CAPTION = (
 # Why there is no cost in examples: as a table gives it, and as a sentence does.
 OBSTACLES = {
     "baseline": ("at the baseline", "Under {name}, the model never beats its baseline"),
-    "behind": ("score not reached", "Even with {largest:,} examples, {name} is behind the {score} with {smallest:,}"),
-    "ahead": ("already ahead", "With {smallest:,} examples, {name} already beats the {score} at every size"),
+    "behind": (
+        "score not reached",
+        "With {largest:,} examples, {name} still trails {control} with {smallest:,}",
+    ),
+    "ahead": ("already ahead", "With {smallest:,} examples, {name} already beats {control} at every size"),
     "flat": ("a curve is flat", "Its cost in examples is unknown, since a learning curve does not clearly rise"),
     "falls": ("a curve falls", "Its cost in examples is unknown, since a learning curve falls back"),
     "sparse": ("sizes too far apart", "Its cost in examples is unknown, since the sizes are too far apart"),
@@ -64,9 +69,9 @@ def describe_trend(panels: list[Panel], panel: Panel, cell: Cell) -> str:
     else:
         verdict = f"{change}, which {'these runs cannot test' if trend.p_value is None else 'is not significant'}"
     if trend.may_follow_lead:
-        verdict += f"; there may just be more to lose, as the {panel.control_score} moves away from the baseline"
+        verdict += f"; there may just be more to lose, as the {panel.control_score} improves"
     start = f"From {_span(trend)} {panel.size_label}" if trend.fitted else "On average"
-    return " ".join([f"{start}, the drop of {cell.name} {verdict}.", *_describe_cost(panel, trend)])
+    return " ".join([f"{start}, the drop under {cell.name} {verdict}.", *_describe_cost(panel, trend)])
 
 
 def note_on(trend: Trend) -> str:
@@ -81,7 +86,7 @@ def _why_no_slope(trend: Trend) -> str:
         return "no seed has finished every size"
     if sum(pair.examples > 0 for pair in trend.pairs) > 1:
         sizes = f"only with {trend.fitted[0].examples:,} examples" if trend.fitted else "at no size"
-        return f"{trend.pairs[0].control.condition} beats its baseline {sizes}"
+        return f"{trend.pairs[0].control.condition} learns the task {sizes}"
     return "it needs drops at two sizes above 0"
 
 
@@ -95,17 +100,17 @@ def _figures(curves: Curves, subject: str) -> Iterator[Figure]:
     drawn: Lines = {}
     for trend in curves.trends:
         drops = ((pair.examples, to_point(pair.cell.drop)) for pair in trend.pairs if pair.can_drop)
-        if line := [(size, point) for size, point in drops if point]:
+        if line := [(float(size), point) for size, point in drops if point]:
             drawn[trend.cell.with_regime(trend.cell.name)] = line
     if any(len(line) > 1 for line in drawn.values()):
         # The control comes first, so that each condition has its colour from the learning curves.
         sizes = sorted({size for line in drawn.values() for size, _ in line})
         lines: Lines = {panel.control: [(size, Point(0)) for size in sizes], **drawn}
         caption = f"A drop is how much worse a condition is than the {panel.control_score} at the same size. "
-        caption += describe_error_bars(*curves.panels) + describe_flags(*curves.panels)
+        caption += describe_error_bars(*curves.panels) + describe_direction(panel) + describe_flags(*curves.panels)
         if floored := sorted({pair.examples for trend in curves.trends for pair in trend.pairs if not pair.can_drop}):
             listed = join_with_and([f"{size:,}" for size in floored])
-            caption += f" Left out: {listed} examples, where the {panel.control_score} is no better than its baseline."
+            caption += f" Left out: {listed} examples, where {panel.control} has learnt nothing to lose."
         heading = Heading(f"trend {subject}", f"Drop against size, for {subject}", caption)
         yield line_chart(heading, lines, panel.size_label, f"drop in {panel.metric_label}", log=True)
 
@@ -115,11 +120,11 @@ def _table(curves: Curves, subject: str) -> Table:
     panel = curves.panel
     columns = zip(HEADER, *map(_row, curves.trends), strict=True)
     header, *rows = zip(*(column for column in columns if any(column[1:])), strict=True)
-    caption = [SLOPE_CAPTION]
+    caption = [SLOPE_CAPTION + describe_direction(panel)]
     if any(pair.examples and not pair.can_drop for trend in curves.trends for pair in trend.pairs):
-        caption.append(f"It leaves out sizes at which the {panel.control_score} is no better than its baseline.")
+        caption.append(f"It leaves out sizes at which {panel.control} has learnt nothing to lose.")
     if any(trend.may_follow_lead for trend in curves.trends):
-        caption.append(f"There is more to lose as the {panel.control_score} moves away from the baseline.")
+        caption.append(f"There is more to lose as the {panel.control_score} improves.")
     if "from" in header:
         caption.append(COST_CAPTION)
     title = f"Cost against data, for {subject}, {panel.metric_label}"
@@ -130,7 +135,7 @@ def _row(trend: Trend) -> list[Entry]:
     label = trend.cell.with_regime(trend.cell.name)
     if not trend.estimate:
         return [label, "no trend", "", "", "", "", note_on(trend)]
-    slope = Number.of(trend.estimate, marks=("*" if trend.is_significant else "") + trend.flags)
+    slope = Number.of(trend.estimate, marks=star(trend.p_value) + trend.flags)
     entries: list[Entry] = ["", "", ""]
     if isinstance(cost := example_cost(trend), ExampleCost):
         ends = (Number(end, _style(end)) if 0 < end < math.inf else "unknown" for end in (cost.low, cost.high))
@@ -157,5 +162,5 @@ def _describe_cost(panel: Panel, trend: Trend) -> Iterator[str]:
         yield f"At the largest size, {name} needs {times} times the examples for the same score (95% CI {interval})."
     elif isinstance(cost, NoCost):
         sizes = {"smallest": trend.fitted[0].examples, "largest": trend.fitted[-1].examples}
-        sentence = OBSTACLES[cost.obstacle][1].format(name=name, score=panel.control_score, **sizes)
+        sentence = OBSTACLES[cost.obstacle][1].format(name=name, control=panel.control, **sizes)
         yield sentence + (", though not significantly." if cost.is_uncertain else ".")

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from oolong.report.statistics.bootstrap import ALPHA, Estimate, Sample, corrected_p_values
+from oolong.report.statistics.bootstrap import Estimate, Sample, corrected_p_values
 from oolong.report.statistics.panels import Cell
 
 Levels = Sequence[tuple[str, Sequence[str]]]  # each factor's name, and the labels of its levels
@@ -17,10 +17,6 @@ class Effect(NamedTuple):
     drop: Estimate
     combination: Combination  # the factors that it doesn't involve are at 0
     p_value: float | None = None  # after Holm's correction for the design's effects; None if untestable
-
-    @property
-    def is_significant(self) -> bool:
-        return self.p_value is not None and self.p_value < ALPHA
 
 
 def find_effects(levels: Levels, cells: list[Cell]) -> list[Effect]:

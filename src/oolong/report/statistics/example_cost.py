@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oolong.report.statistics.bootstrap import Estimate, Sample
-from oolong.report.statistics.trends import Trend
+from oolong.report.statistics.trends import Trend, has_learnt
 
 # A learning curve bends, so a straight line between sizes further apart than this ratio misplaces the crossing.
 WIDEST_STEP = 5
@@ -40,7 +40,7 @@ def example_cost(trend: Trend) -> ExampleCost | NoCost | None:
     """Return the cost on the slope's own sizes and seeds, or None for a mean of tasks or a trend without a slope."""
     if not (trend.slope and trend.fitted):
         return None
-    if all(pair.cell.at_baseline for pair in trend.pairs):
+    if not any(has_learnt(pair.cell) for pair in trend.pairs):
         return NoCost("baseline")
     seeds = trend.slope.by_seed
     control = [pair.control.higher_is_better_scores.on_seeds(seeds) for pair in trend.fitted]

@@ -14,7 +14,8 @@ import numpy as np
 from oolong.report.grouping import group_by
 from oolong.report.results import floor_of
 from oolong.report.statistics.bootstrap import ALPHA, Estimate, Sample, corrected_p_values
-from oolong.report.statistics.panels import Cell, Panel, flags_of
+from oolong.report.statistics.panels import NEAR_BASELINE, Cell, Panel, flags_of
+from oolong.tasks.kinds.registry import get_kind
 
 
 class Pair(NamedTuple):
@@ -31,13 +32,14 @@ class Pair(NamedTuple):
     @property
     def lead(self) -> Sample:
         """How much better the control is than a model that has learnt nothing."""
-        floor = statistics.fmean(map(floor_of, self.control.outcomes))
-        return self.control.sample.plus(-floor) * self.control.sign
+        control = self.control
+        floor = statistics.fmean(map(floor_of, control.outcomes)) if _knows_floor(control) else 0
+        return control.sample.plus(-floor) * control.sign
 
     @property
     def can_drop(self) -> bool:
-        """Whether the control has anything to lose. At its baseline, the drop is near zero whatever the shift."""
-        return not self.control.at_baseline and self.lead.mean > 0
+        """Whether the control has anything to lose. Otherwise the drop is near zero, whatever the shift."""
+        return has_learnt(self.control) and self.lead.mean > 0
 
     @property
     def share_lost(self) -> Sample:
@@ -56,6 +58,7 @@ class Trend:
     fitted: Sequence[Pair] = ()  # those that the slope comes from
     slope: Sample | None = None
     share_slope: Sample | None = None  # of `Pair.share_lost`
+    starts_at_baseline: bool = False  # at the first of those, the control has learnt, but trails a rival baseline
     flags: str = ""
     p_value: float | None = None  # after Holm's correction within its `Curves`; None if untestable
 
@@ -69,9 +72,9 @@ class Trend:
 
     @property
     def may_follow_lead(self) -> bool:
-        """Whether the drop grows, but not clearly faster than the control's lead over the baseline, which caps it."""
+        """Whether the drop grows, but perhaps only with the control's lead, which caps it."""
         share = self.share_slope.estimate() if self.share_slope else None
-        return bool(self.estimate and self.estimate.low > 0 and share and share.low <= 0)
+        return bool(self.estimate and self.estimate.low > 0 and share and (share.low <= 0 or self.starts_at_baseline))
 
 
 class Curves(NamedTuple):
@@ -84,6 +87,17 @@ class Curves(NamedTuple):
     def panel(self) -> Panel:
         """A panel that has results, which gives the model, the task and the metric."""
         return max(self.panels, key=lambda panel: any(cell.rows for cell in panel.cells))
+
+
+def has_learnt(cell: Cell) -> bool:
+    """Return whether it beats a model that has learnt nothing. It need not beat a rival, such as a table of tags."""
+    if _knows_floor(cell):
+        return not cell.at_baseline
+    return cell.sample.mean > NEAR_BASELINE and not all(row["evaluation"]["constant"] for row in cell.rows)
+
+
+def _knows_floor(cell: Cell) -> bool:
+    return cell.has_chance or not get_kind(cell.outcomes[0]["kind"]).baseline_is_rival
 
 
 def slope_of(sizes: Sequence[int], values: Sequence[Sample]) -> Sample:
@@ -140,8 +154,13 @@ def _trend(pairs: list[Pair], lacks_a_size: bool) -> Trend:
         flags.add("i")
     if any(len(pair.cell.sample.by_seed) > len(slope.by_seed) for pair in fitted):
         flags.add("p")
-    share_slope = slope_of(sizes, [pair.share_lost for pair in fitted])
-    return replace(trend, slope=slope, share_slope=share_slope, flags="".join(sorted(flags)))
+    return replace(
+        trend,
+        slope=slope,
+        share_slope=slope_of(sizes, [pair.share_lost for pair in fitted]),
+        starts_at_baseline=fitted[0].control.at_baseline,
+        flags="".join(sorted(flags)),
+    )
 
 
 def _mean_curves(means: list[Panel], by_set: list[Curves]) -> list[Curves]:
@@ -156,6 +175,7 @@ def _mean_curves(means: list[Panel], by_set: list[Curves]) -> list[Curves]:
             parts[0].cell,
             slope=Sample.mean_of(part.slope for part in parts if part.slope),
             share_slope=Sample.mean_of(part.share_slope for part in parts if part.share_slope),
+            starts_at_baseline=any(part.starts_at_baseline for part in parts),
             flags="".join(sorted({flag for part in parts for flag in part.flags})),
         )
         for parts in group_by(every_trend, lambda trend: (trend.cell.name, trend.cell.regime)).values()

@@ -108,6 +108,7 @@ class TaskKind:
     has_given_words = False  # an example's one text is a list of words, each with its own label
     text_to_text = False  # a model may write the answer as text
     by_likelihood = False  # a language model can do it untrained, by scoring texts, so it needs no `train`
+    baseline_is_rival = False  # a model can learn much, and still score below it
 
     # Words for messages and the report.
     group_name = "rows"  # the unit of a split's options `first` and `last`

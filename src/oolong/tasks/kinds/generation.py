@@ -37,6 +37,7 @@ class Generation(TaskKind):
     text_counts = None
     finetune_defaults = {"max_answer_length": 128}
     text_to_text = True
+    baseline_is_rival = True
     ceiling_reason = "its tokenizer or `max_answer_length` keeps it from writing some references"
     stored_columns = {"label": ["string"], "original": ["string"]}
 

@@ -36,6 +36,7 @@ class QuestionAnswering(TaskKind):
     text_help = "the question's column, then the passage's"
     group_name = "articles"
     baseline = "best word overlap"
+    baseline_is_rival = True
     span_name = "an answer"
     overlap_note = "ask about a passage of the training set"
     ceiling_reason = "the model predicts one span, and some answers are in several pieces or not in the passage"

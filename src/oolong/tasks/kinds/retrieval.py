@@ -39,6 +39,7 @@ class Retrieval(TaskKind):
     text_counts = (2,)
     text_help = "the query's column, and then the document's"
     baseline = "BM25"
+    baseline_is_rival = True
     overlap_note = "have a query that is also in the training set"
     stored_columns = {
         "query": "int64",

@@ -45,6 +45,7 @@ class Tagging(TaskKind):
     text_help = "the one column of words"
     has_given_words = True
     baseline = "each word's most frequent tag"
+    baseline_is_rival = True
     span_name = "an entity"
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
     stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
