@@ -34,6 +34,7 @@ nav:
   - Tutorials:
       - tutorials/first-study.md
       - tutorials/language.md
+      - tutorials/put-to-work.md
       - tutorials/own-shift.md
   - How to:
       - how-to/install.md

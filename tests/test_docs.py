@@ -65,6 +65,11 @@ def workspace(zoo, tmp_path, monkeypatch):
     models = dict.fromkeys(encoders, "roberta") | dict.fromkeys(("google-bert/bert-base-cased", MINILM), "bert")
     for name, kind in (models | dict.fromkeys(("distilbert/distilgpt2", "openai-community/gpt2"), "gpt2")).items():
         shutil.copytree(zoo.subword_folder(kind), name)
+    modules = {"": "Transformer", "1_Pooling": "Pooling"}
+    listed = [{"path": path, "type": f"sentence_transformers.models.{name}"} for path, name in modules.items()]
+    Path(MINILM, "modules.json").write_text(json.dumps(listed))
+    Path(MINILM, "1_Pooling").mkdir()
+    Path(MINILM, "1_Pooling/config.json").write_text('{"pooling_mode_mean_tokens": true}')
     shutil.copytree(zoo.subword_folder("bert"), "sentence-transformers/LaBSE")
     shutil.copytree(zoo.t5_folder(), "google-t5/t5-small")
     shutil.copytree(zoo.subword_folder("bert"), "dslim/bert-base-NER")
@@ -72,6 +77,7 @@ def workspace(zoo, tmp_path, monkeypatch):
     tagger = transformers.AutoModelForTokenClassification.from_pretrained(zoo.subword_folder("bert"), id2label=tags)
     tagger.save_pretrained("dslim/bert-base-NER")
     Path("test.conll").write_text("the O\nking B-PER\nsleeps O\n\nthe O\nqueen B-PER\n")
+    Path("test.txt").write_text("the O\nking B-PER\n\n" * 200)
 
     Path("french.txt").write_text("\n".join(tiny.SENTENCES))
     for name, start in {"corpus.txt": 30, "text.txt": 60, "new.txt": 60, "train.en": 90, "train.fr": 90}.items():
@@ -99,6 +105,14 @@ def workspace(zoo, tmp_path, monkeypatch):
         asked, answered = tiny.SENTENCES[start : start + 4], tiny.SENTENCES[start + 4 : start + 8]
         pandas.DataFrame({"query": asked, "document": answered}).to_csv(name)
     pandas.DataFrame([asked, answered]).T.to_csv("swh.tsv.gz", sep="\t", header=False, index=False)
+    Path("tatoeba.swh-eng.swh").write_text("\n".join(map(tiny.in_cipher, asked)))
+    Path("tatoeba.swh-eng.eng").write_text("\n".join(asked))
+    requests = list(dict.fromkeys(grammar.text(300, seed=5)))[:208]
+    in_swahili = [*map(tiny.in_cipher, requests)]
+    for name, texts in {"eng/train": requests[:8], "swa/train": in_swahili[8:], "swa/test": in_swahili[:8]}.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        intents = pandas.DataFrame({"text": texts, "intent": ["alarm", "time"] * (len(texts) // 2)})
+        intents.to_json(f"{name}.jsonl", orient="records", lines=True)
     Path("answers.txt").write_text("\n".join(tiny.SENTENCES[12:20]))
     tiny.write_beir(Path("scifact"), asked, answered, {(0, 1): 1, (1, 2): 1})
     texts, labels = tiny.SENTENCES[:8], [0, 1] * 4

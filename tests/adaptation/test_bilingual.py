@@ -211,7 +211,7 @@ def test_the_command_takes_a_dictionary_alone_and_keeps_a_sentence_encoders_pool
     (tmp_path / "more.csv").write_text(f"a,b,c\n{tiny.in_cipher('quagga')},quagga,noun\n", "utf-8")
     (tmp_path / "text.txt").write_text("\n".join(map(tiny.in_cipher, words)), "utf-8")
     files = ("--dictionary", "words.tsv", "--dictionary", "{file: more.csv, columns: [b, a]}", "--text", "text.txt")
-    assert "not measured" in cli("adapt", source, *files, "--out", "out", "--steps", "2", "--device", "cpu")
+    assert "no sentence pairs" in cli("adapt", source, *files, "--out", "out", "--steps", "2", "--device", "cpu")
     assert json.loads((tmp_path / "out/oolong.json").read_bytes())["pairs"]["dictionary"] == 3 * len(set(words)) + 1
     nearest = json.loads((tmp_path / "out/oolong.json").read_bytes())["nearest_words"]
     assert nearest and all(word.startswith(tiny.in_cipher(found[0])) for word, found in nearest.items())

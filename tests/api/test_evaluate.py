@@ -293,6 +293,10 @@ def test_two_files_of_lines_are_searched_as_their_table_is(zoo):
     keys = {"kind": "retrieval", "targets": "documents.eng"}
     table = oolong.evaluate(encoder, "test.csv", overrides={"kind": "retrieval"})
     assert oolong.evaluate(encoder, "queries.swh", overrides=keys).models == table.models
+    with pytest.raises(InputError, match=r"queries\.swh is a file, not a model.*--set targets="):
+        oolong.evaluate([encoder, "queries.swh"], "documents.eng")
+    with pytest.raises(InputError, match=r"only one column.*`targets`"):
+        oolong.evaluate(encoder, "queries.swh", overrides={"kind": "retrieval"})
     with pytest.raises(InputError, match="give one file of `targets`"):
         oolong.evaluate(encoder, "queries.swh", overrides=keys | {"targets": ["documents.eng"] * 2})
     Path("documents.eng").write_text("\n".join(documents[1:]))

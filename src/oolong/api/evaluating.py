@@ -57,7 +57,8 @@ def evaluate(
         rename: The model's names for the file's classes, tags or entity types, as in `{0: "negative"}`.
         missing_labels: Classes whose rows are left out, such as one that the model lacks.
         errors: How many of each model's worst errors to return.
-        where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
+        where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`. `size` is
+            an entry of `train_sizes`.
         language: For a kept model with `adapt: true`: which of its study's `languages` the file is in.
         overrides: Any other keys of a study's task, such as `skip_bad_rows`, `sheet`, `corpus` or `kind`; or a
             split's `first`, `last` or `targets`.
@@ -81,6 +82,9 @@ def evaluate(
     names = [os.fspath(name) for name in ([models] if isinstance(models, str | os.PathLike) else models)]
     if not names:
         raise InputError("give at least one model")
+    if files := [name for name in names if Path(name).expanduser().is_file()]:
+        remedy = "give model folders, and then one file to score; to pair it with a second, add --set targets=FILE"
+        raise InputError(f"{files[0]} is a file, not a model; {remedy}")
     if errors < 0:
         raise InputError(f"--errors must be 0 or more, not {errors}")
     hardware = choose_hardware(device, precision)

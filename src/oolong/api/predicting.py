@@ -25,7 +25,7 @@ from oolong.store.folder import MANIFEST, Store
 from oolong.tasks.kinds.generation import Generation
 
 # The columns that identify a run.
-_RUN_COLUMNS = [column for column in COLUMNS if column not in ("eval_set", "metric", "score", "stale")]
+_RUN_COLUMNS = [column for column in COLUMNS if column not in ("eval_set", "metric", "score", "stale")] + ["size"]
 Texts = str | Sequence[Text] | None
 
 
@@ -61,7 +61,8 @@ def predict(
         columns: The text columns of a table, by name or by index from 0. The default is the columns of the model's
             task, or else those with standard names such as `text`.
         encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
-        where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`.
+        where: For a store: values of columns of results.csv that select one run, as in `{"seed": 42}`. `size` is
+            an entry of `train_sizes`.
         language: For a model with `adapt: true`: which of its study's `languages` the text is in. The default is the
             model's own, or the one that all its training rows were in.
         condition: For a masked language model: the shifts to apply, written as in a study.

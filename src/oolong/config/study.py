@@ -204,7 +204,7 @@ class Study(Options):
     tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_expand_glue)]
     """The tasks to score. A string names a built-in task, and `glue` stands for all nine GLUE tasks."""
     conditions: Annotated[tuple[Any, ...], OneOrMore] = ()
-    """Each is a shift, or a list of shifts. It may be left out if there are `factors` or `diagnose`."""
+    """Each is a shift, or a list of shifts. It may be left out if there are `factors` or `languages`."""
     factors: dict[str, Annotated[tuple[Any, ...], OneOrMore]] = Field(default_factory=dict)
     """The levels of each factor, which are conditions. Every combination of levels is run."""
     reference: str | None = None
@@ -217,16 +217,17 @@ class Study(Options):
     """`direct` shifts, then fine-tunes. `continued` first pretrains on the shifted corpus, with the model's own
     objective. `in-context` trains nothing."""
     train_sizes: Annotated[tuple[NonNegativeInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
-    """The sizes of training set for a learning curve, as in `[250, 1000, all]`. If a model adapts and `train` has
-    splits in `languages`, they count the rows in each of those languages, and the other splits stay whole. With no
-    rows at all, the model is scored as it is."""
+    """The sizes of training set for a learning curve, as in `[250, 1000, all]`. If `train` has splits in
+    `languages`, and a model adapts or those have no files, they count the rows in each of those languages, and the
+    other splits stay whole. With no rows at all, the model is scored as it is."""
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     """One seed drives the shifts and both stages of training, each through its own random stream."""
     cut: Literal["before-shift", "after-shift"] = "before-shift"
     """When a text longer than `max_length` is cut, in every stage. `after-shift` repeats the published study, in which
     each word order kept other words of a long text."""
     languages: dict[LanguageName, Language] = Field(default_factory=dict)
-    """The files of each language, for `adapt: true`, `diagnose` and `gloss`. With a `donor`, a language needs none."""
+    """The files of each language, for `adapt: true`, `diagnose` and `gloss`. A language needs none for a `donor`, or
+    for `train_sizes` alone."""
     data_dir: Path | None = None
     """A folder with local copies of GLUE, XNLI, SIB-200 and WikiText. What it lacks comes from the hub."""
     plugins: Annotated[tuple[Path, ...], OneOrMore] = ()
@@ -273,6 +274,12 @@ class Study(Options):
         """Whether the study has a pretraining corpus: it uses the `continued` regime or has that section."""
         return self.has_continued_regime or "continued" in self.model_fields_set
 
+    @property
+    def only_counts_languages(self) -> bool:
+        """Whether `languages` have no files, and serve `train_sizes`, as for a model that is adapted already."""
+        has_files = any(language.has_translations or language.text for language in self.languages.values())
+        return self.train_sizes is not None and not has_files
+
     def regimes_of(self, model: ModelEntry) -> tuple[str, ...]:
         return model.regimes or self.regimes
 
@@ -299,13 +306,12 @@ class Study(Options):
         if any(model.adapt for model in self.models) and not self.languages:
             raise ValueError("a model with `adapt: true` needs `languages`; with a `donor`, `{swa: {}}` is enough")
         needs_translations = any(model.adapt and not model.donor for model in self.models)
-        has_donor = any(model.donor for model in self.models)
         for name, language in self.languages.items():
-            if not language.has_translations and (needs_translations or not has_donor or name in self.diagnose):
+            if not language.has_translations and (needs_translations or name in self.diagnose):
                 remedy = "give `parallel` files, a `dictionary`, or both; only a model with a `donor` needs neither"
                 raise ValueError(f"languages.{name}: {remedy}")
         if unknown := [name for name in self.diagnose if name not in self.languages]:
             raise ValueError(f"diagnose: {unknown[0]} is not one of `languages`; name its translations there")
-        if not (self.conditions or self.factors or self.diagnose):
+        if not (self.conditions or self.factors or self.languages):
             raise ValueError("conditions: give at least one")
         return self

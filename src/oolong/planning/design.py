@@ -26,7 +26,7 @@ class Design:
                 for swept in sweep(entry, self.registry):
                     self._add(Condition.parse(swept, self.registry), swept)
         self.factorial = self._cross(study.factors) if study.factors else None
-        if study.diagnose:
+        if study.diagnose or not self.conditions:
             self._find_or_add(ORIGINAL)
         self.control = next((label for label, each in self.conditions.items() if not each.shifts), None)
         if study.reference is not None and study.reference not in self.conditions:

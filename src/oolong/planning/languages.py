@@ -118,8 +118,9 @@ class Languages:
         return languages
 
     def of_training(self, task: TaskEntry) -> tuple[str | None, ...]:
-        """Return `of_sources` if the study adapts a model and some source is in one of these, and else nothing."""
-        languages = self.of_sources(task) if any(model.adapt for model in self.study.models) else []
+        """Return `of_sources` if the study adapts a model or counts labels, and some source is in one of these."""
+        is_used = self.study.only_counts_languages or any(model.adapt for model in self.study.models)
+        languages = self.of_sources(task) if is_used else []
         return tuple(languages) if any(languages) else ()
 
     def _one_of(self, task: TaskEntry, split: SplitEntry, name: str) -> str | None:

@@ -115,7 +115,7 @@ class Resources:
         self.models = {entry.title: self._look_up(entry.title, self._model, entry) for entry in self.study.models}
         self._note_spans(conditions)
         is_used = self.study.diagnose or self.languages.lexicons or any(model.adapt for model in self.study.models)
-        if self.study.languages and not is_used:
+        if self.study.languages and not is_used and not any(map(self.languages.of_training, self.study.tasks)):
             raise InputError("nothing reads `languages`; add `diagnose`, a `gloss`, or a model with `adapt: true`")
 
     def condition_source(self, condition: str) -> ConditionSource:

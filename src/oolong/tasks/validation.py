@@ -170,9 +170,11 @@ def _mixture_notes(
     normalize_label = kind.label_normalizer(known)
     sizes = []
     earlier = set[str]()
+    names = [source.paths[0].name for source in split.sources]
     for source, sample in zip(split.sources, samples, strict=True):
         labels = set[str]()
         path = source.paths[0]
+        name = path.name if names.count(path.name) == 1 else f"{path.parent.name}/{path.name}"
         for record in kind.read_split(source):
             labels.update(kind.classes_in(normalize_label(record.label)))
             sample.add(Example(0, record.fields))
@@ -184,9 +186,9 @@ def _mixture_notes(
                     f"{path}: its labels, such as '{min(labels):.40}', are none of the earlier files', such as "
                     f"'{min(earlier):.40}'; spell the same classes alike, or if they do differ, join the files into one"
                 )
-            yield f"{path.name} shares no label with the files before it; if they mean the same, spell them alike"
+            yield f"{name} shares no label with the files before it; if they mean the same, spell them alike"
         earlier |= labels
-        sizes.append(f"{sample.seen:,} rows of {path.name}")
+        sizes.append(f"{sample.seen:,} rows of {name}")
     yield f"train mixes {', '.join(sizes)}"
 
 

@@ -48,7 +48,8 @@ class Adapted:
         if record.unadapted:
             blocks = [_tokenizer_table(record) if record.tokenizers else "", _score_table(record)]
         else:
-            blocks = ["There are too few sentence pairs to hold any out, so the result is not measured."]
+            cause = "too few sentence pairs to hold any out" if record.parallel else "no sentence pairs to check it on"
+            blocks = [f"There are {cause}, so the result is not measured."]
         blocks.append(record.summary())
         words = [[word, ", ".join(nearest)] for word, nearest in record.nearest_words.items()]
         blocks.append(text_table(["common word", "nearest words"], words))

@@ -88,6 +88,9 @@ def open_judgements(split: Split, path: Path) -> SplitTable:
         table = Table(path, "text", list(COLUMNS), lambda: parallel_rows(split, path))
     else:
         table = open_table(path, split.layout, text)
+    if len(table.columns) == 1 and not split.text:  # named columns may be the keys of one
+        remedy = "add a column of documents, or name a file with each query's document on the same line as `targets`"
+        raise InputError(f"{path}: it has only one column; {remedy}")
     is_guessed = table.layout.header and split.layout.header is None and all(isinstance(each, int) for each in text)
     if is_guessed and any(map(_is_sentence, table.columns)):
         table = open_table(path, split.layout.model_copy(update={"header": False}), text)
