@@ -63,7 +63,7 @@ def numbers_of(document):
 
 def error_bars(axes):
     """Return the box of each error bar in points, as (left, bottom, right, top), with its line's width."""
-    collections = (c for c in axes.collections if isinstance(c, LineCollection) and c.get_label().startswith("_"))
+    collections = (c for c in axes.collections if isinstance(c, LineCollection) and not c.get_gid())
     ends = (axes.transData.transform(segment) for each in collections for segment in each.get_segments())
     return [(*(points.min(0) - 0.75), *(points.max(0) + 0.75)) for points in ends]
 

@@ -135,8 +135,6 @@ def dot_charts(heading: Heading, rows: Sequence[str], charts: Sequence[Chart]) -
             _draw_rows(axes, spell, chart, as_dots=True, has_legend=True)
             axes.tick_params(axis="y", length=0, labelleft=not i)
             axes.locator_params(axis="x", nbins=8 // len(charts))
-            for row in range(1, len(rows), 2):
-                axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
 
     series = charts[0].series
     height = min(1.0 + 0.2 * (len(series) // 3) + len(rows) * max(0.08 + 0.14 * len(series), 0.33), PAGE_HEIGHT)
@@ -178,13 +176,12 @@ def line_chart(
             markers = {"markevery": 0.25, "markersize": 4} if dense else _HOLLOW
             axes.plot(xs, ys, label=_shorten(spell(line)), linewidth=1.3, **markers, **style)
             _draw_uncertainty(axes, placed, style["color"], step, vertical=True)
-            _draw_own_baselines(axes, placed, baseline, step, vertical=True)
+            _draw_own_baselines(axes, placed, baseline, style["color"], step, vertical=True)
         if baseline is not None:
             axes.axhline(baseline, color=GREY, label=baseline_name, zorder=1.8, **_DASHED)
         axes.autoscale_view()
-        if log:
-            shown = ticks[:: math.ceil(len(ticks) / 6)]
-            axes.set_xticks(shown, [f"{tick:,.0f}" for tick in shown])
+        if log or step:  # points that were moved apart belong to the tick among them
+            _set_ticks(axes.xaxis, ticks)
             axes.xaxis.set_minor_locator(NullLocator())
         elif all(isinstance(x, int) for x in ticks):
             axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
@@ -195,7 +192,8 @@ def line_chart(
 
     if has_uncertainty and len(lines) > 1:
         heading = heading._replace(caption=f"{heading.caption} {DODGE_NOTE}")
-    height = 2.6 + 0.2 * math.ceil((len(lines) + (baseline is not None)) / 2)  # with room for the legend
+    names = [*map(_shorten, lines), *([] if baseline is None else [baseline_name])]
+    height = 2.7 + 0.2 * math.ceil(len(names) / _legend_columns(names))
     return _figure(heading, height, [], [*lines, x_label, y_label], draw)
 
 
@@ -256,13 +254,12 @@ def _figure(
         if rows:
             axes.set_yticks(range(len(rows)), [_wrap(_shorten(spell(row), 2 * LABEL_WIDTH - 6)) for row in rows])
             axes.set_ylim(len(rows) - 0.5, -0.5)  # the first row is at the top
-        entries = list(zip(*axes.get_legend_handles_labels(), strict=True))
-        entries.sort(key=lambda entry: not isinstance(entry[0], tuple))  # bars come before their baseline
-        own_baselines = [entry for entry in entries if entry[1] == OWN_BASELINE]
-        if entries := [entry for entry in entries if entry not in own_baselines] + own_baselines[:1]:
-            handles, names = zip(*entries, strict=True)
-            columns = 2 if max(map(cell_len, names)) > 17 else 3
-            canvas.legend(handles, names, loc="outside upper center", ncols=columns, fontsize=8.5)
+        if any(each.get_gid() == OWN_BASELINE for each in axes.collections):
+            axes.plot([], [], color=GREY, linewidth=2, label=OWN_BASELINE)  # only for the legend
+        entries = zip(*axes.get_legend_handles_labels(), strict=True)
+        if ordered := sorted(entries, key=lambda entry: not isinstance(entry[0], tuple)):  # bars before their baseline
+            handles, names = zip(*ordered, strict=True)
+            canvas.legend(handles, names, loc="outside upper center", ncols=_legend_columns(names), fontsize=8.5)
 
     return Figure(heading.name, heading.title, f"{heading.caption} {spell.caption}".strip(), height, draw_all)
 
@@ -281,7 +278,7 @@ def _draw_rows(axes: Any, spell: fonts.StandIns, chart: Chart, as_dots: bool, ha
         elif values:
             axes.barh(list(values), list(values.values()), step, label=label, **_bar_style(i))
         _draw_uncertainty(axes, list(placed.items()), style["color"] if as_dots else "black", step)
-        _draw_own_baselines(axes, list(placed.items()), baseline, step)
+        _draw_own_baselines(axes, list(placed.items()), baseline, style["color"] if len(series) > 1 else GREY, step)
         _label_points(axes, placed)
         if baseline is not None:
             axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
@@ -289,6 +286,14 @@ def _draw_rows(axes: Any, spell: fonts.StandIns, chart: Chart, as_dots: bool, ha
         axes.plot([], [], color=GREY, label=baseline_name, **_DASHED)  # only for the legend
     axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))
     axes.grid(as_dots, axis="x")
+    if as_dots:  # bands show which row a dot is in
+        for row in range(1, max(len(each.points) for each in series.values()), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+
+
+def _legend_columns(names: Sequence[str]) -> int:
+    *_, second, longest = sorted([0, 0, *map(cell_len, names)])
+    return 3 if longest <= 17 else 2 if longest + second <= 58 else 1
 
 
 def _rows_height(rows: int, series: int = 1) -> float:
@@ -312,6 +317,18 @@ def _moved(axis: Any, position: float, distance: float) -> float:
     return float(scale.inverted().transform(scale.transform([position]) + distance)[0]) if distance else position
 
 
+def _set_ticks(axis: Any, positions: Sequence[float]) -> None:
+    """Label those of the sorted positions that are far enough apart for their labels."""
+    labels = [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in positions]
+    drawn = axis.get_transform().transform(positions)
+    room = 0.024 * (max(map(len, labels), default=0) + 0.5) * (max(drawn, default=0) - min(drawn, default=0))
+    kept: list[int] = []
+    for i, position in enumerate(drawn):
+        if not kept or position - drawn[kept[-1]] >= room:
+            kept.append(i)
+    axis.set_ticks([positions[i] for i in kept], [labels[i] for i in kept])
+
+
 def _dodge_step(axes: Any, lines: Lines) -> float:
     """Return the distance between neighbouring lines, at which the points of one x stay clear of the next x's."""
     scale = axes.xaxis.get_transform()
@@ -333,8 +350,9 @@ def _draw_uncertainty(
         (axes.vlines if vertical else axes.hlines)(*zip(*intervals, strict=True), color=colour, linewidth=1, zorder=3)
     near, far = (0.38, 0.62) if vertical else (0.22, 0.42)
     seeds = [
-        (value, _moved(across, position, room * (near + (far - near) * i / max(len(point.by_seed) - 1, 1))))
+        (value, _moved(across, position, room * (near + (far - near) * i / (len(point.by_seed) - 1))))
         for position, point in points
+        if len(point.by_seed) > 1  # a single seed is the point itself
         for i, value in enumerate(point.by_seed)
     ]
     if seeds:
@@ -345,7 +363,12 @@ def _draw_uncertainty(
 
 
 def _draw_own_baselines(
-    axes: Any, points: Sequence[tuple[float, Point]], shared: float | None, room: float, vertical: bool = False
+    axes: Any,
+    points: Sequence[tuple[float, Point]],
+    shared: float | None,
+    colour: str,
+    room: float,
+    vertical: bool = False,
 ) -> None:
     """Draw a short line for each point whose baseline is not the shared one, as when a shift removes tagged words."""
     across = axes.xaxis if vertical else axes.yaxis
@@ -356,7 +379,7 @@ def _draw_own_baselines(
     ]
     if marks:
         draw = axes.hlines if vertical else axes.vlines
-        draw(*zip(*marks, strict=True), color=GREY, linewidth=2, zorder=3, label=OWN_BASELINE)
+        draw(*zip(*marks, strict=True), color=colour, linewidth=2, zorder=3, gid=OWN_BASELINE)
 
 
 def _label_points(axes: Any, points: Mapping[float, Point]) -> None:

@@ -14,6 +14,7 @@ from oolong.report.statistics.effects import find_effects
 from oolong.report.statistics.factor_costs import cells_without_drop, rank_factors
 from oolong.report.statistics.panels import Cell, Panel
 from oolong.report.statistics.ranking import clear_leads
+from oolong.report.statistics.trends import has_learnt
 
 SHARE = "z.0%"  # the format of a recovered share, as in the tables
 
@@ -45,7 +46,7 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     named = [quantity for quantity, _ in costs[: count_named(len(costs))]]
     if better := [each.name for each in named if is_significant(each.p_value) and each.estimate.mean < 0]:
         yield f"A negative drop is an improvement, as with {join_with_and(better)}."
-    elif len(named) > 1 and is_significant(named[0].p_value) and not control.at_baseline:
+    elif len(named) > 1 and is_significant(named[0].p_value) and has_learnt(control):
         leads = clear_leads({quantity.name: sample for quantity, sample in costs}, len(named))
         yield describe_leads(leads, [each.name for each in named], "cost", "more", "costs")
 
@@ -88,7 +89,7 @@ def describe_interaction(results: Results, panel: Panel, regime: str) -> str:
     if not is_significant(effect.p_value):
         return f"{text} not significantly {direction} than the sum of their separate costs: {interaction}."
     text += f" {direction} than the sum of their separate costs: {interaction}."
-    if both.at_baseline and direction == "less":
+    if not has_learnt(both) and direction == "less":
         return f"{text} The score may simply have no further to fall."
     if is_plain and direction == "less":
         first, second = effect.combination

@@ -82,6 +82,11 @@ def score_point(cell: Cell, label: str = "") -> Point:
     return point._replace(baseline=cell.baseline) if point else Point(math.nan, str(score_of(cell)))
 
 
+def baseline_label(panel: Panel) -> str:
+    """Return the baseline's name for a legend, in which a name such as "BM25" could pass for a model's."""
+    return panel.baseline_name if "baseline" in panel.baseline_name else f"baseline: {panel.baseline_name}"
+
+
 def score_axis(panel: Panel) -> str:
     return panel.metric_label + (" (lower is better)" if describe_direction(panel) else "")
 
@@ -92,11 +97,11 @@ def score_chart(heading: Heading, lines: Lines, x_label: str, panel: Panel, log:
         heading,
         lines,
         x_label,
-        score_axis(panel),
+        score_axis(panel).replace(" (", "\n("),
         log=log,
         bounds=panel.bounds,
         baseline=panel.baseline,
-        baseline_name=panel.baseline_name,
+        baseline_name=baseline_label(panel),
     )
 
 

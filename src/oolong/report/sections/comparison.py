@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from oolong.report.grouping import group_by
 from oolong.report.render import drawing
 from oolong.report.render.blocks import INTERVAL_NOTE, Figure, Section, Table, number, score_of
-from oolong.report.sections.common import MAX_SEPARATE, describe_error_bars, describe_flags, score_axis, score_point
+from oolong.report.sections.common import (
+    MAX_SEPARATE,
+    baseline_label,
+    describe_error_bars,
+    describe_flags,
+    score_axis,
+    score_point,
+)
 from oolong.report.statistics.panels import Cell, Panel
 
 TITLE = "Models and sizes compared"
@@ -78,5 +85,5 @@ def _figures(condition: str, rows: Rows, columns: dict[Column, Panel]) -> Iterat
             title = f"{task}{size}, under {condition}"
             heading = drawing.Heading(f"models {task} {condition}", title, caption)
             yield drawing.row_chart(
-                heading, names, series, score_axis(panel), panel.baseline_name, panel.bounds, as_dots=True
+                heading, names, series, score_axis(panel), baseline_label(panel), panel.bounds, as_dots=True
             )

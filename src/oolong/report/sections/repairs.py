@@ -107,13 +107,15 @@ def _figures(panel: Panel, outcomes: list[RepairOutcome]) -> Iterator[Figure]:
                 closed.setdefault(name, []).append((each.read or 0, point))
             if each.by_token is not None:
                 accuracy.setdefault(name, []).append((each.read or 0, Point(each.by_token)))
-    for lines, y_label, caption in (
-        (closed, "gap closed", describe_error_bars(panel)),
-        (accuracy, "the map's accuracy", "Weighted by token frequency."),
+    for lines, y_label, caption, baseline in (
+        (closed, "gap closed", describe_error_bars(panel), 0),
+        (accuracy, "the map's accuracy", "Weighted by token frequency.", None),
     ):
         if lines:
             heading = Heading(f"repairs {panel.title} {y_label}", f"{panel.title}: {y_label}", caption)
-            yield line_chart(heading, lines, x_label, y_label, log=True, percent=True)
+            yield line_chart(
+                heading, lines, x_label, y_label, log=True, percent=True, baseline=baseline, baseline_name="no repair"
+            )
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

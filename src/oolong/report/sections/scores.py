@@ -106,7 +106,13 @@ def _score_figures(results: Results, panel: Panel) -> Iterator[Figure]:
         scope = " in the same regime" if len(panel.regimes) > 1 else ""
         heading = Heading(f"scores {panel.title} {part}", title, _bar_caption(scope, plotted))
         yield drawing.row_chart(
-            heading, names, series, common.score_axis(panel), panel.baseline_name, panel.bounds, label_title=RELATIVE
+            heading,
+            names,
+            series,
+            common.score_axis(panel),
+            common.baseline_label(panel),
+            panel.bounds,
+            label_title=RELATIVE,
         )
 
 
@@ -131,7 +137,13 @@ def _side_by_side(panels: list[Panel], regime: str) -> Figure:
     title = f"{first.subject}, {regime}: each evaluation set"
     heading = Heading(f"sets {first.subject} {regime}", title, _bar_caption(" on the same set", *panels))
     return drawing.row_chart(
-        heading, names, series, common.score_axis(first), first.baseline_name, first.bounds, label_title=RELATIVE
+        heading,
+        names,
+        series,
+        common.score_axis(first),
+        common.baseline_label(first),
+        first.bounds,
+        label_title=RELATIVE,
     )
 
 

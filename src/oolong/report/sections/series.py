@@ -106,7 +106,7 @@ def _similarities(results: Results, panel: Panel) -> tuple[Lines, list[list[obje
 
 def _similarity_blocks(panel: Panel, lines: Lines) -> Iterator[Table | Figure]:
     heading = Heading(f"cka {panel.title}", f"{panel.title}: similarity to the states on unshifted text", CKA_CAPTION)
-    yield line_chart(heading, lines, "layer", "CKA", bounds=(0, 1))
+    yield line_chart(heading, lines, "layer", "CKA", baseline=1, baseline_name="the same states")
     rows: list[list[Entry]] = [[label, *(number(point.value) for _, point in line)] for label, line in lines.items()]
     header = ["condition", *(f"layer {x}" for x, _ in next(iter(lines.values())))]
     yield Table(heading.name, f"{heading.title}, as a table", header, rows, CKA_CAPTION, folded=True, printed=True)

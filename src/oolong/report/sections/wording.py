@@ -76,7 +76,7 @@ def describe_leads(leads: Mapping[str, list[str]], names: Sequence[str], verb: s
     def nearest(name: str) -> tuple[str, ...]:  # if a leads b and b leads c, it goes without saying that a leads c
         return tuple(last for last in leads[name] if not any(last in leads.get(other, ()) for other in leads[name]))
 
-    clauses = []
+    clauses: list[str] = []
     for beaten, leaders in group_by(leads, nearest).items():
         form = f" {verb}s" if len(leaders) == 1 else f" {verb}"
         clauses.append(f"{join_with_and(leaders)}{'' if clauses else form} {more} than {join_with_and(list(beaten))}")
