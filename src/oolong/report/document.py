@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oolong.report import stale
+from oolong.report.main.figure import main_figure
+from oolong.report.main.lines import collect_lines
+from oolong.report.main.table import main_table
 from oolong.report.notes import collect_notes, collect_remarks
 from oolong.report.render.blocks import Figure, Section, Table
 from oolong.report.results import Results
@@ -43,7 +46,7 @@ class Document:
     panels: list[Panel]
     notes: list[str]  # those that bear on a score, the most serious first
     remarks: list[str]  # the other notes
-    sections: list[Section]  # the first is the finding
+    sections: list[Section]  # the main table and figure, the finding, and then the details
     data_files: dict[str, str]  # the text of each CSV file that only some studies have, by its name
 
     @classmethod
@@ -61,7 +64,9 @@ class Document:
         subjects = [group for group in by_subject(panels) if not compared.blocks or len(group[0].by_condition()) > 1]
         overall = scores.scores(results, subjects)
         by_size = find_trends(panels)
+        lines = collect_lines(results, panels)
         sections = [
+            Section("Main result", [main_table(results, lines), main_figure(results, lines)] if lines else []),
             finding.finding(results, panels, from_original),
             diagnosis.diagnosis(results, from_original),
             effects.effects(results, panels, by_size),

@@ -18,8 +18,8 @@ from oolong.common.progress import track
 from oolong.report.document import SUMMARY_COLUMNS, Document
 from oolong.report.notes import undrawable_labels
 from oolong.report.page import render_html, render_text
-from oolong.report.render import drawing, table_formats
-from oolong.report.render.blocks import Figure, Table
+from oolong.report.render import drawing, paper_latex, table_formats
+from oolong.report.render.blocks import MAIN, Figure, Table
 from oolong.report.results import COLUMNS, Results
 
 if TYPE_CHECKING:
@@ -34,10 +34,12 @@ _ALWAYS_WRITTEN = ("index.html", "results.csv", "summary.csv")
 class Report:
     """A study's report, as `oolong.run`, `oolong.demo` and `oolong.write_report` return it.
 
-    Printing it gives the notes, the main tables and the finding.
+    Printing it gives the notes, the tables of scores and the finding.
 
     Attributes:
         path: The report's `index.html`. The CSV files, `figures/` and `tables/` are in the same folder.
+        main_table: The study's main table, `tables/main.tex`. Its Markdown and CSV are beside it.
+        main_figure: The LaTeX of its main figure, `figures/main.tex`. The PDF, SVG and PNG are beside it.
         rows: The rows of `results.csv`, as dicts: one for each finished run and evaluation set, at every learning rate.
             Here and in `summary`, `stale` is True for a number whose code or input files have since changed.
         summary: The rows of `summary.csv`, as dicts: one for each mean over seeds, with its drop from the reference
@@ -60,6 +62,14 @@ class Report:
     text: str = field(repr=False)
     failures: dict[str, str] = field(default_factory=dict)
     submitted: int = 0
+
+    @property
+    def main_table(self) -> Path:
+        return self.path.parent / f"tables/{MAIN}.tex"
+
+    @property
+    def main_figure(self) -> Path:
+        return self.path.parent / f"figures/{MAIN}.tex"
 
     def __str__(self) -> str:
         return self.text
@@ -150,12 +160,15 @@ def _render_files(results: Results, document: Document) -> dict[str, bytes]:
     names = _file_names(document.blocks)
     files = {}
     for table in (block for block in document.blocks if isinstance(block, Table)):
-        files[f"tables/{names[id(table)]}.tex"] = table_formats.latex(table).encode()
+        latex = paper_latex.table_float if table.is_main else table_formats.latex
+        files[f"tables/{names[id(table)]}.tex"] = latex(table).encode()
         files[f"tables/{names[id(table)]}.md"] = table_formats.markdown(table).encode()
         files[f"tables/{names[id(table)]}.csv"] = table_formats.table_csv(table).encode()
     figures = [block for block in document.blocks if isinstance(block, Figure)]
     for figure in track(figures, "drawing the report", len(figures)):
         files |= {f"figures/{names[id(figure)]}.{suffix}": image for suffix, image in drawing.render(figure).items()}
+        if figure.name == MAIN:
+            files[f"figures/{MAIN}.tex"] = paper_latex.figure_float(figure, f"figures/{MAIN}.pdf").encode()
     return files | {"index.html": render_html(results, document, names, files).encode()}
 
 

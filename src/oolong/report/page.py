@@ -23,7 +23,7 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
     templates.loader = jinja2.PackageLoader("oolong.report")
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     templates.tests["numeric"] = lambda entry: isinstance(entry, Number)
-    templates.filters |= {"shade": drawing.shade, "styled": format, "wrapping": table_formats.wrapping_columns}
+    templates.filters |= {"shade": drawing.shade, "wrapping": table_formats.wrapping_columns}
     return templates.get_template("page.html").render(
         manifest=results.manifest,
         study=json.dumps(results.manifest["study"], indent=2, ensure_ascii=False),
@@ -34,7 +34,7 @@ def render_html(results: Results, document: Document, names: Mapping[int, str], 
 
 
 def render_text(results: Results, document: Document, notes: list[str]) -> str:
-    """Return the notes, the main tables and the finding. The finding comes last, so that it stays on the screen."""
+    """Return the notes, the tables of scores and the finding, which comes last so that it stays on the screen."""
     tables = [block for block in document.blocks if isinstance(block, Table) and block.printed]
     paragraphs = dict.fromkeys(text for section in document.sections if section.printed for text in section.paragraphs)
     # The tables share one caption, in which each sentence appears once.

@@ -1,5 +1,6 @@
 """The building blocks of a report. The HTML page, the terminal text and every export are written from them."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from oolong.report.statistics.bootstrap import ALPHA, Estimate
 from oolong.report.statistics.panels import FLAGS, Cell
 
+MAIN = "main"  # the name of the table and the figure that are made for a paper
+SMALLEST_SHOWN_P = 0.001
 ONE_SEED = "†"
 INTERVAL_NOTE = "Brackets hold 95% intervals."
 # Every mark that can follow a number, and its meaning for the legend.
@@ -26,6 +29,7 @@ class Number:
     estimate: Estimate | None = None  # its 95% interval is shown in brackets
     marks: str = ""  # characters from MARKS
     shade: float | None = None  # the darkness of its cell in a heat map, from 0 to 1
+    is_brief: bool = False  # only the CSV file gives its interval
 
     @classmethod
     def of(cls, estimate: Estimate, style: str = "z.3f", marks: str = "") -> "Number":
@@ -36,12 +40,26 @@ class Number:
         return cls(estimate.mean, style, estimate, marks)
 
     @property
+    def digits(self) -> str:
+        return format(self.value, self.style)
+
+    @property
     def interval(self) -> str:
         """The interval in the form "[low, high]", or "" if there is none."""
-        return f"[{self.estimate.low:{self.style}}, {self.estimate.high:{self.style}}]" if self.estimate else ""
+        if self.is_brief or not self.estimate:
+            return ""
+        return f"[{self.estimate.low:{self.style}}, {self.estimate.high:{self.style}}]"
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [format(self.value, self.style), self.interval, self.marks]))
+        return " ".join(filter(None, [self.digits, self.interval, self.marks]))
+
+
+class PValue(Number):
+    """A p-value, which is never rounded to zero."""
+
+    @property
+    def digits(self) -> str:
+        return f"<{SMALLEST_SHOWN_P}" if self.value < SMALLEST_SHOWN_P else super().digits
 
 
 Entry = Number | str  # the content of a table cell
@@ -92,9 +110,28 @@ class Table:
         return [[*row, *[""] * (len(self.header) - len(row))] for row in rows]
 
     @property
+    def is_main(self) -> bool:
+        """Whether it is the main table, whose first column holds the headings of its blocks."""
+        return self.name == MAIN
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The header that goes with the rows of `blocks`."""
+        return self.header[1:] if self.is_main else self.header
+
+    @property
+    def blocks(self) -> list[tuple[str, list[list[Entry]]]]:
+        """Each block's heading, which may be empty, and its rows. Only the main table has several."""
+        if not self.is_main:
+            return [("", self.all_rows)]
+        body = itertools.groupby(self.rows, lambda row: str(row[0]))
+        blocks = [(heading, [list(row[1:]) for row in rows]) for heading, rows in body]
+        return [*blocks, ("", [self.all_rows[-1][1:]])] if self.footer else blocks
+
+    @property
     def note(self) -> str:
-        """The caption, and the meaning of each mark in the table."""
-        return f"{self.caption} {legend(marks_in(self.rows))}".strip()
+        """The caption, and the meaning of each mark in the table. The main table's caption already has those."""
+        return self.caption if self.is_main else f"{self.caption} {legend(marks_in(self.rows))}".strip()
 
 
 def marks_in(rows: Iterable[Sequence[Entry]]) -> str:
@@ -117,6 +154,7 @@ class Figure:
     draw: Callable[[Any], None]  # draws the chart on a matplotlib figure
     folded: bool = False  # collapsed on the page until it is clicked
     on_page: bool = True  # False if it is only exported, because the page shows the same data as a table
+    fits_column: bool = True  # it stays legible in one column of a two-column paper
 
 
 @dataclass(frozen=True)

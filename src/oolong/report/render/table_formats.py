@@ -7,17 +7,18 @@ from collections.abc import Iterable, Sequence
 
 from oolong.common.iteration import batched
 from oolong.common.table import text_table
-from oolong.report.render.blocks import Entry, Number, Table, estimates_in
+from oolong.report.render.blocks import Entry, Number, PValue, Table, estimates_in
 from oolong.report.statistics.bootstrap import Estimate
 
 LONG_TEXT = 40  # characters; a column with longer cells wraps
 PAGE_ROWS = 39  # the table rows that fit on a LaTeX page
-_FIT_TO_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+FIT_TO_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
-    **{"±": r"$\pm$", "†": r"\dag{}", "×": r"$\times$", "…": r"\ldots{}", "→": r"$\rightarrow$", "-": "-{}"},
+    **{"±": r"$\pm$", "†": r"\dag{}", "×": r"$\times$", "…": r"\ldots{}", "→": r"$\rightarrow$"},
+    **{"−": "$-$", "\u2068": "", "\u2069": ""},  # the last two isolate right-to-left text in a browser
 }
 
 
@@ -29,25 +30,35 @@ def markdown(table: Table) -> str:
     def escape(text: object) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(text).split()))
 
-    columns = zip(*table.all_rows, strict=True)
+    def format_entry(entry: Entry) -> str:
+        return str(entry) if isinstance(entry, PValue) else escape(entry)
+
+    columns = zip(*(row for _, block in table.blocks for row in block), strict=True)
     rule = ["--:" if any(isinstance(entry, Number) for entry in column) else "---" for column in columns]
-    rows = [[*map(escape, table.header)], rule, *([*map(escape, row)] for row in table.all_rows)]
+    rows = [[*map(escape, table.columns)], rule]
+    for heading, block in table.blocks:
+        if heading:
+            rows.append([f"**{escape(heading)}**", *[""] * (len(rule) - 1)])
+        rows += [[*map(format_entry, row)] for row in block]
     lines = (f"| {' | '.join(row)} |" for row in rows)
     return "\n\n".join(filter(None, [f"**{escape(table.title)}**", "\n".join(lines), escape(table.note)])) + "\n"
+
+
+def escape_latex(text: object) -> str:
+    escaped = "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
+    escaped = re.sub(r"-(?=-)", "-{}", escaped)  # two hyphens would make a dash
+    return re.sub(r'(?<![^\s(])"(?=\S)', "``", escaped)  # a straight quote is set as a closing one
 
 
 def latex(table: Table) -> str:
     """Return LaTeX that needs booktabs and graphicx. A wide table is scaled down, and a long one is split."""
 
-    def escape(text: object) -> str:
-        return "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
-
     def format_entry(entry: Entry) -> str:
         if isinstance(entry, str):
-            return escape(entry)
+            return escape_latex(entry)
         interval = rf" {{\scriptsize {entry.interval}}}" if entry.interval else ""
-        digits = (format(entry.value, entry.style) + interval).replace("%", r"\%").replace("-", "$-$")
-        return digits + (rf"\textsuperscript{{{escape(entry.marks)}}}" if entry.marks else "")
+        digits = (entry.digits + interval).replace("%", r"\%").replace("-", "$-$")
+        return digits + (rf"\textsuperscript{{{escape_latex(entry.marks)}}}" if entry.marks else "")
 
     wraps = wrapping_columns(table)
     wrapped = rf"p{{{0.7 / max(sum(wraps), 1):.2f}\linewidth}}"
@@ -58,9 +69,9 @@ def latex(table: Table) -> str:
     lines = []
     for i, part in enumerate(batched(rows, PAGE_ROWS // (3 if any(wraps) else 1))):
         caption = f"{table.title}{', continued' if i else ''}. {table.note}"
-        lines += [r"\begin{table}", r"\centering\small", _FIT_TO_LINE, rf"\begin{{tabular}}{{{layout}}}"]
+        lines += [r"\begin{table}", r"\centering\small", FIT_TO_LINE, rf"\begin{{tabular}}{{{layout}}}"]
         lines += [r"\toprule", header, r"\midrule", *part, r"\bottomrule"]
-        lines += [r"\end{tabular}}", rf"\caption{{{escape(caption)}}}", r"\end{table}"]
+        lines += [r"\end{tabular}}", rf"\caption{{{escape_latex(caption)}}}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
@@ -102,7 +113,8 @@ def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]], delimit
 
 def wrapping_columns(table: Table) -> list[bool]:
     """Return, for each column, whether it has text that is long enough to wrap."""
-    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in zip(*table.all_rows, strict=True)]
+    columns = zip(*(row for _, block in table.blocks for row in block), strict=True)
+    return [any(len(str(entry)) > LONG_TEXT for entry in column) for column in columns]
 
 
 def _escape_formula(value: object) -> object:

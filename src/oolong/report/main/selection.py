@@ -1,0 +1,64 @@
+"""Choose which lines to show, where a page can't hold them all."""
+
+from collections.abc import Iterator, Sequence
+
+from oolong.report.grouping import group_by
+from oolong.report.main.lines import AXES, Axis, Line, compares_conditions, values_of, varying
+
+MAX_ROWS = 30  # of one block of the table, and of the figure
+
+
+def summaries(lines: list[Line]) -> list[list[Line]]:
+    """Return all the lines, then those that no mean of tasks stands for, then those without trends, then just scores."""
+    headline = _without_parts_of_means(lines) if compares_conditions(lines) else lines
+    return [lines, headline, [x for x in headline if x.kind != "trend"], [x for x in headline if x.cell]]
+
+
+def excerpts(lines: list[Line]) -> Iterator[list[Line]]:
+    """Yield the last summary, then its largest sizes, and then ever fewer lines, down to one."""
+    yield (lines := summaries(lines)[-1])
+    yield (lines := _at_largest_sizes(lines))
+    yield (lines := _first(lines, row_axis(lines), MAX_ROWS))
+    for axis in AXES:
+        for count in reversed(range(1, len(values_of(lines, axis)))):
+            yield (lines := _first(lines, axis, count))
+
+
+def row_axis(lines: Sequence[Line], across: Axis | None = None) -> Axis:
+    """Return the axis that names the rows: the innermost that varies, apart from any that goes across the columns."""
+    return next((axis for axis in reversed(varying(lines)) if axis != across), "condition")
+
+
+def blocks_of(lines: Sequence[Line], across: Axis | None = None) -> dict[str, list[Line]]:
+    """Group the lines by the other axes that vary. The key is the block's heading, or "" if there is one block."""
+    outer = [axis for axis in varying(lines) if axis not in (row_axis(lines, across), across)]
+    return group_by(lines, lambda line: ", ".join(filter(None, (line.labels[axis] for axis in outer))))
+
+
+def _without_parts_of_means(lines: list[Line]) -> list[Line]:
+    """Keep each task's first evaluation set, unless a mean of tasks stands for it."""
+    averaged = {(line.panel.subject, task) for line in lines if len(line.panel.tasks) > 1 for task in line.panel.tasks}
+    main = (line for line in lines if line.panel.main)
+    return [
+        line for line in main if len(line.panel.tasks) > 1 or (line.panel.subject, *line.panel.tasks) not in averaged
+    ]
+
+
+def _at_largest_sizes(lines: list[Line]) -> list[Line]:
+    """Keep the largest size of each model and regime."""
+    kept = []
+    for group in group_by(lines, lambda line: (line.panel.model, line.cell and line.cell.regime)).values():
+        largest = max(group, key=_examples).panel.size
+        kept += [line for line in group if line.panel.size == largest]
+    return kept
+
+
+def _examples(line: Line) -> int:
+    """A mean of tasks has no number of examples of its own, but its runs have."""
+    rows = line.cell.rows if line.cell else []
+    return max((row.get("labelled", row["train_size"] or 0) for row in rows), default=line.panel.examples)
+
+
+def _first(lines: list[Line], axis: Axis, count: int) -> list[Line]:
+    kept = values_of(lines, axis)[:count]
+    return [line for line in lines if line.labels[axis] in kept]
