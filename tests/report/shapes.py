@@ -8,10 +8,7 @@ from stores import DIVERGED, UNFINISHED, as_published, grid, make_store
 RELEASED = Path(__file__).parents[1] / "fixtures"
 SCORES = {"original": 0.9, "reverse": 0.885, "random": 0.75, "token-swap": 0.5}
 MARKUP = r"_%&#\^~${}<é>--[x]"
-LANGUAGES = [
-    f"xnli/{language}"
-    for language in ["en", "ar", "bg", "de", "el", "es", "fr", "hi", "ru", "sw", "th", "tr", "ur", "vi", "zh"]
-]
+LANGUAGES = [f"xnli/{letter}{letter}" for letter in "abcdefghijklmn"]
 
 
 def with_sizes(runs, sizes):

@@ -95,6 +95,7 @@ def test_a_real_studys_page_latex_and_markdown_have_the_numbers_of_its_csv(study
     tables, folder, checked = page_tables(report), out / "report", 0
     assert {"example", "lengths", "pretraining", "settings", "versions"} <= tables.keys()
     del tables["versions"]  # they look like numbers
+    del tables["main"]  # it has its own tests
     for name, shown in tables.items():
         header, *rows = csv.reader((folder / f"tables/{name}.csv").open())
         starts = [i for i, title in enumerate(header) if not title.endswith((" margin", " low", " high", " marks"))]

@@ -9,7 +9,7 @@ MAX_ROWS = 30  # of one block of the table, and of the figure
 
 
 def summaries(lines: list[Line]) -> list[list[Line]]:
-    """Return all the lines, then those that no mean of tasks stands for, then those without trends, then just scores."""
+    """Return all the lines, and then fewer: without the parts of means, without trends, and with scores alone."""
     headline = _without_parts_of_means(lines) if compares_conditions(lines) else lines
     return [lines, headline, [x for x in headline if x.kind != "trend"], [x for x in headline if x.cell]]
 

@@ -28,7 +28,7 @@ def main_table(results: Results, lines: list[Line]) -> Table:
             continue
         caption = captions.table_caption(results, lines, shown, table, is_wide=across is not None)
         table = replace(table, title=captions.title(shown), caption=caption)
-        if paper_latex.height(table, paper_latex.PAGE_WIDTH) <= paper_latex.PAGE_HEIGHT:
+        if paper_latex.fits_height(table):
             break
     return table
 

@@ -10,12 +10,12 @@ from rich.cells import cell_len
 from oolong.report.render.blocks import Entry, Figure, Number, Table
 from oolong.report.render.table_formats import FIT_TO_LINE, escape_latex
 
-# Lengths are in points, as the article class sets them. The table is in \footnotesize.
+# Lengths are in points, as the article class sets them.
 PAGE_WIDTH = 345
 PAGE_HEIGHT = 545
 COLUMN_WIDTH = 229
 MIN_SCALE = 0.9  # a table may be scaled down this much to fit a column
-ROW_HEIGHT = 9.2
+ROW_HEIGHTS = {"footnotesize": 9.2, "scriptsize": 8.2}  # the smaller font is for a table that needs it to fit a page
 RULE_HEIGHT = 5
 CAPTION_LINE_HEIGHT = 12
 CAPTION_LETTER_WIDTH = 4.6
@@ -24,6 +24,10 @@ SMALL_LETTER_WIDTH = 3.6  # of an interval or a mark
 GAP = 8  # between columns
 HEADING_LETTERS, LABEL_LETTERS, HEADER_LETTERS = 60, 32, 12  # longer text is broken into lines
 _OTHER_SCRIPTS = regex.compile(r"[^\x00-\u017f±†×−…→’]")
+
+
+def fits_height(table: Table, line_width: float = PAGE_WIDTH, font: str = "scriptsize") -> bool:
+    return _height(table, line_width, font) <= PAGE_HEIGHT
 
 
 def table_float(table: Table) -> str:
@@ -53,12 +57,11 @@ def table_float(table: Table) -> str:
         if heading:
             lines.append(rf"\multicolumn{{{span}}}{{l}}{{\itshape {_stacked(heading, HEADING_LETTERS, 't', 'l')}}} \\")
         lines += map(cells, rows)
-    body = [
-        rf"\setlength{{\tabcolsep}}{{{GAP // 2}pt}}\renewcommand{{\arraystretch}}{{0.95}}",
-        rf"{{\footnotesize{FIT_TO_LINE}",
-    ]
+    font = "footnotesize" if fits_height(table, font="footnotesize") else "scriptsize"
+    body = [rf"\setlength{{\tabcolsep}}{{{GAP // 2}pt}}", r"\renewcommand{\arraystretch}{0.95}"]
+    body.append(rf"{{\{font}{FIT_TO_LINE}")
     body += [rf"\begin{{tabular}}{{l{layout}}}", *lines, r"\bottomrule", r"\end{tabular}}\par}"]
-    is_small = width(table) * MIN_SCALE <= COLUMN_WIDTH and height(table, COLUMN_WIDTH) <= PAGE_HEIGHT
+    is_small = width(table) * MIN_SCALE <= COLUMN_WIDTH and fits_height(table, COLUMN_WIDTH, font)
     return _float("table", is_small, body, table.title, table.note, f"tab:{table.name}", "booktabs and graphicx")
 
 
@@ -72,7 +75,7 @@ def _float(kind: str, is_small: bool, body: list[str], title: str, caption: str,
     name = kind if is_small else f"{kind}*"
     # A long name in a narrow caption may break after its punctuation.
     text = regex.sub(r"(\\_|[/:+@])(?=\p{L})", r"\1\\allowbreak{}", escape_latex(f"{title}. {caption}"))
-    lines = [rf"\begin{{{name}}}[tp]", r"\centering\sloppy", *body]
+    lines = [rf"\begin{{{name}}}[tp]", r"\centering", *body]
     lines += [rf"\caption{{{text}}}", rf"\label{{{label}}}", rf"\end{{{name}}}"]
     engine = ", and XeLaTeX or LuaLaTeX with a font for its letters" if any(map(_OTHER_SCRIPTS.search, lines)) else ""
     return "\n".join([f"% This {kind} needs {packages}{engine}.", *lines, ""])
@@ -113,7 +116,7 @@ def width(table: Table) -> float:
     return GAP + max(total, *(text_width(str(heading), HEADING_LETTERS) for heading in headings))
 
 
-def height(table: Table, line_width: float) -> float:
+def _height(table: Table, line_width: float, font: str) -> float:
     """Estimate the height of the table and its caption in points."""
     lines = max(len(_lines(title, HEADER_LETTERS)) for title in table.header[2:])
     for heading, rows in table.blocks:
@@ -121,4 +124,4 @@ def height(table: Table, line_width: float) -> float:
         lines += sum(len(_lines(str(row[0]), LABEL_LETTERS)) for row in rows)
     # One more line allows for the table's number, and for a warning of stale runs.
     caption_lines = 1 + math.ceil(CAPTION_LETTER_WIDTH * cell_len(table.title + table.note) / line_width)
-    return lines * ROW_HEIGHT + (len(table.blocks) + 3) * RULE_HEIGHT + caption_lines * CAPTION_LINE_HEIGHT
+    return lines * ROW_HEIGHTS[font] + (len(table.blocks) + 3) * RULE_HEIGHT + caption_lines * CAPTION_LINE_HEIGHT
