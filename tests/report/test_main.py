@@ -7,7 +7,8 @@ import subprocess
 
 import lxml.html
 import pytest
-from shapes import MARKUP, SCORES, SHAPES, of_models
+from layouts import LAYOUTS, MARKUP, SCORES, of_models
+from shapes import with_error_rate
 from stores import grid, make_store
 
 import oolong
@@ -15,8 +16,13 @@ from oolong.report.main.names import short_paths
 from oolong.report.render import drawing
 
 
+@pytest.fixture(autouse=True)
+def error_rate(monkeypatch):
+    with_error_rate(monkeypatch)
+
+
 def report_of(shape, folder):
-    SHAPES[shape](folder / shape)
+    LAYOUTS[shape](folder / shape)
     return oolong.write_report(folder / shape)
 
 
@@ -70,11 +76,12 @@ def test_the_main_table_has_the_numbers_of_the_other_files_in_every_format(tmp_p
             "factorial",
             [
                 "Accuracy of MiniLM-L6-v2 on relations, by training size and condition.",
-                "means over 3 seeds on 500 evaluation examples, after fine-tuning on 200 to 800 examples",
+                "means over 3 seeds on 600 evaluation examples, after fine-tuning on 200 to 800 examples",
                 "how much worse a condition scores than original",
                 "Holm's correction for the 6 drops of each size, and separately for the 5 factorial effects",
             ],
         ),
+        ("lower-is-better", ["Error of m on t, by evaluation set and", "Lower is better", "scores than reverse"]),
         ("one-seed", ["Matthews correlation of m", "from one seed", "tested only with two seeds", "(†) only one"]),
         ("published", ["mean of 3 tasks", "for the 24 drops;", "other tables: the results for glue/cola, glue/sst2"]),
         ("languages", ["a set scores than xnli/aa", "the 13 drops of each model;", "other tables: the drops"]),
@@ -153,7 +160,7 @@ def test_the_latex_of_every_shape_of_study_compiles_and_fits(tmp_path, monkeypat
     render = drawing.render
     empty = dict.fromkeys(["svg", "pdf", "png"], b"")
     monkeypatch.setattr(drawing, "render", lambda figure: render(figure) if figure.name == "main" else empty)
-    reports = {shape: report_of(shape, tmp_path) for shape in SHAPES}
+    reports = {shape: report_of(shape, tmp_path) for shape in LAYOUTS}
     body = ""
     for shape, report in reports.items():
         floats = report.main_table.read_text() + report.main_figure.read_text()

@@ -18,8 +18,8 @@ _SPELLINGS |= {name: f"{name.title()} correlation" for name in ("matthews", "pea
 DERIVED: dict[Kind, str] = {
     "interaction": "An interaction (×) is the cost of two shifts together less their separate costs.",
     "trend": "A change with size is the drop's slope against log size.",
-    "diagnosis": "Order, as it is read now, is the drop from a translation in the source's word order to the "
-    "translation itself; order, once words are read, is that from the source to the source in the language's order.",
+    "diagnosis": "What order costs now is the drop from the translation in the source's word order to the translation; "
+    "what it costs once words are read is the drop from the source to the source in the language's order.",
 }
 _PLURALS: dict[Kind, str] = {
     "interaction": "the interactions",

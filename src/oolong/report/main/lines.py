@@ -21,7 +21,7 @@ REGIMES = {"direct": "direct", "continued": "continued pretraining"}  # in conte
 PER_DOUBLING = "change in the drop when the examples double"
 MORE_TO_LOSE = "the drop may grow only because there is more to lose"
 FEWER_SIZES = "the slope leaves out any size with no examples, or no lead over the baseline to lose"
-ORDER_PARTS = {"reordering_gain": "order, as it is read now", "order_cost": "order, once words are read"}
+ORDER_PARTS = {"reordering_gain": "order costs now", "order_cost": "order costs once read"}
 
 
 class Family(NamedTuple):

@@ -1,8 +1,9 @@
-"""Synthetic stores in the shapes that a study can have."""
+"""Stores that call for each layout of the main table and figure."""
 
 import shutil
 from pathlib import Path
 
+from shapes import SHAPES, write_study
 from stores import DIVERGED, UNFINISHED, as_published, grid, make_store
 
 RELEASED = Path(__file__).parents[1] / "fixtures"
@@ -11,31 +12,9 @@ MARKUP = r"_%&#\^~${}<é>--[x]"
 LANGUAGES = [f"xnli/{letter}{letter}" for letter in "abcdefghijklmn"]
 
 
-def with_sizes(runs, sizes):
-    """Repeat the runs at each size. Each doubling adds more to a higher score."""
-    return {
-        (*labels, size, size): 0.5 + (score - 0.5) * (1 - 0.15 * i)
-        for i, size in reversed([*enumerate(sorted(sizes, reverse=True))])
-        for labels, score in runs.items()
-    }
-
-
 def of_models(scores, models, **options):
     runs = (grid(scores, model=model, **options).items() for model in models)
     return {run: score - 0.01 * i for i, own in enumerate(runs) for run, score in own}
-
-
-def factorial(folder):
-    scores = {"original": 0.9, "moved only": 0.86, "random": 0.7, "case-marking": 0.88, "case-marking+random": 0.8}
-    scores |= {"agglutinate": 0.75, "agglutinate+random": 0.65}
-    # A label that starts with a space is not parsed as a shift.
-    runs = grid({f" {name}": score for name, score in scores.items()}, tasks=["relations"], model="owner/MiniLM-L6-v2")
-    store = make_store(folder, with_sizes(runs, [200, 400, 800]), examples=500)
-    manifest = store.manifest()
-    manifest["runs"] = [run | {"condition": run["condition"].strip()} for run in manifest["runs"]]
-    levels = [["morphology", ["original", "case-marking", "agglutinate"]], ["order", ["original", "random"]]]
-    factors = {"levels": levels, "cells": [name for name in scores if name != "moved only"]}
-    store.write_manifest(manifest | {"factorial": factors, "conditions": {name: [] for name in scores}})
 
 
 def troubled(folder):
@@ -51,12 +30,24 @@ def released(name):
     return lambda folder: shutil.copytree(RELEASED / name, folder)
 
 
+def shaped(**shape):
+    return lambda folder: write_study(folder, **shape)
+
+
 def synthetic(make_runs):
     return lambda folder: make_store(folder, make_runs(), examples=100)
 
 
-SHAPES = {
-    "factorial": factorial,
+LAYOUTS = {
+    "factorial": shaped(
+        drops={"moved only": 0.04, "random": 0.2, "case-marking": 0.02, "case-marking+random": 0.1}
+        | {"agglutinate": 0.15, "agglutinate+random": 0.25},
+        factors={"morphology": ["original", "case-marking", "agglutinate"], "order": ["original", "random"]},
+        sizes={200: 0.08, 400: 0.03, 800: 0},
+        models={"owner/MiniLM-L6-v2": 0},
+        tasks={"relations": 0},
+    ),
+    "lower-is-better": shaped(**SHAPES["lower is better"], reference="reverse"),
     "small": synthetic(lambda: grid(SCORES, model="/home/me/models/tiny")),
     "one-seed": synthetic(lambda: grid(SCORES, seeds=[1], tasks=["glue/cola"])),
     "published": synthetic(lambda: as_published(tasks=["glue/cola", "glue/sst2", "glue/stsb"], seeds=[1, 2])),
@@ -64,7 +55,12 @@ SHAPES = {
     "languages": synthetic(
         lambda: of_models({"original": 0.9}, ["mBERT", "XLM-R", "LaBSE"], tasks=LANGUAGES, seeds=[1, 2])
     ),
-    "models-and-sizes": synthetic(lambda: with_sizes(of_models(SCORES, "abc", seeds=[1, 2]), [100, 200, 400])),
+    "models-and-sizes": shaped(
+        drops={"reverse": 0.02, "random": 0.2},
+        models=dict.fromkeys("abc", 0),
+        sizes=dict.fromkeys([50, 100, 200, 400], 0),
+        seeds=[1, 2],
+    ),
     "many-models": synthetic(
         lambda: of_models(SCORES, [f"a-model-with-a-long-name-{i}" for i in range(12)], seeds=[1])
     ),
