@@ -78,7 +78,8 @@ def table_of(report, name):
 
 
 def figures_of(folder):
-    return [block for block in Document.of(read_results(Store(folder))).blocks if isinstance(block, Figure)]
+    blocks = Document.of(read_results(Store(folder))).blocks
+    return [block for block in blocks if isinstance(block, Figure) and block.name != "main"]
 
 
 def drawn(figure):

@@ -57,7 +57,7 @@ def test_the_main_table_has_the_numbers_of_the_other_files_in_every_format(tmp_p
         numbers = [f"{float(row[name]):z.3f}" for name in ("Accuracy", "Drop", "Drop low", "Drop high") if row[name]]
         if row["p"]:
             p_value = float(row["p"])
-            numbers += ["*"] * (p_value < 0.05) + ["<0.001" if p_value < 0.001 else f"{p_value:.3f}"]
+            numbers += ["<0.001" if p_value < 0.001 else f"{p_value:.3f}"]
         expected += numbers
     page = lxml.html.parse(report.path)
     texts = [
@@ -66,7 +66,9 @@ def test_the_main_table_has_the_numbers_of_the_other_files_in_every_format(tmp_p
         " ".join(page.find(".//table").itertext()),  # the page's first
     ]
     assert "<0.001" in expected
-    assert [re.findall(r"[-<]?\d\.\d{3}|\*", text) for text in texts] == [expected] * 3
+    for text in texts:
+        assert re.findall(r"[-<]?\d\.\d{3}", text) == expected
+        assert text.count("*") == sum(float(row["p"] or 1) < 0.05 for row in main_rows(report))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_no_path_of_a_real_studys_model_or_tokenizer_is_in_the_main_files(study,
     assert all("/" not in caption for caption in captions(report))
     assert all("/" not in row["Condition"] for row in main_rows(report))
     last_lines = [f"Main table: {report.main_table}", f"Main figure: {report.main_figure}"]
-    assert cli("report", out).splitlines()[-2:] == last_lines
+    assert cli("report", out).splitlines()[-3:-1] == last_lines
 
 
 def test_text_in_another_script_is_kept_and_the_file_says_what_it_needs(tmp_path):

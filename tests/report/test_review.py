@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import matplotlib.figure
@@ -146,7 +147,7 @@ def test_one_quantity_has_one_interval_and_one_mark_in_every_table(reviewed):
     for number in numbers_of(reviewed.document):
         # Two estimates are of one quantity if they agree on every seed, and over the resamples.
         key = tuple(np.round([*number.estimate.by_seed, number.estimate.example_error], 10))
-        shown[key].add((format(number.value, number.style), number.interval, "*" in number.marks))
+        shown[key].add((number.digits, replace(number, is_brief=False).interval, "*" in number.marks))
     assert shown and all(len(forms) == 1 for forms in shown.values())
 
 

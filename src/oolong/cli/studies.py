@@ -149,8 +149,7 @@ def _print_report(report: "oolong.Report") -> None:
     if report.submitted:
         print(f"Submitted {report.submitted:,} jobs. Follow them with `oolong status {store}`; then `oolong report`.")
     else:
-        print(f"{report}\n\nReport: {report.path}")
-        print(f"Main table: {report.main_table}\nMain figure: {report.main_figure}")
+        print(f"{report}\n\nMain table: {report.main_table}\nMain figure: {report.main_figure}\nReport: {report.path}")
     if report.failures:
         echo(f"{len(report.failures):,} jobs failed; `oolong status {store}` gives the causes.", err=True)
         raise Exit(1)

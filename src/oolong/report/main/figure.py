@@ -1,5 +1,6 @@
 """Draw the main figure: each score beside its drop, with a series for each block of the main table."""
 
+import textwrap
 from dataclasses import replace
 from itertools import chain
 
@@ -14,6 +15,7 @@ from oolong.report.render.drawing import Chart, Heading, Point, Series
 from oolong.report.results import Results
 from oolong.report.sections.common import score_point, to_point
 
+AXIS_LETTERS = 20  # the most that fit under one of two charts
 MAX_POINTS = 64  # on a page; more would cover each other
 COLUMN_POINTS = 24  # the most that stay legible in one column of a paper
 
@@ -35,11 +37,11 @@ def main_figure(results: Results, lines: list[Line]) -> Figure:
         points = [score_point(line.cell) if line and line.cell else None for line in in_rows]
         scores[heading] = Series(points, baselines.pop() if len(baselines) == 1 else None)
         drops[heading] = Series([line and _drop_point(line) for line in in_rows], 0)
-    metric = captions.metric_name(shown)
+    metric = textwrap.fill(captions.metric_name(shown), AXIS_LETTERS, break_long_words=False)
     bounds = (min(line.panel.bounds[0] for line in shown), max(line.panel.bounds[1] for line in shown))
     charts = [Chart(scores, metric, "baseline", bounds)]
     if any(line.drop for line in shown):
-        charts.append(Chart(drops, "drop (positive is worse)", ""))
+        charts.append(Chart(drops, "drop", ""))
     caption = captions.figure_caption(results, lines, shown)
     figure = drawing.dot_charts(Heading(MAIN, captions.title(shown), caption), rows, charts)
     return replace(figure, fits_column=len(rows) * len(scores) <= COLUMN_POINTS)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from oolong.report.grouping import group_by
 from oolong.report.main.lines import AXES, Axis, Line, compares_conditions, values_of, varying
+from oolong.report.sections.common import largest_sizes
 
 MAX_ROWS = 30  # of one block of the table, and of the figure
 
@@ -17,7 +18,8 @@ def summaries(lines: list[Line]) -> list[list[Line]]:
 def excerpts(lines: list[Line]) -> Iterator[list[Line]]:
     """Yield the last summary, then its largest sizes, and then ever fewer lines, down to one."""
     yield (lines := summaries(lines)[-1])
-    yield (lines := _at_largest_sizes(lines))
+    largest = largest_sizes(list(dict.fromkeys(line.panel for line in lines)))
+    yield (lines := [line for line in lines if line.panel in largest])
     yield (lines := _first(lines, row_axis(lines), MAX_ROWS))
     for axis in AXES:
         for count in reversed(range(1, len(values_of(lines, axis)))):
@@ -42,21 +44,6 @@ def _without_parts_of_means(lines: list[Line]) -> list[Line]:
     return [
         line for line in main if len(line.panel.tasks) > 1 or (line.panel.subject, *line.panel.tasks) not in averaged
     ]
-
-
-def _at_largest_sizes(lines: list[Line]) -> list[Line]:
-    """Keep the largest size of each model and regime."""
-    kept = []
-    for group in group_by(lines, lambda line: (line.panel.model, line.cell and line.cell.regime)).values():
-        largest = max(group, key=_examples).panel.size
-        kept += [line for line in group if line.panel.size == largest]
-    return kept
-
-
-def _examples(line: Line) -> int:
-    """A mean of tasks has no number of examples of its own, but its runs have."""
-    rows = line.cell.rows if line.cell else []
-    return max((row.get("labelled", row["train_size"] or 0) for row in rows), default=line.panel.examples)
 
 
 def _first(lines: list[Line], axis: Axis, count: int) -> list[Line]:

@@ -15,8 +15,9 @@ from oolong.report.main.selection import blocks_of, excerpts, row_axis, summarie
 from oolong.report.render import paper_latex
 from oolong.report.render.blocks import MAIN, Entry, Number, PValue, Table, number, score_of
 from oolong.report.results import Results
-from oolong.report.statistics.bootstrap import ALPHA
+from oolong.report.sections.common import star
 
+MAX_TABLE_ROWS = 36
 MAX_COLUMNS = 10  # more never fit, so they are not tried
 Column = tuple[str, Callable[[Line], Entry | None]]  # its header, and a line's entry if it has one there
 
@@ -24,7 +25,7 @@ Column = tuple[str, Callable[[Line], Entry | None]]  # its header, and a line's 
 def main_table(results: Results, lines: list[Line]) -> Table:
     for shown, across, table in _layouts(lines):
         # A tall table is as narrow as any, so it is scaled down if a label makes it too wide.
-        if across and paper_latex.width(table) > paper_latex.PAGE_WIDTH:
+        if len(table.rows) > MAX_TABLE_ROWS or (across and paper_latex.width(table) > paper_latex.PAGE_WIDTH):
             continue
         caption = captions.table_caption(results, lines, shown, table, is_wide=across is not None)
         table = replace(table, title=captions.title(shown), caption=caption)
@@ -91,13 +92,9 @@ def _score(line: Line, is_brief: bool, marks: str = "") -> Entry | None:
 
 
 def _score_column(axis: Axis, value: str, is_brief: bool) -> Column:
-    return value, lambda line: _score(line, is_brief, _star(line)) if line.labels[axis] == value else None
+    return value, lambda line: _score(line, is_brief, star(line.p_value)) if line.labels[axis] == value else None
 
 
 def _drop(line: Line) -> Entry | None:
     # A score carries its own flags.
-    return line.drop and Number.of(line.drop, marks=_star(line) + ("" if line.cell else line.flags))
-
-
-def _star(line: Line) -> str:
-    return "*" if line.p_value is not None and line.p_value < ALPHA else ""
+    return line.drop and Number.of(line.drop, marks=star(line.p_value) + ("" if line.cell else line.flags))

@@ -39,6 +39,9 @@ _STYLE: Any = {
     "axes.axisbelow": True,
     "grid.color": "#e5e5e5",
     "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
 }
 _HOLLOW = {"markerfacecolor": "white", "markersize": 4.5, "clip_on": False}  # a mean, on which seeds' dots can be seen
 _DASHED = {"linestyle": "--", "linewidth": 1}
@@ -259,7 +262,7 @@ def _figure(
         entries = zip(*axes.get_legend_handles_labels(), strict=True)
         if ordered := sorted(entries, key=lambda entry: not isinstance(entry[0], tuple)):  # bars before their baseline
             handles, names = zip(*ordered, strict=True)
-            canvas.legend(handles, names, loc="outside upper center", ncols=_legend_columns(names), fontsize=8.5)
+            canvas.legend(handles, names, loc="outside upper center", ncols=_legend_columns(names))
 
     return Figure(heading.name, heading.title, f"{heading.caption} {spell.caption}".strip(), height, draw_all)
 
@@ -292,6 +295,8 @@ def _draw_rows(axes: Any, spell: fonts.StandIns, chart: Chart, as_dots: bool, ha
 
 
 def _legend_columns(names: Sequence[str]) -> int:
+    if sum(cell_len(name) + 6 for name in names) <= 70:  # they fit in one line
+        return len(names)
     *_, second, longest = sorted([0, 0, *map(cell_len, names)])
     return 3 if longest <= 17 else 2 if longest + second <= 58 else 1
 
