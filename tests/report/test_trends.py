@@ -132,6 +132,15 @@ def test_a_model_that_trails_a_rival_baseline_still_has_something_to_lose(tmp_pa
     assert "more to lose" in words and "times the examples" in words
 
 
+def test_a_run_that_diverged_is_not_credited_with_a_rival_baseline(tmp_path, monkeypatch):
+    monkeypatch.setattr(type(get_kind("classification")), "baseline_is_rival", True)
+    runs = runs_of(sizes=SIZES[:1], original=(0.45,), reverse=(0.3,))
+    report, _, _ = report_of(tmp_path, runs | {list(runs)[-1]: DIVERGED})
+    [row] = (row for row in report.summary if row["condition"] == "reverse")
+    assert row["score"] == pytest.approx(0.2, abs=0.03)
+    assert "counts as scoring 0" in report.text
+
+
 def test_unfinished_diverged_and_stale_runs_are_marked(tmp_path):
     runs = runs_of()
     report, [row], _ = report_of(tmp_path / "size", runs | {k: UNFINISHED for k in runs if k[-1] == 1600})
@@ -184,7 +193,17 @@ def test_where_lower_is_better_the_signs_are_the_same(tmp_path, monkeypatch):
 @pytest.mark.parametrize("times", [0.2, 0.9, 1, 3.1, 12])
 def test_a_curve_that_is_moved_along_the_axis_costs_that_ratio(times):
     control, shifted = (exact(*(0.05 * math.log2(size / ratio) for size in SIZES)) for ratio in (1, times))
-    assert compare_curves(SIZES, control, shifted) == pytest.approx((times, times, times), rel=1e-3)
+    cost = compare_curves(SIZES, control, shifted)
+    assert cost.times == pytest.approx(times, rel=1e-3)
+    assert (cost.low if times >= 1 else cost.high) == pytest.approx(times, rel=1e-3)
+
+
+@pytest.mark.parametrize("power", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize("times", [0.3, 2.5, 7])
+def test_the_interval_holds_the_ratio_of_curves_that_bend(times, power):
+    control, shifted = (exact(*(0.95 - 0.1 * (size / ratio / 100) ** -power for size in SIZES)) for ratio in (1, times))
+    cost = compare_curves(SIZES, control, shifted)
+    assert cost.low < times < cost.high < 1.3 * cost.low
 
 
 @pytest.mark.parametrize(
@@ -230,4 +249,4 @@ def test_the_intervals_cover_the_true_slope_and_ratio():
         slopes.append(estimate.low <= 0 <= estimate.high)
         if isinstance(cost := compare_curves(SIZES, control, shifted), ExampleCost):
             ratios.append(cost.low <= times <= cost.high)
-    assert len(ratios) > 120 and 0.92 < np.mean(slopes) < 1 and 0.92 < np.mean(ratios) < 1
+    assert len(ratios) > 120 and 0.92 < np.mean(slopes) < 1 and np.mean(ratios) > 0.92

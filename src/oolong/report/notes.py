@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from oolong.align.fit_score import fit_warning
 from oolong.report.grouping import group_by
 from oolong.report.render import fonts
-from oolong.report.results import Results, Row
+from oolong.report.results import Results, Row, floor_name
 from oolong.report.statistics.panels import Panel
 from oolong.report.unknown_tokens import summed, unknown_token_notes
 from oolong.shifts.gloss import GLOSSED, KEPT
@@ -60,9 +60,7 @@ def _completeness_notes(results: Results, panels: list[Panel]) -> Iterator[str]:
     if missing := sum(run["key"] not in results.records for run in runs) - diverged:
         yield f"{missing:,} of {len(runs):,} runs have not finished; see `oolong status`."
     if diverged:
-        counted = "A seed that diverged at every learning rate counts as scoring the baseline."
-        if any("chance" in row["evaluation"] for row in results.rows):
-            counted += " In retrieval it counts as scoring chance."
+        counted = f"A seed that diverged at every learning rate counts as scoring {floor_name(results.rows)}."
         yield f"{diverged:,} of {len(runs):,} runs diverged. {counted}"
     if any("e" in cell.flags for panel in panels for cell in panel.cells):
         yield 'Some predictions or texts are missing or damaged. Numbers marked "e" are not tested for significance.'

@@ -193,8 +193,21 @@ def read_results(store: Store) -> Results:
 
 
 def floor_of(row: Row) -> float:
-    """Return the score of a model that has learnt nothing: chance if the record has that, and else the baseline."""
-    return row["evaluation"].get("chance", {}).get(row["metric"], row["baseline"])
+    """Return the score of a model that has learnt nothing. A rival baseline, such as a table of tags, is above it."""
+    if not get_kind(row["kind"]).baseline_is_rival:
+        return row["baseline"]
+    return row["evaluation"].get("chance", {}).get(row["metric"], 0)
+
+
+def floor_name(rows: Iterable[Row]) -> str:
+    """Return how a sentence names the floors of these runs."""
+    names = set()
+    for row in rows:
+        if get_kind(row["kind"]).baseline_is_rival:
+            names.add("chance" if "chance" in row["evaluation"] else "0")
+        else:
+            names.add("the baseline")
+    return " or ".join(sorted(names, reverse=True)) or "the baseline"
 
 
 def metric_of(run: RunLabels) -> Metric:

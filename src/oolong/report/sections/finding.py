@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import ONE_SEED, Section, score_of
-from oolong.report.results import Results
+from oolong.report.results import Results, floor_name
 from oolong.report.sections import answers
 from oolong.report.sections.common import (
     by_subject,
@@ -106,7 +106,7 @@ def _caveats(panel: Panel, regime: str) -> Iterator[str]:
     if control and not control.at_baseline and (floored := [cell for cell in scored if cell.at_baseline]):
         yield f"Under {_names(floored)}, the model is no better than its baseline."
     if failed := [cell for cell in scored if "d" in cell.flags or "n" in cell.flags]:
-        floor = "chance" if any(cell.has_chance for cell in panel.cells) else "the baseline"
+        floor = floor_name(row for cell in failed for row in cell.outcomes)
         yield f"Under {_names(failed)}, a run that diverged or has no score counts as scoring {floor}."
     if control and (missing := cells_without_drop(panel, regime)):
         causes = group_by(missing, lambda cell: "unpaired" if cell.score else score_of(cell))

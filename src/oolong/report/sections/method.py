@@ -16,7 +16,7 @@ SELECTION = {
 }
 STATISTICS = (
     "A score is the mean over seeds. A run that diverged, or whose score is undefined, counts as scoring the baseline, "
-    "or chance in retrieval. "
+    "or chance in retrieval, or 0 in tagging, question answering and generation. "
     f"The 95% interval adds two parts in quadrature: one from {RESAMPLES:,} bootstrap resamples of the evaluation "
     "examples, which all runs share, and one from Student's t over the seeds. The first takes the form of Wilson's "
     "interval. Repeated rows, and rows on one passage, are resampled together and count as one example. For the "

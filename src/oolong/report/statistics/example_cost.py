@@ -72,11 +72,16 @@ def compare_curves(sizes: Sequence[int], control: Sequence[Sample], shifted: Seq
     before = max(after - 1, 0)
     if sizes[after] > WIDEST_STEP * sizes[before]:
         return NoCost("sparse")
-    x = float(np.interp(target, [better[before].mean, better[after].mean], xs[[before, after]]))
+    scores, ends = [better[before].mean, better[after].mean], xs[[before, after]]
+    x = float(np.interp(target, scores, ends))
+    # A bent curve crosses earlier than the straight line. Allow for a sharp bend: an error that falls as 1 / size.
+    bend = x + math.log2(np.interp(target, scores, 2**-ends))
     low = _first_zero(knots, lambda doublings: lead(doublings).low)
     high = _first_zero(knots[::-1], lambda doublings: -lead(doublings).high)
     return ExampleCost(
-        2 ** (-x if is_behind else x), 0 if low is None else 2**low, math.inf if high is None else 2**high
+        times=2 ** (-x if is_behind else x),
+        low=0 if low is None else 2 ** (low if is_behind else low - bend),
+        high=math.inf if high is None else 2 ** (high + bend if is_behind else high),
     )
 
 

@@ -12,10 +12,10 @@ from oolong.report.statistics.bootstrap import Estimate, Sample
 # The letters that can follow a score, and their meanings for the legend.
 FLAGS = {
     "c": "includes a run that made the same prediction for every example",
-    "d": "a run diverged, and counts as scoring the baseline, or chance in retrieval",
+    "d": "a run diverged, and counts as having learnt nothing",
     "e": "a run's predictions or texts are missing, so the interval leaves out some variation over examples",
     "i": "some runs are unfinished",
-    "n": "a run's score is undefined, and counts as the baseline",
+    "n": "a run's score is undefined, so it counts as having learnt nothing",
     "p": "leaves out seeds that another condition or size lacks, so that the scores and drops come from the same seeds",
     "s": "includes a stale run, whose code or input files have since changed",
     "u": "lacks seeds that the other scores come from, so it has no drop",

@@ -157,7 +157,7 @@ def _stand_ins(finished: list[Row], seeds: list[int]) -> list[Row]:
 def make_cell(results: Results, key: CellKey, rows: list[Row], flags: set[str], diverged: Sequence[Row] = ()) -> Cell:
     """Score each seed's run on the bootstrap resamples. `with_estimates` fills in the rest later.
 
-    A run that diverged, or whose score is undefined, failed to learn, and counts as scoring the baseline.
+    A run that diverged, or whose score is undefined, failed to learn, and counts as scoring `floor_of`.
     """
     if not (outcomes := [*rows, *diverged]):
         return Cell(*key, Sample({}), "".join(sorted(flags)), baseline=None, rows=[])

@@ -33,7 +33,7 @@ class Pair(NamedTuple):
     def lead(self) -> Sample:
         """How much better the control is than a model that has learnt nothing."""
         control = self.control
-        floor = statistics.fmean(map(floor_of, control.outcomes)) if _knows_floor(control) else 0
+        floor = statistics.fmean(map(floor_of, control.outcomes))
         return control.sample.plus(-floor) * control.sign
 
     @property
