@@ -46,7 +46,7 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     named = [quantity for quantity, _ in costs[: count_named(len(costs))]]
     if better := [each.name for each in named if is_significant(each.p_value) and each.estimate.mean < 0]:
         yield f"A negative drop is an improvement, as with {join_with_and(better)}."
-    elif len(named) > 1 and is_significant(named[0].p_value) and has_learnt(control):
+    elif len(named) > 1 and any(is_significant(each.p_value) for each in named) and has_learnt(control):
         leads = clear_leads({quantity.name: sample for quantity, sample in costs}, len(named))
         yield describe_leads(leads, [each.name for each in named], "cost", "more", "costs")
 

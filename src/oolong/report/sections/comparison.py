@@ -1,6 +1,7 @@
 """The "Models and sizes compared" section, which puts models and training sizes side by side."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oolong.report.grouping import group_by
 from oolong.report.render import drawing
@@ -39,7 +40,9 @@ def comparison(panels: list[Panel]) -> Section:
                 rows.setdefault(cell.with_regime(cell.name), {})[panel.task, panel.size] = cell
         columns = {(panel.task, panel.size): panel for panel in ordered}
         title = f"{panels[0].model}: scores by training size"
-        return Section(TITLE, [_table("sizes", title, "condition", rows, columns, folded=True)])
+        return Section(
+            TITLE, [replace(_table("sizes", title, "condition", rows, columns, folded=False), printed=False)]
+        )
     blocks: list[Table | Figure] = []
     for i, (condition, rows) in enumerate(by_condition.items()):
         columns = {(panel.task, panel.size): panel for panel in ordered if condition in panel.by_condition()}

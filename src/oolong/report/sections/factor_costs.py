@@ -1,4 +1,4 @@
-"""The table of each factor's cost, which follows the finding."""
+"""The table of each factor's cost, in the "Scores" section."""
 
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Table, number
 from oolong.report.results import Results
@@ -11,7 +11,7 @@ from oolong.report.statistics.panels import Panel, flags_of
 def factor_table(results: Results, panel: Panel) -> Table | None:
     """Return a table with a row for each factor, and its drop and relative drop in each regime."""
     ranking = {regime: ranked for regime in panel.regimes if (ranked := rank_factors(results, panel, regime))}
-    if not ranking:
+    if not ranking or panel.control_is_shifted:
         return None
     costs = [cost for ranked in ranking.values() for cost in ranked]
     rows: dict[str, list[Entry]] = {cost.factor: [cost.factor] for cost in costs}

@@ -10,14 +10,12 @@ from oolong.report.render.blocks import ONE_SEED, Section, score_of
 from oolong.report.results import Results, floor_name
 from oolong.report.sections import answers
 from oolong.report.sections.common import (
-    by_subject,
     describe_direction,
     format_estimate,
     join_with_and,
     largest_sizes,
     regime_phrase,
 )
-from oolong.report.sections.factor_costs import factor_table
 from oolong.report.sections.gaps import describe_gaps, gap_table
 from oolong.report.sections.trends import describe_trend
 from oolong.report.statistics.bootstrap import MIN_EXAMPLES
@@ -32,9 +30,12 @@ def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -
     """`from_original` has the same panels, with drops measured from the unshifted condition whatever the reference."""
     gaps = find_gaps(results, from_original)
     text = " ".join(filter(None, _sentences(results, panels, from_original, gaps)))
+    if ONE_SEED in text:
+        text += f" Numbers marked {ONE_SEED} come from one seed, so they are neither tested nor ranked."
+    if "significant" in text:
+        text += " Tests have Holm's correction."
     before, first, after = text.partition(_CI)  # the first interval says what all of them are
-    tables = [factor_table(results, group[0]) for group in by_subject(panels) if not group[0].control_is_shifted]
-    blocks = [table for table in (gap_table(gaps), *tables) if table]
+    blocks = [table] if (table := gap_table(gaps)) else []
     return Section("Finding", blocks, [before + first + after.replace(_CI, "")], printed=True)
 
 
@@ -71,11 +72,8 @@ def _sentences(results: Results, panels: list[Panel], from_original: list[Panel]
         yield answers.describe_models(largest) or _describe_score(panel, cell, _smallest(panels, panel, cell))
         yield from _caveats(panel, regime)
         yield between_sets
-    estimates = [each.score for each in panel.in_regime(regime) if each.score]
-    if any(estimate.seeds == 1 for estimate in estimates):
-        yield f"Numbers marked {ONE_SEED} come from one seed, so they are neither tested nor ranked."
-    elif not all(estimate.is_testable for estimate in estimates):
-        yield f"A test needs the predictions on {MIN_EXAMPLES} examples, so some numbers are neither tested nor ranked."
+    if cell.score and cell.score.seeds > 1 and not cell.score.is_testable:
+        yield f"A test needs the predictions on {MIN_EXAMPLES} examples, so the numbers are neither tested nor ranked."
 
 
 def _describe_score(panel: Panel, cell: Cell, comparison: str = "") -> str:
@@ -105,16 +103,18 @@ def _caveats(panel: Panel, regime: str) -> Iterator[str]:
     scored = [cell for cell in panel.without_repair(regime) if cell.score]
     if control and not control.at_baseline and (floored := [cell for cell in scored if cell.at_baseline]):
         yield f"Under {_names(floored)}, the model is no better than its baseline."
-    if failed := [cell for cell in scored if "d" in cell.flags or "n" in cell.flags]:
+    if failed := [cell for cell in panel.in_regime(regime) if cell.score and {"d", "n"} & set(cell.flags)]:
         floor = floor_name(row for cell in failed for row in cell.outcomes)
         yield f"Under {_names(failed)}, a run that diverged or has no score counts as scoring {floor}."
-    if control and (missing := cells_without_drop(panel, regime)):
+    if control and not control.score:
+        yield f"There is no {panel.control_score} to measure drops from."
+    elif control and (missing := cells_without_drop(panel, regime)):
         causes = group_by(missing, lambda cell: "unpaired" if cell.score else score_of(cell))
         yield f"This leaves out {join_with_and([f'{_names(cells)} ({cause})' for cause, cells in causes.items()])}."
 
 
 def _names(cells: list[Cell]) -> str:
-    names = [cell.condition for cell in cells]
+    names = [cell.name for cell in cells]
     return join_with_and(names) if len(names) <= 3 else f"{len(names)} conditions"
 
 

@@ -11,6 +11,7 @@ from oolong.report.render.drawing import Heading, Point, Series
 from oolong.report.results import Results, Row
 from oolong.report.sections import common
 from oolong.report.sections.common import MAX_SEPARATE, PERCENT, describe_flags
+from oolong.report.sections.factor_costs import factor_table
 from oolong.report.statistics.factors import ORDER, factor_of
 from oolong.report.statistics.gaps import parallel_sets
 from oolong.report.statistics.panels import Cell, Panel
@@ -20,16 +21,18 @@ RELATIVE = "relative drop"
 
 
 def scores(results: Results, groups: list[list[Panel]]) -> Section:
-    """Show the first panel of each model and size, as bar charts and as a table. Smaller sizes are folded."""
+    """Show the first panel of each model and size, as bar charts and as tables. Smaller sizes are folded."""
     largest = common.largest_sizes([panel for group in groups for panel in group])
     blocks: list[Table | Figure] = []
     for headline, *_ in groups:
         is_largest = headline in largest
         if len(groups) <= MAX_SEPARATE and any(cell.score for cell in headline.cells):
-            blocks += [replace(figure, folded=not is_largest) for figure in _score_figures(results, headline)]
+            for figure in _score_figures(results, headline):
+                blocks.append(figure if is_largest else replace(figure, title=f"{figure.title}, as bars", folded=True))
         is_open = len(groups) <= 2 or headline is largest[0]
         blocks.append(_panel_table(results, headline, folded=not is_open))
-    return Section("Scores", blocks)
+        blocks += filter(None, [factor_table(results, headline)])
+    return Section("Scores", sorted(blocks, key=lambda block: block.folded))
 
 
 def by_task(results: Results, groups: list[list[Panel]]) -> Section:
