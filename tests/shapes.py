@@ -20,8 +20,8 @@ MANY |= {"word-swap": 0.28, "reinit": 0.33, "tokenizer:bert": 0.4}
 # Each shape's arguments for `write_study`.
 SHAPES = {
     "factorial": {
-        "drops": {"random": 0.15, "case": 0.01, "random+case": 0.06, "joined": 0.07},
-        "factors": FACTORS,
+        "drops": {"random": 0.15, "case": -0.04, "random+case": 0.02, "joined": 0.07, "random+joined": 0.22},
+        "factors": FACTORS | {"marking": ["original", "case", "joined"]},
         "sizes": {250: 0.08, 1000: 0.03, 4000: 0},
     },
     "many shifts": {"drops": MANY, "tasks": {"glue/sst2": 0, "glue/qnli": 0.04}, "regimes": {"continued": 0.5}},

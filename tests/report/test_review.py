@@ -165,39 +165,43 @@ def test_the_figures_and_the_finding_have_the_numbers_of_the_tables(reviewed):
 
 def test_the_finding_is_one_short_paragraph_that_names_no_drop_of_zero(reviewed):
     text = paragraph_of(reviewed.document)
-    assert len(ESTIMATE.sub("", text).split()) <= 125 and text.count("95% CI") == 1
+    assert len(ESTIMATE.sub("", text).split()) <= 140 and text.count("95% CI") == 1
     assert not re.search(r"0\.000†? \(|largest", text)
 
 
-@pytest.mark.parametrize(
-    ("shape", "answer"),
-    [
-        ("factorial", "random costs more than joined, and joined more than case."),
-        ("factorial", "less than the sum of their separate costs: the interaction is -0."),
-        ("factorial", "for each doubling"),
-        ("many shifts", "word identity costs more than"),
-        ("many shifts", "Continued pretraining recovers 5"),
-        ("no effect", "The drop is not significant under reverse or random"),
-        ("close", "random and reverse cost more than joined, but rank them no further."),
-        ("improvement", "A negative drop is an improvement, as with cleaned."),
-        ("lower is better", "so a rise counts as a drop"),
-        ("models", "Across 6 models, the drop under reverse is between"),
-        ("languages", "adapted scores better than plain. The gap from en to the other 2 sets is between"),
-        ("sizes alone", "with 100 examples."),
-    ],
-)
-def test_the_finding_answers_what_the_design_asks(tmp_path, monkeypatch, shape, answer):
-    with_error_rate(monkeypatch)
-    assert answer in finding_on(tmp_path, **SHAPES[shape])
+ANSWERS = [
+    ("factorial", "as with case. The runs show that random costs more than joined."),
+    ("factorial", "Neither of random and joined clearly changes what the other costs"),
+    ("factorial", "random and case cost less than the sum of their costs: their interaction is -0."),
+    ("factorial", "for each doubling"),
+    ("many shifts", "word identity costs more than"),
+    ("many shifts", "Continued pretraining recovers 5"),
+    ("no effect", "The drop is not significant under reverse or random"),
+    ("close", "random and reverse cost more than joined, but rank them no further."),
+    ("improvement", "A negative drop is an improvement, as with cleaned."),
+    ("lower is better", "so a rise counts as a drop"),
+    ("models", "Across 6 models, the drop under reverse is between"),
+    ("languages", "adapted scores better than plain. The gap from en to the other 2 sets is between"),
+    ("sizes alone", "with 100 examples."),
+    ("one seed", "neither tested nor ranked"),
+    ("dose", "under random 0.25"),
+    ("reference", "Under reverse, m scores"),
+]
+
+
+def test_the_finding_answers_what_the_design_asks(reviewed):
+    answers = [answer for name, answer in ANSWERS if SHAPES[name] is reviewed.shape]
+    assert answers and not [answer for answer in answers if answer not in paragraph_of(reviewed.document)]
 
 
 @pytest.mark.parametrize(
     ("drops", "answer", "share"),
     [
         ((0.2, 0, 0.05), "less than the sum", 75),
+        ((0.2, -0.05, 0.05), "less than the sum", 50),  # case gains .05 in any order
         ((0.2, 0.1, 0.2), "less than the sum", None),  # random costs as much as before
-        ((0.1, 0.05, 0.15), "not significantly", None),
-        ((0.1, 0.05, 0.3), ", more than the sum", None),
+        ((0.1, 0.05, 0.15), "Neither of", None),
+        ((0.1, 0.05, 0.3), "more than the sum", None),
         ((0.4, 0.4, 0.4), "no further to fall", None),
     ],
 )

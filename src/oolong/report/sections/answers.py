@@ -8,9 +8,9 @@ from oolong.report.results import Results
 from oolong.report.sections.common import format_estimate, is_significant, join_with_and
 from oolong.report.sections.repairs import repair_outcomes
 from oolong.report.sections.wording import Quantity, count_named, describe_leads, format_range, is_nil, list_quantities
-from oolong.report.statistics.bootstrap import Estimate, Sample
+from oolong.report.statistics.bootstrap import Estimate, Sample, gap_closed
 from oolong.report.statistics.drops import recovered
-from oolong.report.statistics.effects import find_effects
+from oolong.report.statistics.effects import Combination, Effect, find_effects
 from oolong.report.statistics.factor_costs import cells_without_drop, rank_factors
 from oolong.report.statistics.panels import Cell, Panel
 from oolong.report.statistics.ranking import clear_leads
@@ -23,10 +23,9 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     """Yield the drops and their ranking: of the conditions, or of their factors if there are too many to name."""
     control = panel.cell(panel.control, regime)
     assert control
-    shifted = [cell for cell in panel.without_repair(regime) if cell.drop]
-    combined = [cell for levels, cell in _combinations(results, panel, regime).items() if sum(map(bool, levels)) > 1]
-    cells = [cell for cell in shifted if cell not in combined] or shifted  # the interaction speaks for the combined
-    factors = [] if panel.control_is_shifted or combined else rank_factors(results, panel, regime)
+    cells = single_changes(results, panel, regime)
+    is_factorial = bool(_combinations(results, panel, regime))
+    factors = [] if panel.control_is_shifted or is_factorial else rank_factors(results, panel, regime)
     costs: list[tuple[Quantity, Sample]] = []
     averaged = sum(len(cost.cells) for cost in factors)
     if count_named(len(cells)) < len(cells) and 1 < len(factors) < averaged and not cells_without_drop(panel, regime):
@@ -46,12 +45,22 @@ def describe_costs(results: Results, panel: Panel, regime: str) -> Iterator[str]
     named = [quantity for quantity, _ in costs[: count_named(len(costs))]]
     if better := [each.name for each in named if is_significant(each.p_value) and each.estimate.mean < 0]:
         yield f"A negative drop is an improvement, as with {join_with_and(better)}."
-    elif len(named) > 1 and any(is_significant(each.p_value) for each in named) and has_learnt(control):
-        leads = clear_leads({quantity.name: sample for quantity, sample in costs}, len(named))
+    named = [each for each in named if each.name not in better]
+    if len(named) > 1 and any(is_significant(each.p_value) for each in named) and has_learnt(control):
+        leads = clear_leads({each.name: sample for each, sample in costs if each.name not in better}, len(named))
         yield describe_leads(leads, [each.name for each in named], "cost", "more", "costs")
 
 
-def _combinations(results: Results, panel: Panel, regime: str) -> dict[tuple[int, ...], Cell]:
+def single_changes(results: Results, panel: Panel, regime: str) -> list[Cell]:
+    """Return the cells that have a drop, from the largest down, without the combinations that interactions cover."""
+    combined = {
+        cell.name for levels, cell in _combinations(results, panel, regime).items() if sum(map(bool, levels)) > 1
+    }
+    shifted = _costliest_first(panel, regime)
+    return [cell for cell in shifted if cell.name not in combined] or shifted
+
+
+def _combinations(results: Results, panel: Panel, regime: str) -> dict[Combination, Cell]:
     """Return the cell of each combination of the factors' levels, if all have a score."""
     if not (factorial := results.manifest["factorial"]):
         return {}
@@ -60,50 +69,61 @@ def _combinations(results: Results, panel: Panel, regime: str) -> dict[tuple[int
     return dict(zip(levels, cells, strict=True)) if len(cells) == len(levels) else {}
 
 
-def describe_interaction(results: Results, panel: Panel, regime: str) -> str:
-    """Say whether two changes cost more or less together than apart, for the pair that departs most from adding up."""
+def describe_interactions(results: Results, panel: Panel, regime: str) -> str:
+    """Say whether two changes cost more or less together than apart, for the two pairs that depart most from that."""
     if not (cells := _combinations(results, panel, regime)):
         return ""
     assert results.manifest["factorial"]
     levels = results.manifest["factorial"]["levels"]
     pairs = [each for each in find_effects(levels, list(cells.values())) if sum(map(bool, each.combination)) == 2]
-    if not pairs:
-        return ""
-    effect = max(pairs, key=lambda each: (is_significant(each.p_value), abs(each.drop.mean)))
-    labels = [levels[factor][1][level] for factor, level in enumerate(effect.combination) if level]
-    both = cells[effect.combination]
-    # With more factors, the interaction is averaged over their levels, and doesn't follow from these cells.
-    is_plain = len(levels) == 2 and cells[0, 0].condition == panel.control
-    text = f"Together, {join_with_and(labels)}"
-    text += (
-        f" give a drop of {format_estimate(both.drop)},"
-        if is_plain and both.drop and not is_nil(both.drop.mean)
-        else " cost"
-    )
-    direction = "less" if effect.drop.mean < 0 else "more"
+    pairs.sort(key=lambda each: (not is_significant(each.p_value), -abs(each.drop.mean)))
+    sentences = []
+    for effect in pairs[:2]:
+        labels = [levels[factor][1][level] for factor, level in enumerate(effect.combination) if level]
+        sentences.append(_describe_interaction(join_with_and(labels), effect))
+        if is_significant(effect.p_value) and effect.drop.mean < 0:
+            sentences.append(_describe_won_back(cells, effect.combination, labels))
+    if rest := pairs[2:]:
+        sentences.append(f"Of {len(rest)} more pairs, {sum(is_significant(e.p_value) for e in rest)} clearly interact.")
+    return " ".join(filter(None, sentences))
+
+
+def _describe_interaction(pair: str, effect: Effect) -> str:
     if is_nil(effect.drop.mean):
-        return f"{text} the sum of their separate costs."
-    interaction = f"the interaction is {format_estimate(effect.drop)}"
+        return f"The costs of {pair} add up, with no measurable interaction."
+    estimate = format_estimate(effect.drop)
     if effect.p_value is None:
-        return f"Between {join_with_and(labels)}, {interaction}."
+        return f"The interaction of {pair} is {estimate}."
     if not is_significant(effect.p_value):
-        return f"{text} not significantly {direction} than the sum of their separate costs: {interaction}."
-    text += f" {direction} than the sum of their separate costs: {interaction}."
-    if not has_learnt(both) and direction == "less":
-        return f"{text} The score may simply have no further to fall."
-    if is_plain and direction == "less":
-        first, second = effect.combination
-        alone = dict(zip(labels, (cells[first, 0], cells[0, second]), strict=True))
-        helper, costly = sorted(alone, key=lambda label: -alone[label].higher_is_better_scores.mean)
-        if (share := recovered(panel, alone[costly], both)) and share.is_above_zero():
-            text += f" Adding {helper} wins back {format_estimate(share, SHARE)} of what {costly} costs."
-    return text
+        return f"Neither of {pair} clearly changes what the other costs: their interaction is {estimate}."
+    direction = "less" if effect.drop.mean < 0 else "more"
+    return f"Together, {pair} cost {direction} than the sum of their costs: their interaction is {estimate}."
+
+
+def _describe_won_back(cells: dict[Combination, Cell], combination: Combination, labels: list[str]) -> str:
+    """Say how much of the costlier change's drop the other one wins back, if adding it clearly raises the score."""
+    if not has_learnt(cells[combination]):
+        return "The score may simply have no further to fall."
+    if len(combination) > 2:  # the interaction is then averaged over other factors, and doesn't follow from four cells
+        return ""
+    first, second = combination
+    neither, both = cells[0, 0].higher_is_better_scores, cells[combination].higher_is_better_scores
+    alone = {
+        label: cell.higher_is_better_scores
+        for label, cell in zip(labels, (cells[first, 0], cells[0, second]), strict=True)
+    }
+    costly, added = sorted(alone, key=lambda label: alone[label].mean)
+    if alone[added].mean > neither.mean:  # what it gains by itself is not won back
+        both = both - alone[added] + neither
+    if (share := gap_closed(neither, alone[costly], both)) and share.is_above_zero():
+        return f"Adding {added} wins back {format_estimate(share, SHARE)} of what {costly} costs."
+    return ""
 
 
 def describe_continued(panel: Panel) -> str:
     """Say how much continued pretraining recovers of the largest drops that allow a share."""
     shares = []
-    for direct in costliest_first(panel, "direct"):
+    for direct in _costliest_first(panel, "direct"):
         continued = panel.cell(direct.condition, "continued")
         if continued and (share := recovered(panel, direct, continued)):
             shares.append((direct.condition, share))
@@ -114,7 +134,7 @@ def describe_continued(panel: Panel) -> str:
     return f"Continued pretraining recovers {format_estimate(share, SHARE)} of the drop under {name}{others}."
 
 
-def costliest_first(panel: Panel, regime: str) -> list[Cell]:
+def _costliest_first(panel: Panel, regime: str) -> list[Cell]:
     """Return the regime's cells that have a drop and no repair, from the largest drop down."""
     drops = [(cell, cell.drop) for cell in panel.without_repair(regime) if cell.drop]
     return [cell for cell, _ in sorted(drops, key=lambda pair: -pair[1].mean)]

@@ -59,8 +59,8 @@ def _sentences(results: Results, panels: list[Panel], from_original: list[Panel]
         yield from answers.describe_costs(results, panel, regime)
         yield from _caveats(panel, regime)
         design = [
-            answers.describe_interaction(results, panel, regime),
-            describe_trend(panels, panel, answers.costliest_first(panel, regime)[0]),
+            answers.describe_interactions(results, panel, regime),
+            describe_trend(panels, panel, answers.single_changes(results, panel, regime)[0]),
             answers.describe_continued(unshifted),
             answers.describe_repair(results, unshifted),
             between_sets,
