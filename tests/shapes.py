@@ -34,6 +34,7 @@ SHAPES = {
     "models": {"drops": {"reverse": 0.1}, "models": dict.fromkeys("abcdef", 0), "seeds": [1, 2]},
     "languages": {"drops": {}, "models": {"plain": 0.1, "adapted": 0}, "sets": {"de": 0.05, "sw": 0.2}},
     "sizes alone": {"drops": {}, "sizes": {100: 0.2, 1000: 0}},
+    "repairs": {"drops": {"token-swap": 0.35, "token-swap/decipher": 0.16, "token-swap/oracle": 0}},
     "reference": {"drops": {"reverse": 0.1, "random": 0.2}, "reference": "reverse"},
 }
 
@@ -51,7 +52,7 @@ def with_error_rate(monkeypatch):
 
 
 def write_study(folder, drops, seeds=(1, 2, 3), metric="accuracy", factors=None, reference=None, noise=0.006, **axes):
-    """Write a store whose unshifted accuracy is .9.
+    """Write a store whose unshifted accuracy is .9. A condition in `drops` may end with "/" and a repair.
 
     `models`, `tasks`, `sizes` and further `sets` each map their entries to what they take from the accuracy. Further
     `regimes` map to the share of each drop that remains.
@@ -76,11 +77,21 @@ def write_study(folder, drops, seeds=(1, 2, 3), metric="accuracy", factors=None,
         write_record(store, key, "finetune", evaluations=evaluations, without_vector=None, **record)
         pq.write_table(pa.concat_tables(tables), store.folder(key) / "predictions.parquet")
         run = {"key": key, "model": model, "title": model, "method": "finetune", "task": task, "kind": "classification"}
-        run |= {"condition": condition, "repair": "none", "regime": regime, "size": size, "train_size": size or 96}
+        condition, _, repair = condition.partition("/")
+        run |= {
+            "condition": condition,
+            "repair": repair or "none",
+            "regime": regime,
+            "size": size,
+            "train_size": size or 96,
+        }
         runs.append(run | {"seed": seed, "learning_rate": 2e-5, "select": "held-out", "metric": metric})
-    conditions = {name: [shift for part in name.split("+") for shift in _shifts(part)] for name in drops}
+    conditions = {
+        name: [shift for part in name.split("+") for shift in _shifts(part)] for name in drops if "/" not in name
+    }
     manifest = {"title": folder.name, "study": {}, "control": "original", "reference": reference, "factorial": None}
-    manifest |= {"notes": [], "repairs": {}, "outside_mean": [], "eval_sets": {task: [*sets] for task in tasks}}
+    manifest |= {"notes": [], "outside_mean": [], "eval_sets": {task: [*sets] for task in tasks}}
+    manifest["repairs"] = {name: {"series": name, "blind": name != "oracle"} for name in ("decipher", "oracle")}
     if factors:
         combined = ([level for level in each if level != "original"] for each in itertools.product(*factors.values()))
         cells = ["+".join(levels) or "original" for levels in combined]

@@ -125,7 +125,8 @@ def test_a_drop_is_positive_where_the_model_does_worse(reviewed):
     truth = {name: drop - drops[reviewed.shape.get("reference", "original")] for name, drop in drops.items()}
     signs = {name: np.sign(drop) for name, drop in truth.items() if abs(drop) > 0.04}
     signs |= {f"t ({name})": 1 for name in reviewed.shape.get("sets", ())}  # a gap is a drop too
-    found = [(row["condition"], row[key]) for row in reviewed.document.summary() for key in ("drop", "relative_drop")]
+    rows = [row for row in reviewed.document.summary() if row["repair"] == "none"]
+    found = [(row["condition"], row[key]) for row in rows for key in ("drop", "relative_drop")]
     for table in tables_of(reviewed.document):
         for row, (i, title) in itertools.product(table.rows, enumerate(table.header)):
             if (title in ("drop", "relative", "gap") or table.name.startswith("heat")) and isinstance(row[i], Number):
@@ -171,7 +172,7 @@ def test_the_finding_is_one_short_paragraph_that_names_no_drop_of_zero(reviewed)
 
 ANSWERS = [
     ("factorial", "as with case. The runs show that random costs more than joined."),
-    ("factorial", "Neither of random and joined clearly changes what the other costs"),
+    ("factorial", "Neither random nor joined clearly changes what the other costs"),
     ("factorial", "random and case cost less than the sum of their costs: their interaction is -0."),
     ("factorial", "for each doubling"),
     ("many shifts", "word identity costs more than"),
@@ -184,6 +185,7 @@ ANSWERS = [
     ("languages", "adapted scores better than plain. The gap from en to the other 2 sets is between"),
     ("sizes alone", "with 100 examples."),
     ("one seed", "neither tested nor ranked"),
+    ("repairs", "The blind repair decipher recovers 5"),
     ("dose", "under random 0.25"),
     ("reference", "Under reverse, m scores"),
 ]
@@ -200,7 +202,7 @@ def test_the_finding_answers_what_the_design_asks(reviewed):
         ((0.2, 0, 0.05), "less than the sum", 75),
         ((0.2, -0.05, 0.05), "less than the sum", 50),  # case gains .05 in any order
         ((0.2, 0.1, 0.2), "less than the sum", None),  # random costs as much as before
-        ((0.1, 0.05, 0.15), "Neither of", None),
+        ((0.1, 0.05, 0.15), "Neither random nor case", None),
         ((0.1, 0.05, 0.3), "more than the sum", None),
         ((0.4, 0.4, 0.4), "no further to fall", None),
     ],

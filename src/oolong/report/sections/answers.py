@@ -80,7 +80,7 @@ def describe_interactions(results: Results, panel: Panel, regime: str) -> str:
     sentences = []
     for effect in pairs[:2]:
         labels = [levels[factor][1][level] for factor, level in enumerate(effect.combination) if level]
-        sentences.append(_describe_interaction(join_with_and(labels), effect))
+        sentences.append(_describe_interaction(labels, effect))
         if is_significant(effect.p_value) and effect.drop.mean < 0:
             sentences.append(_describe_won_back(cells, effect.combination, labels))
     if rest := pairs[2:]:
@@ -88,14 +88,15 @@ def describe_interactions(results: Results, panel: Panel, regime: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _describe_interaction(pair: str, effect: Effect) -> str:
+def _describe_interaction(labels: list[str], effect: Effect) -> str:
+    pair = join_with_and(labels)
     if is_nil(effect.drop.mean):
         return f"The costs of {pair} add up, with no measurable interaction."
     estimate = format_estimate(effect.drop)
     if effect.p_value is None:
         return f"The interaction of {pair} is {estimate}."
     if not is_significant(effect.p_value):
-        return f"Neither of {pair} clearly changes what the other costs: their interaction is {estimate}."
+        return f"Neither {' nor '.join(labels)} clearly changes what the other costs: their interaction is {estimate}."
     direction = "less" if effect.drop.mean < 0 else "more"
     return f"Together, {pair} cost {direction} than the sum of their costs: their interaction is {estimate}."
 
