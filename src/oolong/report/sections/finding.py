@@ -4,8 +4,10 @@ It is on the first model, at its largest size. Each part of the design adds a se
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oolong.report.grouping import group_by
+from oolong.report.main.names import model_names
 from oolong.report.render.blocks import ONE_SEED, Section, score_of
 from oolong.report.results import Results, floor_name
 from oolong.report.sections import answers
@@ -28,6 +30,8 @@ _CI = "95% CI "
 
 def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -> Section:
     """`from_original` has the same panels, with drops measured from the unshifted condition whatever the reference."""
+    names = model_names(results)
+    panels, from_original = ([replace(p, model=names[p.model]) for p in each] for each in (panels, from_original))
     gaps = find_gaps(results, from_original)
     text = " ".join(filter(None, _sentences(results, panels, from_original, gaps)))
     if ONE_SEED in text:
