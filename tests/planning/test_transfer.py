@@ -86,8 +86,9 @@ def test_several_transfer_methods_give_one_table_and_its_figures(study, models, 
         ("pos", 4),
         ("pos", 12),
     }
+    tables, _, _finding = str(report).rpartition("\n\n")
     for model in ("scratch", "w2v", "cove", "elmo", "characters", "T5"):
-        (line,) = (line for line in str(report).splitlines() if line.startswith(f"{model} "))
+        (line,) = (line for line in tables.splitlines() if line.startswith(f"{model} "))
         scores = [f"{row['score']:.3f}" for row in report.rows if row["model"] == model]
         assert [text for text in line.split()[1:] if text[0].isdigit() and not text.endswith("]")] == scores
     assert (

@@ -12,7 +12,7 @@ from shapes import with_error_rate
 from stores import grid, make_store
 
 import oolong
-from oolong.report.main.names import short_paths
+from oolong.report.names import short_paths
 from oolong.report.render import drawing
 
 

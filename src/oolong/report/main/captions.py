@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from oolong.report.grouping import group_by
 from oolong.report.main.lines import AXES, Axis, Kind, Line, compares_conditions, values_of, varying
-from oolong.report.main.names import condition_names
+from oolong.report.names import condition_names
 from oolong.report.render.blocks import MARKS, Table, estimates_in, marks_in, score_of
 from oolong.report.results import Results, Row, metric_of
 from oolong.report.sections.common import join_with_and

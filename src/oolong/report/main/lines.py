@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from oolong.config.labels import treatment_name
-from oolong.report.main.names import condition_names, model_names
+from oolong.report.names import condition_names, model_names
 from oolong.report.results import Results
 from oolong.report.statistics.bootstrap import Estimate
 from oolong.report.statistics.diagnosis import find_diagnoses

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from oolong.report.grouping import group_by
-from oolong.report.main.names import model_names
+from oolong.report.names import model_names
 from oolong.report.render.blocks import ONE_SEED, Section, score_of
 from oolong.report.results import Results, floor_name
 from oolong.report.sections import answers
