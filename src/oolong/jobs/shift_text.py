@@ -24,7 +24,7 @@ from oolong.jobs.parse import ParseJob
 from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.text import TextJob
 from oolong.shifts.base import ShiftContext, TextShift
-from oolong.shifts.condition import Rewriter, in_pieces, needs_of
+from oolong.shifts.condition import JOINED_SAMPLE, Rewriter, in_pieces, needs_of
 from oolong.shifts.user_shift import UserShift
 from oolong.store.folder import Store
 from oolong.store.records import ShiftRecord
@@ -81,6 +81,8 @@ class ShiftTextJob(TextJob):
             words=sum(summary["words"] for summary in summaries[0]),
             sample=pick_display_example(summary["sample"] for split in summaries[1:2] for summary in split),
         )
+        if joined := [word for split in summaries for summary in split for word in summary.get("joined", [])]:
+            record["joined"] = joined[:JOINED_SAMPLE]
         if self.limit:
             record["cut"] = [sum(summary["cut"] for summary in split) for split in summaries]
             record["rows"] = list(self.data.sizes.values())
@@ -161,10 +163,12 @@ class ShiftTextJob(TextJob):
                 "cut": sum(before.fields != after.fields for (before, _), (after, _) in zip(whole, cut, strict=True)),
                 "words": sum(count_words(text) for each, _ in whole for text in each.fields),
                 "counts": projector.counts,
+                "joined": projector.rewriter.joined,
                 "sample": pick_display_example({"original": fields, "text": row["text"]} for fields, row in batch),
             }
             schema = self.schema().with_metadata({"tally": json.dumps(summary)})
             projector.counts.clear()
+            projector.rewriter.joined.clear()
             shard = pa.Table.from_pylist([row for _, row in batch], schema)
             self._check_inputs_unchanged()  # otherwise a later attempt would reuse a shard made from edited files
             options = pa.ipc.IpcWriteOptions(compression="zstd")

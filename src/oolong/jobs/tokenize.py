@@ -22,6 +22,7 @@ from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.shift_text import ShiftTextJob
 from oolong.jobs.text import TextJob
 from oolong.models.heads.base import Head
+from oolong.models.tokenization.affixes import count_affixes
 from oolong.models.tokenization.pieces import reading_pieces
 from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.tokenization.tokens import Tokens
@@ -125,6 +126,8 @@ class TokenizeJob(Job):
                 lengths = tokens.full_lengths - (special if self.head.adds_special_tokens else 0)
                 record["pieces"] = {"mean": lengths.mean(), "quantiles": np.percentile(lengths, PERCENTILES).tolist()}
         shifted = cast(ShiftRecord, store.record(text.key) or {})
+        if (joined := shifted.get("joined")) and (tokenizer := tokenizers(None)).is_fast:
+            record["affixes"] = count_affixes(tokenizer, joined)
         if sample := shifted.get("sample"):  # the example that the report shows
             tokenizer = tokenizers(self.language(text, text.evaluation_sets[0]))
             reader = reading_pieces(tokenizer) if text.in_pieces else tokenizer

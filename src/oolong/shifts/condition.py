@@ -10,9 +10,11 @@ import numpy as np
 
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import derive_seed
+from oolong.data.text.morphemes import affixed_text
 from oolong.data.text.offsets import AlignedText, attach_offsets, regroup_spans
 from oolong.data.text.words import Span, Word, as_words, join_words, split_words
 from oolong.shifts.base import ModelShift, SearchPaths, Shift, ShiftContext, TextShift
+from oolong.shifts.morphology.base import MorphologyShift
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL, Registry
 
@@ -24,6 +26,7 @@ S = TypeVar("S", bound=Shift)
 Trees = Sequence[list[Word]] | None  # the parsed words of each text field, or None without a parse
 SIDES = ("train", "eval", "both")  # the values of `apply`
 TRAIN, EVAL, BOTH = SIDES
+JOINED_SAMPLE = 1000  # words, on which a study checks how its tokenizers read affixes
 
 
 @dataclass(frozen=True)
@@ -203,6 +206,8 @@ class Rewriter:
     def __init__(self, shifts: Sequence[TextShift], context: ShiftContext) -> None:
         seeded = with_seeds(shifts, context.seed)
         self.steps = [(shift.prepare(context.with_seed(seed)), seed) for shift, seed in seeded]
+        self.joined: list[list[str]] = []  # the morphemes of the first words that the shifts joined
+        self._may_join = any(isinstance(shift, MorphologyShift) for shift in shifts)
 
     def words(self, fields: Sequence[str], trees: Trees = None) -> list[list[Word]]:
         """Return the shifted words of each text field."""
@@ -212,6 +217,8 @@ class Rewriter:
         for rewrite, seed in self.steps:
             rng = random.Random(derive_seed(seed, list(fields)))
             texts = [as_words(rewrite(words, copy.copy(rng) if same_draw else rng)) for words in texts]
+        if self._may_join and len(self.joined) < JOINED_SAMPLE:
+            self.joined += (affixed_text(word) for words in texts for word in words if len(word.morphemes) > 1)
         return texts
 
     def rewrite_with_offsets(

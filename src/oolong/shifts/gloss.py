@@ -9,6 +9,7 @@ from oolong.common.errors import InputError
 from oolong.data.formats.lexicons import headword, read_dictionary
 from oolong.data.formats.pairs.base import PairFile, PairLayout
 from oolong.data.formats.text_files import text_digest
+from oolong.data.text.morphemes import by_morpheme
 from oolong.data.text.words import NO_OFFSETS, WORD_WITH_LETTERS, Span, Word, longest_words
 from oolong.shifts.base import Rewrite, SearchPaths, ShiftContext, TextShift
 
@@ -84,7 +85,7 @@ class Gloss(TextShift, PairLayout):
             glossed.origins = word.origins and [o for part in parts for o in part.origins or [NO_OFFSETS] * len(part)]
             return glossed
 
-        return lambda words, _: [gloss(word) for word in words]
+        return lambda words, _: [by_morpheme(gloss, word) for word in words]
 
 
 def _word_spans(word: Word, lexicon: Mapping[str, str]) -> Iterator[Span]:

@@ -9,6 +9,10 @@ from oolong.common.options import error_prefix
 from oolong.shifts import gloss, order, pieces, plugins, script, spacing, syntax, vocabulary, word_swap
 from oolong.shifts.base import Shift
 from oolong.shifts.galactic.shift import Galactic
+from oolong.shifts.morphology.agglutinate import Agglutinate
+from oolong.shifts.morphology.case_marking import CaseMarking
+from oolong.shifts.morphology.drop import Drop
+from oolong.shifts.morphology.lemmatize import Lemmatize
 from oolong.shifts.plugin_source import Function
 from oolong.shifts.user_shift import UserShift
 
@@ -16,11 +20,13 @@ ORIGINAL = "original"  # the condition with no shift
 _CLASSES: tuple[type[Shift], ...] = (
     *(order.Random, order.Reverse, order.WindowShuffle, order.NgramShuffle, order.FixedPermutation),
     *(Galactic, syntax.HeadFinal, syntax.HeadInitial),
+    *(Agglutinate, CaseMarking, Lemmatize, Drop),
     *(word_swap.WordSwap, gloss.Gloss, script.Script),
     *(vocabulary.TokenSwap, vocabulary.Reinit, vocabulary.BorrowTokenizer),
     *(syntax.Tokenize, spacing.SplitPunctuation, spacing.SplitCharacters, pieces.SplitPieces),
 )
-_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces)  # stored studies and models may have plug-ins of these names
+# Stored studies and models may have plug-ins of these names.
+_REPLACEABLE = (gloss.Gloss, pieces.SplitPieces, Agglutinate, CaseMarking, Lemmatize, Drop)
 BUILTIN = {shift.name: shift for shift in _CLASSES}
 
 

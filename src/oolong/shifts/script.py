@@ -8,6 +8,7 @@ from typing import Literal
 import regex
 
 from oolong.common.hashing import derive_seed
+from oolong.data.text.morphemes import by_morpheme
 from oolong.data.text.words import Word
 from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift
 
@@ -59,4 +60,4 @@ class Script(TextShift):
             new = decomposed.translate(table)
             return word if new == decomposed else word.respell(new)
 
-        return lambda words, _: [transliterate(word) for word in words]
+        return lambda words, _: [by_morpheme(transliterate, word) for word in words]

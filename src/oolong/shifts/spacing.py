@@ -9,6 +9,7 @@ from tokenizers import PreTokenizedString
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
+from oolong.data.text.morphemes import by_morpheme
 from oolong.data.text.words import NO_OFFSETS, UNSPACED_ALPHABETS, Span, Word, split_characters
 from oolong.shifts.base import Rewrite, ShiftContext, TextShift
 
@@ -75,6 +76,8 @@ def respell_parts(word: Word, lowercase: bool, strip_accents: bool, spell: Calla
     The parts of a parsed word are joined by spaces into one `Word`, so that a later shift can still move it as a node
     of the tree.
     """
+    if word.morphemes:
+        return [by_morpheme(lambda morpheme: respell_parts(morpheme, lowercase, strip_accents, spell)[0], word)]
     split = _split_punctuation(str(word), lowercase, strip_accents)
     parts = [word.part(*span).respell(spell(part)) for part, span in split]
     if parts and word.is_separator:  # like any other punctuation, it becomes a word between spaces

@@ -14,6 +14,11 @@ from oolong.shifts.base import Rewrite, ShiftContext, Strength, TextShift, is_se
 Arrange = Callable[[Word, list[Word]], list[Word]]  # given a head and its family, returns the family's new order
 
 
+def require_tree(words: Sequence[Word], shift: str) -> None:
+    if any(word.sentence < 0 for word in words) or len({word.position for word in words}) < len(words):
+        raise InputError(f"a shift before {shift} made words that are in no tree; put {shift} first")
+
+
 def families_by_head(sentence: Sequence[Word]) -> dict[int, list[Word]]:
     """Map each word's position to its family: the word and its direct dependents, in sentence order."""
     families: dict[int, list[Word]] = {word.position: [] for word in sentence}
@@ -54,8 +59,7 @@ class TreeShift(TextShift):
 
     def prepare(self, context: ShiftContext) -> Rewrite:
         def rewrite(words: list[Word], rng: random.Random) -> list[Word]:
-            if any(word.sentence < 0 for word in words) or len({word.position for word in words}) < len(words):
-                raise InputError(f"a shift before {self.name} made words that are in no tree; put {self.name} first")
+            require_tree(words, self.name)
             return [word for sentence in split_sentences(words) for word in self._reorder(sentence, rng, context)]
 
         return rewrite

@@ -3,6 +3,7 @@
 A record's type lists the entries that code outside its job reads. The job may store more.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
@@ -108,6 +109,7 @@ class ShiftRecord(Record):
     training: dict[str, Any]  # `changed_examples` and `counts` for the training set alone
     words: int
     sample: dict[str, list[str]] | None
+    joined: NotRequired[list[list[str]]]  # the morphemes of some words that the shifts joined
     cut: NotRequired[list[int]]  # how many examples of each split were too long, and cut before the shifts
     rows: NotRequired[list[int]]  # with `cut`: the size of each split, with any documents to search
     text_digest: NotRequired[str]  # of what a plug-in made of the text
@@ -126,6 +128,7 @@ class TokenizeRecord(Record):
     splits: dict[str, dict[str, int]]  # counts of examples and tokens
     pieces: NotRequired[dict[str, Any]]  # the mean and quantiles of the tokens per example
     sample: NotRequired[list[str]]
+    affixes: NotRequired[Mapping[str, Any]]  # `AffixCounts`, of the words that the text's record has as `joined`
     other_texts: NotRequired[dict[str, "TokenizeRecord"]]  # by the text's key
 
 

@@ -6,7 +6,18 @@ from pathlib import Path
 from oolong.common.errors import InputError, unknown_name
 from oolong.common.files import write_text
 
-PRESETS = ("starter", "paper", "cpu", "three-models", "xnli", "ladder", "languages", "diagnose", "impossible")
+PRESETS = (
+    "starter",
+    "paper",
+    "cpu",
+    "three-models",
+    "xnli",
+    "ladder",
+    "languages",
+    "diagnose",
+    "impossible",
+    "morphology",
+)
 
 
 def preset_text(name: str) -> str:

@@ -15,7 +15,7 @@ _UD_V2_RELATIONS = (
     "fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum vocative xcomp"
 )
 _UD_V1_RELATIONS = "auxpass csubjpass dobj foreign mwe name neg nsubjpass remnant"
-_UD_RELATIONS = frozenset(f"{_UD_V2_RELATIONS} {_UD_V1_RELATIONS}".split())
+UD_RELATIONS = frozenset(f"{_UD_V2_RELATIONS} {_UD_V1_RELATIONS}".split())
 
 
 def with_trees(
@@ -72,7 +72,7 @@ def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
         if any(word.deprel == "pobj" for word in tree):
             raise InputError(f"the tree of {quoted} is not in Universal Dependencies (it has `pobj`); {remedy}")
     words = [word for tree in trees for word in tree if word.head != ROOT]
-    non_ud = [word.deprel for word in words if word.deprel.partition(":")[0] not in _UD_RELATIONS]
+    non_ud = [word.deprel for word in words if word.deprel.partition(":")[0] not in UD_RELATIONS]
     if len(words) >= evidence and len(non_ud) > len(words) / 2:
         raise InputError(f"the trees are not in Universal Dependencies (they have `{non_ud[0]}`); {remedy}")
     if len(words) >= evidence and all(word.deprel == "dep" for word in words):

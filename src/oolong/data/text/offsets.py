@@ -85,11 +85,12 @@ class AlignedText:
     def fragments(self, span: Span) -> list[Span]:
         """Map a span of the original to spans of the shifted text.
 
-        There are several if other words now separate the span's words, and none if the shift deleted them.
+        There are several if other words of the original now separate the span's words, and none if the shift deleted
+        them. What a shift added, such as a suffix, separates nothing.
         """
         spans: list[Span] = []
         for i in np.flatnonzero((self.starts < span[1]) & (self.ends > span[0])).tolist():
-            if spans and not any(map(str.isalnum, self.text[spans[-1][1] : i])):
+            if spans and not any(self.starts[j] >= 0 and self.text[j].isalnum() for j in range(spans[-1][1], i)):
                 spans[-1] = (spans[-1][0], i + 1)
             else:
                 spans.append((i, i + 1))

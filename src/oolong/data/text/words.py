@@ -82,6 +82,9 @@ class Word(str):
     is_separator = False  # whether it is a mark that stands in place of a space, as in Amharic
     given = False  # whether the data set defines this word's boundaries, as in a tagging task
     origins: list[Span] | None = None  # each character's span in the unshifted text, if labels depend on offsets
+    home: Span | None = None  # if set, its `extent`: that of a joined word's stem, or of the word that it was added to
+    morphemes: tuple["Word", ...] = ()  # its stem and affixes, if a shift has joined it from those
+    joiner = ""  # what is written between an affix and the rest of its word
 
     _unshifted: str | None = None
 
@@ -94,6 +97,8 @@ class Word(str):
         """Return a copy spelled `form`, which keeps this word's position, offsets and place in the tree."""
         word = Word(form)
         word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
+        if self.morphemes and form != self:
+            word.morphemes = ()
         if self.origins and len(form) != len(self):
             # Align the two spellings segment by segment, or as whole words if their numbers of segments differ.
             old = [match.span() for match in _SEGMENT.finditer(self)]
@@ -108,14 +113,14 @@ class Word(str):
     def part(self, start: int, end: int) -> "Word":
         """Return the characters from `start` to `end` as a word with the same attributes."""
         word = Word(self[start:end])
-        word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
+        word.__dict__.update(self.__dict__, _unshifted=self.unshifted, morphemes=())
         word.origins = self.origins and self.origins[start:end]
         return word
 
     @property
     def extent(self) -> Span:
         """The span of the unshifted text that this word covers."""
-        return _extent(self.origins or [])
+        return self.home or _extent(self.origins or [])
 
 
 def _extent(origins: list[Span]) -> Span:

@@ -47,6 +47,7 @@ class Tagging(TaskKind):
     baseline = "each word's most frequent tag"
     baseline_is_rival = True
     span_name = "an entity"
+    ceiling_reason = "a shift drops some words, or joins words that then share one token and so one tag"
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
     stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
 
@@ -160,6 +161,15 @@ class Tagging(TaskKind):
             tags = list(itertools.chain.from_iterable(self.gold(split)))
             seen = [([""] * len(tags), tags)]
         return dict.fromkeys(self.metrics, most_frequent_tags(seen, split.column("original")))
+
+    def best_possible(self, split: ShiftedSplit, objective: Any) -> list[list[str]] | None:
+        gold = self.gold(split)
+        best = []
+        for row, tags in enumerate(gold):
+            tokens = objective.tokens_of(row)
+            tag_at = dict(zip(reversed(tokens), reversed(tags), strict=True)) | {None: MISSING}
+            best.append([tag_at[token] for token in tokens])
+        return None if best == gold else best
 
     def display(self, value: list[str], labels: Sequence[str]) -> str:
         return " ".join(value)

@@ -1,5 +1,6 @@
 """Tagging: predict each word's tag at its first subword."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,6 +40,14 @@ class TokenClassification:
             tags[row][item.targets] = logits.argmax(1)
         return tags
 
+    def tokens_of(self, row: int) -> list[tuple[int, int] | None]:
+        """Return the instance and the position at which each word of a sentence is tagged, or None if it is dropped."""
+        tokens: list[tuple[int, int] | None] = [None] * len(self.anchors[row])
+        for i, item in enumerate(self._instances(row)):
+            for word, position in zip(item.targets.tolist(), np.asarray(item.positions).tolist(), strict=True):
+                tokens[word] = (i, position)
+        return tokens
+
     def _instances(self, row: int) -> list[Instance]:
         """Return a sentence's instances, with word indices as targets.
 
@@ -51,7 +60,7 @@ class TokenClassification:
         for window in windows:
             positions, spans = self.windows.text_positions(window)
             # A word that the tokenizer drops entirely uses a neighbouring token.
-            first = np.searchsorted(spans[:, 1], anchors, side="right")
+            first = _unshared(np.searchsorted(spans[:, 1], anchors, side="right"), anchors, spans)
             places.append(positions[first.clip(max=len(positions) - 1)] if len(positions) else 0 * first)
             # Count the tokens on each side of the word. The true start and end of the sentence count as far away,
             # and a word beyond the window's end gets a negative count.
@@ -62,3 +71,22 @@ class TokenClassification:
         words_of = [np.flatnonzero(chosen == i) for i in range(len(windows))]
         by_window = zip(windows, words_of, places, strict=True)
         return [Instance(self.windows[window], words, place[words]) for window, words, place in by_window if len(words)]
+
+
+def _unshared(first: np.ndarray, anchors: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Move a word that begins inside another word's first token to its own next token, if it has one.
+
+    That happens where a shift has joined words: in `bet ##o`, "be" is tagged at `bet`, and "to" at `##o`.
+    """
+    taken = set(first.tolist())
+    if len(taken) == len(first):
+        return first
+    moved = first.copy()
+    for earlier, word in itertools.pairwise(np.argsort(anchors, kind="stable").tolist()):
+        token = first[word]
+        if token + 1 < len(spans) and token + 1 not in taken:
+            is_shared = first[earlier] == token and spans[token, 0] <= anchors[earlier] < anchors[word]
+            is_last_to_begin = not np.any((first == token) & (anchors > anchors[word]))
+            if is_shared and is_last_to_begin and spans[token + 1, 0] == spans[token, 1]:
+                moved[word] = token + 1
+    return moved
