@@ -19,7 +19,7 @@ esac
 env/bin/pip install --quiet "$source" "${@:2}"
 env/bin/python --version
 env/bin/pip freeze
-for preset in starter paper cpu three-models xnli ladder languages diagnose impossible; do env/bin/oolong init $preset; done
+for preset in starter paper cpu three-models xnli ladder languages diagnose impossible morphology; do env/bin/oolong init $preset; done
 env/bin/oolong demo
 test -s oolong-demo/report/index.html
 # The demo's text, beside the same text in the Greek alphabet, stands in for translations.

@@ -85,11 +85,11 @@ def test_parsing_resumes_and_repeats_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(("parser", "command"), [("stanza", "stanza.download"), ("spacy:xx_none", "spacy download")])
-def test_plan_finds_a_missing_parser(study, tmp_path, monkeypatch, parser, command):
+@pytest.mark.parametrize("shift", ["head-final", "lemmatize"])
+def test_plan_refuses_a_missing_parser(study, tmp_path, monkeypatch, parser, command, shift):
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
-    plan = oolong.plan(study | {"conditions": ["original", "head-final"], "parser": parser}, tmp_path / "store")
-    assert command in plan["unreachable"][f"parser {parser}"]
-    assert [job["state"] for job in plan["jobs"] if job["kind"] == "finetune"] == ["to run", "unreachable"]
+    with pytest.raises(oolong.InputError, match=f"toy: trees are needed.*CoNLL-U.*{command}"):
+        oolong.plan(study | {"conditions": ["original", shift], "parser": parser}, tmp_path / "store")
 
 
 @pytest.mark.system

@@ -20,8 +20,12 @@ from oolong.tasks.label_projection import GATHERED, LOST, SPANS, TORN, LabelProj
 from oolong.tasks.metrics.question_answering import answer_words
 from oolong.tasks.tags import entities
 
-# split-pieces needs a model, so tests/shifts/test_options.py follows its tags.
-TEXT_SHIFTS = [name for name, shift in BUILTIN.items() if issubclass(shift, TextShift) and name != "split-pieces"]
+# split-pieces needs a model, so tests/shifts/test_options.py follows its tags. Morphology has tests of its own.
+TEXT_SHIFTS = [
+    name
+    for name, shift in BUILTIN.items()
+    if issubclass(shift, TextShift) and name != "split-pieces" and shift.factor != "morphology"
+]
 LEXICON = Path(__file__).parents[1] / "fixtures/lexicon.tsv"
 WRITTEN = {"galactic": "galactic:ja@N+fr@V", "gloss": {"shift": "gloss", "lexicon": str(LEXICON)}}
 CONDITIONS = [

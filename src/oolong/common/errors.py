@@ -20,7 +20,7 @@ class InputError(Exception):
 
 
 class Unreachable(InputError):
-    """A model, data set or parser is not on this machine, and cannot be downloaded."""
+    """A model or data set is not on this machine, and cannot be downloaded."""
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:

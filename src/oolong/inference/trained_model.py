@@ -29,6 +29,7 @@ from oolong.planning.models import ResolvedModel
 from oolong.planning.tasks import label_words
 from oolong.shifts.base import ShiftContext
 from oolong.shifts.condition import Rewriter
+from oolong.shifts.morphology.drop import Drop
 from oolong.shifts.registry import ORIGINAL
 from oolong.tasks.cutting import Cutter
 from oolong.tasks.kinds.base import TaskFormat, TaskKind
@@ -123,6 +124,8 @@ class KeptModel:
         own = saved.task_format
         if own.kind.by_likelihood or own.kind.name == "generation" or own.kind is not entry.task_kind:
             raise InputError(f"it was trained for {own.kind.name}; score it in a study, under its task's `eval`")
+        if own.kind.labels_words and any(shift["shift"] == Drop.name for shift in saved.text_shifts):
+            raise InputError("its condition drops words that have labels; score it in a study, under its task's `eval`")
         sample = next(filter(None, data.stats.samples.values()))
         self._check_language([fields[0] for fields in sample])
         count = len(sample[0])

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,7 +16,7 @@ from oolong.common.files import atomic_write
 from oolong.common.progress import track
 from oolong.data.examples import Example, Reservoir
 from oolong.data.formats.header import Layout, normalize_name
-from oolong.data.formats.tables import Column, Table, format_of
+from oolong.data.formats.tables import Column, Row, Table, format_of
 from oolong.data.formats.text_files import COMPRESSION_SUFFIXES
 from oolong.data.formats.treebank import read_treebank
 from oolong.data.parsing.parsers import Parser
@@ -25,6 +25,7 @@ from oolong.data.text.words import Word, join_words
 from oolong.models.tokenization.tokenizer import TokenizerSource
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import Rewriter, needs_of, refuse_unsuited_shifts
+from oolong.shifts.morphology.idle import refuse_idle_shifts
 
 TEXT_COLUMNS = (
     *("text", "sentence", "sentence1", "sentence2", "question", "question1", "question2"),
@@ -73,6 +74,8 @@ class Transformation:
         rows = ((row.number, self._fields(row.cells)) for row in self.table.rows())
         sample = Reservoir(Example(number, fields) for number, fields in rows if any(fields))
         refuse_unsuited_shifts(self.shifts, {str(self.table.path): sample.fields})
+        parsed = self._with_trees(self.table.rows())
+        refuse_idle_shifts(self.shifts, (tree for _, trees in parsed for tree in trees or ()), self.table.path)
 
     def rows(self) -> Iterator[list[Any]]:
         """Yield the cells of each row, with the text cells shifted."""
@@ -147,8 +150,10 @@ class Transformation:
         """Yield for each row its cells, the trees of its texts (empty if not parsed), and their shifted words."""
         rewriter = Rewriter(self.shifts, self.context)
         rows, copies = itertools.tee(track(self.table.rows(), "shifting", self.table.count_rows()))
-        has_trees = self.columns == [0]  # a treebank's trees belong to its first column
-        examples = (Example(r.number, self._fields(r.cells), tree=r.tree if has_trees else None) for r in copies)
-        parsed = with_trees(examples, self.parser, check="trees" in needs_of(self.shifts), place=self.table.path)
-        for row, (example, trees) in zip(rows, parsed, strict=True):
+        for row, (example, trees) in zip(rows, self._with_trees(copies), strict=True):
             yield list(row.cells), trees or [], rewriter.words(example.fields, trees)
+
+    def _with_trees(self, rows: Iterable[Row]) -> Iterator[tuple[Example, list[list[Word]] | None]]:
+        has_trees = self.columns == [0]  # a treebank's trees belong to its first column
+        examples = (Example(r.number, self._fields(r.cells), tree=r.tree if has_trees else None) for r in rows)
+        return with_trees(examples, self.parser, check="trees" in needs_of(self.shifts), place=self.table.path)

@@ -16,6 +16,7 @@ from oolong.common.iteration import batched
 from oolong.data.corpus import count_words
 from oolong.data.examples import pick_display_example
 from oolong.data.parsing.trees import with_trees
+from oolong.data.text.words import Word
 from oolong.jobs.base import JobContext
 from oolong.jobs.cost import Cost, text_cost
 from oolong.jobs.count_words import CountWordsJob
@@ -25,6 +26,8 @@ from oolong.jobs.providers import TokenizerProvider
 from oolong.jobs.text import TextJob
 from oolong.shifts.base import ShiftContext, TextShift
 from oolong.shifts.condition import JOINED_SAMPLE, Rewriter, in_pieces, needs_of
+from oolong.shifts.morphology.drop import Drop
+from oolong.shifts.morphology.idle import refuse_idle_shifts
 from oolong.shifts.user_shift import UserShift
 from oolong.store.folder import Store
 from oolong.store.records import ShiftRecord
@@ -50,11 +53,12 @@ class ShiftTextJob(TextJob):
     # Set if a plug-in now gives another text than the store has under the same settings. See `planning.plugin_texts`.
     text_digest: str | None = None
     lexicons: tuple[LexiconJob, ...] = ()
+    unscored: Drop | None = None  # the words that some condition of the study drops, if labels point at words
 
     def key_fields(self) -> dict[str, Any]:
         tokenizer = self.tokenizer.fingerprint if self.tokenizer else None
         fields = {"shifts": self.identities, "seed": self.seed, "tokenizer": tokenizer, "text": self.text_digest}
-        return super().key_fields() | fields
+        return super().key_fields() | fields | ({"unscored": self.unscored.upos} if self.unscored else {})
 
     def cost(self, hardware: Hardware) -> Cost:
         activity = "galactic" if any(shift.name == "galactic" for shift in self.shifts) else "shift"
@@ -64,6 +68,8 @@ class ShiftTextJob(TextJob):
         import pyarrow.parquet as pq
 
         self._check_inputs_unchanged()
+        if self.parses:
+            refuse_idle_shifts(self.shifts, self._parsed_trees(context.store), self.data.source.name)
         projector = self._projector(context.store)
         summaries: list[list[dict[str, Any]]] = [[] for _ in self.data.sizes]  # by split, then by shard
         for i, split in enumerate(self.data.sizes):
@@ -122,7 +128,15 @@ class ShiftTextJob(TextJob):
         task = self.data.task
         context = self.shift_context(store)
         whole_spans = bool(task and task.whole_spans)
-        return LabelProjector(Rewriter(self.shifts, context), context.counts, self.data.has_spans, whole_spans)
+        rewriter = Rewriter(self.shifts, context)
+        return LabelProjector(rewriter, context.counts, self.data.has_spans, whole_spans, self.unscored)
+
+    def _parsed_trees(self, store: Store) -> Iterator[list[Word]]:
+        for job in self.parses:
+            cache = job.cache(store)
+            for split in job.splits:
+                for example in self.data.examples(split, "checking"):
+                    yield from [example.tree] if example.tree else cache(example.fields)
 
     def shift_context(self, store: Store) -> ShiftContext:
         words = self.words

@@ -13,6 +13,8 @@ from oolong.models.source import ModelSource
 from oolong.planning.models import ResolvedModel
 from oolong.planning.repairs import ResolvedRepair, shifts_vocabulary
 from oolong.shifts.condition import Condition, in_pieces, needs_of
+from oolong.shifts.morphology.drop import Drop
+from oolong.shifts.morphology.lemmatize import Lemmatize
 from oolong.shifts.order import FixedPermutation
 from oolong.shifts.vocabulary import BorrowTokenizer
 from oolong.shifts.word_swap import WordSwap
@@ -136,6 +138,8 @@ def condition_incompatibility(
     if (model.new or not model.transfer.needs_model) and condition.model_shifts:
         cause = f"it starts from random weights, so {condition.model_shifts[0].name} has nothing to change"
         return f"{cause}; put it in a study without that condition"
+    if task.task_kind.name == "lm" and any(isinstance(shift, Drop | Lemmatize) for shift in condition.shifts):
+        return "it is scored in bits per byte of the unshifted text, so what the shift removes would count as a gain"
     if in_pieces(condition.text_shifts) and task.task_kind.by_likelihood and not task.task_kind.head.scores_texts:
         return "each choice would be split into subwords without the space before it, which alone changes its score"
     if in_pieces(condition.text_shifts) and model.own_head(task.task_kind.head).has_prompts:

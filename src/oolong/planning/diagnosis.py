@@ -57,6 +57,8 @@ class Diagnoses:
                 f"{t.name} is not diagnosed, as it is a {t.task_kind.name} task." for t in tasks if t not in suited
             ]
             for task in suited:
+                if resources.unscored and task.task_kind.labels_words:
+                    raise InputError(f"diagnose: `drop` changes which words of {task.name} are scored; run it apart")
                 if data := resources.tasks[task.name].value:
                     languages = resources.languages.named_by(task)
                     with error_prefix(f"diagnose: {task.name}"):

@@ -37,7 +37,7 @@ class OtherTexts:
         if condition.evaluation:
             labels["text"] = self._evaluation_text(job, point, treatment.condition).key
         for label in self.one_sided[condition.training_key, treatment.repair]:
-            with contextlib.suppress(Unreachable):  # a parser that one condition lacks must not block the others
+            with contextlib.suppress(Unreachable):  # a corpus that one condition lacks must not block the others
                 shifted[label] = self._evaluation_text(job, point, label)
         texts: dict[str, TextJob] = {text.key: text for text in shifted.values()}
         if not condition.condition.shifts and self.resources.study.diagnose:

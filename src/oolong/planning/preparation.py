@@ -29,6 +29,7 @@ from oolong.planning.models import ResolvedModel
 from oolong.planning.resources import ResolvedCondition, Resources, resolved_condition
 from oolong.shifts.base import TextShift
 from oolong.shifts.condition import BOTH, Condition, needs_of, refuse_unsuited_shifts
+from oolong.shifts.morphology.idle import refuse_idle_shifts
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL
 from oolong.tasks.kinds.base import TaskFormat
@@ -149,7 +150,8 @@ class Preparation:
         name = sample.source.name
         self._check_shifts(condition, sample)
         needs = needs_of(shifts)
-        parsers = self.resources.parsers_for(sample, shifts)
+        unscored = self.resources.unscored if sample.task and sample.task.kind.labels_words else None
+        parsers = self.resources.parsers_for(sample, (*shifts, unscored) if unscored else shifts)
         seed_suffix = f" seed {run_seed}"
         parse_title = f"parse {name}{'' if sample.seed is None else seed_suffix}"
         parses = tuple(
@@ -169,7 +171,17 @@ class Preparation:
             learnt[each["lexicon"]] for s, each in zip(shifts, identities, strict=True) if "lexicon" in s.needs
         )
         job = ShiftTextJob(
-            title, sample, shifts, identities, seed, parses, words, tokenizer, lexicons=lexicons, limit=limit
+            title,
+            sample,
+            shifts,
+            identities,
+            seed,
+            parses,
+            words,
+            tokenizer,
+            lexicons=lexicons,
+            limit=limit,
+            unscored=unscored,
         )
         return self.resources.plugin_texts.with_current_text(job)
 
@@ -179,6 +191,9 @@ class Preparation:
         if (key := digest(condition.text_identities, data.source.name, splits)) not in self._checked:
             samples = {f"{data.source.name}, {split}": data.stats.samples[split] for split in splits}
             refuse_unsuited_shifts(condition.condition.text_shifts, samples)
+            if data.source.has_trees:  # a parser's trees are checked by the job that shifts them
+                trees = (example.tree or [] for split in splits for example in data.source.examples(split))
+                refuse_idle_shifts(condition.condition.text_shifts, trees, data.source.name)
             self._checked.add(key)
 
     def _word_count_job(self, model: ResolvedModel, fallback: Dataset) -> CountWordsJob:

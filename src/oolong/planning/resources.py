@@ -28,6 +28,7 @@ from oolong.planning.design import Design
 from oolong.planning.languages import Languages, find_language_files
 from oolong.planning.leaks import Leaks
 from oolong.planning.models import ModelFinder, ResolvedModel
+from oolong.planning.morphology import morphology_notes, unscored_classes
 from oolong.planning.plugin_texts import PluginTexts
 from oolong.planning.repairs import find_repair_text, parse_repairs, shifts_vocabulary
 from oolong.planning.tasks import find_task
@@ -91,6 +92,7 @@ class Resources:
         self.data_dir = self._folder("data_dir", self.study.data_dir)
         order_models = self._folder("order_models", self.study.order_models)
         self._look_up_once = functools.cache(self._look_up)  # for what is looked up on first use
+        self._parser = functools.cache(functools.partial(find_parser, self.study.parser, self.base))  # by language
         self._checked_trees: set[str] = set()  # fingerprints of data sets
         self._evaluation_files: set[str] = set()  # digests
         check_parser_name(self.study.parser)
@@ -114,6 +116,8 @@ class Resources:
         self.conditions = {c.label: self._look_up(c.label, self._condition, c) for c in conditions}
         self.models = {entry.title: self._look_up(entry.title, self._model, entry) for entry in self.study.models}
         self._note_spans(conditions)
+        self.unscored = unscored_classes(conditions)
+        self.notes += morphology_notes(conditions, self.study.tasks)
         is_used = self.study.diagnose or self.languages.lexicons or any(model.adapt for model in self.study.models)
         if self.study.languages and not is_used and not any(map(self.languages.of_training, self.study.tasks)):
             raise InputError("nothing reads `languages`; add `diagnose`, a `gloss`, or a model with `adapt: true`")
@@ -152,7 +156,8 @@ class Resources:
         sources = data.task.splits["train"].sources if data.task and data.sizes["train"] else ()
         if len({source.language or data.source.language or "en" for source in sources}) > 1:
             raise InputError(f"{data.source.name}: `train` mixes languages, which one parser can't read; give CoNLL-U")
-        parsers = {split: self._parser(data.language(split)) for split in data.sizes}
+        with error_prefix(data.source.name):
+            parsers = {split: self._parser(data.language(split)) for split in data.sizes}
         names = {split: f"{parser.library}:{parser.model}" for split, parser in parsers.items()}
         for split, name in names.items():
             subject = f"{data.source.name}, {split}," if len(set(names.values())) > 1 else data.source.name
@@ -161,11 +166,6 @@ class Resources:
 
     def _lexicon_key(self, name: str) -> str | None:
         return self.languages.lexicon(name).key if name in self.languages.files else None
-
-    def _parser(self, language: str | None) -> Parser:
-        name = f"parser {self.study.parser}" + (f" for {language}" if language else "")
-        lookup: Lookup[Parser] = self._look_up_once(name, find_parser, self.study.parser, self.base, language)
-        return lookup.get()
 
     def _note_spans(self, conditions: list[Condition]) -> None:
         """Add a note on how text shifts treat the labelled spans of each task that has any."""

@@ -108,6 +108,8 @@ def _evaluation_setups(results: Results) -> Setups:
     for row in (row for row in results.rows if row["set_number"] == 0):
         data = results.record_of(row)["settings"]["data"]
         yield (row["task"], metric_of(row).qualifier), [data, row["metric"], row["evaluation"]["examples"]]
+        for text in results.upstream(row["key"], SHIFT)[:1]:
+            yield (row["task"], "unscored"), text["settings"].get("unscored")
         yield (row["task"], "positive"), row.get("positive")
         yield from (((row["task"], "diagnosis", name), each["text"]) for name, each in row.get("diagnosis", {}).items())
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from oolong.align.fit_score import fit_warning
 from oolong.report.grouping import group_by
+from oolong.report.morphology import affix_notes
 from oolong.report.render import fonts
 from oolong.report.results import Results, Row, floor_name
 from oolong.report.statistics.panels import Panel
@@ -26,6 +27,7 @@ def collect_notes(results: Results, panels: list[Panel]) -> list[str]:
         # What a score or a drop holds besides the effect that was asked for.
         *_failed_repair_notes(results),
         *unknown_token_notes(results),
+        *affix_notes(results),
         *_lost_shift_notes(results),
         *_score_limit_notes(results),
         *_cut_notes(results),

@@ -14,9 +14,13 @@ from oolong.data.text.morphemes import affixed_text
 from oolong.data.text.offsets import AlignedText, attach_offsets, regroup_spans
 from oolong.data.text.words import Span, Word, as_words, join_words, split_words
 from oolong.shifts.base import ModelShift, SearchPaths, Shift, ShiftContext, TextShift
+from oolong.shifts.gloss import Gloss
 from oolong.shifts.morphology.base import MorphologyShift
+from oolong.shifts.morphology.lemmatize import Lemmatize
 from oolong.shifts.order import Reordering
 from oolong.shifts.registry import ORIGINAL, Registry
+from oolong.shifts.script import Script
+from oolong.shifts.word_swap import WordSwap
 
 if TYPE_CHECKING:
     from oolong.models.pretrained import Pretrained
@@ -87,6 +91,11 @@ class Condition:
         for i, shift in enumerate(text_shifts):
             if in_pieces(text_shifts[:i]) and not (in_pieces([shift]) or isinstance(shift, Reordering)):
                 raise InputError(f"{shift.name} works on words, so it must come before the text is split into pieces")
+            respelling = [each.name for each in text_shifts[:i] if isinstance(each, WordSwap | Gloss | Script)]
+            if respelling and isinstance(shift, Lemmatize):
+                raise InputError(
+                    f"lemmatize writes the parser's lemmas, which would undo {respelling[0]}; put it first"
+                )
         return cls("+".join(each.label for each in conditions if each.shifts) or ORIGINAL, shifts, sides)
 
     def located(self, paths: SearchPaths) -> "Condition":

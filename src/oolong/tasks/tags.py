@@ -1,5 +1,6 @@
 """Helpers for tagging tasks: normalising tags, reading entities from them, and the most-frequent-tag baseline."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -45,6 +46,30 @@ def entities(tags: Tags) -> list[tuple[str, int, int]]:
             spans.append((tag[2:], i, i + 1))
         is_open = tag[0] in "BIM"
     return spans
+
+
+def scored_tags(tags: Tags, scored: Sequence[bool], has_entities: bool) -> list[str]:
+    """Keep the tags of the scored words. Each entity keeps its scored words and its boundaries, as B and I tags."""
+    if all(scored) or not has_entities:
+        return list(itertools.compress(tags, scored))
+    # An entity goes on across an unscored word that the model never saw.
+    seen = [(tag, is_scored) for tag, is_scored in zip(tags, scored, strict=True) if is_scored or tag != MISSING]
+    renamed = [tag for tag, _ in seen]
+    for entity_type, start, end in entities(renamed):
+        for count, i in enumerate(i for i in range(start, end) if seen[i][1]):
+            renamed[i] = f"{'I' if count else 'B'}-{entity_type}"
+    return [tag for tag, (_, is_scored) in zip(renamed, seen, strict=True) if is_scored]
+
+
+def reopened_entities(tags: Tags, is_dropped: Sequence[bool], labels: Collection[str]) -> list[str]:
+    """Give a B tag to each entity's first remaining word that follows a dropped one, if the `labels` have that tag."""
+    reopened = list(tags)
+    for entity_type, start, end in entities(tags):
+        first = next((i for i in range(start, end) if not is_dropped[i]), 0)
+        follows_change = first > 0 and (is_dropped[first - 1] or reopened[first - 1] != tags[first - 1])
+        if follows_change and tags[first][0] in "IMEL" and f"B-{entity_type}" in labels:
+            reopened[first] = f"B-{entity_type}"
+    return reopened
 
 
 def entity_types(tags: Iterable[str]) -> set[str]:

@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 
 from oolong.common.cache import file_digest
-from oolong.common.errors import InputError, Unreachable, unknown_name
+from oolong.common.errors import InputError, unknown_name
 from oolong.common.hashing import digest
 from oolong.common.versions import result_version
 from oolong.data.parsing.clearnlp import to_universal
@@ -52,7 +52,7 @@ def check_parser_name(name: str) -> str:
 def find_parser(name: str, base: Path, language: str | None = None) -> Parser:
     """Locate the installed parser named `stanza`, `stanza:LANGUAGE`, `spacy` or `spacy:MODEL`.
 
-    `language` is the language of the text, if it is known. If the parser is missing, raise `Unreachable` with the
+    `language` is the language of the text, if it is known. If the parser is missing, raise `InputError` with the
     command that installs it.
     """
     library, _, model = check_parser_name(name).partition(":")
@@ -70,8 +70,8 @@ def find_parser(name: str, base: Path, language: str | None = None) -> Parser:
         files = _spacy_files(model)
     if not files or importlib.util.find_spec(library) is None:
         other = "spacy" if library == "stanza" else "stanza"
-        remedy = f"choose the parser {other}, or run: {install}"
-        raise Unreachable(f"trees are needed, but the parser {library} ({model}) is not installed; {remedy}")
+        remedy = f"give CoNLL-U files, choose the parser {other}, or run: {install}"
+        raise InputError(f"trees are needed, but the parser {library} ({model}) is not installed; {remedy}")
     return Parser(library, model, digest(metadata.version(library), [file_digest(path) for path in files]))
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,6 +72,11 @@ class AlignedText:
             origins += [NO_OFFSETS] * len(gap) + (word.origins or [NO_OFFSETS] * len(word))
         starts, ends = np.array(origins, np.int64).reshape(-1, 2).T
         return cls(join_words(words), original, starts, ends)
+
+    def without(self, mask: np.ndarray) -> "AlignedText":
+        """Return the same text, with the characters of the original that `mask` marks treated as added ones."""
+        is_masked = mask[self.starts] & (self.starts >= 0)
+        return replace(self, starts=np.where(is_masked, -1, self.starts), ends=np.where(is_masked, -1, self.ends))
 
     def anchors(self, spans: Sequence[Span]) -> list[int]:
         """Return the shifted position of each original span's first surviving character, or -1 if none survives."""

@@ -7,6 +7,7 @@ import numpy as np
 import regex
 
 from oolong.config.labels import NO_REPAIR
+from oolong.report.morphology import MISREADINGS, morphology_shifts, scored_text
 from oolong.report.render import drawing
 from oolong.report.render.blocks import Entry, Figure, Section, Table, number
 from oolong.report.results import Results, Row, metric_of
@@ -32,6 +33,7 @@ def texts(results: Results, panels: list[Panel]) -> Section:
         if len(runs) > 1 and i < MAX_SEPARATE:
             if i == 0:
                 blocks += _example_table(results, panel, runs)
+            blocks += _morphology_table(results, tasks)
             blocks += _token_counts(results, panel, runs)
             blocks += _broken_examples_table(results, tasks, folded=i > 0)
     has_shifts = any(results.manifest["conditions"].values())
@@ -76,6 +78,53 @@ def _example_table(results: Results, panel: Panel, runs: dict[str, Row]) -> Iter
         caption += " The example is from the evaluation set, so it shows no shift that applies only to training."
     if rows:
         yield Table("example", f"One example of {panel.task}", header, rows, caption)
+
+
+def _morphology_table(results: Results, tasks: list[Panel]) -> Iterator[Table]:
+    """Yield a table of what each condition's morphology shifts changed, added and removed, for one model."""
+    rows: list[list[Entry]] = []
+    for panel in tasks:
+        control = panel.cell(panel.control, panel.regimes[0])
+        for cell in (cell for cell in panel.without_repair(panel.regimes[0]) if cell.rows):
+            pairs = cell.paired_with(control) if control else []
+            unshifted, run = pairs[0] if pairs else (None, cell.rows[0])
+            if not (records := scored_text(results, run)):
+                continue
+            text, tokens = records
+            if not (shifts := morphology_shifts(results, cell.condition, text)):
+                continue
+            changed = sum(text["counts"][key] for key in {shift.changed for shift in shifts})
+            before = unshifted and scored_text(results, unshifted)
+            added = _tokens_added(before[1], tokens) if before else ["", ""]
+            affixes = tokens.get("affixes")
+            misread = [number(affixes and affixes[kind] / affixes["boundaries"], ".1%") for kind in MISREADINGS]
+            removed = "; ".join(dict.fromkeys(shift.removes for shift in shifts))
+            label = f"{cell.condition} ({panel.task})" if len(tasks) > 1 else cell.condition
+            rows.append([label, number(changed, ",d"), *added, *misread, removed])
+    header = [
+        "condition",
+        "words changed",
+        "tokens added",
+        "share",
+        "affixes merged",
+        "split off",
+        "unknown",
+        "removes",
+    ]
+    caption = (
+        "Counts are over the training and evaluation text of one seed, and a word that two shifts change counts twice. "
+        "Tokens added are in comparison with the unshifted text. In a sample of joined words, an affix is merged if it "
+        "shares a token with the morpheme before it, and split off if the tokenizer starts a new word there."
+    )
+    if rows:
+        yield Table(f"morphology {tasks[0].model}", f"Morphology for {tasks[0].model}", header, rows, caption)
+
+
+def _tokens_added(before: TokenizeRecord, after: TokenizeRecord) -> list[Entry]:
+    """Return the number and the share, over the splits that `after` has. Tokens beyond `max_length` count too."""
+    old, new = (summed(record["splits"][split] for split in after["splits"]) for record in (before, after))
+    old_total, new_total = (counts["tokens"] + counts["truncated_tokens"] for counts in (old, new))
+    return [number(new_total - old_total, ",d"), number(new_total / old_total - 1, "z.1%")]
 
 
 def _token_counts(results: Results, panel: Panel, runs: dict[str, Row]) -> Iterator[Figure | Table]:

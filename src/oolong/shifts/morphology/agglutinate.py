@@ -51,11 +51,8 @@ class Agglutinate(MorphologyShift):
     def targets(self, words: list[Word]) -> list[Word]:
         present = {word.position for word in words}  # a text that was cut may have lost a word's head
         wanted = self.relations
-        return [
-            word
-            for word in words
-            if (word.deprel in wanted or _relation(word) in wanted) and word.head in present and has_letters(word)
-        ]
+        function_words = (word for word in words if word.deprel in wanted or _relation(word) in wanted)
+        return [word for word in function_words if word.head in present and has_letters(word.unshifted)]
 
     def change(self, words: list[Word], chosen: set[int], counts: Counter[str]) -> list[Word]:
         # The later words of a fixed expression, such as "because of", go with the first.

@@ -13,7 +13,11 @@ from oolong.data.text.morphemes import morphemes_of, with_morphemes
 from oolong.data.text.words import Word
 from oolong.shifts.morphology.base import MorphologyShift, base_relation, reattached
 
-_UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()
+_UPOS = (
+    *("ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB"),
+    *("ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"),
+    *("PUNCT", "SYM", "X"),
+)
 _V2_NAMES = {"CONJ": "CCONJ"}  # of a tag in UD v1
 _NAMED_CLASSES = {"articles": "PronType=Art"}
 

@@ -106,6 +106,7 @@ class TaskKind:
     text_help = "one column or a pair; join the others in the file"  # completes the error "`text` names ..."
     finetune_defaults: Mapping[str, Any] = {}
     has_given_words = False  # an example's one text is a list of words, each with its own label
+    labels_words = False  # labels point at words of the last text, which a shift may drop
     text_to_text = False  # a model may write the answer as text
     by_likelihood = False  # a language model can do it untrained, by scoring texts, so it needs no `train`
     baseline_is_rival = False  # a model can learn much, and still score below it

@@ -1,5 +1,6 @@
 """Extractive question answering: the answer is a span of the passage."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ class QuestionAnswering(TaskKind):
     label_column = "answers"
     text_counts = (2,)
     text_help = "the question's column, then the passage's"
+    labels_words = True
     group_name = "articles"
     baseline = "best word overlap"
     baseline_is_rival = True
@@ -82,8 +84,15 @@ class QuestionAnswering(TaskKind):
         # The model predicts one span. If the shift splits the answer, it trains on the longest fragment.
         target = max(aligned.fragments(span), key=lambda part: part[1] - part[0], default=None) if span else None
         projector.count_lost(bool(span and not target))
+        answers = example.label.texts
+        if (unscored := projector.unscored_characters(example, trees)).any():
+            shortened = [*_without_characters(example, unscored)]
+            # An answer with no word left is lost to the shift, so there every word counts.
+            if all(shortened):
+                answers = shortened
+                aligned = aligned.without(unscored)
         alignment = {"starts": aligned.starts, "ends": aligned.ends}
-        return {"text": text, "label": example.label.texts, "original": example.fields, "span": target} | alignment
+        return {"text": text, "label": answers, "original": example.fields, "span": target} | alignment
 
     def with_settings(self, task_format: TaskFormat, max_answer_length: int, stats: DatasetStats) -> TaskFormat:
         return replace(task_format, max_answer_length=max_answer_length, unanswerable=stats.unanswerable)
@@ -106,6 +115,16 @@ class QuestionAnswering(TaskKind):
 
     def unlabelled_example(self, row: int, cells: list[Any], tree: list[Word] | None) -> Example:
         return super().unlabelled_example(row, cells, tree)._replace(label=Answers([], None))
+
+
+def _without_characters(example: Example, unscored: np.ndarray) -> Iterator[str]:
+    """Yield each answer without its unscored words. A later answer has no offset, so the nearest match is taken."""
+    passage = AlignedText.unshifted(example.fields[-1]).without(unscored)
+    first_start = example.label.span[0] if example.label.span else 0
+    for answer in example.label.texts:
+        matches = re.finditer(re.escape(answer), passage.text)
+        match = min(matches, key=lambda match: abs(match.start() - first_start), default=None)
+        yield " ".join(passage.original_text(*match.span()).split()) if match else answer
 
 
 def _original_text(split: ShiftedSplit, spans: Iterable[Sequence[int]]) -> list[str]:

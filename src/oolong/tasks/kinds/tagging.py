@@ -27,6 +27,8 @@ from oolong.tasks.tags import (
     is_entity_tag,
     most_frequent_tags,
     renamed_tag,
+    reopened_entities,
+    scored_tags,
     tag_case_matcher,
     without_types,
 )
@@ -44,12 +46,14 @@ class Tagging(TaskKind):
     text_counts = (1,)
     text_help = "the one column of words"
     has_given_words = True
+    labels_words = True
     baseline = "each word's most frequent tag"
     baseline_is_rival = True
     span_name = "an entity"
     ceiling_reason = "a shift drops some words, or joins words that then share one token and so one tag"
     # "original" has the unshifted words, and "anchors" the offset of each in the shifted text, or -1.
-    stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"]}
+    # "scored" is false for a word that some condition of the study drops.
+    stored_columns = {"label": ["string"], "original": ["string"], "anchors": ["int32"], "scored": ["bool"]}
 
     def open_table(self, split: Split, path: Path) -> SplitTable:
         return open_by_word(split, path) or super().open_table(split, path)
@@ -136,40 +140,53 @@ class Tagging(TaskKind):
         spans = [(words[i][0], words[j - 1][1]) for _, i, j in entities(tags)] if projector.has_spans else []
         text, aligned = projector.shift(example, trees, spans, segmented=True)
         anchors = aligned.anchors(words)
-        projector.count_lost(anchors.count(-1))
-        return {"text": text, "label": tags, "original": example.label.words, "anchors": anchors}
+        scored = [True] * len(words)
+        if (unscored := projector.unscored_characters(example, trees)).any():
+            scored = [not unscored[start:end].all() for start, end in words]
+        projector.count_lost([*itertools.compress(anchors, scored)].count(-1))
+        return {"text": text, "label": tags, "original": example.label.words, "anchors": anchors, "scored": scored}
 
     def objective(self, split: ShiftedSplit, forward: Any, training: bool) -> Any:
         from oolong.training.objectives.token_classification import TokenClassification
 
-        tags = [*map(split.task_format.label_ids, split.column("label"))] if training else None
-        return TokenClassification(split.tokens, list(split.column("anchors")), tags)
+        anchors = list(split.column("anchors"))
+        if not training:
+            return TokenClassification(split.tokens, anchors)
+        tags = split.column("label")
+        if are_entities(labels := split.task_format.labels):
+            rows = zip(tags, anchors, strict=True)
+            tags = (reopened_entities(row, [anchor < 0 for anchor in own], labels) for row, own in rows)
+        return TokenClassification(split.tokens, anchors, [*map(split.task_format.label_ids, tags)])
 
     def predict(self, split: ShiftedSplit, objective: Any, runner: Any) -> dict[str, Any]:
         names = [*split.task_format.labels, MISSING]  # a word that a shift dropped has the tag -1
-        return {"prediction": [[names[tag] for tag in tags] for tags in objective.predict(runner)]}
+        return {"prediction": _scored(split, ([names[tag] for tag in tags] for tags in objective.predict(runner)))}
 
     def is_constant(self, predictions: Iterable[list[str]]) -> bool:
         return super().is_constant(itertools.chain.from_iterable(predictions))
 
     def gold(self, split: ShiftedSplit) -> list[list[str]]:
-        return [without_types(tags, split.task_format.left_out) for tags in split.column("label")]
+        return _scored(split, _all_tags(split))
 
     def baselines(self, split: ShiftedSplit, train: ShiftedSplit) -> dict[str, Any]:
-        seen = list(zip(train.column("original"), self.gold(train), strict=True))
+        seen = list(zip(train.column("original"), _all_tags(train), strict=True))
         if not seen:  # without a training set, every word gets this set's most frequent tag
             tags = list(itertools.chain.from_iterable(self.gold(split)))
             seen = [([""] * len(tags), tags)]
-        return dict.fromkeys(self.metrics, most_frequent_tags(seen, split.column("original")))
+        return dict.fromkeys(self.metrics, _scored(split, most_frequent_tags(seen, split.column("original"))))
 
     def best_possible(self, split: ShiftedSplit, objective: Any) -> list[list[str]] | None:
-        gold = self.gold(split)
+        labels = split.task_format.labels
+        has_entities = are_entities(labels)
         best = []
-        for row, tags in enumerate(gold):
+        for row, tags in enumerate(_all_tags(split)):
             tokens = objective.tokens_of(row)
+            if has_entities:
+                tags = reopened_entities(tags, [token is None for token in tokens], labels)
             tag_at = dict(zip(reversed(tokens), reversed(tags), strict=True)) | {None: MISSING}
             best.append([tag_at[token] for token in tokens])
-        return None if best == gold else best
+        best = _scored(split, best)
+        return None if best == self.gold(split) else best
 
     def display(self, value: list[str], labels: Sequence[str]) -> str:
         return " ".join(value)
@@ -182,6 +199,17 @@ class Tagging(TaskKind):
 
     def prediction_row(self, task_format: TaskFormat, row: dict[str, Any]) -> dict[str, Any]:
         return {"words": list(row["original"]), "prediction": row["prediction"]}
+
+
+def _all_tags(split: ShiftedSplit) -> list[list[str]]:
+    return [without_types(tags, split.task_format.left_out) for tags in split.column("label")]
+
+
+def _scored(split: ShiftedSplit, sentences: Iterable[list[str]]) -> list[list[str]]:
+    """Keep the tags of the words that every condition is scored on."""
+    has_entities = are_entities(split.task_format.labels)
+    rows = zip(sentences, split.column("scored"), strict=True)
+    return [scored_tags(tags, scored, has_entities) for tags, scored in rows]
 
 
 def _in_usual_case(record: Record, usual: dict[str, str], case: str | None) -> Record:
