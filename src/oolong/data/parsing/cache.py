@@ -25,11 +25,12 @@ class TreeCache:
         for path in sorted(folder.glob("[!.]*.arrow")):
             self._index(path)
 
-    def fill(self, texts: Sequence[str]) -> None:
-        """Parse the texts that are not cached yet, and store their trees in a new file."""
-        missing = {key: text for text in texts if (key := digest(text)) not in self._locations}
+    def fill(self, texts: Sequence[str]) -> list[str]:
+        """Parse the texts that are not cached yet, and store their trees in a new file. Return each text's key."""
+        keys = [*map(digest, texts)]
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._locations}
         if not missing:
-            return
+            return keys
         parses = self.parse(list(missing.values()))
         rows = ([_stored(word) for word in words] for words in parses)
         trees = [json.dumps(row, separators=(",", ":")) for row in rows]
@@ -39,11 +40,17 @@ class TreeCache:
             writer.write_table(table)
         self._index(path)
         self.parsed += len(missing)
+        return keys
 
     def __call__(self, texts: Sequence[str]) -> list[list[Word]]:
-        self.fill(texts)
-        stored = (json.loads(trees[row].as_py()) for trees, row in (self._locations[digest(text)] for text in texts))
-        return [[tree_word(form, i, *rest) for i, (form, *rest) in enumerate(words)] for words in stored]
+        stored = (json.loads(trees[row].as_py()) for trees, row in (self._locations[key] for key in self.fill(texts)))
+        return [
+            [
+                tree_word(form, i, sentence, head, upos, deprel, lemma, feats)
+                for i, (form, sentence, head, upos, deprel, lemma, feats) in enumerate(words)
+            ]
+            for words in stored
+        ]
 
     def _index(self, path: Path) -> None:
         try:

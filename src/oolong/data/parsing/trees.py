@@ -1,5 +1,6 @@
 """Attaching dependency trees to examples, and rejecting trees that are not real Universal Dependencies parses."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from oolong.common.errors import InputError
@@ -69,11 +70,11 @@ def check_trees(fields: Iterable[list[Word]], evidence: int = 4) -> None:
             raise InputError(f"the tree of {quoted} has no relations; {remedy}")
         if all(word.upos in ("_", "") for word in tree):
             raise InputError(f"the tree of {quoted} has no UPOS tags; {remedy}")
-        if any(word.deprel == "pobj" for word in tree):
+        if "pobj" in [word.deprel for word in tree]:
             raise InputError(f"the tree of {quoted} is not in Universal Dependencies (it has `pobj`); {remedy}")
-    words = [word for tree in trees for word in tree if word.head != ROOT]
-    non_ud = [word.deprel for word in words if word.deprel.partition(":")[0] not in UD_RELATIONS]
-    if len(words) >= evidence and len(non_ud) > len(words) / 2:
+    relations = Counter([word.deprel for tree in trees for word in tree if word.head != ROOT])
+    non_ud = [relation for relation in relations if relation.partition(":")[0] not in UD_RELATIONS]
+    if relations.total() >= evidence and sum(relations[each] for each in non_ud) > relations.total() / 2:
         raise InputError(f"the trees are not in Universal Dependencies (they have `{non_ud[0]}`); {remedy}")
-    if len(words) >= evidence and all(word.deprel == "dep" for word in words):
+    if relations.total() >= evidence and relations.keys() == {"dep"}:
         raise InputError(f"the trees have no relations other than `dep`; {remedy}")

@@ -22,15 +22,15 @@ def added_word(form: str, host: Word) -> Word:
 
 def with_morphemes(word: Word, morphemes: Sequence[Word]) -> Word:
     """Return the word made of these morphemes, in the same place in the tree. The stem is the one with its position."""
-    stem = next(morpheme for morpheme in morphemes if morpheme.position == word.position)
+    stem = None
     parts: list[str] = []
-    is_prefix = True
     for morpheme in morphemes:
-        is_prefix = is_prefix and morpheme is not stem
-        parts += (morpheme, morpheme.joiner) if is_prefix else (morpheme.joiner, morpheme)
+        if morpheme.position == word.position:
+            stem = morpheme
+        parts += (morpheme, morpheme.joiner) if stem is None else (morpheme.joiner, morpheme)
     joined = Word("".join(parts))
-    joined.__dict__.update(word.__dict__, _unshifted=word.unshifted, morphemes=tuple(morphemes))
-    if word.origins:
+    joined.__dict__ = dict(word.__dict__, _unshifted=word.unshifted, morphemes=tuple(morphemes))
+    if stem and word.origins:
         joined.origins = [each for part in parts for each in getattr(part, "origins", [NO_OFFSETS] * len(part))]
         joined.home = stem.extent
     return joined

@@ -4,6 +4,7 @@ Shifts move what stands between spaces (`split_words`). Texts are compared witho
 Dictionaries and translations need whole words (`WORD_OR_SIGN`), and word vectors runs of letters (`lexical_words`).
 """
 
+import functools
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -96,7 +97,7 @@ class Word(str):
     def respell(self, form: str) -> "Word":
         """Return a copy spelled `form`, which keeps this word's position, offsets and place in the tree."""
         word = Word(form)
-        word.__dict__.update(self.__dict__, _unshifted=self.unshifted)
+        word.__dict__ = dict(self.__dict__, _unshifted=self.unshifted)
         if self.morphemes and form != self:
             word.morphemes = ()
         if self.origins and len(form) != len(self):
@@ -133,17 +134,17 @@ def tree_word(
 ) -> Word:
     """Create a word with its dependency annotation. `lemma` and `feats` are written as in CoNLL-U."""
     word = Word(form)
-    word.position = position
-    word.sentence = sentence
-    word.head = head
-    word.upos = upos
-    word.deprel = deprel
+    word.__dict__ = {"position": position, "sentence": sentence, "head": head, "upos": upos, "deprel": deprel}
     if lemma != "_" or form == "_":  # otherwise the underscore stands for a missing lemma
         word.lemma = lemma
     if "=" in feats:
-        features = (feature.partition("=") for feature in feats.split("|"))
-        word.feats = {name: value for name, _, value in features}
+        word.feats = _features(feats).copy()
     return word
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _features(feats: str) -> dict[str, str]:
+    return {name: value for name, _, value in (feature.partition("=") for feature in feats.split("|"))}
 
 
 def as_words(forms: Iterable[str]) -> list[Word]:

@@ -1,6 +1,9 @@
 """The `agglutinate` shift, which turns function words into affixes."""
 
+import functools
+import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import field_validator
@@ -12,13 +15,12 @@ from oolong.data.text.words import Word
 from oolong.shifts.morphology.base import (
     MorphologyShift,
     Separator,
-    base_relation,
     has_letters,
     reattached,
     surviving_head,
 )
 
-_V2_NAMES = {"auxpass": "aux", "mwe": "fixed"}  # of relations in UD v1
+_FIXED = ("fixed", "mwe")  # in UD v2 and v1
 
 
 class Agglutinate(MorphologyShift):
@@ -51,12 +53,12 @@ class Agglutinate(MorphologyShift):
     def targets(self, words: list[Word]) -> list[Word]:
         present = {word.position for word in words}  # a text that was cut may have lost a word's head
         wanted = self.relations
-        function_words = (word for word in words if word.deprel in wanted or _relation(word) in wanted)
+        function_words = [word for word in words if _is_among(word.deprel, wanted)]
         return [word for word in function_words if word.head in present and has_letters(word.unshifted)]
 
     def change(self, words: list[Word], chosen: set[int], counts: Counter[str]) -> list[Word]:
         # The later words of a fixed expression, such as "because of", go with the first.
-        later = {word.position for word in words if word.head in chosen and _relation(word) == "fixed"} - chosen
+        later = {word.position for word in words if word.head in chosen and word.deprel in _FIXED} - chosen
         counts[self.changed] += len(later)
         gone = {word.position: word.head for word in words if word.position in chosen or word.position in later}
         before: dict[int, list[list[Word]]] = defaultdict(list)  # by host, its function words and expressions
@@ -82,18 +84,18 @@ class Agglutinate(MorphologyShift):
             before, after = [], after + before[::-1]
         elif self.side == "prefix":
             before, after = after[::-1] + before, []
-        prefixes, suffixes = (
-            [self._affix(morpheme, host) for words in side for word in words for morpheme in morphemes_of(word)]
-            for side in (before, after)
-        )
-        return with_morphemes(host, [*prefixes, *morphemes_of(host), *suffixes])
+        return with_morphemes(host, [*self._affixes(before, host), *morphemes_of(host), *self._affixes(after, host)])
 
-    def _affix(self, word: Word, host: Word) -> Word:
-        affix = word.respell(word.replace("İ", "i").lower())  # Python lowers İ to an i with a second dot
-        affix.head = host.position
-        affix.joiner = self.separator
-        return affix
+    def _affixes(self, expressions: list[list[Word]], host: Word) -> Iterator[Word]:
+        for word in itertools.chain(*expressions):
+            for morpheme in morphemes_of(word):
+                affix = morpheme.respell(morpheme.replace("İ", "i").lower())  # Python gives that i a second dot
+                affix.head = host.position
+                affix.joiner = self.separator
+                yield affix
 
 
-def _relation(word: Word) -> str:
-    return _V2_NAMES.get(word.deprel) or base_relation(word)
+@functools.lru_cache(maxsize=1024)
+def _is_among(deprel: str, relations: tuple[str, ...]) -> bool:
+    """A relation includes its subtypes, and UD v1's auxpass is one of aux."""
+    return deprel in relations or deprel.replace("auxpass", "aux").partition(":")[0] in relations
