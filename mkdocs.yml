@@ -47,6 +47,7 @@ nav:
       - how-to/layers-and-checkpoints.md
       - how-to/designs.md
       - how-to/syntax.md
+      - how-to/morphology.md
       - how-to/own-shift.md
       - how-to/repair.md
       - how-to/languages.md
@@ -76,6 +77,7 @@ nav:
       - results/diagnosis.md
       - results/likelihood.md
       - results/transfer.md
+      - results/morphology.md
       - results/syntax.md
       - results/intervals.md
       - results/speed.md

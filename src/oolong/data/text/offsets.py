@@ -1,6 +1,7 @@
 """Tracking character offsets through shifts, so that tags and answer spans stay with their words."""
 
 import difflib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -70,7 +71,7 @@ class AlignedText:
         origins: list[Span] = []
         for gap, word in zip(separators(words), words, strict=True):
             origins += [NO_OFFSETS] * len(gap) + (word.origins or [NO_OFFSETS] * len(word))
-        starts, ends = np.array(origins, np.int64).reshape(-1, 2).T
+        starts, ends = np.fromiter(itertools.chain.from_iterable(origins), np.int64).reshape(-1, 2).T
         return cls(join_words(words), original, starts, ends)
 
     def without(self, mask: np.ndarray) -> "AlignedText":
@@ -81,11 +82,11 @@ class AlignedText:
     def anchors(self, spans: Sequence[Span]) -> list[int]:
         """Return the shifted position of each original span's first surviving character, or -1 if none survives."""
         positions = self._shifted_positions()
-        return [next((int(i) for i in positions[start:end] if i >= 0), -1) for start, end in spans]
+        return [next((i for i in positions[start:end] if i >= 0), -1) for start, end in spans]
 
     def has_lost_letters(self) -> bool:
         """Return whether some letter or digit of the original has no counterpart in the shifted text."""
-        return any(self.original[i].isalnum() for i in np.flatnonzero(self._shifted_positions() < 0))
+        return any(i < 0 and char.isalnum() for char, i in zip(self.original, self._shifted_positions(), strict=True))
 
     def fragments(self, span: Span) -> list[Span]:
         """Map a span of the original to spans of the shifted text.
@@ -111,9 +112,11 @@ class AlignedText:
                 runs.append((first, last))
         return " ".join(self.original[first:last] for first, last in runs).strip()
 
-    def _shifted_positions(self) -> np.ndarray:
+    def _shifted_positions(self) -> list[int]:
         """Return, for each original character, the first position in `text` that came from it, or -1."""
-        positions = np.full(len(self.original), -1)
-        for i in np.flatnonzero(self.starts >= 0)[::-1].tolist():
-            positions[self.starts[i] : self.ends[i]] = i
+        positions = [-1] * len(self.original)
+        for i, (start, end) in enumerate(zip(self.starts.tolist(), self.ends.tolist(), strict=True)):
+            for source in range(start, end):
+                if positions[source] < 0:
+                    positions[source] = i
         return positions
