@@ -97,7 +97,7 @@ def _morphology_table(results: Results, tasks: list[Panel]) -> Iterator[Table]:
             before = unshifted and scored_text(results, unshifted)
             added = _tokens_added(before[1], tokens) if before else ["", ""]
             affixes = tokens.get("affixes")
-            misread = [number(affixes and affixes[kind] / affixes["boundaries"], ".1%") for kind in MISREADINGS]
+            misread = [number(affixes[kind] / affixes["boundaries"], ".1%") if affixes else "" for kind in MISREADINGS]
             removed = "; ".join(dict.fromkeys(shift.removes for shift in shifts))
             label = f"{cell.condition} ({panel.task})" if len(tasks) > 1 else cell.condition
             rows.append([label, number(changed, ",d"), *added, *misread, removed])
