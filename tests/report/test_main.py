@@ -135,6 +135,12 @@ def test_no_path_of_a_real_studys_model_or_tokenizer_is_in_the_main_files(study,
     assert cli("report", out).splitlines()[-3:-1] == last_lines
 
 
+def test_a_probe_counts_as_trained(study, zoo, out):
+    model = {"name": str(zoo.folder("roberta")), "method": "probe"}
+    caption, _ = captions(oolong.run(study | {"models": [model], "conditions": ["original"]}, out))
+    assert "after training (probe) on 40 examples" in caption
+
+
 def test_text_in_another_script_is_kept_and_the_file_says_what_it_needs(tmp_path):
     make_store(tmp_path, grid(SCORES, model="モデル", tasks=["ქართული"]))
     report = oolong.write_report(tmp_path)

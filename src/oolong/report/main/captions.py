@@ -13,7 +13,7 @@ from oolong.report.statistics.bootstrap import ALPHA, MIN_EXAMPLES
 
 MAX_LISTED = 4  # more names than this are only counted
 MAX_TASKS = 10  # the most that are listed for a mean
-_SPELLINGS = {"f1": "F1", "bleu": "BLEU", "chrf": "chrF", "rouge": "ROUGE", "ndcg": "nDCG", "mrr": "MRR"}
+_SPELLINGS = {"f1": "F1", "bleu": "BLEU", "chrf": "chrF", "rouge": "ROUGE-", "ndcg": "nDCG", "mrr": "MRR"}
 _SPELLINGS |= {name: f"{name.title()} correlation" for name in ("matthews", "pearson", "spearman")}
 DERIVED: dict[Kind, str] = {
     "interaction": "An interaction (×) is the cost of two shifts together less their separate costs.",
@@ -116,7 +116,7 @@ def _metrics(lines: Sequence[Line]) -> list[tuple[str, str]]:
     for metric, positive, task in dict.fromkeys(scored):
         words = metric.replace("_at_", "@").replace("_", " ")
         name = re.sub("|".join(_SPELLINGS), lambda match: _SPELLINGS[match[0]], words)
-        pairs.append((name if positive is None else f"{name} of {positive}", task))
+        pairs.append((name if positive is None else f"{name} ({positive})", task))
     return pairs
 
 
@@ -150,7 +150,7 @@ def _training(results: Results, rows: list[Row]) -> str:
     """Say how many examples the runs were trained on, or were given in the prompt."""
     prompted = [row for row in rows if row["regime"] == "in-context"]
     others = [row for row in rows if row["regime"] != "in-context"]
-    trained = [row for row in others if results.record_of(row)["steps"]]
+    trained = [row for row in others if results.record_of(row)["steps"] or "layer" in row]  # a probe takes no steps
     phrases = []
     if trained:
         methods = list(dict.fromkeys(row["method"] for row in trained))
