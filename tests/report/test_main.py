@@ -114,6 +114,21 @@ def test_a_sets_drop_is_its_gap_from_the_first_set(tmp_path):
     assert float(swahili["p"]) < 0.05 and not english["Drop"]
 
 
+@pytest.mark.parametrize(
+    ("differs", "column", "expected"),
+    [
+        (lambda run: run["model"] == "b", "block", ["a (baseline 0.500)"] * 2 + ["b (baseline 0.400)"] * 2),
+        (lambda run: run["condition"] == "random", "Baseline", ["0.5", "0.4"] * 2),
+    ],
+)
+def test_baselines_that_differ_are_given_by_block_or_by_row(tmp_path, differs, column, expected):
+    store = make_store(tmp_path, of_models({"original": 0.9, "random": 0.8}, "ab", seeds=[1]))
+    for run in filter(differs, store.manifest()["runs"]):
+        path = store.folder(run["key"]) / "record.json"
+        path.write_text(path.read_text().replace('"baseline": {"accuracy": 0.5}', '"baseline": {"accuracy": 0.4}'))
+    assert [row[column] for row in main_rows(oolong.write_report(tmp_path))] == expected
+
+
 def test_names_that_end_alike_get_only_the_parts_that_tell_them_apart():
     paths = ["a/bert", "b/bert", "a/gpt", "/home/me/one/best/model/", "/home/me/two/best/model", "gpt2"]
     assert [*short_paths(paths).values()] == ["bert (a)", "bert (b)", "gpt", "model (one)", "model (two)", "gpt2"]

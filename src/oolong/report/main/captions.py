@@ -79,7 +79,7 @@ def table_caption(results: Results, every: list[Line], shown: list[Line], table:
     if not is_wide or any(line.p_value is not None for line in shown):
         sentences += _drops(results, shown)
         sentences += _tests(shown, is_wide)
-    if table.footer or "Baseline" in table.header:
+    if table.footer or "Baseline" in table.header or any("(baseline " in heading for heading, _ in table.blocks):
         sentences.append(_baseline(shown))
     sentences += [f"{capitalised(word)}: {meaning}." for word, meaning in _NO_SCORE.items() if word in entries]
     sentences += _marks(marks_in(table.rows).replace("*", ""))

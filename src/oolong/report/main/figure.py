@@ -36,7 +36,7 @@ def main_figure(results: Results, lines: list[Line]) -> Figure:
         baselines = {line.cell.baseline for line in block if line.cell and line.cell.score}
         points = [score_point(line.cell) if line and line.cell else None for line in in_rows]
         scores[heading] = Series(points, baselines.pop() if len(baselines) == 1 else None)
-        drops[heading] = Series([line and _drop_point(line) for line in in_rows], 0)
+        drops[heading] = Series([_drop_point(line) if line else None for line in in_rows], 0)
     metric = textwrap.fill(captions.metric_name(shown), AXIS_LETTERS, break_long_words=False)
     bounds = (min(line.panel.bounds[0] for line in shown), max(line.panel.bounds[1] for line in shown))
     charts = [Chart(scores, metric, "baseline", bounds)]

@@ -116,7 +116,8 @@ def _interactions(results: Results, panel: Panel, regime: str, labels: _Labels) 
     levels = [[labels.conditions.get(name, name) for name in names] for _, names in factorial["levels"]]
     names = [" × ".join(levels[factor][i] for factor, i in enumerate(each.combination) if i) for each in pairs]
     for effect, name in zip(pairs, names, strict=True):
-        own = labels.of(panel, cells[0]) | {"condition": name if names.count(name) == 1 else effect.name}
+        own = labels.of(panel, cells[0])
+        own["condition"] = name if names.count(name) == 1 else effect.name
         yield Line(own, panel, None, effect.drop, effect.p_value, family, flags_of(cells), "interaction")
 
 
@@ -149,7 +150,7 @@ def _with_gaps(results: Results, panels: list[Panel], lines: list[Line]) -> Iter
         for each in (each for each in diagnoses if _set_of(each.versions[3]) == _set_of(gap.cell)):
             for part, name in ORDER_PARTS.items():
                 if part in each.parts:
-                    labels = line.labels | {"task": f"{line.labels['task']}: {name}"}
+                    labels: dict[Axis, str] = {**line.labels, "task": f"{line.labels['task']}: {name}"}
                     yield Line(labels, line.panel, None, each.parts[part], flags=each.flags, kind="diagnosis")
 
 

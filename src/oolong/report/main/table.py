@@ -5,7 +5,7 @@ which then have room only for scores. If that doesn't fit either, lines are left
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from oolong.report.grouping import group_by
@@ -58,9 +58,10 @@ def _tall(lines: list[Line]) -> Table:
 
 def _tabulate(lines: list[Line], columns: Sequence[Column], across: Axis | None = None) -> Table:
     axis = row_axis(lines, across)
+    blocks = blocks_of(lines, across)
     rows = [
         (heading, label, own)
-        for heading, block in blocks_of(lines, across).items()
+        for heading, block in blocks.items()
         for label, own in group_by(block, lambda line: line.labels[axis]).items()
     ]
     header = ["block", captions.capitalised(captions.axis_name(lines, axis)), *(name for name, _ in columns)]
@@ -68,22 +69,27 @@ def _tabulate(lines: list[Line], columns: Sequence[Column], across: Axis | None 
         [heading, label, *(next(filter(None, map(entry, own)), "") for _, entry in columns)]
         for heading, label, own in rows
     ]
+    # A baseline is given once for each column, or else for each block, or else for each row.
     footer: list[Entry] = []
-    by_row = [_baselines(own) for _, _, own in rows]
-    by_column = [_baselines(own) for own in group_by(lines, lambda line: across and line.labels[across]).values()]
-    if any(by_column) and all(len(baselines) <= 1 for baselines in by_column):
-        footer = ["", "baseline", *(number(next(iter(baselines), None)) for baselines in by_column)]
-    elif any(by_row) and all(len(baselines) <= 1 for baselines in by_row):
+    if by_column := _baselines(group_by(lines, lambda line: across and line.labels[across]).values()):
+        footer = ["", "baseline", *by_column]
+    elif by_block := _baselines(blocks.values()):
+        baselines = dict(zip(blocks, by_block, strict=True))
+        for row, (heading, _, _) in zip(body, rows, strict=True):
+            row[0] = f"{heading} (baseline {baselines[heading]})" if baselines[heading] else heading
+    elif by_row := _baselines(own for _, _, own in rows):
         header.insert(2, "Baseline")
-        for row, baselines in zip(body, by_row, strict=True):
-            row.insert(2, number(next(iter(baselines), None)))
+        for row, baseline in zip(body, by_row, strict=True):
+            row.insert(2, baseline)
     return Table(MAIN, "", header, body, footer=footer)
 
 
-def _baselines(lines: list[Line]) -> list[float]:
-    """Return the baselines that differ in the digits that are shown."""
-    baselines = (line.cell.baseline for line in lines if line.cell and line.cell.baseline is not None)
-    return list({str(Number(baseline)): baseline for baseline in baselines}.values())
+def _baselines(groups: Iterable[list[Line]]) -> list[Entry]:
+    """Return the baseline of each group. There are none if two within a group differ in the digits that are shown."""
+    entries = [[number(line.cell.baseline) for line in group if line.cell and line.cell.score] for group in groups]
+    if not any(entries) or any(len({*map(str, own)}) > 1 for own in entries):
+        return []
+    return [own[0] if own else "" for own in entries]
 
 
 def _score(line: Line, is_brief: bool, marks: str = "") -> Entry | None:
