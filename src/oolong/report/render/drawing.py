@@ -137,7 +137,7 @@ def dot_charts(heading: Heading, rows: Sequence[str], charts: Sequence[Chart]) -
             axes = first.figure.add_subplot(grid[i], sharey=first) if i else first
             _draw_rows(axes, spell, chart, as_dots=True, has_legend=True)
             axes.tick_params(axis="y", length=0, labelleft=not i)
-            axes.locator_params(axis="x", nbins=8 // len(charts))
+            axes.locator_params(axis="x", nbins=8 // len(charts), steps=[1, 2, 5, 10])
 
     series = charts[0].series
     height = min(1.0 + 0.2 * (len(series) // 3) + len(rows) * max(0.08 + 0.14 * len(series), 0.33), PAGE_HEIGHT)
