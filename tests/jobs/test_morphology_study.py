@@ -102,4 +102,4 @@ def test_a_parsers_trees_are_checked_before_training(study, tmp_path, out, monke
     monkeypatch.setattr(parsers, "_load_spacy", lambda _: lambda texts: [trees[text] for text in texts])
     report = oolong.run(study | {"conditions": ["drop:DET", "drop:PRON"], "parser": "spacy"}, out)
     assert [row["condition"] for row in report.rows] == ["drop:DET"]
-    assert any("drop finds no word of PRON" in cause for cause in report.failures.values())
+    assert any("drop finds no word in the class PRON" in cause for cause in report.failures.values())

@@ -7,7 +7,7 @@ import tiny
 import transformers
 
 import oolong
-from oolong.inference import predictor
+from oolong.inference import batches
 from oolong.models.heads.labels import SpanHead, WordHead
 from oolong.training.objectives.token_classification import TokenClassification
 
@@ -41,9 +41,9 @@ def test_a_kept_tagger_reads_text_as_it_was_trained_to(study, zoo, tmp_path, mon
     store, lengths, split = (
         tag(study, zoo.subword_folder("xlm-roberta"), ["the", "猫"], tmp_path),
         [],
-        predictor.ShiftedSplit,
+        batches.ShiftedSplit,
     )
-    monkeypatch.setattr(predictor, "ShiftedSplit", lambda *parts: lengths.append(len(parts[2].ids)) or split(*parts))
+    monkeypatch.setattr(batches, "ShiftedSplit", lambda *parts: lengths.append(len(parts[2].ids)) or split(*parts))
     (path,) = store.glob("jobs/*/model/task.json")
     oolong.predict(path.parent, ["the 猫"])
     first_release = json.loads(path.read_text()) | {"format": 1}

@@ -20,6 +20,6 @@ def morphology_notes(conditions: Sequence[Condition], tasks: Sequence[TaskEntry]
     marks_case = any(isinstance(shift, CaseMarking) for condition in conditions for shift in condition.shifts)
     for task in tasks:
         if unscored and task.task_kind.labels_words:
-            yield f"{task.name}: a condition drops the words of {unscored.upos}, so no condition is scored on them."
+            yield f"{task.name}: a condition drops words ({unscored.upos}), so no condition is scored on them."
         if marks_case and task.task_kind.labels_words and str(task.label).lower() == "deprel":
             yield f"{task.name}: case-marking's suffixes come from the relations to be tagged, so they give some away."

@@ -11,7 +11,7 @@ from oolong.store.records import ShiftRecord, TokenizeRecord
 
 MAX_MISREAD = 0.05  # add a note if the tokenizer merges, splits off or doesn't know a larger share of the affixes
 MISREADINGS = {
-    "merged": "share a token with the morpheme before them, which hides both",
+    "merged": "share a token with the morpheme before them, so the model can't see where they begin",
     "split_off": "are split off as if by a space, so the model can't tell that they were joined",
     "unknown": "are in or beside an unknown token",
 }

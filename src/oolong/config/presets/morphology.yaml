@@ -7,7 +7,7 @@ models: [sentence-transformers/all-MiniLM-L6-v2]
 
 # Tag each word with its dependency relation. The shifts use the treebank's own trees, so no parser is needed.
 tasks:
-  - name: relations
+  - name: English dependency relations
     kind: tagging
     train: data/ud/UD_English-EWT/en_ewt-ud-train.conllu
     eval: data/ud/UD_English-EWT/en_ewt-ud-test.conllu

@@ -11,7 +11,7 @@ from oolong.report.morphology import MISREADINGS, morphology_shifts, scored_text
 from oolong.report.render import drawing
 from oolong.report.render.blocks import Entry, Figure, Section, Table, number
 from oolong.report.results import Results, Row, metric_of
-from oolong.report.sections.common import MAX_SEPARATE, by_subject, task_panels
+from oolong.report.sections.common import MAX_SEPARATE, by_subject, largest_sizes, task_panels
 from oolong.report.statistics.factors import changes_tokenizer
 from oolong.report.statistics.panels import Cell, Panel
 from oolong.report.unknown_tokens import counts_unknown_tokens, summed
@@ -25,7 +25,7 @@ EXAMPLES_PER_CONDITION = 2  # in the table of examples that a shift broke
 
 def texts(results: Results, panels: list[Panel]) -> Section:
     """Illustrate the shifts for each model on SST-2, as the paper does, or else on the model's first task."""
-    groups = {group[0].model: group for group in by_subject(panels)}
+    groups = {group[0].model: group for group in by_subject(largest_sizes(panels))}
     blocks: list[Table | Figure] = []
     for i, tasks in enumerate(map(task_panels, groups.values())):
         panel = next((task for task in tasks if task.tasks == ["glue/sst2"]), tasks[0])

@@ -4,9 +4,9 @@ import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from oolong.common.errors import unknown_name
 from oolong.data.parsing.trees import UD_RELATIONS
@@ -28,7 +28,7 @@ class Agglutinate(MorphologyShift):
 
     name = "agglutinate"
     changed = "words joined to their heads"
-    relations: tuple[str, ...] = ("aux", "case", "clf", "cop", "det", "mark")
+    relations: Annotated[tuple[str, ...], Field(min_length=1)] = ("aux", "case", "clf", "cop", "det", "mark")
     side: Literal["suffix", "prefix", "same"] = "suffix"
     separator: Separator = ""
 

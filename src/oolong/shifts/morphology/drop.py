@@ -75,11 +75,11 @@ class Drop(MorphologyShift):
 
     @property
     def removes(self) -> str:
-        return f"the words of {self.upos}, and all that they say"
+        return f"the words in the class {self.upos}, and all that they say"
 
     @property
     def why_idle(self) -> str:
-        return f"no word of {self.upos}; name tags, features or relations that the trees have"
+        return f"no word in the class {self.upos}; name tags, features or relations that the trees have"
 
     def targets(self, words: list[Word]) -> list[Word]:
         morphemes = [morpheme for word in words for morpheme in morphemes_of(word)]
