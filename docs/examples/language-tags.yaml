@@ -30,4 +30,4 @@ conditions:
 
 seeds: [42]
 precision: bf16
-finetune: {learning_rates: [1e-4], epochs: 1, warmup: 0.1, max_train: 6000}
+finetune: {learning_rates: [1e-4], epochs: 1, warmup: 0.1, max_train: 6000, keep_models: true}

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from oolong.api.lexicons import lexicon, select
     from oolong.api.predicting import predict
     from oolong.api.pretraining import pretrain
+    from oolong.api.projecting import project
     from oolong.api.stores import disk_usage, prune, status, write_report
     from oolong.api.studies import catalogue, demo, init, plan, prepare, run
     from oolong.api.texts import (
@@ -46,6 +47,7 @@ __all__ = [
     "predict",
     "prepare",
     "pretrain",
+    "project",
     "prune",
     "run",
     "select",
@@ -59,7 +61,7 @@ __all__ = [
 # The modules that define those names. Those that are quickest to import come first.
 _MODULES = """
     common.errors shifts.plugins api.texts api.stores api.studies api.alignment api.predicting api.pretraining
-    api.evaluating api.lexicons
+    api.evaluating api.lexicons api.projecting
 """
 
 

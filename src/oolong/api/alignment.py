@@ -22,7 +22,7 @@ from oolong.models.donor import Donor
 from oolong.models.location import locate
 from oolong.models.source import ModelSource
 from oolong.models.tokenization.tokenizer import TokenizerSource
-from oolong.parallel.files import FileEntry, LanguageFiles
+from oolong.parallel.files import FileEntry, LanguageFiles, file_entries
 from oolong.training.config import Runtime
 from oolong.training.hardware import choose_hardware
 
@@ -228,8 +228,8 @@ def adapt(
     layout = {"columns": columns or None, "sheet": sheet, "languages": languages or None, "swapped": swapped}
     layout |= {"header": header, "delimiter": delimiter, "quoting": quoting}
     layout["encoding"] = codec_name(encoding) if encoding else None
-    given = (_entries(parallel), _entries(dictionary), path_list(text))
-    files = LanguageFiles.find(*given, PairLayout.parse(layout), corrections=_entries(corrections))
+    given = (file_entries(parallel), file_entries(dictionary), path_list(text))
+    files = LanguageFiles.find(*given, PairLayout.parse(layout), corrections=file_entries(corrections))
     if files.texts and files.dictionaries and not files.parallel and not donor and _ASKS_FOR_METHODS & options.keys():
         options |= _wechsel_options(files)
         files = replace(files, dictionaries=())
@@ -251,12 +251,6 @@ def adapt(
     record = pipeline.run(Runtime(hardware, work, CHECKPOINT_SECONDS), folder)
     shutil.rmtree(work, ignore_errors=True)
     return Adapted(folder, asdict(record))
-
-
-def _entries(files: FileEntry | Sequence[FileEntry] | None) -> list[FileEntry]:
-    if files is None:
-        return []
-    return list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
 
 
 def _wechsel_options(files: LanguageFiles) -> dict[str, Any]:

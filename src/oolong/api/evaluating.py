@@ -93,7 +93,7 @@ def evaluate(
         raise InputError(f"`{unused[0]}` is for a study, and has no effect here; leave it out")
     if where and not any((Path(name).expanduser() / MANIFEST).is_file() for name in names):
         raise InputError("no model is a store, so --where has nothing to pick from")
-    opened = [_open_model(name, where or {}, language) for name in names]
+    opened = [open_model(name, where or {}, language) for name in names]
     if language is not None and not any(getattr(model, "language", None) for model in opened):
         raise InputError("--language is for a model that a study trained with `adapt: true`; leave it out")
     kind = keys.pop("kind", None) or _common_kind(opened)
@@ -109,7 +109,7 @@ def evaluate(
         return Evaluation(**score_models(opened, entry, errors, hardware))
 
 
-def _open_model(name: str, where: Mapping[str, object], language: str | None) -> "TrainedModel":
+def open_model(name: str, where: Mapping[str, object], language: str | None) -> "TrainedModel":
     from oolong.inference.predictor import Predictor
     from oolong.inference.trained_model import Checkpoint, KeptModel
 

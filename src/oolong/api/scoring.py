@@ -105,7 +105,7 @@ def _predict(
     margins: list[float] = []
     # A search needs all its documents at once. It embeds and ranks them in batches of its own.
     size = data.sizes[split] if data.stats.documents else BATCH_ROWS
-    for batch, rows in model.run(batched(data.examples(split, "scoring"), size), task_format, data, hardware):
+    for batch, rows in model.run(batched(data.examples(split, "scoring"), size), task_format, data.has_spans, hardware):
         labels = kind.gold(batch)
         gold += list(labels)
         predicted += [row["prediction"] for row in rows]

@@ -6,11 +6,11 @@ Slow imports stay inside functions, so that `oolong --help` is quick.
 
 import sys
 
-from oolong.cli import alignment, disk, evaluating, lexicons, models, order, studies, texts
+from oolong.cli import alignment, disk, evaluating, lexicons, models, order, projecting, studies, texts
 from oolong.cli.app import app
 from oolong.common.errors import AdaptationFailed, Diverged, InputError, as_os_error, is_full_disk
 
-__all__ = ["alignment", "disk", "evaluating", "lexicons", "main", "models", "order", "studies", "texts"]
+__all__ = ["alignment", "disk", "evaluating", "lexicons", "main", "models", "order", "projecting", "studies", "texts"]
 
 
 def main() -> None:

@@ -119,8 +119,8 @@ def adapt(
     options |= without_none(donor=donor, source=source, methods=methods, device=device, precision=precision)
     options |= parse_layout(delimiter, quoting, header, sheet)
     options |= without_none(columns=parse_columns(columns) or None, languages=languages, swapped=swapped)
-    options |= {"parallel": _parse_files(parallel), "dictionary": _parse_files(dictionary)}
-    options["corrections"] = _parse_files(corrections)
+    options |= {"parallel": parse_files(parallel), "dictionary": parse_files(dictionary)}
+    options["corrections"] = parse_files(corrections)
     adapted = oolong.adapt(model, text or (), out, seed=seed, encoding=encoding, **options)
     if not as_json:
         print(f"{adapted}\n\nModel: {adapted.path}")
@@ -130,7 +130,7 @@ def adapt(
     print_json(adapted.record)
 
 
-def _parse_files(files: list[str] | None) -> list[Any]:
+def parse_files(files: list[str] | None) -> list[Any]:
     """Parse each `{file: FILE, ...}` as YAML, and leave the plain paths."""
     from oolong.common.yaml_text import parse_yaml
 

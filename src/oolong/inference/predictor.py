@@ -33,7 +33,7 @@ from oolong.models.heads.base import Head
 from oolong.models.languages import load_embeddings, using_embeddings
 from oolong.models.location import locate
 from oolong.models.tokenization.pieces import reading_pieces
-from oolong.models.tokenization.tokenizer import TokenizerSource
+from oolong.models.tokenization.tokenizer import Tokenizer, TokenizerSource
 from oolong.models.transfer.base import TaskVocabulary
 from oolong.models.wordlevel.vocabulary import SPECIAL_TOKENS, build_vocabulary, word_tokenizer
 from oolong.shifts.base import SearchPaths, ShiftContext, TextShift
@@ -102,12 +102,9 @@ class Predictor:
     ) -> Iterator[Predicted]:
         """Shift each batch and predict on it. If `has_spans`, the examples' labels mark entities or answers."""
         saved = self.saved
-        language_folder = self._language_folder(saved.trained_in if language is None else language)
-        folder = language_folder or saved.transfer.model_folder(self.folder)
+        language_folder = self._language_folder(language)
         embeddings = load_embeddings(language_folder) if language_folder else None
-        source = None
-        if not saved.transfer.word_model:
-            source = TokenizerSource(locate(str(folder), folder), causal=saved.causal)
+        source = self._tokenizer_source(language)
         shifts = self._load_shifts()
         cutter = self._cutter(source)
         word_map = json.loads(path.read_bytes()) if (path := self.folder / WORD_REPAIR).exists() else None
@@ -128,8 +125,20 @@ class Predictor:
                 predicted = predict_rows(task_format, tokenizer, tokens, rows, runner)
             yield predicted
 
+    def tokenizer(self, language: str | None = None) -> Tokenizer:
+        """A word-level model's has the words that it was trained on."""
+        source = self._tokenizer_source(language)
+        return source.load() if source else word_tokenizer(build_vocabulary(self.saved.trained_words))
+
+    def _tokenizer_source(self, language: str | None) -> TokenizerSource | None:
+        if self.saved.transfer.word_model:
+            return None
+        folder = self._language_folder(language) or self.saved.transfer.model_folder(self.folder)
+        return TokenizerSource(locate(str(folder), folder), causal=self.saved.causal)
+
     def _language_folder(self, language: str | None) -> Path | None:
         """Return None for the model's own tokenizer and embeddings."""
+        language = self.saved.trained_in if language is None else language
         if language in self.languages:
             return self.folder / LANGUAGES / language
         if language is not None and not self.languages:

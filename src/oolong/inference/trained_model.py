@@ -20,6 +20,7 @@ from oolong.models.heads.base import Head
 from oolong.models.location import locate
 from oolong.models.sentence_files import is_sentence_encoder
 from oolong.models.source import ModelSource
+from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.models.transfer.base import TaskVocabulary
 from oolong.models.transfer.registry import DEFAULT_METHOD
 from oolong.planning.defaults import default_settings
@@ -64,6 +65,14 @@ class Checkpoint:
         kind = _KIND_BY_HEAD.get(info.head_class or "")
         return "regression" if kind == "classification" and len(info.head_labels) == 1 else kind
 
+    @property
+    def own_format(self) -> TaskFormat:
+        """Its own task and labels, for text that has none. It must have a `kind`."""
+        return TaskFormat(KINDS[self.kind or ""], tuple(self.source.info.head_labels))
+
+    def tokenizer(self) -> Tokenizer:
+        return self.source.tokenizer.load()
+
     def match(self, entry: TaskEntry, data: Dataset) -> HeadMatch:
         kind = entry.task_kind
         model = self._resolved()
@@ -78,11 +87,13 @@ class Checkpoint:
             return HeadMatch(task_format, [])
         return match_head(task_format, self.source.info.head_labels, label_words(entry, data.stats.labels))
 
-    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset, hardware: Hardware) -> Iterator[Predicted]:
+    def run(
+        self, batches: Batches, task_format: TaskFormat, has_spans: bool, hardware: Hardware
+    ) -> Iterator[Predicted]:
         kind = task_format.kind
         head = task_format.head
         info = self.source.info
-        tokenizer = self.source.tokenizer.load()
+        tokenizer = self.tokenizer()
         model = replace(self.source.load(), tokenizer=tokenizer)
         if info.head_class == head.auto_class:
             model = self.source.with_trained_head(model, range(len(info.head_labels)))
@@ -119,6 +130,13 @@ class KeptModel:
     def kind(self) -> str:
         return self.predictor.saved.task_format.kind.name
 
+    @property
+    def own_format(self) -> TaskFormat:
+        return self.predictor.saved.task_format
+
+    def tokenizer(self) -> Tokenizer:
+        return self.predictor.tokenizer(self.language)
+
     def match(self, entry: TaskEntry, data: Dataset) -> HeadMatch:
         saved = self.predictor.saved
         own = saved.task_format
@@ -137,8 +155,10 @@ class KeptModel:
         wanted = replace(own, labels=tuple(labels), positive=positive_class(entry, labels))
         return match_head(wanted, own.labels, label_words(entry, labels))
 
-    def run(self, batches: Batches, task_format: TaskFormat, data: Dataset, hardware: Hardware) -> Iterator[Predicted]:
-        return self.predictor.run(batches, task_format, hardware, self.language, data.has_spans)
+    def run(
+        self, batches: Batches, task_format: TaskFormat, has_spans: bool, hardware: Hardware
+    ) -> Iterator[Predicted]:
+        return self.predictor.run(batches, task_format, hardware, self.language, has_spans)
 
     def _check_language(self, texts: Sequence[str]) -> None:
         """Refuse texts that the default embeddings may not be for, since the score would be low for that reason."""

@@ -26,6 +26,12 @@ class TranslationFile(PairLayout):
 FileEntry = str | os.PathLike[str] | Mapping[str, Any] | TranslationFile
 
 
+def file_entries(files: FileEntry | Sequence[FileEntry] | None) -> list[FileEntry]:
+    if files is None:
+        return []
+    return list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
+
+
 class OpenFile(NamedTuple):
     pairs: Pairs
     is_dictionary: bool

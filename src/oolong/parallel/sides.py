@@ -1,5 +1,6 @@
 """Deciding which side of a language's files is in the model's language, where no option says."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Set
 
@@ -8,6 +9,7 @@ import regex
 from oolong.common.errors import InputError
 from oolong.data.formats.pairs.base import NumberedPair
 from oolong.data.text.words import plain_words
+from oolong.models.tokenization.tokenizer import Tokenizer
 from oolong.parallel.corpus import MAX_CHARACTERS
 from oolong.parallel.files import LanguageFiles, OpenFile
 
@@ -18,6 +20,17 @@ SWAP_RATIO = 4  # between those shares, if the larger is at least MIN_KNOWN
 MIN_KNOWN = 0.02
 CLEAR_RATIO = 1.5  # between the numbers of a task's words that each side has
 _LONG_WORD = regex.compile(r"\p{L}{4,}")
+
+
+def whole_token_test(tokenizer: Tokenizer) -> Callable[[str], bool]:
+    """Return a function that tells whether the tokenizer has one token for a word."""
+
+    @functools.cache
+    def is_whole_token(word: str) -> bool:
+        ids = tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
+        return len(ids) == 1 and ids[0] != tokenizer.unk_token_id
+
+    return is_whole_token
 
 
 def swapped_by_vocabulary(files: LanguageFiles, is_known: Callable[[str], bool]) -> tuple[bool, ...]:

@@ -27,7 +27,7 @@ from oolong.models.tokenization.extension import Extender
 from oolong.models.tokenization.tokens import Tokens
 from oolong.parallel.corpus import MAX_WORDS, BilingualCorpus, Pair
 from oolong.parallel.links import WordAligner
-from oolong.parallel.sides import swapped_by_vocabulary
+from oolong.parallel.sides import swapped_by_vocabulary, whole_token_test
 
 KEPT_LINKS = 4  # of each token of a sentence
 MAX_EXAMPLES = 20_000  # sentences to train on
@@ -57,14 +57,9 @@ class Translations(Source):
         return {"layouts": layouts} if layouts else {}
 
     def read(self, model: Pretrained, corpus: BilingualCorpus) -> None:
-        @functools.cache
-        def is_whole_token(word: str) -> bool:
-            ids = model.tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
-            return len(ids) == 1 and ids[0] != model.tokenizer.unk_token_id
-
         files = self.request.files
         if files.swapped is None:  # a study has decided already
-            files = replace(files, swapped=swapped_by_vocabulary(files, is_whole_token))
+            files = replace(files, swapped=swapped_by_vocabulary(files, whole_token_test(model.tokenizer)))
         corpus.add_translations(files, self.request.seed)
         corpus.texts += take_budget(files.plain_texts(), MAX_WORDS, count_words)
         self.request.files.check_unchanged(self.identity)  # so that the record has the hashes of what was read
