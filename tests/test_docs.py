@@ -178,7 +178,7 @@ def test_examples(workspace, cli, page):
             Path(file).write_text(code)
         elif language == "yaml":
             assert not oolong.run(TOY | parse_yaml(code), f"store-{number}").failures
-        else:
+        elif language != "latex":
             prepare_for(code)
             printed += (exec(code, {}) or "") if language == "python" else run_commands(code, cli)
     for output in re.findall(r"(?:command prints|comes out as) `([^`]+)`", read(page)):
