@@ -1,9 +1,11 @@
 """Trained tokenizers suit every script, are repeatable, and load in plain transformers as they were trained."""
 
+import itertools
 import json
 import subprocess
 import sys
 import unicodedata
+from collections import Counter
 
 import pytest
 import sentencepiece
@@ -14,7 +16,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from oolong.models.tokenization.tokenizer import with_causal_template
 from oolong.models.tokenization.tokens import tokenize
-from oolong.models.tokenization.training import train_tokenizer
+from oolong.models.tokenization.training import train_tokenizer, unigram_scores
 
 TEXTS = [
     "कुल कल फूल फल किताब",
@@ -133,3 +135,10 @@ def test_a_start_token_is_not_counted_as_unknown(zoo, examples):
     for tokenizer, unknown in ((gpt2, 0), (whole_words, 1)):
         framed = with_causal_template(tokenizer, "")
         assert tokenize(framed, examples, 50).statistics(framed)["unknown_tokens"] == unknown
+
+
+@pytest.mark.parametrize("size", [10, 49, 50, 51])
+def test_a_script_may_have_more_characters_than_the_vocabulary_has_room_for(size):
+    alphabet = [chr(0x4E00 + i) for i in range(50)]
+    words = Counter(dict.fromkeys(map("".join, itertools.pairwise(alphabet)), 2))
+    assert set(unigram_scores(words, alphabet, size)) >= set(alphabet)

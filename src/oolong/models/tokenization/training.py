@@ -144,7 +144,7 @@ def unigram_scores(words: Counter[str], alphabet: list[str], size: int) -> dict[
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=occurrences,
         model_writer=stored,
-        vocab_size=max(size, len(alphabet)) + 1,  # with its own unknown token
+        vocab_size=max(size, len(alphabet) + 1) + 1,  # it also needs the tab, and its own unknown token
         hard_vocab_limit=False,
         character_coverage=1.0,
         normalization_rule_name="identity",
