@@ -35,8 +35,8 @@ def plugin(tmp_path):
 
 
 def test_the_documented_example(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/how-to/own-shift.md").read_text()
-    (source,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    page = (Path(__file__).parents[2] / "docs/tutorials/own-shift.md").read_text()
+    _, source = re.findall(r"```python\n(.*?)```", page, re.S)
     (tmp_path / "my_shifts.py").write_text(source)
     condition = {"shift": "swap-neighbours", "rate": 1}
     assert oolong.transform(condition, "a b c d e", plugins=[tmp_path / "my_shifts.py"]) == "b a d c e"
