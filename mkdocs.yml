@@ -62,7 +62,6 @@ nav:
       - reference/report.md
       - reference/formats.md
       - reference/architectures.md
-      - reference/architecture.md
       - reference/glossary.md
   - Results:
       - results/index.md
