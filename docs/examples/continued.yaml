@@ -1,10 +1,10 @@
-# wikitext.txt joins wiki.train.tokens, wiki.valid.raw and wiki.test.raw. See docs/results/reproduction.md for its size.
+# wikitext.txt joins wiki.train.tokens, wiki.valid.raw and wiki.test.raw. docs/results/index.md describes them.
 format: 1
 title: Continued pretraining on a million words
 data_dir: data
 models: [distilbert/distilroberta-base]
 tasks: [{name: glue/sst2, finetune: {epochs: 1, max_train: 3200}}, glue/stsb]
-conditions: [original, reverse, token-swap, reinit]
+conditions: [original, token-swap, reinit]
 regimes: [direct, continued]
 seeds: [42]
 cut: after-shift

@@ -1,4 +1,4 @@
-# The figures on savings in docs/results/speed.md. Add --set finetune.drop_rates_after=0.2 or --set finetune.stop_early=2.
+# The figures on savings in docs/results/speed.md. Add --set finetune.drop_rates_after=0.2.
 models: [sentence-transformers/all-MiniLM-L6-v2]
 tasks: [glue/sst2]
 conditions: [original]
