@@ -3,7 +3,7 @@
     python benchmarks/languages.py DATA WORK swh_Latn:all unseen:all atlas:donor swh_Latn:all:no-gates entities:swa
 
 A case is a language or a group (see GROUPS), what it adapts from (see INPUTS), and any variant of the method. The other
-cases are in CHECKS. docs/results/languages.md describes DATA. Each result is kept in WORK, so a second call goes on
+cases are in CHECKS. docs/results/index.md describes DATA. Each result is kept in WORK, so a second call goes on
 where the first stopped, and two calls can share the work. Topics and sentiment are scored by plain transformers, and
 the other tasks by `oolong evaluate`.
 """

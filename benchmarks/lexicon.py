@@ -9,7 +9,7 @@ Both start from all-MiniLM-L6-v2, adapted with the donor and the language's side
   which no adaptation is given, and which leaves the words that it lacks blank.
 
 A score is the accuracy on all 1,004 rows, each by a classifier that didn't see its English original. `gain` is paired
-by row, with a 95% interval that leaves out the variation between draws. docs/results/languages.md describes DATA.
+by row, with a 95% interval that leaves out the variation between draws. docs/results/index.md describes DATA.
 """
 
 import argparse

@@ -109,7 +109,9 @@ def test_the_published_presets_ask_for_the_published_protocol(name, tmp_path):
 
 
 def test_the_examples_state_what_their_figures_were_measured_with():
-    for path in Path(__file__).parents[2].glob("docs/examples/*.yaml"):
+    examples = Path(__file__).parents[2] / "docs/examples"
+    with_current_defaults = set(examples.glob("language-*.yaml"))
+    for path in set(examples.glob("*.yaml")) - with_current_defaults:
         study = load_study(path).study
         assert study.cut == "after-shift", path.name
         for task in (task for task in study.tasks if not task.task_kind.by_likelihood):

@@ -11,6 +11,7 @@ from oolong.report.sections.common import (
     describe_direction,
     describe_error_bars,
     describe_flags,
+    largest_sizes,
     star,
     task_and_set,
     to_point,
@@ -33,13 +34,14 @@ CAPTION = (
 
 
 def effects(results: Results, panels: list[Panel], curves: list[Curves]) -> Section:
-    """Show a table for each panel. The first panel of each model and size is open, and has a figure."""
+    """Show a table for each panel. Each model's first at its largest size is open, and has a figure."""
     trend_rows = [row for each in curves for row in _trend_rows(each)]
     if not (factorial := results.manifest["factorial"]):
         return Section("Effects", files={"effects.csv": csv_text(COLUMNS, trend_rows)} if curves else {})
     blocks: list[Table | Figure] = []
     csv_rows = []
-    subjects: set[str] = set()
+    largest = largest_sizes(panels)
+    shown: set[str] = set()
     for panel in panels:
         columns = {}
         series = {}
@@ -53,11 +55,11 @@ def effects(results: Results, panels: list[Panel], curves: list[Curves]) -> Sect
                 csv_rows += [_effect_row(panel, regime, effect, cells[0].sign, flags) for effect in found]
         if not columns:
             continue
-        is_open = panel.subject not in subjects and len(subjects) < MAX_SEPARATE
-        subjects.add(panel.subject)
         name = f"effects {panel.title}"
         title = f"Effects on {panel.title}, {panel.metric_label}"
+        is_open = panel in largest and panel.subject not in shown and len(shown) < MAX_SEPARATE
         if is_open:
+            shown.add(panel.subject)
             caption = describe_error_bars(panel) + describe_direction(panel) + describe_flags(panel)
             heading = drawing.Heading(name, title, caption)
             x_label = f"drop in {panel.metric_label}"
