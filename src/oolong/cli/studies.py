@@ -33,7 +33,10 @@ def demo(out: DemoFolder = Path("oolong-demo")) -> None:
 @app.command()
 def init(
     name: Annotated[
-        str, Argument(help="starter, paper, cpu, three-models, xnli, ladder, languages, diagnose or impossible.")
+        str,
+        Argument(
+            help="starter, paper, cpu, three-models, xnli, ladder, languages, diagnose, impossible or morphology."
+        ),
     ] = "starter",
     out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="The file to write.")] = None,
 ) -> None:

@@ -27,8 +27,8 @@ class Pretraining(Sizes):
     """
 
     kind: Literal["gpt", "bert"] | None = None
-    """For a transformer, which is pretrained on each condition's version of the text. Leave it out for vectors, CoVe
-    and ELMo."""
+    """`gpt` or `bert`, which is pretrained on each condition's version of the text. Leave it out for vectors, CoVe and
+    ELMo."""
     checkpoints: Annotated[int, Field(ge=1, le=100)] = 1
     """How many times a transformer is scored, at even intervals."""
     max_length: Annotated[int, Field(ge=8, le=512)] = 512
@@ -45,7 +45,7 @@ class Pretraining(Sizes):
     vectors: str | None = None
     """For CoVe: a file of word vectors, a folder, or another entry's label."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. By default UTF-8."""
+    """The files' encoding, such as `cp1250`. By default UTF-8. A byte-order mark overrides it."""
 
 
 _TRANSFORMER_KEYS = {"checkpoints", "max_length", "weight_decay", "scheduler"}
@@ -165,7 +165,7 @@ class SplitEntry(Options):
     last: RowCount | None = None
     """The same, from the end. The first 80% and the last 20% never overlap."""
     language: str | None = None
-    """This split's language, for a parser, for `adapt: true` and for `diagnose`. A training split may have one too."""
+    """This split's language, for a parser, `adapt: true` and `diagnose`."""
 
     @property
     def name(self) -> str:
@@ -258,20 +258,20 @@ class TaskEntry(Layout):
     eval: Annotated[dict[str, SplitEntry], BeforeValidator(_name_eval_sets)] = Field(default_factory=dict)
     """A split, a list of splits, or `{name: split}`. The first is the main one."""
     text: Annotated[tuple[str | int, ...], OneOrMore, Distinct] | None = None
-    """The columns of text, by name or by number from 0. `a.b` is the part `b` of the column `a`. The default depends on
-    the kind; for classification it is `text`."""
+    """The columns of text, by name or by number from 0; `a.b` is the part `b` of the column `a`. The default depends on
+    the kind: `text` for classification."""
     label: str | int | None = None
-    """The column of labels. The default depends on the kind; for classification it is `label`."""
+    """The column of labels. The default depends on the kind: `label` for classification."""
     group: str | int | None = None
     """For minimal pairs: a column by whose values the report also scores them."""
     corpus: str | None = None
     """For retrieval: a file of documents to search. By default they are those in the evaluation set's rows."""
     metric: str | None = None
-    """The metric to report; by default the kind's first. The job's record has them all."""
+    """The metric to report; by default the kind's first."""
     language: str | None = None
     """The task's language, for shifts that need a parser."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. It is needed only where `1,250`, or between semicolons `1.250`, could mean either."""
+    """The decimal mark, where a number such as `1,250` is ambiguous."""
     sentence: str | int | None = None
     """For a tagging table with a word in each row: the column of sentence ids. By default one named like `sentence`,
     `sent_id` or `Sentence #`. A blank id continues the one above."""
@@ -287,16 +287,15 @@ class TaskEntry(Layout):
     rename: Annotated[dict[str, str], BeforeValidator(_string_pairs)] = Field(default_factory=dict)
     """New names for the files' classes, tags or entity types, such as a model's: `{0: negative, PERSON: PER}`."""
     label_style: LabelStyle | None = None
-    """For multiple choice: whether a label counts from 0, counts from 1, is a letter, or is the choice's text. It is
-    needed only where a file's labels fit several of these, or no single one."""
+    """For multiple choice: how a label names its choice, where that is ambiguous. `text` is the choice's own text."""
     totals: Literal["keep", "skip"] | None = None
-    """Whether a table's last rows that look like totals are examples, or are left out. By default they are refused."""
+    """`keep` or `skip` a table's last rows that look like totals. By default they are refused."""
     positive: str | None = Field(default=None, coerce_numbers_to_str=True)
     """The class that `f1` scores, of two. It is needed unless that is `1`, `true`, `yes` or `positive`, beside its
     opposite. The baseline always answers this class."""
     spans: Literal["whole", "words"] | None = None
-    """Whether a reordering moves a labelled span as one unit. By default entities move whole, and answers word by
-    word."""
+    """Whether a reordering moves a labelled span `whole`, or its `words` one by one. By default entities move whole,
+    and answers by word."""
     shift_target: bool = False
     """For generation: shift the references too."""
     label_words: Annotated[dict[str, str], BeforeValidator(_string_keys)] = Field(default_factory=dict)

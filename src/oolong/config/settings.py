@@ -37,8 +37,8 @@ class Finetune(Options):
     learning_rates: Annotated[tuple[PositiveFloat, ...], OneOrMore, Distinct] = (2e-5, 4e-5)
     """Each is a separate run."""
     select: Literal["published", "held-out"] = "held-out"
-    """How one of several learning rates is chosen for each seed: by training rows that are held out or, as published,
-    by the main evaluation set, which biases the reported score upwards."""
+    """How each seed's learning rate is chosen: on `held-out` training rows, or as `published`, on the main evaluation
+    set, which biases the score upwards."""
     epochs: NonNegativeFloat | None = None
     """By default 3, or 5 for MRPC and WNLI. 0 scores the model as it is."""
     min_steps: PositiveInt | None = 200

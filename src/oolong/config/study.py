@@ -55,7 +55,7 @@ class Continued(Options):
     corpus: str = "wikitext-103"
     """`wikitext-103`, `wikitext-103-raw`, a text file with a passage on each line, or a table with a `text` column."""
     encoding: Encoding | None = None
-    """The corpus's encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
+    """The files' encoding, such as `cp1250`. By default UTF-8. A byte-order mark overrides it."""
     language: str | None = None
     """The corpus's language, for shifts that need a parser."""
     words: PositiveInt = 15_000_000
@@ -82,7 +82,7 @@ class Continued(Options):
     train: Literal["all", "embeddings"] = "all"
     """`embeddings` trains only the word embeddings, the output bias and any untied or new head."""
     new_head: bool = False
-    """Allow a checkpoint with no masked-LM head. One is initialised, and the plan and the report say so."""
+    """Allow a checkpoint with no masked-LM head, and initialise one."""
     gradient_checkpointing: bool = False
     """Recompute each layer in the backward pass, to save memory."""
     gpus: PositiveInt = 1
@@ -105,7 +105,7 @@ class RepairTexts(Options):
     source: Strings | None = None
     """Files in the model's language, which are never shifted. By default the corpus's next documents."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
+    """The files' encoding, such as `cp1250`. By default UTF-8. A byte-order mark overrides it."""
     task_text: bool = True
     """Also read the task's training text, without labels and beyond `max_train`."""
     words: PositiveInt = 1_000_000
@@ -126,14 +126,13 @@ class Language(PairLayout):
     """An entry under `languages`: the files from which a model with `adapt: true` learns to read the language."""
 
     parallel: TranslationFiles = ()
-    """Translations, in any format that `oolong adapt --parallel` reads. Each is a file, or `{file: FILE, ...}` with its
-    own `columns`, `sheet` or other such key."""
+    """Files of translations, in any format that `oolong adapt --parallel` reads."""
     dictionary: TranslationFiles = ()
-    """Files with a word and its translation on each line, given in the same way."""
+    """Files with a word and its translation on each line."""
     text: Strings = ()
     """Further text in the language."""
     encoding: Encoding | None = None
-    """The files' encoding, such as `cp1250`. By default UTF-8, or what a byte-order mark says."""
+    """The files' encoding, such as `cp1250`. By default UTF-8. A byte-order mark overrides it."""
     steps: NonNegativeInt | None = None
     """The steps of distillation. By default one epoch, within 60 to 800."""
 
@@ -156,7 +155,7 @@ class Slurm(Options):
     """The `slurm` section: the resources of one job. `cpus` and `memory_gb` are multiplied by its number of GPUs."""
 
     partition: OneLine | None = None
-    """The partition; the cluster's default if left out."""
+    """The partition to submit to."""
     account: OneLine | None = None
     """The account to charge."""
     qos: OneLine | None = None
@@ -169,7 +168,7 @@ class Slurm(Options):
     cpus: PositiveInt = 2
     """The cores for each GPU of a job."""
     memory_gb: PositiveFloat | None = None
-    """The memory for each GPU of a job; the cluster's default if left out."""
+    """The memory for each GPU of a job."""
     minutes: PositiveInt = 240
     """The time limit. A longer job is requeued."""
     bundle_minutes: Annotated[float, Field(ge=0)] = 30
@@ -181,8 +180,8 @@ class Slurm(Options):
     setup: Strings = ()
     """Shell lines to run before the job."""
     options: dict[SbatchFlag, Literal[True] | int | OneLine] = Field(default_factory=dict)
-    """Further sbatch options, as in `{exclude: node7}`. A request for GPUs here, as in `{gres: "gpu:a100:1"}`, replaces
-    that of Oolong for jobs that use one."""
+    """Further sbatch options, as in `{exclude: node7}`. A request for GPUs, such as `{gres: "gpu:a100:1"}`, replaces
+    Oolong's."""
 
     @property
     def requests_gpus(self) -> bool:
@@ -200,11 +199,11 @@ class Study(Options):
     description: str | None = None
     """A paragraph for the top of the report."""
     models: Annotated[tuple[ModelEntry, ...], BeforeValidator(_expand_names)]
-    """The models to compare. A string is short for `{name: STRING}`."""
+    """The models to compare. A string is a model's `name`."""
     tasks: Annotated[tuple[TaskEntry, ...], BeforeValidator(_expand_glue)]
-    """The tasks to score. A string names a built-in task, and `glue` stands for all nine GLUE tasks."""
+    """The tasks to score. A string names a built-in task, and `glue` all nine of GLUE."""
     conditions: Annotated[tuple[Any, ...], OneOrMore] = ()
-    """Each is a shift, or a list of shifts. It may be left out if there are `factors` or `languages`."""
+    """Each is a shift, or a list of shifts. Required unless there are `factors` or `languages`."""
     factors: dict[str, Annotated[tuple[Any, ...], OneOrMore]] = Field(default_factory=dict)
     """The levels of each factor, which are conditions. Every combination of levels is run."""
     reference: str | None = None
@@ -217,9 +216,9 @@ class Study(Options):
     """`direct` shifts, then fine-tunes. `continued` first pretrains on the shifted corpus, with the model's own
     objective. `in-context` trains nothing."""
     train_sizes: Annotated[tuple[NonNegativeInt | Literal["all"], ...], OneOrMore, Distinct] | None = None
-    """The sizes of training set for a learning curve, as in `[250, 1000, all]`. If `train` has splits in
-    `languages`, and a model adapts or those have no files, they count the rows in each of those languages, and the
-    other splits stay whole. With no rows at all, the model is scored as it is."""
+    """The training sizes of a learning curve, as in `[250, 1000, all]`. With no rows, the model is scored as it is. If
+    a model adapts, or `languages` have no files, a size counts the training rows in each of those languages, and other
+    splits stay whole."""
     seeds: Annotated[tuple[int, ...], OneOrMore, Distinct] = (42, 66, 88)
     """One seed drives the shifts and both stages of training, each through its own random stream."""
     cut: Literal["before-shift", "after-shift"] = "before-shift"
@@ -247,18 +246,18 @@ class Study(Options):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes `cuda`, else `mps`, else `cpu`."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` takes `bf16` on a GPU that has it, and otherwise `fp32`. `bf16` is also faster on recent CPUs. `fp16` is
-    faster on older GPUs, but T5 and many models that were trained in bf16 overflow in it."""
+    """`auto` takes `bf16` on a GPU that has it, and otherwise `fp32`. `bf16` is also faster on recent CPUs. `fp16`
+    suits older GPUs, but T5 and many models trained in bf16 overflow in it."""
     checkpoint_minutes: PositiveFloat = 10
-    """How often a training job saves a checkpoint, from which it resumes if it is interrupted."""
+    """How often a training job saves a checkpoint to resume from."""
     threads: PositiveInt | None = None
     """The CPU threads of each job. By default the workers share the cores equally."""
     deterministic: bool = False
     """Use only kernels that give the same bits in every run."""
     trackers: Annotated[tuple[Literal["tensorboard", "wandb", "mlflow"], ...], OneOrMore] = ()
-    """Send each training job's loss, learning rate and scores to any of `tensorboard`, `wandb` and `mlflow`, which you
-    install. Local logs go to the store's `trackers/`, as does MLflow's database unless `MLFLOW_TRACKING_URI` is set. A
-    tracker's error is logged, and fails no job. Weights & Biases is untested."""
+    """Where to send each training job's loss, learning rate and scores: `tensorboard`, `mlflow` or `wandb` (untested),
+    which you install. Local logs go to the store's `trackers/`, as does MLflow's database unless `MLFLOW_TRACKING_URI`
+    is set. A tracker's error fails no job."""
     jobs_per_gpu: PositiveInt = 1
     """How many jobs share each GPU."""
     slurm: Slurm = Slurm()

@@ -23,9 +23,9 @@ class Layout(Options):
     """How a table file is written. Its delimiter, quoting, header and sheet are detected unless they are set."""
 
     delimiter: Literal[",", ";", "\t", "|", " "] | None = None
-    """The table's delimiter. It is detected by default."""
+    """The table's delimiter; detected by default."""
     quoting: bool | None = None
-    """Whether quotes enclose fields. It is detected by default."""
+    """Whether quotes enclose fields; detected by default."""
     header: bool | None = None
     """Whether the first row names the columns. Where columns are given by number, a first row that looks like the
     others is taken for data, with a note."""

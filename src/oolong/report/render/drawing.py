@@ -2,6 +2,7 @@
 
 Figures are narrow enough for a phone or a paper's column, and series never differ by colour alone. Each kind of
 chart has a function that takes its name, title, caption and data, and returns a `Figure` for `render` to draw.
+Colours are Okabe and Ito's. Axes stay within the metric's range, and points that share an x are drawn side by side.
 """
 
 import io
