@@ -51,7 +51,7 @@ def keys_table(model: type[BaseModel], section: str, first_under: dict[tuple[str
             rows.append([key_and_default(name, field), meaning])
         else:
             repeated[first].append(key_and_default(name, field))
-    rows += [[", ".join(keys), f"As under {first}."] for first, keys in repeated.items()]
+    rows += [[", ".join(keys), f"As under [{first}](#{first.strip('`')})."] for first, keys in repeated.items()]
     return table(["key", "meaning"], rows)
 
 

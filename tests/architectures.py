@@ -1,4 +1,4 @@
-"""Try every architecture that transformers offers, on a tiny random model.
+"""Try every architecture that transformers offers, on a tiny random model. "Untested" means that none could be built.
 
     python tests/architectures.py [MODEL_TYPE...]
 
@@ -199,12 +199,17 @@ def limits_of(model_type, folder):
 
 
 def page(outcomes):
-    """Return the table of docs/reference/architectures.md."""
+    """Return the table of docs/reference/architectures.md. A type with several limits is in the row of each."""
     groups = defaultdict(list)
     for model_type, limits in outcomes.items():
-        refused = (limits or {}).get("any")
-        summary = f"Refused: {refused}" if refused else f"Runs, but {'; '.join((limits or {}).values())}"
-        groups["Untested" if limits is None else summary if limits else "Runs"].append(model_type)
+        if limits is None:
+            summaries = ["Untested"]
+        elif "any" in limits:
+            summaries = [f"Refused: {limits['any']}"]
+        else:
+            summaries = [f"Runs, but {limit.removesuffix(' with its architecture')}" for limit in limits.values()]
+        for summary in summaries or ["Runs"]:
+            groups[summary].append(model_type)
     order = sorted(groups, key=lambda name: (not name.startswith("Runs"), name))
     rows = (f"| {name} | {len(groups[name])} | {', '.join(groups[name])} |\n" for name in order)
     return f"{TABLE_HEADER}\n|---|---|---|\n{''.join(rows)}"

@@ -38,8 +38,8 @@ def init(preset: str = "starter", out: PathLike | None = None) -> Path:
     Args:
         preset: Which study to write: "starter" (a small one on SST-2), "paper" (the published study), "cpu" (its
             conditions, sized for a CPU), "three-models", "xnli", "ladder" (every transfer method on one task),
-            "languages" (an English model adapted to other languages), "diagnose" (why a language is hard) or
-            "impossible" (small models that learn shuffled and reversed English from scratch).
+            "languages" (an English model adapted to other languages), "diagnose" (why a language is hard),
+            "impossible" (small models that learn shuffled and reversed English from scratch) or "morphology".
         out: The file to write. The default is `study.yaml` for "starter", and `PRESET.yaml` for the others.
 
     Returns:

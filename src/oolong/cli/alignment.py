@@ -19,7 +19,9 @@ Languages = Annotated[
     list[str] | None,
     Option("--language", help="For TMX and the like, give it twice: the model's language, then the new one."),
 ]
-Swapped = Annotated[bool | None, Option(help="Whether the model's language comes second in those files.")]
+Swapped = Annotated[
+    bool | None, Option(help="Whether the model's language comes second in translations and dictionaries.")
+]
 Vectors = Annotated[Path | None, Option(metavar="FILE", help="For focus and wechsel: the new language's word vectors.")]
 SourceVectors = Annotated[Path | None, Option(metavar="FILE", help="For wechsel: the original language's vectors.")]
 Methods = Annotated[list[str] | None, Option("--method", help="A method to try. Repeatable. Default: all that apply.")]

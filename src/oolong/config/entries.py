@@ -64,7 +64,7 @@ class ModelEntry(Options):
     """The encoding of a file of word vectors."""
     method: str | None = None
     """The transfer method. By default a transformer is fine-tuned, vectors are frozen, and a folder from `oolong
-    pretrain` is used as what it is."""
+    pretrain` takes the method for its kind."""
     layers: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] | None = None
     """For `elmo` and `frozen`, the layers to mix; for `probe`, those to probe. Layer 0 is the embeddings, or ELMo's
     character layer."""
@@ -267,7 +267,7 @@ class TaskEntry(Layout):
     corpus: str | None = None
     """For retrieval: a file of documents to search. By default they are those in the evaluation set's rows."""
     metric: str | None = None
-    """The metric to report; by default the kind's first."""
+    """The metric to report; by default the kind's first. The job's record has them all."""
     language: str | None = None
     """The task's language, for shifts that need a parser."""
     decimal: Literal[".", ","] | None = None
@@ -276,8 +276,8 @@ class TaskEntry(Layout):
     """For a tagging table with a word in each row: the column of sentence ids. By default one named like `sentence`,
     `sent_id` or `Sentence #`. A blank id continues the one above."""
     skip_bad_rows: bool = False
-    """Leave out the rows that can't be read, and count them in a note. A file is still refused if they show that its
-    other rows are misread."""
+    """Leave out the rows that can't be read, and count them in a note. A file is still refused if its bad rows suggest
+    that the others are misread too."""
     missing_labels: Annotated[tuple[str, ...], BeforeValidator(_as_strings)] | None = None
     """For classification: the labels that mean "unlabelled", whose rows are left out. With `[]`, every label is a
     class. By default a label such as `n/a`, `none` or `-1` is refused, since it may be either."""

@@ -1,4 +1,7 @@
-"""`TokenEvidence`: where each embedding of an extended model came from, as its folder stores it."""
+"""`TokenEvidence`: where each embedding of an extended model came from, as its folder stores it.
+
+The file has `share.KIND` and `weight.KIND` for each kind of evidence, and `translated`, `moved` and `moved_rows`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
