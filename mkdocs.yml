@@ -54,6 +54,7 @@ nav:
       - how-to/diagnosis.md
       - how-to/python.md
       - how-to/clusters.md
+      - how-to/troubleshooting.md
   - Reference:
       - reference/studies.md
       - reference/commands.md
