@@ -63,9 +63,5 @@ if __name__ == "__main__":
         column["original's accuracy"] = str(Number.of(cells.pop("original").score))
         column |= {f"drop under {label}": str(Number.of(cell.drop)) for label, cell in cells.items()}
         column["case-marking × random"] = str(Number.of((marked - both - (original - shuffled)).estimate()))
-        column["agglutinate less random"] = str(Number.of((shuffled - cells["agglutinate"].sample).estimate()))
-        column["agglutinate less moved only"] = str(
-            Number.of((cells["moved only"].sample - cells["agglutinate"].sample).estimate())
-        )
         columns[name] = column
     print(text_table([panel.size, *columns], [[key, *(each[key] for each in columns.values())] for key in column]))
