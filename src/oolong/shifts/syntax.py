@@ -15,7 +15,7 @@ Arrange = Callable[[Word, list[Word]], list[Word]]  # given a head and its famil
 
 
 def require_tree(words: Sequence[Word], shift: str) -> None:
-    if any(word.sentence < 0 for word in words) or len({word.position for word in words}) < len(words):
+    if len({word.position for word in words if word.sentence >= 0}) < len(words):
         raise InputError(f"a shift before {shift} made words that are in no tree; put {shift} first")
 
 

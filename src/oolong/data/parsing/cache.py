@@ -1,8 +1,10 @@
 """A disk cache of dependency trees, keyed by text, so that no text is parsed twice and parsing can resume."""
 
+import gc
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +45,16 @@ class TreeCache:
         return keys
 
     def __call__(self, texts: Sequence[str]) -> list[list[Word]]:
-        stored = (json.loads(trees[row].as_py()) for trees, row in (self._locations[key] for key in self.fill(texts)))
-        return [
-            [
-                tree_word(form, i, sentence, head, upos, deprel, lemma, feats)
-                for i, (form, sentence, head, upos, deprel, lemma, feats) in enumerate(words)
+        keys = self.fill(texts)
+        stored = (json.loads(trees[row].as_py()) for trees, row in (self._locations[key] for key in keys))
+        with _without_garbage_collection():
+            return [
+                [
+                    tree_word(form, i, sentence, head, upos, deprel, lemma, feats)
+                    for i, (form, sentence, head, upos, deprel, lemma, feats) in enumerate(words)
+                ]
+                for words in stored
             ]
-            for words in stored
-        ]
 
     def _index(self, path: Path) -> None:
         try:
@@ -61,6 +65,18 @@ class TreeCache:
         trees = table.column("tree")
         for row, key in enumerate(table.column("text").to_pylist()):
             self._locations.setdefault(key, (trees, row))
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Words form no cycles, and searching thousands of new ones for some takes longer than making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _stored(word: Word) -> list[object]:

@@ -9,6 +9,10 @@ def morphemes_of(word: Word) -> tuple[Word, ...]:
     return word.morphemes or (word,)
 
 
+def all_morphemes(words: Sequence[Word]) -> list[Word]:
+    return [morpheme for word in words for morpheme in word.morphemes or (word,)]
+
+
 def added_word(form: str, host: Word) -> Word:
     """Return a dependent of `host` that the unshifted text lacks, such as a case suffix. No label points at it."""
     word = Word(form)

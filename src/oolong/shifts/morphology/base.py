@@ -76,10 +76,10 @@ def surviving_head(head: int, gone: Mapping[int, int]) -> int:
 
 def reattached(words: Iterable[Word], gone: Mapping[int, int]) -> list[Word]:
     """Attach each word whose head is gone to the nearest ancestor that remains."""
-    result = []
-    for word in words:
-        if word.head in gone:
-            word = word.respell(word)
-            word.head = surviving_head(word.head, gone)
-        result.append(word)
-    return result
+
+    def moved(word: Word) -> Word:
+        copy = word.respell(word)
+        copy.head = surviving_head(word.head, gone)
+        return copy
+
+    return [moved(word) if word.head in gone else word for word in words]

@@ -13,6 +13,7 @@ Suffix = Annotated[str, StringConstraints(pattern=r"^\S*$")]  # an empty one lea
 
 _OBJECTS = ("obj", "dobj")  # in UD v2 and v1
 _SUBJECTS = ("nsubj", "nsubjpass")
+_ARGUMENTS = (*_SUBJECTS, *_OBJECTS, "iobj")
 _AGENTS = ("nsubj", "nsubj:caus")  # not the subject of a passive, nor of an outer clause
 
 
@@ -47,16 +48,16 @@ class CaseMarking(MorphologyShift):
 
     def _suffixes(self, words: list[Word]) -> dict[int, str]:
         """Map the position of each word to be marked to its suffix."""
-        relations = [*map(base_relation, words)]
-        transitive = {word.head for word, relation in zip(words, relations, strict=True) if relation in _OBJECTS}
+        arguments = [(word, base_relation(word)) for word in words if word.deprel.startswith(_ARGUMENTS)]
+        transitive = {word.head for word, relation in arguments if relation in _OBJECTS}
         suffixes = {}
-        for word, relation in zip(words, relations, strict=True):
+        for word, relation in arguments:
             if relation in _SUBJECTS:
                 is_agent = word.head in transitive and word.deprel in _AGENTS
                 suffixes[word.position] = self.subject if is_agent or self.alignment == "nominative" else self.object
             elif relation in _OBJECTS:
                 suffixes[word.position] = self.object
-            elif relation == "iobj":
+            else:
                 suffixes[word.position] = self.indirect_object
         return {position: suffix for position, suffix in suffixes.items() if suffix}
 

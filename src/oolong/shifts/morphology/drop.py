@@ -9,7 +9,7 @@ from pydantic import field_validator
 
 from oolong.common.errors import unknown_name
 from oolong.data.parsing.trees import UD_RELATIONS
-from oolong.data.text.morphemes import morphemes_of, with_morphemes
+from oolong.data.text.morphemes import all_morphemes, with_morphemes
 from oolong.data.text.words import Word
 from oolong.shifts.morphology.base import MorphologyShift, base_relation, reattached
 
@@ -44,14 +44,14 @@ class WordClass(NamedTuple):
                 raise ValueError(f"{error}. Join classes with +, and narrow one as in PRON.nsubj or DET.PronType=Dem")
         return word_class
 
-    def has(self, word: Word) -> bool:
+    def among(self, words: list[Word]) -> list[Word]:
         for tag in self.tags:
-            if _V2_NAMES.get(word.upos, word.upos) != tag:
-                return False
+            words = [word for word in words if _V2_NAMES.get(word.upos, word.upos) == tag]
         for name, value in self.features:
-            if value not in word.feats.get(name, "").split(","):
-                return False
-        return all(relation in (word.deprel, base_relation(word)) for relation in self.relations)
+            words = [word for word in words if name in word.feats and value in word.feats[name].split(",")]
+        for relation in self.relations:
+            words = [word for word in words if relation in (word.deprel, base_relation(word))]
+        return words
 
 
 @functools.cache
@@ -82,15 +82,15 @@ class Drop(MorphologyShift):
         return f"no word in the class {self.upos}; name tags, features or relations that the trees have"
 
     def targets(self, words: list[Word]) -> list[Word]:
-        morphemes = [morpheme for word in words for morpheme in morphemes_of(word)]
-        found = {each.position: each for kind in _word_classes(self.upos) for each in filter(kind.has, morphemes)}
+        morphemes = all_morphemes(words)
+        found = {each.position: each for kind in _word_classes(self.upos) for each in kind.among(morphemes)}
         return list(found.values())
 
     def change(self, words: list[Word], chosen: set[int], counts: Counter[str]) -> list[Word]:
         kept = []
         gone = {}
         for word in words:
-            rest = [morpheme for morpheme in word.morphemes if morpheme.position not in chosen]
+            rest = [each for each in word.morphemes if each.position not in chosen] if word.morphemes else []
             if word.position in chosen:
                 gone[word.position] = word.head
                 # Function words that were joined to it stand alone again. A case suffix is no word, and goes with it.

@@ -10,7 +10,7 @@ import regex
 from pydantic import BeforeValidator, StringConstraints
 
 from oolong.common.errors import InputError
-from oolong.data.text.morphemes import added_word, by_morpheme, morphemes_of
+from oolong.data.text.morphemes import added_word, all_morphemes, by_morpheme, morphemes_of
 from oolong.data.text.words import Word
 from oolong.shifts.morphology.base import MorphologyShift, has_letters
 
@@ -54,11 +54,11 @@ class Lemmatize(MorphologyShift):
         return any(self.inflection == "remove" or any(self._particle_forms(word)) for word in self.targets(tree))
 
     def targets(self, words: list[Word]) -> list[Word]:
-        morphemes = (morpheme for word in words for morpheme in morphemes_of(word))
+        morphemes = all_morphemes(words)
         return [each for each in morphemes if each.lemma != each and written_lemma(str(each), each.lemma) != each]
 
     def change(self, words: list[Word], chosen: set[int], counts: Counter[str]) -> list[Word]:
-        if missing := sum(not word.lemma and word.upos != "PART" and has_letters(word) for word in words):
+        if missing := sum(word.upos != "PART" and has_letters(word) for word in words if not word.lemma):
             counts[NO_LEMMA] += missing
 
         def lemma_of(word: Word) -> Word:
@@ -71,9 +71,12 @@ class Lemmatize(MorphologyShift):
         result = []
         positions = _unused_positions(words)
         for word in words:
-            inflected = [each for each in morphemes_of(word) if each.position in chosen]
-            result.append(by_morpheme(lemma_of, word) if inflected else word)
-            if inflected and self.inflection == "particles":
+            if word.position not in chosen and not word.morphemes:
+                result.append(word)
+                continue
+            result.append(by_morpheme(lemma_of, word))
+            if self.inflection == "particles":
+                inflected = (each for each in morphemes_of(word) if each.position in chosen)
                 forms = [form for each in inflected for form in self._particle_forms(each)]
                 result += [_particle(form, word, next(positions)) for form in forms]
                 counts[PARTICLES] += len(forms)
@@ -116,8 +119,8 @@ def _letters(form: str) -> str:
 
 
 def _unused_positions(words: list[Word]) -> Iterator[int]:
-    morphemes = [morpheme for word in words for morpheme in morphemes_of(word)]
-    yield from itertools.count(1 + max(max(each.position, each.head) for each in morphemes))
+    used = [each.position for each in all_morphemes(words)] + [word.head for word in words]
+    yield from itertools.count(1 + max(used))
 
 
 def _particle(form: str, host: Word, position: int) -> Word:
