@@ -46,6 +46,7 @@ _STYLE: Any = {
 }
 _HOLLOW = {"markerfacecolor": "white", "markersize": 4.5, "clip_on": False}  # a mean, on which seeds' dots can be seen
 _DASHED = {"linestyle": "--", "linewidth": 1}
+_AXIS = {"linestyle": "-", "linewidth": 0.8}
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}  # so that the files are reproducible
 
 
@@ -285,7 +286,8 @@ def _draw_rows(axes: Any, spell: fonts.StandIns, chart: Chart, as_dots: bool, ha
         _draw_own_baselines(axes, list(placed.items()), baseline, style["color"] if len(series) > 1 else GREY, step)
         _label_points(axes, placed)
         if baseline is not None:
-            axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **_DASHED)
+            line = _DASHED if baseline_name else _AXIS  # an unnamed line must not look like a neighbour's baseline
+            axes.axvline(baseline, color=style["color"] if len(baselines) > 1 else GREY, **line)
     if baselines:
         axes.plot([], [], color=GREY, label=baseline_name, **_DASHED)  # only for the legend
     axes.set(xlabel=spell(x_label), xlim=_within(axes.get_xlim(), bounds))

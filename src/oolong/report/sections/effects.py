@@ -66,7 +66,8 @@ def effects(results: Results, panels: list[Panel], curves: list[Curves]) -> Sect
             blocks.append(drawing.row_chart(heading, names, series, x_label, "no effect", as_dots=True))
         rows = list(zip(names, *columns.values(), strict=True))
         caption = CAPTION + describe_direction(panel)
-        blocks.append(Table(name, title, ["effect", *columns], rows, caption, folded=not is_open, printed=is_open))
+        header = ["effect", *(["drop"] if list(columns) == ["direct"] else columns)]
+        blocks.append(Table(name, title, header, rows, caption, folded=not is_open, printed=is_open))
     return Section("Effects", blocks, files={"effects.csv": csv_text(COLUMNS, csv_rows + trend_rows)})
 
 
