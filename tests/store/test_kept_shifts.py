@@ -44,7 +44,7 @@ def test_an_old_gloss_keeps_whole_cells_and_the_first_row(tmp_path, name, delimi
     def read():
         predictor = open_kept(tmp_path, **old)
         examples = [Example(0, ("the word cat dog",), None)]
-        return predictor._shift_examples(examples, predictor._load_shifts(), None, None)[0]["text"]
+        return predictor._shift_examples(examples, predictor._load_shifts(), None, None, False)[0]["text"]
 
     assert read() == ["the translation chat / matou chien"]
     path.write_text(f"cat{delimiter}chat\n")

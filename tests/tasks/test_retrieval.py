@@ -151,7 +151,7 @@ def test_a_tie_scores_the_mean_over_its_orders():
 
 
 def test_a_model_that_knows_no_word_scores_chance(zoo, tmp_path, out):
-    pairs = write_table(tmp_path / "pairs.csv", [(f"zz{i}", f"yy{i}") for i in range(25)])
+    pairs = write_table(tmp_path / "pairs.csv", [(f"zz{i}", f"yy{i} xx") for i in range(25)])
     evaluation = only_set(run(zoo.folder("bert"), out, eval=pairs)[0])
     assert evaluation["scores"]["recall_at_1"] == pytest.approx(1 / 25)
     assert evaluation["scores"] == pytest.approx(evaluation["baseline"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from oolong.models.transfer.registry import DEFAULT_METHOD
 from oolong.report.grouping import group_by
 from oolong.report.main.lines import AXES, Axis, Kind, Line, compares_conditions, values_of, varying
 from oolong.report.names import condition_names
@@ -154,7 +155,7 @@ def _training(results: Results, rows: list[Row]) -> str:
     phrases = []
     if trained:
         methods = list(dict.fromkeys(row["method"] for row in trained))
-        phrase = "after fine-tuning" if methods == ["finetune"] else f"after training ({', '.join(methods)})"
+        phrase = "after fine-tuning" if methods == [DEFAULT_METHOD.name] else f"after training ({', '.join(methods)})"
         phrase += f" on {_span(row['train_size'] or 0 for row in trained)} examples"
         if labelled := [row["labelled"] for row in trained if "labelled" in row]:
             phrase += f" ({_span(labelled)} in the language)"
