@@ -1,6 +1,6 @@
 """The speed, size and score of several encoders on one file of translations.
 
-python benchmarks/encoders.py ../shared/data_languages/tatoeba/swh.tsv.gz ADAPTED_FOLDER \
+python benchmarks/encoders.py DATA/tatoeba/swh.tsv.gz ADAPTED_FOLDER \
     FacebookAI/xlm-roberta-base sentence-transformers/LaBSE
 
 The file has English, a tab, and the translation, which is the query. The speed is that of tokenising and embedding
