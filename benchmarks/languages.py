@@ -5,7 +5,7 @@
 A case is a language or a group (see GROUPS), what it adapts from (see INPUTS), and any variant of the method. The other
 cases are in CHECKS. docs/results/index.md describes DATA. Each result is kept in WORK, so a second call goes on
 where the first stopped, and two calls can share the work. Topics and sentiment are scored by plain transformers, and
-the other tasks by `oolong evaluate`.
+the other tasks by `oolong evaluate`. `atlas.py` makes a table and a figure of the topics' results.
 """
 
 import argparse
@@ -199,7 +199,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--rows", choices=("test", "tuning"), default="test", help="tuning: the train and dev rows")
-    parser.add_argument("--csv", type=Path, help="write all the languages' results that WORK holds")
     arguments = parser.parse_intermixed_args()
     transformers.logging.disable_progress_bar()
     results = arguments.work / arguments.rows
@@ -215,20 +214,6 @@ def main() -> None:
                 if not path.exists():
                     path.write_text(json.dumps(measure(*rest)))
                 print(path.stem, path.read_text(), flush=True)
-    if arguments.csv:
-        write_csv(results, benchmark.groups, arguments.csv)
-
-
-def write_csv(results: Path, groups: dict[str, str], out: Path) -> None:
-    columns = ["language", "group", "tuned_on", "inputs", "variant", "frozen", "fine_tuned", "english", "similarity"]
-    with out.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, [*columns, "retrieval", "vocabulary", "steps"], lineterminator="\n")
-        writer.writeheader()
-        for path in sorted(results.glob("*_[A-Z]*.json")):
-            language, inputs, variant = (*path.stem.split("."), "")[:3]
-            labels = {"language": language, "group": groups.get(language), "tuned_on": language in TUNING}
-            scores = {key: value and round(value, 3) for key, value in json.loads(path.read_bytes()).items()}
-            writer.writerow(labels | {"inputs": inputs, "variant": variant} | scores)
 
 
 if __name__ == "__main__":
