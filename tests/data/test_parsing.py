@@ -108,7 +108,7 @@ def test_a_study_parses_each_text_once(study, zoo, tmp_path):
     report = oolong.run(study, tmp_path / "store")
     assert not report.failures and any("0 families too large" in note for note in report.notes)
     parses = tiny.records(tmp_path / "store", "parse")
-    corpus = sum(next(job for job in parses if "held_out" in job["settings"]["sizes"])["settings"]["sizes"].values())
+    corpus = next(sum(job["settings"]["sizes"]) for job in parses if "corpus.txt" in job["title"])
     assert 56 < sum(job["newly_parsed"] for job in parses) <= 60 + corpus
 
 
