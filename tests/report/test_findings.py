@@ -107,6 +107,16 @@ def test_a_gain_and_a_plug_in_whose_strength_is_a_word_are_reported(tmp_path):
     assert [row["factor"] for row in table_of(report, "factors-m")] == ["word order", "cleaned"]
 
 
+@pytest.mark.parametrize(("loss", "ending"), [(0.2, "."), (0.01, ", which is not significant.")])
+def test_a_single_gap_is_given_with_its_size_even_if_it_is_not_significant(tmp_path, loss, ending):
+    gold = np.arange(400) % 2
+    report = oolong.write_report(study(tmp_path, {"original": 0.8}, sets={"en": (0, gold), "xx": (loss, gold)}))
+    size = re.search(r"is lower on xx than on en by (\S+) \(95% CI (\S+) to (\S+)\)(.*?\.)", finding_of(report)[0])
+    (row,) = table_of(report, "gaps")
+    assert size.groups()[:3] == tuple(f"{float(row[column]):.3f}" for column in ("gap", "gap low", "gap high"))
+    assert size[4] == ending
+
+
 def test_the_gap_between_sets_is_paired_only_where_they_have_the_same_examples(tmp_path):
     gold = np.arange(400) % 2
     sets = {"en": (0, gold), "translated": (0.1, gold), "other": (0.1, np.sort(gold))}

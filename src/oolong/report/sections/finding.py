@@ -38,9 +38,11 @@ def finding(results: Results, panels: list[Panel], from_original: list[Panel]) -
         text += f" Numbers marked {ONE_SEED} come from one seed, so they are neither tested nor ranked."
     if "significant" in text:
         text += " Tests have Holm's correction."
-    before, first, after = text.partition(_CI)  # the first interval says what all of them are
+    if text.count(_CI) > 2:  # the first interval then says what all of them are
+        before, first, after = text.partition(_CI)
+        text = before + first + after.replace(_CI, "")
     blocks = [table] if (table := gap_table(gaps)) else []
-    return Section("Finding", blocks, [before + first + after.replace(_CI, "")], printed=True)
+    return Section("Finding", blocks, [text], printed=True)
 
 
 def _sentences(results: Results, panels: list[Panel], from_original: list[Panel], gaps: list[Gap]) -> Iterator[str]:

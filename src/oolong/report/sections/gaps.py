@@ -2,7 +2,7 @@
 
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Table
-from oolong.report.sections.common import describe_direction, star
+from oolong.report.sections.common import describe_direction, format_estimate, star
 from oolong.report.sections.wording import Quantity, count_named, format_range, list_quantities
 from oolong.report.statistics.gaps import Gap
 from oolong.report.statistics.panels import flags_of
@@ -32,6 +32,8 @@ def describe_gaps(gaps: list[Gap]) -> str:
     if not gaps:
         return ""
     first, *_ = group_by(gaps, lambda gap: (gap.reference.outcomes[0]["task"], gap.cell.regime)).values()
+    if len(first) == 1 and round(first[0].estimate.mean, 3) > 0:
+        return _describe_loss(first[0])
     subject = f"The gap from {first[0].reference_name}"
     by_model = group_by(first, lambda gap: gap.panel.model)
     sets = {gap.name for gap in first}
@@ -44,3 +46,10 @@ def describe_gaps(gaps: list[Gap]) -> str:
         by_model = {f"the {len(by_model)} models": first}
     ranges = [f"{format_range([gap.estimate for gap in own])} for {model}" for model, own in by_model.items()]
     return f"{subject} to the other {len(sets)} sets is {', and '.join(ranges)}."
+
+
+def _describe_loss(gap: Gap) -> str:
+    direction = "lower" if gap.cell.sign > 0 else "higher"
+    doubt = ", which is not significant" if Quantity(gap.name, gap.estimate, gap.p_value).is_doubtful else ""
+    size = format_estimate(gap.estimate)
+    return f"The score is {direction} on {gap.name} than on {gap.reference_name} by {size}{doubt}."
