@@ -1,8 +1,8 @@
 """Measure `oolong adapt` on real languages, with English labels only.
 
-    python benchmarks/languages.py DATA WORK swh_Latn:all unseen:all atlas:donor swh_Latn:all:no-gates entities:swa
+    python benchmarks/languages.py DATA WORK swh_Latn:all tuning:all atlas:donor swh_Latn:all:no-gates entities:swa
 
-A case is a language or a group (see GROUPS), what it adapts from (see INPUTS), and any variant of the method. The other
+A case is a language, `atlas` or `tuning`; what it adapts from (see INPUTS); and any variant of the method. The other
 cases are in CHECKS. docs/results/index.md describes DATA. Each result is kept in WORK, so a second call goes on
 where the first stopped, and two calls can share the work. Topics and sentiment are scored by plain transformers, and
 the other tasks by `oolong evaluate`. `atlas.py` makes a table and a figure of the topics' results.
@@ -20,7 +20,6 @@ from pathlib import Path
 from unittest import mock
 
 import filelock
-import numpy as np
 import torch
 import transformers
 from language_scores import Topics, sentiment_accuracy
@@ -38,9 +37,6 @@ DONOR = "sentence-transformers/LaBSE"
 PEERS = {"labse": DONOR, "xlmr": "FacebookAI/xlm-roberta-base"}
 ENGLISH = "eng_Latn"
 TUNING = "arb_Arab ewe_Latn fin_Latn fur_Latn kor_Hang lin_Latn pag_Latn ssw_Latn swh_Latn zho_Hans".split()  # noqa: SIM905
-COMMON = "amh eus fra gle hin ind jpn nld spa tam tur vie yor".split()  # noqa: SIM905
-GROUPS = ("atlas", "tuning", "common", "unseen", "dictionary-only")  # the last three leave out the tuning languages
-SAMPLE = 12  # languages of a large group
 # "text" is the language's side of its sentence pairs, without the English.
 INPUTS = {
     "unadapted": (),
@@ -68,17 +64,10 @@ class Benchmark:
         self.work = work
         self.topics = Topics(data, work, ENCODER, rows)
         with (data / "atlas/languages.tsv").open(encoding="utf-8") as file:
-            self.groups = {row["language"]: row["group"] for row in csv.DictReader(file, delimiter="\t")}
+            self.codes = [row["language"] for row in csv.DictReader(file, delimiter="\t")]
 
     def languages(self, name: str) -> list[str]:
-        if name not in GROUPS:
-            return [name]
-        if name in ("atlas", "tuning"):
-            return [ENGLISH, *self.groups] if name == "atlas" else TUNING
-        if name == "common":
-            return [language for language in self.groups if language[:3] in COMMON]
-        members = [language for language, group in self.groups.items() if group == name and language not in TUNING]
-        return [members[i] for i in np.linspace(0, len(members) - 1, SAMPLE).round().astype(int)]
+        return {"atlas": [ENGLISH, *self.codes], "tuning": TUNING}.get(name, [name])
 
     def inputs(self, language: str, kind: str) -> dict[str, object]:
         atlas = self.data / "atlas"
@@ -137,7 +126,7 @@ class Benchmark:
 
     def evaluate(self, model: str, language: str, kind: str, file: str, **options: object) -> dict[str, object]:
         if kind != "unadapted":
-            code = next(code for code in self.groups if code.startswith(language.replace("swa", "swh")))
+            code = next(code for code in self.codes if code.startswith(language.replace("swa", "swh")))
             model = str(self.adapt(model, f"{Path(model).name}-{code}-{kind}", **self.inputs(code, kind)))
         precision = "bf16" if cpu_has_bf16() else "fp32"
         result = oolong.evaluate(model, self.data / file, precision=precision, **options)

@@ -209,6 +209,19 @@ def test_the_reproductions_scores_are_the_means_of_its_runs(study):
         assert shown in read("docs/results/reproduction.md").replace("`", "")
 
 
+def test_the_atlass_means_follow_from_its_rows():
+    atlas = pandas.read_csv(REPOSITORY / "docs/results/languages.csv")
+    columns = ["unadapted_fine_tuned", "donor_fine_tuned", "all_fine_tuned", "all_frozen"]
+    columns += ["xlmr_large_from_english", "gpt4"]
+    assert atlas.language.nunique() == 105 and atlas[columns].notna().all(axis=None)
+    for _, rows in atlas.groupby(atlas.group.mask(atlas.tuned_on, "tuned on")):
+        means = " | ".join(f"{mean:.3f}"[1:] for mean in rows[columns].mean())
+        wins = (rows.all_fine_tuned > rows.xlmr_large_from_english).sum()
+        assert f"| {len(rows)} | {means} | {wins} |" in read("docs/results/languages.md")
+    mean = f"{atlas[~atlas.tuned_on].all_fine_tuned.mean():.2f}"[1:]
+    assert f"at a mean accuracy of {mean}" in read("README.md")
+
+
 def test_the_shares_that_pretraining_and_decipherment_close_follow_from_the_runs():
     runs = pandas.concat(pandas.read_csv(REPOSITORY / f"docs/results/{name}.csv") for name in ("continued", "stsb"))
     direct = runs.query("regime == 'direct' and repair == 'none'").set_index(["task", "condition"]).score
