@@ -37,10 +37,12 @@ check-gpu:
 	PYTHONPATH=src $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/check_gpu.py
 
 # The tests, on the lowest versions that pyproject.toml accepts.
+# Their DeBERTa uses TorchScript, which the simulated device can't see into, so that device's tests turn it off.
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --constraint constraints-oldest.txt $(PIP_FLAGS) --editable '.[dev]'
-	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -n 2
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -n 2 --ignore tests/training/test_devices.py
+	OMP_NUM_THREADS=1 PYTORCH_JIT=0 .venv-oldest/bin/pytest -n 2 tests/training/test_devices.py
 
 setup: .venv/.dev
 
