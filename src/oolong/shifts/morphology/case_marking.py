@@ -57,7 +57,7 @@ class CaseMarking(MorphologyShift):
                 suffixes[word.position] = self.subject if is_agent or self.alignment == "nominative" else self.object
             elif relation in _OBJECTS:
                 suffixes[word.position] = self.object
-            else:
+            elif relation == "iobj":
                 suffixes[word.position] = self.indirect_object
         return {position: suffix for position, suffix in suffixes.items() if suffix}
 
