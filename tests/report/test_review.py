@@ -166,7 +166,8 @@ def test_the_figures_and_the_finding_have_the_numbers_of_the_tables(reviewed):
 
 def test_the_finding_is_one_short_paragraph_that_names_no_drop_of_zero(reviewed):
     text = paragraph_of(reviewed.document)
-    assert len(ESTIMATE.sub("", text).split()) <= 140 and text.count("95% CI") in (1, 2)
+    assert len(ESTIMATE.sub("", text).split()) <= 140
+    assert text.count("95% CI") == (2 if len(ESTIMATE.findall(text)) == 2 else 1)
     assert not re.search(r"0\.000†? \(|largest", text)
 
 

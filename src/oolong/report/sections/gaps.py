@@ -3,7 +3,7 @@
 from oolong.report.grouping import group_by
 from oolong.report.render.blocks import INTERVAL_NOTE, Entry, Number, Table
 from oolong.report.sections.common import describe_direction, format_estimate, star
-from oolong.report.sections.wording import Quantity, count_named, format_range, list_quantities
+from oolong.report.sections.wording import Quantity, count_named, format_range, is_nil, list_quantities
 from oolong.report.statistics.gaps import Gap
 from oolong.report.statistics.panels import flags_of
 
@@ -32,7 +32,7 @@ def describe_gaps(gaps: list[Gap]) -> str:
     if not gaps:
         return ""
     first, *_ = group_by(gaps, lambda gap: (gap.reference.outcomes[0]["task"], gap.cell.regime)).values()
-    if len(first) == 1 and round(first[0].estimate.mean, 3) > 0:
+    if len(first) == 1 and first[0].estimate.mean > 0 and not is_nil(first[0].estimate.mean):
         return _describe_loss(first[0])
     subject = f"The gap from {first[0].reference_name}"
     by_model = group_by(first, lambda gap: gap.panel.model)
