@@ -175,3 +175,26 @@ def test_new_models_of_two_sizes_are_not_pooled_as_seeds(scratch, tmp_path):
         oolong.run(scratch | {"conditions": ["original"], "seeds": [seed]}, tmp_path / str(seed))
     assert len(oolong.write_report(tmp_path / "1", tmp_path / "2", out=tmp_path / "both").summary) == 2
     assert tiny.records(tmp_path / "1", "pretrain")[0]["settings"]["weight_decay"] == 0.1
+
+
+@pytest.mark.draws("svg")
+@pytest.mark.parametrize("regimes", [["direct", "continued"], ["continued", "direct"]])
+def test_continued_pretraining_is_scored_along_the_way(study, out, tmp_path, regimes):
+    """At a constant rate, the model at a checkpoint is the one that a run of that length ends with."""
+    settings = study["continued"] | {"scheduler": "constant", "warmup": 0, "learning_rate": 1e-2}
+    study |= {"conditions": ["original", "reinit"], "regimes": regimes, "seeds": [1]}
+    report = oolong.run(study | {"continued": settings | {"epochs": 2, "checkpoints": 2}}, out)
+    assert not report.failures and len(tiny.records(out, "pretrain")) == 2 and len(report.rows) == 6
+    for epochs in (1, 2):
+        store = tmp_path / f"epochs-{epochs}"
+        whole = oolong.run(study | {"continued": settings | {"epochs": epochs}}, store)
+        assert all(each in tiny.outputs(out).values() for each in tiny.outputs(store).values())
+        assert not (whole.path.parent / "curves.csv").exists()
+
+    steps = tiny.records(out, "pretrain")[0]["steps"]
+    curves = pandas.read_csv(report.path.parent / "curves.csv").fillna({"step": 0})
+    expected = {("direct", 0): 2, ("continued", steps // 2): 2, ("continued", steps): 2}
+    assert curves.groupby(["regime", "step"]).size().to_dict() == expected
+    table = pandas.read_csv(next(report.path.parent.glob("tables/step-*.csv")))
+    assert list(table.condition) == ["original, continued", "reinit, continued"]
+    assert "at step" not in report.text

@@ -66,6 +66,8 @@ class Continued(Options):
     epochs: PositiveFloat | None = None
     """By default, as published, the steps are the lines divided by the batch size, with blank lines counted. That is
     about 1.5 passes over WikiText, and one over a text with no blank lines."""
+    checkpoints: Annotated[int, Field(ge=1, le=100)] = 1
+    """How many times the model is fine-tuned and scored, at even intervals of its pretraining."""
     batch_size: PositiveInt = 48
     """The passages in each step."""
     max_length: MaxLength | None = None

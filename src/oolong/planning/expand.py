@@ -28,10 +28,11 @@ from oolong.planning.models import ResolvedModel
 from oolong.planning.other_texts import OtherTexts
 from oolong.planning.preparation import Preparation
 from oolong.planning.resources import Resources
+from oolong.planning.stage import PretrainingStage
 from oolong.planning.tasks import stated_metric
 from oolong.planning.trained_heads import unshared_types, with_trained_head
 from oolong.store.records import RunLabels, TextLabels
-from oolong.training.config import TrainConfig, count_steps
+from oolong.training.config import TrainConfig
 
 MAX_RUNS = 200_000
 PROMPT_POOL = 1000  # in-context examples are sampled from this many training rows, unless `max_train` is set
@@ -56,10 +57,12 @@ def _early_stopping_notes(settings: Finetune) -> list[str]:
     return [f"Not the published protocol: {note}, judged by {basis}." for note in notes]
 
 
-def _series_labels(labels: RunLabels, model: ResolvedModel | None, checkpoint: int | None) -> Iterator[RunLabels]:
+def _series_labels(
+    labels: RunLabels, model: ResolvedModel | None, stage: PretrainingStage | None, checkpoint: int | None
+) -> Iterator[RunLabels]:
     """Yield the labels of each run that a job stands for: one, or one for each layer that it probes."""
-    if model and model.new:
-        labels["step"] = checkpoint or model.new.steps
+    if stage:
+        labels["step"] = checkpoint or stage.steps
     if checkpoint:
         labels = _with_suffix(labels, f" at step {checkpoint}")
     if not (model and model.transfer.probes_layers and model.transfer.layers):
@@ -87,7 +90,7 @@ def check_size(study: Study, conditions: int) -> None:
     limit = MAX_RUNS / (conditions * max(repairs, 1) * sizes * len(study.seeds))
     runs_per_pair = (
         len(study.finetune.overridden(model.finetune, task.finetune).learning_rates)
-        * len(study.regimes_of(model))
+        * sum(study.continued.checkpoints if regime == "continued" else 1 for regime in study.regimes_of(model))
         * (model.pretrain.checkpoints if model.pretrain else 1)
         for model, task in itertools.product(study.models, study.tasks)
         if study.runs_model_on_task(model, task)
@@ -144,6 +147,7 @@ class Expansion:
             # One run covers all the learning rates if it prunes them itself, or takes no steps.
             one_run = settings.prunes_learning_rates or not point.trains or method.probes_layers
             groups = [settings.learning_rates] if one_run else [(rate,) for rate in settings.learning_rates]
+            stage = self._stage(model, point.regime)
             for rates in groups:
                 job, texts = self._job_for(point, rates)
                 labels = RunLabels(
@@ -169,22 +173,30 @@ class Expansion:
                     labels["labelled"] = labelled if point.trains else 0
                 if positive is not None:
                     labels["positive"] = positive
-                yield from (Run(each, job) for each in _series_labels(labels, model, point.checkpoint))
+                yield from (Run(each, job) for each in _series_labels(labels, model, stage, point.checkpoint))
 
     def _points(
         self, entry: ModelEntry, model: ResolvedModel | None, task: TaskEntry, settings: Finetune
     ) -> Iterator[GridPoint]:
         pairs = self.resources.condition_repair_pairs
-        checkpoints = (None, *(model.new.checkpoints if model and model.new else ()))
-        for checkpoint, regime in itertools.product(checkpoints, self.study.regimes_of(entry)):
-            sizes = self._sizes(task, regime, settings)
-            for size, (condition, repair), seed in itertools.product(sizes, pairs, self.study.seeds):
+        for regime in self.study.regimes_of(entry):
+            stage = self._stage(model, regime)
+            checkpoints = (None, *(stage.checkpoints if stage else ()))
+            grid = itertools.product(checkpoints, self._sizes(task, regime, settings), pairs, self.study.seeds)
+            for checkpoint, size, (condition, repair), seed in grid:
                 repair_task = task.name if self.preparation.repair_reads_task(condition, repair) else None
                 treatment = Treatment(entry.title, condition, repair, seed, repair_task)
                 own = settings
                 if size == 0 and regime != "in-context" and None not in self.resources.languages.of_training(task):
                     own = self._untrained(entry, model, task, regime, settings)
                 yield GridPoint(treatment, task, regime, size, own, checkpoint)
+
+    def _stage(self, model: ResolvedModel | None, regime: str) -> PretrainingStage | None:
+        """Return the pretraining that a run starts from, unless it has none or its corpus is unreachable."""
+        if model and model.new:
+            return model.new.stage
+        corpus = self.resources.corpus and self.resources.corpus.value
+        return PretrainingStage(corpus, self.study.continued) if corpus and regime == "continued" else None
 
     def _untrained(
         self, entry: ModelEntry, model: ResolvedModel | None, task: TaskEntry, regime: str, settings: Finetune
@@ -357,27 +369,23 @@ class Expansion:
         return AdaptedSets(sets, sources, jobs, glossed)
 
     def _make_pretraining_job(self, treatment: Treatment, rate: float) -> ContinuedPretrainingJob | BlockedJob:
-        settings = self.study.continued
         seed = treatment.seed
         task = f" for {treatment.task}" if treatment.task else ""
         title = f"{treatment.model} {self._title(treatment)} pretraining{task} seed {seed} lr {rate:g}"
         try:
             model = self.resources.models[treatment.model].get()
-            if new := model.new:
-                corpus = new.corpus
-                settings = new.settings
+            if model.new:
+                stage = model.new.stage
             else:
                 assert self.resources.corpus
-                corpus = self.resources.corpus.get()
+                stage = PretrainingStage(self.resources.corpus.get(), self.study.continued)
+            corpus, settings = stage
             length = max_length_of(model, "continued", settings)
             shifted, tokens = self.preparation.inputs(treatment, corpus, corpus, length, PretrainingHead())
         except Unreachable as error:
             return BlockedJob(title, ContinuedPretrainingJob.kind, str(error))
-        # Without `epochs`, count steps as the published study did: from all lines, including blank ones.
-        lines = corpus.sizes["train"] if settings.epochs else corpus.stats.lines
-        steps = count_steps(lines, settings.batch_size, settings.epochs or 1)
         config = TrainConfig(
-            steps, settings.batch_size, rate, settings.warmup, seed, settings.weight_decay, settings.scheduler
+            stage.steps, settings.batch_size, rate, settings.warmup, seed, settings.weight_decay, settings.scheduler
         )
         return ContinuedPretrainingJob(
             title,
@@ -389,5 +397,5 @@ class Expansion:
             gradient_checkpointing=settings.gradient_checkpointing,
             mask_rate=settings.mask_rate,
             gpus=settings.gpus,
-            checkpoints=new.checkpoints if new else (),
+            checkpoints=stage.checkpoints,
         )

@@ -36,7 +36,7 @@ class GridPoint(NamedTuple):
     regime: str
     size: int | str | None  # an entry of `train_sizes`, or the number of examples in the prompt
     settings: Finetune
-    checkpoint: int | None = None  # for a new model: the step of its pretraining, unless that is the last
+    checkpoint: int | None = None  # the step of pretraining that it starts from, unless that is the last
 
     @property
     def trains(self) -> bool:

@@ -30,9 +30,9 @@ from oolong.models.transfer.registry import METHODS, SCRATCH
 from oolong.models.wordlevel.files import read_description
 from oolong.models.wordlevel.source import WordModelSource
 from oolong.planning.leaks import Leaks
+from oolong.planning.stage import PretrainingStage
 from oolong.pretraining.recipe import FORMAT, RECORD, WARMUP, Recipe
 from oolong.tasks.split import Split
-from oolong.training.config import count_steps
 
 NO_MODEL = "scratch"  # in place of a model's name
 ENGLISH_FRENCH = "english-french"  # the built-in parallel text for pretraining CoVe
@@ -47,20 +47,11 @@ class NewModel:
     entry: Pretraining
 
     @property
-    def steps(self) -> int:
-        return count_steps(self.corpus.sizes["train"], self.recipe.batch_size, self.recipe.epochs)
-
-    @property
-    def checkpoints(self) -> tuple[int, ...]:
-        """The steps before the last after which it is scored."""
-        count = self.entry.checkpoints
-        return tuple(sorted({self.steps * i // count for i in range(count)} - {0}))
-
-    @property
-    def settings(self) -> Continued:
-        """It is pretrained by the job that does continued pretraining, with these settings."""
-        given = self.entry.model_dump(include={"max_length", "weight_decay", "scheduler"})
-        return Continued(epochs=self.recipe.epochs, batch_size=self.recipe.batch_size, warmup=WARMUP, **given)
+    def stage(self) -> PretrainingStage:
+        """It is pretrained by the job that does continued pretraining."""
+        given = self.entry.model_dump(include={"checkpoints", "max_length", "weight_decay", "scheduler"})
+        settings = Continued(epochs=self.recipe.epochs, batch_size=self.recipe.batch_size, warmup=WARMUP, **given)
+        return PretrainingStage(self.corpus, settings)
 
 
 @dataclass(frozen=True, eq=False)

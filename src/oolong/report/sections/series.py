@@ -43,18 +43,21 @@ def by_step_and_layer(results: Results, panels: list[Panel]) -> list[Section]:
             cka_rows += rows
     if cka_rows:
         files["cka.csv"] = csv_text(CKA_COLUMNS, cka_rows)
-    return [Section("Learning from scratch", by_step), Section("Layers", by_layer, files=files)]
+    return [Section("During pretraining", by_step), Section("Layers", by_layer, files=files)]
 
 
 def _find_series(panels: list[Panel]) -> Iterator[Series]:
     """A curve by step is at the top layer, and one by layer is at the last step."""
-    runs = {panel: cell.rows[0] for panel in panels for cell in panel.cells if cell.rows}  # any run of each panel
+    rows = {panel: [row for cell in panel.cells for row in cell.rows] for panel in panels}
+    # One run stands for each panel. A direct run has no step, so a pretrained one is preferred.
+    runs = {panel: max(own, key=lambda row: "step" in row) for panel, own in rows.items() if own}
     groups = group_by(runs, lambda panel: (panel.model.replace(panel.suffix, "", 1), panel.size, panel.task))
     for group in groups.values():
         for final in (panel for panel in group if not panel.suffix):
             last = runs[final]
             if "step" in last:
-                steps = {runs[p]["step"]: p for p in group if runs[p].get("layer") == last.get("layer")}
+                same_layer = [p for p in group if runs[p].get("layer") == last.get("layer")]
+                steps = {runs[p]["step"]: p for p in same_layer if "step" in runs[p]}
                 if len(steps) > 1:
                     yield Series(final, "step", dict(sorted(steps.items())))
             if "layer" in last:
@@ -66,10 +69,11 @@ def _blocks(series: Series) -> Iterator[Table | Figure]:
     final, axis, panels = series
     lines: Lines = {}
     rows: list[list[Entry]] = []
-    for i, cell in enumerate(final.cells):
-        label = cell.with_regime(cell.name)
-        lines[label] = [(x, score_point(panel.cells[i])) for x, panel in panels.items() if panel.cells[i].score]
-        rows.append([label, *(score_of(panel.cells[i]) for panel in panels.values())])
+    labelled = {x: {cell.with_regime(cell.name): cell for cell in panel.cells} for x, panel in panels.items()}
+    for label in labelled[min(panels)]:  # the direct regime, which has no steps, is only in the last panel
+        cells = {x: by_label[label] for x, by_label in labelled.items()}
+        lines[label] = [(x, score_point(cell)) for x, cell in cells.items() if cell.score]
+        rows.append([label, *map(score_of, cells.values())])
     title = f"{final.title}, by {X_LABELS[axis]}"
     heading = Heading(f"{axis} {final.title}", title, describe_error_bars(*panels.values()))
     yield score_chart(heading, lines, X_LABELS[axis], final)
