@@ -27,10 +27,10 @@ CLASSES = vars(entries) | vars(study) | {"Stages": Stages}
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join(
-        "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row) + " |\n" for row in lines
-    )
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |\n"
+
+    return line(header) + "|---" * len(header) + "|\n" + "".join(map(line, rows))
 
 
 @functools.cache

@@ -211,7 +211,8 @@ def page(outcomes):
         for summary in summaries or ["Runs"]:
             groups[summary].append(model_type)
     order = sorted(groups, key=lambda name: (not name.startswith("Runs"), name))
-    rows = (f"| {name} | {len(groups[name])} | {', '.join(groups[name])} |\n" for name in order)
+    listed = {name: ", ".join(types) for name, types in groups.items()} | {"Runs": "all that are not listed below"}
+    rows = (f"| {name} | {len(groups[name])} | {listed[name]} |\n" for name in order)
     return f"{TABLE_HEADER}\n|---|---|---|\n{''.join(rows)}"
 
 
