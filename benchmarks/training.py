@@ -37,8 +37,10 @@ from oolong.training.runner import MicroBatchRunner
 from oolong.training.speed import measure_matmul_rate
 
 POOL_BATCHES = 50  # Trainer sorts by length within this many batches
+CPU_STEPS = 20  # timed over all rounds; a GPU takes the whole pool
 CONTESTANTS = ("oolong", "padded to 128", "padded per batch", "grouped by length")
-BF16_CONTESTANTS = ("oolong, bf16", "padded per batch, bf16")  # on a CPU that has bf16 instructions
+# On a CPU that has bf16 instructions:
+BF16_CONTESTANTS = ("oolong, bf16", "padded per batch, bf16", "grouped by length, bf16")
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,13 @@ class Case:
     model: str
     task: str | None  # None for the masked LM
     batch_size: int
-    steps: int  # in a round, on a CPU
 
 
 CASES = {
-    "sst2": Case("FacebookAI/roberta-base", "glue/sst2", 32, 4),
-    "mnli": Case("FacebookAI/roberta-base", "glue/mnli", 32, 2),
-    "sst2-xlmr": Case("FacebookAI/xlm-roberta-base", "glue/sst2", 32, 3),
-    "mlm": Case("FacebookAI/roberta-base", None, 12, 2),  # 48 padded lines would not fit in 24 GB
+    "sst2": Case("FacebookAI/roberta-base", "glue/sst2", 32),
+    "mnli": Case("FacebookAI/roberta-base", "glue/mnli", 32),
+    "sst2-xlmr": Case("FacebookAI/xlm-roberta-base", "glue/sst2", 32),
+    "mlm": Case("FacebookAI/roberta-base", None, 12),  # 48 padded lines would not fit in 24 GB
 }
 
 
@@ -128,7 +129,7 @@ def take_turn(name: str, contestant: str, folder: Path, number: int, rounds: int
     contestant, _, precision = contestant.partition(", ")
     case, hardware = CASES[name], choose_hardware(precision=precision or "auto")
     tokens, targets = Tokens.open(folder / "tokens"), np.load(folder / "targets.npy")
-    steps = steps or (case.steps if hardware.device == "cpu" else POOL_BATCHES // rounds)
+    steps = steps or (CPU_STEPS if hardware.device == "cpu" else POOL_BATCHES) // rounds
     batches = choose_batches(tokens, case, contestant == "grouped by length", steps, number, rounds)
     # With fixed padding every step costs the same, so one stands for all.
     timed = batches[:1] if contestant == "padded to 128" and hardware.device == "cpu" else batches
@@ -162,11 +163,16 @@ def compare(name: str, data_dir: Path | None, rounds: int, steps: int, contestan
     def per_second(contestant: str, count: str) -> float:
         return sum(turn[count] for turn in turns[contestant]) / sum(turn["seconds"] for turn in turns[contestant])
 
+    def speed_up(contestant: str) -> float:
+        """Of Oolong's loop over the contestant, in the same precision if that was run."""
+        oolong = "oolong, bf16" if contestant.endswith("bf16") and "oolong, bf16" in turns else "oolong"
+        return per_second(oolong, "tokens") / per_second(contestant, "tokens")
+
     rate = float(np.median(rates))
     return [
         [
             *(name, contestant, f"{per_second(contestant, 'tokens'):.0f}"),
-            f"{per_second('oolong', 'tokens') / per_second(contestant, 'tokens'):.2f}",
+            f"{speed_up(contestant):.2f}",
             f"{max(turn['peak'] for turn in turns[contestant]) / 1e9:.1f}",
             f"{per_second(contestant, 'operations') / rate:.0%} of {rate / 1e9:.0f} GFLOP/s",
         ]
@@ -179,7 +185,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--steps", type=int, default=0, help="in each round; the default depends on the case")
+    parser.add_argument("--steps", type=int, default=0, help="in each round; the default depends on the device")
     parser.add_argument("--loops", nargs="+", choices=CONTESTANTS[1:] + BF16_CONTESTANTS, help="to run beside Oolong's")
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--turn", nargs=2, help=argparse.SUPPRESS)
