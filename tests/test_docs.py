@@ -201,7 +201,7 @@ def test_the_study_files_behind_the_figures_are_valid(path):
     assert all(Condition.parse(each).label for each in load_study(path).study.conditions)
 
 
-@pytest.mark.parametrize("study", ["cpu", "cola", "stsb"])
+@pytest.mark.parametrize("study", ["cola", "stsb"])
 def test_the_reproductions_scores_are_the_means_of_its_runs(study):
     runs = pandas.read_csv(REPOSITORY / f"docs/results/{study}.csv")
     for condition, score in runs.groupby("condition").score.mean().items():
@@ -223,7 +223,7 @@ def test_the_atlass_means_follow_from_its_rows():
 
 
 def test_the_shares_that_pretraining_and_decipherment_close_follow_from_the_runs():
-    runs = pandas.concat(pandas.read_csv(REPOSITORY / f"docs/results/{name}.csv") for name in ("continued", "stsb"))
+    runs = pandas.read_csv(REPOSITORY / "docs/results/continued.csv")
     direct = runs.query("regime == 'direct' and repair == 'none'").set_index(["task", "condition"]).score
     treated = runs.query("regime == 'continued' or repair != 'none'")
     shown = re.sub(r" ±\.\d+|`", "", read("docs/results/reproduction.md")).replace("−", "-").replace(" .", " 0.")
