@@ -222,6 +222,17 @@ def test_the_atlass_means_follow_from_its_rows():
     assert f"at a mean accuracy of {mean}" in read("README.md")
 
 
+def test_the_diagnosiss_figures_are_those_of_its_file():
+    rows = pandas.read_csv(REPOSITORY / "docs/results/diagnosis.csv").query("task == 'PUD'")
+    rows = rows[rows.part.isin(["gap", "reordering_gain", "order_cost"])]
+    shown = read("docs/results/diagnosis.md").replace("−.", "-0.").replace(" .", " 0.")
+    assert rows.language.nunique() == 7
+    for _, own in rows.groupby("language"):
+        assert " | ".join(f"{value:z.3f}" for value in own.estimate) in shown
+    costs = rows.query("part == 'order_cost'").estimate
+    assert f"costs a tagger {costs.min():.2f} to {costs.max():.2f}".replace("0.", ".") in read("README.md")
+
+
 def test_the_shares_that_pretraining_and_decipherment_close_follow_from_the_runs():
     runs = pandas.read_csv(REPOSITORY / "docs/results/continued.csv")
     direct = runs.query("regime == 'direct' and repair == 'none'").set_index(["task", "condition"]).score
