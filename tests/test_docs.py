@@ -201,7 +201,7 @@ def test_the_study_files_behind_the_figures_are_valid(path):
     assert all(Condition.parse(each).label for each in load_study(path).study.conditions)
 
 
-@pytest.mark.parametrize("study", ["cola", "stsb"])
+@pytest.mark.parametrize("study", ["cola", "sst2", "stsb"])
 def test_the_reproductions_scores_are_the_means_of_its_runs(study):
     runs = pandas.read_csv(REPOSITORY / f"docs/results/{study}.csv")
     for condition, score in runs.groupby("condition").score.mean().items():
