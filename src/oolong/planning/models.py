@@ -3,6 +3,7 @@
 import functools
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class NewModel:
     corpus: Dataset
     entry: Pretraining
 
-    @property
+    @cached_property
     def stage(self) -> PretrainingStage:
         """It is pretrained by the job that does continued pretraining."""
         given = self.entry.model_dump(include={"checkpoints", "max_length", "weight_decay", "scheduler"})
