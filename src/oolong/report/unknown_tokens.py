@@ -41,7 +41,8 @@ def unknown_token_notes(results: Results) -> Iterator[str]:
                     f"{subject}: {after['unknown_tokens']:,} tokens of {source} "
                     f"({after['unknown_tokens'] / after['tokens']:.1%}, over all splits) are unknown to the tokenizer, "
                     f"against {before['unknown_tokens']:,} with no shift. The model reads them all as one token, such "
-                    "as [UNK], so the drop may measure that loss. Use markers and letters that the tokenizer has."
+                    "as [UNK], so the drop may measure that loss. If the shift adds markers or letters, choose ones "
+                    "that the tokenizer has."
                 )
     yield from notes.values()
 
