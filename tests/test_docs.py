@@ -251,12 +251,12 @@ def test_the_shares_that_pretraining_and_decipherment_close_follow_from_the_runs
 
 def test_the_gains_from_longer_pretraining_follow_from_the_runs():
     runs = pandas.read_csv(REPOSITORY / "docs/results/continued-scale.csv")
-    direct = runs.query("regime == 'direct'").set_index("condition").score
-    continued = runs.query("regime == 'continued'").sort_values("step")
+    direct = runs.query("regime == 'direct'").groupby("condition").score.mean()
+    continued = runs.query("regime == 'continued'").groupby(["passes", "step"]).score.mean()
     shown = read("docs/results/reproduction.md").replace(" .", " 0.")
-    assert set(continued.passes) == {1, 13}
-    assert all(f"{score:.3f}"[1:] in shown for score in runs.score)
-    for score in continued.groupby("passes").score.last():
+    assert len(continued) == 7
+    assert all(f"{score:.3f}"[1:] in shown for score in [*direct, *continued])
+    for score in continued.groupby("passes").last():
         share = (score - direct["reinit"]) / (direct["original"] - direct["reinit"])
         assert re.search(rf"\| {score:.3f} ±\S+ \| {share:.0%} \|", shown)
         assert f" {share:.0%} " in read("README.md")

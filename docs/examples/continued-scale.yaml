@@ -7,7 +7,7 @@ models: [google/bert_uncased_L-2_H-128_A-2]
 tasks: [glue/stsb]
 conditions: [original, reinit]
 regimes: [direct]
-seeds: [42]
+seeds: [42, 66, 88]
 cut: after-shift
 precision: fp32
 # About the published number of steps.
