@@ -8,6 +8,6 @@ conditions: [original, token-swap, reinit]
 regimes: [direct, continued]
 seeds: [42]
 cut: after-shift
-# Small batches and a high rate, as there are few steps.
+# Small batches and a high rate, as there are few steps. The paper has batches of 48, at 2e-5 or 4e-5.
 continued: {corpus: wikitext.txt, words: 970000, batch_size: 12, epochs: 1, learning_rate: 2e-4, max_length: 512}
 finetune: {learning_rates: [4e-5], max_length: 128}
