@@ -260,6 +260,8 @@ def test_the_gains_from_longer_pretraining_follow_from_the_runs():
         share = (score - direct["reinit"]) / (direct["original"] - direct["reinit"])
         assert re.search(rf"\| {score:.3f} ±\S+ \| {share:.0%} \|", shown)
         assert f" {share:.0%} " in read("README.md")
+    losses = runs.groupby("passes").held_out_loss.mean()
+    assert [f"| {loss:.2f} |" in shown for loss in losses] == [True] * 3
 
 
 @pytest.mark.parametrize("page", PAGES)
