@@ -22,6 +22,7 @@ from oolong.models.transfer.base import TaskVocabulary
 from oolong.models.transfer.tuning import FullFinetuning, Lora
 from oolong.planning import advice
 from oolong.planning.plan import make_plan
+from oolong.training import speed
 from oolong.training.hardware import Hardware
 
 LISTED = architecture_support.tested_architectures()
@@ -190,6 +191,30 @@ def test_plan_warns_about_memory_and_suggests_bf16_but_the_report_does_neither(s
     oolong.run(study, out)
     assert "may not fit" not in json.dumps(json.loads((out / "store.json").read_text()))
     assert "bf16 instructions" not in " ".join(oolong.plan(study | {"seeds": [1, 2]}, out)["notes"])
+
+
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_a_cpu_that_is_slow_in_bf16_is_warned_and_never_told_to_use_it(study, out, monkeypatch, has_bf16):
+    rates = {"fp32": 1e11, "bf16": 4e11 if has_bf16 else 1e9}
+    monkeypatch.setattr(advice, "WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr(advice, "cpu_has_bf16", lambda: has_bf16)
+    monkeypatch.setattr(advice, "matmul_rate", lambda hardware: rates[hardware.precision])
+    monkeypatch.setattr(advice, "device_memory", lambda _: 1e8)
+    assert ("`precision: bf16`" in " ".join(oolong.plan(study, out)["notes"])) == has_bf16
+    assert ("slow in bf16" in " ".join(oolong.plan(study | {"precision": "bf16"}, out)["notes"])) != has_bf16
+
+
+@pytest.mark.parametrize(("rate", "last_size"), [(1e9, 512), (1e12, 2048)])
+def test_a_slow_machine_is_timed_on_a_small_product(monkeypatch, rate, last_size):
+    sizes = []
+
+    def seconds(size, hardware):
+        sizes.append(size)
+        return 2 * size**3 / rate
+
+    monkeypatch.setattr(speed, "_product_seconds", seconds)
+    assert speed.measure_matmul_rate(Hardware("cpu", "bf16")) == pytest.approx(rate)
+    assert max(sizes) == last_size
 
 
 def test_a_frozen_model_that_changes_its_own_weights_leaves_the_checkpoint_alone(saved, monkeypatch):

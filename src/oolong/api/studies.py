@@ -20,7 +20,7 @@ from oolong.executors.hardware import hardware_for
 from oolong.executors.local import run_locally
 from oolong.executors.slurm.submit import submit
 from oolong.models.transfer.registry import METHODS as TRANSFER_METHODS
-from oolong.planning.advice import memory_warnings
+from oolong.planning.advice import machine_warnings
 from oolong.planning.overview import describe_plan
 from oolong.planning.plan import Plan, make_plan
 from oolong.report.folder import Report
@@ -160,7 +160,7 @@ def run(
     with _started_plan(study, out, overrides, executor) as planned:
         store = planned.context.store
         submitted = 0
-        for warning in memory_warnings(planned, executor, workers):
+        for warning in machine_warnings(planned, executor, workers):
             log(f"Note: {warning}")
         if executor == "slurm":
             failures = _prepare_text(planned, workers)

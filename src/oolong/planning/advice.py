@@ -2,16 +2,29 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oolong.common.progress import format_bytes
 from oolong.jobs.base import Job
 from oolong.planning.plan import Plan
 from oolong.training.hardware import cpu_has_bf16, device_memory
+from oolong.training.speed import matmul_rate
 
-WORTHWHILE_SECONDS = 120  # a shorter study gains too little from half precision to mention it
+WORTHWHILE_SECONDS = 120  # a shorter study gains too little from another precision to mention it
 
 
-def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> Iterator[str]:
+def machine_warnings(plan: Plan, executor: str, workers: int | None = None) -> Iterator[str]:
+    """Warn of what may keep a study from finishing here."""
+    yield from _memory_warnings(plan, executor, workers)
+    hardware = plan.context.hardware
+    in_bf16_here = (executor, hardware.device, hardware.precision) == ("local", "cpu", "bf16")
+    if not in_bf16_here or _training_seconds(plan) <= WORTHWHILE_SECONDS:
+        return
+    if matmul_rate(replace(hardware, precision="fp32")) > 2 * matmul_rate(hardware):
+        yield "This CPU is slow in bf16, so `precision: fp32` would train much faster."
+
+
+def _memory_warnings(plan: Plan, executor: str, workers: int | None) -> Iterator[str]:
     """Warn if the largest pending job, with those that run beside it, is estimated not to fit its device."""
     hardware = plan.context.hardware
     study = plan.file.study
@@ -29,7 +42,7 @@ def memory_warnings(plan: Plan, executor: str, workers: int | None = None) -> It
     largest = max(jobs, key=lambda job: job.memory(hardware))
     needed = largest.memory(hardware)
     if needed * min(at_once, len(jobs)) > available:
-        remedy = "run fewer at once" if needed <= available else f"try {_memory_remedies(largest, hardware.precision)}"
+        remedy = "run fewer at once" if needed <= available else f"try {_memory_remedies(largest, plan)}"
         each = f", with {at_once} jobs at once," if needed <= available else ""
         yield (
             f"'{largest.title}' needs about {format_bytes(needed)} of memory{each} and the {hardware.device} has "
@@ -44,8 +57,7 @@ def speed_suggestions(plan: Plan, executor: str) -> Iterator[str]:
     is_new = len(pending) == sum(job.trains for job in plan.jobs)
     if (executor, hardware.precision, plan.file.study.precision) != ("local", "fp32", "auto") or not is_new:
         return
-    seconds = sum(job.cost(hardware).seconds for job in pending if job.memory(hardware))
-    if seconds <= WORTHWHILE_SECONDS:
+    if _training_seconds(plan) <= WORTHWHILE_SECONDS:
         return
     if hardware.device == "cpu" and cpu_has_bf16():
         yield "This CPU has bf16 instructions, so `precision: bf16` would train faster."
@@ -56,11 +68,19 @@ def speed_suggestions(plan: Plan, executor: str) -> Iterator[str]:
         )
 
 
-def _memory_remedies(job: Job, precision: str) -> str:
+def _training_seconds(plan: Plan) -> float:
+    hardware = plan.context.hardware
+    return sum(job.cost(hardware).seconds for job in plan.pending() if job.trains and job.memory(hardware))
+
+
+def _memory_remedies(job: Job, plan: Plan) -> str:
+    hardware = plan.context.hardware
+    # On a GPU that has bf16, `auto` would have chosen it.
+    may_have_bf16 = cpu_has_bf16() if hardware.device == "cpu" else plan.file.study.precision != "auto"
     transfer = getattr(job, "transfer", None)
     untried = {
         "`method: lora`": transfer and transfer.tunes_checkpoint,
-        "`precision: bf16`": precision == "fp32",
+        "`precision: bf16`": hardware.precision == "fp32" and may_have_bf16,
         "`gradient_checkpointing: true`": not getattr(job, "gradient_checkpointing", True),
     }
     remedies = [name for name, applies in untried.items() if applies]

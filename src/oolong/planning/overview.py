@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from oolong.jobs.base import BlockedJob, Job
-from oolong.planning.advice import memory_warnings, speed_suggestions
+from oolong.planning.advice import machine_warnings, speed_suggestions
 from oolong.planning.plan import Plan
 from oolong.training.hardware import Hardware
 
@@ -27,7 +27,7 @@ def describe_plan(plan: Plan, executor: str) -> dict[str, Any]:
         "rows": {name: stats.sizes for name, stats in plan.resources.stats.items()},
         "classes": {name: stats.labels for name, stats in plan.resources.stats.items() if stats.labels},
         "unreachable": plan.resources.unreachable,
-        "notes": [*plan.notes, *memory_warnings(plan, executor), *speed_suggestions(plan, executor)],
+        "notes": [*plan.notes, *machine_warnings(plan, executor), *speed_suggestions(plan, executor)],
         "jobs": jobs,
     }
 

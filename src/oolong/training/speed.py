@@ -11,6 +11,7 @@ from oolong.training.hardware import Hardware, available_cores
 
 # FLOP/s of a cluster's GPUs, which a login node can't measure.
 ASSUMED_GPU_RATE = {"bf16": 2e14, "fp16": 1e14, "fp32": 1.5e13}
+LONG_ENOUGH = 0.05  # seconds for one product
 
 
 @functools.cache
@@ -23,13 +24,24 @@ def matmul_rate(hardware: Hardware) -> float:
     return float(disk_cached(["matmul", machine, vars(hardware)], lambda: measure_matmul_rate(hardware)))
 
 
-def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
-    """Time several large matrix products, and return the FLOP/s of the fastest."""
+def measure_matmul_rate(hardware: Hardware) -> float:
+    """Return the FLOP/s of a large matrix product.
+
+    It starts small and grows, since a CPU without bf16 instructions takes a minute over the largest product in bf16.
+    """
+    size = 256
+    largest = 2048 if hardware.device == "cpu" else 8192
+    while (seconds := _product_seconds(size, hardware)) < LONG_ENOUGH and size < largest:
+        size *= 2
+    return 2 * size**3 / seconds
+
+
+def _product_seconds(size: int, hardware: Hardware, repeats: int = 8) -> float:
+    """Time several products of two square matrices, and return the fastest time."""
     import torch
 
     from oolong.training.runner import DTYPES
 
-    size = 2048 if hardware.device == "cpu" else 8192
     matrix = torch.rand(size, size, device=hardware.device, dtype=DTYPES.get(hardware.precision, torch.float32))
     product = torch.empty_like(matrix)
     seconds = []
@@ -37,4 +49,4 @@ def measure_matmul_rate(hardware: Hardware, repeats: int = 8) -> float:
         began = time.perf_counter()
         torch.mm(matrix, matrix, out=product)[0, 0].item()  # reading a value waits for the device
         seconds.append(time.perf_counter() - began)
-    return 2 * size**3 / min(seconds)
+    return min(seconds)
