@@ -264,6 +264,13 @@ def test_the_gains_from_longer_pretraining_follow_from_the_runs():
     assert [f"| {loss:.2f} |" in shown for loss in losses] == [True] * 3
 
 
+def test_the_table_of_kinds_of_model_follows_from_the_runs():
+    runs = pandas.read_csv(REPOSITORY / "docs/results/ladder.csv")
+    rows = read("docs/results/transfer.md").partition("| baseline |")[2].partition("\n\n")[0].splitlines()[1:]
+    for row, (_, model) in zip(rows, runs.groupby("model", sort=False), strict=True):
+        assert re.findall(r"\| (\.\d{3})", row) == [f"{score:.3f}"[1:] for score in model.score]
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_and_scripts_exist(page):
     for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', re.sub(r"`[^`]*`", "", read(page))):
