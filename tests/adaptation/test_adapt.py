@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import oolong
-from oolong.adaptation import bits_per_byte
+from oolong.adaptation import bits_per_byte, checks
 from oolong.adaptation.held_out import hold_out
 from oolong.adaptation.pipeline import Pipeline
 from oolong.adaptation.request import Request
@@ -188,3 +188,12 @@ def test_an_encoder_decoder_is_not_adapted(zoo, tmp_path):
     (tmp_path / "text.txt").write_text("the dog ran")
     with pytest.raises(oolong.InputError, match="encoder-decoder"):
         oolong.adapt(zoo.t5_folder(), tmp_path / "text.txt", tmp_path / "out")
+
+
+def test_a_row_that_averaging_drew_to_the_mean_is_still_nearest_to_its_own_word(zoo):
+    old, new = (tiny.load(zoo.folder("roberta")) for _ in range(2))
+    deviations = old.embeddings.clone()
+    old.embeddings.copy_(1 + deviations)
+    new.embeddings.copy_(1 + deviations.mean(0) + 0.1 * (deviations - deviations.mean(0)))
+    nearest = checks.nearest_words(new, old, list(grammar.text(100)))
+    assert nearest and all(found[0] == word for word, found in nearest.items())

@@ -167,8 +167,9 @@ def nearest_words(new: Pretrained, old: Pretrained, texts: Sequence[str]) -> dic
     shown = frequent[: SKIPPED_WORDS + SHOWN_WORDS][-SHOWN_WORDS:]
     old_words = _words(old.tokenizer)
     spellings = list(old_words.values())
-    keys = vectors.unit(old.embeddings[list(old_words)].numpy())
-    _, nearest = vectors.nearest(new.embeddings[shown].numpy(), keys, NEIGHBOURS)
+    rows = old.embeddings[list(old_words)].numpy()
+    centre = rows.mean(0)  # or tokens that were never trained, which lie near it, would be close to every word
+    _, nearest = vectors.nearest(new.embeddings[shown].numpy() - centre, vectors.unit(rows - centre), NEIGHBOURS)
     return {words[id]: [spellings[i] for i in row] for id, row in zip(shown, nearest.tolist(), strict=True)}
 
 
