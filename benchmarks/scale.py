@@ -47,15 +47,19 @@ def real_records(base: dict, folder: Path) -> dict[str, dict]:
     small |= {"finetune": {"learning_rates": 2e-5, "epochs": 1, "max_train": 4, "max_eval": 4}}
     oolong("run", base | small | {"conditions": [["head-final", "word-swap"]], "continued": {"words": 200}}, folder)
     records = {record["kind"]: record for record in map(json.loads, map(Path.read_text, folder.rglob("record.json")))}
-    for figures in records["finetune"]["evaluations"]["dev"].values():
+    evaluations = records["finetune"]["evaluations"]
+    for figures in evaluations["dev"].values():
         if isinstance(figures, dict):
             figures["pearson"] = figures["accuracy"]
+    evaluations["second"] = evaluations["dev"]  # MNLI has two sets
     return records
 
 
 def grid(data: Path, scratch: Path) -> None:
-    study = yaml.safe_load(preset_text("paper")) | {"data_dir": str(data), "parser": "spacy"}
-    study["conditions"] = [STAND_INS.get(name, name) for name in study["conditions"]]
+    text = preset_text("paper")
+    for name, stand_in in STAND_INS.items():
+        text = text.replace(name, stand_in)
+    study = yaml.safe_load(text) | {"data_dir": str(data), "parser": "spacy"}
     os.environ["OOLONG_CACHE"] = str(scratch / "cache")
     print("first plan, with an empty cache:", oolong("plan", study, scratch)[0], flush=True)
     records = real_records(study, scratch)
