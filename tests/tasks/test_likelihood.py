@@ -50,6 +50,15 @@ def logits(out):
     return next(iter(tiny.outputs(out).values()))
 
 
+@pytest.mark.parametrize("kind", ["gpt2", "roberta"])
+def test_mixed_precision_does_not_round_a_likelihood(zoo, out, tmp_path, kind):
+    lines, folder = LINES[:3], zoo.subword_folder(kind)
+    (tmp_path / "text.txt").write_text("\n".join(lines), "utf-8")
+    report = run(folder, {"name": "text", "kind": "lm", "eval": tmp_path / "text.txt"}, out, precision="bf16")
+    bits = -sum(map(Plain(folder, kind == "gpt2"), lines)) / math.log(2)
+    assert report.rows[0]["score"] == pytest.approx(bits / len("".join(lines)), abs=1e-6)
+
+
 @pytest.mark.parametrize(("kind", "window"), [("gpt2", None), ("gpt2", 8), ("roberta", None)])
 def test_bits_per_byte_are_those_of_the_unshifted_lines(zoo, out, tmp_path, kind, window):
     lines, folder = LINES if window else LINES[:-1], zoo.subword_folder(kind)

@@ -287,6 +287,15 @@ def test_mixed_precision_follows_full_precision(zoo, precision):
     assert curves[1] != curves[0] and curves[1] == pytest.approx(curves[0], rel=0.02)
 
 
+def test_a_model_that_trains_in_bf16_predicts_in_fp32(zoo):
+    model = zoo.load("roberta")
+    network = SequenceHead().build(model, ["a", "b"], 0)
+    objective = SequenceClassification(tiny.encode(model, tiny.pairs(8))[0], np.arange(8) % 2)
+    runner = MicroBatchRunner(ForwardPass(network, segments=False, pad_id=1), Hardware("cpu", "bf16"))
+    Trainer(runner, objective, TrainConfig(2, 8, 1e-2, 0, 1)).run()
+    np.testing.assert_array_equal(objective.predict(runner), objective.predict(tiny.runner(model, network)))
+
+
 def test_the_variable_length_kernel_is_used_only_if_it_agrees(monkeypatch):
     def reference(query, key, value, query_bounds, key_bounds, *_):
         spans = zip(itertools.pairwise(query_bounds), itertools.pairwise(key_bounds), strict=True)

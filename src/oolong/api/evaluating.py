@@ -39,7 +39,6 @@ def evaluate(
     overrides: Mapping[str, Any] | None = None,
     encoding: str | None = None,
     device: str = "auto",
-    precision: str = "auto",
 ) -> Evaluation:
     """Score classifiers, regressors, taggers, readers or sentence encoders with their own heads. Nothing is trained.
 
@@ -64,7 +63,6 @@ def evaluate(
             split's `first`, `last` or `targets`.
         encoding: The encoding of `file`, such as "cp1250". The default is UTF-8.
         device: "cpu", "cuda" or "mps". The default is the best that this machine has.
-        precision: "fp32", "bf16" or "fp16". The default is bf16 on a GPU that has it, and otherwise fp32.
 
     Returns:
         An `Evaluation`, which prints as tables. It has the `metric`, and the first model's `score`, `low` and `high`.
@@ -87,7 +85,7 @@ def evaluate(
         raise InputError(f"{files[0]} is a file, not a model; {remedy}")
     if errors < 0:
         raise InputError(f"--errors must be 0 or more, not {errors}")
-    hardware = choose_hardware(device, precision)
+    hardware = choose_hardware(device)
     keys = dict(overrides or {})
     if unused := sorted(keys.keys() & _STUDY_KEYS):
         raise InputError(f"`{unused[0]}` is for a study, and has no effect here; leave it out")

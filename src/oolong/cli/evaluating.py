@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import oolong
-from oolong.cli.app import AsJson, Device, Encoding, Precision, app, parse_pairs, print_json
+from oolong.cli.app import AsJson, Device, Encoding, app, parse_pairs, print_json
 from oolong.cli.models import Where
 from oolong.cli.texts import Columns, parse_columns
 
@@ -38,7 +38,6 @@ def evaluate(
     settings: TaskKeys = None,
     encoding: Encoding = None,
     device: Device = "auto",
-    precision: Precision = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score classifiers, taggers, readers or sentence encoders as they are, and compare them. Nothing is trained."""
@@ -58,7 +57,6 @@ def evaluate(
         overrides={key.strip(): parse_yaml(text) for key, text in parse_pairs("--set", settings, "KEY=VALUE").items()},
         encoding=encoding,
         device=device,
-        precision=precision,
     )
     if as_json:
         return print_json(evaluation.to_dict())

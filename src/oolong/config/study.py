@@ -248,8 +248,8 @@ class Study(Options):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes `cuda`, else `mps`, else `cpu`."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` takes `bf16` on a GPU that has it, and otherwise `fp32`. `bf16` is faster on recent CPUs, and far
-    slower on others. `fp16` suits older GPUs, but T5 and many models trained in bf16 overflow in it."""
+    """Of training; scoring is in `fp32`. `auto` takes `bf16` on a GPU that has it, and otherwise `fp32`. `bf16` is
+    faster on recent CPUs, and far slower on others. `fp16` suits older GPUs, but T5 and many others overflow in it."""
     checkpoint_minutes: PositiveFloat = 10
     """How often a training job saves a checkpoint to resume from."""
     threads: PositiveInt | None = None

@@ -1,5 +1,6 @@
 """Estimates of time, memory and disk, from token counts and the machine's measured matrix-product rate."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from oolong.models.heads.base import Head
@@ -81,8 +82,10 @@ def transformer_seconds(
     total = flops.pop("train")
     if not work.transfer.has_task_network:  # otherwise the states are computed once, and cached
         total *= (3 if work.trains_layers else 2) * work.epochs
-    total += sum(flops.values()) * work.evaluations
-    seconds = total / flops_per_second(hardware, PACKED_EFFICIENCY if packs else PADDED_EFFICIENCY)
+    efficiency = PACKED_EFFICIENCY if packs else PADDED_EFFICIENCY
+    scoring_hardware = hardware if work.transfer.bf16_base else replace(hardware, precision="fp32")
+    seconds = total / flops_per_second(hardware, efficiency)
+    seconds += sum(flops.values()) * work.evaluations / flops_per_second(scoring_hardware, efficiency)
     if hardware.device != "cpu":
         return seconds
     updated = _trained_parameters(info, work, vocabulary * (1 if work.head.uses_lm_head else 0.2))

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -33,7 +34,7 @@ STEPWISE_FACTOR = 8
 
 
 class MicroBatchRunner:
-    """Computes gradients and predictions with mixed precision, and shrinks its micro-batches if memory runs out."""
+    """Computes gradients and predictions, and shrinks its micro-batches if memory runs out."""
 
     def __init__(self, forward: ForwardPass, hardware: Hardware, max_tokens: int | None = None) -> None:
         self.forward = forward
@@ -138,7 +139,11 @@ class MicroBatchRunner:
         return mean
 
     def evaluate(self, items: list[Instance], compute: Compute[T], stepwise: bool = False) -> Results[T]:
-        """Call `compute` on each micro-batch, in evaluation mode. Set `stepwise` if it generates token by token."""
+        """Call `compute` on each micro-batch, in evaluation mode. Set `stepwise` if it generates token by token.
+
+        Mixed precision is for training, and for weights that are held in 16 bits. Other models are evaluated in fp32,
+        because bf16 rounds a logit near 100, as GPT-2's are, to a multiple of 0.5.
+        """
 
         def compute_and_advance(batch: list[Instance]) -> T:
             advance(sum(len(item.inputs.ids) for item in batch))
@@ -148,7 +153,9 @@ class MicroBatchRunner:
         order = np.argsort([len(item.inputs.ids) for item in items], kind="stable")
         results = []
         total = sum(len(item.inputs.ids) for item in items)
-        with torch.no_grad(), autocast(self.hardware), progress_bar("evaluating", total) as advance:
+        has_16_bit_weights = any(parameter.dtype in DTYPES.values() for parameter in self.model.parameters())
+        hardware = self.hardware if has_16_bit_weights else replace(self.hardware, precision="fp32")
+        with torch.no_grad(), autocast(hardware), progress_bar("evaluating", total) as advance:
             for start in range(0, len(order), EVALUATION_CHUNK):
                 chunk = order[start : start + EVALUATION_CHUNK]
                 computed = self._in_micro_batches([items[i] for i in chunk], compute_and_advance, stepwise)

@@ -10,7 +10,7 @@ from oolong.models.soft_embeddings import SoftEmbeddingLM
 from oolong.models.tokenization.tokens import Encoded, Tokens
 from oolong.training.hardware import Hardware
 from oolong.training.objective import Instance
-from oolong.training.runner import MicroBatchRunner
+from oolong.training.runner import MicroBatchRunner, autocast
 
 WINDOW = 24  # tokens
 MASKS = 5  # in a window
@@ -99,7 +99,8 @@ class LMScorer:
         """Return the id at each queried position (queries,), and the model's state there (queries, hidden)."""
 
         def forward(batch: list[Instance]) -> Tensor:
-            return self.lm.states([item.inputs for item in batch], [item.positions for item in batch]).cpu()
+            with autocast(self.runner.hardware):  # these states only guide a search, so speed matters more
+                return self.lm.states([item.inputs for item in batch], [item.positions for item in batch]).cpu()
 
         batches = self.runner.evaluate(instances, forward)
         ids = np.concatenate([np.zeros(0, int), *(instances[i].targets for indices, _ in batches for i in indices)])
