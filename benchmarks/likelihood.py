@@ -24,6 +24,7 @@ import oolong
 from oolong.common.table import text_table
 
 CAUSAL, MASKED, ROWS = "distilbert/distilgpt2", "distilbert/distilroberta-base", 200
+TOLERANCE = 0.001  # nats
 
 
 def run(model: str, kind: str, path: Path, work: Path) -> tuple[float, np.ndarray]:
@@ -85,8 +86,10 @@ def main() -> None:
     def compare(model: str, kind: str, file: str, reference: str, expected: np.ndarray, expected_score: float) -> None:
         score, values = run(model, kind, options.data.absolute() / file, options.work)
         differences = np.abs(values - expected)
-        scores = (f"{each:.5f}" for each in (score, expected_score, np.median(differences), differences.max()))
-        rows.append([Path(model).name, file, reference, *scores])
+        scores = (f"{each:.5f}" for each in (score, expected_score))
+        rows_that_differ = (differences.reshape(ROWS, -1) > TOLERANCE).any(1).sum()
+        largest_other = differences[differences <= TOLERANCE].max(initial=0)
+        rows.append([Path(model).name, file, reference, *scores, str(rows_that_differ), f"{largest_other:.5f}"])
 
     file = "wikitext/wiki.valid.raw"
     lines = [line.strip() for line in (options.data / file).read_text("utf-8").splitlines() if line.strip()][:ROWS]
@@ -95,20 +98,29 @@ def main() -> None:
     harness = HFLM(CAUSAL, device="cpu", batch_size=16)
     for file, questions in harness_questions(options.data).items():
         # Oolong puts the start token before every context, and the harness only before an empty one.
-        start = "" if "blimp" in file else harness.tokenizer.bos_token
-        requests = [
-            Instance("loglikelihood", {}, (start + text, each), 0) for text, choices, _ in questions for each in choices
-        ]
-        values = np.array([value for value, _ in harness.loglikelihood(requests, disable_tqdm=True)]).reshape(-1, 2)
-        accuracy = np.mean(values.argmax(1) == [answer for *_, answer in questions])
-        compare(CAUSAL, "minimal-pairs" if "blimp" in file else "multiple-choice", file, "lm-eval", values, accuracy)
+        starts = {"lm-eval": ""} | ({} if "blimp" in file else {"lm-eval, start token": harness.tokenizer.bos_token})
+        kind = "minimal-pairs" if "blimp" in file else "multiple-choice"
+        for reference, start in starts.items():
+            pairs = [(start + text, choice) for text, choices, _ in questions for choice in choices]
+            requests = [Instance("loglikelihood", {}, pair, 0) for pair in pairs]
+            values = np.array([value for value, _ in harness.loglikelihood(requests, disable_tqdm=True)]).reshape(-1, 2)
+            accuracy = np.mean(values.argmax(1) == [answer for *_, answer in questions])
+            compare(CAUSAL, kind, file, reference, values, accuracy)
     scorer = MaskedLMScorer(MASKED, "cpu")
     scorer.tokenizer.batch_encode_plus = scorer.tokenizer.__call__  # minicons uses the name that transformers 4 had
     values = np.array(
         [scorer.sequence_score(pair, reduction=lambda each: each.sum().item()) for _, pair, _ in questions]
     )
     compare(MASKED, "minimal-pairs", file, "minicons", values, np.mean(values[:, 0] > values[:, 1]))
-    header = ["model", "file", "reference", "Oolong", "its score", "median difference in nats", "largest"]
+    header = [
+        "model",
+        "file",
+        "reference",
+        "Oolong",
+        "its score",
+        f"rows over {TOLERANCE} nats apart",
+        "the others, at most",
+    ]
     print(text_table(header, rows))
 
 
