@@ -13,6 +13,16 @@ from oolong.report.render import drawing
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="let the tests use this machine's CUDA GPU")
+
+
+def pytest_configure(config):
+    """The expected values are a CPU's, in fp32, and `device: auto` would take a GPU and bf16."""
+    if not config.getoption("gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["OOLONG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
