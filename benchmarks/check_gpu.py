@@ -14,11 +14,12 @@ import numpy as np
 import torch
 import transformers
 from loops import oolong_seconds, trainer_seconds
+from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from oolong.models.execution.forward import ForwardPass
 from oolong.models.tokenization.tokens import Tokens
 from oolong.training.config import TrainConfig
-from oolong.training.hardware import Hardware, choose_hardware, deterministic_algorithms, release_memory
+from oolong.training.hardware import PRECISIONS, Hardware, choose_hardware, deterministic_algorithms, release_memory
 from oolong.training.objective import all_instances
 from oolong.training.objectives.sequence_classification import SequenceClassification
 from oolong.training.runner import MicroBatchRunner
@@ -70,8 +71,9 @@ class Checks:
     def matches_the_cpu(self) -> str | None:
         for kind in ARCHITECTURES:
             expected = self._gradient(kind, Hardware("cpu", "fp32"))
-            for hardware in (replace(self.hardware, precision="fp32"), self.hardware):
-                if fault := self._difference(expected, self._gradient(kind, hardware), hardware.precision):
+            for precision in dict.fromkeys(["fp32", self.hardware.precision]):
+                actual = self._gradient(kind, replace(self.hardware, precision=precision))
+                if fault := self._difference(expected, actual, precision):
                     return f"{kind}: {fault}"
         return None
 
@@ -135,24 +137,30 @@ def pad(examples: list[dict]) -> dict[str, torch.Tensor]:
     return {"input_ids": ids, "attention_mask": (ids != PAD_ID).long(), "labels": labels}
 
 
-def tokens_per_second(hardware: Hardware, median_length: int, steps: int) -> tuple[float, float]:
-    """Return the speeds of Oolong and of Trainer with its default padding, on a model of roberta-base's size."""
+def tokens_per_second(hardware: Hardware, median_length: int, steps: int) -> list[float]:
+    """Return the speeds of Oolong, of Trainer's default and of its length grouping, at roberta-base's size."""
     size = {"vocab_size": 50265}
     task = random_task((WARM_UP + steps) * BATCH_SIZE, median_length, size["vocab_size"])
-    batches = list(np.arange(len(task)).reshape(-1, BATCH_SIZE))
-    ours = oolong_seconds(runner_for(random_model("roberta", size), hardware), task, batches, WARM_UP)
-    examples = [[{"ids": torch.from_numpy(task.tokens[i].ids), "label": task.targets[i]} for i in b] for b in batches]
-    theirs = trainer_seconds(random_model("roberta", size), pad, examples, hardware, WARM_UP)
-    tokens = task.tokens.full_lengths[WARM_UP * BATCH_SIZE :].sum()
-    return tokens / ours, tokens / theirs
+    lengths = task.tokens.full_lengths
+    in_order = np.arange(len(task)).reshape(-1, BATCH_SIZE)
+    by_length = get_length_grouped_indices(lengths.tolist(), BATCH_SIZE, generator=torch.Generator().manual_seed(0))
+    seconds = oolong_seconds(runner_for(random_model("roberta", size), hardware), task, list(in_order), WARM_UP)
+    speeds = [lengths[in_order[WARM_UP:]].sum() / seconds]
+    examples = [{"ids": torch.from_numpy(task.tokens[i].ids), "label": task.targets[i]} for i in range(len(task))]
+    for batches in (in_order, np.reshape(by_length, (-1, BATCH_SIZE))):
+        batched = [[examples[i] for i in rows] for rows in batches]
+        seconds = trainer_seconds(random_model("roberta", size), pad, batched, hardware, WARM_UP)
+        speeds.append(lengths[batches[WARM_UP:]].sum() / seconds)
+    return speeds
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", choices=["cuda", "mps", "cpu"])
+    parser.add_argument("--precision", default="auto", choices=PRECISIONS)
     parser.add_argument("--steps", type=int, default=200, help="that are timed")
     options = parser.parse_args()
-    hardware, failures = choose_hardware(options.device), 0
+    hardware, failures = choose_hardware(options.device, options.precision), 0
     name = torch.cuda.get_device_name() if hardware.device == "cuda" else hardware.device
     print(f"{name}, {hardware.precision}, torch {torch.__version__}, transformers {transformers.__version__}\n")
     with tempfile.TemporaryDirectory() as folder:
@@ -163,9 +171,9 @@ def main() -> int:
             failures += fault is not None
             print(f"{check.__name__.replace('_', ' ')}: {f'FAILED, {fault}' if fault else 'ok'}", flush=True)
     speeds = {case: tokens_per_second(hardware, length, options.steps) for case, length in MEDIAN_LENGTHS.items()}
-    print("\n| texts | Oolong, tokens/s | `Trainer` | speed-up |\n|---|---|---|---|")
-    for case, (ours, theirs) in speeds.items():
-        print(f"| {case} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |")
+    print("\n| tokens a second | Oolong | `Trainer` | `Trainer`, grouped by length |\n|---|---|---|---|")
+    for case, row in speeds.items():
+        print(f"| {case} | {' | '.join(f'{speed:,.0f}' for speed in row)} |")
     return min(failures, 1)
 
 

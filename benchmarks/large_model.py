@@ -1,8 +1,11 @@
-"""Measure the peak memory of planning and of jobs, on a random Llama of 0.5B parameters in bf16.
+"""Measure the peak memory of jobs on a random Llama in bf16, beside the plan's estimate.
 
-python benchmarks/large_model.py FOLDER
+python benchmarks/large_model.py FOLDER [--size 8b]
+
+On a GPU it is the memory that torch reserves there, which leaves out the CUDA context. On a CPU it is the process's.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -11,14 +14,11 @@ from pathlib import Path
 import oolong
 from oolong.common.table import text_table
 from oolong.data.text import grammar
-from oolong.jobs.cost import Workload, peak_bytes
-from oolong.models.heads.labels import SequenceHead
-from oolong.models.heads.language_model import TextHead
-from oolong.models.info import ModelInfo
-from oolong.models.transfer.tuning import Lora
+from oolong.training.hardware import choose_hardware
 
-SIZES = {"hidden_size": 1280, "intermediate_size": 5120, "num_hidden_layers": 20, "num_attention_heads": 20}
-SIZES |= {"num_key_value_heads": 4, "vocab_size": 50257, "tie_word_embeddings": True}
+SETTINGS = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
+SETTINGS += ("vocab_size", "tie_word_embeddings")
+SIZES = {"0.5b": (1280, 5120, 20, 20, 4, 50257, True), "8b": (4096, 14336, 32, 32, 8, 128256, False)}
 CASES = {
     "LoRA": ("lora", {}),
     "LoRA, gradient checkpointing": ("lora", {"gradient_checkpointing": True}),
@@ -27,21 +27,27 @@ CASES = {
 }
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, size: str) -> int:
+    """Write the model and a task, and return the number of parameters."""
     import torch
     import transformers
 
-    model = transformers.AutoModelForCausalLM.from_config(transformers.LlamaConfig(**SIZES), dtype=torch.bfloat16)
+    config = transformers.LlamaConfig(**dict(zip(SETTINGS, SIZES[size], strict=True)))
+    with torch.device(choose_hardware().device):
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     model.save_pretrained(folder / "model")
     transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2").save_pretrained(folder / "model")
     lines = iter(grammar.text(400))
     for name, count in (("train", 32), ("dev", 4)):
         rows = (f"{' '.join(next(lines) for _ in range(8))}\t{i % 2}\n" for i in range(count))
         (folder / f"{name}.tsv").write_text("text\tlabel\n" + "".join(rows))
-    print(model.num_parameters())
+    return model.num_parameters()
 
 
-def act(folder: Path, action: str, case: str) -> None:
+def measure(folder: Path, case: str) -> list[float]:
+    """Run a study, and return its peak bytes and their estimate."""
+    import torch
+
     method, settings = CASES[case]
     study = {
         "models": [{"name": str(folder / "model"), "method": method}],
@@ -51,40 +57,38 @@ def act(folder: Path, action: str, case: str) -> None:
         "precision": "bf16",
         "finetune": {"learning_rates": [3e-4], "epochs": 1, "batch_size": 16} | settings,
     }
-    estimate = oolong.plan(study, folder / "store" / case)["memory"]
-    if action == "run" and (failures := oolong.run(study, folder / "store" / case).failures):
+    plan = oolong.plan(study, folder / "store" / case)
+    if failures := oolong.run(study, folder / "store" / case, workers=1).failures:
         sys.exit(str(failures))
+    if plan["device"] == "cuda":
+        return [torch.cuda.max_memory_reserved(), plan["memory"]]
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
-    print(json.dumps([estimate, 1024 * int(peak.split()[1])]))
+    return [1024 * int(peak.split()[1]), plan["memory"]]
 
 
-def llama_8b_on_paper() -> str:
-    """Apply the estimate to the sizes of Llama 3 8B, with LoRA in bf16 and micro-batches of 1,024 tokens."""
-    layer, table = 2 * 4096 * (4096 + 1024) + 3 * 4096 * 14336, 128256 * 4096
-    sizes = (32 * layer, 32 * layer + 2 * table, 32, 4096, 128256, 8192)
-    info = ModelInfo(*sizes, True, "causal", [], False, True, [], hidden_size=4096, can_checkpoint=True)
-    rows = []
-    for task, head in (("classification", SequenceHead()), ("generation", TextHead())):
-        work = Workload(Lora(rank=8, bf16_base=True), head, steps=1)
-        peaks = (peak_bytes(info, work, 0, 1024, recomputes, "bf16") for recomputes in (True, False))
-        rows.append([task, *(f"{peak / 1e9:.1f}" for peak in peaks)])
-    return text_table(["8B with LoRA, estimated GB", "gradient checkpointing", "without"], rows)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", default="0.5b", choices=SIZES)
+    parser.add_argument("--step", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    folder = options.folder.absolute()
+    if options.step:
+        print(json.dumps(prepare(folder, options.size) if options.step == "prepare" else measure(folder, options.step)))
+        return
 
+    def in_new_process(step: str):
+        done = subprocess.run([sys.executable, *sys.argv, "--step", step], stdout=subprocess.PIPE, check=True)
+        result = json.loads(done.stdout.splitlines()[-1])
+        print(f"{step}: {result}", file=sys.stderr)
+        return result
 
-def main(folder: Path) -> None:
-    def child(*arguments: str) -> object:
-        done = subprocess.run([sys.executable, __file__, folder, *arguments], stdout=subprocess.PIPE, check=True)
-        return json.loads(done.stdout.splitlines()[-1])
-
-    parameters, rows = child("prepare"), []
-    for action, case in [("plan", "LoRA"), *(("run", case) for case in CASES)]:
-        estimate, peak = child(action, case)
-        name, estimated = (case, f"{estimate / 1e9:.1f}") if action == "run" else ("the first plan", "")
-        rows.append([name, f"{peak / 1e9:.2f}", f"{peak / parameters:.1f}", estimated])
-    print(f"{parameters:,} parameters\n{text_table(['case', 'peak GB', 'bytes a parameter', 'estimated GB'], rows)}")
-    print(llama_8b_on_paper())
+    parameters = in_new_process("prepare")
+    # Fine-tuning 8B parameters takes about 130 GB.
+    cases = [case for case in CASES if (options.size, case) != ("8b", "fine-tuning")]
+    rows = [[case, *(f"{size / 1e9:.1f}" for size in in_new_process(case))] for case in cases]
+    print(f"{parameters:,} parameters\n{text_table(['case', 'peak GB', 'estimated GB'], rows)}")
 
 
 if __name__ == "__main__":
-    path, *rest = sys.argv[1:]
-    {0: main, 1: lambda folder, _: prepare(folder), 2: act}[len(rest)](Path(path).absolute(), *rest)
+    main()
