@@ -71,9 +71,8 @@ class Checks:
     def matches_the_cpu(self) -> str | None:
         for kind in ARCHITECTURES:
             expected = self._gradient(kind, Hardware("cpu", "fp32"))
-            for precision in dict.fromkeys(["fp32", self.hardware.precision]):
-                actual = self._gradient(kind, replace(self.hardware, precision=precision))
-                if fault := self._difference(expected, actual, precision):
+            for hardware in (replace(self.hardware, precision="fp32"), self.hardware):
+                if fault := self._difference(expected, self._gradient(kind, hardware), hardware.precision):
                     return f"{kind}: {fault}"
         return None
 

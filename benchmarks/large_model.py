@@ -16,9 +16,26 @@ from oolong.common.table import text_table
 from oolong.data.text import grammar
 from oolong.training.hardware import choose_hardware
 
-SETTINGS = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
-SETTINGS += ("vocab_size", "tie_word_embeddings")
-SIZES = {"0.5b": (1280, 5120, 20, 20, 4, 50257, True), "8b": (4096, 14336, 32, 32, 8, 128256, False)}
+SIZES = {
+    "0.5b": {
+        "hidden_size": 1280,
+        "intermediate_size": 5120,
+        "num_hidden_layers": 20,
+        "num_attention_heads": 20,
+        "num_key_value_heads": 4,
+        "vocab_size": 50257,
+        "tie_word_embeddings": True,
+    },
+    "8b": {
+        "hidden_size": 4096,
+        "intermediate_size": 14336,
+        "num_hidden_layers": 32,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "vocab_size": 128256,
+        "tie_word_embeddings": False,
+    },
+}
 CASES = {
     "LoRA": ("lora", {}),
     "LoRA, gradient checkpointing": ("lora", {"gradient_checkpointing": True}),
@@ -32,7 +49,7 @@ def prepare(folder: Path, size: str) -> int:
     import torch
     import transformers
 
-    config = transformers.LlamaConfig(**dict(zip(SETTINGS, SIZES[size], strict=True)))
+    config = transformers.LlamaConfig(**SIZES[size])
     with torch.device(choose_hardware().device):
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     model.save_pretrained(folder / "model")
