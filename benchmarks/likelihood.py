@@ -89,7 +89,8 @@ def main() -> None:
         scores = (f"{each:.5f}" for each in (score, expected_score))
         rows_that_differ = (differences.reshape(ROWS, -1) > TOLERANCE).any(1).sum()
         largest_other = differences[differences <= TOLERANCE].max(initial=0)
-        rows.append([Path(model).name, file, reference, *scores, str(rows_that_differ), f"{largest_other:.5f}"])
+        largest = (f"{each:.5f}" for each in (differences.max(), largest_other))
+        rows.append([Path(model).name, file, reference, *scores, str(rows_that_differ), *largest])
 
     file = "wikitext/wiki.valid.raw"
     lines = [line.strip() for line in (options.data / file).read_text("utf-8").splitlines() if line.strip()][:ROWS]
@@ -119,7 +120,8 @@ def main() -> None:
         "Oolong",
         "its score",
         f"rows over {TOLERANCE} nats apart",
-        "the others, at most",
+        "largest difference",
+        f"largest under {TOLERANCE}",
     ]
     print(text_table(header, rows))
 
