@@ -264,6 +264,16 @@ def test_the_gains_from_longer_pretraining_follow_from_the_runs():
     assert [f"| {loss:.2f} |" in shown for loss in losses] == [True] * 3
 
 
+def test_distilrobertas_gain_from_longer_pretraining_follows_from_the_runs():
+    runs = pandas.read_csv(REPOSITORY / "docs/results/continued-15m.csv")
+    original, direct, first, second, last = runs.score
+    shown = read("docs/results/reproduction.md").replace(" .", " 0.")
+    assert f"from {direct:.3f} to {first:.3f}, {second:.3f} and {last:.3f}" in shown
+    share, tokens = f"{(last - direct) / (original - direct):.0%}", f"{runs.tokens.max() / 1e6:.1f} million tokens"
+    assert f"{share} of the gap in {tokens}" in shown
+    assert f"{share} on STS-B for distilroberta-base ({tokens})" in read("README.md")
+
+
 def test_the_table_of_kinds_of_model_follows_from_the_runs():
     runs = pandas.read_csv(REPOSITORY / "docs/results/ladder.csv")
     rows = read("docs/results/transfer.md").partition("| baseline |")[2].partition("\n\n")[0].splitlines()[1:]
