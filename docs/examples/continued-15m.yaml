@@ -1,5 +1,5 @@
 # The published rate and warm-up, and about the published tokens and steps. wikitext.txt is as in continued.yaml.
-# The shortened run in docs/results/reproduction.md takes 75 minutes on two cores. It adds
+# The shortened run in docs/results/reproduction.md takes 73 minutes on two cores. It adds
 #   --set 'models=[distilbert/distilroberta-base]' --set 'seeds=[42]' --set continued.epochs=5
 # For the direct scores, add --set 'conditions=[original, reinit]' --set 'regimes=[direct]'.
 format: 1
